@@ -1,0 +1,40 @@
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import cloudpickle
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs ../shared/data")
+    return SHARED_DATA
+
+
+def _call_pickled(payload):
+    function, args = cloudpickle.loads(payload)
+    return function(*args)
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    """`oracle(function, *args)` runs in a process that may import imbalanced-learn.
+
+    Importing it changes scikit-learn's metadata routing for a whole process, so only
+    `function` may import it, and it must return plain values.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+
+        def call(function, *args):
+            return pool.submit(_call_pickled, cloudpickle.dumps((function, args))).result()
+
+        yield call
