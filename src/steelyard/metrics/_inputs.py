@@ -1,0 +1,98 @@
+"""Input checks, in plain NumPy: scikit-learn's cost more than a whole curve on a small fold."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from steelyard._params import did_you_mean
+from steelyard.exceptions import DataError
+
+
+def as_column(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
+    """`values` as a vector, which must be as long as the labels if `rows` is given."""
+    column = np.asarray(values.toarray() if issparse(values) else values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise DataError(
+            f"{name} must hold one value per row, but has shape {column.shape}. "
+            "Pass a single column; multilabel and one-hot targets are not supported."
+        )
+    if rows is not None and len(column) != rows:
+        raise DataError(
+            f"{name} has {len(column)} values, but there are {rows} labels. Pass one per row."
+        )
+    if not len(column):
+        raise DataError(f"{name} is empty. Pass at least one row.")
+    return column
+
+
+def as_labels(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
+    labels = as_column(name, values, rows)
+    if labels.dtype.kind == "O":
+        # Text and nullable columns arrive as objects; None, NaN and pandas' NA mark their gaps.
+        if any(label is None or str(label == label) != "True" for label in set(labels)):
+            raise DataError(f"{name} has missing labels. Drop those rows or fill them in.")
+        if not isinstance(labels[0], str):
+            labels = np.array(labels.tolist())
+    if labels.dtype.kind == "f":
+        if not np.isfinite(labels).all():
+            raise DataError(f"{name} has missing labels. Drop those rows or fill them in.")
+        if (labels != np.rint(labels)).any():
+            raise DataError(
+                f"{name} holds continuous values, but class labels are needed. "
+                "Cut scores at a threshold first, or pass them to threshold_curve."
+            )
+    return labels
+
+
+def as_label_pair(y_true: Any, y_pred: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    truth = as_labels("y_true", y_true)
+    guess = as_labels("y_pred", y_pred, len(truth))
+    if isinstance(truth[0], str) != isinstance(guess[0], str):
+        raise DataError("y_true and y_pred mix text and numbers. Spell the labels alike in both.")
+    return truth, guess
+
+
+def as_numbers(name: str, values: Any, rows: int) -> NDArray[np.floating[Any]]:
+    """Finite floats, in the precision they came in."""
+    numbers = as_column(name, values, rows)
+    if numbers.dtype.kind != "f":
+        try:
+            numbers = numbers.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise DataError(f"{name} must hold numbers only: {error}.") from None
+    if not np.isfinite(numbers).all():
+        raise DataError(f"{name} has missing or infinite values. Drop those rows or fill them in.")
+    return numbers
+
+
+def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    weights = as_numbers("sample_weight", sample_weight, rows).astype(np.float64, copy=False)
+    if weights.min() < 0:
+        raise DataError("sample_weight has negative values. Use 0 to leave a row out.")
+    if not weights.any():
+        raise DataError("Every sample_weight is zero. Give at least one row a positive weight.")
+    return weights
+
+
+def check_pos_label(pos_label: Any, *columns: NDArray[Any]) -> None:
+    """Refuse a `pos_label` that looks misspelled. Rows of one other class may just lack it."""
+    present = np.unique(np.concatenate(columns)).tolist()
+    same_kind = isinstance(pos_label, str) == isinstance(present[0], str)
+    if pos_label not in present and (len(present) > 1 or not same_kind):
+        raise unknown_pos_label(pos_label, present)
+
+
+def unknown_pos_label(pos_label: Any, present: list[Any]) -> DataError:
+    return DataError(
+        f"pos_label={pos_label!r} is not a valid label: the labels are {reprlib.repr(present)}. "
+        f"Set pos_label to the class to be found.{did_you_mean(pos_label, present)}"
+    )

@@ -1,0 +1,5 @@
+"""Distances between rows."""
+
+from steelyard.metrics._value_difference import ValueDifferenceMetric
+
+__all__ = ["ValueDifferenceMetric"]
