@@ -1,0 +1,1 @@
+"""Plans, labels, strategies and points: the vocabulary that every layer shares."""

@@ -1,0 +1,34 @@
+"""Names for the kinds of array that pass between layers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Matrix: TypeAlias = Any  # A two-dimensional array, or a SciPy CSR matrix.
+
+_BLOCK_CELLS = 2**19
+
+
+def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Runs of rows small enough that their temporary arrays stay at a few megabytes."""
+    size = max(1, _BLOCK_CELLS // max(1, n_columns))
+    for start in range(0, n_rows, size):
+        yield slice(start, min(start + size, n_rows))
+
+
+def stack_rows(parts: Sequence[Matrix]) -> Matrix:
+    """One matrix under another; sparse if any of them is."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_matrix(part) for part in parts], format="csr")
+    return np.concatenate(parts)
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

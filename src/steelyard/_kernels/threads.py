@@ -1,0 +1,94 @@
+"""Runs compiled loops on several cores.
+
+Threads are started for one call and joined before it returns. With no pool left behind there is
+nothing to hang after a fork, and calls from several threads share nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from steelyard._core.arrays import Array
+
+# Costs are in arithmetic operations. Below this, starting a thread takes longer than it saves.
+_WORTH_A_THREAD = 2e6
+# Ctrl-C is noticed between chunks, so none may take more than a moment.
+_LARGEST_CHUNK = 2e10
+_CHUNKS_PER_THREAD = 8
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """How many threads to use: `n_jobs`, within the limits set by the user or by joblib."""
+    in_worker_thread = threading.current_thread() is not threading.main_thread()
+    if in_worker_thread and joblib.parallel.get_active_backend()[0].nesting_level:
+        return 1
+    limits = [_cores(), *(pool["num_threads"] for pool in _openmp().info())]
+    for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        if os.environ.get(variable, "").isdigit():
+            limits.append(int(os.environ[variable]))
+    if n_jobs is not None:
+        limits.append(n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs)
+    return max(1, min(limits))
+
+
+def run_in_chunks(
+    work: Callable[[int, int], object],
+    n_items: int,
+    cost_per_item: float,
+    n_jobs: int | None,
+    multiple_of: int = 1,
+) -> None:
+    """Call `work(start, stop)` on runs that together cover `range(n_items)`."""
+    if n_items * cost_per_item < _WORTH_A_THREAD:
+        work(0, n_items)
+        return
+    n_threads = thread_count(n_jobs)
+    size = min(n_items / (n_threads * _CHUNKS_PER_THREAD), _LARGEST_CHUNK / cost_per_item)
+    size = (int(size) // multiple_of + 1) * multiple_of
+    starts = iter(range(0, n_items, size))
+    lock = threading.Lock()
+    failures: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            while not failures:
+                with lock:
+                    start = next(starts, None)
+                if start is None:
+                    return
+                work(start, min(start + size, n_items))
+        except BaseException as failure:
+            failures.append(failure)
+
+    others = [threading.Thread(target=drain, daemon=True) for _ in range(n_threads - 1)]
+    for thread in others:
+        thread.start()
+    drain()
+    for thread in others:
+        thread.join()
+    if failures:
+        raise failures[0]
+
+
+def read_only(array: Array) -> Array:
+    """A view that Numba types the same whether or not the user's array is writable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

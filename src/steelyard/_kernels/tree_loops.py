@@ -1,0 +1,162 @@
+"""Compiled loops that build a `Tree` and find each query's own leaf in it."""
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._kernels.jit import inlined, kernel
+from steelyard._kernels.tree import LANES, Tree
+
+_ROWS_TO_JUDGE_SPREAD = 24
+
+
+@inlined
+def _feature(numbers: Array, codes: Array, row: int, feature: int) -> float:
+    n_numbers = numbers.shape[1]
+    if feature < n_numbers:
+        return np.float64(numbers[row, feature])
+    return np.float64(codes[row, feature - n_numbers])
+
+
+@inlined
+def partition(keys: Floats, rows: Indices, start: int, stop: int, middle: int) -> None:
+    """Reorder a run so that no key before `middle` is above it, and none after is below."""
+    while stop - start > 1:
+        a, b, c = keys[start], keys[(start + stop) // 2], keys[stop - 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        below = _move_forward(keys, rows, start, stop, pivot, False)
+        if middle < below:
+            stop = below
+        elif below > start:
+            start = below
+        else:  # The pivot is the least key: step over all that equal it.
+            start = _move_forward(keys, rows, start, stop, pivot, True)
+            if middle < start or start == below:
+                return
+
+
+@inlined
+def _move_forward(
+    keys: Floats, rows: Indices, start: int, stop: int, pivot: float, or_equal: bool
+) -> int:
+    # Swapping always, and advancing sometimes, leaves no branch to mispredict.
+    end = np.uintp(start)
+    for i in range(np.uintp(start), np.uintp(stop)):
+        key, row = keys[i], rows[i]
+        keys[i], rows[i] = keys[end], rows[end]
+        keys[end], rows[end] = key, row
+        end += np.uintp((key < pivot) | (or_equal & (key == pivot)))
+    return np.intp(end)
+
+
+@kernel
+def split_nodes(
+    numbers: Array,
+    codes: Array,
+    mismatch: float,
+    tree: Tree,
+    first: int,
+    last: int,
+    keys: Floats,
+    sums: Floats,
+) -> None:
+    """Halve each node along the feature on which a sample of its rows differs most."""
+    rows, n_numbers = tree.rows, numbers.shape[1]
+    for node in range(first, last):
+        n_leaves = tree.n_leaves[node]
+        if n_leaves == 1:
+            continue
+        start = tree.first_leaf[node] * LANES
+        stop = min(start + n_leaves * LANES, len(rows))
+        stride = (stop - start) // (_ROWS_TO_JUDGE_SPREAD + 1)
+        for j in range(sums.shape[1]):
+            sums[0, j] = 0.0
+        for i in range(_ROWS_TO_JUDGE_SPREAD):
+            a, b = rows[start + i * stride], rows[stop - 1 - (i * 7 % 25) * stride]
+            for j in range(n_numbers):
+                gap = np.float64(numbers[a, j]) - numbers[b, j]
+                sums[0, j] += gap * gap
+            for j in range(codes.shape[1]):
+                sums[0, n_numbers + j] += mismatch * (codes[a, j] != codes[b, j])
+        widest = node % sums.shape[1]
+        for j in range(sums.shape[1]):
+            if sums[0, j] > sums[0, widest]:
+                widest = j
+        for i in range(start, stop):
+            keys[i] = _feature(numbers, codes, rows[i], widest)
+        n_left = n_leaves // 2
+        middle = start + n_left * LANES
+        partition(keys, rows, start, stop, middle)
+        tree.split_feature[node], tree.split_value[node] = widest, keys[middle]
+        left, right = node + 1, node + 2 * n_left
+        tree.first_leaf[left], tree.n_leaves[left] = tree.first_leaf[node], n_left
+        tree.first_leaf[right], tree.n_leaves[right] = middle // LANES, n_leaves - n_left
+
+
+@kernel
+def fill_nodes(numbers: Array, codes: Array, tree: Tree, first: int, last: int) -> None:
+    """Pack the leaves and bound the nodes, children before parents."""
+    boxes, leaves, rows, centre = tree.boxes, tree.leaves, tree.rows, tree.centre
+    n_numbers, width = numbers.shape[1], boxes.shape[2]
+    for node in range(last - 1, first - 1, -1):
+        if tree.n_leaves[node] > 1:
+            left, right = node + 1, node + 2 * tree.n_leaves[node + 1]
+            for j in range(width):
+                boxes[node, 0, j] = min(boxes[left, 0, j], boxes[right, 0, j])
+                boxes[node, 1, j] = max(boxes[left, 1, j], boxes[right, 1, j])
+            continue
+        leaf = tree.first_leaf[node]
+        for lane in range(LANES):
+            row = rows[min(leaf * LANES + lane, len(rows) - 1)]
+            for j in range(n_numbers):
+                leaves[leaf, j, lane] = (numbers[row, j] - centre[j]) * tree.scale
+            for j in range(n_numbers, width):
+                leaves[leaf, j, lane] = codes[row, j - n_numbers]
+        for j in range(width):
+            low = high = leaves[leaf, j, 0]
+            for lane in range(LANES):
+                low, high = min(low, leaves[leaf, j, lane]), max(high, leaves[leaf, j, lane])
+            boxes[node, 0, j], boxes[node, 1, j] = low, high
+
+
+@kernel
+def find_homes(numbers: Array, codes: Array, tree: Tree, queries: Indices, homes: Indices) -> None:
+    """The leaf node that each query falls in."""
+    n_leaves, split_feature, split_value = tree.n_leaves, tree.split_feature, tree.split_value
+    for i in range(len(queries)):
+        node = 0
+        while n_leaves[node] > 1:
+            value = _feature(numbers, codes, queries[i], split_feature[node])
+            node += 1 + (value >= split_value[node]) * (n_leaves[node] // 2 * 2 - 1)
+        homes[i] = node
+
+
+@kernel
+def drop_surplus_copies(
+    numbers: Array, codes: Array, rows: Indices, copies: int, slots: Indices
+) -> int:
+    """Move to the front of `rows` the first `copies` of each distinct row; return how many.
+
+    `slots` is a hash table of (1 + position of the first copy, copies seen).
+    """
+    width, last_slot, n_kept = numbers.shape[1] + codes.shape[1], len(slots) - 1, 0
+    for i in range(len(rows)):
+        row, digest = rows[i], 0
+        for j in range(width):
+            bits = np.float64(_feature(numbers, codes, row, j)).view(np.int64)
+            digest = (digest ^ bits ^ (bits >> 32)) * 0x2545F4914F6CDD1D
+            digest ^= digest >> 29
+        slot = digest & last_slot
+        while slots[slot, 0]:
+            first, same = rows[slots[slot, 0] - 1], True
+            for j in range(width):
+                same &= _feature(numbers, codes, row, j) == _feature(numbers, codes, first, j)
+            if same:
+                break
+            slot = (slot + 1) & last_slot
+        if not slots[slot, 0]:
+            slots[slot, 0] = n_kept + 1
+        if slots[slot, 1] < copies:
+            slots[slot, 1] += 1
+            rows[n_kept] = row
+            n_kept += 1
+    return n_kept

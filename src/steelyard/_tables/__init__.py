@@ -1,0 +1,24 @@
+"""The only code that knows containers: arrays, lists, sparse matrices, pandas, polars and Arrow.
+
+Algorithms see a table as `Points` and answer with a `Plan`; a `Table` applies any plan and gives
+back the kind of container that it was made from.
+"""
+
+from steelyard._tables.columns import Column
+from steelyard._tables.dispatch import as_table
+from steelyard._tables.table import Table
+from steelyard._tables.vectors import Target, length_of, take_rows, vector_values
+from steelyard._tables.view import Metric, View, view_of
+
+__all__ = [
+    "Column",
+    "Metric",
+    "Table",
+    "Target",
+    "View",
+    "as_table",
+    "length_of",
+    "take_rows",
+    "vector_values",
+    "view_of",
+]

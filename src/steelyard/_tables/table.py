@@ -1,0 +1,83 @@
+"""What every kind of container can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Indices, Matrix
+from steelyard._core.plan import NewRows, Plan, new_rows_of
+from steelyard._tables.columns import Column, Kind
+
+
+class ColumnPlan(NamedTuple):
+    """One output column: the input cells at `rows`, with `values` written over those `at`."""
+
+    rows: Indices
+    at: Indices
+    values: Array
+
+
+class Table(ABC):
+    """A user's table. Nothing is converted until it is asked for, and nothing is changed."""
+
+    def __init__(self, native: Any, shape: tuple[int, ...], names: list[Any] | None = None) -> None:
+        self.native, self.shape, self.names = native, shape, names
+        self.n_rows, self.n_columns = shape[0], int(np.prod(shape[1:]))
+        self._columns: dict[int, Column] = {}
+
+    def column(self, position: int) -> Column:
+        if position not in self._columns:
+            self._columns[position] = self._read_column(position)
+        return self._columns[position]
+
+    def kinds(self) -> list[Kind]:
+        return [self.column(position).kind for position in range(self.n_columns)]
+
+    def describe(self, position: int) -> str:
+        return f"column {position if self.names is None else self.names[position]!r}"
+
+    def numbers(self) -> Matrix | None:
+        """The whole table as floats, if that is quicker than going column by column."""
+        return None
+
+    def apply(self, plan: Plan, *, keep_index: bool = False) -> Any:
+        """The planned rows, in a new container of the same kind, names and types."""
+        made = new_rows_of(plan)
+        if made is None:
+            return self.take(plan.source, keep_index=keep_index)
+        return self._with_new_rows(plan.source, *made)
+
+    @abstractmethod
+    def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
+        """A copy of `rows`, by position."""
+
+    @abstractmethod
+    def wrap(self, matrix: Matrix) -> Any:
+        """A matrix that other code made from this table, as the same kind of container."""
+
+    @abstractmethod
+    def _read_column(self, position: int) -> Column: ...
+
+    @abstractmethod
+    def _with_new_rows(self, source: Indices, new_at: Indices, new: NewRows) -> Any: ...
+
+    def _column_plans(self, source: Indices, new_at: Indices, new: NewRows) -> Iterator[ColumnPlan]:
+        for position in range(self.n_columns):
+            if position in new.donors:
+                rows = source.copy()
+                rows[new_at] = new.donors[position]
+                yield ColumnPlan(rows, new_at[:0], np.empty(0))
+            else:
+                column = self.column(position)
+                present = ~column.missing[new.source]
+                yield ColumnPlan(source, new_at[present], column.synthetic(new, position)[present])
+
+
+def rounded_for(kind: Kind, values: Array) -> Array:
+    """Floats that are about to be cast to a whole type, rounded so that none is truncated."""
+    whole = kind in ("integer", "boolean") and values.dtype.kind == "f"
+    return np.rint(values) if whole else values

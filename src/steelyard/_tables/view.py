@@ -1,0 +1,155 @@
+"""Turns a table into points, under the plain or the mixed-type distance.
+
+Mixed: numbers and dates are standardised. A category or a boolean adds a fixed amount when it
+differs. A missing number stands at its column's median, and being missing is one more category.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from steelyard._core.arrays import Array, Floats, Matrix
+from steelyard._core.points import Points
+from steelyard._tables.columns import Column
+from steelyard._tables.table import Table
+from steelyard.exceptions import DataError
+
+Metric: TypeAlias = Literal["auto", "euclidean", "mixed"]
+
+
+@dataclass(frozen=True)
+class View:
+    points: Points
+    metric: Literal["euclidean", "mixed"]
+    number_columns: list[int]  # The table column behind each column of `points.numbers`.
+    category_columns: list[int]  # Likewise for the first columns of `points.codes`.
+    unit: Floats  # One unit of each number column, in the table's own terms.
+
+    def offsets_in_table(self, offsets: Matrix) -> Matrix:
+        """Moves among the points as moves of the table's columns; categories stay put."""
+        n_numbers = len(self.number_columns)
+        shape = (n_numbers, n_numbers + len(self.category_columns))
+        place = sparse.csr_matrix((self.unit, (range(n_numbers), self.number_columns)), shape)
+        return offsets[:, :n_numbers] @ place
+
+
+def view_of(table: Table, metric: Metric, categorical: Sequence[int] = ()) -> View:
+    """`categorical` columns are categories whatever they hold, and come first among the codes."""
+    kinds, declared = table.kinds(), set(categorical)
+    others = [j for j in range(table.n_columns) if j not in declared]
+    if metric != "mixed":
+        plain = all(kinds[j] not in ("category", "time") for j in others)
+        if plain or metric == "euclidean":
+            numbers = _numbers(table, others)
+            if _is_complete(table, numbers, others, refuse=metric == "euclidean"):
+                points = Points(numbers, _codes(table, categorical, []))
+                return View(points, "euclidean", others, list(categorical), np.ones(len(others)))
+
+    discrete = ("category",) if sparse.issparse(table.numbers()) else ("category", "boolean")
+    categories = [*categorical, *(j for j in others if kinds[j] in discrete)]
+    positions = [j for j in others if kinds[j] not in discrete]
+    numbers = _numbers(table, positions, times=True)
+    _is_complete(table, numbers, positions, refuse=False)
+    standardise = _standardise_sparse if sparse.issparse(numbers) else _standardise
+    numbers, unit, gaps = standardise(numbers)
+    return View(Points(numbers, _codes(table, categories, gaps)), "mixed", positions, categories, unit)
+
+
+def _numbers(table: Table, positions: list[int], *, times: bool = False) -> Matrix:
+    whole = table.numbers()
+    if whole is not None:
+        if len(positions) == table.n_columns:
+            return whole
+        return whole[:, positions] if sparse.issparse(whole) else whole.take(positions, axis=1)
+    numbers = np.empty((table.n_rows, len(positions)))
+    for j, position in enumerate(positions):
+        column = table.column(position)
+        if column.kind == "time" and not times:
+            raise _needs_mixed(table, position, "holds datetimes or durations")
+        is_category = column.kind == "category"
+        numbers[:, j] = _numeric_levels(table, position, column) if is_category else column.floats()
+    return numbers
+
+
+def _numeric_levels(table: Table, position: int, column: Column) -> Floats:
+    try:
+        return column.cells().astype(np.float64)
+    except (TypeError, ValueError):
+        raise _needs_mixed(table, position, "holds text or categories") from None
+
+
+def _needs_mixed(table: Table, position: int, problem: str) -> DataError:
+    return DataError(
+        f"metric='euclidean' needs plain numbers, but {table.describe(position)} {problem}. "
+        "Use metric='mixed', which takes categories, dates and missing values."
+    )
+
+
+def _is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse: bool) -> bool:
+    """Whether no number is missing. An infinite one has no distance, and is always refused."""
+    is_sparse = sparse.issparse(numbers)
+    cells = numbers.data if is_sparse else numbers.ravel()
+    if np.isfinite(cells).all():
+        return True
+
+    def first_column(flags: Array) -> int:
+        cell = flags.argmax()
+        return positions[numbers.indices[cell] if is_sparse else cell % len(positions)]
+
+    if np.isinf(cells).any():
+        raise DataError(
+            f"Distances need finite numbers, but {table.describe(first_column(np.isinf(cells)))} "
+            "holds infinity. Replace it with a large number, or with NaN for a missing value."
+        )
+    if refuse:
+        raise _needs_mixed(table, first_column(np.isnan(cells)), "has missing values (NaN)")
+    return False
+
+
+def _codes(table: Table, positions: Sequence[int], gaps: list[Array]) -> Array:
+    columns = [table.column(position).as_category().values for position in positions] + gaps
+    codes = np.empty((table.n_rows, len(columns)), np.int32)
+    for j, column in enumerate(columns):
+        codes[:, j] = column
+    return codes
+
+
+def _filling(values: Floats, missing: Array) -> float:
+    return 0.0 if missing.all() else float(np.median(values[~missing]))
+
+
+def _standardise(numbers: Floats) -> tuple[Floats, Floats, list[Array]]:
+    scaled, unit, gaps = np.empty(numbers.shape), np.ones(numbers.shape[1]), []
+    for j in range(numbers.shape[1]):
+        values = numbers[:, j].astype(np.float64)
+        missing = np.isnan(values)
+        if missing.any():
+            values[missing] = _filling(values, missing)
+            gaps.append(missing)
+        values -= values[0]  # So that a constant column becomes exactly 0.
+        unit[j] = values.std() or 1.0
+        scaled[:, j] = values / unit[j]
+    return scaled, unit, gaps
+
+
+def _standardise_sparse(numbers: Matrix) -> tuple[Matrix, Floats, list[Array]]:
+    """Scale without centring, which distances do not need."""
+    columns, gaps = sparse.csc_matrix(numbers, dtype=np.float64), []
+    owner = np.repeat(np.arange(columns.shape[1]), np.diff(columns.indptr))
+    for j in np.unique(owner[np.isnan(columns.data)]):
+        values = columns[:, [j]].toarray().ravel()
+        gaps.append(np.isnan(values))
+        cells = columns.data[columns.indptr[j] : columns.indptr[j + 1]]
+        cells[np.isnan(cells)] = _filling(values, gaps[-1])
+    n_rows, n_columns = columns.shape
+    mean = np.bincount(owner, columns.data, n_columns) / n_rows
+    squares = np.bincount(owner, (columns.data - mean[owner]) ** 2, n_columns)
+    unit = np.sqrt((squares + (n_rows - np.diff(columns.indptr)) * mean**2) / n_rows)
+    unit[unit <= 1e-12 * np.abs(mean)] = 1.0
+    columns.data /= unit[owner]
+    return columns.tocsr(), unit, gaps
