@@ -1,0 +1,237 @@
+"""A classifier whose decision rule follows from a goal."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from steelyard._params import N_JOBS, SEED, Rule, Seed, check_params, integer
+from steelyard.decision._evidence import Evidence, class_scores, make_splits, out_of_fold
+from steelyard.decision._fitting import declines, fit_clone, routing_enabled, takes
+from steelyard.decision._goals import GOAL, Facts, Goal, GoalName, as_goal
+from steelyard.decision._rules import Cut, Shift
+from steelyard.decision._target import Target
+from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
+
+_SPLITS = Rule(
+    "a splitter or a list of (train, test) pairs",
+    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
+)
+_RULES = {
+    "estimator": CLASSIFIER,
+    "goal": GOAL,
+    "cv": integer(2) | _SPLITS,
+    "n_jobs": N_JOBS,
+    "random_state": SEED,
+}
+
+
+class ThresholdClassifier(ClassifierWrapper):
+    """Fit a classifier as it is, then decide by a goal instead of by the likeliest class.
+
+    Only `predict` changes: `predict_proba` and `decision_function` stay the estimator's own.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any classifier or pipeline. Wrap one that is already fitted in `FrozenEstimator`, and give
+        `fit` rows that it has not seen.
+    goal : {"prior", "mcc", "f1", "g_mean"}, FBeta or Costs, default="prior"
+        "prior" flags a row whose probability is above the positive class's share of the training
+        data; among many classes it picks the largest probability divided by its prior. `Costs`
+        picks the least expected cost. Both need `predict_proba`.
+
+        The others are searched for on out-of-fold scores, for which `decision_function` will do.
+        Among many classes, the search gives each class an offset, to raise the mean of the
+        classes' one-against-the-rest measures. "g-mean" is another spelling of "g_mean".
+    cv : int, splitter or list of (train, test) pairs, default=5
+        The folds of a searched goal. A number gives shuffled, stratified folds that keep `groups`
+        whole, and fewer of them if a class has fewer rows or groups than that.
+    pos_label : label, optional
+        The class to be found; of two classes, by default the one with fewer rows. Named among
+        many, it is taken against the rest, and rows not flagged get the best of the others.
+    n_jobs : int, optional
+        How many folds to fit at once.
+    random_state : int or RandomState, optional
+        Seeds the folds. The estimator has its own seed.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        Fitted on all the rows.
+    classes_, class_prior_ : ndarray of shape (n_classes,)
+        The labels, and their shares of the rows or of `sample_weight`.
+    pos_label_ : label or None
+        None among many classes, unless `pos_label` names one.
+    threshold_ : float or None
+        A row is flagged when its score for `pos_label_` is above this. That is its probability,
+        or else its decision value, negated for the first of two classes. None if the rule is no
+        single threshold.
+    offsets_ : ndarray of shape (n_classes,) or None
+        For a searched goal among many classes, what is added to each class's log probability or
+        decision value before the largest is picked.
+    n_splits_ : int
+        The number of folds used; 0 if none were needed.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from steelyard.decision import Costs
+    >>> X, y = make_classification(400, weights=[0.75], flip_y=0, random_state=0)
+    >>> model = ThresholdClassifier(LogisticRegression()).fit(X, y)
+    >>> model.threshold_
+    0.25
+    >>> model.with_goal(Costs(false_alarm=1, miss=19)).threshold_
+    0.05
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        goal: GoalName | Goal = "prior",
+        *,
+        cv: Any = 5,
+        pos_label: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.goal = goal
+        self.cv = cv
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Fit the estimator and set the decision rule.
+
+        Parameters
+        ----------
+        X : table of n_samples rows
+            Anything that the estimator takes.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the rows in the estimator (a pipeline's last step), the prior and the search.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group stay in one fold. An estimator that takes groups gets them too.
+        **params
+            For the estimator's `fit`.
+
+        Returns
+        -------
+        self
+        """
+        check_params(self, _RULES)
+        goal = as_goal(self.goal)
+        self._check_scores_suit(goal, self.estimator)
+        target = Target.read(y, sample_weight)
+        X, _, groups = indexable(X, target.codes, groups)
+        target.require_two_classes()
+        positive = target.positive(self.pos_label)
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        if sample_weight is not None and not frozen:
+            self._warn_if_unweighted()
+        splits = self._splits(X, target, groups, params) if goal.searched and not frozen else []
+        params = self._estimator_params(params)
+
+        model = fit_clone(
+            self.estimator,
+            X,
+            target.labels,
+            sample_weight=target.weights,
+            groups=groups,
+            params=params,
+        )
+        _check_classes(model, target)
+        evidence = None
+        if splits:
+            evidence = out_of_fold(self.estimator, X, target, groups, params, splits, self.n_jobs)
+        elif frozen:
+            evidence = Evidence(class_scores(model, X), target, hasattr(model, "predict_proba"))
+
+        self._decide_by(goal, Facts(target.totals / target.totals.sum(), positive, evidence))
+        self.estimator_, self.classes_, self.n_splits_ = model, target.classes, len(splits)
+        self.pos_label_ = None if positive is None else target.classes.tolist()[positive]
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class that the goal's rule picks for each row."""
+        scores = class_scores(self._fitted(), X)
+        return self.classes_[self._rule.decide(scores)]
+
+    def with_goal(self, goal: GoalName | Goal) -> Self:
+        """A copy that shares the fitted estimator but decides by another goal. Nothing is refitted.
+
+        A searched goal needs held-out scores, which are kept if the model was fitted with a
+        searched goal or on a `FrozenEstimator`.
+        """
+        GOAL.check("goal", goal, "with_goal")
+        self._check_scores_suit(as_goal(goal), self._fitted())
+        other = copy(self)
+        other.goal = goal
+        other._decide_by(as_goal(goal), self._facts)
+        return other
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say where `fit` sends metadata when routing is enabled."""
+        to_split = MethodMapping().add(caller="fit", callee="split")
+        return super().get_metadata_routing().add(splitter=self.cv, method_mapping=to_split)
+
+    def _decide_by(self, goal: Goal, facts: Facts) -> None:
+        rule = goal._rule(facts)
+        self._facts, self._rule, self.class_prior_ = facts, rule, facts.prior
+        self.threshold_ = rule.threshold if isinstance(rule, Cut) else None
+        self.offsets_ = rule.offsets if isinstance(rule, Shift) else None
+
+    def _splits(self, X: Any, target: Target, groups: Any, params: dict[str, Any]) -> list[Any]:
+        routed = process_routing(self, "fit", **(params if routing_enabled() else {}))
+        split_params = routed["splitter"]["split"]
+        return make_splits(self.cv, X, target, groups, self.random_state, split_params)
+
+    def _check_scores_suit(self, goal: Goal, estimator: Any) -> None:
+        if hasattr(estimator, "predict_proba"):
+            return
+        name = type(estimator).__name__
+        if not hasattr(estimator, "decision_function"):
+            raise InvalidParameterError(
+                f"{name} has neither predict_proba nor decision_function, so there is no threshold "
+                "to move. Use a classifier that scores its rows."
+            )
+        if not goal.searched:
+            raise InvalidParameterError(
+                f"The goals 'prior' and Costs need probabilities, but {name} has no predict_proba. "
+                "Use a searched goal such as 'mcc', or wrap it in CalibratedClassifierCV."
+            )
+
+    def _warn_if_unweighted(self) -> None:
+        if not (
+            takes(self.estimator, "sample_weight") or declines(self.estimator, "sample_weight")
+        ):
+            warnings.warn(
+                f"{type(self.estimator).__name__} takes no sample_weight, so the weights shape "
+                "only the decision rule. Use another estimator to weigh the fit as well.",
+                SteelyardWarning,
+                stacklevel=3,
+            )
+
+
+def _check_classes(model: Any, target: Target) -> None:
+    known, given = np.asarray(getattr(model, "classes_", [])).tolist(), target.classes.tolist()
+    if known != given:
+        raise DataError(
+            f"The estimator scores the classes {known}, but y has {given}. "
+            "Use a classifier, and if it is frozen, pass rows of exactly the classes that it knows."
+        )
