@@ -1,6 +1,7 @@
 """Errors and warnings. Each extends a built-in class, so `except ValueError` keeps working."""
 
 __all__ = [
+    "ComponentLimitWarning",
     "DataError",
     "InvalidParameterError",
     "NotApplicableError",
@@ -28,6 +29,10 @@ class NotApplicableError(SteelyardError, RuntimeError):
 
 class SteelyardWarning(UserWarning):
     """The result is valid but may not be what was expected."""
+
+
+class ComponentLimitWarning(SteelyardWarning):
+    """GUS's criterion chose the most components that it was allowed."""
 
 
 class ShortfallWarning(SteelyardWarning):

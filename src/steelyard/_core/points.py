@@ -37,23 +37,24 @@ class Points:
     def take(self, rows: Indices | slice) -> Points:
         return Points(self.numbers[rows], self.codes[rows], self.mismatch)
 
-    def embedded(self) -> Matrix:
+    def embedded(self, rows: Indices | None = None) -> Matrix:
         """One matrix with the same Euclidean distances, for estimators that know no codes."""
-        n_rows, n_features = self.codes.shape
+        part = self if rows is None else self.take(rows)
+        n_rows, n_features = part.codes.shape
         if not n_features:
-            return self.numbers
+            return part.numbers
         starts = np.concatenate([[0], np.cumsum(self.codes.max(axis=0) + 1)])
         one_hot = sparse.csr_matrix(
             (
-                np.full(self.codes.size, np.sqrt(self.mismatch / 2)),
-                (self.codes + starts[:-1]).ravel(),
+                np.full(part.codes.size, np.sqrt(self.mismatch / 2)),
+                (part.codes + starts[:-1]).ravel(),
                 np.arange(n_rows + 1) * n_features,
             ),
             shape=(n_rows, starts[-1]),
         )
         if self.is_sparse or starts[-1] > _DENSE_CATEGORIES:
-            return sparse.hstack([sparse.csr_matrix(self.numbers), one_hot], format="csr")
-        return np.hstack([self.numbers, one_hot.toarray()])
+            return sparse.hstack([sparse.csr_matrix(part.numbers), one_hot], format="csr")
+        return np.hstack([part.numbers, one_hot.toarray()])
 
     def recentred(self) -> Points:
         """The same distances, with any column that lies far from 0 moved next to it.

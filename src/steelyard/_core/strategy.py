@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
 from steelyard._core.labels import Labels, plain
-from steelyard._params import did_you_mean
+from steelyard._params import did_you_mean, one_of
 from steelyard.exceptions import DataError, InvalidParameterError
 
 Strategy: TypeAlias = str | float | Mapping[Any, float] | Callable[..., Mapping[Any, float]]
@@ -16,6 +16,8 @@ CleaningStrategy: TypeAlias = str | list[Any]
 SamplingType: TypeAlias = Literal["over-sampling", "under-sampling", "clean-sampling"]
 Targets: TypeAlias = dict[int, int]  # By class code: rows to add (over) or to keep (under).
 
+SIZED_TYPES = ("over-sampling", "under-sampling", "clean-sampling")
+SAMPLING_TYPE = one_of(*SIZED_TYPES, "ensemble", "bypass")
 NAMED_STRATEGIES = ("auto", "all", "majority", "minority", "not majority", "not minority")
 
 

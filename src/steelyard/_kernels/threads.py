@@ -25,8 +25,8 @@ _CHUNKS_PER_THREAD = 8
 
 
 @cache
-def _openmp() -> Any:
-    return ThreadpoolController().select(user_api="openmp")
+def _pools(api: str) -> Any:
+    return ThreadpoolController().select(user_api=api)
 
 
 @cache
@@ -39,7 +39,7 @@ def thread_count(n_jobs: int | None) -> int:
     in_worker_thread = threading.current_thread() is not threading.main_thread()
     if in_worker_thread and joblib.parallel.get_active_backend()[0].nesting_level:
         return 1
-    limits = [_cores(), *(pool["num_threads"] for pool in _openmp().info())]
+    limits = [_cores(), *(pool["num_threads"] for pool in _pools("openmp").info())]
     for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
         if os.environ.get(variable, "").isdigit():
             limits.append(int(os.environ[variable]))
@@ -85,6 +85,36 @@ def run_in_chunks(
         thread.join()
     if failures:
         raise failures[0]
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread, because how it splits a sum changes the last digits.
+
+    The limit is process-wide, so it is lifted only when the last user leaves.
+    """
+
+    def __init__(self) -> None:
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _pools("blas").limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
 
 
 def read_only(array: Array) -> Array:

@@ -37,7 +37,9 @@ class Column:
     def of_array(cls, values: Array, missing: Mask | None = None) -> Column:
         """A column of numbers, booleans or NumPy times."""
         gaps = np.isnan(values) if values.dtype.kind in "fmM" else np.zeros(len(values), bool)
-        return cls(KIND_OF_DTYPE[values.dtype.kind], values, gaps if missing is None else gaps | missing)
+        return cls(
+            KIND_OF_DTYPE[values.dtype.kind], values, gaps if missing is None else gaps | missing
+        )
 
     @classmethod
     def of_codes(cls, codes: Array, levels: Array) -> Column:
@@ -58,10 +60,18 @@ class Column:
         levels, codes[~self.missing] = np.unique(self.values[~self.missing], return_inverse=True)
         return Column.of_codes(codes, levels)
 
+    def distinct(self) -> Array:
+        """Of a category, the value of each code as a Python object; None is for missing."""
+        levels = np.asarray(self.levels).astype(object)
+        return np.append(levels, [None]) if self.missing.any() else levels
+
     def cells(self) -> Array:
         """The values as Python objects, with None where they are missing."""
-        values = self.values if self.levels is None else np.append(self.levels, None)[self.values]
-        return np.where(self.missing, None, values.astype(object))  # type: ignore[call-overload]
+        if self.kind == "category":
+            return self.distinct()[self.values]
+        cells = self.values.astype(object)
+        cells[self.missing] = None
+        return cells
 
     def floats(self) -> Floats:
         """The values for measuring distance, NaN where missing; huge integers start from 0."""

@@ -39,8 +39,16 @@ class DenseTable(Table):
             return self._flat.astype(np.float32 if dtype.itemsize < 4 else np.float64, order="C")
         return None
 
+    def as_float64(self) -> Table:
+        if self._array.dtype.kind not in "fiub":
+            return self
+        floats = self._array.astype(np.float64, copy=False)
+        return ListTable(floats.tolist()) if isinstance(self, ListTable) else DenseTable(floats)
+
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
-        return self._array.take(rows, axis=0) if self._array.flags.c_contiguous else self._array[rows]
+        return (
+            self._array.take(rows, axis=0) if self._array.flags.c_contiguous else self._array[rows]
+        )
 
     def wrap(self, matrix: Matrix) -> Any:
         return matrix

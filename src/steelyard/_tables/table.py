@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steelyard._core.arrays import Array, Indices, Matrix
+from steelyard._core.labels import plain
 from steelyard._core.plan import NewRows, Plan, new_rows_of
+from steelyard._params import did_you_mean
 from steelyard._tables.columns import Column, Kind
+from steelyard.exceptions import DataError
 
 
 class ColumnPlan(NamedTuple):
@@ -44,6 +47,10 @@ class Table(ABC):
         """The whole table as floats, if that is quicker than going column by column."""
         return None
 
+    def as_float64(self) -> Table:
+        """The same table with floats for its numbers, if it is one that has a single type."""
+        return self
+
     def apply(self, plan: Plan, *, keep_index: bool = False) -> Any:
         """The planned rows, in a new container of the same kind, names and types."""
         made = new_rows_of(plan)
@@ -75,6 +82,30 @@ class Table(ABC):
                 column = self.column(position)
                 present = ~column.missing[new.source]
                 yield ColumnPlan(source, new_at[present], column.synthetic(new, position)[present])
+
+
+def column_positions(table: Table, columns: Any, parameter: str) -> list[int]:
+    """Columns given by position, name or mask, as positions in the order given."""
+    given = [plain(column) for column in columns]
+    if given and all(isinstance(column, bool) for column in given):
+        if len(given) != table.n_columns:
+            raise DataError(
+                f"{parameter} is a mask of {len(given)} values, but X has {table.n_columns} "
+                "columns. Give one value for each."
+            )
+        return np.flatnonzero(given).tolist()
+    positions, names = [], table.names or []
+    for column in given:
+        if isinstance(column, int) and -table.n_columns <= column < table.n_columns:
+            positions.append(column % table.n_columns)
+        elif column in names:
+            positions.append(names.index(column))
+        else:
+            hint = did_you_mean(column, names) or f" It has {table.n_columns} columns."
+            raise DataError(
+                f"{parameter} names the column {column!r}, which X does not have.{hint}"
+            )
+    return list(dict.fromkeys(positions))
 
 
 def rounded_for(kind: Kind, values: Array) -> Array:

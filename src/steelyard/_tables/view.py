@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from steelyard._core.arrays import Array, Floats, Matrix
+from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._tables.columns import Column
 from steelyard._tables.table import Table
@@ -30,12 +31,13 @@ class View:
     category_columns: list[int]  # Likewise for the first columns of `points.codes`.
     unit: Floats  # One unit of each number column, in the table's own terms.
 
-    def offsets_in_table(self, offsets: Matrix) -> Matrix:
-        """Moves among the points as moves of the table's columns; categories stay put."""
+    def in_table_units(self, new: NewRows) -> NewRows:
+        """Offsets among the points as offsets of the table's columns; categories stay put."""
         n_numbers = len(self.number_columns)
         shape = (n_numbers, n_numbers + len(self.category_columns))
         place = sparse.csr_matrix((self.unit, (range(n_numbers), self.number_columns)), shape)
-        return offsets[:, :n_numbers] @ place
+        offsets: Matrix = new.offsets
+        return NewRows.shifted(new.source, offsets[:, :n_numbers] @ place)
 
 
 def view_of(table: Table, metric: Metric, categorical: Sequence[int] = ()) -> View:
@@ -57,7 +59,9 @@ def view_of(table: Table, metric: Metric, categorical: Sequence[int] = ()) -> Vi
     _is_complete(table, numbers, positions, refuse=False)
     standardise = _standardise_sparse if sparse.issparse(numbers) else _standardise
     numbers, unit, gaps = standardise(numbers)
-    return View(Points(numbers, _codes(table, categories, gaps)), "mixed", positions, categories, unit)
+    return View(
+        Points(numbers, _codes(table, categories, gaps)), "mixed", positions, categories, unit
+    )
 
 
 def _numbers(table: Table, positions: list[int], *, times: bool = False) -> Matrix:

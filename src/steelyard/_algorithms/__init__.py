@@ -1,0 +1,1 @@
+"""The methods themselves: points and labels in, a plan out."""

@@ -1,0 +1,123 @@
+"""Cleaning by neighbours' votes: ENN (Wilson, 1972), its repeats (Tomek, 1976) and NCR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from steelyard._algorithms.search import Search
+from steelyard._algorithms.task import Task, most_common
+from steelyard._core.arrays import Indices, Mask
+from steelyard._core.labels import Labels
+from steelyard._kernels.neighbours import tomek_links
+
+Agreement: TypeAlias = Literal["all", "mode"]
+
+
+class Editor:
+    """Removes rows pass by pass, and searches again only where an earlier pass made a difference.
+
+    A row with enough witnesses (closer rows of its own class) is safe while they remain.
+    """
+
+    def __init__(self, task: Task, search: Search, rule: Agreement) -> None:
+        search.require_rows(task)
+        self._task, self._search, self._rule = task, search, rule
+        n_rows = len(task.labels)
+        # The extra last entry is what a missing witness, -1, points at.
+        self._present = np.arange(n_rows + 1) < n_rows
+        self._witnesses = np.full((n_rows, self._witnesses_needed(search.k)), -1)
+
+    @property
+    def kept(self) -> Mask:
+        return self._present[:-1]
+
+    def rejected(self, k: int, classes: Iterable[int]) -> Indices:
+        """The remaining rows of `classes` that their k remaining neighbours vote out."""
+        points, labels, search = self._task.points, self._task.labels, self._search
+        among = None if self.kept.all() else np.flatnonzero(self.kept)
+        rows = np.flatnonzero(self.kept & labels.among(classes))
+        if among is not None or self._witnesses.max() >= 0:
+            rows = self._short_of_witnesses(rows, k)
+        if not len(rows):
+            return rows
+        depth = min(self._witnesses.shape[1], int(self.kept.sum()) - 1)
+        self._witnesses[rows, :depth] = search.witnesses(points, labels, depth, rows, among)
+        self._witnesses[rows, depth:] = -1
+        rows = self._short_of_witnesses(rows, k)
+        if self._rule == "all":
+            return rows
+        votes = labels.codes[search.nearest(points, rows, among, k=k).rows]
+        return rows[most_common(votes) != labels.codes[rows]]
+
+    def _witnesses_needed(self, k: int) -> int:
+        return k if self._rule == "all" else k // 2 + 1
+
+    def _short_of_witnesses(self, rows: Indices, k: int) -> Indices:
+        remaining = sum(
+            self._present[column[rows]].view(np.uint8).astype(np.intp)
+            for column in self._witnesses.T
+        )
+        return rows[remaining < self._witnesses_needed(k)]
+
+
+def edit_once(task: Task, search: Search, rule: Agreement) -> Mask:
+    editor = Editor(task, search, rule)
+    editor.kept[editor.rejected(search.k, task.targets)] = False
+    return editor.kept
+
+
+def edit_in_passes(
+    task: Task,
+    search: Search,
+    rule: Agreement,
+    sizes: Iterable[int],
+    targeted: Callable[[Labels], Iterable[int]],
+    *,
+    stop_when_idle: bool,
+    guard_size: bool,
+    undo_last: bool,
+) -> tuple[Mask, int]:
+    """One pass for each neighbourhood size in `sizes`; returns the rows kept and the passes made.
+
+    The guard trips when a class vanishes or, with `guard_size`, falls below the minority's size.
+    """
+    editor, labels = Editor(task, search, rule), task.labels
+    floor = np.full(labels.n_classes, labels.counts.min() if guard_size else 1)
+    floor[labels.minority] = 1
+    remaining, passes = labels, 0
+    for k in sizes:
+        if len(remaining) <= k:
+            break
+        rejected = editor.rejected(k, targeted(remaining))
+        passes += 1
+        editor.kept[rejected] = False
+        remaining = labels.take(np.flatnonzero(editor.kept))
+        if (remaining.counts < floor).any():
+            editor.kept[rejected] = undo_last
+            break
+        if stop_when_idle and not len(rejected):
+            break
+    return editor.kept, passes
+
+
+def without_tomek_links(task: Task, n_jobs: int | None) -> Indices:
+    linked = np.zeros(len(task.labels), dtype=bool)
+    linked[tomek_links(task.points, task.labels, n_jobs)] = True
+    return np.flatnonzero(~(linked & task.labels.among(task.targets)))
+
+
+def rows_near_misjudged(
+    task: Task, search: Search, classes: list[int], misjudged: Callable[[Indices], Mask]
+) -> Indices:
+    """Laurikkala (2001): the neighbours, in `classes`, of minority rows that get outvoted.
+
+    `misjudged` is given the minority rows, each followed by its neighbours.
+    """
+    search.require_rows(task)
+    minority = task.labels.rows(task.labels.minority)
+    neighbours = search.nearest(task.points, minority).rows
+    culprits = neighbours[misjudged(np.column_stack([minority, neighbours]))].ravel()
+    return culprits[task.labels.among(classes)[culprits]]

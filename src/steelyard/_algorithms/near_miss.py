@@ -1,0 +1,46 @@
+"""NearMiss (Mani and Zhang, 2003): keep rows by their distance from the minority."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from steelyard._algorithms.search import Search
+from steelyard._algorithms.task import Task
+from steelyard._core.arrays import Floats, Indices
+
+
+def _summed_distances(task: Task, rows: Indices, search: Search, *, farthest: bool) -> Floats:
+    labels = task.labels
+    search.require_rows(task, labels.minority, own=0)
+    found = search.nearest(
+        task.points, rows, labels.rows(labels.minority), farthest=farthest, include_self=True
+    )
+    return np.sqrt(found.squared_distances).sum(axis=1)
+
+
+def _lowest(scores: Floats, count: int) -> Indices:
+    """Positions of the `count` lowest scores, lowest first and ties in order."""
+    candidates = np.arange(len(scores))
+    if 0 < count < len(scores):
+        candidates = np.flatnonzero(scores <= np.partition(scores, count - 1)[count - 1])
+    return candidates[np.argsort(scores[candidates], kind="stable")[:count]]
+
+
+def closest_rows(task: Task, code: int, search: Search, *, farthest: bool) -> Indices:
+    """Versions 1 and 2: closest to their nearest, or to their farthest, minority rows."""
+    rows = task.labels.rows(code)
+    scores = _summed_distances(task, rows, search, farthest=farthest)
+    return rows[_lowest(scores, task.targets[code])]
+
+
+def surrounding_rows(task: Task, code: int, search: Search, shortlist: Search) -> Indices:
+    """Version 3: of the rows next to some minority row, the farthest from the minority."""
+    labels, count = task.labels, task.targets[code]
+    shortlist.require_rows(task, code, own=0)
+    minority = labels.rows(labels.minority)
+    rows = np.unique(
+        shortlist.nearest(task.points, minority, labels.rows(code), include_self=True).rows
+    )
+    advice = "Only that many lie next to a minority row; raise n_neighbors_ver3 for more."
+    task.warn_of_miss(code, min(len(rows), count), count, advice)
+    return rows[_lowest(-_summed_distances(task, rows, search, farthest=False), count)]

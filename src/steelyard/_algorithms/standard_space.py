@@ -1,0 +1,118 @@
+"""The standardised space in which GUS fits its mixture."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dpstrf
+
+from steelyard._core.arrays import Floats, Indices, Matrix, dense, row_blocks
+from steelyard._core.points import Points
+
+MAX_LEVELS = 32  # Rarer categories of a feature are encoded as one.
+MAX_FEATURES = 512  # Wider tables are cut to their leading principal axes...
+LEADING_AXES = 64  # ...this many.
+_NO_VARIANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Projection:
+    """``(features - centre) @ axes`` gives a row's place in the space of a GUS mixture.
+
+    `features` are the table's numbers, followed by indicators of its categories.
+    """
+
+    centre: Floats
+    axes: Floats
+
+    def transform(self, features: Matrix) -> Floats:
+        if sparse.issparse(features):
+            return features @ self.axes - self.centre @ self.axes
+        return (features - self.centre) @ self.axes
+
+
+class _Features:
+    """The numbers and category indicators of some rows, made a block at a time."""
+
+    def __init__(self, points: Points, rows: Indices) -> None:
+        self._points, self._rows = points, rows
+        counts = (np.bincount(column[rows]) for column in points.codes.T)
+        self._levels = [np.argsort(-count, kind="stable")[:MAX_LEVELS] for count in counts]
+        self.width = points.numbers.shape[1] + sum(map(len, self._levels))
+        self.is_sparse = points.is_sparse and self.width > MAX_FEATURES
+        cells = points.numbers.nnz // len(points) if self.is_sparse else self.width
+        self.blocks = list(row_blocks(len(rows), max(cells, LEADING_AXES)))
+
+    def __getitem__(self, block: slice) -> Matrix:
+        part = self._points.take(self._rows[block])
+        indicators = [
+            c[:, None] == levels for c, levels in zip(part.codes.T, self._levels, strict=True)
+        ]
+        if self.is_sparse:
+            return sparse.hstack([part.numbers, *indicators], format="csr", dtype=np.float64)
+        numbers = dense(part.numbers).astype(np.float64, copy=False)
+        return np.hstack([numbers, *indicators]) if indicators else numbers
+
+
+def standardise(
+    points: Points, rows: Indices, rng: np.random.RandomState
+) -> tuple[Projection, Floats]:
+    """The map to a space without constant or collinear directions, and `rows` in that space."""
+    features = _Features(points, rows)
+    centre, deviation = _moments(features, len(rows))
+    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+    if features.width > MAX_FEATURES:
+        basis = _leading_axes(features, centre, scale, rng)
+    else:
+        basis = np.eye(features.width)[:, deviation > 0]
+    projection = Projection(centre, basis * scale[:, None])
+    Z = np.empty((len(rows), basis.shape[1]), np.float32)
+    covariance = np.zeros((Z.shape[1], Z.shape[1]))
+    for block in features.blocks:
+        Z[block] = part = projection.transform(features[block])
+        covariance += part.T @ part / len(rows)
+    # Dropping columns, rather than rotating, keeps what a diagonal covariance refers to.
+    kept = _independent_columns(covariance)
+    deviations = np.sqrt(covariance.diagonal()[kept])
+    Z = Z if len(kept) == Z.shape[1] else Z.take(kept, axis=1)
+    Z /= deviations.astype(np.float32)
+    return Projection(centre, projection.axes[:, kept] / deviations), Z
+
+
+def _independent_columns(covariance: Floats) -> Indices:
+    if not covariance.any():
+        return np.empty(0, np.intp)
+    _, pivots, rank, _ = dpstrf(covariance, tol=_NO_VARIANCE * covariance.max())
+    return np.sort(pivots[:rank] - 1)
+
+
+def _moments(features: _Features, n_rows: int) -> tuple[Floats, Floats]:
+    # Measuring from a real row keeps a large offset out of the squares, and constants exact.
+    origin = np.zeros(features.width) if features.is_sparse else features[:1][0]
+    total, squares = np.zeros(features.width), np.zeros(features.width)
+    for block in features.blocks:
+        part = features[block] if features.is_sparse else features[block] - origin
+        total += np.asarray(part.sum(axis=0)).ravel()
+        squares += np.asarray(
+            (part.power(2) if features.is_sparse else part**2).sum(axis=0)
+        ).ravel()
+    mean, mean_square = total / n_rows, squares / n_rows
+    variance = mean_square - mean**2
+    return origin + mean, np.sqrt(np.where(variance > 1e-12 * mean_square, variance, 0))
+
+
+def _leading_axes(
+    features: _Features, centre: Floats, scale: Floats, rng: np.random.RandomState
+) -> Floats:
+    """Subspace iteration (Halko, Martinsson and Tropp, 2011), which never fills a sparse table."""
+    basis = rng.standard_normal((features.width, LEADING_AXES))
+    for _ in range(3):
+        projection, pulled = Projection(centre, basis * scale[:, None]), np.zeros_like(basis)
+        for block in features.blocks:
+            part = features[block]
+            scores = projection.transform(part)
+            pulled += part.T @ scores - np.outer(centre, scores.sum(axis=0))
+        basis = np.linalg.qr(pulled * scale[:, None])[0]
+    return basis

@@ -1,0 +1,1 @@
+"""The parts that steelyard's own samplers are assembled from."""

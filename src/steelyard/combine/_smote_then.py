@@ -1,0 +1,233 @@
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from sklearn.base import clone
+
+from steelyard._core.labels import Labels
+from steelyard._core.plan import Plan, select
+from steelyard._core.strategy import Ratio, Strategy, Targets
+from steelyard._params import NONE, SEED, Rules, Seed, has_methods, real
+from steelyard._sampling.planned import DISTANCE_RULES, PlannedSampler, plan_of, rows_kept_by
+from steelyard._tables import Metric, Table, as_table
+from steelyard.over_sampling import SMOTE
+from steelyard.under_sampling import EditedNearestNeighbours, RandomUnderSampler, TomekLinks
+
+_SAMPLER = has_methods("fit_resample") | NONE
+
+
+class _SMOTEThen(PlannedSampler):
+    _sampling_type = "over-sampling"
+    _rules: ClassVar[Rules] = {**DISTANCE_RULES, "random_state": SEED, "smote": _SAMPLER}
+    smote: Any
+    metric: Metric
+    n_jobs: int | None
+
+    @abstractmethod
+    def _second_step(self) -> Any: ...
+
+    def _smote_strategy(self, labels: Labels) -> Any:
+        return self.sampling_strategy
+
+    def _plan(self, table: Table, labels: Labels, targets: Targets) -> Plan:
+        self.sampling_strategy_ = self.sampling_strategy
+        self.smote_ = self._given_or(
+            self.smote,
+            SMOTE,
+            sampling_strategy=self._smote_strategy(labels),
+            random_state=self.random_state,
+        )
+        grown = plan_of(self.smote_, table, labels)
+        # The second step sees the rows as they will be returned, with integers already rounded.
+        self._grown = as_table(table.apply(grown))
+        self._kept = rows_kept_by(self._second_step(), self._grown, labels.take(grown.source))
+        return select(grown, self._kept)
+
+    def _apply(self, plan: Plan, table: Table, keep_index: bool) -> Any:
+        grown, kept = vars(self).pop("_grown"), vars(self).pop("_kept")
+        return grown.take(kept, keep_index=False)
+
+    def _given_or(self, given: Any, default: type, **params: Any) -> Any:
+        if given is not None:
+            return clone(given)
+        return default(metric=self.metric, n_jobs=self.n_jobs, **params)
+
+
+class SMOTEENN(_SMOTEThen):
+    """SMOTE, then edited nearest neighbours on all classes (Batista, Prati and Monard, 2004).
+
+    Parameters
+    ----------
+    sampling_strategy : str, float, Ratio, dict or callable, default="auto"
+        Which classes grow, and to what size. By default all grow to the size of the largest.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+    smote : SMOTE or None, default=None
+        The first step, with its own strategy and seed.
+    enn : EditedNearestNeighbours or None, default=None
+        The second step.
+    n_jobs : int or None, default=None
+        The most threads to use. None is all that the thread limits allow.
+    metric : {"auto", "euclidean", "mixed"}, default="auto"
+        "mixed" standardises the columns and takes categories, dates and missing values. "auto"
+        uses it for tables that have any of those, and "euclidean" for plain numbers.
+
+    Attributes
+    ----------
+    smote_, enn_ : sampler
+        The fitted steps.
+    plan_ : Plan
+        Where each output row came from, through both steps.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> int(SMOTEENN(random_state=0).fit_resample(X, y)[1].sum())
+    180
+    """
+
+    _rules: ClassVar[Rules] = {**_SMOTEThen._rules, "enn": _SAMPLER}
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        smote: Any = None,
+        enn: Any = None,
+        n_jobs: int | None = None,
+        metric: Metric = "auto",
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.smote = smote
+        self.enn = enn
+        self.n_jobs = n_jobs
+        self.metric = metric
+
+    def _second_step(self) -> Any:
+        self.enn_ = self._given_or(self.enn, EditedNearestNeighbours, sampling_strategy="all")
+        return self.enn_
+
+
+class SMOTETomek(_SMOTEThen):
+    """SMOTE, then removing both ends of every Tomek link (Batista, Bazzan and Monard, 2003).
+
+    Parameters
+    ----------
+    sampling_strategy : str, float, Ratio, dict or callable, default="auto"
+        Which classes grow, and to what size. By default all grow to the size of the largest.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+    smote : SMOTE or None, default=None
+        The first step, with its own strategy and seed.
+    tomek : TomekLinks or None, default=None
+        The second step.
+    n_jobs : int or None, default=None
+        The most threads to use. None is all that the thread limits allow.
+    metric : {"auto", "euclidean", "mixed"}, default="auto"
+        "mixed" standardises the columns and takes categories, dates and missing values. "auto"
+        uses it for tables that have any of those, and "euclidean" for plain numbers.
+
+    Attributes
+    ----------
+    smote_, tomek_ : sampler
+        The fitted steps.
+    plan_ : Plan
+        Where each output row came from, through both steps.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> int(SMOTETomek(random_state=0).fit_resample(X, y)[1].sum())
+    180
+    """
+
+    _rules: ClassVar[Rules] = {**_SMOTEThen._rules, "tomek": _SAMPLER}
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        smote: Any = None,
+        tomek: Any = None,
+        n_jobs: int | None = None,
+        metric: Metric = "auto",
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.smote = smote
+        self.tomek = tomek
+        self.n_jobs = n_jobs
+        self.metric = metric
+
+    def _second_step(self) -> Any:
+        self.tomek_ = self._given_or(self.tomek, TomekLinks, sampling_strategy="all")
+        return self.tomek_
+
+
+class SMOTERUS(_SMOTEThen):
+    """SMOTE part of the way, then random under-sampling for the rest (Chawla et al., 2002).
+
+    Parameters
+    ----------
+    ratio : float, default=1.0
+        Rare rows over common rows at the end.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+    smote : SMOTE or None, default=None
+        The first step, with its own strategy and seed. The default goes halfway on a log
+        scale: from 1:100 to 1:10, for a final 1:1.
+    n_jobs : int or None, default=None
+        The most threads to use. None is all that the thread limits allow.
+    metric : {"auto", "euclidean", "mixed"}, default="auto"
+        "mixed" standardises the columns and takes categories, dates and missing values. "auto"
+        uses it for tables that have any of those, and "euclidean" for plain numbers.
+
+    Attributes
+    ----------
+    smote_, rus_ : sampler
+        The fitted steps.
+    plan_ : Plan
+        Where each output row came from, through both steps.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> y_new = SMOTERUS(random_state=0).fit_resample(X, y)[1]
+    >>> int(y_new.sum()), len(y_new)
+    (60, 120)
+    """
+
+    _rules: ClassVar[Rules] = {**_SMOTEThen._rules, "ratio": real(0, 1, open_low=True)}
+    sampling_strategy = "auto"
+
+    def __init__(
+        self,
+        *,
+        ratio: float = 1.0,
+        random_state: Seed = None,
+        smote: Any = None,
+        n_jobs: int | None = None,
+        metric: Metric = "auto",
+    ) -> None:
+        self.ratio = ratio
+        self.random_state = random_state
+        self.smote = smote
+        self.n_jobs = n_jobs
+        self.metric = metric
+
+    def _smote_strategy(self, labels: Labels) -> Any:
+        return Ratio(
+            min(self.ratio, (self.ratio * labels.counts.min() / labels.counts.max()) ** 0.5)
+        )
+
+    def _second_step(self) -> Any:
+        strategy = Ratio(self.ratio)
+        self.rus_ = RandomUnderSampler(sampling_strategy=strategy, random_state=self.random_state)
+        return self.rus_

@@ -1,0 +1,222 @@
+"""The samplers that keep only the rows a neighbours classifier needs."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+
+from steelyard._algorithms.condensing import (
+    Judge,
+    VotingJudge,
+    condense,
+    draw_seeds,
+    select_one_side,
+)
+from steelyard._algorithms.editing import without_tomek_links
+from steelyard._algorithms.task import Task
+from steelyard._core.arrays import Indices, Mask
+from steelyard._core.plan import Plan
+from steelyard._core.strategy import CleaningStrategy
+from steelyard._params import BOOLEAN, NONE, SEED, Rules, Seed, has_methods, integer
+from steelyard._sampling.neighbours import is_plain_euclidean
+from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
+from steelyard._tables import Metric, View
+from steelyard.exceptions import DataError
+from steelyard.under_sampling.base import BaseCleaningSampler
+
+
+class _ClassifierJudge:
+    """A user's classifier, which has to be refitted for each row that it stores."""
+
+    _LOOKAHEAD = 256
+
+    def __init__(self, task: Task, classifier: Any) -> None:
+        self._matrix, self._labels = task.points.embedded(), task.labels.values
+        self._classifier = classifier
+
+    def misjudged(self, store: Indices, rows: Indices) -> Mask:
+        self._classifier.fit(self._matrix[store], self._labels[store])
+        return self._classifier.predict(self._matrix[rows]) != self._labels[rows]
+
+    def absorb(self, store: Indices, rows: Indices, tickets: Indices, stored: Mask) -> Indices:
+        n_before, start = len(store), 0
+        while start < len(rows):
+            run = slice(start, start + self._LOOKAHEAD)
+            wrong = self.misjudged(store, rows[run]) & ~stored[tickets[run]]
+            if wrong.any():
+                start += int(wrong.argmax()) + 1
+                store = np.append(store, rows[start - 1])
+                stored[rows[start - 1]] = True
+            else:
+                start = run.stop
+        return store[n_before:]
+
+
+class _Condensing(DistanceSampler, BaseCleaningSampler):
+    _selects_rows = True
+    _rules: ClassVar[Rules] = {
+        **DISTANCE_RULES,
+        "random_state": SEED,
+        "n_neighbors": integer(1) | has_methods("kneighbors", "predict") | NONE,
+        "n_seeds_S": integer(1),
+        "as_published": BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: CleaningStrategy = "auto",
+        random_state: Seed = None,
+        n_neighbors: Any = None,
+        n_seeds_S: int = 1,
+        n_jobs: int | None = None,
+        as_published: bool = False,
+        metric: Metric = "auto",
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.n_neighbors = n_neighbors
+        self.n_seeds_S = n_seeds_S
+        self.n_jobs = n_jobs
+        self.as_published = as_published
+        self.metric = metric
+
+    @abstractmethod
+    def _condense(
+        self, task: Task, code: int, seeds: Indices, judge: Judge
+    ) -> tuple[Indices, Indices]:
+        """The rows of a class to keep, and those of them that its classifier is trained on."""
+
+    def _classifier(self) -> Any:
+        from sklearn.neighbors import KNeighborsClassifier
+
+        if self.n_neighbors is None or isinstance(self.n_neighbors, Integral):
+            return KNeighborsClassifier(self.n_neighbors or 1, n_jobs=self.n_jobs)
+        return clone(self.n_neighbors)
+
+    def _plan_points(self, task: Task, view: View) -> Plan:
+        labels, rng, classifier = task.labels, self._draws()(), self._classifier()
+        judge: Judge = (
+            VotingJudge(task, classifier.n_neighbors, self.n_jobs)
+            if is_plain_euclidean(classifier)
+            else _ClassifierJudge(task, classifier)
+        )
+        minority, kept, self.estimators_ = labels.rows(labels.minority), [], []
+        for code in range(labels.n_classes):
+            rows = labels.rows(code)
+            if code in task.targets and code != labels.minority:
+                seeds = draw_seeds(rows, self.n_seeds_S, rng, distinct=self.as_published)
+                self._require_voters(len(minority) + len(seeds), classifier.n_neighbors)
+                rows, trained_on = self._condense(task, code, seeds, judge)
+                store = np.concatenate([minority, trained_on])
+                matrix = task.points.embedded(store)
+                self.estimators_.append(
+                    clone(classifier).fit(matrix, labels.classes[labels.codes[store]].tolist())
+                )
+            kept.append(rows)
+        return Plan(len(labels), np.concatenate(kept))
+
+    def _require_voters(self, have: int, need: int) -> None:
+        if have < need:
+            raise DataError(
+                f"{type(self).__name__} starts from the minority and its seeds, {have} rows, but "
+                f"needs at least {need} for n_neighbors={need}. Lower it, or raise n_seeds_S."
+            )
+
+
+class CondensedNearestNeighbour(_Condensing):
+    """Keep only the rows that a neighbours classifier would otherwise get wrong (Hart, 1968).
+
+    The minority always stays whole. Rows come grouped by class, seeds first.
+
+    Parameters
+    ----------
+    sampling_strategy : str or list, default="auto"
+        The classes that may lose rows. By default, all but the smallest.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+    n_neighbors : int, KNeighborsClassifier or None, default=None
+        The classifier, or its number of neighbours. None is 1.
+    n_seeds_S : int, default=1
+        How many random rows of each class the store starts with.
+    n_jobs : int or None, default=None
+        The most threads to use. None is all that the thread limits allow.
+    as_published : bool, default=False
+        Draw distinct seeds, and repeat the pass until no row is wrong, as Hart does.
+    metric : {"auto", "euclidean", "mixed"}, default="auto"
+        "mixed" standardises the columns and takes categories, dates and missing values. "auto"
+        uses it for tables that have any of those, and "euclidean" for plain numbers.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray of int
+        The input position of each output row.
+    estimators_ : list of estimator
+        For each condensed class, the classifier fitted on its final store.
+    plan_ : Plan
+        Where each output row came from.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [20], [21]], [0, 0, 0, 0, 1, 1]
+    >>> CondensedNearestNeighbour(random_state=0).fit_resample(X, y)
+    ([[0], [20], [21]], [0, 1, 1])
+    """
+
+    def _condense(
+        self, task: Task, code: int, seeds: Indices, judge: Judge
+    ) -> tuple[Indices, Indices]:
+        kept = condense(task, code, seeds, judge, as_published=self.as_published)
+        return kept, kept
+
+
+class OneSidedSelection(_Condensing):
+    """Keep the rows that a few seeds get wrong, less Tomek links (Kubat and Matwin, 1997).
+
+    Parameters
+    ----------
+    sampling_strategy : str or list, default="auto"
+        The classes that may lose rows. By default, all but the smallest.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+    n_neighbors : int, KNeighborsClassifier or None, default=None
+        The classifier, or its number of neighbours. None is 1.
+    n_seeds_S : int, default=1
+        How many random rows of each class the classifier is given besides the minority.
+    n_jobs : int or None, default=None
+        The most threads to use. None is all that the thread limits allow.
+    as_published : bool, default=False
+        Draw distinct seeds, so that no row comes out twice.
+    metric : {"auto", "euclidean", "mixed"}, default="auto"
+        "mixed" standardises the columns and takes categories, dates and missing values. "auto"
+        uses it for tables that have any of those, and "euclidean" for plain numbers.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray of int
+        The input position of each output row.
+    estimators_ : list of estimator
+        For each condensed class, the classifier fitted on the minority and its seeds.
+    plan_ : Plan
+        Where each output row came from.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [20], [21]], [0, 0, 0, 0, 1, 1]
+    >>> OneSidedSelection(random_state=0).fit_resample(X, y)
+    ([[0], [20], [21]], [0, 1, 1])
+    """
+
+    def _condense(
+        self, task: Task, code: int, seeds: Indices, judge: Judge
+    ) -> tuple[Indices, Indices]:
+        return select_one_side(task, code, seeds, judge), seeds
+
+    def _plan_points(self, task: Task, view: View) -> Plan:
+        kept = super()._plan_points(task, view).source
+        condensed = Task(task.method, task.points.take(kept), task.labels.take(kept), task.targets)
+        return Plan(len(task.labels), kept[without_tomek_links(condensed, self.n_jobs)])
