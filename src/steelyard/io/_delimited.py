@@ -1,0 +1,92 @@
+"""Read CSV, TSV and their relatives."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import polars as pl
+
+from steelyard.exceptions import DataError
+from steelyard.io._cells import Cells, Log, shown
+from steelyard.io._dialect import ONE_COLUMN, find_dialect
+from steelyard.io._grid import Grid, cut
+from steelyard.io._layout import find_table
+from steelyard.io._options import DELIMITER_NAMES, ReadOptions
+from steelyard.io._records import BadQuoteError, Dialect
+
+
+def read_delimited(text: str, options: ReadOptions, log: Log) -> Cells:
+    text = _with_newlines(text)
+    declared = re.match(r'(?i)"?sep=([^\r\n"])"?[,;\t]*\r?\n', text)
+    skipped = max(options.skip_rows or 0, 1 if declared else 0)
+    if skipped:
+        pieces = text.split("\n", min(skipped, len(text)))
+        text = pieces[-1] if len(pieces) > skipped else ""
+        if not text.strip():
+            raise DataError(f"Nothing is left after line {skipped}. Check --skip-rows.")
+    dialect = find_dialect(text, options, declared[1] if declared else None)
+    if dialect.delimiter != ONE_COLUMN:
+        name = DELIMITER_NAMES.get(dialect.delimiter, repr(dialect.delimiter))
+        log.notes.insert(0, f"Read as {name}-separated text.")
+    if dialect.quote == "'":
+        log.notes.append("Cells are quoted with apostrophes.")
+
+    grid = _cut_forgivingly(text, dialect, skipped + 1, options, log)
+    cells = find_table(grid, options, log).cells
+    cells.delimiter = dialect.delimiter
+    cells.frame = _without_padding(cells.frame)
+    if cells.frame.width == 1:
+        log.warnings.append("The table has only one column. If it has more, give --delimiter.")
+    else:
+        _warn_of_swallowed_rows(grid, dialect, log)
+    return cells
+
+
+def _with_newlines(text: str) -> str:
+    """Turn the line ends of old Macs, and doubled ones, into newlines, except inside quotes."""
+    if "\r" not in text or not re.search(r"\r(?!\n)", text):
+        return text
+    return re.sub(
+        r'((?<![^,;\t|\r\n])"(?:[^"]++|"")*+"(?![^,;\t|\r\n]))|\r{0,2}\n|\r',
+        lambda match: match[1] or "\n",
+        text,
+    )
+
+
+def _cut_forgivingly(
+    text: str, dialect: Dialect, first_line: int, options: ReadOptions, log: Log
+) -> Grid:
+    try:
+        return cut(text, dialect, first_line)
+    except BadQuoteError:
+        # Tab-separated exports often do not quote at all, so a cell may begin with a quote.
+        if options.quote or dialect.delimiter in ",;":
+            raise
+        grid = cut(text, Dialect(dialect.delimiter, ""), first_line)
+        if len(np.unique(grid.widths[grid.widths > 1])) != 1:
+            raise
+    log.warnings.append("The quotes do not pair up, so they were read as text (--quote none).")
+    return grid
+
+
+def _without_padding(frame: pl.DataFrame) -> pl.DataFrame:
+    """A space after every delimiter belongs to the dialect, not to the values."""
+    later = frame.get_columns()[1:]
+    if later and all(column.head(50).str.starts_with(" ").all() for column in later):
+        return frame.with_columns(column.str.strip_prefix(" ") for column in later)
+    return frame
+
+
+def _warn_of_swallowed_rows(grid: Grid, dialect: Dialect, log: Log) -> None:
+    """Two stray quotes make one valid cell out of all the rows between them."""
+    ends = np.append(grid.lines[1:], grid.lines[-1] + 2)
+    for row in np.flatnonzero(ends - grid.lines > 1)[:1000]:
+        for cell in filter(None, grid.cells.row(int(row))):
+            breaks = cell.count("\n")
+            if breaks and cell.count(dialect.delimiter) == breaks * (grid.widths[row] - 1):
+                log.warnings.append(
+                    f"The quoted cell {shown(cell)} on {grid.place(row)} spans lines that look "
+                    "like rows. If they are, remove the stray quotes or give --quote none."
+                )
+                return

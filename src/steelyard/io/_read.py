@@ -1,0 +1,62 @@
+"""Send a file to the reader of its format, then type what comes back."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import polars as pl
+
+from steelyard.exceptions import DataError
+from steelyard.io._cells import Cells, Log
+from steelyard.io._delimited import read_delimited
+from steelyard.io._encoding import decode
+from steelyard.io._options import ReadOptions
+from steelyard.io._parquet import read_parquet
+from steelyard.io._source import binary_format, load_bytes, text_format
+from steelyard.io._table import LoadedTable, Origin
+from steelyard.io._typing import decide_types
+
+
+def read_table(path: str | Path, options: ReadOptions | None = None) -> LoadedTable:
+    """Read a table from `path`, or from standard input if it is "-".
+
+    The format, encoding, dialect, header and column types are detected, and `options`
+    overrides each. A file that is damaged or ambiguous raises `DataError`.
+    """
+    options = options or ReadOptions()
+    file = None if str(path) == "-" else Path(path)
+    log = Log()
+    kind, cells = _read_cells(file, options, log)
+    if cells.frame.is_empty():
+        raise DataError("The table has no rows. Export it again.")
+    typed = decide_types(cells, options, log, guess=kind != "parquet")
+    written = {name: cells.frame[name] for name in typed.styles}
+    origin = Origin(
+        path=file.absolute() if file else None,
+        written={name: column for name, column in written.items() if column.dtype == pl.String},
+        styles=typed.styles,
+        forced=typed.forced,
+        marked_encoding=cells.marked_encoding,
+    )
+    return LoadedTable(typed.frame, log.notes, log.warnings, cells.declared_target, origin)
+
+
+def _read_cells(file: Path | None, options: ReadOptions, log: Log) -> tuple[str, Cells]:
+    data = load_bytes(file, log)
+    _refuse_empty(data, file)
+    kind = options.format or binary_format(data)
+    if kind == "parquet":
+        return kind, read_parquet(data, log)
+    text, encoding = decode(data, options.encoding, log)
+    del data
+    _refuse_empty(text, file)
+    kind = kind or text_format(text, file)
+    cells = read_delimited(text, options, log)
+    cells.marked_encoding = encoding != "utf-8"
+    return kind, cells
+
+
+def _refuse_empty(content: str | bytes, file: Path | None) -> None:
+    if not content or content.isspace():
+        name = repr(str(file)) if file else "Standard input"
+        raise DataError(f"{name} is empty. Check the export or command that made it.")

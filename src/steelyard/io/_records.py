@@ -1,0 +1,78 @@
+"""Split delimited text into records, one at a time, whatever its quoting."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from steelyard.exceptions import DataError
+
+Record = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A space as `delimiter` stands for any run of blanks; an empty `quote` for no quoting."""
+
+    delimiter: str
+    quote: str = '"'
+
+
+class BadQuoteError(DataError):
+    """A cell opens with a quote that does not close at the end of a cell."""
+
+
+def split_records(text: str, dialect: Dialect, first_line: int = 1) -> Iterator[Record]:
+    """Yield each record's line number and cells.
+
+    Unlike the `csv` module, this accepts blanks around a quoted cell and still refuses a
+    quote that never closes.
+    """
+    quote, spaced = dialect.quote, dialect.delimiter == " "
+    cell_pattern = _cell_pattern(dialect) if quote else None
+    position, line = 0, first_line
+    while position < len(text):
+        end = text.find("\n", position)
+        end = len(text) if end < 0 else end
+        content = text[position:end].removesuffix("\r")
+        if cell_pattern is None or quote not in content or _is_comment(content, dialect):
+            yield line, (content.split() or [""]) if spaced else content.split(dialect.delimiter)
+            position, line = end + 1, line + 1
+            continue
+        start, cells = position, []
+        while True:
+            match = cell_pattern.match(text, position)
+            if match is None:
+                raise BadQuoteError(
+                    f"A quote on line {line + text.count(chr(10), start, position)} is not closed "
+                    "at the end of its cell. Close it, double any quote inside the cell, or give "
+                    "--quote none."
+                )
+            quoted = match["quoted"]
+            cells.append(match["bare"] if quoted is None else quoted.replace(quote * 2, quote))
+            position = match.end()
+            if match["last"] is not None:
+                break
+        yield line, cells
+        line += text.count("\n", start, position)
+
+
+def _is_comment(content: str, dialect: Dialect) -> bool:
+    return content.startswith("#") and dialect.delimiter not in content
+
+
+def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
+    q = dialect.quote
+    if dialect.delimiter == " ":
+        d, lead, end = r" \t", r"[ \t]*+", r"(?:(?P<last>[ \t]*+\r?(?:\n|\Z))|[ \t]++)"
+        trail = ""
+    else:
+        d = re.escape(dialect.delimiter)
+        lead = trail = " *+"
+        end = rf"(?:(?P<last>\r?(?:\n|\Z))|{d})"
+    plain = rf"(?:[^{d}\r\n]|\r(?!\n|\Z))*+"
+    quoted = rf"{lead}{q}(?P<quoted>(?:[^{q}]++|{q}{q})*+){q}{trail}"
+    # A quote is ordinary text inside a cell (5" disk) or around only its start ("Big" Joe).
+    bare = rf"(?P<bare>(?!{lead}{q}){plain}|{lead}{q}[^{q}{d}\n]*+{q}{plain})"
+    return re.compile(rf"(?:{quoted}|{lead if dialect.delimiter == ' ' else ''}{bare}){end}")
