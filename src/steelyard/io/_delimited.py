@@ -7,7 +7,6 @@ import re
 import numpy as np
 import polars as pl
 
-from steelyard.exceptions import DataError
 from steelyard.io._cells import Cells, Log, shown
 from steelyard.io._dialect import ONE_COLUMN, find_dialect
 from steelyard.io._grid import Grid, cut
@@ -16,15 +15,10 @@ from steelyard.io._options import DELIMITER_NAMES, ReadOptions
 from steelyard.io._records import BadQuoteError, Dialect
 
 
-def read_delimited(text: str, options: ReadOptions, log: Log) -> Cells:
-    text = _with_newlines(text)
+def read_delimited(text: str, first_line: int, options: ReadOptions, log: Log) -> Cells:
     declared = re.match(r'(?i)"?sep=([^\r\n"])"?[,;\t]*\r?\n', text)
-    skipped = max(options.skip_rows or 0, 1 if declared else 0)
-    if skipped:
-        pieces = text.split("\n", min(skipped, len(text)))
-        text = pieces[-1] if len(pieces) > skipped else ""
-        if not text.strip():
-            raise DataError(f"Nothing is left after line {skipped}. Check --skip-rows.")
+    if declared:
+        text, first_line = text[declared.end() :], first_line + 1
     dialect = find_dialect(text, options, declared[1] if declared else None)
     if dialect.delimiter != ONE_COLUMN:
         name = DELIMITER_NAMES.get(dialect.delimiter, repr(dialect.delimiter))
@@ -32,7 +26,7 @@ def read_delimited(text: str, options: ReadOptions, log: Log) -> Cells:
     if dialect.quote == "'":
         log.notes.append("Cells are quoted with apostrophes.")
 
-    grid = _cut_forgivingly(text, dialect, skipped + 1, options, log)
+    grid = _cut_forgivingly(text, dialect, first_line, options, log)
     cells = find_table(grid, options, log).cells
     cells.delimiter = dialect.delimiter
     cells.frame = _without_padding(cells.frame)
@@ -41,17 +35,6 @@ def read_delimited(text: str, options: ReadOptions, log: Log) -> Cells:
     else:
         _warn_of_swallowed_rows(grid, dialect, log)
     return cells
-
-
-def _with_newlines(text: str) -> str:
-    """Turn the line ends of old Macs, and doubled ones, into newlines, except inside quotes."""
-    if "\r" not in text or not re.search(r"\r(?!\n)", text):
-        return text
-    return re.sub(
-        r'((?<![^,;\t|\r\n])"(?:[^"]++|"")*+"(?![^,;\t|\r\n]))|\r{0,2}\n|\r',
-        lambda match: match[1] or "\n",
-        text,
-    )
 
 
 def _cut_forgivingly(

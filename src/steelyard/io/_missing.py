@@ -30,13 +30,15 @@ def placeholders_in(distinct: pl.Series) -> list[str]:
     return distinct.filter(distinct.str.to_lowercase().is_in(list(PLACEHOLDERS))).to_list()
 
 
-def missing_words(distinct: pl.Series) -> list[str]:
-    """Those of the `distinct` cells that are missing in a column of text."""
-    found = distinct.filter(distinct.is_in([*_AMONG_WORDS, "NA"])).to_list()
-    others = distinct.filter(~distinct.is_in(found))
+def missing_words(cells: pl.Series) -> list[str]:
+    """The spellings among `cells` that mean missing in a column of text."""
+    found = sorted(cells.filter(cells.is_in([*_AMONG_WORDS, "NA"])).unique())
+    if "NA" not in found:
+        return found
+    others = cells.filter(~cells.is_in(found)).unique()
     is_code = others.str.contains(r"^[A-Z]{2,5}$") & ~others.is_in(["YES", "TRUE", "FALSE"])
     # Among codes such as DE or EMEA, NA is Namibia or North America.
-    if "NA" in found and is_code.sum() > len(others) / 2:
+    if is_code.sum() > len(others) / 3:
         found.remove("NA")
     return found
 

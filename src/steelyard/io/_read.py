@@ -7,11 +7,16 @@ from pathlib import Path
 import polars as pl
 
 from steelyard.exceptions import DataError
+from steelyard.io._arff import read_arff
 from steelyard.io._cells import Cells, Log
 from steelyard.io._delimited import read_delimited
 from steelyard.io._encoding import decode
+from steelyard.io._excel import read_excel
+from steelyard.io._json_lines import read_json_lines
+from steelyard.io._libsvm import read_libsvm
 from steelyard.io._options import ReadOptions
 from steelyard.io._parquet import read_parquet
+from steelyard.io._records import skip_lines, with_newlines
 from steelyard.io._source import binary_format, load_bytes, text_format
 from steelyard.io._table import LoadedTable, Origin
 from steelyard.io._typing import decide_types
@@ -47,11 +52,21 @@ def _read_cells(file: Path | None, options: ReadOptions, log: Log) -> tuple[str,
     kind = options.format or binary_format(data)
     if kind == "parquet":
         return kind, read_parquet(data, log)
+    if kind in ("xlsx", "xls"):
+        return kind, read_excel(data, options, log)
     text, encoding = decode(data, options.encoding, log)
     del data
     _refuse_empty(text, file)
+    text, first_line = skip_lines(with_newlines(text), options.skip_rows or 0)
     kind = kind or text_format(text, file)
-    cells = read_delimited(text, options, log)
+    if kind == "jsonl":
+        cells = read_json_lines(text, first_line, log)
+    elif kind in ("arff", "keel"):
+        cells = read_arff(text, first_line, kind, log)
+    elif kind == "libsvm":
+        cells = read_libsvm(text, first_line, log)
+    else:
+        cells = read_delimited(text, first_line, options, log)
     cells.marked_encoding = encoding != "utf-8"
     return kind, cells
 

@@ -14,6 +14,8 @@ from steelyard.io._missing import missing_words, placeholders_in, without
 Style = _numbers.NumberStyle | _dates.DateStyle | None
 Reading = tuple[pl.Series, Style]
 
+# "numeric" is a file's own declaration: integers or not, as the cells turn out.
+_NUMERIC = (None, "integer", "number", "numeric")
 _SAMPLE = 200
 _NEARLY_ALL = 0.8
 
@@ -43,13 +45,13 @@ def read_column(
     """Read trimmed `cells` as the type `wanted`, or as the first type that all of them fit."""
     if wanted == "text" or (wanted is None and cells.null_count() == len(cells)):
         return Column("text", {"": (tidy_text(cells), None)})
-    if wanted in (None, "integer", "number") and (column := _plain(cells, wanted, decimal)):
+    if wanted in _NUMERIC and (column := _plain(cells, wanted, decimal)):
         return column
 
     short = cells.filter(cells.str.len_bytes() < 10).unique(maintain_order=True)
     missing = placeholders_in(short)
     values = without(cells, missing)
-    if missing and wanted in (None, "integer", "number"):  # noqa: SIM102
+    if missing and wanted in _NUMERIC:  # noqa: SIM102
         if values.null_count() < len(values) and (column := _plain(values, wanted, decimal)):
             if column.kind != "text":
                 column.missing = missing
@@ -62,7 +64,7 @@ def read_column(
         "date": lambda some: _spelled_dates(some, order, forced=wanted is not None),
     }
     if wanted:
-        kind = {"integer": "number", "datetime": "date"}.get(wanted, wanted)
+        kind = {"integer": "number", "numeric": "number", "datetime": "date"}.get(wanted, wanted)
         return _judge(kind, readers[kind](values), values, missing)
     present = values.drop_nulls()
     sample = present.gather_every(max(1, len(present) // _SAMPLE))
@@ -90,8 +92,9 @@ def tidy_text(cells: pl.Series) -> pl.Series:
 
 
 def _text(cells: pl.Series, nearly: str | None = None, unfit: int = 0) -> Column:
-    missing = missing_words(cells.drop_nulls().unique(maintain_order=True))
-    return Column("text", {"": (tidy_text(without(cells, missing)), None)}, missing, nearly, unfit)
+    cells = tidy_text(cells)
+    missing = missing_words(cells)
+    return Column("text", {"": (without(cells, missing), None)}, missing, nearly, unfit)
 
 
 def _plain(cells: pl.Series, wanted: str | None, decimal: str | None) -> Column | None:

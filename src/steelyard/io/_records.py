@@ -23,6 +23,25 @@ class BadQuoteError(DataError):
     """A cell opens with a quote that does not close at the end of a cell."""
 
 
+def with_newlines(text: str) -> str:
+    """Turn the line ends of old Macs, and doubled ones, into newlines, except inside quotes."""
+    if "\r" not in text or not re.search(r"\r(?!\n)", text):
+        return text
+    return re.sub(
+        r'((?<![^,;\t|\r\n])"(?:[^"]++|"")*+"(?![^,;\t|\r\n]))|\r{0,2}\n|\r',
+        lambda match: match[1] or "\n",
+        text,
+    )
+
+
+def skip_lines(text: str, count: int) -> tuple[str, int]:
+    """The text after `count` lines, and the number of its first line."""
+    pieces = text.split("\n", min(count, len(text)))
+    if len(pieces) <= count or not pieces[-1] or pieces[-1].isspace():
+        raise DataError(f"Nothing is left after line {count}. Check --skip-rows.")
+    return pieces[-1], count + 1
+
+
 def split_records(text: str, dialect: Dialect, first_line: int = 1) -> Iterator[Record]:
     """Yield each record's line number and cells.
 

@@ -142,7 +142,7 @@ def _as_wanted(values: pl.Series, wanted: str | None, cells: Cells) -> pl.Series
                 f"which is not an integer. Give {type_flag(values.name, 'number')}."
             )
         return whole
-    if wanted == "number":
+    if wanted == "number" or (wanted == "numeric" and not values.count()):
         return values.cast(pl.Float64)
     if wanted == "date":
         return values.cast(pl.Date)

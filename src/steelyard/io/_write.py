@@ -19,6 +19,7 @@ from steelyard.io._formulas import guard
 from steelyard.io._output import atomic_output, check_output, output_format
 from steelyard.io._spelling import as_written, decimal_mark, restore_type, spell
 from steelyard.io._table import LoadedTable
+from steelyard.io._write_excel import workbook_bytes
 
 _CELLS_PER_CHUNK = 1_000_000
 
@@ -68,6 +69,9 @@ def write_table(
         )
     if kind == "parquet":
         _write_parquet(frame, path)
+    elif kind == "xlsx":
+        with atomic_output(path) as temporary:
+            temporary.write_bytes(workbook_bytes(frame))
     elif str(path) == "-":
         _write_standard_output(_delimited(frame, kind, like, rows))
     else:

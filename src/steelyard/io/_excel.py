@@ -1,0 +1,150 @@
+"""Read one sheet of an .xlsx or .xls workbook."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from steelyard._params import did_you_mean
+from steelyard.exceptions import DataError
+from steelyard.io import _limits
+from steelyard.io._cells import Cells, Log, first_line, listed, shown
+from steelyard.io._grid import grid_of
+from steelyard.io._layout import find_table
+from steelyard.io._names import fold
+from steelyard.io._options import ReadOptions
+from steelyard.io._values import column_of, text_of
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
+
+Rows = list[list[Any]]
+
+_CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,7})([0-9]{1,10})"[^>]*(?<!/)>')
+# A sheet this many times smaller than the largest is taken for notes or a legend.
+_SIDE_SHEET_RATIO = 10
+
+
+def read_excel(data: bytes, options: ReadOptions, log: Log) -> Cells:
+    from python_calamine import CalamineWorkbook
+
+    with _as_data_error():
+        if data.startswith(b"PK"):
+            _check_size(data)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            name, rows = _choose_sheet(book, options.sheet, log)
+    log.notes.insert(0, f"Read as an Excel workbook, sheet {shown(name)}.")
+    skipped = options.skip_rows or 0
+    rows = rows[skipped:]
+    records = (
+        (number, [text_of(value) or "" for value in row])
+        for number, row in enumerate(rows, skipped + 1)
+    )
+    table = find_table(grid_of(records, "row"), options, log)
+    body = [rows[position] for position in table.rows]
+    table.cells.frame = pl.DataFrame(
+        {
+            name: column_of([row[position] for row in body])
+            for name, position in zip(table.cells.frame.columns, table.columns, strict=True)
+        }
+    )
+    return table.cells
+
+
+@contextmanager
+def _as_data_error() -> Iterator[None]:
+    try:
+        yield
+    except (DataError, KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # A panic in the Rust reader is not an Exception.
+        raise DataError(
+            f"The file cannot be opened as an Excel workbook ({first_line(error)}). If it is a zip "
+            "archive, unpack it; otherwise save it again as .xlsx, without a password."
+        ) from None
+
+
+def _check_size(data: bytes) -> None:
+    """The reader allocates the whole rectangle that a sheet's values span, so measure it first."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        _limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            height, letters, tail = 0, {b"A"}, b""
+            with archive.open(member) as file:
+                while chunk := file.read(2**22):
+                    addresses = _CELL_ADDRESS.findall(tail + chunk)
+                    letters.update(column for column, _ in addresses)
+                    height = max(height, 0, *(int(row) for _, row in addresses))
+                    tail = chunk[-256:]
+            _limits.check_shape(height, max(map(_column_number, letters)), sparse=True)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - ord("A") + 1) * 26**place for place, code in enumerate(reversed(letters)))
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, log: Log) -> tuple[str, Rows]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    if wanted is not None:
+        name = _find_sheet(wanted, book.sheet_names)
+        return name, _rows(book, name)
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    visible = [sheet for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or sheets
+    contents = {sheet.name: _rows(book, sheet.name) for sheet in visible}
+    sizes = {name: _table_size(rows) for name, rows in contents.items() if rows}
+    if not sizes:
+        raise DataError("The workbook holds no values. Export it again.")
+    largest = max(sizes, key=sizes.__getitem__)
+    tables = [name for name, size in sizes.items() if size * _SIDE_SHEET_RATIO > sizes[largest]]
+    if len(tables) > 1:
+        raise DataError(
+            f"The workbook has tables on several sheets: {listed(tables, 20)}. "
+            "Choose one with --sheet."
+        )
+    if others := [name for name in sizes if name != largest]:
+        (log.warnings if any(sizes[name] for name in others) else log.notes).append(
+            f"Read the sheet {shown(largest)} and not the much smaller {listed(others)}. "
+            "--sheet chooses another."
+        )
+    return largest, contents[largest]
+
+
+def _find_sheet(wanted: str | int, names: list[str]) -> str:
+    if isinstance(wanted, str):
+        for name in names:
+            if fold(name) == fold(wanted):
+                return name
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise DataError(
+        f"There is no sheet {shown(wanted)}.{did_you_mean(wanted, names)} "
+        f"Give --sheet one of {listed(names, 20)}, or its position from 1."
+    )
+
+
+def _rows(book: CalamineWorkbook, name: str) -> Rows:
+    sheet = book.get_sheet_by_name(name)
+    if sheet.end is None:
+        return []
+    _limits.check_shape(sheet.end[0] + 1, sheet.end[1] + 1, sparse=True)
+    return [list(map(_value, row)) for row in sheet.to_python(skip_empty_area=False)]
+
+
+def _value(cell: Any) -> Any:
+    # A sheet stores every number as a float, and gives empty and error cells as "".
+    if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return None if cell == "" else cell
+
+
+def _table_size(rows: Rows) -> int:
+    """The number of values in rows that have several."""
+    counts = (len(row) - row.count(None) for row in rows)
+    return sum(count for count in counts if count > 1)
