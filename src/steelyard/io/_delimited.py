@@ -9,6 +9,7 @@ import polars as pl
 
 from steelyard.io._cells import Cells, Log, shown
 from steelyard.io._dialect import ONE_COLUMN, find_dialect
+from steelyard.io._formulas import unguard
 from steelyard.io._grid import Grid, cut
 from steelyard.io._layout import find_table
 from steelyard.io._options import DELIMITER_NAMES, ReadOptions
@@ -30,6 +31,9 @@ def read_delimited(text: str, first_line: int, options: ReadOptions, log: Log) -
     cells = find_table(grid, options, log).cells
     cells.delimiter = dialect.delimiter
     cells.frame = _without_padding(cells.frame)
+    bare_names = unguard(pl.Series(cells.frame.columns))
+    if bare_names.is_unique().all():
+        cells.frame.columns = bare_names.to_list()
     if cells.frame.width == 1:
         log.warnings.append("The table has only one column. If it has more, give --delimiter.")
     else:

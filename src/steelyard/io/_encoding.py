@@ -160,7 +160,7 @@ def _is_latin(encoding: str, word: str) -> bool:
             return False
         if not all(char in letters or char.lower() in letters for char in accented):
             return False
-        if len(accented) > max(1, 2 * (len(bare) - len(accented))):
+        if len(accented) > max(1, 3 * (len(bare) - len(accented))):
             return False
         if accented and bare != part and len(bare) == 1:
             return False

@@ -55,24 +55,24 @@ class Evidence:
 
 def weigh(row: Row, below: Sequence[Row]) -> Evidence:
     evidence = Evidence()
-    positions = range(len(row))
+    # A header that is repeated further down is no evidence against itself.
+    below = [other for other in below if other != row] or below
+    positions = list(range(len(row)))
     if len(row) > _MOST_COLUMNS:
-        positions = [*positions[: _MOST_COLUMNS - 5], *positions[-5:]]  # type: ignore[assignment]
+        positions = positions[: _MOST_COLUMNS - 5] + positions[-5:]
     for position in positions:
         cell = row[position]
         column = [other[position] for other in below]
         column = [other for other in column if other.lower() not in PLACEHOLDERS]
         if cell.lower() in PLACEHOLDERS:
             continue
-        # A header that is repeated further down is no evidence against itself.
-        twins = sum(other == row for other in below) if cell in column else 0
-        holds_values = sum(map(is_value, column)) > 0.7 * (len(column) - twins)
+        holds_values = sum(map(is_value, column)) > 0.7 * len(column)
         if is_value(cell):
             evidence.values.append(cell)
             evidence.values_out_of_range += _out_of_range(cell, column)
         elif holds_values:
             evidence.words_over_values += 1
-        elif column.count(cell) > (twins if twins <= len(below) / 10 else 0):
+        elif cell in column:
             evidence.repeated_words += 1
         elif len(set(column)) <= len(column) / 2:
             evidence.new_words += 1

@@ -121,7 +121,8 @@ def _has_header(rows: list[Row], place: str, log: Log) -> bool:
     evidence = weigh(rows[0], rows[1:])
     verdict = is_header(evidence)
     cells = listed(filter(None, rows[0]), 5)
-    if verdict is None:
+    lone_name = verdict and sum(map(bool, rows[0])) == 1 and sum(map(bool, rows[-1])) > 2
+    if verdict is None or lone_name:
         raise DataError(
             f"Cannot tell whether {place} holds column names or data: {cells}. "
             "Give --header or --no-header, or --skip-rows if the table begins further down."

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from steelyard.io import _dates, _numbers
-from steelyard.io._formulas import unguard
 from steelyard.io._missing import missing_words, placeholders_in, without
 
 Style = _numbers.NumberStyle | _dates.DateStyle | None
@@ -88,7 +87,7 @@ def tidy_text(cells: pl.Series) -> pl.Series:
     """Text without the differences that cannot be seen."""
     if (cells.str.len_bytes() != cells.str.len_chars()).any():
         cells = cells.str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
-    return unguard(cells)
+    return cells
 
 
 def _text(cells: pl.Series, nearly: str | None = None, unfit: int = 0) -> Column:

@@ -12,6 +12,7 @@ from steelyard.exceptions import DataError
 from steelyard.io import _limits
 from steelyard.io._cells import Cells, Log, listed, shown, type_flag
 from steelyard.io._doubts import warn_of_doubts
+from steelyard.io._formulas import unguard
 from steelyard.io._names import find_column
 from steelyard.io._numbers import NumberStyle
 from steelyard.io._options import ReadOptions
@@ -50,6 +51,8 @@ def decide_types(cells: Cells, options: ReadOptions, log: Log, *, guess: bool = 
         if (longest := sizes.arg_max()) is not None:
             _limits.check_cell(sizes[longest], cells.place(longest))
         text = trimmed(text, list(options.missing))
+        if cells.delimiter:
+            text = unguard(text)
         decimal = (cells.decimal or options.decimal) if is_text else "."
         columns[name] = read_column(text, wanted.get(name), decimal, options.date_order)
         if columns[name].nearly:

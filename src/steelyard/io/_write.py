@@ -119,7 +119,7 @@ def _delimited(
             for column in frame.iter_columns()
         ]
     )
-    names = guard(pl.Series(frame.columns, dtype=pl.String), already_guarded=True)
+    names = guard(pl.Series(frame.columns, dtype=pl.String))
     header = pl.DataFrame([pl.Series(str(at), [name]) for at, name in enumerate(names)])
     yield header.write_csv(separator=separator, include_header=False)
     for part in text.iter_slices(max(1, _CELLS_PER_CHUNK // max(1, text.width))):
