@@ -36,6 +36,8 @@ TWINS = {
     "trailing delimiters below the header": HEADER + BODY.replace("\n", ",\n"),
     "title": "Report, March\n\n" + CLEAN,
     "padded title": "Report,,,\nExported,2024-01-01,,\n,,,\n" + CLEAN,
+    "title that fills its row": "Claims, by day, north, 2024\n\n" + CLEAN,
+    "double spacing": CLEAN.replace("\n", "\n\n") + "\x1f",
     "comments": '# by "me\n' + CLEAN + "(4 rows)\n",
     "units": HEADER + ",EUR,count,\n" + BODY,
     "totals": CLEAN + "Total,22.75,18,\n",

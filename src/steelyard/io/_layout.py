@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from steelyard.exceptions import DataError
 from steelyard.io._cells import Cells, Indices, Log, counted, listed, shown
@@ -35,7 +36,7 @@ def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
         raise DataError("The file holds no values. Export it again, or check --skip-rows.")
     head = texts(grid, filled[: _MOST_TITLE_ROWS + _SAMPLE_ROWS])
     widths = grid.widths[filled[: len(head)]].tolist()
-    start = _count_titles(head, widths) if options.skip_rows is None else 0
+    start = _count_titles(head, widths, np.diff(filled) > 1) if options.skip_rows is None else 0
     if start:
         title = next(filter(None, head[0]))
         log.notes.append(
@@ -81,7 +82,8 @@ def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
 
 
 def _has_content(column: pl.Series) -> pl.Series:
-    return (column.str.strip_chars() != "").fill_null(False)
+    # The same blanks as str.strip, which counts four separator codes that polars does not.
+    return column.str.contains(r"[^\s\x1c-\x1f]").fill_null(False)
 
 
 def _filled_rows(grid: Grid) -> Indices:
@@ -93,7 +95,7 @@ def _filled_rows(grid: Grid) -> Indices:
     return np.delete(np.arange(grid.cells.height, dtype=np.int64), blank)
 
 
-def _count_titles(head: list[Row], widths: list[int]) -> int:
+def _count_titles(head: list[Row], widths: list[int], blank_follows: NDArray[np.bool_]) -> int:
     """Count the rows above the table. A doubtful row stays, to be read or reported as data."""
     sizes = [sum(map(bool, row)) for row in head]
     lower = len(head) // 2
@@ -105,6 +107,10 @@ def _count_titles(head: list[Row], widths: list[int]) -> int:
         comment = row[0].startswith(("#", "```")) and widths[start] != width
         sparse = sizes[start] <= max(1, used / 2) or (sizes[start] == 2 and widths[start] < width)
         sparse = sparse and sizes[start] < used
+        if blank_follows[start] and not sparse:
+            # In a narrow table a title may fill its row, and shows by the names that follow it.
+            after = weigh(head[start + 1], head[start + 2 :])
+            sparse = after.words_over_values > 0 and not after.like_data
         if not (comment or sparse):
             if not start or (is_header(evidence) and widths[start] >= width - 1):
                 return start

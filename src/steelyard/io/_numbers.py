@@ -56,6 +56,20 @@ def plain_numbers(cells: pl.Series) -> pl.Series | None:
     return None
 
 
+def comma_numbers(cells: pl.Series) -> pl.Series | None:
+    """The fast path for decimal commas, where one cell proves that they are not thousands."""
+    if (
+        all_match(cells, r"^-?(?:[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?|0|[1-9][0-9]*)$")
+        and cells.str.contains(r",(?:[0-9]{1,2}|[0-9]{4,})$").any()
+    ):
+        return cells.str.replace(",", ".", literal=True).cast(pl.Float64)
+    return None
+
+
+def all_match(cells: pl.Series, pattern: str) -> bool:
+    return bool(cells.head(20).str.contains(pattern).all() and cells.str.contains(pattern).all())
+
+
 def loses_digits(cells: pl.Series, numbers: pl.Series) -> bool:
     """Whether these are whole numbers too long for an integer, as identifiers are."""
     return (

@@ -73,7 +73,7 @@ def read_column(
                 continue
             if kind == "number" and _numbers.holds_codes(values):
                 break
-            readings = read(values)
+            readings = _once_each(read, values)
             column = _judge(kind, readings, values, missing)
             if column.nearly is None:
                 return column
@@ -99,7 +99,10 @@ def _text(cells: pl.Series, nearly: str | None = None, unfit: int = 0) -> Column
 def _plain(cells: pl.Series, wanted: str | None, decimal: str | None) -> Column | None:
     numbers = _numbers.plain_numbers(cells)
     if numbers is None:
-        return None
+        numbers = None if decimal == "." else _numbers.comma_numbers(cells)
+        if numbers is None:
+            return None
+        return Column("number", {",": (numbers, _numbers.NumberStyle(","))})
     if not wanted and (_numbers.holds_codes(cells) or _numbers.loses_digits(cells, numbers)):
         return _text(cells)
     mark = ""
@@ -108,13 +111,24 @@ def _plain(cells: pl.Series, wanted: str | None, decimal: str | None) -> Column 
             return None
         if cells.str.contains(".", literal=True).any():
             mark = "."
-            if decimal == "," or (not decimal and _all_match(cells, _numbers.AMBIGUOUS_POINT)):
+            if decimal == "," or (
+                not decimal and _numbers.all_match(cells, _numbers.AMBIGUOUS_POINT)
+            ):
                 return None
     return Column("number", {mark: (numbers, _numbers.NumberStyle())})
 
 
-def _all_match(cells: pl.Series, pattern: str) -> bool:
-    return bool(cells.head(20).str.contains(pattern).all() and cells.str.contains(pattern).all())
+def _once_each(
+    read: Callable[[pl.Series], Mapping[str, Reading]], cells: pl.Series
+) -> Mapping[str, Reading]:
+    """Read each distinct cell once: the slow readers meet the same days and prices many times."""
+    distinct = cells.unique(maintain_order=True)
+    if len(distinct) > len(cells) / 2:
+        return read(cells)
+    positions = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    return {
+        key: (values.gather(positions), style) for key, (values, style) in read(distinct).items()
+    }
 
 
 def _booleans(cells: pl.Series, *, forced: bool) -> Mapping[str, Reading]:
