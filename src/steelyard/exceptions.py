@@ -1,5 +1,7 @@
 """Errors and warnings. Each extends a built-in class, so `except ValueError` keeps working."""
 
+from typing import NoReturn
+
 __all__ = [
     "ComponentLimitWarning",
     "DataError",
@@ -8,6 +10,7 @@ __all__ = [
     "ShortfallWarning",
     "SteelyardError",
     "SteelyardWarning",
+    "raise_isinstance_error",
 ]
 
 
@@ -37,3 +40,26 @@ class ComponentLimitWarning(SteelyardWarning):
 
 class ShortfallWarning(SteelyardWarning):
     """A sampler returned other class sizes than `sampling_strategy` asked for."""
+
+
+def raise_isinstance_error(variable_name: str, possible_type: object, variable: object) -> NoReturn:
+    """Raise the error for an argument of the wrong type.
+
+    Parameters
+    ----------
+    variable_name : str
+        The argument's name.
+    possible_type : type or list of type
+        What it may be.
+    variable : object
+        What it is.
+
+    Examples
+    --------
+    >>> raise_isinstance_error("k", [int], "5")
+    Traceback (most recent call last):
+    steelyard.exceptions.InvalidParameterError: k must be one of [<class 'int'>], but is ...
+    """
+    raise InvalidParameterError(
+        f"{variable_name} must be one of {possible_type}, but is of type {type(variable).__name__}."
+    )

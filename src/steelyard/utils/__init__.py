@@ -6,5 +6,12 @@ from steelyard.utils._checks import (
     check_sampling_strategy,
     check_target_type,
 )
+from steelyard.utils._substitution import Substitution
 
-__all__ = ["Ratio", "check_neighbors_object", "check_sampling_strategy", "check_target_type"]
+__all__ = [
+    "Ratio",
+    "Substitution",
+    "check_neighbors_object",
+    "check_sampling_strategy",
+    "check_target_type",
+]
