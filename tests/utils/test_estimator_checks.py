@@ -5,6 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 
 from steelyard import ensemble
 from steelyard.base import FunctionSampler
@@ -13,6 +14,13 @@ from steelyard.utils import estimator_checks as checks
 from tests.tables import SAMPLERS, make
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On tables this small, threads spend longer waiting for each other than working."""
+    with threadpool_limits(1):
+        yield
 
 
 class KeepSome(BaseUnderSampler):
