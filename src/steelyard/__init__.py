@@ -1,3 +1,49 @@
 """Classification where the class that matters is rare."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from steelyard._show_versions import show_versions
+    from steelyard.base import FunctionSampler
+    from steelyard.model_selection import compare
+
 __version__ = "0.1.0"
+__all__ = ["FunctionSampler", "__version__", "compare", "show_versions"]
+
+# Everything loads on first use, so that importing one sampler does not import them all.
+_HOME_OF = {
+    "FunctionSampler": "base",
+    "compare": "model_selection",
+    "show_versions": "_show_versions",
+}
+_MODULES = (
+    "base",
+    "combine",
+    "datasets",
+    "decision",
+    "ensemble",
+    "exceptions",
+    "io",
+    "keras",
+    "metrics",
+    "model_selection",
+    "over_sampling",
+    "pipeline",
+    "tensorflow",
+    "torch",
+    "under_sampling",
+    "utils",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOME_OF:
+        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_MODULES})

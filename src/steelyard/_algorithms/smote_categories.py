@@ -12,6 +12,7 @@ from steelyard._algorithms.smote import draw_segments
 from steelyard._algorithms.task import Draws, Task, run_lengths
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.plan import NewRows
+from steelyard._core.points import Points
 from steelyard._kernels.value_difference import nearest_profiles
 
 
@@ -32,7 +33,7 @@ def smote_nc(
     varying = deviations[deviations > 0]
     deviation = np.median(deviations) or (varying.min() if len(varying) else 1.0)
     rows = task.labels.rows(code)
-    points = replace(task.points, mismatch=float(deviation) ** 2)
+    points = Points(task.points.numbers, task.points.codes, float(deviation) ** 2)
     neighbours = search.nearest(points, rows, rows).rows
     new = draw_segments(np.arange(len(rows)), neighbours, task.targets[code], draws())
     rng = draws()

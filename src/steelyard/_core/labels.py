@@ -81,6 +81,9 @@ class Labels:
         codes = self.codes[rows]
         return Labels(self.classes, codes, np.bincount(codes, minlength=self.n_classes))
 
+    def sizes(self) -> dict[Any, int]:
+        return dict(zip(self.classes.tolist(), self.counts.tolist(), strict=True))
+
     def label(self, code: int) -> Any:
         return plain(self.classes[code])
 

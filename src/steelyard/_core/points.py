@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +23,7 @@ class Points:
     numbers: Matrix  # Finite float32 or float64: a C-ordered array, or CSR with sorted indices.
     codes: Indices  # int32, with one column per category feature.
     mismatch: float = MISMATCH
+    searches: dict[Any, Any] | None = None  # Past results, where several samplers share the points.
 
     @classmethod
     def plain(cls, numbers: Matrix) -> Points:

@@ -64,7 +64,7 @@ def resolve(strategy: Any, labels: Labels, kind: SamplingType, **kwargs: Any) ->
                 "A cleaning method cannot promise class sizes, so sampling_strategy must be a "
                 f"list of labels or one of {NAMED_STRATEGIES}, but is {strategy!r}."
             )
-        codes = sorted({_code_of(label, labels) for label in strategy})
+        codes = sorted({code_of(label, labels) for label in strategy})
         return dict.fromkeys(codes, int(labels.counts.min()))
     if isinstance(strategy, Ratio):
         return _by_ratio(strategy.ratio, labels, kind)
@@ -150,7 +150,7 @@ def _by_size(sizes: Mapping[Any, Any], labels: Labels, kind: SamplingType) -> Ta
     over = kind == "over-sampling"
     targets = {}
     for label, size in sizes.items():
-        code = _code_of(label, labels)
+        code = code_of(label, labels)
         have = int(labels.counts[code])
         whole = isinstance(size, Integral) or (isinstance(size, Real) and size % 1 == 0)
         if not whole or size < 0:
@@ -169,7 +169,7 @@ def _by_size(sizes: Mapping[Any, Any], labels: Labels, kind: SamplingType) -> Ta
     return dict(sorted(targets.items()))
 
 
-def _code_of(label: Any, labels: Labels) -> int:
+def code_of(label: Any, labels: Labels) -> int:
     known = labels.classes.tolist()
     if label not in known:
         raise DataError(

@@ -37,12 +37,20 @@ def nearest(
     n_jobs: int | None = None,
 ) -> Neighbours:
     """For each of the rows `queries`, its k nearest in `among`, which ascends (default: all)."""
+    key = None
+    if points.searches is not None:
+        key = (k, queries.tobytes(), among is None or among.tobytes(), farthest, include_self)
+        if key in points.searches:
+            return Neighbours(*map(np.copy, points.searches[key]))
     request = Request.blank(queries, k)
     request = request._replace(sign=-1.0 if farthest else 1.0, skip_self=not include_self)
     if len(queries):
         among = np.arange(len(points)) if among is None else among
         index_rows(searchable(points), among, k, n_jobs).search(request)
-    return Neighbours(request.found, np.abs(request.best, out=request.best))
+    found = Neighbours(request.found, np.abs(request.best, out=request.best))
+    if points.searches is not None:
+        points.searches[key] = tuple(map(np.copy, found))
+    return found
 
 
 def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> Indices:
@@ -103,7 +111,9 @@ def own_class_witnesses(
     return witnesses
 
 
-def _witnesses_of_class(queries: Indices, k: int, own: TreeIndex, others: list[TreeIndex]) -> Indices:
+def _witnesses_of_class(
+    queries: Indices, k: int, own: TreeIndex, others: list[TreeIndex]
+) -> Indices:
     close = Request.blank(queries, k)._replace(max_leaves=0)
     own.search(close)
     # A row of another class matters only if it beats the k just found in the query's own leaf.

@@ -35,7 +35,7 @@ class PlannedSampler(BaseSampler):
         carried: dict[str, Any],
         params: dict[str, Any],
     ) -> tuple[Any, ...]:
-        if not _only_plans(self):
+        if not only_plans(self):
             return super()._resample(table, target, targets, carried, params)
         if params:
             raise TypeError(f"{type(self).__name__} takes no parameter {next(iter(params))!r}.")
@@ -95,14 +95,14 @@ class DistanceSampler(PlannedSampler):
         return with_categories(plan, view.category_columns)
 
 
-def _only_plans(sampler: Any) -> bool:
+def only_plans(sampler: Any) -> bool:
     """Whether `_plan` is all that `sampler` does, with no step added by a user's subclass."""
     return getattr(type(sampler), "_fit_resample", None) is PlannedSampler._fit_resample
 
 
 def plan_of(sampler: Any, table: Table, labels: Labels) -> Plan:
     """Fit a sampler that is a step of another, without building its output if possible."""
-    if _only_plans(sampler) and type(sampler).fit_resample is BaseSampler.fit_resample:
+    if only_plans(sampler) and type(sampler).fit_resample is BaseSampler.fit_resample:
         check_params(sampler, sampler._rules)
         return sampler._fit_plan(table, labels, sampler._targets_for(table, labels))
     sampler.fit_resample(table.native, labels.values)

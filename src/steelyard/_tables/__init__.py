@@ -7,6 +7,7 @@ back the kind of container that it was made from.
 from steelyard._tables.columns import Column
 from steelyard._tables.dispatch import as_table
 from steelyard._tables.table import Table, column_positions
+from steelyard._tables.typed import TypedTable
 from steelyard._tables.vectors import Target, length_of, take_rows, vector_values
 from steelyard._tables.view import Metric, View, view_of
 
@@ -15,6 +16,7 @@ __all__ = [
     "Metric",
     "Table",
     "Target",
+    "TypedTable",
     "View",
     "as_table",
     "column_positions",

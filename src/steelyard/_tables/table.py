@@ -31,6 +31,8 @@ class Table(ABC):
         self.native, self.shape, self.names = native, shape, names
         self.n_rows, self.n_columns = shape[0], int(np.prod(shape[1:]))
         self._columns: dict[int, Column] = {}
+        # Set to a dict by a table that several samplers will see, so that they share its views.
+        self.views: dict[Any, Any] | None = None
 
     def column(self, position: int) -> Column:
         if position not in self._columns:

@@ -7,7 +7,7 @@ differs. A missing number stands at its column's median, and being missing is on
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -42,6 +42,16 @@ class View:
 
 def view_of(table: Table, metric: Metric, categorical: Sequence[int] = ()) -> View:
     """`categorical` columns are categories whatever they hold, and come first among the codes."""
+    if table.views is None:
+        return _make_view(table, metric, categorical)
+    key = (metric, tuple(categorical))
+    if key not in table.views:
+        view = _make_view(table, metric, categorical)
+        table.views[key] = replace(view, points=replace(view.points, searches={}))
+    return table.views[key]
+
+
+def _make_view(table: Table, metric: Metric, categorical: Sequence[int]) -> View:
     kinds, declared = table.kinds(), set(categorical)
     others = [j for j in range(table.n_columns) if j not in declared]
     if metric != "mixed":

@@ -22,6 +22,7 @@ class _SMOTEThen(PlannedSampler):
     _rules: ClassVar[Rules] = {**DISTANCE_RULES, "random_state": SEED, "smote": _SAMPLER}
     smote: Any
     metric: Metric
+    k_neighbors: Any
     n_jobs: int | None
 
     @abstractmethod
@@ -37,6 +38,7 @@ class _SMOTEThen(PlannedSampler):
             SMOTE,
             sampling_strategy=self._smote_strategy(labels),
             random_state=self.random_state,
+            k_neighbors=self.k_neighbors,
         )
         grown = plan_of(self.smote_, table, labels)
         # The second step sees the rows as they will be returned, with integers already rounded.
@@ -72,6 +74,8 @@ class SMOTEENN(_SMOTEThen):
     metric : {"auto", "euclidean", "mixed"}, default="auto"
         "mixed" standardises the columns and takes categories, dates and missing values. "auto"
         uses it for tables that have any of those, and "euclidean" for plain numbers.
+    k_neighbors : int or neighbours estimator, default=5
+        For the default first step.
 
     Attributes
     ----------
@@ -82,10 +86,10 @@ class SMOTEENN(_SMOTEThen):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> int(SMOTEENN(random_state=0).fit_resample(X, y)[1].sum())
-    180
+    144
     """
 
     _rules: ClassVar[Rules] = {**_SMOTEThen._rules, "enn": _SAMPLER}
@@ -99,6 +103,7 @@ class SMOTEENN(_SMOTEThen):
         enn: Any = None,
         n_jobs: int | None = None,
         metric: Metric = "auto",
+        k_neighbors: Any = 5,
     ) -> None:
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
@@ -106,6 +111,7 @@ class SMOTEENN(_SMOTEThen):
         self.enn = enn
         self.n_jobs = n_jobs
         self.metric = metric
+        self.k_neighbors = k_neighbors
 
     def _second_step(self) -> Any:
         self.enn_ = self._given_or(self.enn, EditedNearestNeighbours, sampling_strategy="all")
@@ -130,6 +136,8 @@ class SMOTETomek(_SMOTEThen):
     metric : {"auto", "euclidean", "mixed"}, default="auto"
         "mixed" standardises the columns and takes categories, dates and missing values. "auto"
         uses it for tables that have any of those, and "euclidean" for plain numbers.
+    k_neighbors : int or neighbours estimator, default=5
+        For the default first step.
 
     Attributes
     ----------
@@ -140,10 +148,10 @@ class SMOTETomek(_SMOTEThen):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> int(SMOTETomek(random_state=0).fit_resample(X, y)[1].sum())
-    180
+    171
     """
 
     _rules: ClassVar[Rules] = {**_SMOTEThen._rules, "tomek": _SAMPLER}
@@ -157,6 +165,7 @@ class SMOTETomek(_SMOTEThen):
         tomek: Any = None,
         n_jobs: int | None = None,
         metric: Metric = "auto",
+        k_neighbors: Any = 5,
     ) -> None:
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
@@ -164,6 +173,7 @@ class SMOTETomek(_SMOTEThen):
         self.tomek = tomek
         self.n_jobs = n_jobs
         self.metric = metric
+        self.k_neighbors = k_neighbors
 
     def _second_step(self) -> Any:
         self.tomek_ = self._given_or(self.tomek, TomekLinks, sampling_strategy="all")
@@ -187,6 +197,8 @@ class SMOTERUS(_SMOTEThen):
     metric : {"auto", "euclidean", "mixed"}, default="auto"
         "mixed" standardises the columns and takes categories, dates and missing values. "auto"
         uses it for tables that have any of those, and "euclidean" for plain numbers.
+    k_neighbors : int or neighbours estimator, default=5
+        For the default first step.
 
     Attributes
     ----------
@@ -197,8 +209,8 @@ class SMOTERUS(_SMOTEThen):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> y_new = SMOTERUS(random_state=0).fit_resample(X, y)[1]
     >>> int(y_new.sum()), len(y_new)
     (60, 120)
@@ -215,12 +227,14 @@ class SMOTERUS(_SMOTEThen):
         smote: Any = None,
         n_jobs: int | None = None,
         metric: Metric = "auto",
+        k_neighbors: Any = 5,
     ) -> None:
         self.ratio = ratio
         self.random_state = random_state
         self.smote = smote
         self.n_jobs = n_jobs
         self.metric = metric
+        self.k_neighbors = k_neighbors
 
     def _smote_strategy(self, labels: Labels) -> Any:
         return Ratio(

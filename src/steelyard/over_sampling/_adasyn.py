@@ -43,8 +43,8 @@ class ADASYN(DistanceSampler, BaseOverSampler):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> int(ADASYN(exact_counts=True).fit_resample(X, y)[1].sum())
     180
     """

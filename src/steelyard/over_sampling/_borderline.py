@@ -57,8 +57,8 @@ class BorderlineSMOTE(BaseSMOTE):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> int(BorderlineSMOTE(random_state=0).fit_resample(X, y)[1].sum())
     180
     """
@@ -150,8 +150,8 @@ class SVMSMOTE(BaseSMOTE):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> int(SVMSMOTE(exact_counts=True, random_state=0).fit_resample(X, y)[1].sum())
     180
     """

@@ -17,6 +17,7 @@ from steelyard._algorithms.smote_categories import column_deviations, smote_n, s
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Array
 from steelyard._core.plan import Plan, extend
+from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Rules, Seed, has_methods, one_of
 from steelyard._sampling.neighbours import NEIGHBOURS, search_for
@@ -253,7 +254,7 @@ class SMOTEN(_VotingSMOTE):
         ranks = np.asarray(self.categorical_encoder_.transform(self._level_rows()))
         ranks = np.nan_to_num(ranks.astype(float), nan=len(ranks)).astype(np.int32)
         codes = np.take_along_axis(ranks - ranks.min(axis=0), view.points.codes, axis=0)
-        return replace(view, points=replace(view.points, codes=codes))
+        return replace(view, points=Points(view.points.numbers, codes))
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         search = search_for(self, "k_neighbors")

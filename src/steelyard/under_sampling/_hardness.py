@@ -51,9 +51,9 @@ class InstanceHardnessThreshold(DistanceSampler, BaseUnderSampler):
 
     Examples
     --------
-    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.datasets import make_blobs
     >>> from sklearn.linear_model import LogisticRegression
-    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> X, y = make_blobs([180, 20], centers=[[0, 0], [2, 2]], random_state=0)
     >>> len(InstanceHardnessThreshold(estimator=LogisticRegression()).fit_resample(X, y)[1])
     40
     """

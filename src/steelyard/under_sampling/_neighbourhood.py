@@ -113,6 +113,7 @@ class NeighbourhoodCleaningRule(DistanceSampler, BaseCleaningSampler):
         labels = task.labels
         least = self.threshold_cleaning * labels.counts.min()
         classes = [code for code in task.targets if labels.counts[code] > least]
+        classes.sort(key=lambda code: labels.rows(code)[0])
         self.classes_to_clean_ = [labels.label(code) for code in classes]
         # A classifier's count is of its voters; a plain searcher's also counts the row itself.
         search = search_for(

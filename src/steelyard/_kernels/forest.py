@@ -1,0 +1,118 @@
+"""Breiman's (2001) trees as plain arrays: bootstrap rows, random features, Gini, full depth."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._kernels.threads import read_only, run_in_chunks
+
+MAX_BINS = 4096  # 64 words of 64 bits. Cuts are exact in a column with no more distinct values.
+
+
+class Nodes(NamedTuple):
+    """A row goes to `left`, or to `left + 1` if its `feature` is above `threshold`."""
+
+    feature: Indices  # -1 in a leaf.
+    threshold: Floats
+    left: Indices
+    value: Floats  # (node, class)
+
+
+class Sample(NamedTuple):
+    rows: Indices
+    codes: Indices
+    weights: Indices  # How often each was drawn.
+
+
+class Workspace(NamedTuple):
+    counts: Indices
+    occupied: Indices
+    totals: Floats
+    features: Indices
+    stack: Indices
+
+
+def bootstrap_counts(n_rows: int, weights: Floats | None, seed: int) -> Indices:
+    """How often a tree draws each row. Weights set the chances, as in scikit-learn's forests."""
+    rng = np.random.default_rng(seed)
+    if weights is None:
+        return np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+    return rng.multinomial(n_rows, weights / weights.sum())
+
+
+def grow_forest(
+    X: Floats,
+    codes: Indices,
+    n_classes: int,
+    weights: Floats | None,
+    seeds: list[int],
+    n_jobs: int | None,
+) -> list[Nodes]:
+    """One tree for each seed, on a float32 matrix without missing values."""
+    from steelyard._kernels.forest_loops import grow_tree
+
+    (n_rows, width), (bins, edges) = X.shape, _ranked(X)
+    trees: dict[int, Nodes] = {}
+
+    def grow(start: int, stop: int) -> None:
+        size = 2 * n_rows
+        room = Nodes(
+            np.empty(size, np.int32),
+            np.empty(size),
+            np.empty(size, np.int32),
+            np.empty((size, n_classes), np.float32),
+        )
+        counts, occupied = np.zeros((MAX_BINS, n_classes), np.int32), np.zeros(64, np.int64)
+        stack = np.empty((n_rows + 1, 4), np.intp)
+        for position in range(start, stop):
+            drawn = bootstrap_counts(n_rows, weights, seeds[position])
+            rows = np.flatnonzero(drawn)
+            sample = Sample(
+                rows.astype(np.uint32),
+                codes[rows].astype(np.uint16),
+                drawn[rows].astype(np.int32),
+            )
+            work = Workspace(counts, occupied, np.empty((2, n_classes)), np.arange(width), stack)
+            used = grow_tree(bins, edges, sample, math.isqrt(width), seeds[position], work, room)
+            trees[position] = Nodes(*(array[:used].copy() for array in room))
+
+    run_in_chunks(grow, len(seeds), 100 * n_rows * math.isqrt(width), n_jobs)
+    return [trees[position] for position in range(len(seeds))]
+
+
+def sum_leaf_values(trees: list[Nodes], X: Floats, n_jobs: int | None) -> Floats:
+    from steelyard._kernels.forest_loops import add_leaf_values
+
+    X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), trees[0].value.shape[1]))
+
+    def read(start: int, stop: int) -> None:
+        rows = np.arange(start, stop)
+        for tree in trees:
+            add_leaf_values(X, tree, rows, sums)
+
+    run_in_chunks(read, len(X), 100 * len(trees), n_jobs)
+    return sums
+
+
+def _ranked(X: Floats) -> tuple[Array, Floats]:
+    """`bins[feature, row]`, and `edges[feature, bin]`: the least and greatest value in a bin.
+
+    The edges of unused bins are infinite.
+    """
+    bins = np.empty(X.shape[::-1], np.uint16)
+    edges = np.full((X.shape[1], min(len(X) + 2, MAX_BINS), 2), np.inf)
+    for j, column in enumerate(X.T):
+        low, high = column.min(), column.max()
+        if np.count_nonzero(column == low) + np.count_nonzero(column == high) == len(column):
+            bins[j], edges[j, :2] = column == high, [[low, low], [high, high]]
+            continue
+        values, rank = np.unique(column, return_inverse=True)
+        n_bins = min(len(values), MAX_BINS)
+        bins[j] = rank * n_bins // len(values)
+        firsts = -(-np.arange(n_bins + 1) * len(values) // n_bins)
+        edges[j, :n_bins] = np.column_stack([values[firsts[:-1]], values[firsts[1:] - 1]])
+    return bins, edges

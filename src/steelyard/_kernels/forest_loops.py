@@ -1,0 +1,173 @@
+"""Compiled loops that grow and read decision trees.
+
+Values are replaced once by their rank among at most `MAX_BINS`. A node then finds its best cut by
+counting rows into bins and walking a bitmap of the occupied ones, so that nothing is sorted again.
+"""
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._kernels.forest import Nodes, Sample, Workspace
+from steelyard._kernels.jit import inlined, kernel
+from steelyard._kernels.simd_loops import lowest_bit
+
+
+@inlined
+def _best_cut(
+    bins: Array, feature: int, sample: Sample, start: int, stop: int, work: Workspace
+) -> tuple[float, int, int]:
+    """The cut with the least Gini impurity: its purity, and the bins on either side of it.
+
+    The purity is -1 if the rows all share a bin. `work.totals[0]` holds their class weights.
+    """
+    rows, codes, weights = sample
+    counts, occupied, totals = work.counts, work.occupied, work.totals
+    words, n_classes = 0, totals.shape[1]
+    for i in range(np.uintp(start), np.uintp(stop)):
+        level = np.uintp(bins[feature, rows[i]])
+        counts[level, codes[i]] += weights[i]
+        occupied[level >> np.uintp(6)] |= 1 << np.intp(level & np.uintp(63))
+        words |= 1 << np.intp(level >> np.uintp(6))
+    total = 0.0
+    for c in range(n_classes):
+        total += totals[0, c]
+        totals[1, c] = 0.0
+    best, best_low, best_high, below, low = -1.0, 0, 0, 0.0, -1
+    while words:
+        word = lowest_bit(words)
+        words &= words - 1
+        levels, occupied[word] = occupied[word], 0
+        while levels:
+            high = word * 64 + lowest_bit(levels)
+            levels &= levels - 1
+            left = right = arriving = 0.0
+            for c in range(n_classes):
+                left += totals[1, c] * totals[1, c]
+                right += (totals[0, c] - totals[1, c]) * (totals[0, c] - totals[1, c])
+                totals[1, c] += counts[high, c]
+                arriving += counts[high, c]
+                counts[high, c] = 0
+            above = total - below
+            if low >= 0 and left * above + right * below > best * below * above:
+                best, best_low, best_high = left / below + right / above, low, high
+            below, low = below + arriving, high
+    return best, best_low, best_high
+
+
+@inlined
+def _cut_indicator(
+    bins: Array, feature: int, sample: Sample, start: int, stop: int, work: Workspace
+) -> tuple[float, int, int]:
+    """`_best_cut` for two bins and two classes, whose sums fit in registers. One-hot is common."""
+    rows, codes, weights = sample
+    above = positive = 0
+    for i in range(np.uintp(start), np.uintp(stop)):
+        weight = np.int64(bins[feature, rows[i]]) * weights[i]
+        above += weight
+        positive += weight * codes[i]
+    below = work.totals[0, 0] + work.totals[0, 1] - above
+    if above == 0 or below == 0:
+        return -1.0, 0, 0
+    rest = work.totals[0, 1] - positive
+    left, right = rest**2 + (below - rest) ** 2, positive**2 + (above - positive) ** 2
+    return left / below + right / above, 0, 1
+
+
+@inlined
+def _move_left(bins: Array, feature: int, low: int, sample: Sample, start: int, stop: int) -> int:
+    rows, codes, weights = sample
+    end = np.uintp(start)
+    for i in range(np.uintp(start), np.uintp(stop)):
+        row, code, weight = rows[i], codes[i], weights[i]
+        rows[i], codes[i], weights[i] = rows[end], codes[end], weights[end]
+        rows[end], codes[end], weights[end] = row, code, weight
+        end += np.uintp(bins[feature, row] <= low)
+    return np.intp(end)
+
+
+@kernel
+def grow_tree(
+    bins: Array,
+    edges: Floats,
+    sample: Sample,
+    n_tried: int,
+    seed: int,
+    work: Workspace,
+    nodes: Nodes,
+) -> int:
+    """Split until every leaf is pure or cannot be cut; return the number of nodes.
+
+    Each node tries `n_tried` random features, and more only while all have been constant.
+    `work.features` starts with those known to be constant in the node, which need no counting.
+    """
+    features, stack, totals = work.features, work.stack, work.totals
+    width, n_classes = len(features), totals.shape[1]
+    stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 0, len(sample.rows), 0
+    depth, n_nodes, state = 1, 1, seed
+    while depth:
+        depth -= 1
+        node, start, stop, n_constant = (
+            stack[depth, 0],
+            stack[depth, 1],
+            stack[depth, 2],
+            stack[depth, 3],
+        )
+        for c in range(n_classes):
+            totals[0, c] = 0.0
+        for i in range(start, stop):
+            totals[0, sample.codes[i]] += sample.weights[i]
+        total, n_present = 0.0, 0
+        for c in range(n_classes):
+            total += totals[0, c]
+            n_present += totals[0, c] > 0
+        for c in range(n_classes):
+            nodes.value[node, c] = totals[0, c] / total
+        nodes.feature[node], nodes.threshold[node], nodes.left[node] = -1, 0.0, 0
+
+        best, cut, tried, untried, constants_left = -1.0, (0, 0, 0), 0, width, n_constant
+        while n_present > 1 and untried > n_constant and (tried < n_tried or best < 0):
+            tried += 1
+            state = state * 6364136223846793005 + 1442695040888963407  # Knuth's generator.
+            pick = ((state >> 33) & 0x7FFFFFFF) * (untried - n_constant + constants_left) >> 31
+            if pick < constants_left:
+                constants_left -= 1
+                continue
+            place = n_constant + pick - constants_left
+            feature = features[place]
+            if n_classes == 2 and edges[feature, 2, 0] == np.inf:
+                purity, low, high = _cut_indicator(bins, feature, sample, start, stop, work)
+            else:
+                purity, low, high = _best_cut(bins, feature, sample, start, stop, work)
+            n_constant, untried = n_constant + (purity < 0), untried - (purity >= 0)
+            aside = n_constant - 1 if purity < 0 else untried
+            features[place], features[aside] = features[aside], feature
+            if purity > best:
+                best, cut = purity, (feature, low, high)
+        if best < 0:
+            continue
+
+        feature, low, high = cut
+        middle = _move_left(bins, feature, low, sample, start, stop)
+        nodes.feature[node], nodes.left[node] = feature, n_nodes
+        nodes.threshold[node] = edges[feature, low, 1] / 2 + edges[feature, high, 0] / 2
+        for first, last in ((start, middle), (middle, stop)):
+            stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (
+                n_nodes,
+                first,
+                last,
+                n_constant,
+            )
+            depth, n_nodes = depth + 1, n_nodes + 1
+    return n_nodes
+
+
+@kernel
+def add_leaf_values(X: Floats, nodes: Nodes, rows: Indices, sums: Floats) -> None:
+    """Add to `sums[row]` the value of the leaf that each of `rows` reaches."""
+    feature, threshold, left, value = nodes
+    for row in rows:
+        node = 0
+        while feature[node] >= 0:
+            node = left[node] + (X[row, feature[node]] > threshold[node])
+        for c in range(value.shape[1]):
+            sums[row, c] += value[node, c]

@@ -1,0 +1,72 @@
+"""Progress and remarks during a long job, on standard error."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """`text` with its control characters spelled out, so that none can act on a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+class Progress:
+    """Says nothing. Subclasses show what it is told."""
+
+    def say(self, text: str) -> None:
+        """Something that the user may want to know before the job ends."""
+
+    def warn(self, text: str) -> None:
+        self.say(f"Warning: {text}")
+
+    def advance(self, done: int, total: int) -> None:
+        """`done` of `total` steps are finished."""
+
+
+class _Bar(Progress):
+    """A bar on a terminal; in a log, a line for each quarter."""
+
+    def __init__(self, display: Any, label: str) -> None:
+        self._display, self._label, self._quarters = display, label, 0
+        self._task = display.add_task(label, total=None)
+
+    def say(self, text: str) -> None:
+        self._display.console.print(
+            printable(text), markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+
+    def advance(self, done: int, total: int) -> None:
+        self._display.update(self._task, completed=done, total=total)
+        if self._display.disable and 4 * done // max(total, 1) > self._quarters:
+            self._quarters = 4 * done // total
+            self.say(f"{self._label}: {done} of {total}")
+
+
+@contextmanager
+def reporting(progress: bool | Progress, label: str) -> Iterator[Progress]:
+    if isinstance(progress, Progress) or not progress:
+        yield progress or Progress()
+        return
+    from rich import console
+    from rich import progress as bars
+
+    screen = console.Console(stderr=True)
+    columns = (
+        bars.TextColumn(label),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    live = screen.is_terminal or screen.is_jupyter
+    display = bars.Progress(*columns, console=screen, transient=True, disable=not live)
+    try:
+        display.start()
+        yield _Bar(display, label)
+    finally:
+        if live:
+            display.stop()

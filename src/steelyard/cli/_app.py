@@ -1,0 +1,71 @@
+"""Lists the commands, and turns every expected failure into one message and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from steelyard import __version__
+from steelyard.cli import _compare, _inspect, _methods, _resample
+from steelyard.cli._output import tell
+from steelyard.exceptions import SteelyardError
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (_compare.compare, _inspect.inspect, _resample.resample, _methods.methods):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"steelyard {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Classification where the class that matters is rare.
+
+    Start with: steelyard compare --example fraud
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A label must not fail for the terminal's encoding.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(prog_name="steelyard")
+        finally:
+            sys.stdout.flush()
+    except SteelyardError as error:
+        _leave(BAD_INPUT, f"Error: {error}")
+    except MemoryError:
+        _leave(BAD_INPUT, "Error: there is not enough memory. Use fewer rows, columns or --jobs.")
+    except KeyboardInterrupt:
+        _leave(INTERRUPTED, "Interrupted.")
+    except OSError as error:
+        # Python flushes once more on exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(PIPE_CLOSED)
+        _leave(BAD_INPUT, f"Error: {error.strerror or error}. The output is incomplete.")
+
+
+def _leave(status: int, message: str) -> None:
+    tell(message)
+    sys.exit(status)

@@ -1,0 +1,79 @@
+from typing import Annotated
+
+import typer
+
+from steelyard.cli._options import Reading, Run, Source, split_commas, with_option_groups
+from steelyard.cli._output import print_json, warn
+from steelyard.exceptions import InvalidParameterError
+
+
+@with_option_groups
+def compare(
+    source: Source,
+    run: Run,
+    reading: Reading,
+    methods: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="From `steelyard methods`. Default: the classic twelve."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="forest (the default), logistic, lightgbm or svm."),
+    ] = None,
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="What the verdict rests on.")
+    ] = "average_precision",
+    ratio: Annotated[
+        str | None,
+        typer.Option(metavar="R,R", help="Rare over common rows after resampling; each is tried."),
+    ] = None,
+    folds: Annotated[int, typer.Option(min=2, metavar="N", help="Folds of cross-validation.")] = 5,
+    repeats: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Times to redraw the folds. Default: by table size."),
+    ] = None,
+    tune: Annotated[
+        bool, typer.Option(help="Also measure each method at a tuned threshold.")
+    ] = True,
+) -> None:
+    """Find out which treatment of the rare class helps on a table, if any."""
+    from steelyard import model_selection
+    from steelyard.cli._loading import load
+    from steelyard.cli._study_page import print_study
+
+    ratios = [_number(part) for part in split_commas(ratio)]
+    data = load(source, reading)
+    labels, spelling = data.complete_labels()
+    remarks = [*data.table.warnings, *spelling]
+    warn(remarks, quiet=run.quiet)
+    study = model_selection.compare(
+        data.features(),
+        labels,
+        methods=methods,
+        model=model,
+        metric=metric,
+        ratio=ratios,
+        folds=folds,
+        repeats=repeats,
+        positive=data.positive(),
+        groups=data.column(data.group),
+        time=data.column(data.time),
+        tune=tune,
+        n_jobs=run.jobs,
+        random_state=run.seed,
+        progress=not run.quiet,
+    )
+    if run.json:
+        about = {"rows": data.frame.height, "target": data.target, "notes": data.table.notes}
+        print_json({**about, **study.to_dict(), "warnings": [*remarks, *study.warnings]})
+    else:
+        print_study(study, data)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InvalidParameterError(
+            f"--ratio takes numbers above 0 and up to 1, such as 0.1,0.5,1, but got {text!r}."
+        ) from None

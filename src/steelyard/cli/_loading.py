@@ -1,0 +1,142 @@
+"""Turns a command's options into a table whose columns have roles."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+
+import polars as pl
+
+from steelyard._params import did_you_mean
+from steelyard.cli._options import Reading, Source, split_commas
+from steelyard.datasets import load_rare_digits, make_fraud
+from steelyard.exceptions import DataError
+from steelyard.io import LoadedTable, ReadOptions, read_table
+
+_EXAMPLES = {
+    "fraud": (make_fraud, "The fraud example is generated data: no payment or customer is real."),
+    "digits": (
+        load_rare_digits,
+        "The digits example is real handwriting (Alpaydin and Kaynak, UCI); label 1 is an 8.",
+    ),
+}
+_FEW_VALUES = 10
+
+
+@dataclass(frozen=True)
+class Dataset:
+    title: str
+    table: LoadedTable
+    target: str | None
+    group: str | None
+    time: str | None
+    dropped: list[str]
+    wanted_positive: str | None
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self.table.frame
+
+    def column(self, name: str | None) -> pl.Series | None:
+        return None if name is None else self.frame[name]
+
+    def features(self, *also_without: str | None) -> pl.DataFrame:
+        """A date shows the hour and the weekday, but a group or a mere order is no feature."""
+        order = self.time if self.time and not self.frame[self.time].dtype.is_temporal() else None
+        roles = {self.target, self.group, order, *self.dropped, *also_without}
+        kept = [series for series in self.frame.iter_columns() if series.name not in roles]
+        if not kept:
+            raise DataError("No column is left to learn from. Drop fewer columns, or add some.")
+        return pl.DataFrame(kept)
+
+    def require_target(self) -> str:
+        if self.target is not None:
+            return self.target
+        few = [s.name for s in self.frame.iter_columns() if 2 <= s.n_unique() <= _FEW_VALUES]
+        hint = f" These have few values: {', '.join(map(repr, few[-8:]))}." if few else ""
+        raise DataError(f"Name the column of class labels with --target.{hint}")
+
+    def labels(self) -> tuple[pl.Series, list[str]]:
+        """The target as text, and warnings about its spelling. It may have gaps."""
+        target = self.require_target()
+        values = self.frame[target].drop_nulls()
+        fractional = (
+            self.table.type_of(target) == "number" and (values.cast(pl.Float64) % 1 != 0).any()
+        )
+        if fractional and values.n_unique() > _FEW_VALUES:
+            raise DataError(
+                f"The target {target!r} is continuous: it has {values.n_unique():,} distinct "
+                "values, not classes. Choose a column of class labels with --target, or cut this "
+                "one into classes first."
+            )
+        return self.table.labels(target)
+
+    def complete_labels(self) -> tuple[pl.Series, list[str]]:
+        labels, warnings = self.labels()
+        if labels.null_count():
+            raise DataError(missing_labels(labels))
+        return labels, warnings
+
+    def positive(self) -> str | None:
+        if self.wanted_positive is None:
+            return None
+        return self.table.find_label(self.require_target(), self.wanted_positive)
+
+
+def missing_labels(labels: pl.Series) -> str:
+    rows = (labels.is_null().arg_true().head(5) + 1).to_list()
+    return (
+        f"The target {labels.name!r} has missing labels in {labels.null_count():,} of "
+        f"{len(labels):,} rows (data row "
+        f"{', '.join(map(str, rows))}{', ...' * (labels.null_count() > 5)}). Label those rows or "
+        "remove them."
+    )
+
+
+def read(file: str, reading: Reading) -> LoadedTable:
+    types = {}
+    for entry in reading.types or ():
+        column, equals, kind = entry.rpartition("=")
+        if not equals:
+            raise DataError(f"--type takes COL=TYPE, such as --type zip=text, but got {entry!r}.")
+        types[column] = kind
+    return read_table(file, ReadOptions(**{**asdict(reading), "types": types}))
+
+
+def load(source: Source, reading: Reading) -> Dataset:
+    if (source.file is None) == (source.example is None):
+        raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
+    if source.file is not None:
+        title, table = (
+            "Standard input" if source.file == "-" else source.file,
+            read(source.file, reading),
+        )
+    else:
+        title, table = _example(str(source.example))
+    target, group, time = (
+        None if name is None else table.column(name)
+        for name in (source.target or table.declared_target, source.group, source.time)
+    )
+    dropped = [
+        table.column(name) for entry in source.drop or () for name in _names_in(entry, table)
+    ]
+    if target is not None and target in (group, time, *dropped):
+        raise DataError(
+            f"{target!r} is the target, so it cannot also be --group, --time or --drop."
+        )
+    return Dataset(title, table, target, group, time, dropped, source.positive)
+
+
+def _names_in(entry: str, table: LoadedTable) -> list[str]:
+    return [entry] if entry in table.frame.columns else split_commas(entry)
+
+
+def _example(name: str) -> tuple[str, LoadedTable]:
+    if name not in _EXAMPLES:
+        raise DataError(
+            f"There is no example {name!r}.{did_you_mean(name, _EXAMPLES)} "
+            f"The examples are {' and '.join(_EXAMPLES)}."
+        )
+    make, note = _EXAMPLES[name]
+    frame = make()  # type: ignore[operator]
+    origin = "generated" if name == "fraud" else "real"
+    return f"Example {name} ({origin} data)", LoadedTable(frame, [note], [], frame.columns[-1])

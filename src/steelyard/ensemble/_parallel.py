@@ -1,0 +1,184 @@
+"""Ensembles of independent (sampler, classifier) pipelines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import BaggingClassifier
+from sklearn.tree import BaseDecisionTree
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+
+from steelyard._core.arrays import Array, Floats, Indices, Matrix
+from steelyard._core.labels import Labels
+from steelyard._params import Rules, Seed, check_params
+from steelyard._sampling.seeding import MAX_SEED, reseed
+from steelyard.ensemble._stumps import boosts_stumps
+from steelyard.ensemble._training import (
+    Drawer,
+    Training,
+    check_X,
+    columns_of,
+    in_codes,
+    members_to_keep,
+    read_training,
+    require_weights_taken,
+    with_columns,
+)
+from steelyard.ensemble._votes import final_step, probabilities
+from steelyard.pipeline import Pipeline
+from steelyard.under_sampling import RandomUnderSampler
+
+
+@dataclass(frozen=True)
+class Bag:
+    rows: Indices
+    columns: Indices
+
+
+def _members_have(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(self._classifier(), method)
+
+
+class ResampledBagging(BaggingClassifier):
+    """Subclasses say which bag each member gets, and which sampler balances it."""
+
+    _rules: ClassVar[Rules]
+    estimator: Any
+    n_jobs: int | None
+    random_state: Seed
+
+    def _classifier(self) -> Any:
+        raise NotImplementedError
+
+    def _sampler(self, labels: Labels) -> Any:
+        """The ensemble's strategy replaces that of a sampler that has one."""
+        default = self.sampler is None
+        self.sampler_ = (
+            RandomUnderSampler(replacement=self.replacement) if default else clone(self.sampler)
+        )
+        if "sampling_strategy" in self.sampler_.get_params(deep=False):
+            self.sampler_.set_params(sampling_strategy=in_codes(self.sampling_strategy, labels))
+        return self.sampler_
+
+    def _bags(self, training: Training, rng: np.random.RandomState) -> Callable[[int], Bag]:
+        """Gives the bag of the member at a position; it is called again, so it must repeat."""
+        raise NotImplementedError
+
+    def _count_members(self, training: Training) -> int:
+        return self.n_estimators
+
+    def _finish(self, training: Training) -> None:
+        """Called once the members are fitted."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit every member on a balanced sample of its own.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight, groups : array-like of shape (n_samples,), optional
+            They follow their rows to members that take them. A row of weight 0 is never drawn.
+
+        Returns
+        -------
+        self
+        """
+        check_params(self, self._rules)
+        training = read_training(self, X, y, sample_weight, groups)
+        classifier = self._classifier()
+        require_weights_taken(classifier, training)
+        self.estimator_ = Pipeline(
+            [("sampler", self._sampler(training.labels)), ("classifier", classifier)]
+        )
+        wanted = self._count_members(training)
+        kept = members_to_keep(self, wanted)
+        rng = check_random_state(self.random_state)
+        self._bag_of = self._bags(training, np.random.RandomState(rng.randint(MAX_SEED)))
+        seeds = rng.randint(MAX_SEED, size=wanted)
+        # Trees and stumps release the GIL, so threads spare them the start of worker processes.
+        light = isinstance(classifier, BaseDecisionTree) or boosts_stumps(
+            classifier, training.X[:1]
+        )
+        fitted = Parallel(self.n_jobs, verbose=self.verbose, prefer="threads" if light else None)(
+            delayed(_fit_member)(self.estimator_, training, self._bag_of(position), seeds[position])
+            for position in range(kept, wanted)
+        )
+        self.estimators_ = [*(self.estimators_ if kept else ()), *(member for member, _ in fitted)]
+        self.estimators_features_ = [
+            *(self.estimators_features_ if kept else ()),
+            *(c for _, c in fitted),
+        ]
+        self._finish(training)
+        return self
+
+    @property
+    def estimators_samples_(self) -> list[Indices]:
+        """The rows in each member's bag, before its sampler balanced them."""
+        return [self._bag_of(position).rows for position in range(len(self.estimators_))]
+
+    def _sum(self, X: Matrix, answer: Callable[[Any, Matrix], Floats]) -> Floats:
+        members = zip(self.estimators_, self.estimators_features_, strict=True)
+        answers = Parallel(self.n_jobs, prefer="threads", return_as="generator")(
+            delayed(answer)(final_step(member), columns_of(X, columns))
+            for member, columns in members
+        )
+        return sum(answers)  # type: ignore[return-value]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The members' mean score for each class. It overstates the rare classes."""
+        total = self._sum(check_X(self, X), lambda c, X: probabilities(c, X, self.n_classes_))
+        return total / len(self.estimators_)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        scores = self.predict_proba(X)
+        return self.classes_[scores.argmax(axis=1)]
+
+    @available_if(_members_have("decision_function"))
+    def decision_function(self, X: Any) -> Floats:
+        """The mean of the members' decision values."""
+        total = self._sum(check_X(self, X), lambda classifier, X: classifier.decision_function(X))
+        return total / len(self.estimators_)
+
+    def get_metadata_routing(self) -> Any:
+        """The ensemble takes weights and groups itself, and hands them to its members."""
+        return BaseEstimator.get_metadata_routing(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self._classifier()).input_tags
+        tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        return tags
+
+
+def _fit_member(template: Any, training: Training, bag: Bag, seed: int) -> tuple[Any, Indices]:
+    rng = np.random.RandomState(seed)
+    sampler, classifier = (reseed(clone(step), rng) for _, step in template.steps)
+    if type(sampler) is RandomUnderSampler:
+        rows = Drawer(training, bag.rows, len(bag.columns)).draw(sampler)
+        sample = with_columns(training.take(rows), bag.columns)
+    else:
+        sample = _resampled(with_columns(training.take(bag.rows), bag.columns), sampler)
+    return Pipeline([("sampler", sampler), ("classifier", sample.fit(classifier))]), bag.columns
+
+
+def _resampled(bag: Training, sampler: Any) -> Training:
+    given = {"sample_weight": bag.weights, "groups": bag.groups}
+    carried = {name: values for name, values in given.items() if values is not None}
+    X, codes, *followed = sampler.fit_resample(bag.X, bag.labels.codes, **carried)
+    after = dict(zip(carried, followed, strict=False))
+    classes, codes = bag.labels.classes, np.asarray(codes)
+    labels = Labels(classes, codes, np.bincount(codes, minlength=len(classes)))
+    return Training(X, labels, after.get("sample_weight"), after.get("groups"))

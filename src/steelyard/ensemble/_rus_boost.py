@@ -1,0 +1,164 @@
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_random_state
+
+from steelyard._core.arrays import Mask
+from steelyard._core.strategy import Strategy
+from steelyard._params import BOOLEAN, Rules, Seed, check_params
+from steelyard._sampling.seeding import MAX_SEED, reseed
+from steelyard.decision._fitting import fit_clone, takes
+from steelyard.ensemble._stumps import BOOSTING_RULES, Boosting, StumpFinder, is_plain_array
+from steelyard.ensemble._training import (
+    MEMBER_RULES,
+    Drawer,
+    Training,
+    in_codes,
+    read_training,
+    seeded_copy,
+)
+from steelyard.ensemble._votes import read_stump
+from steelyard.exceptions import InvalidParameterError
+from steelyard.pipeline import make_pipeline
+from steelyard.under_sampling import RandomUnderSampler
+
+
+class RUSBoostClassifier(AdaBoostClassifier):
+    """AdaBoost that fits each round on a fresh under-sample (Seiffert et al., 2010).
+
+    Errors and new weights are worked out on all rows. Boosting stops early at no error, or when a
+    round is no better than chance.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        The weak learner, which must take `sample_weight`. The default is a stump.
+    n_estimators : int, default=50
+        The most rounds.
+    learning_rate : float, default=1.0
+        Scales each round's say.
+    algorithm : str, default="deprecated"
+        Ignored: the algorithm is always SAMME.
+    sampling_strategy : str, float, Ratio, dict or callable, default="auto"
+        Which classes shrink, and to what size. By default all shrink to the size of the smallest.
+    replacement : bool, default=False
+        Draw with replacement.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws.
+
+    Attributes
+    ----------
+    estimators_, samplers_, pipelines_ : list
+        Each round's learner, its sampler, and the two as a pipeline.
+    estimator_, base_sampler_ : estimator
+        What they were cloned from.
+    estimator_weights_, estimator_errors_ : ndarray
+        Each round's say and error.
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs([95, 5], centers=[[0, 0], [9, 9]], random_state=0)
+    >>> RUSBoostClassifier(random_state=0).fit(X, y).predict([[0, 0], [9, 9]])
+    array([0, 1])
+    """
+
+    _rules: ClassVar[Rules] = {**MEMBER_RULES, **BOOSTING_RULES, "replacement": BOOLEAN}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        algorithm: str = "deprecated",
+        sampling_strategy: Strategy = "auto",
+        replacement: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        super().__init__(
+            estimator,
+            n_estimators=n_estimators,
+            learning_rate=learning_rate,
+            random_state=random_state,
+        )
+        self.algorithm = algorithm
+        self.sampling_strategy = sampling_strategy
+        self.replacement = replacement
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Boost, starting from `sample_weight` if it is given.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight, groups : array-like of shape (n_samples,), optional
+            They follow their rows to learners that take them. A row of weight 0 is never drawn.
+
+        Returns
+        -------
+        self
+        """
+        self._check_arguments()
+        training = read_training(self, X, y, sample_weight, groups)
+        strategy = in_codes(self.sampling_strategy, training.labels)
+        self.base_sampler_ = RandomUnderSampler(
+            sampling_strategy=strategy, replacement=self.replacement
+        )
+        weights = np.ones(len(training.labels)) if training.weights is None else training.weights
+        boosting, drawer = Boosting(self, weights), Drawer(training, training.counted())
+        rng, samplers = check_random_state(self.random_state), []
+        stumps = self.estimator is None and is_plain_array(training.X)
+        for _ in range(self.n_estimators):
+            samplers.append(seeded_copy(self.base_sampler_, rng.randint(MAX_SEED)))
+            sample = replace(training, weights=boosting.weights).take(drawer.draw(samplers[-1]))
+            if not boosting.add(*self._fit_round(sample, training, stumps, rng)):
+                break
+        self.samplers_ = samplers[: len(self.estimators_)]
+        self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))
+        return self
+
+    def _check_arguments(self) -> None:
+        check_params(self, self._rules)
+        if self.algorithm != "deprecated":
+            message = "algorithm has no effect, since boosting is always SAMME. Leave it out."
+            warnings.warn(message, FutureWarning, stacklevel=3)
+        default = self.estimator is None
+        self.estimator_ = DecisionTreeClassifier(max_depth=1) if default else clone(self.estimator)
+        if not takes(self.estimator_, "sample_weight"):
+            raise InvalidParameterError(
+                f"{type(self.estimator_).__name__} doesn't support sample_weight, so it cannot be "
+                "boosted. Use a tree, or BalancedBaggingClassifier."
+            )
+
+    def _fit_round(
+        self, sample: Training, whole: Training, stumps: bool, rng: np.random.RandomState
+    ) -> tuple[Any, Mask]:
+        """A learner, and the rows of the whole table that it gets wrong.
+
+        It learns the caller's own labels, since those are what AdaBoost compares its answers with.
+        """
+        y = sample.labels.values
+        if stumps and sample.weights is not None:
+            learner, _ = StumpFinder(sample.X, y).fit(sample.weights, rng)
+            guess = read_stump(learner, whole.X)
+        else:
+            template = reseed(clone(self.estimator_), rng)
+            learner = fit_clone(
+                template, sample.X, y, sample_weight=sample.weights, groups=sample.groups, params={}
+            )
+            guess = learner.predict(whole.X)
+        return learner, guess != whole.labels.values
+
+    def get_metadata_routing(self) -> Any:
+        """The ensemble takes weights and groups itself, and hands them to its learners."""
+        return BaseEstimator.get_metadata_routing(self)

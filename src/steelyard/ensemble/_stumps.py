@@ -1,0 +1,105 @@
+"""AdaBoost on stumps, the default member of several ensembles, without sorting in every round.
+
+The result is an ordinary `AdaBoostClassifier`. Each stump is found here, and then becomes a real
+`DecisionTreeClassifier` by being fitted to a few rows that stand for the two sides of its cut.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_random_state
+
+from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._params import check_params, integer, real
+from steelyard._sampling.seeding import MAX_SEED
+from steelyard.exceptions import DataError
+
+BOOSTING_RULES = {"n_estimators": integer(1), "learning_rate": real(0, open_low=True)}
+_LEAST_WEIGHT = np.finfo(np.float64).eps
+
+
+def boosts_stumps(estimator: Any, X: Any) -> bool:
+    default = type(estimator) is AdaBoostClassifier and estimator.estimator is None
+    return default and is_plain_array(X)
+
+
+def is_plain_array(X: Any) -> bool:
+    numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
+    return numeric and bool(np.abs(X).max() <= np.finfo(np.float32).max)
+
+
+class StumpFinder:
+    def __init__(self, X: Array, codes: Indices) -> None:
+        columns = np.ascontiguousarray(X.T, dtype=np.float32)
+        self._order = np.argsort(columns, axis=1)
+        self._values = np.take_along_axis(columns, self._order, axis=1)
+        self.classes, self._codes = np.unique(codes, return_inverse=True)
+
+    def fit(self, weights: Floats, rng: np.random.RandomState) -> tuple[Any, Mask]:
+        """The best stump for positive `weights`, and the rows that it gets wrong."""
+        from steelyard._kernels.stump_loops import best_cut
+
+        width, n_classes = len(self._values), len(self.classes)
+        sums = np.tile(np.bincount(self._codes, weights, n_classes), (2, 1))
+        features = rng.permutation(width)
+        feature, count = best_cut(self._values, self._order, self._codes, weights, features, sums)
+        side = np.ones(len(weights), np.intp)
+        side[self._order[feature, :count]] = 0
+        totals = np.bincount(side * n_classes + self._codes, weights, 2 * n_classes)
+        stand_ins = np.zeros((2 * n_classes, width), np.float32)
+        if count:
+            stand_ins[:, feature] = self._values[feature, count - 1 : count + 1].repeat(n_classes)
+        stump = DecisionTreeClassifier(max_depth=1, random_state=rng)
+        with config_context(skip_parameter_validation=True, assume_finite=True):
+            stump.fit(stand_ins, np.tile(self.classes, 2), totals, check_input=False)
+        stump.random_state = rng.randint(MAX_SEED)
+        return stump, totals.reshape(2, n_classes).argmax(axis=1)[side] != self._codes
+
+
+class Boosting:
+    """The bookkeeping of SAMME (Zhu et al., 2009), in the fitted attributes of `model`."""
+
+    def __init__(self, model: Any, weights: Floats) -> None:
+        self._model, self.weights = model, weights / weights.sum()
+        model.estimators_ = []
+        model.estimator_weights_ = np.zeros(model.n_estimators)
+        model.estimator_errors_ = np.ones(model.n_estimators)
+
+    def add(self, learner: Any, wrong: Mask) -> bool:
+        """Take in a round's learner, unless it is no better than chance; say whether to go on."""
+        model, position = self._model, len(self._model.estimators_)
+        error, n_classes = float(self.weights @ wrong), max(2, model.n_classes_)
+        if error >= 1 - 1 / n_classes:
+            if not position:
+                raise DataError(
+                    "The first weak learner is no better than chance, so there is nothing to "
+                    "boost. Use a stronger estimator, or features that tell the classes apart."
+                )
+            return False
+        odds = (1 - error) / error * (n_classes - 1) if error > 0 else None
+        say = 1.0 if odds is None else model.learning_rate * math.log(odds)
+        model.estimators_.append(learner)
+        model.estimator_weights_[position], model.estimator_errors_[position] = say, error
+        # Scaling the right rows down cannot overflow, as scaling the wrong ones up could.
+        weights = np.where(wrong, self.weights, self.weights * math.exp(-say))
+        self.weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT * (self.weights > 0))
+        return error > 0
+
+
+def boost_stumps(model: Any, X: Array, codes: Indices, weights: Floats | None) -> Any:
+    check_params(model, BOOSTING_RULES)
+    finder, rng = StumpFinder(X, codes), check_random_state(model.random_state)
+    model.estimator_ = DecisionTreeClassifier(max_depth=1)
+    model.classes_, model.n_classes_ = finder.classes, len(finder.classes)
+    model.n_features_in_ = X.shape[1]
+    boosting = Boosting(model, np.ones(len(codes)) if weights is None else weights)
+    for _ in range(model.n_estimators):
+        if not boosting.add(*finder.fit(boosting.weights, rng)):
+            break
+    return model

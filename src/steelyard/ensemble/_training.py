@@ -1,0 +1,184 @@
+"""The checked rows that an ensemble learns from, and how one member draws and fits on them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from steelyard._core.arrays import Array, Floats, Indices, Matrix
+from steelyard._core.labels import Labels
+from steelyard._core.strategy import Targets, code_of, resolve
+from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
+from steelyard._sampling.planned import plan_of
+from steelyard._tables import as_table, length_of, vector_values
+from steelyard.decision._fitting import fit_clone, takes
+from steelyard.ensemble._stumps import boost_stumps, boosts_stumps
+from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
+from steelyard.under_sampling import RandomUnderSampler
+
+MEMBER_RULES: Rules = {
+    "estimator": has_methods("fit", "predict") | NONE,
+    "n_estimators": integer(1),
+    "random_state": SEED,
+}
+PARALLEL_RULES: Rules = {
+    "warm_start": BOOLEAN,
+    "replacement": BOOLEAN,
+    "n_jobs": N_JOBS,
+    "verbose": integer(0),
+}
+
+
+@dataclass(frozen=True)
+class Training:
+    """Members are fitted on class codes, which are also the columns of their probabilities."""
+
+    X: Matrix
+    labels: Labels
+    weights: Floats | None
+    groups: Array | None
+
+    def take(self, rows: Indices) -> Training:
+        return Training(
+            self.X[rows],
+            self.labels.take(rows),
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+        )
+
+    def counted(self) -> Indices:
+        """The rows that may be drawn: a weight of 0 leaves a row out altogether."""
+        return np.arange(len(self.labels)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def sizes_to_keep(self, strategy: Any) -> Targets:
+        labels = self.labels if self.weights is None else self.labels.take(self.counted())
+        return resolve(strategy, labels, "under-sampling")
+
+    def fit(self, estimator: Any) -> Any:
+        """A clone of `estimator`, fitted on these rows."""
+        codes = self.labels.codes
+        if boosts_stumps(estimator, self.X):
+            return boost_stumps(clone(estimator), self.X, codes, self.weights)
+        return fit_clone(
+            estimator, self.X, codes, sample_weight=self.weights, groups=self.groups, params={}
+        )
+
+
+def check_X(ensemble: Any, X: Any, *y: Any, dtype: Any = None) -> Any:
+    """Check the rows to fit on, given `y`, or else the rows to predict."""
+    if not y:
+        check_is_fitted(ensemble, "estimators_")
+    finite = "allow-nan" if get_tags(ensemble).input_tags.allow_nan else True
+    return validate_data(
+        ensemble, X, *y, reset=bool(y), accept_sparse="csr", dtype=dtype, ensure_all_finite=finite
+    )
+
+
+def read_training(
+    ensemble: Any, X: Any, y: Any, sample_weight: Any, groups: Any, dtype: Any = None
+) -> Training:
+    """Check the arguments of `fit`, and set `classes_` and `n_classes_`."""
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+        raise DataError("Multilabel and multioutput targets are not supported. Pass one column.")
+    X, y = check_X(ensemble, X, y, dtype=dtype)
+    check_classification_targets(y)
+    labels = Labels.encode(y)
+    labels.require_several()
+    ensemble.classes_, ensemble.n_classes_ = labels.classes, labels.n_classes
+    if groups is not None and length_of(groups) != len(y):
+        raise DataError(f"groups has {length_of(groups)} values for {len(y)} rows. Give one each.")
+    groups = None if groups is None else vector_values(groups)
+    return Training(X, labels, read_weights(sample_weight, len(y)), groups)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise DataError(
+            f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows} rows."
+        )
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise DataError("sample_weight must be finite and not negative, and not all weights zero.")
+    return np.broadcast_to(weights, n_rows)
+
+
+def require_weights_taken(estimator: Any, training: Training) -> None:
+    """Weights of 0 and 1 only select rows, so they need no support from the estimator."""
+    weights = training.weights
+    if weights is None or takes(estimator, "sample_weight") or len(set(weights) - {0}) == 1:
+        return
+    raise InvalidParameterError(
+        f"{type(estimator).__name__} does not take sample_weight. Leave it out, or use another "
+        "estimator."
+    )
+
+
+def in_codes(strategy: Any, labels: Labels) -> Any:
+    """A strategy that names the caller's labels, for members that see class codes."""
+    if callable(strategy):
+        strategy = strategy(labels.values)
+    if isinstance(strategy, Mapping):
+        return {code_of(label, labels): size for label, size in strategy.items()}
+    return (
+        [code_of(label, labels) for label in strategy] if isinstance(strategy, list) else strategy
+    )
+
+
+class Drawer:
+    """Fits random under-samplers on the labels alone, so that only the drawn rows are copied."""
+
+    def __init__(self, training: Training, rows: Indices, n_columns: int | None = None) -> None:
+        self._rows, self._labels = rows, Labels.encode(training.labels.codes[rows])
+        width = training.X.shape[1] if n_columns is None else n_columns
+        self._shape_only = as_table(np.broadcast_to(0, (len(rows), width)))
+
+    def draw(self, sampler: RandomUnderSampler) -> Indices:
+        if self._labels.n_classes == 1:  # The other classes all weigh 0.
+            return self._rows
+        plan = plan_of(sampler, self._shape_only, self._labels)
+        plan.inclusion = None  # It would cost a column of the whole table for every member.
+        return self._rows[plan.source]
+
+
+def seeded_copy(sampler: RandomUnderSampler, seed: int) -> RandomUnderSampler:
+    """A clone with a seed of its own, at a hundredth of the cost of `clone`."""
+    return RandomUnderSampler(
+        sampling_strategy=sampler.sampling_strategy,
+        replacement=sampler.replacement,
+        random_state=seed,
+    )
+
+
+def members_to_keep(ensemble: Any, wanted: int) -> int:
+    """How many fitted members `warm_start` carries over."""
+    have = len(getattr(ensemble, "estimators_", ())) if ensemble.warm_start else 0
+    if wanted < have:
+        raise InvalidParameterError(
+            f"n_estimators={wanted} must be larger or equal to len(estimators_)={have} when "
+            "warm_start=True."
+        )
+    if have == wanted:
+        message = "Warm-start fitting without increasing n_estimators does not fit new estimators."
+        warnings.warn(message, SteelyardWarning, stacklevel=3)
+    return have
+
+
+def with_columns(training: Training, columns: Indices) -> Training:
+    return replace(training, X=columns_of(training.X, columns))
+
+
+def columns_of(X: Matrix, columns: Indices) -> Matrix:
+    if np.array_equal(columns, np.arange(X.shape[1])):
+        return X
+    return X[:, columns] if sparse.issparse(X) else X.take(columns, axis=1)

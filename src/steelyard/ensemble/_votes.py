@@ -1,0 +1,80 @@
+"""What one member says about each class, in the columns of the whole ensemble."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.ensemble import AdaBoostClassifier
+
+from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard.ensemble._stumps import boosts_stumps
+
+
+def final_step(member: Any) -> Any:
+    """The classifier of a (sampler, classifier) pipeline, which alone predicts."""
+    return member.steps[-1][1]
+
+
+def is_boosted(estimator: Any) -> bool:
+    return isinstance(estimator, AdaBoostClassifier)
+
+
+def probabilities(classifier: Any, X: Matrix, n_classes: int) -> Floats:
+    """Its probabilities, or failing those, all of its vote for one class."""
+    if boosts_stumps(classifier, X) and classifier.n_classes_ == n_classes:
+        return shares_of_votes(boosted_votes(classifier, X, n_classes), vote_total(classifier))
+    shares = np.zeros((X.shape[0], n_classes))
+    if hasattr(classifier, "predict_proba"):
+        shares[:, classifier.classes_] = classifier.predict_proba(X)
+    else:
+        shares[np.arange(len(shares)), classifier.predict(X)] = 1
+    return shares
+
+
+def boosted_votes(booster: Any, X: Matrix, n_classes: int) -> Floats:
+    """For each class, the summed weight of the weak learners that name it."""
+    votes, classes = np.zeros((n_classes, X.shape[0])), np.arange(n_classes)[:, None]
+    stumps = boosts_stumps(booster, X)
+    for learner, say in zip(booster.estimators_, booster.estimator_weights_, strict=False):
+        votes += say * ((read_stump(learner, X) if stumps else learner.predict(X)) == classes)
+    return votes.T
+
+
+def read_stump(stump: Any, X: Matrix) -> Indices:
+    """`stump.predict(X)`, without checking and converting the columns that it ignores."""
+    tree = stump.tree_
+    answers = stump.classes_[tree.value[:, 0].argmax(axis=1)]
+    if tree.node_count == 1:
+        return np.full(len(X), answers[0])
+    return np.where(X[:, tree.feature[0]].astype(np.float32) <= tree.threshold[:1], *answers[1:])
+
+
+def votes(classifier: Any, X: Matrix, n_classes: int) -> Floats:
+    """Scores that add up across members: weak learners' weights, probabilities or margins."""
+    if is_boosted(classifier):
+        return boosted_votes(classifier, X, n_classes)
+    if hasattr(classifier, "predict_proba") or not hasattr(classifier, "decision_function"):
+        return probabilities(classifier, X, n_classes)
+    margins = classifier.decision_function(X)
+    scores = np.full((len(margins), n_classes), -np.abs(margins).max())
+    scores[:, classifier.classes_] = (
+        np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
+    )
+    return scores
+
+
+def vote_total(classifier: Any) -> float:
+    return float(classifier.estimator_weights_.sum()) if is_boosted(classifier) else 1.0
+
+
+def shares_of_votes(votes: Floats, total: float) -> Floats:
+    """Votes as shares that add up to 1, on the scale that AdaBoost uses for its own."""
+    n_classes = votes.shape[1]
+    return softmax(votes / total * n_classes / (n_classes - 1) ** 2, axis=1)
+
+
+def as_decision(scores: Floats) -> Floats:
+    """One column for two classes, as scikit-learn's `decision_function` has."""
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -1,0 +1,101 @@
+"""The checked inputs of a study."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.labels import Labels
+from steelyard._features.raw import (
+    positive_code,
+    read_features,
+    read_groups,
+    read_time,
+    read_weights,
+    require_length,
+)
+from steelyard._tables import Table, Target, as_table
+from steelyard.exceptions import DataError
+
+_MANY_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    table: Table
+    labels: Labels
+    positive: int | None  # None with many classes, which are then judged one against the rest.
+    positive_label: Any
+    weights: Floats | None
+    groups: Indices | None
+    time: Indices | None
+
+    @classmethod
+    def read(
+        cls, X: Any, y: Any, *, positive: Any, sample_weight: Any, groups: Any, time: Any
+    ) -> Problem:
+        table = read_features(X)
+        n_rows = table.n_rows
+        require_length("y", y, n_rows)
+        labels = Target(y).labels
+        labels.require_several()
+        code = positive_code(labels, positive)
+        label = None if code is None else labels.label(code)
+        if code is None:
+            refuse_quantity(labels)
+        elif labels.n_classes > 2:
+            labels, code = against_the_rest(labels, code)
+        per_row = (
+            read_weights(sample_weight, n_rows),
+            read_groups(groups, n_rows),
+            read_time(time, n_rows),
+        )
+        problem = cls(table, labels, code, label, *per_row)
+        if problem.weights is not None and not problem.weights.all():
+            return problem.take(np.flatnonzero(problem.weights))
+        return problem
+
+    def take(self, rows: Indices) -> Problem:
+        weights, groups, time = (
+            None if v is None else v[rows] for v in (self.weights, self.groups, self.time)
+        )
+        return Problem(
+            as_table(self.table.take(rows)),
+            self.labels.take(rows),
+            self.positive,
+            self.positive_label,
+            weights,
+            groups,
+            time,
+        )
+
+    def weights_of(self, rows: Indices) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def prior(self, rows: Indices) -> Floats:
+        totals = np.bincount(self.labels.codes[rows], self.weights_of(rows), self.labels.n_classes)
+        return totals / totals.sum()
+
+    @property
+    def judged(self) -> list[int]:
+        """The classes whose metrics are reported."""
+        return list(range(self.labels.n_classes)) if self.positive is None else [self.positive]
+
+
+def against_the_rest(labels: Labels, code: int) -> tuple[Labels, int]:
+    name = labels.label(code)
+    binary = Labels.encode(np.where(labels.codes == code, str(name), f"not {name}"))
+    return binary, binary.classes.tolist().index(str(name))
+
+
+def refuse_quantity(labels: Labels) -> None:
+    """Whole numbers and ids pass for labels, until one sees how many occur only once or twice."""
+    if labels.n_classes > _MANY_CLASSES and (labels.counts <= 2).mean() > 0.05:
+        raise DataError(
+            f"The target has {labels.n_classes:,} distinct values in {len(labels):,} rows, so it "
+            "looks continuous or like an id, not like classes. Choose a column of class labels, "
+            "or cut this one into classes first."
+        )

@@ -1,0 +1,60 @@
+"""Intervals and tests for figures measured on folds that share training rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from steelyard._core.arrays import Floats
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A mean over the folds, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def _mean_and_error(values: Floats, overlap: float) -> tuple[float, float, int]:
+    """Nadeau and Bengio (2003): overlap adds to 1/J, so more repeats do not shrink it to 0."""
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return float(values.sum()) if len(values) else math.nan, math.inf, 1
+    return (
+        float(values.mean()),
+        math.sqrt((1 / len(values) + overlap) * values.var(ddof=1)),
+        len(values) - 1,
+    )
+
+
+def interval(
+    values: Floats, overlap: float, bounds: tuple[float, float] = (-math.inf, math.inf)
+) -> Interval:
+    mean, error, freedom = _mean_and_error(values, overlap)
+    reach = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
+    return Interval(mean, max(bounds[0], mean - reach), min(bounds[1], mean + reach))
+
+
+def p_value(differences: Floats, overlap: float) -> float:
+    """Two-sided, for a true mean of 0."""
+    mean, error, freedom = _mean_and_error(differences, overlap)
+    if not abs(mean) > 1e-12:
+        return 1.0
+    return float(2 * stdtr(freedom, -abs(mean) / error)) if error else 0.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them is at most the level."""
+    order = np.argsort(p_values, kind="stable")
+    steps = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(steps))
+    return adjusted.tolist()
