@@ -21,11 +21,6 @@ SOURCE = Path(steelyard.__file__).parent
 VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
 # Not API: variables left in the body of their EasyEnsembleClassifier.
 LEFT_OVER = {"param", "excluded_params"}
-WITHOUT_PARAMS = {
-    f"ensemble.{name}.{method}"
-    for name in ("BalancedBaggingClassifier", "EasyEnsembleClassifier")
-    for method in ("predict", "predict_proba", "predict_log_proba", "decision_function")
-}
 
 
 def is_public(dotted_name):
@@ -105,15 +100,8 @@ def test_every_signature_extends_theirs(theirs):
         f"{name}\n  ours:   {parameters_of(ours)}\n  theirs: {parameters}"
         for name, parameters, ours in counterparts(theirs)
         if parameters is not None and ours and not extends(parameters_of(ours), parameters)
-        if name not in WITHOUT_PARAMS
     ]
     assert not different, "\n".join(different)
-
-
-@pytest.mark.xfail(reason="They lack the **params that theirs inherit from newer scikit-learn.")
-def test_the_bagging_ensembles_predict_with_their_signatures(theirs):
-    found = [entry for entry in counterparts(theirs) if entry[0] in WITHOUT_PARAMS]
-    assert all(extends(parameters_of(ours), parameters) for _, parameters, ours in found)
 
 
 def their_estimators():

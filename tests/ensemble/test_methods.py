@@ -62,7 +62,7 @@ def test_cascade_follows_the_paper():
         assert counts(y[rows]) == {0: 100, 1: 100}
         assert (first[rows[y[rows] == 0]] >= cut - 1e-9).all()
     summed = sum(weak_votes(stage, X) for stage in model.estimators_)
-    assert_allclose(model.decision_function(X), summed + model.thresholds_[:, 0].sum())
+    assert_allclose(model.decision_function(X), summed)
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(), LinearSVC()])
@@ -129,7 +129,7 @@ def cross_validated(library, name, X, y):
     result = cross_validate(
         kind(n_estimators=size, random_state=0), X, y, cv=folds, scoring=scoring
     )
-    return [result[f"test_{metric}"].mean() for metric in scoring]
+    return [result[f"test_{metric}"] for metric in scoring]
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,6 @@ def test_scores_match_imbalanced_learn_within_noise(oracle, shared_data, name, t
         arguments = (name, X[:, :-1], X[:, -1])
         ours = cross_validated("steelyard", *arguments)
         gaps.append(np.subtract(ours, oracle(cross_validated, "imblearn", *arguments)))
-    assert_allclose(np.mean(gaps, axis=0), 0, atol=tolerance)
+    # RUSBoost refuses a fold whose first stump is no better than chance, in either library.
+    assert np.isnan(gaps).mean() < 0.1
+    assert_allclose(np.nanmean(gaps, axis=(0, 2)), 0, atol=tolerance)

@@ -13,12 +13,12 @@ def best_cut(
     """The feature, and the rows below the cut, that leave the least Gini impurity.
 
     `values[j]` is column j in rising order, and `order[j]` its rows. `sums[0]` holds each class's
-    weight. The first of `features` wins a tie, and (-1, 0) means that no cut exists.
+    weight. The first of `features` wins a tie, and a count of 0 means that no cut exists.
     """
     n_classes, total = sums.shape[1], 0.0
     for c in range(n_classes):
         total += sums[0, c]
-    best, best_feature, best_count = -1.0, -1, 0
+    best, best_feature, best_count = -1.0, 0, 0
     for j in features:
         below = 0.0
         for c in range(n_classes):

@@ -18,8 +18,11 @@ class BalanceCascadeClassifier(StagedEnsemble):
 
     After each stage, its threshold is set to get wrong a share f of the remaining majority, where
     f = (minority / majority) ** (1 / (n_estimators - 1)), and the rest are dropped. So the last
-    stage sees only the hardest rows. The decision is the sum of all votes less all thresholds.
-    With more classes, each one that shrinks has a share and a threshold of its own.
+    stage sees only the hardest rows. With more classes, each one that shrinks has a share and a
+    threshold of its own.
+
+    The decision is the sum of all weak learners' votes. The paper's pseudocode also subtracts the
+    thresholds, but that flags nearly every row; its published figures match the plain sum.
 
     Parameters
     ----------
@@ -39,7 +42,7 @@ class BalanceCascadeClassifier(StagedEnsemble):
     estimators_samples_ : list of ndarray
         The rows that each stage was fitted on.
     thresholds_ : ndarray of shape (n_estimators, n_classes)
-        The lead in votes that a class needs at each stage; 0 for a class that stays whole.
+        The lead in votes above which a row is dropped; 0 for a class that stays whole.
     pool_sizes_ : ndarray of shape (n_estimators,)
         How many rows of the shrinking classes each stage drew from.
     classes_ : ndarray
@@ -99,11 +102,10 @@ class BalanceCascadeClassifier(StagedEnsemble):
 
     def _scores(self, X: Any) -> Floats:
         X = check_X(self, X)
-        summed = sum(votes(member, X, self.n_classes_) for member in self.estimators_)
-        return summed - self.thresholds_.sum(axis=0)
+        return np.sum([votes(member, X, self.n_classes_) for member in self.estimators_], axis=0)
 
     def decision_function(self, X: Any) -> Floats:
-        """The summed votes less the thresholds; for two classes, the second one's lead."""
+        """The summed votes; for two classes, the second one's lead."""
         return as_decision(self._scores(X))
 
     def predict_proba(self, X: Any) -> Floats:

@@ -165,15 +165,15 @@ class EasyEnsembleClassifier(ResampledBagging):
         summed = self._sum(check_X(self, X), lambda member, X: votes(member, X, self.n_classes_))
         return summed, sum(vote_total(final_step(member)) for member in self.estimators_)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The ensemble's score for each class. It overstates the rare classes."""
         if self.vote == "paper":
             return shares_of_votes(*self._summed_votes(X))
-        return super().predict_proba(X)
+        return super().predict_proba(X, **params)
 
     @available_if(lambda self: hasattr(self._classifier(), "decision_function"))
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, **params: Any) -> Floats:
         """The members' mean decision value, or with `vote="paper"` their summed votes."""
         if self.vote == "paper":
             return as_decision(self._summed_votes(X)[0])
-        return super().decision_function(X)
+        return super().decision_function(X, **params)

@@ -131,25 +131,29 @@ class ResampledBagging(BaggingClassifier):
         )
         return sum(answers)  # type: ignore[return-value]
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The members' mean score for each class. It overstates the rare classes."""
-        total = self._sum(check_X(self, X), lambda c, X: probabilities(c, X, self.n_classes_))
+        total = self._sum(
+            check_X(self, X), lambda c, X: probabilities(c, X, self.n_classes_, **params)
+        )
         return total / len(self.estimators_)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return np.log(self.predict_proba(X, **params))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, **params: Any) -> Array:
         """The class with the highest score."""
-        scores = self.predict_proba(X)
+        scores = self.predict_proba(X, **params)
         return self.classes_[scores.argmax(axis=1)]
 
     @available_if(_members_have("decision_function"))
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, **params: Any) -> Floats:
         """The mean of the members' decision values."""
-        total = self._sum(check_X(self, X), lambda classifier, X: classifier.decision_function(X))
+        total = self._sum(
+            check_X(self, X), lambda classifier, X: classifier.decision_function(X, **params)
+        )
         return total / len(self.estimators_)
 
     def get_metadata_routing(self) -> Any:

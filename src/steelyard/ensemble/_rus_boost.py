@@ -24,7 +24,6 @@ from steelyard.ensemble._training import (
     read_training,
     seeded_copy,
 )
-from steelyard.ensemble._votes import read_stump
 from steelyard.exceptions import InvalidParameterError
 from steelyard.pipeline import make_pipeline
 from steelyard.under_sampling import RandomUnderSampler
@@ -149,8 +148,8 @@ class RUSBoostClassifier(AdaBoostClassifier):
         """
         y = sample.labels.values
         if stumps and sample.weights is not None:
-            learner, _ = StumpFinder(sample.X, y).fit(sample.weights, rng)
-            guess = read_stump(learner, whole.X)
+            stump, _ = StumpFinder(sample.X, y).fit(sample.weights, rng)
+            learner, guess = stump.tree, stump.predict(whole.X)
         else:
             template = reseed(clone(self.estimator_), rng)
             learner = fit_clone(

@@ -1,26 +1,28 @@
 """AdaBoost on stumps, the default member of several ensembles, without sorting in every round.
 
-The result is an ordinary `AdaBoostClassifier`. Each stump is found here, and then becomes a real
+The result is an ordinary `AdaBoostClassifier`. A stump found here becomes a real
 `DecisionTreeClassifier` by being fitted to a few rows that stand for the two sides of its cut.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._params import check_params, integer, real
-from steelyard._sampling.seeding import MAX_SEED
 from steelyard.exceptions import DataError
 
 BOOSTING_RULES = {"n_estimators": integer(1), "learning_rate": real(0, open_low=True)}
+_LARGEST = float(np.finfo(np.float32).max)
 _LEAST_WEIGHT = np.finfo(np.float64).eps
 
 
@@ -31,35 +33,70 @@ def boosts_stumps(estimator: Any, X: Any) -> bool:
 
 def is_plain_array(X: Any) -> bool:
     numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
-    return numeric and bool(np.abs(X).max() <= np.finfo(np.float32).max)
+    return numeric and bool(max(-float(X.min()), float(X.max())) <= _LARGEST)
+
+
+@dataclass(frozen=True, eq=False)
+class Stump:
+    feature: int
+    around: Floats  # The float32 values on either side of the cut; equal if there is no cut.
+    totals: Floats  # The weight of each class on each side.
+    classes: Array
+    width: int
+
+    def predict(self, X: Array) -> Array:
+        """As `self.tree.predict`, without checking and converting the columns that it ignores."""
+        below, above = self.classes[self.totals.argmax(axis=1)]
+        cut = self.around.astype(np.float64).sum(keepdims=True) / 2
+        return np.where(X[:, self.feature].astype(np.float32) <= cut, below, above)
+
+    @cached_property
+    def tree(self) -> Any:
+        n_classes = len(self.classes)
+        stand_ins = np.zeros((2 * n_classes, self.width), np.float32)
+        stand_ins[:, self.feature] = self.around.repeat(n_classes)
+        tree = DecisionTreeClassifier(max_depth=1, random_state=0)
+        return tree.fit(stand_ins, np.tile(self.classes, 2), self.totals.ravel(), check_input=False)
+
+
+class Stumps(Sequence[Any]):
+    """Reads as a list of trees, each made when first asked for: that costs more than finding it."""
+
+    def __init__(self, found: list[Stump]) -> None:
+        self.found = found
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def __getitem__(self, position: Any) -> Any:
+        chosen = self.found[position]
+        return [stump.tree for stump in chosen] if isinstance(position, slice) else chosen.tree
 
 
 class StumpFinder:
-    def __init__(self, X: Array, codes: Indices) -> None:
+    def __init__(self, X: Array, y: Array) -> None:
         columns = np.ascontiguousarray(X.T, dtype=np.float32)
         self._order = np.argsort(columns, axis=1)
         self._values = np.take_along_axis(columns, self._order, axis=1)
-        self.classes, self._codes = np.unique(codes, return_inverse=True)
+        self.classes, self._codes = np.unique(y, return_inverse=True)
 
-    def fit(self, weights: Floats, rng: np.random.RandomState) -> tuple[Any, Mask]:
+    def fit(self, weights: Floats, rng: np.random.RandomState) -> tuple[Stump, Mask]:
         """The best stump for positive `weights`, and the rows that it gets wrong."""
         from steelyard._kernels.stump_loops import best_cut
 
         width, n_classes = len(self._values), len(self.classes)
-        sums = np.tile(np.bincount(self._codes, weights, n_classes), (2, 1))
+        sums = np.empty((2, n_classes))
+        sums[0] = np.bincount(self._codes, weights, n_classes)
         features = rng.permutation(width)
         feature, count = best_cut(self._values, self._order, self._codes, weights, features, sums)
         side = np.ones(len(weights), np.intp)
         side[self._order[feature, :count]] = 0
-        totals = np.bincount(side * n_classes + self._codes, weights, 2 * n_classes)
-        stand_ins = np.zeros((2 * n_classes, width), np.float32)
-        if count:
-            stand_ins[:, feature] = self._values[feature, count - 1 : count + 1].repeat(n_classes)
-        stump = DecisionTreeClassifier(max_depth=1, random_state=rng)
-        with config_context(skip_parameter_validation=True, assume_finite=True):
-            stump.fit(stand_ins, np.tile(self.classes, 2), totals, check_input=False)
-        stump.random_state = rng.randint(MAX_SEED)
-        return stump, totals.reshape(2, n_classes).argmax(axis=1)[side] != self._codes
+        totals = np.bincount(side * n_classes + self._codes, weights, 2 * n_classes).reshape(2, -1)
+        if not count:
+            totals[:] = totals[1] / 2
+        around = self._values[feature, [max(count - 1, 0), count]]
+        wrong = totals.argmax(axis=1)[side] != self._codes
+        return Stump(feature, around, totals, self.classes, width), wrong
 
 
 class Boosting:
@@ -102,4 +139,5 @@ def boost_stumps(model: Any, X: Array, codes: Indices, weights: Floats | None) -
     for _ in range(model.n_estimators):
         if not boosting.add(*finder.fit(boosting.weights, rng)):
             break
+    model.estimators_ = Stumps(model.estimators_)
     return model

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.ensemble import AdaBoostClassifier
 
-from steelyard._core.arrays import Floats, Indices, Matrix
-from steelyard.ensemble._stumps import boosts_stumps
+from steelyard._core.arrays import Floats, Matrix
+from steelyard.ensemble._stumps import Stumps
 
 
 def final_step(member: Any) -> Any:
@@ -21,34 +21,31 @@ def is_boosted(estimator: Any) -> bool:
     return isinstance(estimator, AdaBoostClassifier)
 
 
-def probabilities(classifier: Any, X: Matrix, n_classes: int) -> Floats:
+def _reads_columns(classifier: Any, X: Matrix) -> bool:
+    return isinstance(getattr(classifier, "estimators_", None), Stumps) and isinstance(
+        X, np.ndarray
+    )
+
+
+def probabilities(classifier: Any, X: Matrix, n_classes: int, **params: Any) -> Floats:
     """Its probabilities, or failing those, all of its vote for one class."""
-    if boosts_stumps(classifier, X) and classifier.n_classes_ == n_classes:
+    if _reads_columns(classifier, X) and classifier.n_classes_ == n_classes:
         return shares_of_votes(boosted_votes(classifier, X, n_classes), vote_total(classifier))
     shares = np.zeros((X.shape[0], n_classes))
     if hasattr(classifier, "predict_proba"):
-        shares[:, classifier.classes_] = classifier.predict_proba(X)
+        shares[:, classifier.classes_] = classifier.predict_proba(X, **params)
     else:
-        shares[np.arange(len(shares)), classifier.predict(X)] = 1
+        shares[np.arange(len(shares)), classifier.predict(X, **params)] = 1
     return shares
 
 
 def boosted_votes(booster: Any, X: Matrix, n_classes: int) -> Floats:
     """For each class, the summed weight of the weak learners that name it."""
     votes, classes = np.zeros((n_classes, X.shape[0])), np.arange(n_classes)[:, None]
-    stumps = boosts_stumps(booster, X)
-    for learner, say in zip(booster.estimators_, booster.estimator_weights_, strict=False):
-        votes += say * ((read_stump(learner, X) if stumps else learner.predict(X)) == classes)
+    learners = booster.estimators_.found if _reads_columns(booster, X) else booster.estimators_
+    for learner, say in zip(learners, booster.estimator_weights_, strict=False):
+        votes += say * (learner.predict(X) == classes)
     return votes.T
-
-
-def read_stump(stump: Any, X: Matrix) -> Indices:
-    """`stump.predict(X)`, without checking and converting the columns that it ignores."""
-    tree = stump.tree_
-    answers = stump.classes_[tree.value[:, 0].argmax(axis=1)]
-    if tree.node_count == 1:
-        return np.full(len(X), answers[0])
-    return np.where(X[:, tree.feature[0]].astype(np.float32) <= tree.threshold[:1], *answers[1:])
 
 
 def votes(classifier: Any, X: Matrix, n_classes: int) -> Floats:

@@ -97,7 +97,7 @@ def compare(
         Rare rows over common rows after resampling, for named methods. Each value is tried.
     folds : int, default=5
     repeats : int, optional
-        How often to redraw the folds: by default 3 up to 5,000 rows, 2 up to 20,000, and else 1.
+        How often to draw the folds. The default falls from 5 on small tables to 1 on large ones.
     positive : label, optional
         The class to be found, against all others. The default is the rarer of two.
     groups : vector, optional
