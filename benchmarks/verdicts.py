@@ -36,10 +36,10 @@ def shuffled(path: str, target: str, jobs: int) -> None:
 
 
 def additive_table(n_rows: int, strength: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """5% rare rows, shifted a little in each of 17 columns: easier for stumps than for trees."""
+    """5% rare rows, shifted a little in each of 16 columns: easier for stumps than for trees."""
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(n_rows) < n_rows // 20).astype(int)
-    return rng.normal(size=(n_rows, 17)) + strength * y[:, None], y
+    return rng.normal(size=(n_rows, 16)) + strength * y[:, None], y
 
 
 def true_gain(n_rows: int, strength: float) -> float:

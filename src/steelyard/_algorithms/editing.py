@@ -38,7 +38,7 @@ class Editor:
         """The remaining rows of `classes` that their k remaining neighbours vote out."""
         points, labels, search = self._task.points, self._task.labels, self._search
         among = None if self.kept.all() else np.flatnonzero(self.kept)
-        rows = np.flatnonzero(self.kept & labels.among(classes))
+        rows: Indices = np.flatnonzero(self.kept & labels.among(classes))
         if among is not None or self._witnesses.max() >= 0:
             rows = self._short_of_witnesses(rows, k)
         if not len(rows):

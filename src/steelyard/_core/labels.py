@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from operator import index
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -60,7 +61,8 @@ class Labels:
         smallest = np.flatnonzero(self.counts == self.counts[self.counts > 0].min())
         return int(min(smallest, key=lambda code: self.rows(code)[0]))
 
-    def rows(self, code: int) -> Indices:
+    def rows(self, code: SupportsIndex) -> Indices:
+        code = index(code)
         if code not in self._rows:
             self._rows[code] = np.flatnonzero(self.codes == code)
         return self._rows[code]

@@ -11,7 +11,6 @@ from steelyard._core.labels import Labels, plain
 from steelyard._params import did_you_mean, one_of
 from steelyard.exceptions import DataError, InvalidParameterError
 
-Strategy: TypeAlias = str | float | Mapping[Any, float] | Callable[..., Mapping[Any, float]]
 CleaningStrategy: TypeAlias = str | list[Any]
 SamplingType: TypeAlias = Literal["over-sampling", "under-sampling", "clean-sampling"]
 Targets: TypeAlias = dict[int, int]  # By class code: rows to add (over) or to keep (under).
@@ -52,6 +51,9 @@ class Ratio:
 
     def __hash__(self) -> int:
         return hash(self.ratio)
+
+
+Strategy: TypeAlias = str | float | Ratio | Mapping[Any, float] | Callable[..., Mapping[Any, float]]
 
 
 def resolve(strategy: Any, labels: Labels, kind: SamplingType, **kwargs: Any) -> Targets:

@@ -133,7 +133,7 @@ def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
             for filling in (
                 {np.nanmin(values) - 1, np.nanmax(values) + 1} if column.missing.any() else {0}
             ):
-                filled = np.nan_to_num(values, nan=filling)
+                filled = np.nan_to_num(values, nan=float(filling))
                 rankings += [filled, -filled]
         aucs.append(max(threshold_curve(truth, scores).roc_auc for scores in rankings))
         if labels.n_classes == 2:

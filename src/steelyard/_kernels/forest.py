@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +30,15 @@ class Sample(NamedTuple):
     weights: Indices  # How often each was drawn.
 
 
+class Growth(NamedTuple):
+    n_tried: int  # Features for each node.
+    least_leaf: int = 1  # In distinct rows.
+    random_cuts: bool = False  # One cut at random for each feature (Geurts et al., 2006).
+
+
 class Workspace(NamedTuple):
     counts: Indices
+    sizes: Indices
     occupied: Indices
     totals: Floats
     features: Indices
@@ -51,12 +60,19 @@ def grow_forest(
     weights: Floats | None,
     seeds: list[int],
     n_jobs: int | None,
+    growth: Growth | None = None,
+    draw: Callable[[int], Indices] | None = None,
 ) -> list[Nodes]:
-    """One tree for each seed, on a float32 matrix without missing values."""
+    """One tree for each seed, on a float32 matrix without missing values.
+
+    `draw(seed)` says how often a tree takes each row; by default that is a bootstrap.
+    """
     from steelyard._kernels.forest_loops import grow_tree
 
     (n_rows, width), (bins, edges) = X.shape, _ranked(X)
     trees: dict[int, Nodes] = {}
+    growth = growth or Growth(math.isqrt(width))
+    draw = draw or partial(bootstrap_counts, n_rows, weights)
 
     def grow(start: int, stop: int) -> None:
         size = 2 * n_rows
@@ -67,18 +83,20 @@ def grow_forest(
             np.empty((size, n_classes), np.float32),
         )
         counts, occupied = np.zeros((MAX_BINS, n_classes), np.int32), np.zeros(64, np.int64)
-        stack = np.empty((n_rows + 1, 4), np.intp)
+        stack, sizes = np.empty((n_rows + 1, 4), np.intp), np.zeros(MAX_BINS, np.int32)
         for position in range(start, stop):
-            drawn = bootstrap_counts(n_rows, weights, seeds[position])
+            drawn = draw(seeds[position])
             rows = np.flatnonzero(drawn)
             sample = Sample(
                 rows.astype(np.uint32),
                 codes[rows].astype(np.uint16),
                 drawn[rows].astype(np.int32),
             )
-            work = Workspace(counts, occupied, np.empty((2, n_classes)), np.arange(width), stack)
-            used = grow_tree(bins, edges, sample, math.isqrt(width), seeds[position], work, room)
-            trees[position] = Nodes(*(array[:used].copy() for array in room))
+            work = Workspace(
+                counts, sizes, occupied, np.empty((2, n_classes)), np.arange(width), stack
+            )
+            used = grow_tree(bins, edges, sample, growth, seeds[position], work, room)
+            trees[position] = Nodes._make(array[:used].copy() for array in room)
 
     run_in_chunks(grow, len(seeds), 100 * n_rows * math.isqrt(width), n_jobs)
     return [trees[position] for position in range(len(seeds))]
@@ -95,6 +113,20 @@ def sum_leaf_values(trees: list[Nodes], X: Floats, n_jobs: int | None) -> Floats
             add_leaf_values(X, tree, rows, sums)
 
     run_in_chunks(read, len(X), 100 * len(trees), n_jobs)
+    return sums
+
+
+def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
+    """As `sum_leaf_values`, for trees that lie end to end and whose leaves are their own `left`."""
+    from steelyard._kernels.forest_loops import add_packed_values
+
+    X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), nodes.value.shape[1]))
+    nodes, roots = Nodes(*map(read_only, nodes)), read_only(roots)
+
+    def read(start: int, stop: int) -> None:
+        add_packed_values(X[start:stop], nodes, roots, sums[start:stop])
+
+    run_in_chunks(read, len(X), 100 * len(roots), n_jobs)
     return sums
 
 

@@ -119,7 +119,7 @@ def _maximise(Z: Floats, responsibilities: Floats, covariance_type: CovarianceTy
     elif covariance_type == "diag":
         covariances *= identity
     elif covariance_type == "spherical":
-        covariances = np.einsum("kii->k", covariances)[:, None, None] / width * identity
+        covariances = np.einsum("kii->k", covariances)[:, None, None] / max(width, 1) * identity
     # The second term outweighs float32's rounding, which could leave a variance below 0.
     floor = VARIANCE_FLOOR + 1e-6 * np.einsum("kii->k", covariances)
     covariances += floor[:, None, None] * identity

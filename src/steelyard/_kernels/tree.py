@@ -61,7 +61,8 @@ def build_tree(points: Points, rows: Indices, copies: int, n_jobs: int | None) -
             split(root, end)
             loops.fill_nodes(numbers, codes, tree, root, end)
 
-    top, roots = [], [0]
+    top: list[int] = []
+    roots = [0]
     while len(top) < _NODES_SPLIT_IN_TURN - 1 and tree.n_leaves[roots[0]] > LANES:
         node = roots.pop(0)
         split(node, node + 1)

@@ -45,7 +45,7 @@ def _move_forward(
         keys[i], rows[i] = keys[end], rows[end]
         keys[end], rows[end] = key, row
         end += np.uintp((key < pivot) | (or_equal & (key == pivot)))
-    return np.intp(end)
+    return np.intp(end)  # type: ignore[return-value]
 
 
 @kernel
@@ -140,7 +140,7 @@ def drop_surplus_copies(
     """
     width, last_slot, n_kept = numbers.shape[1] + codes.shape[1], len(slots) - 1, 0
     for i in range(len(rows)):
-        row, digest = rows[i], 0
+        row, digest = rows[i], np.int64(0)
         for j in range(width):
             bits = np.float64(_feature(numbers, codes, row, j)).view(np.int64)
             digest = (digest ^ bits ^ (bits >> 32)) * 0x2545F4914F6CDD1D

@@ -53,10 +53,12 @@ def _table_for(X: Any) -> Table:
     if isinstance(X, list | tuple):
         return ListTable(X)
     if np.ma.isMaskedArray(X) and X.mask.any():
-        X = X.astype(object if X.dtype.kind != "f" else X.dtype).filled(np.nan)
+        X = np.ma.filled(X.astype(object if X.dtype.kind != "f" else X.dtype), np.nan)
     matrix = X if sparse.issparse(X) else np.asarray(X)
     if matrix.ndim == 0:
         raise DataError(f"X must be a table or an array of rows, but is a {type(X).__name__}.")
     if matrix.dtype.kind == "c":
-        raise DataError("Complex data not supported. Give the real and imaginary parts a column each.")
+        raise DataError(
+            "Complex data not supported. Give the real and imaginary parts a column each."
+        )
     return SparseTable(matrix) if sparse.issparse(matrix) else DenseTable(matrix)

@@ -98,7 +98,9 @@ def _column_of(series: pd.Series) -> Column:
     if isinstance(dtype, np.dtype):
         return Column.of_array(series.to_numpy())
     if dtype.kind in "fiub":
-        return Column.of_array(series.to_numpy(dtype.numpy_dtype, na_value=0), missing)
+        return Column.of_array(
+            series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), missing
+        )
     unit = getattr(dtype, "pyarrow_dtype", dtype).unit
     if _time_zone(dtype):
         series = series.dt.tz_convert("UTC").dt.tz_localize(None)

@@ -92,7 +92,9 @@ class Run:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a group of options as one dataclass, which Typer cannot do itself."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
     flat = [
         member.replace(kind=inspect.Parameter.KEYWORD_ONLY)

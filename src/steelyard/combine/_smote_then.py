@@ -9,6 +9,7 @@ from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan, select
 from steelyard._core.strategy import Ratio, Strategy, Targets
 from steelyard._params import NONE, SEED, Rules, Seed, has_methods, real
+from steelyard._sampling.neighbours import NEIGHBOURS
 from steelyard._sampling.planned import DISTANCE_RULES, PlannedSampler, plan_of, rows_kept_by
 from steelyard._tables import Metric, Table, as_table
 from steelyard.over_sampling import SMOTE
@@ -19,7 +20,12 @@ _SAMPLER = has_methods("fit_resample") | NONE
 
 class _SMOTEThen(PlannedSampler):
     _sampling_type = "over-sampling"
-    _rules: ClassVar[Rules] = {**DISTANCE_RULES, "random_state": SEED, "smote": _SAMPLER}
+    _rules: ClassVar[Rules] = {
+        **DISTANCE_RULES,
+        "random_state": SEED,
+        "smote": _SAMPLER,
+        "k_neighbors": NEIGHBOURS,
+    }
     smote: Any
     metric: Metric
     k_neighbors: Any
@@ -47,7 +53,8 @@ class _SMOTEThen(PlannedSampler):
         return select(grown, self._kept)
 
     def _apply(self, plan: Plan, table: Table, keep_index: bool) -> Any:
-        grown, kept = vars(self).pop("_grown"), vars(self).pop("_kept")
+        grown, kept = self._grown, self._kept
+        del self._grown, self._kept
         return grown.take(kept, keep_index=False)
 
     def _given_or(self, given: Any, default: type, **params: Any) -> Any:

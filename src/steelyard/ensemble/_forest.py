@@ -81,6 +81,9 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
     array([0, 1])
     """
 
+    estimators_: list[Any]
+    samplers_: list[Any]
+    _rows_of_tree: list[Indices]
     _rules: ClassVar[Rules] = {
         **PARALLEL_RULES,
         "n_estimators": integer(1),
@@ -221,7 +224,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         if self.bootstrap or (self.min_samples_leaf == 1 and self.min_samples_split == 2):
             # A repeated row is one heavier row, unless a limit counts rows. Fewer grow faster.
             rows, position = np.unique(rows, return_inverse=True)
-            row_weights = np.bincount(position, row_weights)
+            row_weights = np.bincount(position, row_weights).astype(np.float64)
         # A row of weight 0 keeps the column of a class that the tree happens not to see.
         absent = [labels.rows(code)[0] for code in np.flatnonzero(labels.take(rows).counts == 0)]
         rows, row_weights = (

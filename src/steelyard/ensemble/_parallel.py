@@ -52,6 +52,8 @@ class ResampledBagging(BaggingClassifier):
     estimator: Any
     n_jobs: int | None
     random_state: Seed
+    estimators_: list[Any]
+    estimators_features_: list[Indices]
 
     def _classifier(self) -> Any:
         raise NotImplementedError

@@ -28,6 +28,9 @@ from steelyard.exceptions import InvalidParameterError
 from steelyard.pipeline import make_pipeline
 from steelyard.under_sampling import RandomUnderSampler
 
+# One unlucky sample should not make a learnable table an error.
+_FIRST_ROUND_REDRAWS = 20
+
 
 class RUSBoostClassifier(AdaBoostClassifier):
     """AdaBoost that fits each round on a fresh under-sample (Seiffert et al., 2010).
@@ -115,12 +118,19 @@ class RUSBoostClassifier(AdaBoostClassifier):
         )
         weights = np.ones(len(training.labels)) if training.weights is None else training.weights
         boosting, drawer = Boosting(self, weights), Drawer(training, training.counted())
-        rng, samplers = check_random_state(self.random_state), []
+        rng = check_random_state(self.random_state)
+        samplers: list[Any] = []
         stumps = self.estimator is None and is_plain_array(training.X)
-        for _ in range(self.n_estimators):
-            samplers.append(seeded_copy(self.base_sampler_, rng.randint(MAX_SEED)))
-            sample = replace(training, weights=boosting.weights).take(drawer.draw(samplers[-1]))
-            if not boosting.add(*self._fit_round(sample, training, stumps, rng)):
+        redraws = _FIRST_ROUND_REDRAWS
+        while len(samplers) < self.n_estimators:
+            sampler = seeded_copy(self.base_sampler_, rng.randint(MAX_SEED))
+            sample = replace(training, weights=boosting.weights).take(drawer.draw(sampler))
+            learner, wrong = self._fit_round(sample, training, stumps, rng)
+            if not samplers and redraws and not boosting.beats_chance(wrong):
+                redraws -= 1
+                continue
+            samplers.append(sampler)
+            if not boosting.add(learner, wrong):
                 break
         self.samplers_ = samplers[: len(self.estimators_)]
         self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))

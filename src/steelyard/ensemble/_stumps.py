@@ -40,7 +40,7 @@ def is_plain_array(X: Any) -> bool:
 class Stump:
     feature: int
     around: Floats  # The float32 values on either side of the cut; equal if there is no cut.
-    totals: Floats  # The weight of each class on each side.
+    totals: Array  # The weight of each class on each side.
     classes: Array
     width: int
 
@@ -108,11 +108,14 @@ class Boosting:
         model.estimator_weights_ = np.zeros(model.n_estimators)
         model.estimator_errors_ = np.ones(model.n_estimators)
 
+    def beats_chance(self, wrong: Mask) -> bool:
+        return bool(self.weights[wrong].sum() < 1 - 1 / self._model.n_classes_ or not wrong.any())
+
     def add(self, learner: Any, wrong: Mask) -> bool:
         """Take in a round's learner, unless it is no better than chance; say whether to go on."""
         model, position = self._model, len(self._model.estimators_)
-        error, n_classes = float(self.weights @ wrong), max(2, model.n_classes_)
-        if error >= 1 - 1 / n_classes:
+        error, n_classes = float(self.weights[wrong].sum()), model.n_classes_
+        if not self.beats_chance(wrong):
             if not position:
                 raise DataError(
                     "The first weak learner is no better than chance, so there is nothing to "

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._features.raw import (
     positive_code,
@@ -32,6 +32,7 @@ class Problem:
     weights: Floats | None
     groups: Indices | None
     time: Indices | None
+    kept: Mask | None = None  # Of the caller's rows, if some were left out for a weight of 0.
 
     @classmethod
     def read(
@@ -55,21 +56,17 @@ class Problem:
         )
         problem = cls(table, labels, code, label, *per_row)
         if problem.weights is not None and not problem.weights.all():
-            return problem.take(np.flatnonzero(problem.weights))
+            return replace(problem.take(np.flatnonzero(problem.weights)), kept=problem.weights > 0)
         return problem
 
     def take(self, rows: Indices) -> Problem:
-        weights, groups, time = (
-            None if v is None else v[rows] for v in (self.weights, self.groups, self.time)
-        )
-        return Problem(
-            as_table(self.table.take(rows)),
-            self.labels.take(rows),
-            self.positive,
-            self.positive_label,
-            weights,
-            groups,
-            time,
+        return replace(
+            self,
+            table=as_table(self.table.take(rows)),
+            labels=self.labels.take(rows),
+            weights=self.weights_of(rows),
+            groups=None if self.groups is None else self.groups[rows],
+            time=None if self.time is None else self.time[rows],
         )
 
     def weights_of(self, rows: Indices) -> Floats | None:

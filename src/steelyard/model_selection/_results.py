@@ -18,7 +18,7 @@ from steelyard.model_selection._measuring import (
     tuned_flags,
 )
 from steelyard.model_selection._problem import Problem
-from steelyard.model_selection._statistics import LEVEL, Interval, holm, interval, p_value
+from steelyard.model_selection._statistics import LEVEL, Interval, adjusted_p_values, interval
 from steelyard.model_selection._treatments import Treatment
 
 LOWER_IS_BETTER = ("brier", "cost")
@@ -148,7 +148,7 @@ def differences(
 ) -> dict[str, Difference]:
     """Each of `values` against the baseline, as one family of tests."""
     gaps = {name: by_fold - baseline for name, by_fold in values.items()}
-    adjusted, found = holm([p_value(gap, overlap) for gap in gaps.values()]), {}
+    adjusted, found = adjusted_p_values(list(gaps.values()), overlap), {}
     for (name, gap), p in zip(gaps.items(), adjusted, strict=True):
         span = interval(gap, overlap)
         better = (span.mean < 0) == (metric in LOWER_IS_BETTER)

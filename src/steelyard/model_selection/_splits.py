@@ -61,7 +61,7 @@ class Design:
 
 
 def default_repeats(n_rows: int) -> int:
-    return 5 if n_rows <= 2_000 else 3 if n_rows <= 10_000 else 2 if n_rows <= 20_000 else 1
+    return 5 if n_rows <= 5_000 else 3 if n_rows <= 10_000 else 2 if n_rows <= 20_000 else 1
 
 
 def make_design(

@@ -43,12 +43,26 @@ def interval(
     return Interval(mean, max(bounds[0], mean - reach), min(bounds[1], mean + reach))
 
 
-def p_value(differences: Floats, overlap: float) -> float:
-    """Two-sided, for a true mean of 0."""
+def p_of_gain(differences: Floats, overlap: float) -> float:
+    """One-sided: the chance of a mean this far above 0 if the true one is 0."""
     mean, error, freedom = _mean_and_error(differences, overlap)
     if not abs(mean) > 1e-12:
-        return 1.0
-    return float(2 * stdtr(freedom, -abs(mean) / error)) if error else 0.0
+        return 0.5
+    return float(stdtr(freedom, -mean / error)) if error else float(mean < 0)
+
+
+def adjusted_p_values(differences: Sequence[Floats], overlap: float) -> list[float]:
+    """For each, the p-value of a difference in the direction seen.
+
+    False gains are held to the level across all the methods, and so are false losses. No value is
+    below the two-sided one, so a finding never stands beside an interval that holds 0.
+    """
+    gains = [p_of_gain(values, overlap) for values in differences]
+    losses = [p_of_gain(-values, overlap) for values in differences]
+    return [
+        max(min(adjusted), 2 * min(gain, loss))
+        for gain, loss, *adjusted in zip(gains, losses, holm(gains), holm(losses), strict=True)
+    ]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

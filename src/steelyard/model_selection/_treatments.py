@@ -72,7 +72,8 @@ def _registered(
         )
     else:
         have = problem.labels.counts.min() / problem.labels.counts.max()
-        for ratio in (ratios if method.takes_ratio else ()) or [None]:
+        tried: Sequence[float | None] = ratios if ratios and method.takes_ratio else [None]
+        for ratio in tried:
             estimator = method.build(ratio)
             treatment = replace(plain, ratio=ratio)
             if len(ratios) > 1 and ratio is not None:

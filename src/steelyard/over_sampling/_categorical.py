@@ -42,7 +42,7 @@ class _VotingSMOTE(SMOTE):
         raise NotImplementedError
 
     def _view_with(self, table: Table, columns: Sequence[int], metric: Metric) -> View:
-        vars(self).pop("categorical_encoder_", None)
+        self.__dict__.pop("categorical_encoder_", None)
         self._levels = [table.column(j).as_category().distinct() for j in columns]
         return view_of(table, metric, columns)
 

@@ -64,7 +64,7 @@ class InstanceHardnessThreshold(DistanceSampler, BaseUnderSampler):
         "estimator": has_methods("fit", "predict_proba") | NONE,
         "random_state": SEED,
         "cv": integer(2)
-        | has_methods("split")
+        | has_methods("split", "get_n_splits")
         | Rule("a list of splits", lambda cv: hasattr(cv, "__iter__") and not isinstance(cv, str)),
         "exact_counts": BOOLEAN,
     }
