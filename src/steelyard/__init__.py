@@ -30,6 +30,7 @@ _MODULES = (
     "model_selection",
     "over_sampling",
     "pipeline",
+    "plot",
     "tensorflow",
     "torch",
     "under_sampling",

@@ -4,6 +4,7 @@ import typer
 
 from steelyard.cli._options import Reading, Run, Source, split_commas, with_option_groups
 from steelyard.cli._output import print_json, warn
+from steelyard.cli._reporting import Reporting
 from steelyard.exceptions import InvalidParameterError
 
 
@@ -12,6 +13,7 @@ def compare(
     source: Source,
     run: Run,
     reading: Reading,
+    reporting: Reporting,
     methods: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="From `steelyard methods`. Default: the classic twelve."),
@@ -40,12 +42,15 @@ def compare(
     from steelyard import model_selection
     from steelyard.cli._loading import load
     from steelyard.cli._study_page import print_study
+    from steelyard.report._study import study_page
 
     ratios = [_number(part) for part in split_commas(ratio)]
+    reporting.check(source.file)
     data = load(source, reading)
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
     warn(remarks, quiet=run.quiet)
+    origin = reporting.origin(data, remarks, quiet=run.quiet)
     study = model_selection.compare(
         data.features(),
         labels,
@@ -63,11 +68,12 @@ def compare(
         random_state=run.seed,
         progress=not run.quiet,
     )
-    if run.json:
-        about = {"rows": data.frame.height, "target": data.target, "notes": data.table.notes}
-        print_json({**about, **study.to_dict(), "warnings": [*remarks, *study.warnings]})
-    else:
-        print_study(study, data)
+    with reporting.written(lambda: study_page(study, origin), quiet=run.quiet):
+        if run.json:
+            about = {"rows": data.frame.height, "target": data.target, "notes": data.table.notes}
+            print_json({**about, **study.to_dict(), "warnings": [*remarks, *study.warnings]})
+        else:
+            print_study(study, data)
 
 
 def _number(text: str) -> float:

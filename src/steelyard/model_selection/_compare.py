@@ -171,6 +171,8 @@ def compare(
         seed=seed,
         _problem=problem,
         _scores=scores,
+        _model=model,
+        _treatments={treatment.name: treatment for treatment in treatments},
         _library="polars" if is_a(X, "polars", "DataFrame") else None,
     )
 

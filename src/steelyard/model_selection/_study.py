@@ -6,12 +6,14 @@ import importlib.util
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from steelyard._params import did_you_mean, one_of
 from steelyard.model_selection._measuring import FoldScores
 from steelyard.model_selection._problem import Problem
 from steelyard.model_selection._results import Result, Skipped
+from steelyard.model_selection._treatments import Treatment
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +64,8 @@ class Study:
     seed: int
     _problem: Problem = field(repr=False)
     _scores: dict[str, list[FoldScores]] = field(repr=False)
+    _treatments: dict[str, Treatment] = field(repr=False)
+    _model: Any = field(default=None, repr=False)  # As the caller gave it.
     _library: str | None = field(default=None, repr=False)
 
     @property
@@ -123,6 +127,35 @@ class Study:
         chosen = library or self._library or installed
         one_of("pandas", "polars").check("library", chosen, "to_frame")
         return importlib.import_module(chosen).DataFrame(list(map(_row_of, self.results)))
+
+    def to_html(self, path: str | Path | None = None, *, by: Any = None) -> str | None:
+        """The report: one HTML page that needs no network and holds no rows.
+
+        To find which columns matter, the advised method is fitted again on up to five folds.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Where to write it, whole or not at all. Without one, the page is returned.
+        by : column name, list of names, vector, or dict of vectors, optional
+            Also give results for each subgroup of these columns.
+
+        Examples
+        --------
+        >>> from steelyard import compare
+        >>> X, y = [[i % 7, i] for i in range(60)], [i % 7 == 0 for i in range(60)]
+        >>> study = compare(X, y, methods=[], model="logistic", repeats=1, n_jobs=1)
+        >>> study.to_html()[:15]
+        '<!DOCTYPE html>'
+        """
+        from steelyard.report._study import study_to_html
+
+        return study_to_html(self, path, by)
+
+    def _repr_html_(self) -> str:
+        from steelyard.report._study import study_card
+
+        return study_card(self)
 
 
 def _row_of(result: Result) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from sklearn.base import clone
 from steelyard._core.arrays import Floats, Matrix
 from steelyard._features.encoding import Encoder
 from steelyard._sampling.planned import only_plans
-from steelyard._tables import as_table
+from steelyard._tables import Table, as_table
 from steelyard.decision._fitting import fit_clone, takes
 from steelyard.exceptions import DataError
 from steelyard.model_selection._problem import Problem
@@ -34,6 +35,14 @@ class Workbench:
 
     def scores(self, treatment: Treatment) -> Floats:
         """Fit on the training rows, and give the scored rows a score for each class."""
+        return _scores_of(self._fit(treatment), self._scored, self._train.labels.n_classes)
+
+    def scorer(self, treatment: Treatment) -> Callable[[Table], Floats]:
+        """Fit on the training rows, and return what scores any table of the same columns."""
+        model, n_classes = self._fit(treatment), self._train.labels.n_classes
+        return lambda table: _scores_of(model, self._encoder.encode(table), n_classes)
+
+    def _fit(self, treatment: Treatment) -> Any:
         train = self._train
         given = {
             "sample_weight": train.weights,
@@ -45,8 +54,7 @@ class Workbench:
         else:
             X, codes, *followed = self._resample(self._seeded(treatment.sampler), carried)
             carried = dict(zip(carried, followed, strict=False))
-        model = fit_clone(self._seeded(treatment.model), X, codes, **(given | carried), params={})
-        return _scores_of(model, self._scored, train.labels.n_classes)
+        return fit_clone(self._seeded(treatment.model), X, codes, **(given | carried), params={})
 
     def _resample(self, sampler: Any, carried: dict[str, Any]) -> tuple[Any, ...]:
         train = self._train

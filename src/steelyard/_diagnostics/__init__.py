@@ -1,0 +1,1 @@
+"""The figures behind the plots and the report. Nothing here draws or formats."""

@@ -1,0 +1,67 @@
+"""Reads a study's held-out scores. Of repeated folds the first draw counts: each row once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._diagnostics.importance import Importance, Scorer, capped, permutation_importance
+from steelyard._diagnostics.ranking import Ranking
+from steelyard.model_selection._measuring import FoldScores
+from steelyard.model_selection._splits import Fit
+from steelyard.model_selection._statistics import Interval
+from steelyard.model_selection._study import Study
+from steelyard.model_selection._workbench import Workbench
+
+_MOST_TRAINING_ROWS = 40_000
+_MOST_REFITS = 5
+
+
+def _first_draw(study: Study, name: str) -> list[FoldScores]:
+    return study._scores[study[name].name][: study.folds]
+
+
+def tested_rows(study: Study) -> Indices:
+    return np.concatenate([fold.test.rows for fold in _first_draw(study, "none")])
+
+
+def held_out_scores(study: Study, name: str) -> Floats:
+    return np.concatenate([fold.test.scores for fold in _first_draw(study, name)])
+
+
+def held_out(study: Study, name: str, code: int) -> Ranking:
+    problem, rows = study._problem, tested_rows(study)
+    scores = np.concatenate([fold.test.scores[:, code] for fold in _first_draw(study, name)])
+    return Ranking(problem.labels.codes[rows] == code, scores, problem.weights_of(rows))
+
+
+def gives_shares(study: Study, name: str) -> bool:
+    """Whether its scores can be set against observed rates, which squashed margins cannot."""
+    return hasattr(study._treatments[name].model, "predict_proba")
+
+
+def advised(study: Study) -> str:
+    """The method that the verdict says to use. A winner that only moved the threshold is not."""
+    chosen = study.winner is not None and study.advice.startswith(f"Use {study.winner}")
+    return str(study.winner) if chosen else "none"
+
+
+def spans_of(study: Study, metric: str) -> dict[str, Interval]:
+    return {r.name: {**(r.goal or {}), **r.metrics}[metric] for r in study}
+
+
+def column_importance(study: Study, name: str) -> Importance:
+    """A study keeps no models, so the method is fitted again on some of its folds."""
+    problem, folds = study._problem, _first_draw(study, name)[-_MOST_REFITS:]
+    rng = np.random.default_rng(study.seed)
+
+    def refitted() -> Iterator[tuple[Scorer, Indices]]:
+        for fold in folds:
+            train, _ = capped(problem, fold.train, _MOST_TRAINING_ROWS, rng)
+            bench = Workbench(problem, Fit(train, fold.test.rows[:1], study.seed))
+            yield bench.scorer(study._treatments[name]), fold.test.rows
+
+    overlap = float(np.mean([len(fold.test.rows) / len(fold.train) for fold in folds]))
+    return permutation_importance(problem, refitted(), overlap, study.seed)

@@ -1,0 +1,159 @@
+"""Splits rows by a column without giving away its values, and measures each part."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Indices, Mask
+from steelyard._diagnostics.ranking import Ranking
+from steelyard._diagnostics.shares import share
+from steelyard._features.raw import _as_column
+from steelyard._tables import Column, Table, column_positions
+from steelyard.exceptions import InvalidParameterError
+from steelyard.model_selection._statistics import Interval
+
+LEAST_ROWS = 20  # A value of fewer rows could point at a person.
+_MOST_NAMED = 20
+_MOST_COLUMNS = 20
+_FEW_NUMBERS = 10
+_CROWDED = 50
+_RANGES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """`names[codes]` is each row's subgroup. There are no names if none may be shown."""
+
+    column: str
+    names: list[str]
+    codes: Indices
+
+    def take(self, rows: Indices | Mask) -> Split:
+        return replace(self, codes=self.codes[rows])
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    name: str
+    rows: int
+    positives: int
+    rate: float
+    mean_score: float
+    flagged: float
+    recall: Interval | None
+    precision: Interval | None
+    false_alarms: Interval | None
+    average_precision: float | None
+
+
+def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Split]:
+    """`by` is columns of `table`, a vector, or vectors by name.
+
+    `kept` marks the rows of the caller's vectors that `table` still has.
+    """
+    n_rows = table.n_rows if kept is None else len(kept)
+    if by is None:
+        return []
+    if np.isscalar(by):
+        by = [by]
+    if isinstance(by, list | tuple) and len(by) != n_rows:
+        names = table.names or [f"column {j}" for j in range(table.n_columns)]
+        columns = {names[j]: table.column(j) for j in column_positions(table, by, "by")}
+        kept = None
+    else:
+        vectors = by if isinstance(by, Mapping) else {getattr(by, "name", None) or "subgroup": by}
+        columns = {name: _as_column("by", values, n_rows) for name, values in vectors.items()}
+    if len(columns) > _MOST_COLUMNS:
+        raise InvalidParameterError(
+            f"A report splits by at most {_MOST_COLUMNS} columns, but got {len(columns)}."
+        )
+    splits = [split_by(str(name), column) for name, column in columns.items()]
+    return splits if kept is None else [split.take(kept) for split in splits]
+
+
+def split_by(name: str, column: Column) -> Split:
+    present = column.values[~column.missing]
+    if column.kind != "category" and len(np.unique(present)) > _FEW_NUMBERS:
+        names, codes = _ranges(column)
+    else:
+        names, codes = _common_values(column.as_category())
+    if not names:
+        return Split(name, [], codes)
+    codes = np.where(column.missing, len(names) + 1, np.where(codes < 0, len(names), codes))
+    return Split(name, [*names, "(all others)", "(missing)"], codes)
+
+
+def _common_values(column: Column) -> tuple[list[str], Indices]:
+    levels = np.asarray(column.levels)
+    counts = np.bincount(column.values[~column.missing], minlength=len(levels))
+    least = float(LEAST_ROWS)
+    if len(levels) > _CROWDED:  # Customers or the like: only a value that stands out is a group.
+        least = max(least, 0.02 * counts.sum(), 2 * counts.mean())
+    common = np.argsort(-counts, kind="stable")[:_MOST_NAMED]
+    common = np.sort(common[counts[common] >= least])
+    code_of = np.full(len(levels) + 1, -1)
+    code_of[common] = np.arange(len(common))
+    return [_spelled(level) for level in levels[common]], code_of[column.values]
+
+
+def _ranges(column: Column) -> tuple[list[str], Indices]:
+    """Quarters, at rounded edges, so that no edge is one row's value."""
+    values = column.values
+    present = np.sort(values[~column.missing])
+    edges = np.unique(_rounded(present[len(present) * np.arange(1, _RANGES) // _RANGES]))
+    if edges[0] <= present[0]:  # Mostly one value, such as 0: set it apart from the rest.
+        edges = np.unique([*edges[1:], *_rounded(present[present > present[0]][:1])])
+    words = list(map(_spelled, edges))
+    under = "before" if values.dtype.kind == "M" else "under"
+    names = [
+        f"{under} {words[0]}",
+        *(f"{low} to {under} {high}" for low, high in pairwise(words)),
+        f"{words[-1]} and {'later' if under == 'before' else 'over'}",
+    ]
+    return names, np.searchsorted(edges, values, side="right")
+
+
+def _rounded(edges: Array) -> Array:
+    if edges.dtype.kind in "mM":
+        coarse = (edges.astype(f"{edges.dtype.kind}8[{unit}]") for unit in ("D", "h", "m"))
+        distinct = len(np.unique(edges))
+        return next((e for e in coarse if len(np.unique(e)) == distinct), edges)
+    for digits in (2, 3, 4):
+        rounded = np.array([float(f"{edge:.{digits}g}") for edge in edges])
+        if np.abs(rounded - edges).max() <= 0.1 * (np.ptp(edges) or abs(edges[0])):
+            break
+    return rounded
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto"))
+    return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def measure_subgroups(split: Split, ranking: Ranking, flags: Mask) -> list[Subgroup]:
+    """All rows first, then each subgroup that has any."""
+    parts = [("All rows", ranking.mass > 0)]
+    parts += [(name, (split.codes == i) & parts[0][1]) for i, name in enumerate(split.names)]
+    return [_measure(name, ranking.take(rows), flags[rows]) for name, rows in parts if rows.any()]
+
+
+def _measure(name: str, part: Ranking, flags: Mask) -> Subgroup:
+    truth, weights = part.truth, part.mass
+    return Subgroup(
+        name,
+        len(truth),
+        int(truth.sum()),
+        part.rate,
+        part.mean_score,
+        flagged=float(np.average(flags, weights=weights)),
+        recall=share(flags[truth], weights[truth]),
+        precision=share(truth[flags], weights[flags]),
+        false_alarms=share(flags[~truth], weights[~truth]),
+        average_precision=part.curve.average_precision if part.has_both_classes else None,
+    )

@@ -1,0 +1,26 @@
+"""Plots, in the manner of scikit-learn's displays.
+
+Each `from_...` method draws on `ax`, or on a new figure, and returns a display that holds the
+figures behind the plot and its Matplotlib parts. `plot` draws it again.
+"""
+
+from steelyard.plot._balance import ClassBalanceDisplay
+from steelyard.plot._calibration import CalibrationDisplay
+from steelyard.plot._comparison import ComparisonDisplay
+from steelyard.plot._confusion import ConfusionMatrixDisplay
+from steelyard.plot._ranking import PrecisionRecallDisplay, RocCurveDisplay
+from steelyard.plot._resampling import ResamplingDisplay
+from steelyard.plot._thresholds import CostDisplay, NetBenefitDisplay, ThresholdDisplay
+
+__all__ = [
+    "CalibrationDisplay",
+    "ClassBalanceDisplay",
+    "ComparisonDisplay",
+    "ConfusionMatrixDisplay",
+    "CostDisplay",
+    "NetBenefitDisplay",
+    "PrecisionRecallDisplay",
+    "ResamplingDisplay",
+    "RocCurveDisplay",
+    "ThresholdDisplay",
+]

@@ -1,0 +1,207 @@
+"""What all displays have, and the three ways to make one from scores."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from steelyard._core.labels import Labels
+from steelyard._diagnostics import of_study
+from steelyard._diagnostics.ranking import Ranking
+from steelyard._features.raw import positive_code
+from steelyard._params import instance
+from steelyard._tables import Target
+from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.metrics._inputs import as_numbers, as_weights
+from steelyard.model_selection import Study
+from steelyard.plot._style import axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure, SubFigure
+
+STUDY = instance("the result of compare", Study)
+
+
+class Display:
+    ax_: Axes
+    figure_: Figure | SubFigure
+
+    def _use(self, ax: Axes | None, size: tuple[float, float] = (5.6, 4.2)) -> Axes:
+        self.ax_ = axes_or_new(ax, size)
+        self.figure_ = self.ax_.figure
+        return self.ax_
+
+
+class ScoreDisplay(Display, ABC):
+    """A display of one class's scores."""
+
+    _needs_unit_scores: ClassVar[bool] = False
+
+    def __init__(self, ranking: Ranking, name: str | None, pos_label: Any) -> None:
+        self._ranking, self.name, self.pos_label = ranking, name, pos_label
+
+    @abstractmethod
+    def plot(self, ax: Axes | None = None, **options: Any) -> Self: ...
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: Any,
+        y_score: Any,
+        *,
+        pos_label: Any = None,
+        sample_weight: Any = None,
+        name: str | None = None,
+        ax: Axes | None = None,
+        **options: Any,
+    ) -> Self:
+        """Draw scores of rows that the model was not trained on.
+
+        Parameters
+        ----------
+        y_true : vector
+        y_score : vector
+            Higher for rows more likely to be of `pos_label`.
+        pos_label : label, optional
+            The class to be found, against all others. The default is the rarer of two.
+        sample_weight : vector, optional
+        name : str, optional
+            For the legend.
+        ax : matplotlib.axes.Axes, optional
+        **options
+            For `plot`.
+        """
+        labels = Target(y_true).labels
+        code = _class_to_find(labels, pos_label)
+        scores = as_numbers("y_score", y_score, len(labels)).astype(np.float64)
+        ranking = Ranking(labels.codes == code, scores, as_weights(sample_weight, len(labels)))
+        return cls._draw(ranking, name, labels.label(code), ax, options)
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        pos_label: Any = None,
+        sample_weight: Any = None,
+        name: str | None = None,
+        ax: Axes | None = None,
+        **options: Any,
+    ) -> Self:
+        """Draw a fitted classifier's scores of `X`. Other arguments are `from_predictions`'s."""
+        labels = Target(y).labels
+        if pos_label is None:
+            pos_label = labels.label(_class_to_find(labels, None))
+        return cls.from_predictions(
+            y,
+            cls._scores_of(estimator, X, pos_label),
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            name=type(estimator).__name__ if name is None else name,
+            ax=ax,
+            **options,
+        )
+
+    @classmethod
+    def from_study(
+        cls,
+        study: Study,
+        method: str | None = None,
+        *,
+        pos_label: Any = None,
+        ax: Axes | None = None,
+        **options: Any,
+    ) -> Self:
+        """Draw a method's held-out scores, pooled over the first draw of the folds.
+
+        Parameters
+        ----------
+        study : Study
+        method : str, optional
+            The default is the one that the verdict advises.
+        pos_label : label, optional
+            Needed if the study has many classes.
+        ax : matplotlib.axes.Axes, optional
+        **options
+            For `plot`.
+        """
+        STUDY.check("study", study, "from_study")
+        method, problem = method_of(study, method), study._problem
+        if cls._needs_unit_scores and not of_study.gives_shares(study, method):
+            raise DataError(
+                f"{cls.__name__} needs probabilities, and {study[method].model} gives only "
+                "margins. Compare with another model, or draw PrecisionRecallDisplay."
+            )
+        if problem.positive is not None and pos_label in (None, study.positive):
+            code = problem.positive
+        else:
+            code = _class_to_find(problem.labels, pos_label)
+        ranking = of_study.held_out(study, method, code)
+        return cls._draw(ranking, method, problem.labels.label(code), ax, options)
+
+    @classmethod
+    def _draw(
+        cls,
+        ranking: Ranking,
+        name: str | None,
+        pos_label: Any,
+        ax: Axes | None,
+        options: dict[str, Any],
+    ) -> Self:
+        if not ranking.has_both_classes:
+            raise DataError(
+                f"{cls.__name__} needs rows of class {pos_label!r} and rows of another, with "
+                "weights above 0. Draw it on more rows."
+            )
+        low, high = ranking.scores.min(), ranking.scores.max()
+        if cls._needs_unit_scores and (low < 0 or high > 1):
+            raise DataError(
+                f"{cls.__name__} needs scores from 0 to 1, but these run from {low:.3g} to "
+                f"{high:.3g}. Pass a column of predict_proba."
+            )
+        return cls(ranking, name, pos_label).plot(ax, **options)
+
+    @classmethod
+    def _scores_of(cls, estimator: Any, X: Any, pos_label: Any) -> Any:
+        ways = ["predict_proba"] + ["decision_function"] * (not cls._needs_unit_scores)
+        way = next((way for way in ways if hasattr(estimator, way)), None)
+        if way is None:
+            raise InvalidParameterError(
+                f"{cls.__name__} needs a classifier with {' or '.join(ways)}, which "
+                f"{type(estimator).__name__} lacks. Use another, or wrap it in a calibrator."
+            )
+        scores = np.asarray(getattr(estimator, way)(X))
+        known = np.asarray(estimator.classes_).tolist()
+        if pos_label not in known:
+            raise DataError(
+                f"The classifier knows no class {pos_label!r}, only {known[:20]}. Spell the "
+                "labels as they were in training."
+            )
+        code = known.index(pos_label)
+        return scores[:, code] if scores.ndim == 2 else scores if code == 1 else -scores
+
+    def _entry(self, figures: str | None = None) -> str | None:
+        return f"{self.name} ({figures})" if self.name and figures else self.name or figures
+
+
+def method_of(study: Study, method: str | None) -> str:
+    try:
+        return of_study.advised(study) if method is None else study[method].name
+    except KeyError as missing:
+        raise InvalidParameterError(missing.args[0]) from None
+
+
+def _class_to_find(labels: Labels, pos_label: Any) -> int:
+    labels.require_several()
+    if pos_label is not None or (labels.n_classes == 2 and np.ptp(labels.counts)):
+        return int(positive_code(labels, pos_label) or 0)
+    if labels.classes.tolist() in ([0, 1], [-1, 1]):
+        return 1
+    raise DataError(
+        f"Name the class to be found with pos_label, among {labels.classes.tolist()[:20]}."
+    )

@@ -1,0 +1,55 @@
+"""What a report says about its table, and about how it was made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from scipy import sparse
+
+from steelyard._diagnostics.subgroups import Split
+from steelyard._tables import Table
+
+_KINDS = {
+    "float": "number",
+    "integer": "whole number",
+    "boolean": "yes or no",
+    "time": "date or time",
+    "category": "text",
+}
+_MOST_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What only the command line knows. From Python, the defaults stand."""
+
+    title: str | None = None
+    target: str | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    roles: list[str] = field(default_factory=list)
+    command: str | None = None
+    splits: list[Split] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ColumnFacts:
+    name: str
+    kind: str
+    missing: float
+
+
+def describe_columns(table: Table) -> list[ColumnFacts]:
+    if sparse.issparse(table.native):
+        return []
+    facts = []
+    for position in range(min(table.n_columns, _MOST_COLUMNS)):
+        column = table.column(position)
+        name = f"column {position}" if table.names is None else str(table.names[position])
+        facts.append(ColumnFacts(name, _KINDS[column.kind], float(column.missing.mean())))
+    return facts
+
+
+def subject_of(target: str | None, label: object) -> str:
+    """A label such as 1 says little without its column."""
+    return f"class {label}" if target is None else f"{target} = {label}"

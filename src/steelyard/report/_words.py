@@ -1,0 +1,62 @@
+"""How the report spells numbers and names. `report.js` spells the slider's figures alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from steelyard._progress import printable
+from steelyard.model_selection._statistics import Interval
+
+NOTHING = "–"
+_FINDINGS = {"better": "▲ better", "worse": "▼ worse", "unclear": "within noise"}
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def name(value: Any) -> str:
+    return clipped(printable(value).replace("\n", "\\n"), 60) or "(empty)"
+
+
+def count(value: float, decimals: int = 0) -> str:
+    return f"{value:,.{decimals}f}"
+
+
+def percent(value: float | None) -> str:
+    """A rare share keeps two digits, so that it never reads as 0."""
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    decimals = 1 if value >= 0.01 or value <= 0 else min(8, 1 - math.floor(math.log10(value)))
+    return f"{100 * value:.{max(1, decimals - 2)}f}%"
+
+
+def figure(value: float | None, decimals: int = 3, sign: str = "") -> str:
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    decimals = 0 if abs(value) >= 1000 else decimals
+    return f"{round(value, decimals) + 0.0:{sign},.{decimals}f}".replace("-", "−")
+
+
+def reach(span: Interval, decimals: int = 3, sign: str = "") -> str:
+    return f"{figure(span.low, decimals, sign)} to {figure(span.high, decimals, sign)}"
+
+
+def times(factor: float) -> str:
+    return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.{1 if factor >= 2 else 2}f}×"
+
+
+def finding(outcome: str) -> str:
+    return _FINDINGS.get(outcome, outcome)
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    spell.__name__: spell
+    for spell in (name, count, percent, figure, reach, times, finding, capital)
+}
