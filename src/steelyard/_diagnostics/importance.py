@@ -55,10 +55,23 @@ def capped(
     return rows[kept], np.maximum(1, counts / each)[codes[kept]]
 
 
+def _sample(
+    problem: Problem, scorer: Scorer, rows: Indices, most: int, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
+    """The worst false alarms decide average precision, so a sample keeps all of them."""
+    if len(rows) <= most:
+        return rows, np.ones(len(rows))
+    scores = scorer(as_table(problem.table.take(rows)))[:, problem.judged]
+    wrong = problem.labels.codes[rows, None] != problem.judged
+    worst, others = np.split(rows[np.argsort(-(scores * wrong).max(axis=1))], [most // 3])
+    others, stands_for = capped(problem, others, most - len(worst), rng)
+    return np.append(worst, others), np.append(np.ones(len(worst)), stands_for)
+
+
 def _losses(
     problem: Problem, scorer: Scorer, rows: Indices, columns: list[int], rng: np.random.Generator
 ) -> Floats:
-    rows, stands_for = capped(problem, rows, min(20_000, _SCORED_CELLS // len(columns)), rng)
+    rows, stands_for = _sample(problem, scorer, rows, _SCORED_CELLS // max(15, len(columns)), rng)
     part = problem.take(rows)
     weights = stands_for if part.weights is None else stands_for * part.weights
     truths = {code: part.labels.codes == code for code in part.judged if part.labels.counts[code]}

@@ -123,8 +123,9 @@ def _rounded(edges: Array) -> Array:
         coarse = (edges.astype(f"{edges.dtype.kind}8[{unit}]") for unit in ("D", "h", "m"))
         distinct = len(np.unique(edges))
         return next((e for e in coarse if len(np.unique(e)) == distinct), edges)
+    magnitude = int(np.log10(np.abs(edges.astype(float)).max() or 1) // 1)
     for digits in (2, 3, 4):
-        rounded = np.array([float(f"{edge:.{digits}g}") for edge in edges])
+        rounded = np.array([round(float(edge), digits - 1 - magnitude) + 0.0 for edge in edges])
         if np.abs(rounded - edges).max() <= 0.1 * (np.ptp(edges) or abs(edges[0])):
             break
     return rounded

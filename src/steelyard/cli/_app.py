@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from steelyard import __version__
-from steelyard.cli import _compare, _inspect, _methods, _resample
+from steelyard.cli import _check, _compare, _fit, _inspect, _methods, _resample, _score
 from steelyard.cli._output import tell
 from steelyard.exceptions import SteelyardError
 
@@ -20,7 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (_compare.compare, _inspect.inspect, _resample.resample, _methods.methods):
+for command in (
+    _compare.compare,
+    _inspect.inspect,
+    _resample.resample,
+    _fit.fit,
+    _score.score,
+    _check.check,
+    _methods.methods,
+):
     app.command()(command)
 
 
@@ -50,6 +58,11 @@ def main() -> None:
     try:
         try:
             app(prog_name="steelyard")
+        except SystemExit as leaving:
+            # Typer and Rich end a closed pipe with 1, which is for a problem that `check` found.
+            if isinstance(leaving.__context__, BrokenPipeError):
+                raise leaving.__context__ from None
+            raise
         finally:
             sys.stdout.flush()
     except SteelyardError as error:

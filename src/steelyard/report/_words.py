@@ -26,11 +26,18 @@ def count(value: float, decimals: int = 0) -> str:
 
 
 def percent(value: float | None) -> str:
-    """A rare share keeps two digits, so that it never reads as 0."""
+    """A rare share keeps two digits, so that it never reads as 0, nor the rest as 100%."""
     if value is None or not math.isfinite(value):
         return NOTHING
-    decimals = 1 if value >= 0.01 or value <= 0 else min(8, 1 - math.floor(math.log10(value)))
-    return f"{100 * value:.{max(1, decimals - 2)}f}%"
+    gap = min(value, 1 - value)
+    decimals = 1 if gap >= 0.01 or gap <= 1e-12 else min(6, -1 - math.floor(math.log10(gap)))
+    return f"{100 * value:.{decimals}f}%"
+
+
+def decimals_for(value: float, usual: int = 3) -> int:
+    """More than `usual` for a figure that would read as 0."""
+    small = 1e-7 < abs(value) < 10**-usual
+    return 1 - math.floor(math.log10(abs(value))) if small else usual
 
 
 def figure(value: float | None, decimals: int = 3, sign: str = "") -> str:
@@ -56,7 +63,7 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., Any]] = {
     spell.__name__: spell
-    for spell in (name, count, percent, figure, reach, times, finding, capital)
+    for spell in (name, count, percent, decimals_for, figure, reach, times, finding, capital)
 }

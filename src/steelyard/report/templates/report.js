@@ -24,8 +24,9 @@
 
   function percent(share) {
     if (!Number.isFinite(share)) return "–";
-    const decimals = share >= 0.01 || share <= 0 ? 1 : Math.min(8, 1 - Math.floor(Math.log10(share)));
-    return (100 * share).toFixed(Math.max(1, decimals - 2)) + "%";
+    const gap = Math.min(share, 1 - share);
+    const decimals = gap >= 0.01 || gap <= 1e-12 ? 1 : Math.min(6, -1 - Math.floor(Math.log10(gap)));
+    return (100 * share).toFixed(decimals) + "%";
   }
 
   function prices() {
