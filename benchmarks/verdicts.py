@@ -1,23 +1,24 @@
 """How often `compare` names a winner when there is none, and when there is one.
 
-python benchmarks/verdicts.py shuffled ../shared/data/paper/pima.csv
-python benchmarks/verdicts.py planted --rows 10000
+python benchmarks/verdicts.py shuffled ../shared/data/paper/haberman.csv
+python benchmarks/verdicts.py planted
 """
 
 import argparse
 from collections import Counter
 
 import numpy as np
+from scipy.optimize import brentq
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 from steelyard import compare
-from steelyard.ensemble import EasyEnsembleClassifier
-from steelyard.ensemble._plain_forest import Forest
+from steelyard._registry import DEFAULT_METHODS
 from steelyard.io import read_table
 
 RUNS = 40
-# `cascade` is left out as a near twin of `easy`, so that exactly one method gains.
-RIVALS = ["threshold", "weights", "rus", "gus", "ros", "smote", "adasyn", "enn", "smote-enn"]
+GAIN = 0.10
 
 
 def shuffled(path: str, target: str, jobs: int) -> None:
@@ -35,36 +36,41 @@ def shuffled(path: str, target: str, jobs: int) -> None:
     print(f"A winner was named in {len(winners)} of {RUNS} shuffles: {winners}")
 
 
-def additive_table(n_rows: int, strength: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """5% rare rows, shifted a little in each of 16 columns: easier for stumps than for trees."""
+def curved_table(n_rows: int, spread: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """5% rare rows, shifted, and `spread` times as wide in one column, which no line can use."""
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(n_rows) < n_rows // 20).astype(int)
-    return rng.normal(size=(n_rows, 16)) + strength * y[:, None], y
+    X = rng.normal(size=(n_rows, 5))
+    X[y == 1, 0] *= spread
+    X[y == 1, 1:] += 0.9
+    return X, y
 
 
-def true_gain(n_rows: int, strength: float) -> float:
-    """What `easy` gains over the forest on fresh rows, when trained on a fold's worth."""
-    fresh, truth = additive_table(100_000, strength, 10**6)
+def true_gain(n_rows: int, spread: float) -> float:
+    """What the quadratic model gains on fresh rows, when both are trained on a fold's worth."""
+    fresh, truth = curved_table(400_000, spread, 10**6)
     gains = []
-    for seed in range(8):
-        X, y = additive_table(n_rows * 4 // 5, strength, 10**5 + seed)
-        models = (EasyEnsembleClassifier(random_state=seed), Forest(random_state=seed))
-        easy, none = (
+    for seed in range(10):
+        X, y = curved_table(n_rows * 4 // 5, spread, 10**5 + seed)
+        curved, straight = (
             average_precision_score(truth, model.fit(X, y).predict_proba(fresh)[:, 1])
-            for model in models
+            for model in (QuadraticDiscriminantAnalysis(), LogisticRegression())
         )
-        gains.append(easy - none)
+        gains.append(curved - straight)
     return float(np.mean(gains))
 
 
-def planted(n_rows: int, strength: float, runs: int, jobs: int) -> None:
-    print(f"True gain of easy in average precision: {true_gain(n_rows, strength):.3f}", flush=True)
-    winners: Counter[str | None] = Counter()
-    for seed in range(runs):
-        X, y = additive_table(n_rows, strength, seed)
-        study = compare(X, y, methods=[*RIVALS, "easy"], tune=False, random_state=seed, n_jobs=jobs)
-        winners[study.winner] += 1
-    print(f"Winners in {runs} runs on {n_rows:,} rows: {dict(winners)}")
+def planted(n_rows: int, jobs: int) -> None:
+    """The default methods on a logistic model, and one more that truly gains `GAIN`."""
+    spread = brentq(lambda spread: true_gain(n_rows, spread) - GAIN, 1, 4, xtol=0.005)
+    print(f"True gain in average precision: {true_gain(n_rows, spread):.3f}", flush=True)
+    methods = [*DEFAULT_METHODS, ("planted", QuadraticDiscriminantAnalysis())]
+    settings = {"methods": methods, "model": "logistic", "tune": False, "n_jobs": jobs}
+    winners = Counter(
+        compare(*curved_table(n_rows, spread, seed), random_state=seed, **settings).winner
+        for seed in range(RUNS)
+    )
+    print(f"Winners in {RUNS} runs on {n_rows:,} rows: {dict(winners)}")
 
 
 if __name__ == "__main__":
@@ -72,12 +78,10 @@ if __name__ == "__main__":
     parser.add_argument("case", choices=["shuffled", "planted"])
     parser.add_argument("file", nargs="?")
     parser.add_argument("--target", default="label")
-    parser.add_argument("--rows", type=int, default=4000)
-    parser.add_argument("--strength", type=float, default=0.5)
-    parser.add_argument("--runs", type=int, default=RUNS)
+    parser.add_argument("--rows", type=int, default=6000)
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
     if args.case == "shuffled":
         shuffled(args.file, args.target, args.jobs)
     else:
-        planted(args.rows, args.strength, args.runs, args.jobs)
+        planted(args.rows, args.jobs)

@@ -9,7 +9,7 @@ import numpy as np
 
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task, most_common
-from steelyard._core.arrays import Indices, Mask
+from steelyard._core.arrays import Indices, Mask, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._kernels.neighbours import tomek_links
 
@@ -28,7 +28,7 @@ class Editor:
         n_rows = len(task.labels)
         # The extra last entry is what a missing witness, -1, points at.
         self._present = np.arange(n_rows + 1) < n_rows
-        self._witnesses = np.full((n_rows, self._witnesses_needed(search.k)), -1)
+        self._witnesses = np.full((n_rows, self._witnesses_needed(search.k)), -1, row_dtype(n_rows))
 
     @property
     def kept(self) -> Mask:
@@ -56,10 +56,9 @@ class Editor:
         return k if self._rule == "all" else k // 2 + 1
 
     def _short_of_witnesses(self, rows: Indices, k: int) -> Indices:
-        remaining = sum(
-            self._present[column[rows]].view(np.uint8).astype(np.intp)
-            for column in self._witnesses.T
-        )
+        remaining = np.zeros(len(rows), np.int32)
+        for column in self._witnesses.T:
+            remaining += self._present[column[rows]]
         return rows[remaining < self._witnesses_needed(k)]
 
 

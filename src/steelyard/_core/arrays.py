@@ -23,6 +23,10 @@ def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
         yield slice(start, min(start + size, n_rows))
 
 
+def row_dtype(n_rows: int) -> type[np.signedinteger[Any]]:
+    return np.int32 if n_rows < 2**31 else np.int64
+
+
 def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     """One matrix under another; sparse if any of them is."""
     if any(map(sparse.issparse, parts)):

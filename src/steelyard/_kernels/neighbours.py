@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Floats, Indices, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._kernels.search import NO_LIMIT, Request, TreeIndex, index_rows, searchable
@@ -19,6 +19,7 @@ from steelyard._kernels.search import NO_LIMIT, Request, TreeIndex, index_rows, 
 _LEAF_BUDGETS = (8, 64, NO_LIMIT)
 # Past this many classes, a tree for each costs more than the full search that it avoids.
 _MANY_CLASSES = 16
+_BLOCK_QUERIES = 2**17  # Bounds the memory of the intermediate results.
 
 
 class Neighbours(NamedTuple):
@@ -102,12 +103,15 @@ def own_class_witnesses(
         for code in range(labels.n_classes)
         if len(rows := members.rows(code))
     }
-    witnesses = np.empty((len(queries), k), np.intp)
+    witnesses = np.empty((len(queries), k), row_dtype(len(points)))
     for code, tree in trees.items():
         asking = np.flatnonzero(own_class == code)
-        if len(asking):
-            others = [other for other in trees.values() if other is not tree]
-            witnesses[asking] = _witnesses_of_class(queries[asking], k, tree, others)
+        if len(asking) > _BLOCK_QUERIES:
+            asking = asking[tree.locate(queries[asking])[1]]
+        others = [other for other in trees.values() if other is not tree]
+        for start in range(0, len(asking), _BLOCK_QUERIES):
+            block = asking[start : start + _BLOCK_QUERIES]
+            witnesses[block] = _witnesses_of_class(queries[block], k, tree, others)
     return witnesses
 
 

@@ -35,29 +35,39 @@ class Request(NamedTuple):
         return cls(np.array(queries, np.intp), np.full(shape, np.inf), np.full(shape, NO_ROW))
 
 
-class Scratch(NamedTuple):
-    """One thread's working memory in a tree search."""
+class Rows(NamedTuple):
+    """Dense `Points`, in a form that compiled code takes."""
 
-    group: Floats
-    limits: Floats
-    slack: Floats
-    screened: Floats
-    members: Indices
-    stack: Indices
-    bounds: Indices
+    numbers: Floats
+    codes: Indices
+    mismatch: float
+
+
+class Group(NamedTuple):
+    """One thread's working memory: the queries that are walking the tree together."""
+
+    queries: Indices
+    values: Floats  # (feature, member)
+    limits: Floats  # The screened distance beyond which nothing can help a member.
+    slack: Floats  # How far rounding to float32 may have moved it.
+    bounds: Indices  # The last of its results before this search.
+    tile: Indices  # The members that are being screened against a leaf...
+    screened: Floats  # ...and their distances to its rows.
+    stack: Indices  # Nodes to visit: (node, members, whether it is their own leaf).
 
     @classmethod
-    def of_width(cls, width: int) -> Scratch:
-        floats = aligned_floats(width + 5, LANES)
+    def of_width(cls, width: int) -> Group:
+        floats, whole = aligned_floats(width + 5, LANES), np.zeros((3, LANES), np.intp)
         floats[:] = 0
         return cls(
-            group=floats[:width],
+            queries=whole[0],
+            values=floats[:width],
             limits=floats[width],
             slack=np.zeros(LANES),
+            bounds=whole[1],
+            tile=whole[2],
             screened=floats[width + 1 :],
-            members=np.zeros(4, np.intp),
             stack=np.empty((2 * LANES, 3), np.intp),
-            bounds=np.empty(LANES, np.intp),
         )
 
 
@@ -81,30 +91,39 @@ class TreeIndex:
     """Dense rows, for requests of up to `k` neighbours."""
 
     def __init__(self, points: Points, rows: Indices, k: int, n_jobs: int | None) -> None:
-        self._numbers, self._codes = read_only(points.numbers), read_only(points.codes)
-        self._mismatch, self._n_jobs = float(points.mismatch), n_jobs
-        self._tree = build_tree(points, rows, k + 1, n_jobs)
+        self._table = Rows(
+            read_only(points.numbers), read_only(points.codes), float(points.mismatch)
+        )
+        self._tree, self._n_jobs = build_tree(points, rows, k + 1, n_jobs), n_jobs
+
+    def locate(self, queries: Indices) -> tuple[Indices, Indices]:
+        """Each query's own leaf, and the order that puts the queries of one leaf together."""
+        from steelyard._kernels.tree_loops import find_homes
+
+        (numbers, codes, _), tree = self._table, self._tree
+        homes, n_leaves = np.empty(len(queries), np.intp), len(tree.leaves)
+
+        def descend(start: int, stop: int) -> None:
+            find_homes(numbers, codes, tree, queries[start:stop], homes[start:stop])
+
+        run_in_chunks(descend, len(queries), 10 * n_leaves.bit_length(), self._n_jobs)
+        # NumPy sorts 16-bit keys in linear time.
+        keys = (homes >> (n_leaves >> 15).bit_length()).astype(np.uint16)
+        return homes, np.argsort(keys, kind="stable")
 
     def search(self, request: Request) -> None:
         from steelyard._kernels.search_loops import search_tree
-        from steelyard._kernels.tree_loops import find_homes
 
-        table, tree, queries = (self._numbers, self._codes), self._tree, request.queries
-        n_leaves, width, _ = tree.leaves.shape
-        homes = np.empty(len(queries), np.intp)
-
-        def locate(start: int, stop: int) -> None:
-            find_homes(*table, tree, queries[start:stop], homes[start:stop])
+        homes, order = self.locate(request.queries)
+        n_leaves, width, _ = self._tree.leaves.shape
 
         def walk(start: int, stop: int) -> None:
-            scratch = Scratch.of_width(width)
-            search_tree(*table, self._mismatch, tree, request, order[start:stop], homes, scratch)
+            search_tree(
+                self._table, self._tree, request, order[start:stop], homes, Group.of_width(width)
+            )
 
-        run_in_chunks(locate, len(queries), 10 * n_leaves.bit_length(), self._n_jobs)
-        # Queries from one leaf go to the same places. NumPy sorts 16-bit keys in linear time.
-        order = np.argsort((homes >> (n_leaves >> 15).bit_length()).astype(np.uint16), kind="stable")
         visited = n_leaves if request.max_leaves == NO_LIMIT else request.max_leaves + 1
-        run_in_chunks(walk, len(queries), 500 + 4 * visited * width, self._n_jobs, LANES)
+        run_in_chunks(walk, len(order), 500 + 4 * visited * width, self._n_jobs, LANES)
 
 
 class ColumnIndex:

@@ -48,14 +48,8 @@ class _SMOTEThen(PlannedSampler):
         )
         grown = plan_of(self.smote_, table, labels)
         # The second step sees the rows as they will be returned, with integers already rounded.
-        self._grown = as_table(table.apply(grown))
-        self._kept = rows_kept_by(self._second_step(), self._grown, labels.take(grown.source))
-        return select(grown, self._kept)
-
-    def _apply(self, plan: Plan, table: Table, keep_index: bool) -> Any:
-        grown, kept = self._grown, self._kept
-        del self._grown, self._kept
-        return grown.take(kept, keep_index=False)
+        rows = as_table(table.apply(grown))
+        return select(grown, rows_kept_by(self._second_step(), rows, labels.take(grown.source)))
 
     def _given_or(self, given: Any, default: type, **params: Any) -> Any:
         if given is not None:

@@ -1,0 +1,110 @@
+"""The tables and the methods that the speed benchmark sets side by side."""
+
+import importlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import make_classification
+
+GENERATED = {"50000x30": (50_000, 30), "100000x8": (100_000, 8), "20000x200": (20_000, 200)}
+REAL = ("covertype", "donors")
+SHAPES = (*GENERATED, *REAL)
+Data = tuple[np.ndarray, np.ndarray]
+
+
+def generate(n_rows: int, width: int, share: float = 0.01) -> Data:
+    X, y = make_classification(
+        n_rows, width, n_informative=width // 2, weights=[1 - share], flip_y=0, random_state=0
+    )
+    return np.ascontiguousarray(X), y
+
+
+def load(shape: str, folder: Path) -> Data:
+    """In random order, so that the first rows are a fair sample."""
+    if shape in GENERATED:
+        return generate(*GENERATED[shape])
+    import polars as pl
+
+    frame = pl.read_parquet(folder / f"{shape}.parquet")
+    order = np.random.default_rng(0).permutation(frame.height)
+    X = frame.drop("label").cast(pl.Float64).to_numpy()[order]
+    return np.ascontiguousarray(X), frame["label"].to_numpy()[order]
+
+
+class MixtureSearch:
+    """GUS has no peer, so it stands against choosing its mixture with scikit-learn."""
+
+    def fit_resample(self, X: np.ndarray, y: np.ndarray) -> Data:
+        from sklearn.mixture import GaussianMixture
+        from sklearn.preprocessing import scale
+
+        Z = scale(X[y == 0])
+        min(GaussianMixture(k, random_state=0).fit(Z).aic(Z) for k in range(1, 11))
+        return X[:0], y[:0]
+
+
+@dataclass(frozen=True)
+class Case:
+    module: str
+    estimator: str
+    target: float | None = None  # The least ratio to aim for, as a geometric mean.
+    params: dict[str, Any] = field(default_factory=dict)
+    categories: int = 0  # How many of the last columns are cut into categories.
+    fits_scikit_learn: bool = False  # Then both sides take about equally long.
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.module == "ensemble"
+
+    def prepare(self, X: np.ndarray) -> np.ndarray:
+        if not self.categories:
+            return X
+        X = X.copy()
+        for j in range(-min(self.categories, X.shape[1]), 0):
+            X[:, j] = np.digitize(X[:, j], np.quantile(X[:, j], [0.2, 0.4, 0.6, 0.8]))
+        return X
+
+    def build(self, library: str, width: int, **params: Any) -> Any:
+        if self.estimator == "GaussianUnderSampler" and library != "steelyard":
+            return MixtureSearch()
+        kind = getattr(importlib.import_module(f"{library}.{self.module}"), self.estimator)
+        arguments = [[width - 2, width - 1]] if self.estimator == "SMOTENC" else []
+        estimator = kind(*arguments, **{**self.params, **params})
+        shared = {"random_state": 0, "n_jobs": -1}
+        known = estimator.get_params(deep=False)
+        return estimator.set_params(**{name: shared[name] for name in shared if name in known})
+
+
+OVER, UNDER = "over_sampling", "under_sampling"
+CASES = {
+    "enn": Case(UNDER, "EditedNearestNeighbours", 30),
+    "tomek": Case(UNDER, "TomekLinks", 30),
+    "ncr": Case(UNDER, "NeighbourhoodCleaningRule", 30),
+    "repeated-enn": Case(UNDER, "RepeatedEditedNearestNeighbours", 50),
+    "all-knn": Case(UNDER, "AllKNN", 50),
+    "cnn": Case(UNDER, "CondensedNearestNeighbour", 20),
+    "oss": Case(UNDER, "OneSidedSelection", 20),
+    "smote-enn": Case("combine", "SMOTEENN", 10),
+    "smote-tomek": Case("combine", "SMOTETomek", 10),
+    "adasyn": Case(OVER, "ADASYN", 4),
+    "borderline-smote": Case(OVER, "BorderlineSMOTE", 4),
+    "near-miss": Case(UNDER, "NearMiss", 4),
+    "smotenc": Case(OVER, "SMOTENC", 4, categories=2),
+    "smote": Case(OVER, "SMOTE", 2.5),
+    "ros": Case(OVER, "RandomOverSampler", 1.5),
+    "rus": Case(UNDER, "RandomUnderSampler", 1.5),
+    "gus": Case(UNDER, "GaussianUnderSampler", 20),
+    "balanced-forest": Case("ensemble", "BalancedRandomForestClassifier", 1.5),
+    "easy": Case("ensemble", "EasyEnsembleClassifier", 1.5),
+    "rusboost": Case("ensemble", "RUSBoostClassifier", 1.5),
+    "balanced-bagging": Case("ensemble", "BalancedBaggingClassifier"),
+    "near-miss-2": Case(UNDER, "NearMiss", params={"version": 2}),
+    "near-miss-3": Case(UNDER, "NearMiss", params={"version": 3}),
+    "smoten": Case(OVER, "SMOTEN", categories=10**6),
+    "kmeans-smote": Case(OVER, "KMeansSMOTE", params={"cluster_balance_threshold": 0.001}),
+    "svm-smote": Case(OVER, "SVMSMOTE", fits_scikit_learn=True),
+    "centroids": Case(UNDER, "ClusterCentroids", fits_scikit_learn=True),
+    "hardness": Case(UNDER, "InstanceHardnessThreshold", fits_scikit_learn=True),
+}

@@ -1,0 +1,103 @@
+"""Growth with the rows, memory, small tables and cold starts.
+
+python benchmarks/speed/limits.py growth | memory | small | cold
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from time import perf_counter
+
+from cases import CASES, generate
+from measuring import best_time, runner, timed_with_peak
+
+LINEAR = ("smote", "ros", "rus", "gus")
+NEIGHBOURS = ("enn", "tomek", "repeated-enn", "adasyn", "near-miss", "smote-enn")
+SIZES = (10_000, 100_000, 1_000_000)
+FIRST_USE = """
+import numpy as np
+from {library}.{module} import {estimator}
+X = np.random.default_rng(0).normal(size=(1000, 10))
+{estimator}().fit_resample(X, np.arange(1000) < 50)
+"""
+
+
+def growth() -> None:
+    print("| Method | Columns |", *(f"{n:,} rows |" for n in SIZES), "Last step | 1:100,000 |")
+    for width in (8, 30):
+        tables = [generate(n_rows, width) for n_rows in SIZES]
+        extreme = generate(SIZES[-1], width, share=1e-5)
+        for name in (*LINEAR, *NEIGHBOURS):
+            runs = [runner(CASES[name], "steelyard", *data) for data in (*tables, extreme)]
+            runs[0]()
+            *times, rarest = (best_time(run, 0.5) for run in runs)
+            figures = [
+                *(f"{t:.2g} s" for t in times),
+                f"{times[-1] / times[-2]:.1f}×",
+                f"{rarest:.2g} s",
+            ]
+            print("|", " | ".join([name, str(width), *figures]), "|", flush=True)
+
+
+def memory() -> None:
+    X, y = generate(SIZES[-1], 8)
+    print(f"| Method | MB above input and output (the input is {X.nbytes / 2**20:.0f}) |")
+    for name in (*LINEAR, *NEIGHBOURS, "ncr", "oss", "cnn", "smotenc", "smote-tomek"):
+        prepared = CASES[name].prepare(X)
+        runner(CASES[name], "steelyard", prepared[:20_000], y[:20_000])()
+        output, _, peak = timed_with_peak(runner(CASES[name], "steelyard", prepared, y))
+        print(f"| {name} | {peak - sum(part.nbytes for part in output) / 2**20:.0f} |", flush=True)
+        del output
+
+
+def small_times(library: str) -> dict[str, float]:
+    warnings.simplefilter("ignore")
+    X, y = generate(1000, 10, share=0.05)
+    times = {}
+    for name, case in CASES.items():
+        if not case.is_classifier:
+            run = runner(case, library, case.prepare(X), y)
+            run()
+            times[name] = best_time(run, 0.5)
+    return times
+
+
+def small() -> None:
+    found = []
+    for library in ("imblearn", "steelyard"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            found.append(pool.submit(small_times, library).result())
+    print("| Method | Peer ms | Ours ms | Ratio |")
+    for name, peer in found[0].items():
+        print(
+            f"| {name} | {peer * 1e3:.2f} | {found[1][name] * 1e3:.2f} | "
+            f"{peer / found[1][name]:.1f} |"
+        )
+
+
+def cold() -> None:
+    def process(library: str, name: str, cache: str) -> float:
+        code, start = FIRST_USE.format(library=library, **vars(CASES[name])), perf_counter()
+        subprocess.run(
+            [sys.executable, "-c", code], check=True, env={**os.environ, "NUMBA_CACHE_DIR": cache}
+        )
+        return perf_counter() - start
+
+    print("| Method | Peer s | Ours s | Ours over peer | Extra s to compile |")
+    for name in ("smote", "enn"):
+        with tempfile.TemporaryDirectory() as cache:
+            first = process("steelyard", name, cache)
+            peer, ours = (
+                min(process(lib, name, cache) for _ in range(5))
+                for lib in ("imblearn", "steelyard")
+            )
+        print(f"| {name} | {peer:.2f} | {ours:.2f} | {ours / peer:.2f} | {first - ours:.1f} |")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    {"growth": growth, "memory": memory, "small": small, "cold": cold}[sys.argv[1]]()
