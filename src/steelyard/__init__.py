@@ -6,19 +6,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from steelyard._show_versions import show_versions
     from steelyard.base import FunctionSampler
+    from steelyard.classifier import RareEventClassifier, load
     from steelyard.model_selection import compare
 
 __version__ = "0.1.0"
-__all__ = ["FunctionSampler", "__version__", "compare", "show_versions"]
+__all__ = [
+    "FunctionSampler",
+    "RareEventClassifier",
+    "__version__",
+    "compare",
+    "load",
+    "show_versions",
+]
 
 # Everything loads on first use, so that importing one sampler does not import them all.
 _HOME_OF = {
     "FunctionSampler": "base",
+    "RareEventClassifier": "classifier",
+    "load": "classifier",
     "compare": "model_selection",
     "show_versions": "_show_versions",
 }
 _MODULES = (
     "base",
+    "calibration",
+    "classifier",
     "combine",
     "datasets",
     "decision",

@@ -6,6 +6,7 @@ __all__ = [
     "ComponentLimitWarning",
     "DataError",
     "InvalidParameterError",
+    "ModelFileError",
     "NotApplicableError",
     "ShortfallWarning",
     "SteelyardError",
@@ -24,6 +25,10 @@ class InvalidParameterError(SteelyardError, ValueError, TypeError):
 
 class DataError(SteelyardError, ValueError):
     """A table, its labels or its file cannot be used as given."""
+
+
+class ModelFileError(DataError):
+    """A model file is absent, damaged, altered, too large or newer, or cannot be written."""
 
 
 class NotApplicableError(SteelyardError, RuntimeError):

@@ -33,9 +33,14 @@ class Number:
         median = float(np.median(present))
         return cls(median, float((present - median).std()) or 1.0, len(present) < len(values))
 
+    @property
+    def width(self) -> int:
+        return 1 + self.flags_missing
+
     def standardise(self, values: Floats) -> list[Array]:
         missing = np.isnan(values)
-        scaled = np.where(missing, 0, (values - self.median) / self.scale).clip(-_LIMIT, _LIMIT)
+        with np.errstate(over="ignore"):
+            scaled = np.where(missing, 0, (values - self.median) / self.scale).clip(-_LIMIT, _LIMIT)
         return [scaled, missing] if self.flags_missing else [scaled]
 
     def encode(self, column: Column) -> list[Array]:
@@ -56,6 +61,10 @@ class Moment:
         seen = {1.0: bool((present % 1).any()), 7.0: span >= 14, 365.25: span >= 730}
         return cls(Number.learn(days), tuple(length for length, shown in seen.items() if shown))
 
+    @property
+    def width(self) -> int:
+        return self.trend.width + 2 * len(self.cycles)
+
     def encode(self, column: Column) -> list[Array]:
         days = _as_floats(column)
         angles = [2 * np.pi * (days % length) / length for length in self.cycles]
@@ -68,6 +77,7 @@ class Category:
     """An indicator for each common category; None stands for a missing one."""
 
     levels: tuple[Any, ...]
+    implied: tuple[Any, ...] = ()  # Known, but without an indicator.
 
     @classmethod
     def learn(cls, column: Column) -> Category:
@@ -76,9 +86,14 @@ class Category:
         crowded = np.count_nonzero(counts) > MAX_LEVELS
         least = max(_LEAST_COUNT, crowded * _LEAST_SHARE * len(column.values))
         common = common[counts[common] >= least]
+        levels = tuple(column.distinct()[common])
         if len(common) == 2 and counts[common].sum() == len(column.values):
-            common = common[1:]  # One indicator says it all.
-        return cls(tuple(column.distinct()[common]))
+            return cls(levels[1:], levels[:1])  # One indicator says it all.
+        return cls(levels)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
 
     def encode(self, column: Column) -> list[Array]:
         column = column.as_category()

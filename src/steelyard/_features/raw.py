@@ -24,10 +24,10 @@ def read_features(X: Any) -> Table:
     table = as_table(X)
     if sparse.issparse(table.native):
         return table
-    return TypedTable([_finite(table.column(j)) for j in range(table.n_columns)], table.names)
+    return TypedTable([finite(table.column(j)) for j in range(table.n_columns)], table.names)
 
 
-def _finite(column: Column) -> Column:
+def finite(column: Column) -> Column:
     if column.kind != "float" or not np.isinf(column.values).any():
         return column
     infinite = np.isinf(column.values)

@@ -93,13 +93,17 @@ def missing_labels(labels: pl.Series) -> str:
 
 
 def read(file: str, reading: Reading) -> LoadedTable:
+    return read_table(file, read_options(reading))
+
+
+def read_options(reading: Reading) -> ReadOptions:
     types = {}
     for entry in reading.types or ():
         column, equals, kind = entry.rpartition("=")
         if not equals:
             raise DataError(f"--type takes COL=TYPE, such as --type zip=text, but got {entry!r}.")
         types[column] = kind
-    return read_table(file, ReadOptions(**{**asdict(reading), "types": types}))
+    return ReadOptions(**{**asdict(reading), "types": types})
 
 
 def load(source: Source, reading: Reading) -> Dataset:

@@ -1,7 +1,18 @@
 """Treat a rare class without resampling: move the threshold, or weigh the classes."""
 
-from steelyard.decision._goals import Costs, FBeta
+from steelyard.decision._costs import Costs
+from steelyard.decision._goals import FBeta
+from steelyard.decision._promises import Budget, MinPrecision, MinRecall
 from steelyard.decision._threshold import ThresholdClassifier
 from steelyard.decision._weights import ClassWeightClassifier, class_weights
 
-__all__ = ["ClassWeightClassifier", "Costs", "FBeta", "ThresholdClassifier", "class_weights"]
+__all__ = [
+    "Budget",
+    "ClassWeightClassifier",
+    "Costs",
+    "FBeta",
+    "MinPrecision",
+    "MinRecall",
+    "ThresholdClassifier",
+    "class_weights",
+]

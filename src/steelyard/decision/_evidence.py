@@ -24,7 +24,7 @@ from steelyard.exceptions import DataError
 Rows = NDArray[np.intp]
 Split = tuple[Rows, Rows]
 
-_WAYS_OUT = "Use goal='prior' or Costs(...), which need no folds"
+WAYS_OUT = "Use goal='prior' or Costs(...), which need no folds"
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +72,19 @@ def make_splits(
 
 def _require_every_class(target: Target, rows: Rows, subject: str) -> None:
     if absent := np.delete(target.classes, target.codes[rows]).tolist():
-        raise DataError(f"{subject} lack class {absent[0]!r}. {_WAYS_OUT}, or another cv.")
+        raise DataError(f"{subject} lack class {absent[0]!r}. {WAYS_OUT}, or another cv.")
 
 
 def _stratified_splits(most: int, target: Target, groups: Any, seed: Seed) -> list[Split]:
     """Shuffled folds, no more of them than the smallest class has rows or groups."""
     codes = target.codes
-    units = np.arange(len(codes)) if groups is None else _group_codes(groups)
+    units = np.arange(len(codes)) if groups is None else group_codes(groups)
     spread = [len(np.unique(units[codes == code])) for code in range(len(target.classes))]
     if min(spread) < 2:
         label, unit = target.classes.tolist()[spread.index(1)], "row" if groups is None else "group"
         raise DataError(
             f"Searching for a threshold needs each class in at least 2 {unit}s, but class "
-            f"{label!r} has only 1 {unit}. {_WAYS_OUT}, or collect more of that class."
+            f"{label!r} has only 1 {unit}. {WAYS_OUT}, or collect more of that class."
         )
     folds = min(most, *spread)
     if groups is None:
@@ -95,7 +95,7 @@ def _stratified_splits(most: int, target: Target, groups: Any, seed: Seed) -> li
     return list(StratifiedGroupKFold(folds).split(codes, codes, renamed))
 
 
-def _group_codes(groups: Any) -> Rows:
+def group_codes(groups: Any) -> Rows:
     try:
         return np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
     except TypeError:
@@ -121,7 +121,11 @@ def out_of_fold(
     return Evidence(np.concatenate(scores), held_out, hasattr(estimator, "predict_proba"))
 
 
-def _score_fold(
+def _score_fold(*arguments: Any) -> Scores:
+    return fit_and_score(*arguments)[1]
+
+
+def fit_and_score(
     estimator: Any,
     X: Any,
     target: Target,
@@ -129,7 +133,9 @@ def _score_fold(
     params: Mapping[str, Any],
     train: Rows,
     test: Rows,
-) -> Scores:
+) -> tuple[Any, Scores]:
+    """A clone fitted on the rows `train`, and its scores for the rows `test`."""
+
     def for_training(value: Any) -> Any:
         # As in scikit-learn's cross-validation, what has one entry per row is split with the rows.
         shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
@@ -151,4 +157,4 @@ def _score_fold(
         groups=None if groups is None else take_rows(groups, train),
         params={name: for_training(value) for name, value in params.items()},
     )
-    return class_scores(model, X_test)
+    return model, class_scores(model, X_test)

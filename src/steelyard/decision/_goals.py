@@ -12,9 +12,14 @@ from numpy.typing import NDArray
 from steelyard._params import instance, one_of, real
 from steelyard.decision._evidence import Evidence
 from steelyard.decision._offsets import search_offsets
-from steelyard.decision._rules import Cut, DecisionRule, LeastCost, Rescale
+from steelyard.decision._rules import (
+    Cut,
+    DecisionRule,
+    Rescale,
+)
+from steelyard.decision._tally import Tally
 from steelyard.exceptions import InvalidParameterError
-from steelyard.metrics import Confusion, threshold_curve
+from steelyard.metrics import Confusion
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +29,31 @@ class Facts:
     prior: NDArray[np.float64]
     positive: int | None
     evidence: Evidence | None
+    tally: Tally | None = None
+    unseen: bool = False  # Whether the shipped model itself gave the held-out scores.
+
+    @classmethod
+    def gather(
+        cls, prior: Any, positive: int | None, evidence: Evidence | None, *, unseen: bool
+    ) -> Facts:
+        tally = None
+        if evidence is not None and positive is not None:
+            target = evidence.target
+            tally = Tally.of(target.codes == positive, evidence.scores[:, positive], target.weights)
+        return cls(prior, positive, evidence, tally, unseen)
+
+    def one_against_rest(self, goal: Goal) -> tuple[int, Tally]:
+        goal._require_positive(self.positive, len(self.prior))
+        if self.positive is None or self.tally is None:
+            raise _no_scores()
+        return self.positive, self.tally
+
+
+def _no_scores() -> InvalidParameterError:
+    return InvalidParameterError(
+        "This goal needs held-out scores, and the model has kept none. Fit with a searched goal "
+        "such as 'mcc'; any goal can follow that."
+    )
 
 
 class Goal(ABC):
@@ -33,8 +63,37 @@ class Goal(ABC):
     @abstractmethod
     def _rule(self, facts: Facts) -> DecisionRule: ...
 
+    @property
+    @abstractmethod
+    def _measure_name(self) -> str:
+        """The figure that shows how well the goal is met."""
 
+    @property
+    def _needs_holdout(self) -> bool:
+        """Whether the held-out scores must be those of the model that is shipped."""
+        return False
+
+    def _require_positive(self, positive: int | None, n_classes: int) -> None:
+        """Refuse many classes, if the goal is about one."""
+        if positive is None:
+            raise InvalidParameterError(
+                f"{self!r} is about one class, but y has {n_classes} classes. Name that class with "
+                "pos_label (--positive on the command line)."
+            )
+
+
+@dataclass(frozen=True)
 class Prior(Goal):
+    def __str__(self) -> str:
+        return "every row that is likelier than average"
+
+    @property
+    def _measure_name(self) -> str:
+        return "g_mean"
+
+    def _require_positive(self, positive: int | None, n_classes: int) -> None:
+        return
+
     def _rule(self, facts: Facts) -> DecisionRule:
         if facts.positive is None:
             return Rescale(facts.prior)
@@ -47,26 +106,26 @@ class BestMeasure(Goal):
     @abstractmethod
     def _measure(self, counts: Confusion) -> Any: ...
 
+    def _require_positive(self, positive: int | None, n_classes: int) -> None:
+        return
+
     def _rule(self, facts: Facts) -> DecisionRule:
-        evidence, positive = facts.evidence, facts.positive
-        if evidence is None:
-            raise InvalidParameterError(
-                "This goal needs held-out scores, and the goal that the model was fitted with "
-                "collected none. Fit with a searched goal such as 'mcc'; any goal can follow that."
-            )
-        if positive is None:
-            return search_offsets(evidence, self._measure)
-        curve = threshold_curve(
-            evidence.target.codes == positive,
-            evidence.scores[:, positive],
-            sample_weight=evidence.target.weights,
-        )
-        return Cut(positive, curve.best_threshold(self._measure))
+        if facts.positive is None and facts.evidence is not None:
+            return search_offsets(facts.evidence, self._measure)
+        positive, tally = facts.one_against_rest(self)
+        return Cut(positive, tally.curve.best_threshold(self._measure))
 
 
 @dataclass(frozen=True)
 class BestRate(BestMeasure):
-    name: str
+    name: Literal["mcc", "f1", "g_mean"]
+
+    def __str__(self) -> str:
+        return "the best " + {"mcc": "MCC", "f1": "F1", "g_mean": "G-mean"}[self.name]
+
+    @property
+    def _measure_name(self) -> str:
+        return self.name
 
     def _measure(self, counts: Confusion) -> Any:
         return getattr(counts, self.name)
@@ -92,97 +151,15 @@ class FBeta(BestMeasure):
     def __post_init__(self) -> None:
         real(0, open_low=True).check("beta", self.beta, "FBeta")
 
+    def __str__(self) -> str:
+        return f"the best F{self.beta:g}"
+
+    @property
+    def _measure_name(self) -> str:
+        return "f_beta"
+
     def _measure(self, counts: Confusion) -> Any:
         return counts.f_beta(self.beta)
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Costs(Goal):
-    """The goal of the least expected cost (Elkan, 2001).
-
-    It is a formula, so it is only as good as the estimator's probabilities.
-
-    Parameters
-    ----------
-    false_alarm, miss : float, optional
-        The costs of flagging a negative and of overlooking a positive. A row is flagged when
-        p × miss > (1 − p) × false_alarm.
-    matrix : array-like of shape (n_classes, n_classes), optional
-        Instead of the two: `matrix[i][j]` is the cost of answering class `j` when the truth is
-        class `i`, with the classes in sorted order. A gain is a negative cost.
-
-    Examples
-    --------
-    >>> Costs(false_alarm=1, miss=20)
-    Costs(false_alarm=1, miss=20)
-    >>> Costs(matrix=[[0, 1], [20, 0]])
-    Costs(matrix=((0.0, 1.0), (20.0, 0.0)))
-    """
-
-    false_alarm: float | None = None
-    miss: float | None = None
-    matrix: Any = None
-
-    def __post_init__(self) -> None:
-        if (self.matrix is None) == (self.false_alarm is None and self.miss is None):
-            raise InvalidParameterError("Costs takes either false_alarm and miss, or matrix.")
-        if self.matrix is None:
-            for name in ("false_alarm", "miss"):
-                real(0, open_low=True).check(name, getattr(self, name), "Costs")
-        else:
-            # Tuples keep the goal comparable, hashable and safe from later edits.
-            object.__setattr__(self, "matrix", tuple(map(tuple, _checked(self.matrix).tolist())))
-
-    def __repr__(self) -> str:
-        if self.matrix is None:
-            return f"Costs(false_alarm={self.false_alarm}, miss={self.miss})"
-        return f"Costs(matrix={self.matrix})"
-
-    def _regrets(self, classes: int, positive: int | None) -> NDArray[np.float64]:
-        """What each decision costs beyond the right one, by true class."""
-        if self.matrix is not None:
-            if (size := len(self.matrix)) != classes:
-                raise InvalidParameterError(
-                    f"The cost matrix is {size} × {size}, but y has {classes} classes. "
-                    "Give a row and a column for each class, in sorted order."
-                )
-            return np.array(self.matrix) - np.diag(self.matrix)[:, None]
-        if positive is None:
-            raise InvalidParameterError(
-                f"false_alarm and miss describe one class against the rest, but y has {classes} "
-                "classes. Name that class with pos_label, or use Costs(matrix=...)."
-            )
-        regrets = np.zeros((classes, classes))
-        regrets[:, positive], regrets[positive] = self.false_alarm, self.miss
-        regrets[positive, positive] = 0
-        return regrets
-
-    def _rule(self, facts: Facts) -> DecisionRule:
-        classes, positive = len(facts.prior), facts.positive
-        regrets = self._regrets(classes, positive)
-        if positive is None or (classes > 2 and self.matrix is not None):
-            return LeastCost(regrets)
-        false_alarm, miss = regrets[:, positive].max(), regrets[positive].max()
-        return Cut(positive, float(false_alarm / (false_alarm + miss)))
-
-
-def _checked(matrix: Any) -> NDArray[np.float64]:
-    try:
-        costs = np.array(matrix, dtype=np.float64)
-    except (TypeError, ValueError):
-        costs = np.array(np.nan)
-    if costs.ndim != 2 or costs.shape[0] != costs.shape[1] or not np.isfinite(costs).all():
-        raise InvalidParameterError(
-            "The cost matrix must be square and hold finite numbers: a row for each true class, "
-            "a column for each decision."
-        )
-    regrets = costs - np.diag(costs)[:, None]
-    if (regrets < 0).any() or not regrets.any():
-        raise InvalidParameterError(
-            "In a cost matrix, no mistake may cost less than the right answer on its row's "
-            "diagonal, and some must cost more. If it holds gains, negate it."
-        )
-    return costs
 
 
 GoalName = Literal["prior", "mcc", "f1", "g_mean", "g-mean"]
@@ -194,7 +171,7 @@ _NAMED: dict[str, Goal] = {
     "g_mean": BestRate("g_mean"),
     "g-mean": BestRate("g_mean"),
 }
-GOAL = one_of(*_NAMED) | instance("FBeta(...) or Costs(...)", Goal)
+GOAL = one_of(*_NAMED) | instance("a goal such as Costs(...) or MinRecall(...)", Goal)
 
 
 def as_goal(goal: GoalName | Goal) -> Goal:

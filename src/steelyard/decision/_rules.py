@@ -20,8 +20,54 @@ class Cut:
     threshold: float
 
     def decide(self, scores: Scores) -> Codes:
-        flagged = scores[:, self.positive] > self.threshold
-        return np.where(flagged, self.positive, best_other(scores, self.positive))
+        return _flag(scores[:, self.positive] > self.threshold, self.positive, scores)
+
+
+@dataclass(frozen=True)
+class Quota:
+    """As `Cut`, and also `tie_share` of the rows between `floor` and the threshold."""
+
+    positive: int
+    threshold: float
+    floor: float
+    tie_share: float
+
+    def tied(self, scores: Scores) -> NDArray[np.bool_]:
+        return (scores[:, self.positive] > self.floor) & (
+            scores[:, self.positive] <= self.threshold
+        )
+
+    def decide(self, scores: Scores, ties_before: int = 0) -> Codes:
+        """A tied row is flagged when the ties so far have earned one more whole alert."""
+        tied, flagged = self.tied(scores), scores[:, self.positive] > self.threshold
+        earned = np.floor((ties_before + np.arange(tied.sum() + 1)) * self.tie_share + 1e-9)
+        flagged[tied] = np.diff(earned) > 0
+        return _flag(flagged, self.positive, scores)
+
+
+@dataclass(frozen=True)
+class Top:
+    """The highest `share` of the rows at hand; of tied rows, the earlier."""
+
+    positive: int
+    share: float
+
+    def decide(self, scores: Scores) -> Codes:
+        flagged = np.zeros(len(scores), dtype=bool)
+        order = np.argsort(-scores[:, self.positive], kind="stable")
+        flagged[order[: int(self.share * len(scores) + 1e-9)]] = True
+        return _flag(flagged, self.positive, scores)
+
+
+@dataclass(frozen=True)
+class WorthIt:
+    """The positive class if the loss that an alert is expected to avert exceeds its cost."""
+
+    positive: int
+
+    def decide(self, scores: Scores, false_alarm: Any, hit: Any, miss: Any) -> Codes:
+        p = scores[:, self.positive]
+        return _flag(p * miss > (1 - p) * false_alarm + p * hit, self.positive, scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +102,11 @@ class Shift:
         return (additive(scores, self.of_probabilities) + self.offsets).argmax(axis=1)
 
 
-DecisionRule = Cut | Rescale | LeastCost | Shift
+DecisionRule = Cut | Quota | Top | WorthIt | Rescale | LeastCost | Shift
+
+
+def _flag(flagged: NDArray[np.bool_], positive: int, scores: Scores) -> Codes:
+    return np.where(flagged, positive, best_other(scores, positive))
 
 
 def additive(scores: Scores, of_probabilities: bool) -> Scores:

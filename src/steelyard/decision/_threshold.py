@@ -5,31 +5,43 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 from copy import copy
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import indexable
+from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from steelyard._params import N_JOBS, SEED, Rule, Seed, check_params, integer
-from steelyard.decision._evidence import Evidence, class_scores, make_splits, out_of_fold
+from steelyard.decision._costs import decide
+from steelyard.decision._evidence import (
+    Evidence,
+    Split,
+    class_scores,
+    fit_and_score,
+    group_codes,
+    make_splits,
+    out_of_fold,
+)
 from steelyard.decision._fitting import declines, fit_clone, routing_enabled, takes
 from steelyard.decision._goals import GOAL, Facts, Goal, GoalName, as_goal
-from steelyard.decision._rules import Cut, Shift
+from steelyard.decision._holdout import HOLDOUT, caveats, holdout_share, set_aside
+from steelyard.decision._rules import Cut, Quota, Shift
 from steelyard.decision._target import Target
 from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 
-_SPLITS = Rule(
+SPLITS = Rule(
     "a splitter or a list of (train, test) pairs",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
 )
 _RULES = {
     "estimator": CLASSIFIER,
     "goal": GOAL,
-    "cv": integer(2) | _SPLITS,
+    "cv": integer(2) | SPLITS,
+    "holdout": HOLDOUT,
     "n_jobs": N_JOBS,
     "random_state": SEED,
 }
@@ -45,7 +57,7 @@ class ThresholdClassifier(ClassifierWrapper):
     estimator : classifier
         Any classifier or pipeline. Wrap one that is already fitted in `FrozenEstimator`, and give
         `fit` rows that it has not seen.
-    goal : {"prior", "mcc", "f1", "g_mean"}, FBeta or Costs, default="prior"
+    goal : {"prior", "mcc", "f1", "g_mean"} or a goal object, default="prior"
         "prior" flags a row whose probability is above the positive class's share of the training
         data; among many classes it picks the largest probability divided by its prior. `Costs`
         picks the least expected cost. Both need `predict_proba`.
@@ -53,9 +65,16 @@ class ThresholdClassifier(ClassifierWrapper):
         The others are searched for on out-of-fold scores, for which `decision_function` will do.
         Among many classes, the search gives each class an offset, to raise the mean of the
         classes' one-against-the-rest measures. "g-mean" is another spelling of "g_mean".
+
+        `MinRecall`, `MinPrecision` and `Budget` are set on rows that the estimator is never
+        fitted on; see `holdout`.
     cv : int, splitter or list of (train, test) pairs, default=5
         The folds of a searched goal. A number gives shuffled, stratified folds that keep `groups`
         whole, and fewer of them if a class has fewer rows or groups than that.
+    holdout : "auto" or float, default="auto"
+        The share of the rows to set aside for the rule, instead of using folds. "auto" is 0.3 for
+        `MinRecall`, `MinPrecision` and `Budget`, or more if the promise takes more positives, and
+        0 for other goals. If `cv` is a splitter, its last test rows are set aside.
     pos_label : label, optional
         The class to be found; of two classes, by default the one with fewer rows. Named among
         many, it is taken against the rest, and rows not flagged get the best of the others.
@@ -67,7 +86,7 @@ class ThresholdClassifier(ClassifierWrapper):
     Attributes
     ----------
     estimator_ : classifier
-        Fitted on all the rows.
+        Fitted on all the rows that were not set aside.
     classes_, class_prior_ : ndarray of shape (n_classes,)
         The labels, and their shares of the rows or of `sample_weight`.
     pos_label_ : label or None
@@ -101,6 +120,7 @@ class ThresholdClassifier(ClassifierWrapper):
         goal: GoalName | Goal = "prior",
         *,
         cv: Any = 5,
+        holdout: Literal["auto"] | float = "auto",
         pos_label: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -108,6 +128,7 @@ class ThresholdClassifier(ClassifierWrapper):
         self.estimator = estimator
         self.goal = goal
         self.cv = cv
+        self.holdout = holdout
         self.pos_label = pos_label
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -144,25 +165,34 @@ class ThresholdClassifier(ClassifierWrapper):
         frozen = isinstance(self.estimator, FrozenEstimator)
         if sample_weight is not None and not frozen:
             self._warn_if_unweighted()
-        splits = self._splits(X, target, groups, params) if goal.searched and not frozen else []
+        goal._require_positive(positive, len(target.classes))
+        share = 0 if frozen else holdout_share(self.holdout, goal, target.codes, positive)
+        aside = self._set_aside(share, X, target, groups, params) if share else None
+        folded = goal.searched and not frozen and not aside
+        splits = self._splits(X, target, groups, params) if folded else []
         params = self._estimator_params(params)
 
-        model = fit_clone(
-            self.estimator,
-            X,
-            target.labels,
-            sample_weight=target.weights,
-            groups=groups,
-            params=params,
-        )
-        _check_classes(model, target)
         evidence = None
+        if aside:
+            model, scores = fit_and_score(self.estimator, X, target, groups, params, *aside)
+            evidence = Evidence(scores, target.take(aside[1]), hasattr(model, "predict_proba"))
+        else:
+            model = fit_clone(
+                self.estimator,
+                X,
+                target.labels,
+                sample_weight=target.weights,
+                groups=groups,
+                params=params,
+            )
+        check_classes(model, target)
         if splits:
             evidence = out_of_fold(self.estimator, X, target, groups, params, splits, self.n_jobs)
         elif frozen:
             evidence = Evidence(class_scores(model, X), target, hasattr(model, "predict_proba"))
 
-        self._decide_by(goal, Facts(target.totals / target.totals.sum(), positive, evidence))
+        prior, self._grouped = target.totals / target.totals.sum(), groups is not None
+        self._decide_by(goal, Facts.gather(prior, positive, evidence, unseen=not splits))
         self.estimator_, self.classes_, self.n_splits_ = model, target.classes, len(splits)
         self.pos_label_ = None if positive is None else target.classes.tolist()[positive]
         return self
@@ -170,13 +200,14 @@ class ThresholdClassifier(ClassifierWrapper):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that the goal's rule picks for each row."""
         scores = class_scores(self._fitted(), X)
-        return self.classes_[self._rule.decide(scores)]
+        return self.classes_[decide(self._goal, self._rule, scores, X)]
 
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that shares the fitted estimator but decides by another goal. Nothing is refitted.
 
         A searched goal needs held-out scores, which are kept if the model was fitted with a
-        searched goal or on a `FrozenEstimator`.
+        searched goal, with a `holdout` or on a `FrozenEstimator`. A promise that follows a goal
+        searched on folds is only approximate, and warns of that.
         """
         GOAL.check("goal", goal, "with_goal")
         self._check_scores_suit(as_goal(goal), self._fitted())
@@ -193,8 +224,24 @@ class ThresholdClassifier(ClassifierWrapper):
     def _decide_by(self, goal: Goal, facts: Facts) -> None:
         rule = goal._rule(facts)
         self._facts, self._rule, self.class_prior_ = facts, rule, facts.prior
-        self.threshold_ = rule.threshold if isinstance(rule, Cut) else None
+        self._goal = goal
+        self.threshold_ = rule.threshold if isinstance(rule, Cut | Quota) else None
         self.offsets_ = rule.offsets if isinstance(rule, Shift) else None
+        for caveat in caveats(goal, facts, grouped=self._grouped):
+            warnings.warn(caveat, SteelyardWarning, stacklevel=3)
+
+    def _set_aside(
+        self, share: float, X: Any, target: Target, groups: Any, params: dict[str, Any]
+    ) -> Split:
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise InvalidParameterError(
+                "Rows cannot be set aside from a precomputed kernel. Use holdout=0, or fit the "
+                "estimator yourself and wrap it in FrozenEstimator."
+            )
+        if not isinstance(self.cv, Integral):
+            return self._splits(X, target, groups, params)[-1]
+        units = None if groups is None else group_codes(groups)
+        return set_aside(target.codes, share, units, None, check_random_state(self.random_state))
 
     def _splits(self, X: Any, target: Target, groups: Any, params: dict[str, Any]) -> list[Any]:
         routed = process_routing(self, "fit", **(params if routing_enabled() else {}))
@@ -228,7 +275,7 @@ class ThresholdClassifier(ClassifierWrapper):
             )
 
 
-def _check_classes(model: Any, target: Target) -> None:
+def check_classes(model: Any, target: Target) -> None:
     known, given = np.asarray(getattr(model, "classes_", [])).tolist(), target.classes.tolist()
     if known != given:
         raise DataError(

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._params import NONE, check_params, did_you_mean, instance, one_of, real
+from steelyard.decision._costs import Costs
 from steelyard.decision._fitting import fit_clone, takes
-from steelyard.decision._goals import Costs
 from steelyard.decision._target import Target
 from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError

@@ -32,6 +32,7 @@ class Cells:
     delimiter: str | None = None
     decimal: str | None = None
     marked_encoding: bool = False
+    usual: frozenset[str] = frozenset()  # Decimal marks and orders of dates known from elsewhere.
 
     def place(self, row: int) -> str:
         """Where the user finds `row` in the file."""

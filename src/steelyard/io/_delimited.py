@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,36 @@ from steelyard.io._cells import Cells, Log, shown
 from steelyard.io._dialect import ONE_COLUMN, find_dialect
 from steelyard.io._formulas import unguard
 from steelyard.io._grid import Grid, cut
-from steelyard.io._layout import find_table
+from steelyard.io._layout import Table, find_table, later_cells
 from steelyard.io._options import DELIMITER_NAMES, ReadOptions
 from steelyard.io._records import BadQuoteError, Dialect
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What the start of a file has settled for the rest of it."""
+
+    dialect: Dialect
+    table: Table
+
+
 def read_delimited(text: str, first_line: int, options: ReadOptions, log: Log) -> Cells:
+    return start_delimited(text, first_line, options, log)[0]
+
+
+def continue_delimited(
+    text: str, first_line: int, layout: Layout, options: ReadOptions, log: Log
+) -> Cells:
+    grid = _cut_forgivingly(text, layout.dialect, first_line, options, log)
+    cells = later_cells(grid, layout.table, options, log)
+    cells.delimiter, cells.frame = layout.dialect.delimiter, _without_padding(cells.frame)
+    _warn_of_swallowed_rows(grid, layout.dialect, log)
+    return cells
+
+
+def start_delimited(
+    text: str, first_line: int, options: ReadOptions, log: Log
+) -> tuple[Cells, Layout]:
     declared = re.match(r'(?i)"?sep=([^\r\n"])"?[,;\t]*\r?\n', text)
     if declared:
         text, first_line = text[declared.end() :], first_line + 1
@@ -28,7 +53,8 @@ def read_delimited(text: str, first_line: int, options: ReadOptions, log: Log) -
         log.notes.append("Cells are quoted with apostrophes.")
 
     grid = _cut_forgivingly(text, dialect, first_line, options, log)
-    cells = find_table(grid, options, log).cells
+    table = find_table(grid, options, log)
+    cells = table.cells
     cells.delimiter = dialect.delimiter
     cells.frame = _without_padding(cells.frame)
     bare_names = unguard(pl.Series(cells.frame.columns))
@@ -38,7 +64,7 @@ def read_delimited(text: str, first_line: int, options: ReadOptions, log: Log) -
         log.warnings.append("The table has only one column. If it has more, give --delimiter.")
     else:
         _warn_of_swallowed_rows(grid, dialect, log)
-    return cells
+    return cells, Layout(dialect, table)
 
 
 def _cut_forgivingly(

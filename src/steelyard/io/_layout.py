@@ -28,6 +28,8 @@ class Table:
     cells: Cells
     rows: Indices
     columns: list[int]
+    header: Row | None
+    width: int
 
 
 def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
@@ -78,7 +80,29 @@ def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
         names = [numbered(position) for position in range(len(columns))]
     series = cells.get_columns()
     frame = pl.DataFrame({name: series[at] for name, at in zip(names, columns, strict=True)})
-    return Table(Cells(frame, grid.lines[rows], grid.unit), rows, columns)
+    return Table(Cells(frame, grid.lines[rows], grid.unit), rows, columns, header, width)
+
+
+def later_cells(grid: Grid, table: Table, options: ReadOptions, log: Log) -> Cells:
+    """The cells of a grid that goes on where that of `table` ended."""
+    rows, names = _filled_rows(grid), table.cells.frame.columns
+    if len(rows) and grid.cells.width == len(table.header or ()):
+        rows = drop_stray_rows(grid, rows, table.header, options, log, at_top=False)
+    ragged = grid.widths[rows] < min(table.width, table.columns[-1] + 1)
+    for position in set(range(grid.cells.width)) - set(table.columns):
+        ragged |= _has_content(grid.cells.to_series(position).gather(rows)).to_numpy()
+    if ragged.any():
+        row = rows[ragged.argmax()]
+        raise DataError(
+            f"{grid.place(row).capitalize()} has {counted(grid.widths[row], 'cell')}, which do not "
+            f"fit the table's {len(names)} columns. Complete the row, or put quotes around cells "
+            "that hold the delimiter."
+        )
+    if not len(rows):
+        return Cells(table.cells.frame.clear())
+    series = grid.cells[rows].get_columns()
+    frame = pl.DataFrame({name: series[at] for name, at in zip(names, table.columns, strict=True)})
+    return Cells(frame, grid.lines[rows], grid.unit)
 
 
 def _has_content(column: pl.Series) -> pl.Series:

@@ -31,7 +31,12 @@ def read_table(path: str | Path, options: ReadOptions | None = None) -> LoadedTa
     options = options or ReadOptions()
     file = None if str(path) == "-" else Path(path)
     log = Log()
-    kind, cells = _read_cells(file, options, log)
+    return typed_table(*cells_of(load_bytes(file, log), file, options, log), file, options, log)
+
+
+def typed_table(
+    kind: str, cells: Cells, file: Path | None, options: ReadOptions, log: Log
+) -> LoadedTable:
     if cells.frame.is_empty():
         raise DataError("The table has no rows. Export it again.")
     typed = decide_types(cells, options, log, guess=kind != "parquet")
@@ -42,12 +47,12 @@ def read_table(path: str | Path, options: ReadOptions | None = None) -> LoadedTa
         styles=typed.styles,
         forced=typed.forced,
         marked_encoding=cells.marked_encoding,
+        conventions=typed.conventions,
     )
     return LoadedTable(typed.frame, log.notes, log.warnings, cells.declared_target, origin)
 
 
-def _read_cells(file: Path | None, options: ReadOptions, log: Log) -> tuple[str, Cells]:
-    data = load_bytes(file, log)
+def cells_of(data: bytes, file: Path | None, options: ReadOptions, log: Log) -> tuple[str, Cells]:
     _refuse_empty(data, file)
     kind = options.format or binary_format(data)
     if kind == "parquet":

@@ -13,7 +13,8 @@ from steelyard.io._missing import missing_words, placeholders_in, without
 Style = _numbers.NumberStyle | _dates.DateStyle | None
 Reading = tuple[pl.Series, Style]
 
-# "numeric" is a file's own declaration: integers or not, as the cells turn out.
+# "numeric" is a file's own declaration: integers or not, as the cells turn out. Likewise
+# "dated", with a time of day or without.
 _NUMERIC = (None, "integer", "number", "numeric")
 _SAMPLE = 200
 _NEARLY_ALL = 0.8
@@ -63,7 +64,9 @@ def read_column(
         "date": lambda some: _spelled_dates(some, order, forced=wanted is not None),
     }
     if wanted:
-        kind = {"integer": "number", "numeric": "number", "datetime": "date"}.get(wanted, wanted)
+        kind = {"integer": "number", "numeric": "number", "datetime": "date", "dated": "date"}.get(
+            wanted, wanted
+        )
         return _judge(kind, readers[kind](values), values, missing)
     present = values.drop_nulls()
     sample = present.gather_every(max(1, len(present) // _SAMPLE))

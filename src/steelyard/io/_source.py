@@ -47,14 +47,14 @@ def load_bytes(path: Path | None, log: Log) -> bytes:
         if path is None:
             if sys.stdin is None or sys.stdin.isatty():
                 raise DataError("Nothing is piped to standard input. Pipe a table, or name a file.")
-            data = _read_within_limit(sys.stdin.buffer)
+            data = read_within_limit(sys.stdin.buffer)
         else:
             with path.open("rb") as file:
                 # Parquet is judged by its shape: it is the way out for a text file that is too big.
                 if file.peek(4)[:4] == b"PAR1":
                     return file.read()
                 _limits.check_bytes(os.fstat(file.fileno()).st_size)
-                data = _read_within_limit(file)
+                data = read_within_limit(file)
     except FileNotFoundError:
         raise DataError(f"There is no file {str(path)!r}.{_near_file(path)}") from None
     except IsADirectoryError:
@@ -102,7 +102,7 @@ def text_format(text: str, path: Path | None) -> str:
     return _TEXT_SUFFIXES.get(Path(name).suffix, "csv")
 
 
-def _read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
+def read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
     content = io.BytesIO()
     while chunk := file.read(2**24):
         _limits.check_bytes(content.tell() + len(chunk))
@@ -116,7 +116,7 @@ def _gunzip(data: bytes) -> bytes:
             # Measure first, so that a small file that unpacks to too much takes no memory.
             _limits.check_bytes(file.seek(_limits.MAX_BYTES + 1))
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            return _read_within_limit(file)
+            return read_within_limit(file)
     except (OSError, EOFError, zlib.error):
         raise DataError("The gzip file is damaged or cut short. Copy or pack it again.") from None
 

@@ -28,7 +28,13 @@ def texts(grid: Grid, rows: Indices) -> list[Row]:
 
 
 def drop_stray_rows(
-    grid: Grid, rows: Indices, header: Row | None, options: ReadOptions, log: Log
+    grid: Grid,
+    rows: Indices,
+    header: Row | None,
+    options: ReadOptions,
+    log: Log,
+    *,
+    at_top: bool = True,
 ) -> Indices:
     """`rows` without the stray ones. Each kind that is dropped gets a warning."""
     if options.skip_rows == 0:
@@ -41,7 +47,9 @@ def drop_stray_rows(
         "totals": _totals,
     }
     for kind, find in finders.items():
-        stray = find(grid, rows, header)
+        stray = (
+            find(grid, rows, header) if len(rows) and (at_top or find is not _units) else rows[:0]
+        )
         if len(stray):
             cells = listed(filter(None, texts(grid, stray[:1])[0]), 4)
             more = f" and {counted(len(stray) - 1, 'more row')}" if len(stray) > 1 else ""
@@ -50,7 +58,7 @@ def drop_stray_rows(
                 "--skip-rows 0 keeps every row."
             )
             rows = rows[~np.isin(rows, stray)]
-            if not len(rows):
+            if at_top and not len(rows):
                 raise DataError("The file has column names but no rows of data. Export it again.")
     return rows
 

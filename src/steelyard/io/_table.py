@@ -24,6 +24,7 @@ class Origin:
     styles: dict[str, Style] = field(default_factory=dict)
     forced: dict[str, str] = field(default_factory=dict)
     marked_encoding: bool = False
+    conventions: frozenset[str] = frozenset()  # The decimal marks and orders of dates found.
 
 
 @dataclass(frozen=True, eq=False)

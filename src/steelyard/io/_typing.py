@@ -32,6 +32,7 @@ class Typed:
     frame: pl.DataFrame
     styles: dict[str, Style]
     forced: dict[str, str]
+    conventions: frozenset[str]
 
 
 def decide_types(cells: Cells, options: ReadOptions, log: Log, *, guess: bool = True) -> Typed:
@@ -60,9 +61,11 @@ def decide_types(cells: Cells, options: ReadOptions, log: Log, *, guess: bool = 
 
     proven = {next(iter(c.readings)) for c in columns.values() if len(c.readings) == 1}
     styles: dict[str, Style] = {}
+    conventions = set(filter(None, (options.date_order, options.decimal)))
     said: defaultdict[str, list[str]] = defaultdict(list)
     for name, column in columns.items():
         key = _settle(name, column, proven, cells, log)
+        conventions.add(key)
         values, styles[name] = column.readings[key]
         typed[name] = _as_wanted(values.alias(name), wanted.get(name), cells)
         for decision in _decisions(key, column, styles[name], cells.frame[name]):
@@ -70,7 +73,7 @@ def decide_types(cells: Cells, options: ReadOptions, log: Log, *, guess: bool = 
     log.notes += [f"{decision} in {listed(names)}." for decision, names in said.items()]
     frame = pl.DataFrame([typed[name] for name in cells.frame.columns])
     warn_of_doubts(frame, [name for name in frame.columns if name not in wanted], log)
-    return Typed(frame, styles, forced)
+    return Typed(frame, styles, forced, frozenset(conventions - {""}))
 
 
 def _as_text(values: pl.Series) -> pl.Series:
@@ -115,6 +118,14 @@ def _settle(name: str, column: Column, proven: set[str], cells: Cells, log: Log)
     supported = [key for key in keys if key in proven]
     if len(supported) == 1 and not (supported == [","] and cells.delimiter == ","):
         return supported[0]
+    if len(usual := cells.usual.intersection(keys)) == 1 and not supported:
+        (key,) = usual
+        log.warnings.append(
+            f"Column {shown(name)} can be read in two ways, and was read as earlier rows were: "
+            f"{_ASSUMPTIONS.get(key, 'numbers have a decimal point').lower()}. If that is wrong, "
+            f"give {'--date-order' if column.kind == 'date' else '--decimal'}."
+        )
+        return key
     first, second = (column.readings[key][0] for key in keys[:2])
     row = first.ne_missing(second).arg_max() or 0
     value = str(cells.frame[name][row]).strip()

@@ -5,7 +5,9 @@ from __future__ import annotations
 import codecs
 import gzip
 import sys
+import tempfile
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -72,15 +74,50 @@ def write_table(
     elif kind == "xlsx":
         with atomic_output(path) as temporary:
             temporary.write_bytes(workbook_bytes(frame))
-    elif str(path) == "-":
-        _write_standard_output(_delimited(frame, kind, like, rows))
+    else:
+        _write_text(_delimited(frame, kind, like, rows, decimal_mark(like)), path, like)
+
+
+def write_batches(batches: Iterator[tuple[pl.DataFrame, LoadedTable]], path: str | Path) -> None:
+    """Write frames one under another, each beside the table whose rows it has, in order."""
+    kind, first = output_format(path), next(batches)
+    batches = chain([first], batches)
+    if kind == "xlsx":  # A sheet is small enough to be held whole.
+        write_table(pl.concat((frame for frame, _ in batches), how="vertical_relaxed"), path)
+    elif kind == "parquet":
+        with (
+            atomic_output(path) as temporary,
+            tempfile.TemporaryDirectory(prefix=".partial-", dir=temporary.parent) as folder,
+        ):
+            parts = []
+            try:
+                for number, (frame, _) in enumerate(batches):
+                    frame.write_parquet(part := Path(folder, str(number)), compression="lz4")
+                    parts.append(pl.scan_parquet(part, glob=False))
+                pl.concat(parts, how="vertical_relaxed").sink_parquet(temporary)
+            except pl.exceptions.PolarsError as error:
+                raise OSError(first_line(error)) from None
+    else:
+        decimal = decimal_mark(first[1])
+        texts = (
+            _delimited(frame, kind, like, pl.int_range(frame.height, eager=True), decimal)
+            for frame, like in batches
+        )
+        # Every part begins with the header.
+        chunks = (chunk for n, text in enumerate(texts) for chunk in islice(text, min(n, 1), None))
+        _write_text(chunks, path, first[1])
+
+
+def _write_text(chunks: Iterator[str], path: str | Path, like: LoadedTable | None) -> None:
+    if str(path) == "-":
+        _write_standard_output(chunks)
     else:
         opener = gzip.open if str(path).lower().endswith(".gz") else open
         with atomic_output(path) as temporary, opener(temporary, "wb") as file:
             # Without the mark, Excel would take the file to be in the input's legacy encoding.
             if like and like._origin.marked_encoding:
                 file.write(codecs.BOM_UTF8)
-            for chunk in _delimited(frame, kind, like, rows):
+            for chunk in chunks:
                 file.write(chunk.encode())
 
 
@@ -109,9 +146,8 @@ def _checked_source(
 
 
 def _delimited(
-    frame: pl.DataFrame, kind: str, like: LoadedTable | None, rows: pl.Series | None
+    frame: pl.DataFrame, kind: str, like: LoadedTable | None, rows: pl.Series | None, decimal: str
 ) -> Iterator[str]:
-    decimal = decimal_mark(like)
     separator = "\t" if kind == "tsv" else ";" if decimal == "," else ","
     text = pl.DataFrame(
         [

@@ -16,6 +16,8 @@ __all__ = ["all_estimators"]
 # Listed, because a search of the package would import Keras and every other optional library.
 _MODULES = (
     "base",
+    "calibration",
+    "classifier",
     "combine",
     "decision",
     "ensemble",

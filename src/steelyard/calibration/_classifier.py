@@ -1,0 +1,197 @@
+from __future__ import annotations
+
+from copy import copy
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import indexable
+from sklearn.utils.metaestimators import available_if
+
+from steelyard._core.arrays import Floats
+from steelyard._params import N_JOBS, SEED, Seed, check_params, integer, one_of
+from steelyard.calibration._curves import Calibrator, Method, floor_for, margins_of
+from steelyard.calibration._odds import PREVALENCE, rescale, stated_prior
+from steelyard.decision._evidence import WAYS_OUT, Evidence, class_scores, make_splits, out_of_fold
+from steelyard.decision._fitting import fit_clone
+from steelyard.decision._target import Target
+from steelyard.decision._threshold import SPLITS, check_classes
+from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.metrics._confusion import ratio
+
+_RULES = {
+    "estimator": CLASSIFIER,
+    "method": one_of("auto", "shift", "sigmoid", "isotonic"),
+    "cv": integer(2) | SPLITS,
+    "prevalence": PREVALENCE,
+    "n_jobs": N_JOBS,
+    "random_state": SEED,
+}
+
+
+class CalibratedClassifier(ClassifierWrapper):
+    """Give any classifier or pipeline probabilities that match the real rates.
+
+    They are learned on out-of-fold scores. A sampler inside the estimator acts only on the
+    training rows of each fold, so the scored rows are untouched ones.
+
+    Parameters
+    ----------
+    estimator : classifier
+        With `predict_proba` or `decision_function`. Wrap one that is already fitted in
+        `FrozenEstimator`, and give `fit` rows that it has not seen.
+    method : {"auto", "shift", "sigmoid", "isotonic"}, default="auto"
+        "shift" adds a constant to the log-odds, which is what undoing under-sampling does;
+        "sigmoid" also scales them; "isotonic" learns their shape. "auto" takes the first below 10
+        rows of the class, and the last from 1,000.
+    cv : int, splitter or list of (train, test) pairs, default=5
+        A number gives shuffled, stratified folds that keep `groups` whole.
+    prevalence : float or dict, optional
+        The share of the positive class where the model will be used, or shares by class, if they
+        differ from those of the training rows.
+    pos_label : label, optional
+        The class that a single `prevalence` is of; of two, by default the one with fewer rows.
+    n_jobs : int, optional
+        How many folds to fit at once.
+    random_state : int or RandomState, optional
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        Fitted on all the rows.
+    classes_, class_prior_ : ndarray of shape (n_classes,)
+        The labels, and the shares that the probabilities are right for.
+    methods_ : list of str
+        The method used: one for two classes, else one for each.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(1000, weights=[0.9], flip_y=0, random_state=0)
+    >>> weighted = LogisticRegression(class_weight="balanced")
+    >>> model = CalibratedClassifier(weighted, random_state=0).fit(X, y)
+    >>> print(model.predict_proba(X)[:, 1].mean().round(1))
+    0.1
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        method: Method | Literal["auto"] = "auto",
+        *,
+        cv: Any = 5,
+        prevalence: Any = None,
+        pos_label: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.cv = cv
+        self.prevalence = prevalence
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Fit the estimator, and learn what its scores mean.
+
+        Parameters
+        ----------
+        X : table of n_samples rows
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs the rows in the estimator and in the calibration.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group stay in one fold.
+        **params
+            For the estimator's `fit`.
+
+        Returns
+        -------
+        self
+        """
+        check_params(self, _RULES)
+        if not any(hasattr(self.estimator, m) for m in ("predict_proba", "decision_function")):
+            raise InvalidParameterError(
+                f"{type(self.estimator).__name__} has neither predict_proba nor decision_function, "
+                "so there is nothing to calibrate. Use a classifier that scores its rows."
+            )
+        target = Target.read(y, sample_weight)
+        X, _, groups = indexable(X, target.codes, groups)
+        target.require_two_classes()
+        self.classes_, self._positive = target.classes, target.positive(self.pos_label)
+        self._seen_prior = target.totals / target.totals.sum()
+        self._state(self.prevalence)
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        splits = [] if frozen else self._splits(X, target, groups)
+        params = self._estimator_params(params)
+        model = fit_clone(
+            self.estimator,
+            X,
+            target.labels,
+            sample_weight=target.weights,
+            groups=groups,
+            params=params,
+        )
+        check_classes(model, target)
+        if frozen:
+            evidence = Evidence(class_scores(model, X), target, hasattr(model, "predict_proba"))
+        else:
+            evidence = out_of_fold(self.estimator, X, target, groups, params, splits, self.n_jobs)
+        self._floor = floor_for(evidence.scores) if evidence.are_probabilities else None
+        held = evidence.target
+        self._calibrator = Calibrator.learn(
+            self._margins(evidence.scores), held.codes, held.weights, self.method
+        )
+        self.estimator_, self.methods_ = model, [curve.method for curve in self._calibrator.curves]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The calibrated probability of each class."""
+        margins = self._margins(class_scores(self._fitted(), X))
+        factors = ratio(self.class_prior_, self._seen_prior)
+        return rescale(self._calibrator.probabilities(margins), factors)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of the calibrated probabilities."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @available_if(lambda self: False)
+    def decision_function(self, X: Any) -> Any:
+        """Not offered: the estimator's own values would disagree with the probabilities."""
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class. To decide by a goal, wrap this in `ThresholdClassifier`."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def with_prevalence(self, prevalence: Any) -> Self:
+        """A copy for a population with other class shares. Nothing is refitted."""
+        self._fitted()
+        PREVALENCE.check("prevalence", prevalence, "with_prevalence")
+        other = copy(self)
+        other.prevalence = prevalence
+        other._state(prevalence)
+        return other
+
+    def _state(self, prevalence: Any) -> None:
+        classes = self.classes_.tolist()
+        self.class_prior_ = stated_prior(prevalence, self._seen_prior, classes, self._positive)
+
+    def _margins(self, scores: Floats) -> Floats:
+        return scores if self._floor is None else margins_of(scores, self._floor)
+
+    def _splits(self, X: Any, target: Target, groups: Any) -> list[Any]:
+        try:
+            return make_splits(self.cv, X, target, groups, self.random_state, {})
+        except DataError as error:
+            message = str(error).replace("Searching for a threshold", "Calibration")
+            raise DataError(message.replace(WAYS_OUT, "Use a FrozenEstimator")) from None

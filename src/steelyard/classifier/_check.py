@@ -1,0 +1,262 @@
+"""On newer rows: have they drifted, and is the goal still met?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._tables import Column
+from steelyard.classifier._columns import Field
+from steelyard.classifier._drift import Histogram, count, count_scores, distance
+from steelyard.classifier._fitting import reliability
+from steelyard.classifier._model import Model
+from steelyard.classifier._summary import MEASURE_WORDS, GoalStatus, as_plain, in_words, ranking
+from steelyard.decision._costs import decide
+from steelyard.decision._outcomes import Estimate, mean, measure_rows, rate
+from steelyard.decision._promises import Budget, Promise
+
+# Drift must be both large and more than noise.
+_LARGE_INDEX, _LEVEL = 0.2, 0.01
+_LARGE_RATIO = 1.25
+_FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far a distribution has moved since training.
+
+    Attributes
+    ----------
+    psi : float
+        The population stability index.
+    p_value : float
+        Of a χ² test that nothing has changed.
+    drifted : bool
+        Whether `psi` is at least 0.2, and `p_value` below 0.01 over the number of tests.
+    """
+
+    psi: float
+    p_value: float
+    drifted: bool
+
+
+@dataclass(frozen=True)
+class ColumnDrift(Drift):
+    """The `Drift` of one column.
+
+    Attributes
+    ----------
+    name, kind : str
+    missing_before, missing_now : float
+        Shares of the rows.
+    unseen_before, unseen_now : float
+        Shares of the rows whose category the model does not know.
+    """
+
+    name: str
+    kind: str
+    missing_before: float
+    missing_now: float
+    unseen_before: float
+    unseen_now: float
+
+
+@dataclass(frozen=True)
+class Check:
+    """The outcome of `RareEventClassifier.check`. It is plain data.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether there are no `problems`.
+    problems, notes : tuple of str
+    rows, labelled_rows : int
+    columns : tuple of ColumnDrift
+        By falling `psi`. Ids are left out, and of dates only the gaps are compared.
+    scores : Drift
+        Among many classes, of the one that moved most.
+    prevalence : dict
+        For each class of interest: the `expected` share, the mean `predicted` probability, and with
+        labels the `observed` share (both as Estimate), and whether that has `changed`.
+    goal, goal_before : GoalStatus
+        On these rows, and on the held-out rows of the fit.
+    metrics : dict
+        With labels: `average_precision`, `roc_auc` and `log_loss`.
+    calibration : tuple of dict
+        With labels, as in `Summary`.
+    """
+
+    ok: bool
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+    rows: int
+    labelled_rows: int
+    columns: tuple[ColumnDrift, ...]
+    scores: Drift
+    prevalence: dict[str, dict[str, Any]]
+    goal: GoalStatus
+    goal_before: GoalStatus
+    metrics: dict[str, float]
+    calibration: tuple[dict[str, float], ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON: what ``steelyard check --json`` prints."""
+        return as_plain(asdict(self))
+
+    def __str__(self) -> str:
+        return "\n".join([*(self.problems or ["No problem was found."]), *self.notes])
+
+
+def check(
+    model: Model, X: Any, codes: Indices, weights: Floats | None, n_jobs: int | None
+) -> Check:
+    """A row's code is -1 if it has no label."""
+    columns = model.schema.read(X)
+    scores, level = model.probabilities(columns, n_jobs), _LEVEL / (len(model.histograms) + 1)
+    fields = [(j, field) for j, field in enumerate(model.schema.fields) if field.feature]
+    drifts = [
+        _column_drift(j, field, before, columns.column(place), level)
+        for place, ((j, field), before) in enumerate(zip(fields, model.histograms, strict=True))
+        if before is not None
+    ]
+    counts = count_scores(scores, model.prior, weights)
+    psi, p_value = max(distance(model.score_counts[c], counts[c]) for c in model.judged)
+    moved = Drift(psi, p_value, psi >= _LARGE_INDEX and p_value < level)
+
+    weights = np.ones(len(codes)) if weights is None else weights
+    known = np.flatnonzero((codes >= 0) & (weights > 0))
+    labelled = codes[known], scores[known], weights[known]
+    goal = _goal_status(model, X, scores, codes, weights, known)
+    found = Check(
+        ok=True,
+        problems=(),
+        notes=(),
+        rows=len(codes),
+        labelled_rows=len(known),
+        columns=tuple(sorted(drifts, key=lambda drift: -drift.psi)),
+        scores=moved,
+        prevalence={
+            str(model.classes[c]): _prevalence(
+                model, c, mean(scores[:, c], weights), *labelled[::2]
+            )
+            for c in model.judged
+        },
+        goal=goal,
+        goal_before=model.summary.goal,
+        metrics=ranking(*labelled, model.judged) if len(known) else {},
+        calibration=reliability(*labelled, model.positive) if len(known) else (),
+    )
+    problems = tuple(_problems(found))
+    return replace(found, ok=not problems, problems=problems, notes=tuple(_notes(found)))
+
+
+def _column_drift(
+    position: int, field: Field, before: Histogram, column: Column, level: float
+) -> ColumnDrift:
+    now = count(field, column, before.edges)
+    psi, p_value = distance(before.counts, now)
+    shares = np.array([before.counts / before.counts.sum(), now / now.sum()])
+    unseen = shares[:, -2] * (field.kind == "text")
+    name, drifted = field.name or str(position), psi >= _LARGE_INDEX and p_value < level
+    return ColumnDrift(
+        psi, p_value, drifted, name, field.kind, *shares[:, -1].tolist(), *unseen.tolist()
+    )
+
+
+def _prevalence(
+    model: Model, code: int, predicted: Estimate, codes: Indices, weights: Floats
+) -> dict[str, Any]:
+    expected, observed, changed = float(model.prior[code]), None, False
+    if len(codes):
+        observed = rate(weights @ (codes == code), weights.sum(), weights @ weights)
+        # The training share is an estimate too.
+        rows = model.summary.classes[str(model.classes[code])]
+        slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
+        changed = bool(observed.low > expected * slack or observed.high < expected / slack)
+    return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
+
+
+def _goal_status(
+    model: Model, X: Any, scores: Floats, codes: Indices, weights: Floats, known: Indices
+) -> GoalStatus:
+    goal, before, measures = model.goal, model.summary.goal, {}
+    decided = decide(goal, model.rule, scores, X)
+    if len(known):
+        # Rows without a label weigh nothing, which keeps every row beside its costs.
+        shape: dict[str, Any] = {"n_classes": len(model.classes), "positive": model.positive}
+        counted = weights * (codes >= 0)
+        measures = measure_rows(goal, codes.clip(0), decided, counted, **shape, X=X)
+    if model.positive is not None:
+        flagged = weights @ (decided == model.positive)
+        measures["alert_rate"] = rate(flagged, weights.sum(), weights @ weights)
+    now, then = measures.get(before.measure), before.measures.get(before.measure)
+    return replace(before, measures=measures, status=_verdict(goal, now, then))
+
+
+def _verdict(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
+    """A promise is held to its word, and any other goal to what the fit had reached."""
+    if now is None or (now.low, now.high) == (0, 1):
+        return "unknown"
+    if isinstance(goal, Promise):
+        least = goal._least
+        return "met" if now.value >= least else "missed" if now.high < least else "unclear"
+    if then is None:
+        return "unknown"
+    if isinstance(goal, Budget):
+        most = max(goal.share, then.high)
+        return "met" if now.low <= goal.share else "missed" if now.low > most else "unclear"
+    if goal._measure_name == "cost":
+        return "met" if now.value <= then.high else "missed" if now.low > then.high else "unclear"
+    return "met" if now.value >= then.low else "missed" if now.high < then.low else "unclear"
+
+
+def _problems(found: Check) -> Iterator[str]:
+    if found.goal.status == "missed":
+        yield f"The goal, {found.goal.goal}, is missed: {_standing(found)}."
+    for label, share in found.prevalence.items():
+        if share["changed"]:
+            yield (
+                f"The prevalence of {label!r} has changed, from {share['expected']:.3g} to "
+                f"{in_words(share['observed'])}."
+            )
+    if found.scores.drifted:
+        yield f"The scores have drifted (PSI {found.scores.psi:.2f})."
+    for column in (column for column in found.columns if column.drifted):
+        shares = {
+            "are missing": (column.missing_before, column.missing_now),
+            "have an unknown category": (column.unseen_before, column.unseen_now),
+        }
+        details = (
+            f"; {now:.0%} of its rows {words}, against {before:.0%}"
+            for words, (before, now) in shares.items()
+            if abs(now - before) > 0.02
+        )
+        yield f"Column {column.name!r} has drifted (PSI {column.psi:.2f}){''.join(details)}."
+
+
+def _standing(found: Check) -> str:
+    name = found.goal.measure
+    then = found.goal_before.measures.get(name)
+    past = f", and was {then.value:.3g} on held-out rows" if then else ""
+    return f"{MEASURE_WORDS[name]} is {in_words(found.goal.measures[name])}{past}"
+
+
+def _notes(found: Check) -> Iterator[str]:
+    if found.goal.status == "met":
+        yield f"The goal, {found.goal.goal}, is still met: {_standing(found)}."
+    elif found.goal.status == "unclear":
+        yield f"The goal, {found.goal.goal}, falls short but within noise: {_standing(found)}."
+    elif found.goal.status == "unknown":
+        lack = "These rows cannot show" if found.labelled_rows else "Without labels, nothing shows"
+        yield f"{lack} whether the goal is still met."
+    if 0 < found.labelled_rows < found.rows:
+        yield (
+            f"Only {found.labelled_rows:,} of {found.rows:,} rows have a label. If those were "
+            "picked by their scores, the figures that need labels are biased."
+        )
+    if found.rows < _FEW_ROWS:
+        yield f"{found.rows} rows are too few to show any but the largest drift."

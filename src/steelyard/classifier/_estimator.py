@@ -1,0 +1,298 @@
+from __future__ import annotations
+
+import warnings
+from copy import copy
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from time import perf_counter
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from steelyard._core.arrays import Array, Floats
+from steelyard._features.raw import read_weights
+from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Seed, check_params, instance, real
+from steelyard._progress import Progress, reporting
+from steelyard._sampling.seeding import MAX_SEED
+from steelyard._tables import as_table
+from steelyard._tables.table import column_positions
+from steelyard.calibration._odds import PREVALENCE
+from steelyard.classifier._candidates import make_candidates
+from steelyard.classifier._check import Check, check
+from steelyard.classifier._file import read_model, write_model
+from steelyard.classifier._fitting import Job, fit_model
+from steelyard.classifier._inputs import known_codes, read_problem
+from steelyard.classifier._model import HeldOut, Model
+from steelyard.decision._costs import decide
+from steelyard.decision._goals import GOAL, BestRate, Goal, GoalName, Prior, as_goal
+from steelyard.decision._holdout import HOLDOUT
+from steelyard.exceptions import SteelyardWarning
+
+_RULES = {
+    "goal": GOAL,
+    "model": instance("a model's name", str),
+    "treatment": instance("a treatment's name", str),
+    "prevalence": PREVALENCE,
+    "drop": instance("a list of columns", list, tuple, str) | NONE,
+    "holdout": HOLDOUT,
+    "time_budget": real(0, open_low=True) | NONE,
+    "n_jobs": N_JOBS,
+    "random_state": SEED,
+    "progress": BOOLEAN | instance("a reporter", Progress),
+}
+
+
+class RareEventClassifier(ClassifierMixin, BaseEstimator):
+    """Calibrated probabilities and a decision rule, from a raw table.
+
+    Logistic regressions, forests and LightGBM, untreated and rebalanced, are blended by their
+    out-of-fold evidence. The blend is calibrated on rows that were not resampled, and `predict`
+    follows the goal.
+
+    Parameters
+    ----------
+    goal : {"mcc", "f1", "g_mean", "prior"} or a goal of `steelyard.decision`, default="mcc"
+        What `predict` is to achieve.
+    model : str, default="auto"
+        Use only "logistic", "spline-logistic", "kernel-logistic", "forest", "extra-trees" or
+        "lightgbm".
+    treatment : str, default="auto"
+        Use only "none", "weights", "balanced-forest", "easy", "cascade", "self-paced", or a
+        sampler's name such as "gus" or "smote".
+    pos_label : label, optional
+        The class to be found; of two, by default the one with fewer rows. Named among many, it is
+        taken against the rest, and rows not flagged get the likeliest of the others.
+    prevalence : float or dict, optional
+        The share of the positive class where the model will be used, or shares by class, if they
+        differ from those of the training rows.
+    drop : list of str or int, optional
+        Columns not to learn from. They may still hold costs.
+    holdout : "auto" or float, default="auto"
+        The share of the rows that is set aside for the rule, and never fitted on. "auto" is 0.3 for
+        `MinRecall`, `MinPrecision` and `Budget`, or more if the promise takes more positives, and
+        0 for other goals.
+    time_budget : float, optional
+        Seconds. Candidates that would not finish in time are skipped, though one is always
+        fitted. The result then depends on the machine's speed.
+    n_jobs : int or None, default=-1
+        How many threads to use; -1 is one for each core. The result does not depend on it.
+    random_state : int, RandomState or None, default=None
+    progress : bool, default=False
+        Show a progress bar on standard error.
+
+    Attributes
+    ----------
+    classes_, class_prior_ : ndarray of shape (n_classes,)
+        The labels, and the shares that the probabilities are right for.
+    pos_label_ : label or None
+        None among many classes, unless `pos_label` names one.
+    threshold_ : float or None
+        A row is flagged when its probability is above this. None if the rule is no one threshold.
+    summary_ : Summary
+        What was chosen and why, the warnings, and how it did on held-out rows.
+    held_out_rows_, held_out_proba_ : ndarray or None
+        Positions of training rows, and their probabilities from models not fitted on them. They
+        are not saved, so they are None after `load`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        If the columns have names.
+
+    Examples
+    --------
+    >>> from steelyard.datasets import make_fraud
+    >>> from steelyard.decision import Costs
+    >>> payments = make_fraud(1000, rate=0.1)
+    >>> X, y = payments.drop("fraud", "customer"), payments["fraud"]
+    >>> model = RareEventClassifier(model="logistic", random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (1000, 2)
+    >>> model.with_goal(Costs(false_alarm=1, miss=19)).threshold_
+    0.05
+    """
+
+    # Asked for by default: a search that dropped the groups or times would leak without a word.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "time": True}
+
+    def __init__(
+        self,
+        goal: GoalName | Goal = "mcc",
+        *,
+        model: str = "auto",
+        treatment: str = "auto",
+        pos_label: Any = None,
+        prevalence: Any = None,
+        drop: Any = None,
+        holdout: Literal["auto"] | float = "auto",
+        time_budget: float | None = None,
+        n_jobs: int | None = -1,
+        random_state: Seed = None,
+        progress: bool | Progress = False,
+    ) -> None:
+        self.goal = goal
+        self.model = model
+        self.treatment = treatment
+        self.pos_label = pos_label
+        self.prevalence = prevalence
+        self.drop = drop
+        self.holdout = holdout
+        self.time_budget = time_budget
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Choose, fit and calibrate the model, and set the decision rule.
+
+        Parameters
+        ----------
+        X : table
+            An array, or a pandas, polars or Arrow table. It may hold text, dates and gaps.
+        y : vector
+            The class of each row.
+        sample_weight : vector, optional
+            Weighs rows in the fits, the blend, the calibration and the rule.
+        groups : vector, optional
+            Rows of one group are never on both sides of a split.
+        time : vector of dates or numbers, optional
+            Rows are only ever scored by models fitted on earlier ones.
+
+        Returns
+        -------
+        self
+        """
+        check_params(self, _RULES)
+        deadline = None if self.time_budget is None else perf_counter() + self.time_budget
+        problem, source = read_problem(X, y, self.pos_label, sample_weight, groups, time)
+        drop = [self.drop] if isinstance(self.drop, str) else self.drop or []
+        seed: Any = self.random_state
+        job = Job(
+            goal=as_goal(self.goal),
+            candidates=make_candidates(self.model, self.treatment, problem.labels.counts),
+            dropped=column_positions(problem.table, drop, "drop"),
+            prevalence=self.prevalence,
+            holdout=self.holdout,
+            deadline=deadline,
+            n_jobs=self.n_jobs,
+            seed=int(
+                seed if isinstance(seed, Integral) else check_random_state(seed).randint(MAX_SEED)
+            ),
+        )
+        with reporting(self.progress, "Fitting") as reporter:
+            model, held_out = fit_model(problem, job, reporter)
+        self._adopt(model, replace(held_out, rows=source[held_out.rows]))
+        self.classes_ = problem.labels.classes
+        self._warn(() if self.progress else model.summary.warnings)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The calibrated probability of each class. Named columns are matched by name."""
+        model = self._fitted()
+        return model.probabilities(model.schema.read(X), self.n_jobs)
+
+    def predict(self, X: Any) -> Array:
+        """The class that the goal's rule picks for each row."""
+        model = self._fitted()
+        return self.classes_[decide(model.goal, model.rule, self.predict_proba(X), X)]
+
+    def with_goal(self, goal: GoalName | Goal) -> Self:
+        """A copy that decides by another goal. Nothing is refitted, and it works after `load`.
+
+        A promise is strict only if rows were set aside (see `holdout`), and warns otherwise.
+        """
+        GOAL.check("goal", goal, "with_goal")
+        model, other = self._fitted().with_goal(as_goal(goal), self._held_out), copy(self)
+        other.goal = goal
+        other._adopt(model, self._held_out)
+        other.classes_ = self.classes_
+        other._warn(())
+        return other
+
+    def check(self, X: Any, y: Any = None, sample_weight: Any = None) -> Check:
+        """Compare newer rows with the training rows, and see whether the goal is still met.
+
+        Parameters
+        ----------
+        X : table
+        y : vector, optional
+            Their classes. Some may be missing.
+        sample_weight : vector, optional
+
+        Returns
+        -------
+        Check
+        """
+        model, n_rows = self._fitted(), as_table(X).n_rows
+        codes = known_codes(y, self.classes_, n_rows)
+        return check(model, X, codes, read_weights(sample_weight, n_rows), self.n_jobs)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as a zip of JSON and arrays, with no code and no training rows."""
+        write_model(self._fitted(), path)
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self, "summary_")
+        return self._model
+
+    def _adopt(self, model: Model, held_out: HeldOut | None) -> None:
+        self._model, self._held_out = model, held_out
+        self.classes_, self.class_prior_ = model.labels, model.prior
+        self.pos_label_ = None if model.positive is None else model.classes[model.positive]
+        self.summary_, self.threshold_ = model.summary, model.summary.threshold
+        self.held_out_rows_ = held_out and held_out.rows
+        self.held_out_proba_ = held_out and held_out.evidence.scores
+        names = [field.name for field in model.schema.fields]
+        self.n_features_in_ = len(names)
+        vars(self).pop("feature_names_in_", None)
+        if names[0] is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _warn(self, remarks: tuple[str, ...]) -> None:
+        # The first note is what holds for every promise.
+        for remark in (*remarks, *self.summary_.goal.notes[1:]):
+            warnings.warn(remark, SteelyardWarning, stacklevel=3)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.sparse = inputs.string = True
+        return tags
+
+
+def load(path: str | Path) -> RareEventClassifier:
+    """Read a model that `RareEventClassifier.save` or ``steelyard fit`` wrote.
+
+    Nothing in the file is run or unpickled, and all of it is checked first.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    RareEventClassifier
+        Fitted. Of its parameters, `goal`, `pos_label` and `random_state` are restored.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is no model, or is damaged, altered, too large or of a newer version.
+
+    Examples
+    --------
+    >>> load("absent.steelyard")
+    Traceback (most recent call last):
+    steelyard.exceptions.ModelFileError: There is no file 'absent.steelyard'. Check the path.
+    """
+    model = read_model(path)
+    named = isinstance(model.goal, BestRate | Prior)
+    goal: Any = getattr(model.goal, "name", "prior") if named else model.goal
+    estimator = RareEventClassifier(goal, random_state=model.summary.seed)
+    estimator._adopt(model, None)
+    estimator.pos_label = estimator.pos_label_
+    return estimator

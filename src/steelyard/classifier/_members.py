@@ -1,0 +1,125 @@
+"""Fits one candidate on one set of training rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._kernels.forest import Nodes
+from steelyard._registry import METHODS
+from steelyard._sampling.seeding import MAX_SEED
+from steelyard.classifier._candidates import STAGED, Candidate
+from steelyard.classifier._linear import SPREADS, Form, fit_linear
+from steelyard.classifier._rows import Rows
+from steelyard.classifier._scoring import Linear, Member, Trees
+from steelyard.classifier._trees import boost, grow_trees
+from steelyard.ensemble._self_paced import draw_by_hardness
+from steelyard.exceptions import DataError
+
+_FORMS: dict[str, Form] = {
+    "logistic": "linear",
+    "spline-logistic": "splines",
+    "kernel-logistic": "kernel",
+}
+_FORESTS = ("forest", "extra-trees")
+# Rows of one class, beyond which a model gains little for the time that it takes.
+_MOST_FOR_LINEAR, _MOST_FOR_FORESTS = 15_000, 60_000
+_STAGES = 10
+_FEWEST_DRAWN = 30
+
+
+def fit_members(candidate: Candidate, rows: Rows, seed: int, setting: int | None) -> list[Member]:
+    """On a fold (`setting` is None), one for each of its settings. Else that one, at full size."""
+    rng, model = np.random.RandomState(seed), candidate.model
+    if model != "lightgbm":
+        most = _MOST_FOR_FORESTS if model in _FORESTS else _MOST_FOR_LINEAR
+        rows = rows.at_most(most * 2 // min(rows.n_classes, 6), rng)
+    n_trees = int(np.clip(2_500_000 // len(rows.codes), 80, 300) * (0.4 if setting is None else 1))
+    if candidate.treatment in STAGED:
+        return [_staged(candidate, rows, n_trees, rng)]
+    if candidate.treatment == "balanced-forest":
+        cuts, each = model == "extra-trees", _balanced_size(rows)
+        trees = grow_trees(rows, n_trees, rng, random_cuts=cuts, each=each)
+        return [Member((Trees.pack(trees, "shares"),), np.zeros(rows.n_classes))]
+    rows, parts = _treated(candidate, rows, rng), list[Trees | Linear]()
+    if model in _FORMS:
+        spreads = SPREADS[_FORMS[model]][: None if setting is None else setting + 1]
+        parts += fit_linear(rows, _FORMS[model], spreads, rng)[setting:]
+    elif model in _FORESTS:
+        trees = grow_trees(rows, n_trees, rng, random_cuts=model == "extra-trees")
+        parts.append(Trees.pack(trees, "shares"))
+    else:
+        parts.append(boost(rows, rng))
+    # Keeping a share β of a class multiplied its odds by β.
+    return [Member((part,), -np.log(rows.kept)) for part in parts]
+
+
+def _treated(candidate: Candidate, rows: Rows, rng: np.random.RandomState) -> Rows:
+    if candidate.treatment == "none":
+        return rows
+    if candidate.treatment == "weights":
+        totals = np.bincount(rows.codes, rows.weights, rows.n_classes)
+        weights = 1 / totals[rows.codes] * (1 if rows.weights is None else rows.weights)
+        return replace(rows, weights=weights)
+    settings = {"random_state": rng.randint(MAX_SEED), "n_jobs": 1}
+    if candidate.treatment == "gus":
+        # A full search among mixtures would take longer than all the models together.
+        settings |= {"n_components": 3, "covariance_type": "diag"}
+    sampler = METHODS[candidate.treatment].build(candidate.ratio, **settings)
+    X, codes = sampler.fit_resample(rows.X, rows.codes)
+    if len(np.unique(codes)) < np.count_nonzero(rows.counts):
+        raise DataError(f"{candidate.treatment} removed every row of a class.")
+    source = sampler.plan_.source
+    if candidate.treatment in ("gus", "rus"):
+        return rows.sample(source)
+    weights = None if rows.weights is None else rows.weights[source]
+    return Rows(np.asarray(X, dtype=np.float32), codes, weights, rows.kept)
+
+
+def _balanced_size(rows: Rows) -> int:
+    return max(int(rows.counts[rows.counts > 0].min()), _FEWEST_DRAWN)
+
+
+def _staged(candidate: Candidate, rows: Rows, n_trees: int, rng: np.random.RandomState) -> Member:
+    """A model on each of ten balanced subsets: drawn at random, or by what is still hard."""
+    size, model = _balanced_size(rows), candidate.model
+    pools = [np.flatnonzero(rows.codes == code) for code in np.flatnonzero(rows.counts)]
+    parts: list[Trees | Linear] = []
+    trees: list[Nodes] = []
+    denial = np.zeros(len(rows.codes))
+    for stage in range(_STAGES):
+        hardness = denial / max(stage, 1)
+        drawn = [_draw(candidate.treatment, pool, hardness, size, stage, rng) for pool in pools]
+        subset = rows.take(np.concatenate(drawn))
+        if model in _FORESTS:
+            grown = grow_trees(subset, n_trees // _STAGES, rng, random_cuts=model == "extra-trees")
+            trees += grown
+            parts.append(Trees.pack(grown, "shares"))
+        elif model in _FORMS:
+            parts += fit_linear(subset, _FORMS[model], SPREADS[_FORMS[model]][1:2], rng)
+        else:
+            parts.append(boost(subset, rng, effort=0.2))
+        if candidate.treatment != "easy" and stage + 1 < _STAGES:
+            shares = softmax(parts[-1].logits(rows.X, 1), axis=1)
+            denial += 1 - shares[np.arange(len(shares)), rows.codes]
+    return Member(
+        tuple([Trees.pack(trees, "shares")] if trees else parts), np.zeros(rows.n_classes)
+    )
+
+
+def _draw(
+    way: str, pool: Indices, hardness: Floats, size: int, stage: int, rng: np.random.RandomState
+) -> Indices:
+    if len(pool) <= size:
+        return pool
+    if way == "self-paced":
+        pace = np.tan(stage * np.pi / (2 * _STAGES))
+        return pool[draw_by_hardness(hardness[pool], size, 5, pace, rng)]
+    pool = rng.permutation(pool)
+    if way == "cascade":  # The pool shrinks to its hardest rows, by the same factor at each stage.
+        left = round(len(pool) * (size / len(pool)) ** (stage / (_STAGES - 1)))
+        pool = rng.permutation(pool[np.argsort(-hardness[pool], kind="stable")[:left]])
+    return pool[:size]

@@ -1,0 +1,56 @@
+"""What each threshold would have done on held-out rows. It holds counts, and no row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard.metrics import Confusion, ThresholdCurve
+from steelyard.metrics._curve import rank_and_cut, running_total
+
+_STEP = 1.05
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Entry `i` is of the rule `score > thresholds[i]`; the first flags no row, the last all."""
+
+    thresholds: NDArray[np.float64]
+    floors: NDArray[np.float64]  # The lowest score that is flagged.
+    rows: NDArray[np.int64]
+    tp: NDArray[np.float64]
+    fp: NDArray[np.float64]
+    # Sums of squared weights, which tell how many equal rows the weighted ones are worth.
+    tp_squares: NDArray[np.float64]
+    fp_squares: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, truth: Mask, scores: Floats, weights: Floats | None) -> Tally:
+        weights = np.ones(len(truth)) if weights is None else weights
+        truth, scores, weights = (part[weights > 0] for part in (truth, scores, weights))
+        order, flagged, thresholds = rank_and_cut(scores)
+        hits, alarms = (weights * truth)[order], (weights * ~truth)[order]
+        totals = (running_total(part, flagged) for part in (hits, alarms, hits**2, alarms**2))
+        floors = scores[order[np.maximum(flagged - 1, 0)]].astype(np.float64)
+        return cls(thresholds, floors, flagged.astype(np.int64), *totals)
+
+    @property
+    def curve(self) -> ThresholdCurve:
+        tp, fp = self.tp, self.fp
+        return ThresholdCurve(self.thresholds, Confusion(tp, fp, tp[-1] - tp, fp[-1] - fp))
+
+    def ladder(self) -> Indices:
+        """Cuts that each flag about 5% more rows than the last. They do not depend on labels."""
+        counts = np.ceil(_STEP ** np.arange(np.log(self.rows[-1]) / np.log(_STEP) + 1))
+        return np.unique(np.searchsorted(self.rows, np.minimum(counts, self.rows[-1])))
+
+    def compact(self, steps: int) -> Tally:
+        """The ladder, and the cuts on both sides of `steps` even steps of recall and of rows."""
+        shares = np.linspace(0, 1, steps + 1)
+        even = np.concatenate([np.searchsorted(v, shares * v[-1]) for v in (self.tp, self.rows)])
+        kept = np.concatenate([even, even - 1, self.ladder(), self.ladder() - 1])
+        kept = np.unique(kept.clip(0, len(self.rows) - 1))
+        return Tally(*(getattr(self, field.name)[kept] for field in fields(self)))
