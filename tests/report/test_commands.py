@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from steelyard import model_selection
-from steelyard.cli import main
 from tests.report.helpers import text_of
 
 COMPARE = "compare in.csv --target fraud --model logistic --methods rus --repeats 1 --jobs 1"
@@ -21,22 +20,7 @@ os.fsync = lambda _: (print("writing", flush=True), time.sleep(60))
 main()
 """
 
-
-@pytest.fixture(autouse=True)
-def folder(payments, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    payments.write_csv("in.csv", separator=";")
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["steelyard", *line.split()])
-        with pytest.raises(SystemExit) as leaving:
-            main()
-        return leaving.value.code or 0, *capsys.readouterr()
-
-    return run
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def start(*program, stdout):

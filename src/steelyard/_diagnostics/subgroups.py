@@ -77,6 +77,8 @@ def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Split]:
 
 
 def split_by(name: str, column: Column) -> Split:
+    if column.kind == "float":
+        column = replace(column, missing=column.missing | np.isinf(column.values))
     present = column.values[~column.missing]
     if column.kind != "category" and len(np.unique(present)) > _FEW_NUMBERS:
         names, codes = _ranges(column)

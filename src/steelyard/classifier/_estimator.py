@@ -235,6 +235,47 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""
         write_model(self._fitted(), path)
 
+    def to_html(
+        self,
+        path: str | Path | None = None,
+        *,
+        by: Any = None,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> str | None:
+        """The report: one HTML page that needs no network and holds no rows.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Where to write it, whole or not at all. Without one, the page is returned.
+        by : vector or dict of vectors, optional
+            Also give results for each subgroup of the training rows. With `X`, column names too.
+        X, y, sample_weight, groups, time : optional
+            As they were given to `fit`, which keeps none of them. The report then shows which
+            columns matter, for which a twin is fitted unless rows were set aside.
+        """
+        from steelyard.report._fit import Training, model_to_html
+
+        return model_to_html(self, path, by, Training(X, y, sample_weight, groups, time))
+
+    @property
+    def _repr_html_(self) -> Any:
+        """Until it is fitted, scikit-learn's diagram."""
+        if not hasattr(self, "summary_"):
+            return super()._repr_html_
+        from steelyard.report._fit import model_card
+
+        return lambda: model_card(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        if not hasattr(self, "summary_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
     def _fitted(self) -> Model:
         check_is_fitted(self, "summary_")
         return self._model

@@ -6,6 +6,7 @@ import typer
 from steelyard.cli._goal import Aim, share
 from steelyard.cli._options import Reading, Run, Source, with_option_groups
 from steelyard.cli._output import collecting_warnings, print_json, warn
+from steelyard.cli._reporting import Reporting
 from steelyard.exceptions import DataError, InvalidParameterError
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def fit(
     aim: Aim,
     run: Run,
     reading: Reading,
+    reporting: Reporting,
     weight: Annotated[
         str | None, typer.Option(metavar="COL", help="What each row counts for.")
     ] = None,
@@ -48,15 +50,18 @@ def fit(
     from steelyard.cli._loading import load
     from steelyard.cli._model_pages import print_fit
     from steelyard.io import check_output
+    from steelyard.report._fit import Training, fit_page
 
     aim.parsed()  # A bad goal is refused before the file is read.
     if output == "-":
         raise InvalidParameterError("A model cannot go to standard output. Name a file with -o.")
     check_output(output, inputs=[source.file])
+    reporting.check(source.file, output=output)
     data = load(source, reading)
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
     warn(remarks, quiet=run.quiet)
+    told = reporting.origin(data, remarks, quiet=run.quiet)
     goal, weight = aim.parsed(data.table.column) or "mcc", weight and data.table.column(weight)
     features = data.features(weight)
     costs = [name for name in cost_columns(goal, data) if name not in features.columns]
@@ -73,26 +78,30 @@ def fit(
         random_state=run.seed,
         progress=not run.quiet,
     )
+    training = Training(
+        features.with_columns(data.frame[name] for name in costs),
+        labels,
+        sample_weight=data.column(weight),
+        groups=data.column(data.group),
+        time=data.column(data.time),
+    )
     with collecting_warnings():  # They are in the summary too.
-        classifier.fit(
-            features.with_columns(data.frame[name] for name in costs),
-            labels,
-            sample_weight=data.column(weight),
-            groups=data.column(data.group),
-            time=data.column(data.time),
-        )
+        classifier.fit(**vars(training))
     conventions = tuple(sorted(data.table._origin.conventions - {"."}))
     origin = Origin(data.target, weight, tuple(reading.missing or ()), conventions)
     classifier._model = replace(classifier._model, origin=origin)
     classifier.save(output)
 
     summary = classifier.summary_
-    if run.json:
-        about = {"model": output, "rows": data.frame.height, "target": data.target}
-        warnings = [*remarks, *summary.warnings]
-        print_json({**about, "notes": data.table.notes, **summary.to_dict(), "warnings": warnings})
-    else:
-        print_fit(summary, data, output)
+    with reporting.written(lambda: fit_page(classifier, told, training), quiet=run.quiet):
+        if run.json:
+            about = {"model": output, "rows": data.frame.height, "target": data.target}
+            warnings = [*remarks, *summary.warnings]
+            print_json(
+                {**about, "notes": data.table.notes, **summary.to_dict(), "warnings": warnings}
+            )
+        else:
+            print_fit(summary, data, output)
 
 
 def cost_columns(goal: Any, data: "Dataset") -> list[str]:

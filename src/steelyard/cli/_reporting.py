@@ -1,5 +1,6 @@
 """The options `--report` and `--by`, and what the report needs to know of a command."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,11 @@ from steelyard.cli._output import tell, warn
 from steelyard.exceptions import InvalidParameterError, SteelyardError
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from steelyard._diagnostics.subgroups import Split
     from steelyard.cli._loading import Dataset
+    from steelyard.io import LoadedTable
     from steelyard.report._data import Origin
 
 
@@ -28,37 +33,37 @@ class Reporting:
         typer.Option(metavar="COL", help="In the report, results by subgroup. May be repeated."),
     ] = None
 
-    def check(self, *inputs: str | None) -> None:
+    def check(self, *inputs: str | None, output: str | None = None) -> None:
         """Call before reading anything, so that a bad destination costs no time."""
         if self.report is not None:
             from steelyard.report._page import check_destination
 
             check_destination(self.report, inputs=list(inputs))
+            if output is not None and os.path.realpath(output) == os.path.realpath(self.report):
+                raise InvalidParameterError("--report and -o name one file. Give each its own.")
         elif self.by:
             raise InvalidParameterError("--by shapes the report. Add --report OUT.html.")
 
+    @property
+    def names(self) -> list[str]:
+        """All that `--by` may mean, before the columns are known."""
+        return [name for entry in self.by or () for name in (entry, *split_commas(entry))]
+
+    def columns(self, table: "LoadedTable") -> "pl.DataFrame":
+        """Those that `--by` names. Call before the long work too, since one may be absent."""
+        names = [
+            table.column(name)
+            for entry in self.by or ()
+            for name in ([entry] if entry in table.frame.columns else split_commas(entry))
+        ]
+        return table.frame[list(dict.fromkeys(names))]
+
     def origin(self, data: "Dataset", remarks: list[str], *, quiet: bool) -> "Origin":
-        """Call before the long work too, since `--by` may name no column."""
-        from steelyard._diagnostics.subgroups import read_splits
-        from steelyard._features.raw import read_features
         from steelyard.report._data import Origin
 
-        names = [
-            data.table.column(name)
-            for entry in self.by or ()
-            for name in ([entry] if entry in data.frame.columns else split_commas(entry))
-        ]
-        splits = []
-        if names := list(dict.fromkeys(names)):
-            table = read_features(data.frame[names])
-            splits = read_splits({name: data.frame[name] for name in names}, table)
-        unfit = (split.column for split in splits if not split.names)
-        reason = "is common enough to be a subgroup, so the report will not split by it."
-        warn((f"No value of {name!r} {reason}" for name in unfit), quiet=quiet)
-        command = shlex.join(["steelyard", *sys.argv[1:]])
-        return Origin(
-            data.title, data.target, data.table.notes, remarks, _roles(data), command, splits
-        )
+        splits = splits_of(self.columns(data.table), quiet=quiet)
+        notes = [*data.table.notes, *_roles(data)]
+        return Origin(data.title, data.target, notes, remarks, command_line(), splits)
 
     @contextmanager
     def written(self, make: Callable[[], str], *, quiet: bool) -> Iterator[None]:
@@ -76,6 +81,20 @@ class Reporting:
         yield
         if not quiet:
             tell(f"Wrote the report to {self.report}.")
+
+
+def command_line() -> str:
+    return shlex.join(["steelyard", *sys.argv[1:]])
+
+
+def splits_of(columns: "pl.DataFrame", *, quiet: bool) -> "list[Split]":
+    from steelyard._diagnostics.subgroups import read_splits
+    from steelyard._tables import as_table
+
+    splits = read_splits(columns.to_dict(), as_table(columns)) if columns.width else []
+    reason = "is common enough to be a subgroup, so the report will not split by it."
+    warn((f"No value of {s.column!r} {reason}" for s in splits if not s.names), quiet=quiet)
+    return splits
 
 
 def _roles(data: "Dataset") -> list[str]:

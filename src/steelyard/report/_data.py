@@ -9,6 +9,11 @@ from scipy import sparse
 from steelyard._diagnostics.subgroups import Split
 from steelyard._tables import Table
 
+SCHEMES = {
+    "stratified": "stratified folds",
+    "grouped": "folds that keep each group together",
+    "time": "folds that go forward in time",
+}
 _KINDS = {
     "float": "number",
     "integer": "whole number",
@@ -27,7 +32,6 @@ class Origin:
     target: str | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    roles: list[str] = field(default_factory=list)
     command: str | None = None
     splits: list[Split] = field(default_factory=list)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats
 from steelyard._diagnostics.ranking import Ranking, cost, net_benefit, net_benefit_of_all, pick
-from steelyard._diagnostics.shares import reliability
+from steelyard._diagnostics.shares import Reliability, reliability
 from steelyard.metrics import Confusion
 from steelyard.report._charts import Axis, Chart
 
@@ -57,7 +58,7 @@ class View:
     @property
     def decimals(self) -> int:
         """Sums of weights may be small fractions."""
-        if self.ranking.weights is None:
+        if self.ranking.weights is None or not (self.ranking.weights % 1).any():
             return 0
         return min(12, max(0, 2 - math.floor(math.log10(self.now.tp + self.now.fn))))
 
@@ -76,7 +77,12 @@ class View:
 
 
 def make_view(
-    title: str, ranking: Ranking, kind: Kind, rules: dict[str, float | None], prices: Prices
+    title: str,
+    ranking: Ranking,
+    kind: Kind,
+    rules: Mapping[str, float | None],
+    prices: Prices,
+    bins: Reliability | None = None,
 ) -> View:
     """`rules` are thresholds by name; None stands for the one with the best MCC."""
     best = ranking.shortest(ranking.curve.best_threshold("mcc"))
@@ -89,7 +95,10 @@ def make_view(
         *_threshold_charts(thresholds, counts, prices),
     ]
     if kind != "margin":
-        charts += [_benefit(ranking, thresholds, counts), _calibration(ranking, kind)]
+        charts += [
+            _benefit(ranking, thresholds, counts),
+            _calibration(bins or reliability(ranking), kind),
+        ]
     return View(title, kind, ranking, charts, thresholds, counts, presets, prices)
 
 
@@ -136,8 +145,7 @@ def _threshold_charts(thresholds: Floats, counts: Confusion, prices: Prices) -> 
     return [rates, costs]
 
 
-def _calibration(ranking: Ranking, kind: Kind) -> Chart:
-    bins = reliability(ranking)
+def _calibration(bins: Reliability, kind: Kind) -> Chart:
     top = max(bins.mean_score.max(), bins.high.max())
     axis = Axis.around([0, top], power=0.5, percent=True)
     chart = Chart(

@@ -19,16 +19,11 @@ from steelyard.model_selection._results import LOWER_IS_BETTER
 from steelyard.model_selection._verdict import WORDS
 from steelyard.report import _words
 from steelyard.report._charts import Axis
-from steelyard.report._data import Origin, describe_columns, subject_of
+from steelyard.report._data import SCHEMES, Origin, describe_columns, subject_of
 from steelyard.report._explorer import MOST_VIEWS, Kind, Prices, View, make_view
 from steelyard.report._page import deliver, render_card, render_page
 
 _MOST_METHODS = 150
-_SCHEMES = {
-    "stratified": "stratified folds",
-    "grouped": "folds that keep each group together",
-    "time": "folds that go forward in time",
-}
 
 
 @dataclass(frozen=True)
@@ -77,12 +72,13 @@ def study_page(study: Study, origin: Origin) -> str:
         many_classes=study.positive is None,
         classes=study.classes,
         rare=problem.labels.label(codes[0]),
-        table=problem.table,
+        n_rows=problem.table.n_rows,
+        n_columns=problem.table.n_columns,
         weighted=problem.weights is not None,
         columns=describe_columns(problem.table),
         warnings=[*origin.warnings, *study.warnings],
         words=WORDS,
-        scheme=_SCHEMES[study.scheme],
+        scheme=SCHEMES[study.scheme],
         lower_is_better=study.metric in LOWER_IS_BETTER,
         rows=rows,
         level_axis=Axis.over(row.span for row in rows),
