@@ -83,11 +83,11 @@ def test_net_benefit_follows_its_definition(scored):
     np.testing.assert_allclose(display.net_benefit, expected, atol=1e-12)
 
 
-def test_calibration_gives_wilson_intervals():
+def test_calibration_gives_exact_intervals():
     y, scores = [1] * 5 + [0] * 95 + [1] * 12 + [0] * 28, [0.1] * 100 + [0.6] * 40
     display = CalibrationDisplay.from_predictions(y, scores)
     np.testing.assert_allclose(display.line_.get_xydata(), [[0.1, 0.05], [0.6, 0.3]])
-    expected = [binomtest(*band).proportion_ci(method="wilson") for band in ((5, 100), (12, 40))]
+    expected = [binomtest(*band).proportion_ci() for band in ((5, 100), (12, 40))]
     np.testing.assert_allclose(np.column_stack([display.low, display.high]), expected)
 
 

@@ -41,8 +41,8 @@ def test_subgroup_results_match_scikit_learn():
     assert (everyone.rows, east.name, east.rows, east.positives) == (400, "east", len(y), y.sum())
     assert east.precision.mean == pytest.approx(metrics.precision_score(y, scores > 1))
     assert east.average_precision == pytest.approx(metrics.average_precision_score(y, scores))
-    wilson = binomtest(y[scores > 1].sum(), y.sum()).proportion_ci(method="wilson")
-    assert (east.recall.low, east.recall.high) == pytest.approx(tuple(wilson))
+    exact = binomtest(y[scores > 1].sum(), y.sum()).proportion_ci()
+    assert (east.recall.low, east.recall.high) == pytest.approx(tuple(exact))
 
 
 def test_rare_values_and_ids_are_not_named():

@@ -68,6 +68,11 @@ def test_subgroups_of_a_model_use_its_decisions(model):
     assert expected in text_of(model.to_html(by=side), "subgroups")
 
 
+def test_a_model_of_noise_is_not_advised(model):
+    assert "Do not act" in quick_model("prior").fit(X[:, :1], y).to_html()
+    assert "Do not act" not in model.to_html()
+
+
 def test_many_classes_and_costs_by_row():
     labels = np.where(np.arange(len(y)) % 5 == 1, 2, y)
     page = quick_model().fit(X, labels).to_html(X=X, y=labels, by=0)

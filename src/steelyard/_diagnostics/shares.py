@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._diagnostics.ranking import Ranking
+from steelyard.decision._outcomes import rate
 from steelyard.model_selection._statistics import Interval
 
-_Z = 1.959963984540054
 _LEAST_BIN_ROWS = 20
 
 
 def share(hits: Mask, weights: Floats) -> Interval | None:
-    """Wilson's 95% interval, on Kish's effective number of rows. None if there is no row."""
+    """With Clopper and Pearson's 95% interval, as for a goal. None if there is no row."""
     if not weights.any():
         return None
-    weights = weights / weights.max()
-    n, p = weights.sum() ** 2 / (weights**2).sum(), float(np.average(hits, weights=weights))
-    centre = (p + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    reach = _Z * math.sqrt(p * (1 - p) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-    return Interval(p, max(0.0, min(p, centre - reach)), min(1.0, max(p, centre + reach)))
+    found = rate(float(weights @ hits), float(weights.sum()), float(weights @ weights))
+    return Interval(found.value, found.low, found.high)
 
 
 @dataclass(frozen=True, eq=False)

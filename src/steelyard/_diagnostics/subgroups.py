@@ -19,7 +19,7 @@ from steelyard.model_selection._statistics import Interval
 
 LEAST_ROWS = 20  # A value of fewer rows could point at a person.
 _MOST_NAMED = 20
-_MOST_COLUMNS = 20
+_MOST_COLUMNS = 10
 _FEW_NUMBERS = 10
 _CROWDED = 50
 _RANGES = 4

@@ -51,12 +51,14 @@ class Reporting:
 
     def columns(self, table: "LoadedTable") -> "pl.DataFrame":
         """Those that `--by` names. Call before the long work too, since one may be absent."""
+        import polars as pl
+
         names = [
             table.column(name)
             for entry in self.by or ()
             for name in ([entry] if entry in table.frame.columns else split_commas(entry))
         ]
-        return table.frame[list(dict.fromkeys(names))]
+        return pl.DataFrame([table.frame[name] for name in dict.fromkeys(names)])
 
     def origin(self, data: "Dataset", remarks: list[str], *, quiet: bool) -> "Origin":
         from steelyard.report._data import Origin

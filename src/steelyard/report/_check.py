@@ -48,7 +48,7 @@ def check_page(
         n_rows=found.rows,
         weighted=weights is not None,
         columns=describe_columns(problem.table),
-        warnings=origin.warnings,
+        warnings=origin.shareable_warnings,
         measures=_scored.as_intervals(found.goal.measures),
         before=_scored.as_intervals(found.goal_before.measures),
         drifts=found.columns[:_MOST_DRIFTS],

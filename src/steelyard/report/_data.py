@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from scipy import sparse
@@ -22,6 +23,7 @@ _KINDS = {
     "category": "text",
 }
 _MOST_COLUMNS = 200
+_QUOTED_ROW = re.compile(r"^(Left out [^(]*) \(.*\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Origin:
     warnings: list[str] = field(default_factory=list)
     command: str | None = None
     splits: list[Split] = field(default_factory=list)
+
+    @property
+    def shareable_warnings(self) -> list[str]:
+        """The reader quotes a row that it left out, which may yet be somebody's record."""
+        return [_QUOTED_ROW.sub(r"\1", warning) for warning in self.warnings]
 
 
 @dataclass(frozen=True)

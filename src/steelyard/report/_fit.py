@@ -118,7 +118,7 @@ def fit_page(classifier: RareEventClassifier, origin: Origin, training: Training
         n_rows=sum(summary.classes.values()),
         weighted=held is not None and any(view.ranking.weights is not None for view in views),
         columns=describe_columns(problem.table) if problem else [],
-        warnings=[*origin.warnings, *summary.warnings],
+        warnings=[*origin.shareable_warnings, *summary.warnings],
         scheme=SCHEMES[summary.scheme],
         measures=_scored.as_intervals(summary.goal.measures),
         saved=held is None,

@@ -23,7 +23,7 @@ from steelyard.report._data import SCHEMES, Origin, describe_columns, subject_of
 from steelyard.report._explorer import MOST_VIEWS, Kind, Prices, View, make_view
 from steelyard.report._page import deliver, render_card, render_page
 
-_MOST_METHODS = 150
+_MOST_METHODS = 100
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def study_page(study: Study, origin: Origin) -> str:
         n_columns=problem.table.n_columns,
         weighted=problem.weights is not None,
         columns=describe_columns(problem.table),
-        warnings=[*origin.warnings, *study.warnings],
+        warnings=[*origin.shareable_warnings, *study.warnings],
         words=WORDS,
         scheme=SCHEMES[study.scheme],
         lower_is_better=study.metric in LOWER_IS_BETTER,
