@@ -89,10 +89,14 @@ def read_time(time: Any, n_rows: int) -> Indices | None:
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
+    if np.prod(getattr(sample_weight, "shape", ())[1:]) > 1:
+        raise DataError("sample_weight has several columns. Give one weight for each row.")
     column = _as_column("sample_weight", sample_weight, n_rows)
     weights = column.floats() if column.kind not in ("category", "time") else np.array([np.nan])
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise DataError("Weights must be numbers of 0 or more, with none missing and not all zero.")
+        raise DataError(
+            "Weights must be numbers of 0 or more, with none missing and not every weight zero."
+        )
     return weights
 
 

@@ -84,7 +84,7 @@ def _random_cut(
     sizes, totals = work.sizes, work.totals
     first, last = len(sizes), 0
     for i in range(np.uintp(start), np.uintp(stop)):
-        level = np.intp(bins[feature, rows[i]])
+        level = int(np.intp(bins[feature, rows[i]]))
         sizes[np.uintp(level)] += 1
         first, last = min(first, level), max(last, level)
     low, high, passed = first, last, sizes[first]
@@ -135,7 +135,7 @@ def _cut_indicator(
     for i in range(np.uintp(start), np.uintp(stop)):
         weight = np.int64(bins[feature, rows[i]]) * weights[i]
         above += weight
-        n_above += np.int64(bins[feature, rows[i]])
+        n_above += bins[feature, rows[i]]
         positive += weight * codes[i]
     below = work.totals[0, 0] + work.totals[0, 1] - above
     if not least <= n_above <= stop - start - least:

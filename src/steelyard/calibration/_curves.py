@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit, softmax
 from sklearn.isotonic import isotonic_regression
 
-from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 
 Method = Literal["shift", "sigmoid", "isotonic"]
 
@@ -50,7 +50,7 @@ class Calibrator:
     ) -> Calibrator:
         """`margins` has a column for each class: its log-odds, or a decision value."""
         weights = np.ones(len(codes)) if weights is None else weights
-        margins, codes, weights = (part[weights > 0] for part in (margins, codes, weights))
+        margins, codes, weights = margins[weights > 0], codes[weights > 0], weights[weights > 0]
         judged = [1] if margins.shape[1] == 2 else range(margins.shape[1])
         return cls(tuple(_curve(margins[:, c], codes == c, weights, method) for c in judged))
 
@@ -89,7 +89,8 @@ def _curve(scores: Floats, truth: Mask, weights: Floats, method: Method | Litera
     # In units of one rare row, so that the weights' own scale does not matter.
     weights = weights / weights[rare].mean()
     slope = 1.0 if method == "shift" else fit_slope(scores, truth, weights)
-    knots, log_odds = np.zeros(1), np.zeros(1)
+    knots: Array = np.zeros(1)
+    log_odds: Array = np.zeros(1)
     if method == "isotonic":
         knots, log_odds = _isotonic_knots(scores, truth, rare, weights, slope)
     shape = Curve(method, knots, log_odds, slope)(scores)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats
+from steelyard._core.arrays import Array, Floats
 from steelyard._params import Rule, instance, real
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -113,9 +113,7 @@ def rescale(probabilities: Floats, factors: Floats) -> Floats:
     return scaled / np.maximum(scaled.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
 
-def stated_prior(
-    prevalence: Any, prior: Floats, classes: list[Any], positive: int | None
-) -> Floats:
+def stated_prior(prevalence: Any, prior: Floats, classes: list[Any], positive: int | None) -> Array:
     """Each class's share in deployment. Those not named share the rest as they did in training."""
     if prevalence is None:
         return prior

@@ -46,12 +46,12 @@ def calibration_table(
     """
     integer(1).check("bins", bins, "calibration_table")
     labels = as_labels("y_true", y_true)
-    p = checked_probabilities(as_numbers("probabilities", probabilities, len(labels)))
+    p: Any = checked_probabilities(as_numbers("probabilities", probabilities, len(labels)))
     weights = as_weights(sample_weight, len(labels))
     weights = np.ones(len(p)) if weights is None else weights
     if not (truth := labels == pos_label).any():
         check_pos_label(pos_label, labels)
-    truth, p, weights = (part[weights > 0] for part in (truth, p, weights))
+    truth, p, weights = truth[weights > 0], p[weights > 0], weights[weights > 0]
     order = np.argsort(p)
     expected = np.cumsum((weights * p)[order])
     edges = p[order[np.searchsorted(expected, expected[-1] * np.arange(1, bins) / bins)]]

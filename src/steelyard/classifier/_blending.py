@@ -11,16 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices
 
-_PULL = 60.0
+_PULL = 10.0
 _LEAST_SHARE = 0.02  # Below this, a member is not worth its time and space.
 
 
 @dataclass(frozen=True)
 class Pooled:
-    weights: Floats
-    intercepts: Floats
+    weights: Array
+    intercepts: Array
     log_loss: float
 
 

@@ -11,7 +11,7 @@ from steelyard.exceptions import InvalidParameterError
 
 STAGED = ("easy", "cascade", "self-paced")
 _FAMILIES = {
-    "lightgbm": ("lightgbm",),
+    "lightgbm": ("lightgbm", "deep-lightgbm"),
     "logistic": ("logistic", "spline-logistic", "kernel-logistic"),
     "forest": ("forest", "extra-trees"),
 }
@@ -38,7 +38,15 @@ class Candidate:
 
 
 # Under a time budget they are tried in this order, so unlike ones come first.
-_UNTREATED = ("lightgbm", "logistic", "extra-trees", "kernel-logistic", "forest", "spline-logistic")
+_UNTREATED = (
+    "lightgbm",
+    "logistic",
+    "extra-trees",
+    "kernel-logistic",
+    "deep-lightgbm",
+    "forest",
+    "spline-logistic",
+)
 _TREATED = (
     Candidate("forest", "balanced-forest"),
     Candidate("extra-trees", "self-paced"),
@@ -60,7 +68,7 @@ def make_candidates(model: str, treatment: str, counts: Indices) -> list[Candida
             f"{treatment} cannot be used as a treatment here. {hint}; the treatments are "
             f"{', '.join(TREATMENTS)}."
         )
-    models = _UNTREATED if model == "auto" else (model,)
+    models: tuple[str, ...] = _UNTREATED if model == "auto" else (model,)
     if treatment == "balanced-forest":
         models = tuple(name for name in models if name in _FAMILIES["forest"])
         if not models:

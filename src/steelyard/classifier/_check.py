@@ -15,6 +15,7 @@ from steelyard.classifier._drift import Histogram, count, count_scores, distance
 from steelyard.classifier._fitting import reliability
 from steelyard.classifier._model import Model
 from steelyard.classifier._summary import MEASURE_WORDS, GoalStatus, as_plain, in_words, ranking
+from steelyard.decision._binomial import effective, lower_bound
 from steelyard.decision._costs import decide
 from steelyard.decision._outcomes import Estimate, mean, measure_rows, rate
 from steelyard.decision._promises import Budget, Promise
@@ -22,6 +23,7 @@ from steelyard.decision._promises import Budget, Promise
 # Drift must be both large and more than noise.
 _LARGE_INDEX, _LEVEL = 0.2, 0.01
 _LARGE_RATIO = 1.25
+_OPTIMISM = 0.05  # Of a held-out figure whose threshold was chosen on the same rows.
 _FEW_ROWS = 100
 
 
@@ -119,7 +121,7 @@ def check(
     scores, level = model.probabilities(columns, n_jobs), _LEVEL / (len(model.histograms) + 1)
     fields = [(j, field) for j, field in enumerate(model.schema.fields) if field.feature]
     drifts = [
-        _column_drift(j, field, before, columns.column(place), level)
+        _column_drift(j, field, before, columns.column(place), weights, level)
         for place, ((j, field), before) in enumerate(zip(fields, model.histograms, strict=True))
         if before is not None
     ]
@@ -155,9 +157,14 @@ def check(
 
 
 def _column_drift(
-    position: int, field: Field, before: Histogram, column: Column, level: float
+    position: int,
+    field: Field,
+    before: Histogram,
+    column: Column,
+    weights: Floats | None,
+    level: float,
 ) -> ColumnDrift:
-    now = count(field, column, before.edges)
+    now = count(field, column, before.edges, weights)
     psi, p_value = distance(before.counts, now)
     shares = np.array([before.counts / before.counts.sum(), now / now.sum()])
     unseen = shares[:, -2] * (field.kind == "text")
@@ -176,7 +183,9 @@ def _prevalence(
         # The training share is an estimate too.
         rows = model.summary.classes[str(model.classes[code])]
         slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
-        changed = bool(observed.low > expected * slack or observed.high < expected / slack)
+        hits, trials = effective(weights @ (codes == code), weights.sum(), weights @ weights)
+        low, high = (lower_bound(n, trials, _LEVEL / 2) for n in (hits, trials - hits))
+        changed = bool(low > expected * slack or 1 - high < expected / slack)
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
 
 
@@ -210,8 +219,10 @@ def _verdict(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
         most = max(goal.share, then.high)
         return "met" if now.low <= goal.share else "missed" if now.low > most else "unclear"
     if goal._measure_name == "cost":
-        return "met" if now.value <= then.high else "missed" if now.low > then.high else "unclear"
-    return "met" if now.value >= then.low else "missed" if now.high < then.low else "unclear"
+        most = then.high + _OPTIMISM * abs(then.value)
+        return "met" if now.value <= most else "missed" if now.low > most else "unclear"
+    least = then.low - _OPTIMISM * abs(then.value)
+    return "met" if now.value >= least else "missed" if now.high < least else "unclear"
 
 
 def _problems(found: Check) -> Iterator[str]:

@@ -35,7 +35,7 @@ class Schema:
 
     @classmethod
     def learn(cls, table: Table, dropped: list[int]) -> Schema:
-        names = names_of(table) or [None] * table.n_columns
+        names: list[Any] = list(names_of(table) or ()) or [None] * table.n_columns
         if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
             raise DataError(f"Several columns are named {repeated[0]!r}. Give each its own name.")
         fields = []

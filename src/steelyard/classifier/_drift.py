@@ -25,7 +25,7 @@ class Histogram:
     counts: NDArray[np.float64]
 
     @classmethod
-    def learn(cls, field: Field, column: Column) -> Histogram:
+    def learn(cls, field: Field, column: Column, weights: Floats | None) -> Histogram:
         edges = np.zeros(0)
         if isinstance(field.feature, Number):
             values = field.feature.encode(column)[0][~column.missing]
@@ -33,14 +33,16 @@ class Histogram:
             # Cutting on both sides gives a value that many rows share a bin of its own.
             distinct, repeats = np.unique(deciles, return_counts=True)
             edges = np.unique(np.concatenate([distinct + 1e-6, distinct[repeats > 1] - 1e-6]))
-        return cls(edges, count(field, column, edges))
+        return cls(edges, count(field, column, edges, weights))
 
 
 def n_bins(field: Field, edges: Floats) -> int:
     return len(_known(field) if isinstance(field.feature, Category) else edges) + 2
 
 
-def count(field: Field, column: Column, edges: Floats) -> NDArray[np.float64]:
+def count(
+    field: Field, column: Column, edges: Floats, weights: Floats | None = None
+) -> NDArray[np.float64]:
     """A date has one bin, since newer rows are meant to be later."""
     size, bins = n_bins(field, edges), np.zeros(len(column.values), np.intp)
     if isinstance(field.feature, Category):
@@ -48,7 +50,13 @@ def count(field: Field, column: Column, edges: Floats) -> NDArray[np.float64]:
         bins = np.array([place.get(v, size - 2) for v in column.distinct().tolist()])[column.values]
     elif isinstance(field.feature, Number):
         bins = np.searchsorted(edges, field.feature.encode(column)[0])
-    return np.bincount(np.where(column.missing, size - 1, bins), minlength=size).astype(np.float64)
+    bins = np.where(column.missing, size - 1, bins)
+    return np.bincount(bins, _as_rows(weights, len(bins)), size).astype(np.float64)
+
+
+def _as_rows(weights: Floats | None, n_rows: int) -> Floats:
+    """Scaled to add up to the number of equal rows that they are worth."""
+    return np.ones(n_rows) if weights is None else weights * (weights.sum() / (weights @ weights))
 
 
 def _known(field: Field) -> list[str]:
@@ -56,13 +64,15 @@ def _known(field: Field) -> list[str]:
     return [level for level in (*field.feature.levels, *field.feature.implied) if level is not None]
 
 
-def count_scores(probabilities: Floats, prior: Floats, weights: Floats | None) -> Floats:
+def count_scores(
+    probabilities: Floats, prior: Floats, weights: Floats | None
+) -> NDArray[np.float64]:
     """For each class, by log-odds. A row is shared between its two nearest bins.
 
     The reference comes from the models of the folds. With hard edges, a clump of tied scores that
     the refitted model moves a little would look like drift.
     """
-    weights = np.ones(len(probabilities)) if weights is None else weights / weights.mean()
+    weights = _as_rows(weights, len(probabilities))
     odds = logit(probabilities.clip(1e-12, 1 - 1e-12)) - logit(prior.clip(1e-12, 1 - 1e-12))
     places = (np.where(prior > 0.5, -odds, odds) - _LOWEST_SCORE).clip(0, SCORE_BINS - 1 - 1e-9)
     counts = np.zeros((len(prior), SCORE_BINS))

@@ -28,7 +28,7 @@ from steelyard.classifier._fitting import Job, fit_model
 from steelyard.classifier._inputs import known_codes, read_problem
 from steelyard.classifier._model import HeldOut, Model
 from steelyard.decision._costs import decide
-from steelyard.decision._goals import GOAL, BestRate, Goal, GoalName, Prior, as_goal
+from steelyard.decision._goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard.decision._holdout import HOLDOUT
 from steelyard.exceptions import SteelyardWarning
 
@@ -58,8 +58,8 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
     goal : {"mcc", "f1", "g_mean", "prior"} or a goal of `steelyard.decision`, default="mcc"
         What `predict` is to achieve.
     model : str, default="auto"
-        Use only "logistic", "spline-logistic", "kernel-logistic", "forest", "extra-trees" or
-        "lightgbm".
+        Use only "logistic", "spline-logistic", "kernel-logistic", "forest", "extra-trees",
+        "lightgbm" or "deep-lightgbm".
     treatment : str, default="auto"
         Use only "none", "weights", "balanced-forest", "easy", "cascade", "self-paced", or a
         sampler's name such as "gus" or "smote".
@@ -289,7 +289,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         self.held_out_proba_ = held_out and held_out.evidence.scores
         names = [field.name for field in model.schema.fields]
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names[0] is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -331,9 +331,7 @@ def load(path: str | Path) -> RareEventClassifier:
     steelyard.exceptions.ModelFileError: There is no file 'absent.steelyard'. Check the path.
     """
     model = read_model(path)
-    named = isinstance(model.goal, BestRate | Prior)
-    goal: Any = getattr(model.goal, "name", "prior") if named else model.goal
-    estimator = RareEventClassifier(goal, random_state=model.summary.seed)
+    estimator = RareEventClassifier(goal_argument(model.goal), random_state=model.summary.seed)
     estimator._adopt(model, None)
     estimator.pos_label = estimator.pos_label_
     return estimator

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._features.suspects import Suspect, find_suspects
 from steelyard._progress import Progress
 from steelyard._tables import TypedTable, as_table
@@ -59,7 +59,8 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
     job.goal._require_positive(positive, len(classes))
     for name in job.goal._columns if isinstance(job.goal, Costs) else ():
         cost_per_row(name, problem.table, len(labels))  # Refused now, not after the fit.
-    learning, aside = everything, None
+    learning: Array = everything
+    aside = None
     if share := holdout_share(job.holdout, job.goal, labels.codes, positive):
         learning, aside = set_aside(labels.codes, share, problem.groups, problem.time, rng)
     drawn = learning[draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)]
@@ -129,7 +130,7 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         goal=job.goal,  # type: ignore[arg-type]
         rule=rule,
         tally=facts.tally and facts.tally.compact(_TALLY_STEPS),
-        histograms=_histograms(problem, schema, suspects, prior / problem.prior(everything), rng),
+        histograms=_histograms(problem, schema, suspects, factors, rng),
         score_counts=count_scores(scores, prior, held.weights),
         summary=summary,
     )
@@ -191,14 +192,15 @@ def _histograms(
     rng: np.random.RandomState,
 ) -> tuple[Histogram | None, ...]:
     """Of training rows in the class shares of deployment. An id has none: new rows have new ids."""
-    chance = (odds / odds.max())[problem.labels.codes]
-    chance = chance * min(1, MOST_ROWS_OF_A_CLASS / chance.sum())
-    rows = np.flatnonzero(rng.uniform(size=len(chance)) < chance)
-    columns = schema.read(as_table(problem.table.take(rows if len(rows) else np.arange(1))))
+    rows = rng.permutation(len(problem.labels))[:MOST_ROWS_OF_A_CLASS]
+    weights = odds[problem.labels.codes[rows]] * (
+        1 if problem.weights is None else problem.weights[rows]
+    )
+    columns = schema.read(as_table(problem.table.take(rows)))
     ids = {suspect.column for suspect in suspects if suspect.kind in ("id", "entity")}
     used = [(j, field) for j, field in enumerate(schema.fields) if field.feature]
     return tuple(
-        None if j in ids else Histogram.learn(field, columns.column(place))
+        None if j in ids else Histogram.learn(field, columns.column(place), weights)
         for place, (j, field) in enumerate(used)
     )
 

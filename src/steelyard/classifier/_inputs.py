@@ -27,7 +27,7 @@ def read_problem(
         raise DataError("A classifier requires y to be passed, but the target y is None.")
     table = dense_table(X)
     y = y if hasattr(y, "__len__") or hasattr(y, "shape") else np.asarray(y)
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+    if getattr(y, "shape", ())[1:] == (1,):
         y = column_or_1d(y, warn=True)
     require_length("y", y, table.n_rows)
     labels = Target(y).labels

@@ -107,7 +107,8 @@ def _basis(rows: Rows, form: Form, rng: np.random.RandomState) -> Basis:
     scale = np.where(span > 0, 1 / np.maximum(spread, 1e-9), 0)
     centre = drawn_in.mean(axis=0) * scale
     plain = (drawn_in * scale - centre).clip(-10, 10)
-    directions, phases = np.zeros((width, 0)), np.zeros(0)
+    directions: Floats = np.zeros((width, 0))
+    phases: Floats = np.zeros(0)
     if form == "splines":
         directions, phases = _ramps(plain, np.flatnonzero(~two_valued)[: _MOST_RAMPS // 2])
     elif form == "kernel":
@@ -116,7 +117,9 @@ def _basis(rows: Rows, form: Form, rng: np.random.RandomState) -> Basis:
         directions = rng.normal(size=(width, _WAVES)) * reach / np.sqrt(plain.var(0).sum() or 1)
         phases = rng.uniform(0, 2 * np.pi, _WAVES)
     shape: Literal["ramp", "wave"] = "wave" if form == "kernel" else "ramp"
-    return Basis(squeeze, scale, centre, shape, np.float32(directions), np.float32(phases))  # type: ignore[arg-type]
+    return Basis(
+        squeeze, scale, centre, shape, directions.astype(np.float32), phases.astype(np.float32)
+    )
 
 
 def _ramps(plain: Floats, columns: np.ndarray) -> tuple[Floats, Floats]:

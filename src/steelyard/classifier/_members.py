@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -34,7 +35,7 @@ _FEWEST_DRAWN = 30
 def fit_members(candidate: Candidate, rows: Rows, seed: int, setting: int | None) -> list[Member]:
     """On a fold (`setting` is None), one for each of its settings. Else that one, at full size."""
     rng, model = np.random.RandomState(seed), candidate.model
-    if model != "lightgbm":
+    if model in (*_FORMS, *_FORESTS):
         most = _MOST_FOR_FORESTS if model in _FORESTS else _MOST_FOR_LINEAR
         rows = rows.at_most(most * 2 // min(rows.n_classes, 6), rng)
     n_trees = int(np.clip(2_500_000 // len(rows.codes), 80, 300) * (0.4 if setting is None else 1))
@@ -52,7 +53,7 @@ def fit_members(candidate: Candidate, rows: Rows, seed: int, setting: int | None
         trees = grow_trees(rows, n_trees, rng, random_cuts=model == "extra-trees")
         parts.append(Trees.pack(trees, "shares"))
     else:
-        parts.append(boost(rows, rng))
+        parts.append(boost(rows, rng, deep=model == "deep-lightgbm"))
     # Keeping a share β of a class multiplied its odds by β.
     return [Member((part,), -np.log(rows.kept)) for part in parts]
 
@@ -64,7 +65,7 @@ def _treated(candidate: Candidate, rows: Rows, rng: np.random.RandomState) -> Ro
         totals = np.bincount(rows.codes, rows.weights, rows.n_classes)
         weights = 1 / totals[rows.codes] * (1 if rows.weights is None else rows.weights)
         return replace(rows, weights=weights)
-    settings = {"random_state": rng.randint(MAX_SEED), "n_jobs": 1}
+    settings: dict[str, Any] = {"random_state": rng.randint(MAX_SEED), "n_jobs": 1}
     if candidate.treatment == "gus":
         # A full search among mixtures would take longer than all the models together.
         settings |= {"n_components": 3, "covariance_type": "diag"}
@@ -75,8 +76,8 @@ def _treated(candidate: Candidate, rows: Rows, rng: np.random.RandomState) -> Ro
     source = sampler.plan_.source
     if candidate.treatment in ("gus", "rus"):
         return rows.sample(source)
-    weights = None if rows.weights is None else rows.weights[source]
-    return Rows(np.asarray(X, dtype=np.float32), codes, weights, rows.kept)
+    carried = None if rows.weights is None else rows.weights[source]
+    return Rows(np.asarray(X, dtype=np.float32), codes, carried, rows.kept)
 
 
 def _balanced_size(rows: Rows) -> int:
@@ -101,7 +102,7 @@ def _staged(candidate: Candidate, rows: Rows, n_trees: int, rng: np.random.Rando
         elif model in _FORMS:
             parts += fit_linear(subset, _FORMS[model], SPREADS[_FORMS[model]][1:2], rng)
         else:
-            parts.append(boost(subset, rng, effort=0.2))
+            parts.append(boost(subset, rng, deep=model == "deep-lightgbm", effort=0.2))
         if candidate.treatment != "easy" and stage + 1 < _STAGES:
             shares = softmax(parts[-1].logits(rows.X, 1), axis=1)
             denial += 1 - shares[np.arange(len(shares)), rows.codes]

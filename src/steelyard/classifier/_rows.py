@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Rows:
         return self if self.counts.max() <= each else self.sample(draw_each(self.codes, each, rng))
 
 
-def draw_each(codes: Indices, most: int, rng: np.random.RandomState) -> Indices:
+def draw_each(codes: Indices, most: int, rng: np.random.RandomState) -> Array:
     """Up to `most` rows of every class, at random, in their order."""
     members = (np.flatnonzero(codes == code) for code in range(int(codes.max()) + 1))
     drawn = [rows if len(rows) <= most else rng.permutation(rows)[:most] for rows in members]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats
 from steelyard._kernels.threads import serial_blas, thread_count
 from steelyard._progress import Progress
 from steelyard.calibration._curves import Calibrator
@@ -34,7 +34,7 @@ _REFIT_COST = 2.5  # Of one fold's fit: it has more rows and more trees.
 class Trained:
     blend: Blend
     candidates: tuple[CandidateResult, ...]
-    scored: Indices  # The rows that have out-of-fold probabilities.
+    scored: Array  # The rows that have out-of-fold probabilities.
     probabilities: Floats
     weights: Floats  # Theirs, raised to stand for the rows that were not drawn.
 

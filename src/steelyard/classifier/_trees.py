@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Indices, Mask
 from steelyard._kernels.forest import Growth, Nodes, grow_forest
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard.classifier._rows import Rows
@@ -16,6 +16,10 @@ from steelyard.classifier._scoring import Trees
 
 LEAST_LEAF = 3  # No leaf describes a single row.
 _MANY_RARE = 2000
+_LINES = (
+    *("split_feature", "threshold", "left_child", "right_child"),
+    *("leaf_value", "internal_count", "leaf_count"),
+)
 
 
 def grow_trees(
@@ -56,12 +60,15 @@ def _balanced_draw(rows: Rows, each: int) -> Callable[[int], Indices]:
     return draw
 
 
-def boost(rows: Rows, rng: np.random.RandomState, *, effort: float = 1.0) -> Trees:
-    """Many small steps, on trees whose size follows the number of rare rows."""
+def boost(rows: Rows, rng: np.random.RandomState, *, deep: bool, effort: float = 1.0) -> Trees:
+    """Many small steps, on trees whose size follows the number of rare rows.
+
+    That suits noisy labels. `deep` is for clean ones: large trees, whose leaves are hardly shrunk.
+    """
     import lightgbm
 
     n_classes, plenty = rows.n_classes, rows.n_rare >= _MANY_RARE // 2
-    rounds = max(10, int(effort * 250 / max(1, n_classes / 3)))
+    rounds = max(10, int(effort * (120 if deep else 250) / max(1, n_classes / 3)))
     options: dict[str, Any] = {
         "objective": "binary" if n_classes == 2 else "multiclass",
         "num_class": 1 if n_classes == 2 else n_classes,
@@ -82,24 +89,54 @@ def boost(rows: Rows, rng: np.random.RandomState, *, effort: float = 1.0) -> Tre
         "verbosity": -1,
         "seed": rng.randint(MAX_SEED),
     }
+    if deep:
+        options |= {
+            "learning_rate": min(0.2, 12.0 / rounds),
+            "num_leaves": 63 if plenty else 31,
+            "min_data_in_leaf": 20 if plenty else 4,
+            "lambda_l2": 1e-3,
+            "max_delta_step": 3.0,
+            "feature_fraction": 1.0,
+            "bagging_fraction": 1.0,
+            "extra_trees": not plenty,  # Random cuts keep it from memorising a few rare rows.
+        }
     data = lightgbm.Dataset(rows.X, rows.codes, weight=rows.unit_weights, params=options)
     return from_lightgbm(lightgbm.train(options, data, rounds).model_to_string(), n_classes)
 
 
-def from_lightgbm(text: str, n_classes: int) -> Trees:
-    """Read LightGBM's text model, whose trees take turns among many classes."""
+def from_lightgbm(text: str, n_classes: int, least_leaf: int = LEAST_LEAF) -> Trees:
+    """Read LightGBM's text model, whose trees take turns among many classes.
+
+    LightGBM only estimates the size of a leaf while it grows, so some are too small.
+    """
     trees = []
     for number, block in enumerate(text.partition("end of trees")[0].split("\nTree=")[1:]):
         lines = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-        feature, threshold, left, right, leaves = (
-            np.array(lines.get(name, "").split(), dtype=np.float64)
-            for name in ("split_feature", "threshold", "left_child", "right_child", "leaf_value")
+        feature, threshold, left, right, leaves, *sizes = (
+            np.array(lines.get(name, "").split(), dtype=np.float64) for name in _LINES
         )
-        # The children of split i go to 2i + 1 and 2i + 2. LightGBM numbers leaf j as ~j.
-        held = np.append(0 if len(left) else -1, np.column_stack([left, right])).astype(np.intp)
+        children = np.column_stack([left, right]).astype(np.intp)
+        # LightGBM numbers leaf j as ~j, which counts from the end.
+        small = np.concatenate([sizes[0], sizes[1][::-1]])[children] < least_leaf
+        kept, held = _without_small_leaves(children, small)
+        feature, threshold = feature[kept], threshold[kept]
         split = np.where(held >= 0, held, -1)
         value = np.zeros((len(held), n_classes))
         value[held < 0, 1 if n_classes == 2 else number % n_classes] = leaves[~held[held < 0]]
         features = np.append(feature, -1).astype(np.int32)
         trees.append(Nodes(features[split], np.append(threshold, 0)[split], 2 * split + 1, value))
     return Trees.pack(trees, "logits")
+
+
+def _without_small_leaves(children: Indices, small: Mask) -> tuple[Mask, Indices]:
+    """A split with a small side gives way to its other side.
+
+    Returns the splits that stay, and what each node holds: a split's new number, or a leaf's. The
+    children of split i are the nodes 2i + 1 and 2i + 2.
+    """
+    kept = ~(small[:, 0] | small[:, 1])
+    held = np.append(0 if len(children) else -1, children[kept])
+    for split in np.flatnonzero(~kept):  # Parents come before their children.
+        held[held == split] = children[split, int(small[split, 0])]
+    held[held >= 0] = np.cumsum(kept)[held[held >= 0]] - 1
+    return kept, held

@@ -78,7 +78,7 @@ def _columns(model: Model) -> None:
             edges, counts = histogram.edges, histogram.counts
             _require(edges.ndim == 1 and (np.diff(edges) > 0).all(), "bins are out of order")
             _shaped("a histogram", (n_bins(field, edges),), counts)
-            _require((counts >= 0).all() and counts.sum() >= 1, "a histogram is empty")
+            _require((counts >= 0).all() and counts.sum() > 0.5, "a histogram is empty")
 
 
 def _feature(field: Field) -> None:

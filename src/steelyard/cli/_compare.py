@@ -1,7 +1,8 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from steelyard.cli._goal import Aim
 from steelyard.cli._options import Reading, Run, Source, split_commas, with_option_groups
 from steelyard.cli._output import print_json, warn
 from steelyard.cli._reporting import Reporting
@@ -11,6 +12,7 @@ from steelyard.exceptions import InvalidParameterError
 @with_option_groups
 def compare(
     source: Source,
+    aim: Aim,
     run: Run,
     reading: Reading,
     reporting: Reporting,
@@ -23,8 +25,9 @@ def compare(
         typer.Option(metavar="NAME", help="forest (the default), logistic, lightgbm or svm."),
     ] = None,
     metric: Annotated[
-        str, typer.Option(metavar="NAME", help="What the verdict rests on.")
-    ] = "average_precision",
+        str | None,
+        typer.Option(metavar="NAME", help="What the verdict rests on. Default: average_precision."),
+    ] = None,
     ratio: Annotated[
         str | None,
         typer.Option(metavar="R,R", help="Rare over common rows after resampling; each is tried."),
@@ -45,18 +48,21 @@ def compare(
     from steelyard.report._study import study_page
 
     ratios = [_number(part) for part in split_commas(ratio)]
+    aim.parsed()  # A bad goal is refused before the file is read.
     reporting.check(source.file)
     data = load(source, reading)
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
     warn(remarks, quiet=run.quiet)
     origin = reporting.origin(data, remarks, quiet=run.quiet)
+    features, goal = data.features(), aim.parsed(data.table.column)
     study = model_selection.compare(
-        data.features(),
+        features,
         labels,
         methods=methods,
         model=model,
         metric=metric,
+        goal=_with_costs_at_hand(goal, data, features.columns),
         ratio=ratios,
         folds=folds,
         repeats=repeats,
@@ -74,6 +80,18 @@ def compare(
             print_json({**about, **study.to_dict(), "warnings": [*remarks, *study.warnings]})
         else:
             print_study(study, data)
+
+
+def _with_costs_at_hand(goal: Any, data: Any, features: list[str]) -> Any:
+    """A column of costs that is no feature is passed by its values."""
+    from steelyard.cli._fit import cost_columns
+    from steelyard.decision._row_costs import cost_per_row
+
+    apart = [name for name in cost_columns(goal, data) if name not in features]
+    if not apart:
+        return goal
+    values = {name: cost_per_row(name, data.frame, data.frame.height) for name in apart}
+    return type(goal)(**{role: values.get(cost, cost) for role, cost in goal._given.items()})
 
 
 def _number(text: str) -> float:

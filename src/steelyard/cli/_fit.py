@@ -62,7 +62,8 @@ def fit(
     remarks = [*data.table.warnings, *spelling]
     warn(remarks, quiet=run.quiet)
     told = reporting.origin(data, remarks, quiet=run.quiet)
-    goal, weight = aim.parsed(data.table.column) or "mcc", weight and data.table.column(weight)
+    goal: Any = aim.parsed(data.table.column) or "mcc"
+    weight = weight and data.table.column(weight)
     features = data.features(weight)
     costs = [name for name in cost_columns(goal, data) if name not in features.columns]
     classifier = RareEventClassifier(

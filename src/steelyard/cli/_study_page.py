@@ -44,6 +44,13 @@ def print_study(study: Study, data: Dataset) -> None:
         ["method", *(WORDS[metric] for metric in _RULE_COLUMNS), *tuned],
         map(_decisions, study),
     )
+    if at_goal := study.results[0].goal:
+        shown = [m for m in ("cost", "f_beta", "alert_rate", *_RULE_COLUMNS) if m in at_goal]
+        page.table(
+            f"Calibrated, and aiming for {study.goal}" + " (cost is per row)" * ("cost" in shown),
+            ["method", *(WORDS[metric] for metric in shown)],
+            ([r.name, *(_figure((r.goal or {})[m], 3) for m in shown)] for r in study),
+        )
     if study.positive is None:
         page.table(
             "Average precision of each class",

@@ -87,7 +87,9 @@ class Costs(Goal):
             return "the least expected cost under a cost matrix"
         costs = (
             f"a {name.replace('_', ' ')} costs "
-            + (f"its row's {cost!r}" if isinstance(cost, str) else reprlib.repr(cost))
+            + (f"its row's {cost!r}" if isinstance(cost, str) else f"{cost:g}")
+            if not isinstance(cost, tuple)
+            else f"a {name.replace('_', ' ')} has its row's cost"
             for name, cost in self._given.items()
         )
         return f"the least expected cost, where {' and '.join(costs)}"

@@ -176,3 +176,8 @@ GOAL = one_of(*_NAMED) | instance("a goal such as Costs(...) or MinRecall(...)",
 
 def as_goal(goal: GoalName | Goal) -> Goal:
     return _NAMED[goal] if isinstance(goal, str) else goal
+
+
+def goal_argument(goal: Goal) -> Any:
+    """The goal as a user gives it: by its name, if it has one."""
+    return next((name for name, named in _NAMED.items() if named == goal), goal)

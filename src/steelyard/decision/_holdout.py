@@ -6,6 +6,7 @@ import numpy as np
 
 from steelyard._core.arrays import Indices
 from steelyard._params import one_of, real
+from steelyard.decision._evidence import Split
 from steelyard.decision._goals import Facts, Goal
 from steelyard.decision._promises import Promise
 from steelyard.exceptions import DataError
@@ -39,7 +40,7 @@ def set_aside(
     groups: Indices | None,
     time: Indices | None,
     rng: np.random.RandomState,
-) -> tuple[Indices, Indices]:
+) -> Split:
     """Training and held-out rows. The latter are whole groups, and the latest if there is time."""
     counts = np.bincount(codes)
     wanted = np.minimum(np.ceil(share * counts - 1e-9), counts - 1).astype(np.intp)
@@ -74,7 +75,7 @@ def _drawn(codes: Indices, groups: Indices, wanted: Indices, rng: np.random.Rand
         if lacking > 0:
             held |= members & (place <= waiting[lacking - 1])
         settled |= members
-    return held  # type: ignore[return-value]
+    return held
 
 
 def caveats(goal: Goal, facts: Facts, *, grouped: bool = False) -> list[str]:

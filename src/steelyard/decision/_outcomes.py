@@ -31,7 +31,7 @@ class Estimate:
     high: float
 
 
-def rate(hits: float, total: float, squares: float) -> Estimate:
+def rate(hits: Any, total: Any, squares: Any) -> Estimate:
     """A share of weighted rows, with Clopper and Pearson's interval."""
     right, trials = effective(hits, total, squares)
     high = 1 - lower_bound(trials - right, trials, _TAIL)
@@ -57,7 +57,10 @@ class Cells:
         weights = np.ones(len(truth)) if weights is None else weights
         cell = truth * size + decided
         return cls(
-            *(np.bincount(cell, w, size**2).reshape(size, -1) for w in (weights, weights**2))
+            *(
+                np.bincount(cell, w, size**2).astype(float).reshape(size, -1)
+                for w in (weights, weights**2)
+            )
         )
 
     @classmethod

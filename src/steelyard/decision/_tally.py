@@ -30,7 +30,7 @@ class Tally:
     @classmethod
     def of(cls, truth: Mask, scores: Floats, weights: Floats | None) -> Tally:
         weights = np.ones(len(truth)) if weights is None else weights
-        truth, scores, weights = (part[weights > 0] for part in (truth, scores, weights))
+        truth, scores, weights = truth[weights > 0], scores[weights > 0], weights[weights > 0]
         order, flagged, thresholds = rank_and_cut(scores)
         hits, alarms = (weights * truth)[order], (weights * ~truth)[order]
         totals = (running_total(part, flagged) for part in (hits, alarms, hits**2, alarms**2))

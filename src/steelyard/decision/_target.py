@@ -18,8 +18,8 @@ class Target:
     """Row `i` is of class `classes[codes[i]]`, and counts for `weights[i]` if there are weights."""
 
     classes: NDArray[Any]
-    codes: NDArray[np.intp]
-    weights: NDArray[np.float64] | None
+    codes: NDArray[Any]
+    weights: NDArray[Any] | None
 
     @classmethod
     def read(cls, y: Any, sample_weight: Any = None) -> Target:

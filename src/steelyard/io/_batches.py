@@ -75,13 +75,13 @@ def _parts(
         with ExitStack() as stack:
             source: Any = sys.stdin.buffer if file is None else stack.enter_context(file.open("rb"))
             head = source.read(BATCH_BYTES)
-            if file and file.is_file() and (options.format or binary_format(head)) == "parquet":
-                yield from _parquet_parts(file, log)
-                return
             if head.startswith(b"\x1f\x8b"):
                 log.notes.append("Unpacked from gzip.")
                 source = stack.enter_context(gzip.GzipFile(fileobj=_Rejoined(head, source)))
                 head = source.read(BATCH_BYTES)
+            elif file and file.is_file() and (options.format or binary_format(head)) == "parquet":
+                yield from _parquet_parts(file, log)
+                return
             yield from _stream_parts(head, source, file, _expecting(names, head, options), log)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise DataError("The gzip file is damaged or cut short. Copy or pack it again.") from None

@@ -27,6 +27,7 @@ from steelyard._registry import DEFAULT_METHODS
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard._tables.dispatch import is_a
 from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.model_selection._at_goal import StudyGoal
 from steelyard.model_selection._forecast import LARGE_TABLE_ROWS, forecast
 from steelyard.model_selection._measuring import METRICS, FoldScores, fold_scores
 from steelyard.model_selection._problem import Problem
@@ -59,7 +60,8 @@ def compare(
     *,
     methods: Sequence[Any] | None = None,
     model: Any = None,
-    metric: str = "average_precision",
+    metric: str | None = None,
+    goal: Any = None,
     ratio: float | Sequence[float] | None = None,
     folds: int = 5,
     repeats: int | None = None,
@@ -90,9 +92,14 @@ def compare(
     model : str or classifier, optional
         "forest", "logistic", "lightgbm", "svm", or any classifier of encoded, standardised
         features. The default is a forest, except in ensembles, which then use their own.
-    metric : str, default="average_precision"
-        What the verdict rests on; also "roc_auc", "f1", "g_mean", "mcc", "recall", "precision"
-        or "brier".
+    metric : str, optional
+        What the verdict rests on: "average_precision", "roc_auc", "f1", "g_mean", "mcc", "recall",
+        "precision" or "brier". The default is the first, or else follows from `goal`.
+    goal : str or a goal of `steelyard.decision`, optional
+        Also report each method under this goal, with its scores calibrated and its rule learned
+        inside each fold's training rows. The verdict is then on "cost" for `Costs`,
+        "precision_at_recall" for `MinRecall`, "recall_at_precision" for `MinPrecision` and
+        "recall_in_budget" for `Budget`.
     ratio : float or sequence of float, optional
         Rare rows over common rows after resampling, for named methods. Each value is tried.
     folds : int, default=5
@@ -130,17 +137,19 @@ def compare(
     arguments = locals()
     for name, rule in _RULES.items():
         rule.check(name, arguments[name], "compare")
-    metric, ratios = _metric_named(metric), _ratios(ratio)
+    ratios = _ratios(ratio)
     problem = Problem.read(
         X, y, positive=positive, sample_weight=sample_weight, groups=groups, time=time
     )
+    aim = None if goal is None else StudyGoal.read(goal, problem)
+    metric = _metric_named(metric, aim.metric if aim else None)
     seed = int(
         random_state
         if isinstance(random_state, Integral)
         else check_random_state(random_state).randint(MAX_SEED)
     )
     treatments = make_treatments(_method_list(methods), model, ratios, problem)
-    design = make_design(problem, folds, repeats, tune, np.random.RandomState(seed))
+    design = make_design(problem, folds, repeats, tune or bool(aim), np.random.RandomState(seed))
     warnings = [
         s.message
         for s in find_suspects(problem.table, problem.labels, grouped=groups is not None)
@@ -155,6 +164,8 @@ def compare(
         outcomes = run(problem, design, treatments, n_jobs, reporter.advance)
 
     results, skipped, scores = _collect(problem, design, treatments, outcomes, tune)
+    if aim:
+        results = [aim.added_to(r, problem, scores[r.name], design.overlap) for r in results]
     results = with_differences(results, metric, design.overlap)
     verdict = judge(results, metric, design.overlap)
     return Study(
@@ -163,6 +174,7 @@ def compare(
         skipped=skipped,
         warnings=warnings,
         metric=metric,
+        goal=None if aim is None else aim.goal,
         positive=problem.positive_label,
         classes=problem.labels.sizes(),
         scheme=design.scheme,
@@ -177,7 +189,9 @@ def compare(
     )
 
 
-def _metric_named(name: Any) -> str:
+def _metric_named(name: Any, of_goal: str | None) -> str:
+    if name is None or name == of_goal:
+        return of_goal or "average_precision"
     key = str(name).strip().lower().replace("-", "_").replace(" ", "_")
     key = _METRIC_ALIASES.get(key, key)
     if key not in METRICS:

@@ -38,6 +38,8 @@ class Study:
         Likely ids, leaks and repeated rows.
     metric : str
         What the verdict rests on.
+    goal : goal or None
+        What each result's `goal` figures are measured under.
     positive : label or None
         The class to be found; None with many classes.
     classes : dict
@@ -56,6 +58,7 @@ class Study:
     skipped: list[Skipped]
     warnings: list[str]
     metric: str
+    goal: Any
     positive: Any
     classes: dict[Any, int]
     scheme: str
@@ -100,6 +103,7 @@ class Study:
                 "positive": self.positive,
                 "classes": {str(label): count for label, count in self.classes.items()},
                 "metric": self.metric,
+                "goal": None if self.goal is None else str(self.goal),
                 "verdict": self.verdict,
                 "winner": self.winner,
                 "tied": list(self.tied),

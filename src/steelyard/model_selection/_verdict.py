@@ -18,6 +18,11 @@ WORDS = {
     "precision": "precision",
     "brier": "Brier score",
     "cost": "cost",
+    "alert_rate": "alert rate",
+    "f_beta": "F-beta",
+    "precision_at_recall": "precision at the promised recall",
+    "recall_at_precision": "recall at the promised precision",
+    "recall_in_budget": "recall within the budget",
 }
 _WIDE = 0.05  # A gain of this size that the data cannot rule out is worth a warning.
 

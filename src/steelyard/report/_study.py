@@ -13,6 +13,7 @@ from steelyard._diagnostics import of_study
 from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.subgroups import measure_subgroups, read_splits
 from steelyard._registry import METHODS
+from steelyard.decision._goals import BestRate, Goal, Prior, goal_argument
 from steelyard.exceptions import SteelyardError
 from steelyard.model_selection import Interval, Result, Study
 from steelyard.model_selection._results import LOWER_IS_BETTER
@@ -81,6 +82,7 @@ def study_page(study: Study, origin: Origin) -> str:
         scheme=SCHEMES[study.scheme],
         lower_is_better=study.metric in LOWER_IS_BETTER,
         rows=rows,
+        notes=_notes(study),
         level_axis=Axis.over(row.span for row in rows),
         gap_axis=Axis.over(gaps, 0),
         score_axis=Axis.around([0, first.ranking.rate, *(row.mean_score or 0 for row in rows)]),
@@ -124,6 +126,14 @@ def _rows(study: Study, code: int) -> list[Row]:
     ]
 
 
+def _notes(study: Study) -> list[str]:
+    said_by: dict[str, list[str]] = {}
+    for result in study:
+        for note in result.notes:
+            said_by.setdefault(note, []).append(_words.name(result.name))
+    return [f"{note} ({', '.join(names)})" for note, names in said_by.items()]
+
+
 def _views(study: Study, method: str, subjects: dict[int, str]) -> list[View]:
     """One for each method; with many classes, one for each class. The advised method is first."""
     if study.positive is None:
@@ -139,7 +149,7 @@ def _views(study: Study, method: str, subjects: dict[int, str]) -> list[View]:
         if study.positive is not None:
             moved = study._treatments[name].family == "rule"
             rules |= {"Class share": ranking.rate} if moved else {"Default (0.5)": 0.5}
-        views.append(make_view(title, ranking, kind, rules, Prices()))
+        views.append(make_view(title, ranking, kind, rules, Prices.of(study.goal)))
     return views
 
 
@@ -150,6 +160,11 @@ def _importance(study: Study, method: str) -> tuple[Importance | None, str | Non
             return of_study.column_importance(study, method), None
         except SteelyardError as refusal:  # A large table's sample may not suit a strategy.
             return None, str(refusal)
+
+
+def _as_argument(goal: Goal) -> str:
+    named = isinstance(goal, BestRate | Prior)
+    return repr(getattr(goal, "name", "prior") if named else goal)
 
 
 def _call(study: Study) -> str:
@@ -165,6 +180,8 @@ def _call(study: Study) -> str:
         f"methods=[{', '.join(methods)}]",
         *([] if study._model is None else [f"model={' '.join(repr(study._model).split())}"]),
         f"metric={study.metric!r}",
+        *([] if study.goal is None else [f"goal={_as_argument(study.goal)}"]),
+        *([] if study.goal is None else [f"goal={goal_argument(study.goal)!r}"]),
         *([f"ratio={ratios}"] if ratios else []),
         f"folds={study.folds}, repeats={study.repeats}",
         *([] if study.positive is None else [f"positive={study.positive!r}"]),

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom, norm
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.tree import DecisionTreeClassifier
+
+from steelyard.decision import Budget, Costs, MinPrecision, MinRecall, ThresholdClassifier
+from steelyard.decision._goals import Facts
+from steelyard.decision._holdout import set_aside
+from steelyard.decision._tally import Tally
+from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
+
+
+def rule_for(goal, truth, scores):
+    tally = Tally.of(np.asarray(truth, dtype=bool), np.asarray(scores, dtype=float), None)
+    return goal._rule(Facts(np.array([0.5, 0.5]), 1, None, tally))
+
+
+def draw(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    y = (rng.uniform(size=n_rows) < 0.1).astype(int)
+    return (rng.normal(size=n_rows) + 2 * y)[:, None], y
+
+
+@given(st.integers(50, 400), st.sampled_from([0.5, 0.8, 0.9]), st.sampled_from([0.8, 0.95, 0.99]))
+def test_recall_uses_the_tightest_valid_order_statistic(n, recall, confidence):
+    scores = np.append(np.arange(1, n + 1), 0)
+    threshold = rule_for(MinRecall(recall, confidence), scores > 0, scores).threshold
+    # With k positives below the cut, the promise fails if at most k lie in the lowest 1 - recall.
+    most = max(k for k in range(n) if binom.cdf(k, n, 1 - recall) <= 1 - confidence)
+    assert most + 0.999 < threshold < most + 1
+
+
+def test_29_positives_promise_nine_tenths_and_28_do_not():
+    assert rule_for(MinRecall(0.9), [0] + [1] * 29, range(30)).threshold == pytest.approx(1)
+    with pytest.raises(DataError, match=r"at least 29 positive rows.*there are 28"):
+        rule_for(MinRecall(0.9), [0] + [1] * 28, range(29))
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_promises_hold_in_simulation_even_with_ties(decimals):
+    recalls, precisions, step = [], [], 10.0**-decimals
+    for seed in range(300):
+        X, y = draw(2000, seed)
+        goals = MinRecall(0.9), MinPrecision(0.5)
+        cuts = (rule_for(goal, y, X[:, 0].round(decimals)).threshold for goal in goals)
+        low, high = ((np.floor(cut / step) + 0.5) * step for cut in cuts)
+        recalls.append(norm.sf(low - 2))
+        precisions.append(1 / (1 + 9 * norm.sf(high) / norm.sf(high - 2)))
+    assert np.mean(np.array(recalls) < 0.9) < 0.075
+    assert np.mean(np.array(precisions) < 0.5) < 0.075
+    assert decimals == 0 or (np.mean(recalls) < 0.95 and np.mean(precisions) < 0.62)
+
+
+def test_precision_survives_mistakes_at_the_very_top_but_not_noise():
+    truth = [0] * 3 + [1] * 200 + [0] * 1000
+    assert rule_for(MinPrecision(0.8), truth, -np.arange(1203)).threshold < -200
+    with pytest.raises(DataError, match=r"No threshold can promise.*closest"):
+        rule_for(MinPrecision(0.8), [0, 1] * 500, range(1000))
+
+
+@given(st.lists(st.integers(0, 4), min_size=2, max_size=200), st.floats(0.01, 0.99), st.booleans())
+def test_a_budget_flags_the_top_rows_whatever_the_ties(values, share, exact):
+    scores = np.column_stack([np.zeros(len(values)), values])
+    rule = rule_for(Budget(share, exact=exact), np.arange(len(values)) % 2, values)
+    flagged = rule.decide(scores) == 1
+    assert flagged.sum() == int(share * len(values) + 1e-9)
+    assert scores[flagged, 1].min(initial=9) >= scores[~flagged, 1].max(initial=0)
+
+
+def test_a_budget_holds_for_a_stump_on_new_rows():
+    model = ThresholdClassifier(DecisionTreeClassifier(max_depth=1), Budget(0.01), random_state=0)
+    assert model.fit(*draw(10_000, 0)).predict(draw(20_000, 1)[0]).mean() == pytest.approx(
+        0.01, 0.2
+    )
+
+
+def test_the_shipped_estimator_never_saw_the_rows_of_the_promise():
+    X, y = draw(1200, 0)
+    tree = DecisionTreeClassifier(max_depth=2)
+    model = ThresholdClassifier(tree, MinRecall(0.9), random_state=0).fit(X, y)
+    assert model.estimator_.tree_.n_node_samples[0] == pytest.approx(840, abs=2)
+    timed = model.set_params(cv=TimeSeriesSplit(2)).fit(X, y)
+    assert timed.estimator_.tree_.n_node_samples[0] == 800
+
+
+def test_says_when_a_promise_is_only_approximate():
+    X, y = draw(1500, 0)
+    with pytest.warns(SteelyardWarning, match="out-of-fold"):
+        ThresholdClassifier(LogisticRegression(), "mcc").fit(X, y).with_goal(MinRecall(0.9))
+    model = ThresholdClassifier(LogisticRegression(), MinRecall(0.8), random_state=0)
+    with pytest.warns(SteelyardWarning, match="unequal weights"):
+        model.fit(X, y, sample_weight=1 + np.arange(1500) % 3)
+    with pytest.warns(SteelyardWarning, match="one group"):
+        model.fit(X, y, groups=np.arange(1500) // 3)
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_rows_set_aside_share_no_group_with_the_rest(seed, timed):
+    rng = np.random.RandomState(seed)
+    codes, groups, time = rng.randint(8, size=600) // 7, *rng.randint(150, size=(2, 600))
+    train, held = set_aside(codes, 0.3, groups, time if timed else None, rng)
+    assert not set(groups[train]) & set(groups[held])
+    assert time[train].max() < time[held].min() if timed else codes[held].sum() >= 0.3 * codes.sum()
+
+
+def test_costs_by_row():
+    X, y = draw(500, 0)
+    frame = pd.DataFrame({"x": X[:, 0], "amount": np.arange(500.0)})
+    model = ThresholdClassifier(LogisticRegression(), Costs(review=9, miss="amount")).fit(frame, y)
+    p = model.predict_proba(frame)[:, 1]
+    assert np.array_equal(model.predict(frame), p * frame.amount > 9)
+    by_array = model.with_goal(Costs(false_alarm=9, miss=frame.amount))
+    assert np.array_equal(by_array.predict(frame), p * frame.amount > (1 - p) * 9)
+    assert model.with_goal(Costs(review=1, miss=20)).threshold_ == pytest.approx(0.05)
+    with pytest.raises(DataError, match="500 costs, but there are 5 rows"):
+        by_array.predict(frame[:5])
+    with pytest.raises(DataError, match="missing or negative in 1 of"):
+        model.predict(frame.assign(amount=frame.amount - 1))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: MinRecall(1),
+        lambda: MinPrecision(0.5, confidence=95),
+        lambda: Budget(0),
+        lambda: Costs(review=1, false_alarm=1, miss=5),
+        lambda: Costs(review=5, miss=1),
+        lambda: Costs(false_alarm=1, miss=[1, -1]),
+        lambda: ThresholdClassifier(LogisticRegression(), Budget(0.1)).fit(
+            [[0]] * 6, [0, 1, 2] * 2
+        ),
+    ],
+)
+def test_bad_goals(make):
+    with pytest.raises(InvalidParameterError):
+        make()
