@@ -6,6 +6,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import steelyard
+from steelyard.decision import Costs
 from steelyard.exceptions import SteelyardError
 from steelyard.under_sampling import RandomUnderSampler
 from tests.report.helpers import quick_study, signal_and_noise, text_of
@@ -55,6 +56,15 @@ def test_the_call_shown_repeats_the_study(page, study, payments):
     names = {"X": payments.drop("fraud", "customer"), "y": payments["fraud"]}
     again = eval(call.removesuffix(")") + "n_jobs=1)", {"steelyard": steelyard, **names})
     assert again.to_html(by="channel") == page
+
+
+def test_a_goal_gets_its_table_and_sets_the_prices():
+    study = quick_study(X, y, goal=Costs(false_alarm=3, miss=70))
+    page = study.to_html()
+    assert f"weights {study['weights'].goal['cost'].mean:.3f}" in text_of(page, "comparison")
+    assert "a miss costs 70" in text_of(page, "comparison")
+    assert re.findall(r'-price" [^>]*value="(\d+)"', page) == ["3", "70"]
+    assert "goal=Costs(false_alarm=3, miss=70)" in text_of(page, "reproduce")
 
 
 def test_holds_no_cells(payments):

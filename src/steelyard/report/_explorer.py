@@ -12,6 +12,7 @@ import numpy as np
 from steelyard._core.arrays import Floats
 from steelyard._diagnostics.ranking import Ranking, cost, net_benefit, net_benefit_of_all, pick
 from steelyard._diagnostics.shares import Reliability, reliability
+from steelyard.decision import Costs
 from steelyard.metrics import Confusion
 from steelyard.report._charts import Axis, Chart
 
@@ -26,6 +27,12 @@ class Prices:
     false_alarm: float = 1.0
     miss: float = 10.0
     stated: bool = False  # By the user's goal; if not, they are an example.
+
+    @classmethod
+    def of(cls, goal: object) -> Prices:
+        if not isinstance(goal, Costs) or goal._per_row or goal.false_alarm is None:
+            return cls()
+        return cls(goal.false_alarm, goal.miss, stated=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ from steelyard.model_selection._problem import Problem
 from steelyard.report import _scored, _words
 from steelyard.report._charts import Axis
 from steelyard.report._data import SCHEMES, Origin, describe_columns
-from steelyard.report._explorer import View, make_view
+from steelyard.report._explorer import Prices, View, make_view
 from steelyard.report._page import deliver, render_card, render_page
 
 
@@ -167,7 +167,7 @@ def _saved_views(model: Model) -> list[View]:
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
     keys = ("predicted", "observed", "low", "high")
     bins = Reliability(*(np.array([band[key] for band in summary.calibration]) for key in keys))
-    rules, prices = rule | {"Best MCC": None}, _scored.prices_of(model)
+    rules, prices = rule | {"Best MCC": None}, Prices.of(model.goal)
     return [make_view("", ranking, "probability", rules, prices, bins)]
 
 

@@ -14,7 +14,6 @@ from steelyard._diagnostics.subgroups import Split, measure_subgroups
 from steelyard.classifier import Estimate
 from steelyard.classifier._model import Model
 from steelyard.classifier._summary import MEASURE_WORDS
-from steelyard.decision import Costs
 from steelyard.exceptions import SteelyardError
 from steelyard.model_selection import Interval
 from steelyard.report._data import Origin, subject_of
@@ -43,13 +42,6 @@ def as_intervals(measures: dict[str, Estimate]) -> dict[str, Interval]:
     return {name: Interval(m.value, m.low, m.high) for name, m in measures.items()}
 
 
-def prices_of(model: Model) -> Prices:
-    goal = model.goal
-    if not isinstance(goal, Costs) or goal._per_row or goal.false_alarm is None:
-        return Prices()
-    return Prices(goal.false_alarm, goal.miss, stated=True)
-
-
 def views_of(
     model: Model, origin: Origin, codes: Indices, scores: Floats, weights: Floats | None
 ) -> list[View]:
@@ -63,7 +55,7 @@ def views_of(
             Ranking(codes == code, scores[:, code], weights),
             "probability",
             rules,
-            prices_of(model),
+            Prices.of(model.goal),
         )
         for code in present[:MOST_VIEWS]
     ]
