@@ -1,10 +1,14 @@
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cloudpickle
 import pytest
 from hypothesis import settings
+
+# Test processes share the cores, so an idle OpenMP thread must not spin on one.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -6,15 +6,13 @@ python benchmarks/speed --methods enn --shapes 50000x30
 
 import argparse
 import math
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 from brute_force import agrees
 from cases import CASES, REAL, SHAPES
-from measuring import Measured, measure
+from measuring import Measured, measure, own_process
 
 
 def agreement(name: str, ours: Measured, peer: Measured) -> str:
@@ -45,8 +43,7 @@ def main() -> None:
         "agree |"
     )
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|---|")
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn) as theirs, ProcessPoolExecutor(1, spawn) as own:
+    with own_process() as theirs, own_process() as own:
         for shape in args.shapes.split(","):
             for name, found in ratios.items():
                 job, limit = (

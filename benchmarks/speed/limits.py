@@ -3,17 +3,15 @@
 python benchmarks/speed/limits.py growth | memory | small | cold
 """
 
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from time import perf_counter
 
 from cases import CASES, generate
-from measuring import best_time, runner, timed_with_peak
+from measuring import best_time, own_process, runner, timed_with_peak
 
 LINEAR = ("smote", "ros", "rus", "gus")
 NEIGHBOURS = ("enn", "tomek", "repeated-enn", "adasyn", "near-miss", "smote-enn")
@@ -31,7 +29,8 @@ def growth() -> None:
     for width in (8, 30):
         tables = [generate(n_rows, width) for n_rows in SIZES]
         extreme = generate(SIZES[-1], width, share=1e-5)
-        for name in (*LINEAR, *NEIGHBOURS):
+        # In 30 columns a tree prunes little, and SMOTE-ENN on two million rows takes minutes.
+        for name in (*LINEAR, *(NEIGHBOURS if width == 8 else NEIGHBOURS[:2])):
             runs = [runner(CASES[name], "steelyard", *data) for data in (*tables, extreme)]
             runs[0]()
             *times, rarest = (best_time(run, 0.5) for run in runs)
@@ -69,7 +68,7 @@ def small_times(library: str) -> dict[str, float]:
 def small() -> None:
     found = []
     for library in ("imblearn", "steelyard"):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with own_process() as pool:
             found.append(pool.submit(small_times, library).result())
     print("| Method | Peer ms | Ours ms | Ratio |")
     for name, peer in found[0].items():

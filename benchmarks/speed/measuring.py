@@ -3,10 +3,13 @@
 import ctypes
 import gc
 import math
+import multiprocessing
 import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -14,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from cases import CASES, Case, Data, load
+from joblib.externals.loky import get_reusable_executor
 from sklearn.metrics import roc_auc_score
 
 _WARM_UP_ROWS = 1500
@@ -61,6 +65,17 @@ def runner(case: Case, library: str, X: np.ndarray, y: np.ndarray) -> Callable[[
         return estimator.fit(X, y) if case.is_classifier else estimator.fit_resample(X, y)
 
     return run
+
+
+def _stop_joblib_workers() -> None:
+    get_reusable_executor().shutdown(kill_workers=True)
+
+
+@contextmanager
+def own_process() -> Iterator[ProcessPoolExecutor]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+        pool.submit(_stop_joblib_workers)  # The process would wait minutes for them to time out.
 
 
 def fingerprint(X: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -33,6 +33,8 @@ class View:
 
     def in_table_units(self, new: NewRows) -> NewRows:
         """Offsets among the points as offsets of the table's columns; categories stay put."""
+        if self.metric == "euclidean" and not self.category_columns:
+            return new
         n_numbers = len(self.number_columns)
         shape = (n_numbers, n_numbers + len(self.category_columns))
         place = sparse.csr_matrix((self.unit, (range(n_numbers), self.number_columns)), shape)
