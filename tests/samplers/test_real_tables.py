@@ -156,3 +156,12 @@ def test_ten_thousand_categories_cost_no_more_memory_than_ten():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
+
+
+@pytest.mark.parametrize("value", [np.inf, -1e300])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_a_number_without_a_distance_is_refused_beside_gaps(value, container):
+    X, y = blobs()
+    X[3, 2], X[0, 0] = value, np.nan
+    with pytest.raises(ValueError, match="finite numbers.*column 2"):
+        EditedNearestNeighbours().fit_resample(container(X), y)

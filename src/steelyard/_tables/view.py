@@ -22,6 +22,8 @@ from steelyard.exceptions import DataError
 
 Metric: TypeAlias = Literal["auto", "euclidean", "mixed"]
 
+_LARGEST = 1e150
+
 
 @dataclass(frozen=True)
 class View:
@@ -107,20 +109,21 @@ def _needs_mixed(table: Table, position: int, problem: str) -> DataError:
 
 
 def _is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse: bool) -> bool:
-    """Whether no number is missing. An infinite one has no distance, and is always refused."""
+    """Whether no number is missing. One whose square overflows has no distance, and is refused."""
     is_sparse = sparse.issparse(numbers)
     cells = numbers.data if is_sparse else numbers.ravel()
-    if np.isfinite(cells).all():
+    if max(-float(cells.min(initial=0)), float(cells.max(initial=0))) < _LARGEST:  # NaN fails too.
         return True
 
     def first_column(flags: Array) -> int:
         cell = flags.argmax()
         return positions[numbers.indices[cell] if is_sparse else cell % len(positions)]
 
-    if np.isinf(cells).any():
+    if (huge := np.abs(cells, dtype=np.float64) >= _LARGEST).any():
         raise DataError(
-            f"Distances need finite numbers, but {table.describe(first_column(np.isinf(cells)))} "
-            "holds infinity. Replace it with a large number, or with NaN for a missing value."
+            f"Distances need finite numbers below {_LARGEST:g}, but "
+            f"{table.describe(first_column(huge))} holds {cells[huge.argmax()]:g}. Replace it with "
+            "a smaller number, or with NaN for a missing value."
         )
     if refuse:
         raise _needs_mixed(table, first_column(np.isnan(cells)), "has missing values (NaN)")

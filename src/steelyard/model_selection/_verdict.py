@@ -80,7 +80,7 @@ def _no_gain(none: Result, others: list[Result], metric: str, overlap: float) ->
         )
     else:
         yield (
-            "There is no clear difference in favour of any treatment: none of them beats the "
+            "There is no clear difference in favour of any treatment: no method beats the "
             f"untreated model's {words} ({level}) by more than noise."
         )
         if worse:
@@ -127,7 +127,7 @@ def _keep_untreated(results: list[Result], metric: str) -> Iterator[str]:
         return
     yield (
         f"Train the {none.model} model on the table as it is, and set its threshold for your goal "
-        "with ThresholdClassifier."
+        "with `steelyard fit` or ThresholdClassifier."
     )
     if none.tuned:
         own, tuned = none.metrics, none.tuned
