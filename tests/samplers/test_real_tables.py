@@ -163,5 +163,5 @@ def test_ten_thousand_categories_cost_no_more_memory_than_ten():
 def test_a_number_without_a_distance_is_refused_beside_gaps(value, container):
     X, y = blobs()
     X[3, 2], X[0, 0] = value, np.nan
-    with pytest.raises(ValueError, match="finite numbers.*column 2"):
+    with pytest.raises(ValueError, match=r"finite numbers.*column 2"):
         EditedNearestNeighbours().fit_resample(container(X), y)
