@@ -9,6 +9,7 @@ the mean over the folds. With --cache, scores are kept there and are not compute
 from __future__ import annotations
 
 import argparse
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from threadpoolctl import threadpool_limits
 
 import steelyard
 from steelyard.ensemble import BalancedRandomForestClassifier, SelfPacedEnsembleClassifier
+from steelyard.exceptions import SteelyardWarning
 from steelyard.over_sampling import SMOTE
 from steelyard.pipeline import make_pipeline
 
@@ -102,6 +104,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--rivals-only", action="store_true", help="Only fill the cache.")
     given = parser.parse_args()
+    warnings.simplefilter("ignore", SteelyardWarning)  # Of repeated rows and the like.
     if given.cache:
         given.cache.mkdir(parents=True, exist_ok=True)
     # The label of donors is an exact rule, and the others have many classes.

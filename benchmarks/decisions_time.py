@@ -25,7 +25,7 @@ def main() -> None:
     y = X.pop("label")
     encoded, model = encoder().fit_transform(X), RareEventClassifier(n_jobs=1, random_state=0)
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        RareEventClassifier(model="forest", treatment="none", progress=True).fit(X[:200], y[:200])
+        RareEventClassifier(model="forest", treatment="none").fit(X[:200], y[:200])
         marks = [process_time()]
         for step in (
             lambda: RandomForestClassifier(200, random_state=0).fit(encoded, y),

@@ -70,6 +70,23 @@ def test_score_keeps_every_cell_and_agrees_with_the_library(run):
     assert out["decision"].to_list() == load("m").predict(typed).tolist()
 
 
+def test_a_category_is_known_in_another_case(run):
+    new = table(60, 1)
+    lower = new.with_columns(pl.col("country").replace({"DE": "de", "FR": "Fr."}))
+    assert scored(run, lower)["probability"].equals(scored(run, new)["probability"])
+
+
+def test_a_libsvm_feature_that_is_always_zero_is_not_missing(run, tmp_path):
+    X, y = normal_rows(300)
+    lines = [f"{label} 1:{a:.3f} 2:{b:.3f}\n" for (a, b, _), label in zip(X, y, strict=True)]
+    (tmp_path / "old.svm").write_text("".join(lines))
+    (tmp_path / "new.svm").write_text("0 1:0.5\n1 1:3\n")
+    run("fit", "old.svm", "-o", "m", *QUICK)
+    run("score", "m", "new.svm", "-o", "out.csv")
+    expected = load("m").predict_proba([[0.5, 0], [3, 0]])[:, 1]
+    assert pl.read_csv("out.csv")["probability"].to_numpy() == pytest.approx(expected)
+
+
 def test_a_few_rows_are_read_as_the_training_rows_were(run):
     new = table(600, 1)
     expected = scored(run, new)["probability"]

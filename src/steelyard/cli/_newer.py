@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
 from steelyard.io._batches import read_batches
 from steelyard.io._cells import Cells
+from steelyard.io._labels import label_key
 from steelyard.io._names import find_column
 
 _TYPES = {"number": "numeric", "boolean": "boolean", "date": "dated", "text": "text"}
@@ -78,11 +80,15 @@ def _matched(wanted: list[str], columns: list[str], model: Model) -> dict[str, s
 
 
 def _column(table: LoadedTable, name: str, field: Field) -> pl.Series:
-    """A word such as NA stays a category if it was one in training, and else is missing."""
+    """Categories in the model's spelling. NA is one if it was in training, and else is missing."""
     values, written = table.frame[name], table._origin.written.get(name)
     if not isinstance(field.feature, Category) or written is None or values.dtype != pl.String:
         return values
     levels = [v for v in (*field.feature.levels, *field.feature.implied) if v is not None]
     written = written.str.strip_chars()
+    keys = Counter(map(label_key, levels))
+    known = {label_key(level): level for level in levels if keys[label_key(level)] == 1}
+    spellings = values.drop_nulls().unique()
+    values = values.replace({v: known[key] for v in spellings if (key := label_key(v)) in known})
     unknown_na = (values == "NA").fill_null(False) & ("NA" not in levels)
     return written.zip_with(written.is_in(levels).fill_null(False), values.set(unknown_na, None))

@@ -53,6 +53,9 @@ def read_batches(
     for kind, cells, whole in _parts(file, options, names, log):
         if cells.frame.is_empty() and not whole:
             continue
+        if kind == "libsvm":  # A feature that is zero in every row is not in the file.
+            absent = (n for n in names if n.startswith("feature_") and n not in cells.frame)
+            cells.frame = cells.frame.with_columns(pl.lit(0.0).alias(name) for name in absent)
         cells.declared_types = cells.declared_types | declare(cells, whole)
         cells.usual = conventions
         table = typed_table(kind, cells, file, options, log)
