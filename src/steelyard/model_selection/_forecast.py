@@ -52,7 +52,8 @@ def _pilot_seconds(problem: Problem, fit: Fit, untreated: Treatment) -> float:
     share = min(1, _PILOT_ROWS / len(fit.train))
     parts = (rng.permutation(labels.rows(code)) for code in range(labels.n_classes))
     rows = fit.train[np.concatenate([part[: math.ceil(share * len(part))] for part in parts])]
-    (outcome,) = run_batch(problem, Fit(rows, rows[:1], 0), 0, [untreated]).values()
+    for _ in range(2):  # The first run also loads or compiles the model's code.
+        (outcome,) = run_batch(problem, Fit(rows, rows[:1], 0), 0, [untreated]).values()
     return float(outcome.seconds / len(rows) ** _GROWTH)
 
 
