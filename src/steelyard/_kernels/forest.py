@@ -96,7 +96,8 @@ def grow_forest(
                 counts, sizes, occupied, np.empty((2, n_classes)), np.arange(width), stack
             )
             used = grow_tree(bins, edges, sample, growth, seeds[position], work, room)
-            trees[position] = Nodes._make(array[:used].copy() for array in room)
+            grown: list[Array] = [array[:used].copy() for array in room]
+            trees[position] = Nodes(*grown)
 
     run_in_chunks(grow, len(seeds), 100 * n_rows * math.isqrt(width), n_jobs)
     return [trees[position] for position in range(len(seeds))]
