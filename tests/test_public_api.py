@@ -235,4 +235,6 @@ def test_no_estimator_overrides_a_private_name_of_scikit_learn():
             for top in ("steelyard", "sklearn")
         )
         overridden |= {(estimator.__name__, name) for name in ours & inherited if is_private(name)}
-    assert {pair for pair in overridden if pair[1] != "_abc_impl"} == set()  # Python adds that.
+    # Python adds the first, and the others are IPython's public display protocol.
+    not_theirs = ("_abc_impl", "_repr_html_", "_repr_mimebundle_")
+    assert {pair for pair in overridden if pair[1] not in not_theirs} == set()

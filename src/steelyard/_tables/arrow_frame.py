@@ -56,7 +56,9 @@ def column_of_series(series: nw.Series[Any]) -> Column:
         levels = text.drop_nulls().unique().to_list()
         codes = np.full(len(text), -1)
         if levels:
-            known = text.drop_nulls().replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
+            known = text.drop_nulls().replace_strict(
+                levels, range(len(levels)), return_dtype=nw.Int32
+            )
             codes[~text.is_null().to_numpy()] = known.to_numpy()
         return Column.of_codes(codes, object_array(levels))
     if dtype in (nw.Date, nw.Datetime, nw.Duration) or dtype.is_float():

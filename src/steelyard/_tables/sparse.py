@@ -82,6 +82,10 @@ class SparseTable(Table):
         return made
 
     def _donated(self, new: NewRows) -> Matrix:
-        cells = sparse.hstack([self._by_column[:, [j]].tocsr()[rows] for j, rows in new.donors.items()]).tocoo()
+        cells = sparse.hstack(
+            [self._by_column[:, [j]].tocsr()[rows] for j, rows in new.donors.items()]
+        ).tocoo()
         columns = np.array(list(new.donors))[cells.col]
-        return sparse.csr_matrix((cells.data, (cells.row, columns)), shape=(len(new), self.n_columns))
+        return sparse.csr_matrix(
+            (cells.data, (cells.row, columns)), shape=(len(new), self.n_columns)
+        )

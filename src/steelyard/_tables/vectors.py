@@ -22,7 +22,11 @@ def _is_arrow(values: Any) -> bool:
 
 def length_of(values: Any) -> int:
     shape = getattr(values, "shape", None)
-    return int(shape[0]) if shape else len(values if hasattr(values, "__len__") else np.asarray(values))
+    return (
+        int(shape[0])
+        if shape
+        else len(values if hasattr(values, "__len__") else np.asarray(values))
+    )
 
 
 def take_rows(values: Any, rows: Indices, *, keep_index: bool = True) -> Any:
@@ -53,7 +57,9 @@ def vector_values(values: Any) -> Array:
     array = np.asarray(dense(values))
     if isinstance(values, list | tuple) and array.ndim == 1 and array.dtype.kind == "U":
         # NumPy would spell NaN and numbers as text.
-        return array if all(isinstance(cell, str) for cell in values) else object_array(list(values))
+        return (
+            array if all(isinstance(cell, str) for cell in values) else object_array(list(values))
+        )
     return array
 
 
