@@ -6,11 +6,14 @@
 Needs only Python 3.11 or later. Everything is installed inside this folder.
 """
 
+from __future__ import annotations
+
 import os
 import subprocess
 import sys
 import venv
 from pathlib import Path
+from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parent
 UV_REQUIREMENT = "uv==0.13.15"
@@ -30,7 +33,7 @@ def install_uv() -> Path:
     return uv
 
 
-def main(command: list[str]) -> int:
+def main(command: list[str]) -> NoReturn:
     if not command:
         sys.exit(__doc__)
     if sys.version_info < OLDEST_PYTHON:
@@ -44,9 +47,9 @@ def main(command: list[str]) -> int:
     options = ["--quiet", "--frozen", "--project", str(ROOT), "--python", sys.executable]
     arguments = [str(uv), "run", *options, *groups, *command]
     if os.name == "nt":
-        return subprocess.call(arguments)
+        sys.exit(subprocess.call(arguments))
     os.execv(uv, arguments)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])
