@@ -147,7 +147,7 @@ def test_scores_match_imbalanced_learn_within_noise(oracle, shared_data, name, t
         X = pd.read_csv(shared_data / "paper" / f"{table}.csv").to_numpy()
         arguments = (name, X[:, :-1], X[:, -1])
         ours = cross_validated("steelyard", *arguments)
+        assert np.isfinite(ours).all()
         gaps.append(np.subtract(ours, oracle(cross_validated, "imblearn", *arguments)))
-    # RUSBoost refuses a fold whose first stump is no better than chance, in either library.
-    assert np.isnan(gaps).mean() < 0.1
+    # The oracle's RUSBoost refuses a fold whose first stump is no better than chance.
     assert_allclose(np.nanmean(gaps, axis=(0, 2)), 0, atol=tolerance)

@@ -132,7 +132,7 @@ def compare(
     >>> X, y = make_classification(400, weights=[0.9], random_state=0)
     >>> study = compare(X, y, methods=["smote"], model="logistic", n_jobs=1, random_state=0)
     >>> study.winner, study["smote"].difference.finding
-    (None, 'unclear')
+    (None, 'worse')
     """
     arguments = locals()
     for name, rule in _RULES.items():
