@@ -4,8 +4,10 @@ import multiprocessing
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
+import sklearn  # noqa: F401  (Loads OpenMP, as importing any sampler does.)
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -124,9 +126,6 @@ def test_a_forked_child_can_search():
 
 
 def test_thread_limits_are_honoured(monkeypatch):
-    import joblib
-    import sklearn  # noqa: F401  (Loads OpenMP, as any sampler has.)
-
     assert threads.thread_count(1) == 1
     with threadpool_limits(1):
         assert threads.thread_count(None) == 1

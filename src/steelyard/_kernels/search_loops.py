@@ -16,6 +16,7 @@ from steelyard._kernels.search import Group, Request, Rows
 from steelyard._kernels.simd_loops import (
     TILE,
     lanes_within,
+    least_lanes,
     lowest_bit,
     reaching_box,
     screen_one,
@@ -94,18 +95,6 @@ def _enrol(
 
 
 @inlined
-def _most_promising(screened: Floats, slot: int, lanes: int, sign: float) -> int:
-    lane = lowest_bit(lanes)
-    least = sign * screened[slot, lane]
-    while lanes:
-        other = lowest_bit(lanes)
-        lanes &= lanes - 1
-        value = sign * screened[slot, other]
-        lane, least = other if value < least else lane, min(least, value)
-    return lane
-
-
-@inlined
 def _measure_lanes(
     table: Rows, tree: Tree, request: Request, group: Group, leaf: int, slot: int, lanes: int
 ) -> bool:
@@ -118,7 +107,7 @@ def _measure_lanes(
     member = group.tile[slot]
     query = group.queries[member]
     while lanes:
-        lane = _most_promising(group.screened, slot, lanes, sign)
+        lane = lowest_bit(least_lanes(group.screened, slot, sign, lanes))
         lanes &= ~(1 << lane)
         row = tree.rows[leaf * LANES + lane]
         if skip_self and row == queries[query]:

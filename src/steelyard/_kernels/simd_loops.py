@@ -5,6 +5,7 @@ into whatever registers the processor has; left to itself, it would not keep the
 The first `n_numbers` features add their squared gap, and the rest add `mismatch` if they differ.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -175,6 +176,28 @@ def lanes_within(_: Any, screened: Any, member: Any, sign: Any, limit: Any) -> A
         return emit.at_most(signed, emit.splat(limit))
 
     return types.int64(screened, member, types.float32, types.float32), generate
+
+
+@intrinsic
+def least_lanes(_: Any, screened: Any, member: Any, sign: Any, lanes: Any) -> Any:
+    """The bits of `lanes` at which `sign * screened[member]` is least; never none."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        emit = _Emitter(context, builder, signature, args)
+        screened, member, sign, lanes = emit.args
+        signed = builder.fmul(emit.load(emit.row(screened, member)), emit.splat(sign))
+        wanted = builder.bitcast(lanes, ir.VectorType(ir.IntType(1), LANES))
+        least = builder.select(wanted, signed, ir.Constant(_VECTOR, [math.inf] * LANES))
+        while (half := least.type.count // 2) > 0:
+            picks = (
+                ir.VectorType(ir.IntType(32), half)(list(range(i, i + half))) for i in (0, half)
+            )
+            low, high = (builder.shuffle_vector(least, least, pick) for pick in picks)
+            least = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+        limit = emit.splat(builder.extract_element(least, _WORD(0)))
+        return builder.and_(lanes, emit.at_most(signed, limit))
+
+    return types.int64(screened, member, types.float32, types.int64), generate
 
 
 @intrinsic
