@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices, row_blocks
+from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.plan import NewRows
 from steelyard._kernels.threads import read_only, run_in_chunks
 
 
 def blend_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> Floats:
     """Rows `source` of a C-ordered float32 or float64 matrix, with `new` written at `new_at`."""
-    from steelyard._kernels.blend_loops import blend_rows
+    from steelyard._kernels.blend_loops import blend_rows, copy_rows
 
     out = np.empty((len(source), X.shape[1]), X.dtype)
     copied = np.ones(len(source), dtype=bool)
     copied[new_at] = False
     copied_at = np.flatnonzero(copied)
-    for block in row_blocks(len(copied_at), X.shape[1]):
-        out[copied_at[block]] = X[source[copied_at[block]]]
+
+    def copy(start: int, stop: int) -> None:
+        copy_rows(read_only(X), source, copied_at[start:stop], out)
 
     def write(start: int, stop: int) -> None:
         run = slice(start, stop)
         blend_rows(read_only(X), new.source[run], new.partner[run], new.step[run], new_at[run], out)
 
+    run_in_chunks(copy, len(copied_at), 4 * X.shape[1], None)
     run_in_chunks(write, len(new), 4 * X.shape[1], None)
     return out
 

@@ -5,6 +5,14 @@ from steelyard._kernels.jit import kernel
 
 
 @kernel
+def copy_rows(X: Floats, source: Indices, at: Indices, out: Floats) -> None:
+    for row in at:
+        original = source[row]
+        for j in range(X.shape[1]):
+            out[row, j] = X[original, j]
+
+
+@kernel
 def blend_rows(
     X: Floats, source: Indices, partner: Indices, step: Floats, at: Indices, out: Floats
 ) -> None:

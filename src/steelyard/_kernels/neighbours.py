@@ -47,7 +47,7 @@ def nearest(
     request = request._replace(sign=-1.0 if farthest else 1.0, skip_self=not include_self)
     if len(queries):
         among = np.arange(len(points)) if among is None else among
-        index_rows(searchable(points), among, k, n_jobs).search(request)
+        index_rows(searchable(points), among, k, len(queries), n_jobs).search(request)
     found = Neighbours(request.found, np.abs(request.best, out=request.best))
     if points.searches is not None:
         points.searches[key] = tuple(map(np.copy, found))
@@ -56,15 +56,15 @@ def nearest(
 
 def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> Indices:
     """The rows that are their nearest neighbour's nearest neighbour, across two classes."""
-    index = index_rows(searchable(points), np.arange(len(points)), 1, n_jobs)
+    # Every link has an end outside the largest class, so that class need not be searched from.
+    ends = np.flatnonzero(labels.codes != labels.counts.argmax())
+    index = index_rows(searchable(points), np.arange(len(points)), 1, 2 * len(ends), n_jobs)
 
     def nearest_to(rows: Indices) -> Indices:
         request = Request.blank(rows, 1)
         index.search(request)
         return request.found[:, 0]
 
-    # Every link has an end outside the largest class, so that class need not be searched from.
-    ends = np.flatnonzero(labels.codes != labels.counts.argmax())
     partners = nearest_to(ends)
     across = labels.codes[partners] != labels.codes[ends]
     ends, partners = ends[across], partners[across]
@@ -99,7 +99,7 @@ def own_class_witnesses(
 
     members = labels if among is None else labels.take(among)
     trees = {
-        code: TreeIndex(points, rows if among is None else among[rows], k, n_jobs)
+        code: TreeIndex(points, rows if among is None else among[rows], k, len(queries), n_jobs)
         for code in range(labels.n_classes)
         if len(rows := members.rows(code))
     }

@@ -88,13 +88,15 @@ class Compressed(NamedTuple):
 
 
 class TreeIndex:
-    """Dense rows, for requests of up to `k` neighbours."""
+    """Dense rows, for about `n_queries` queries of up to `k` neighbours."""
 
-    def __init__(self, points: Points, rows: Indices, k: int, n_jobs: int | None) -> None:
+    def __init__(
+        self, points: Points, rows: Indices, k: int, n_queries: int, n_jobs: int | None
+    ) -> None:
         self._table = Rows(
             read_only(points.numbers), read_only(points.codes), float(points.mismatch)
         )
-        self._tree, self._n_jobs = build_tree(points, rows, k + 1, n_jobs), n_jobs
+        self._tree, self._n_jobs = build_tree(points, rows, k + 1, n_queries, n_jobs), n_jobs
 
     def locate(self, queries: Indices) -> tuple[Indices, Indices]:
         """Each query's own leaf, and the order that puts the queries of one leaf together."""
@@ -161,8 +163,8 @@ def searchable(points: Points) -> Points:
 
 
 def index_rows(
-    points: Points, rows: Indices, k: int, n_jobs: int | None
+    points: Points, rows: Indices, k: int, n_queries: int, n_jobs: int | None
 ) -> TreeIndex | ColumnIndex:
     if points.is_sparse:
         return ColumnIndex(points, rows, n_jobs)
-    return TreeIndex(points, rows, k, n_jobs)
+    return TreeIndex(points, rows, k, n_queries, n_jobs)

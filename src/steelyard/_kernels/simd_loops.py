@@ -70,6 +70,15 @@ class _Emitter:
     def larger(self, a: Any, b: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(">", a, b), a, b)
 
+    def extreme(self, values: Any, sense: str) -> Any:
+        """The least lane if `sense` is "<", and the greatest if it is ">"."""
+        builder = self.builder
+        while (half := values.type.count // 2) > 0:
+            picks = (ir.VectorType(ir.IntType(32), half)([*range(i, i + half)]) for i in (0, half))
+            a, b = (builder.shuffle_vector(values, values, pick) for pick in picks)
+            values = builder.select(builder.fcmp_ordered(sense, a, b), a, b)
+        return builder.extract_element(values, _WORD(0))
+
     def at_most(self, values: Any, limits: Any) -> Any:
         """A bit per lane. NaN, from overflow, passes: the exact distance then decides."""
         return self.builder.bitcast(self.builder.fcmp_unordered("<=", values, limits), _WORD)
@@ -187,17 +196,23 @@ def least_lanes(_: Any, screened: Any, member: Any, sign: Any, lanes: Any) -> An
         screened, member, sign, lanes = emit.args
         signed = builder.fmul(emit.load(emit.row(screened, member)), emit.splat(sign))
         wanted = builder.bitcast(lanes, ir.VectorType(ir.IntType(1), LANES))
-        least = builder.select(wanted, signed, ir.Constant(_VECTOR, [math.inf] * LANES))
-        while (half := least.type.count // 2) > 0:
-            picks = (
-                ir.VectorType(ir.IntType(32), half)(list(range(i, i + half))) for i in (0, half)
-            )
-            low, high = (builder.shuffle_vector(least, least, pick) for pick in picks)
-            least = builder.select(builder.fcmp_ordered("<", low, high), low, high)
-        limit = emit.splat(builder.extract_element(least, _WORD(0)))
-        return builder.and_(lanes, emit.at_most(signed, limit))
+        least = emit.extreme(builder.select(wanted, signed, _VECTOR([math.inf] * LANES)), "<")
+        return builder.and_(lanes, emit.at_most(signed, emit.splat(least)))
 
     return types.int64(screened, member, types.float32, types.int64), generate
+
+
+@intrinsic
+def lane_range(_: Any, leaves: Any, position: Any) -> Any:
+    """The least and the greatest of one run of lanes."""
+    pair = types.UniTuple(types.float32, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        emit = _Emitter(context, builder, signature, args)
+        values = emit.load(emit.row(*emit.args))
+        return context.make_tuple(builder, pair, [emit.extreme(values, sense) for sense in "<>"])
+
+    return pair(leaves, position), generate
 
 
 @intrinsic

@@ -12,6 +12,8 @@ from steelyard._kernels.threads import read_only, run_in_chunks
 
 LANES = 64  # Rows in a leaf, queries in a group, and bits in a mask.
 _SAMPLE = 2048
+# In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
+_WIDE, _FEW_QUERY_CELLS = 24, 100_000
 _NODES_SPLIT_IN_TURN = 4  # Levels split before the subtrees go to separate threads.
 
 
@@ -27,9 +29,12 @@ class Tree(NamedTuple):
     split_value: Floats
     centre: Floats  # Leaves hold (number - centre) * scale, which float32 represents well.
     scale: float
+    coarseness: int  # Nodes of no more leaves than this are halved in any order.
 
 
-def build_tree(points: Points, rows: Indices, copies: int, n_jobs: int | None) -> Tree:
+def build_tree(
+    points: Points, rows: Indices, copies: int, n_queries: int, n_jobs: int | None
+) -> Tree:
     """Index `rows`, which ascend. Of identical rows, only the first `copies` are held."""
     from steelyard._kernels import tree_loops as loops
 
@@ -48,11 +53,12 @@ def build_tree(points: Points, rows: Indices, copies: int, n_jobs: int | None) -
         np.zeros(n_nodes),
         centre,
         scale,
+        n_leaves // 6 if width >= _WIDE and n_queries * width <= _FEW_QUERY_CELLS else 1,
     )
     keys = np.empty(len(rows))
 
     def split(first: int, last: int) -> None:
-        scratch = np.empty((2, width))
+        scratch = np.empty(width)
         loops.split_nodes(numbers, codes, points.mismatch, tree, first, last, keys, scratch)
 
     def finish(start: int, stop: int) -> None:

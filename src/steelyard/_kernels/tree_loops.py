@@ -4,9 +4,11 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._kernels.jit import inlined, kernel
+from steelyard._kernels.simd_loops import lane_range
 from steelyard._kernels.tree import LANES, Tree
 
-_ROWS_TO_JUDGE_SPREAD = 24
+_PAIRS = 24
+_FEATURES_AT_ONCE = 32
 
 
 @inlined
@@ -48,6 +50,28 @@ def _move_forward(
     return np.intp(end)  # type: ignore[return-value]
 
 
+@inlined
+def _widest_feature(
+    numbers: Array, codes: Array, mismatch: float, rows: Indices, fallback: int, sums: Floats
+) -> int:
+    """The feature on which some scattered pairs of `rows` differ most."""
+    n_numbers, stride = numbers.shape[1], len(rows) // (_PAIRS + 1)
+    for j in range(len(sums)):
+        sums[j] = 0.0
+    for i in range(_PAIRS):
+        a, b = rows[i * stride], rows[len(rows) - 1 - i * 7 % (_PAIRS + 1) * stride]
+        for j in range(n_numbers):
+            gap = np.float64(numbers[a, j]) - numbers[b, j]
+            sums[j] += gap * gap
+        for j in range(codes.shape[1]):
+            sums[n_numbers + j] += mismatch * (codes[a, j] != codes[b, j])
+    widest = fallback % len(sums)
+    for j in range(len(sums)):
+        if sums[j] > sums[widest]:
+            widest = j
+    return widest
+
+
 @kernel
 def split_nodes(
     numbers: Array,
@@ -59,34 +83,22 @@ def split_nodes(
     keys: Floats,
     sums: Floats,
 ) -> None:
-    """Halve each node along the feature on which a sample of its rows differs most."""
-    rows, n_numbers = tree.rows, numbers.shape[1]
+    """Halve each node, along its widest feature unless it is small enough to stay unsorted."""
+    rows = tree.rows
     for node in range(first, last):
         n_leaves = tree.n_leaves[node]
         if n_leaves == 1:
             continue
         start = tree.first_leaf[node] * LANES
         stop = min(start + n_leaves * LANES, len(rows))
-        stride = (stop - start) // (_ROWS_TO_JUDGE_SPREAD + 1)
-        for j in range(sums.shape[1]):
-            sums[0, j] = 0.0
-        for i in range(_ROWS_TO_JUDGE_SPREAD):
-            a, b = rows[start + i * stride], rows[stop - 1 - (i * 7 % 25) * stride]
-            for j in range(n_numbers):
-                gap = np.float64(numbers[a, j]) - numbers[b, j]
-                sums[0, j] += gap * gap
-            for j in range(codes.shape[1]):
-                sums[0, n_numbers + j] += mismatch * (codes[a, j] != codes[b, j])
-        widest = node % sums.shape[1]
-        for j in range(sums.shape[1]):
-            if sums[0, j] > sums[0, widest]:
-                widest = j
-        for i in range(start, stop):
-            keys[i] = _feature(numbers, codes, rows[i], widest)
         n_left = n_leaves // 2
         middle = start + n_left * LANES
-        partition(keys, rows, start, stop, middle)
-        tree.split_feature[node], tree.split_value[node] = widest, keys[middle]
+        if n_leaves > tree.coarseness:
+            widest = _widest_feature(numbers, codes, mismatch, rows[start:stop], node, sums)
+            for i in range(start, stop):
+                keys[i] = _feature(numbers, codes, rows[i], widest)
+            partition(keys, rows, start, stop, middle)
+            tree.split_feature[node], tree.split_value[node] = widest, keys[middle]
         left, right = node + 1, node + 2 * n_left
         tree.first_leaf[left], tree.n_leaves[left] = tree.first_leaf[node], n_left
         tree.first_leaf[right], tree.n_leaves[right] = middle // LANES, n_leaves - n_left
@@ -105,17 +117,19 @@ def fill_nodes(numbers: Array, codes: Array, tree: Tree, first: int, last: int) 
                 boxes[node, 1, j] = max(boxes[left, 1, j], boxes[right, 1, j])
             continue
         leaf = tree.first_leaf[node]
-        for lane in range(LANES):
-            row = rows[min(leaf * LANES + lane, len(rows) - 1)]
-            for j in range(n_numbers):
-                leaves[leaf, j, lane] = (numbers[row, j] - centre[j]) * tree.scale
-            for j in range(n_numbers, width):
-                leaves[leaf, j, lane] = codes[row, j - n_numbers]
-        for j in range(width):
-            low = high = leaves[leaf, j, 0]
+        # A few features at a time, so that the lanes being written stay in the first-level cache.
+        for start in range(0, n_numbers, _FEATURES_AT_ONCE):
+            stop = min(start + _FEATURES_AT_ONCE, n_numbers)
+            for lane in range(np.uintp(LANES)):
+                row = np.uintp(rows[min(leaf * LANES + np.intp(lane), len(rows) - 1)])
+                for j in range(np.uintp(start), np.uintp(stop)):
+                    leaves[leaf, j, lane] = (numbers[row, j] - centre[j]) * tree.scale
+        for j in range(n_numbers, width):
             for lane in range(LANES):
-                low, high = min(low, leaves[leaf, j, lane]), max(high, leaves[leaf, j, lane])
-            boxes[node, 0, j], boxes[node, 1, j] = low, high
+                held = rows[min(leaf * LANES + lane, len(rows) - 1)]
+                leaves[leaf, j, lane] = codes[held, j - n_numbers]
+        for j in range(width):
+            boxes[node, 0, j], boxes[node, 1, j] = lane_range(leaves, leaf * width + j)
 
 
 @kernel

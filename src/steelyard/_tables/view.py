@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from steelyard._core.arrays import Array, Floats, Matrix
+from steelyard._core.arrays import Array, Floats, Matrix, is_within
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._tables.columns import Column
@@ -112,7 +112,7 @@ def _is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse:
     """Whether no number is missing. One whose square overflows has no distance, and is refused."""
     is_sparse = sparse.issparse(numbers)
     cells = numbers.data if is_sparse else numbers.ravel()
-    if max(-float(cells.min(initial=0)), float(cells.max(initial=0))) < _LARGEST:  # NaN fails too.
+    if is_within(cells, _LARGEST):
         return True
 
     def first_column(flags: Array) -> int:

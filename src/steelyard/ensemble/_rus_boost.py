@@ -10,7 +10,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
-from steelyard._core.arrays import Mask
+from steelyard._core.arrays import Array, Matrix
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, Rules, Seed, check_params
 from steelyard._sampling.seeding import MAX_SEED, reseed
@@ -120,12 +120,13 @@ class RUSBoostClassifier(AdaBoostClassifier):
         boosting, drawer = Boosting(self, weights), Drawer(training, training.counted())
         rng = check_random_state(self.random_state)
         samplers: list[Any] = []
-        stumps = self.estimator is None and is_plain_array(training.X)
+        truth = training.labels.values
         redraws = _FIRST_ROUND_REDRAWS
         while len(samplers) < self.n_estimators:
             sampler = seeded_copy(self.base_sampler_, rng.randint(MAX_SEED))
             sample = replace(training, weights=boosting.weights).take(drawer.draw(sampler))
-            learner, wrong = self._fit_round(sample, training, stumps, rng)
+            learner, guess = self._fit_round(sample, training.X, rng)
+            wrong = guess != truth
             if not samplers and redraws and not boosting.beats_chance(wrong):
                 redraws -= 1
                 continue
@@ -150,23 +151,23 @@ class RUSBoostClassifier(AdaBoostClassifier):
             )
 
     def _fit_round(
-        self, sample: Training, whole: Training, stumps: bool, rng: np.random.RandomState
-    ) -> tuple[Any, Mask]:
-        """A learner, and the rows of the whole table that it gets wrong.
+        self, sample: Training, X: Matrix, rng: np.random.RandomState
+    ) -> tuple[Any, Array]:
+        """A learner, and its answers for the whole table `X`.
 
         It learns the caller's own labels, since those are what AdaBoost compares its answers with.
         """
         y = sample.labels.values
-        if stumps and sample.weights is not None:
+        if self.estimator is None and is_plain_array(sample.X) and sample.weights is not None:
             stump, _ = StumpFinder(sample.X, y).fit(sample.weights, rng)
-            learner, guess = stump.tree, stump.predict(whole.X)
+            learner, guess = stump.tree, stump.predict(X)
         else:
             template = reseed(clone(self.estimator_), rng)
             learner = fit_clone(
                 template, sample.X, y, sample_weight=sample.weights, groups=sample.groups, params={}
             )
-            guess = learner.predict(whole.X)
-        return learner, guess != whole.labels.values
+            guess = learner.predict(X)
+        return learner, guess
 
     def get_metadata_routing(self) -> Any:
         """The ensemble takes weights and groups itself, and hands them to its learners."""

@@ -17,7 +17,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
-from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._core.arrays import Array, Floats, Indices, Mask, is_within
 from steelyard._params import check_params, integer, real
 from steelyard.exceptions import DataError
 
@@ -33,7 +33,7 @@ def boosts_stumps(estimator: Any, X: Any) -> bool:
 
 def is_plain_array(X: Any) -> bool:
     numeric = isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
-    return numeric and bool(max(-float(X.min()), float(X.max())) <= _LARGEST)
+    return numeric and is_within(X, _LARGEST)
 
 
 @dataclass(frozen=True, eq=False)
