@@ -60,24 +60,29 @@ def draw_from_cells(
         return np.arange(count)
     family = _Family.drawn(n_rows, count, rng)
     chosen = rng.randint(family.size)
-    shuffled = rng.permutation(n_rows)
-    order = shuffled[
-        np.argsort(cell[shuffled].astype(np.min_scalar_type(cell.max())), kind="stable")
-    ]
+    cell, order = cell.astype(np.min_scalar_type(cell.max())), rng.permutation(n_rows)
+    order = order[np.argsort(cell[order], kind="stable")]
     if Z is not None and Z.shape[1]:
-        _spread(Z, order, cell[order], family, rng)
+        # With a cell's rows together in memory, the loops stay in the cache.
+        order = order[_spread(Z[order], cell[order], family, rng)]
     return order[family.positions(chosen)]
 
 
-def _spread(
-    Z: Floats, order: Indices, run: Indices, family: _Family, rng: np.random.RandomState
-) -> None:
+def _spread(Z: Floats, run: Indices, family: _Family, rng: np.random.RandomState) -> Indices:
     from steelyard._kernels.ordering_loops import even_out_samples, order_in_space
 
     n_rows, width = Z.shape
+    # The order among rows much closer than one stride makes no difference to a sample.
+    order, finest = np.arange(n_rows), max(1, n_rows // family.count // 16)
     bounds = np.concatenate([[0], np.cumsum(np.bincount(run))])
     order_in_space(
-        Z, order, bounds, np.empty(n_rows), np.empty((3, width)), np.empty((128, 2), np.intp)
+        Z,
+        order,
+        bounds,
+        finest,
+        np.empty(n_rows),
+        np.empty((3, width)),
+        np.empty((128, 2), np.intp),
     )
 
     first, cover = family.holders()
@@ -93,6 +98,7 @@ def _spread(
     hops = rng.randint(1, reach + 1, sweeps)
     errors, move = np.zeros((family.size, 2 * width)), np.empty(2 * width)
     even_out_samples(Z, order, _square_weights(Z), first, cover, run, hops, errors, move)
+    return order
 
 
 def _square_weights(Z: Floats) -> Floats:

@@ -27,10 +27,16 @@ def dot(a: Floats, b: Floats) -> float:
 
 @kernel
 def order_in_space(
-    Z: Floats, rows: Indices, bounds: Indices, keys: Floats, scratch: Floats, stack: Indices
+    Z: Floats,
+    rows: Indices,
+    bounds: Indices,
+    finest: int,
+    keys: Floats,
+    scratch: Floats,
+    stack: Indices,
 ) -> None:
-    """Reorder each run `rows[bounds[i]:bounds[i + 1]]` by halving along its longest axis, again
-    and again. The half nearer to the row before comes first, so that the path seldom jumps.
+    """Reorder each run `rows[bounds[i]:bounds[i + 1]]` by halving along its longest axis, down
+    to `finest` rows. The half nearer to the row before comes first, so that the path seldom jumps.
     """
     width = Z.shape[1]
     mean, axis, pull = scratch[0], scratch[1], scratch[2]
@@ -39,7 +45,7 @@ def order_in_space(
         while depth:
             depth -= 1
             start, stop = stack[depth, 0], stack[depth, 1]
-            if stop - start < 2:
+            if stop - start <= finest:
                 continue
             stride = (stop - start - 1) // _ROWS_TO_JUDGE_AXIS + 1
             share = 1 / ((stop - start - 1) // stride + 1)
