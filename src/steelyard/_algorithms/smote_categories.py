@@ -10,7 +10,7 @@ from scipy import sparse
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.smote import draw_segments
 from steelyard._algorithms.task import Draws, Task, run_lengths
-from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._core.arrays import Floats, Indices, Matrix, row_dtype
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._kernels.value_difference import nearest_profiles
@@ -85,7 +85,8 @@ def _elect(
     # new row takes the first of its own.
     n_pairs = n_winners[seeds]
     first_pair = np.cumsum(n_pairs) - n_pairs
-    order = rng.permutation(n_pairs.sum())
+    places = np.arange(n_pairs.sum(), dtype=row_dtype(n_pairs.sum()))
+    order = rng.permutation(places)
     place = np.empty_like(order)
-    place[order] = np.arange(len(order))
+    place[order] = places
     return winners[first_winner + order[np.minimum.reduceat(place, first_pair)] - first_pair]

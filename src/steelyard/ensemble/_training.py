@@ -77,6 +77,8 @@ def check_X(ensemble: Any, X: Any, *y: Any, dtype: Any = None) -> Any:
     """Check the rows to fit on, given `y`, or else the rows to predict."""
     if not y:
         check_is_fitted(ensemble, "estimators_")
+    if dtype is None and ensemble.estimator is None:
+        dtype = "numeric"  # A user's own member may encode text, but no default one does.
     finite = "allow-nan" if get_tags(ensemble).input_tags.allow_nan else True
     return validate_data(
         ensemble, X, *y, reset=bool(y), accept_sparse="csr", dtype=dtype, ensure_all_finite=finite
