@@ -42,3 +42,8 @@ def oracle():
             return pool.submit(_call_pickled, cloudpickle.dumps((function, args))).result()
 
         yield call
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes may hold the time, as gzip's do, and parallel workers must agree on every name."""
+    return argname if isinstance(val, bytes) else None

@@ -90,7 +90,7 @@ def test_legacy_encodings_are_told_apart_on_little_text(read, encoding, words):
         (HEADER, "no rows"),
         ("Al,,,\n" + BODY, "--header or --no-header"),
         (" \n", "is empty"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         ((CLEAN + BODY * 5).encode() + b"\xe9,1,2,no\n", "Line 26 is not valid utf-8"),
         (b"%PDF-1.7", "PDF"),
         (b"\x80\x04\x95abc", "pickle"),
