@@ -62,26 +62,32 @@ def _match(before: list[Any], after: list[Any]) -> Indices:
 
 def on_a_plane(before: Table, after: Table, columns: Any) -> tuple[Floats, Floats, list[str]]:
     """Two named columns, the only two, or the input's first two principal components."""
-    if columns is not None:
-        positions = column_positions(
-            before, [columns] if np.isscalar(columns) else columns, "columns"
-        )
-        if len(positions) != 2:
-            raise InvalidParameterError(
-                f"columns takes two different columns, but got {columns!r}."
-            )
-    elif before.n_columns == 2 and not {"category", "time"} & set(before.kinds()):
-        positions = [0, 1]
-    else:
+    if (positions := columns_to_draw(before, columns, sizes=(2,))) is None:
         return _components(before, after)
+    old, new = (np.column_stack([t.column(j).floats() for j in positions]) for t in (before, after))
+    return old, new, axis_names(before, positions)
+
+
+def columns_to_draw(table: Table, columns: Any, *, sizes: tuple[int, ...]) -> list[int] | None:
+    """Those named, or all of a table of numbers that has one of `sizes` columns; else None."""
+    if columns is None:
+        few = table.n_columns in sizes and not {"category", "time"} & set(table.kinds())
+        return list(range(table.n_columns)) if few else None
+    positions = column_positions(table, [columns] if np.isscalar(columns) else columns, "columns")
+    if len(positions) not in sizes:
+        wanted = "one column or two" if 1 in sizes else "two different columns"
+        raise InvalidParameterError(f"columns takes {wanted}, but got {columns!r}.")
     for position in positions:
-        if before.column(position).kind in ("category", "time"):
+        if table.column(position).kind in ("category", "time"):
             raise DataError(
-                f"Cannot draw {before.describe(position)}, which holds no numbers. Choose another, "
+                f"Cannot draw {table.describe(position)}, which holds no numbers. Choose another, "
                 "or leave out columns to see the principal components."
             )
-    old, new = (np.column_stack([t.column(j).floats() for j in positions]) for t in (before, after))
-    return old, new, [f"Column {j}" if before.names is None else before.names[j] for j in positions]
+    return positions
+
+
+def axis_names(table: Table, positions: list[int]) -> list[str]:
+    return [f"Column {j}" if table.names is None else table.names[j] for j in positions]
 
 
 def _components(before: Table, after: Table) -> tuple[Floats, Floats, list[str]]:

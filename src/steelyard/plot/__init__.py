@@ -6,18 +6,26 @@ figures behind the plot and its Matplotlib parts. `plot` draws it again.
 
 from steelyard.plot._balance import ClassBalanceDisplay
 from steelyard.plot._calibration import CalibrationDisplay
+from steelyard.plot._cells import CellsDisplay
 from steelyard.plot._comparison import ComparisonDisplay
 from steelyard.plot._confusion import ConfusionMatrixDisplay
+from steelyard.plot._criteria import CriteriaDisplay
+from steelyard.plot._fidelity import FidelityDisplay
+from steelyard.plot._mixture import MixtureDisplay
 from steelyard.plot._ranking import PrecisionRecallDisplay, RocCurveDisplay
 from steelyard.plot._resampling import ResamplingDisplay
 from steelyard.plot._thresholds import CostDisplay, NetBenefitDisplay, ThresholdDisplay
 
 __all__ = [
     "CalibrationDisplay",
+    "CellsDisplay",
     "ClassBalanceDisplay",
     "ComparisonDisplay",
     "ConfusionMatrixDisplay",
     "CostDisplay",
+    "CriteriaDisplay",
+    "FidelityDisplay",
+    "MixtureDisplay",
     "NetBenefitDisplay",
     "PrecisionRecallDisplay",
     "ResamplingDisplay",

@@ -14,8 +14,8 @@ from steelyard.model_selection import Interval, Study
 from steelyard.model_selection._results import LOWER_IS_BETTER
 from steelyard.model_selection._verdict import WORDS
 from steelyard.plot._display import STUDY, Display
-from steelyard.plot._style import BLUE, GREY, GUIDE, VERMILION
-from steelyard.plot._text import label, make_legible
+from steelyard.plot._style import BLUE, GREY, GUIDE, VERMILION, legend_above
+from steelyard.plot._text import label
 
 _STYLES: dict[str | None, dict[str, Any]] = {
     None: {"marker": "o", "color": GREY},
@@ -115,16 +115,5 @@ class ComparisonDisplay(Display):
         }
         ax.set_yticks(range(len(names)), [label(name) for name in names])
         ax.set(xlabel=f"{self._quantity} (95% interval)", ylim=(len(names) - 0.4, -0.6))
-        handles, texts = ax.get_legend_handles_labels()
-        if entries := dict(zip(texts, handles, strict=True)):
-            ax.legend(
-                entries.values(),
-                entries,
-                loc="lower center",
-                bbox_to_anchor=(0.5, 1),
-                ncols=3,
-                frameon=False,
-                fontsize="small",
-            )
-        make_legible(ax)
+        legend_above(ax)
         return self

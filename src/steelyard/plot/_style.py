@@ -71,3 +71,12 @@ def legend(ax: Axes, where: Any) -> None:
         inside: dict[str, Any] = {"loc": where, "edgecolor": "none"}
         ax.legend(handles, texts, fontsize="small", **(beside if len(handles) > 7 else inside))
     make_legible(ax)
+
+
+def legend_above(ax: Axes) -> None:
+    """In one line, with each entry once."""
+    handles, texts = ax.get_legend_handles_labels()
+    if entries := dict(zip(texts, handles, strict=True)):
+        place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 4}
+        ax.legend(entries.values(), entries, frameon=False, fontsize="small", **place)
+    make_legible(ax)

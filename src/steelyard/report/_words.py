@@ -7,9 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from steelyard._progress import printable
+from steelyard.metrics import Fidelity
 from steelyard.model_selection._statistics import Interval
 
 NOTHING = "–"
+ERRORS = {
+    "mean": "Error of the mean",
+    "variance": "Error of the variance",
+    "ks": "KS distance",
+    "energy": "Energy distance",
+}
 _FINDINGS = {"better": "▲ better", "worse": "▼ worse", "unclear": "within noise"}
 
 
@@ -57,6 +64,10 @@ def times(factor: float) -> str:
 
 def finding(outcome: str) -> str:
     return _FINDINGS.get(outcome, outcome)
+
+
+def random_sampling(fidelity: Fidelity) -> str:
+    return f"random {'over' if fidelity.n_sampled > fidelity.n_rows else 'under'}-sampling"
 
 
 def capital(text: str) -> str:

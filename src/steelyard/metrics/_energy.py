@@ -1,0 +1,82 @@
+"""The energy distance 2 E|x − y| − E|x − x′| − E|y − y′| between a table and a sample of it.
+
+All pairs count, a row with itself too, so a sample that is the whole table gives 0.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+from steelyard._core.arrays import Floats, Matrix, row_blocks
+from steelyard.metrics._random_samples import RandomSample, random_samples, relative_variance
+
+EXACT_ROWS = 4000  # In the table and the sample together.
+_DIRECTIONS, _AT_ONCE = 256, 16
+_MODEL_ROWS = 1500
+
+
+def energy_distances(
+    points: Matrix, n_rows: int, draws: list[RandomSample], rng: np.random.RandomState
+) -> tuple[float, Floats]:
+    """Of the sample, which follows the table's `n_rows` in `points`, and of each random one."""
+    size = points.shape[0] - n_rows
+    if points.shape[0] <= EXACT_ROWS:
+        own = np.concatenate([np.zeros(n_rows), np.full(size, 1 / size)])
+        shares = [own, *(draw.shares(n_rows + size) for draw in draws)]
+        found, _ = _over_all_pairs(points, n_rows, shares)
+        return float(found[0]), found[1:]
+    # Thinning the rows would add more error than a good sample has, so every row is projected.
+    value, mean_distance = _over_directions(points, n_rows, rng)
+    expected = mean_distance * relative_variance(n_rows, size)
+    return value, expected * _scatter(points, n_rows, size, rng)
+
+
+def _over_all_pairs(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[Floats, float]:
+    """For each way to share weight among the points; and the mean distance within the table."""
+    even = (np.arange(points.shape[0]) < n_rows) / n_rows
+    weights = np.column_stack([even, *(share - even for share in shares)])
+    totals = np.zeros(weights.shape[1])
+    for block in row_blocks(points.shape[0], points.shape[0]):
+        totals += (weights[block] * (euclidean_distances(points[block], points) @ weights)).sum(0)
+    return np.maximum(-totals[1:], 0), float(totals[0])
+
+
+def _over_directions(
+    points: Matrix, n_rows: int, rng: np.random.RandomState
+) -> tuple[float, float]:
+    """A length is a fixed multiple of its mean shadow on a random line, where sorting suffices."""
+    width, found = points.shape[1], list[tuple[float, float]]()
+    while len(found) < (_DIRECTIONS if width > 1 else 1):
+        directions = rng.standard_normal((width, min(width, _AT_ONCE)))
+        if width <= _DIRECTIONS:  # Among more, random directions are nearly at right angles anyway.
+            directions = np.linalg.qr(directions)[0]
+        shadows = (directions / np.linalg.norm(directions, axis=0)).T @ points.T
+        found += [_on_a_line(np.sort(line[:n_rows]), np.sort(line[n_rows:])) for line in shadows]
+    stretch = math.sqrt(math.pi) * math.exp(math.lgamma((width + 1) / 2) - math.lgamma(width / 2))
+    value, mean_distance = stretch * np.mean(found, axis=0)
+    return max(float(value), 0.0), float(mean_distance)
+
+
+def _on_a_line(whole: Floats, sample: Floats) -> tuple[float, float]:
+    below, sums = np.searchsorted(whole, sample), np.concatenate([[0], np.cumsum(whole)])
+    across = np.mean(sample * (2 * below - len(whole)) + sums[-1] - 2 * sums[below]) / len(whole)
+    within = _mean_gap(whole)
+    return float(2 * across - within - _mean_gap(sample)), within
+
+
+def _mean_gap(ordered: Floats) -> float:
+    n = len(ordered)
+    return 2 * float(ordered @ np.arange(1.0 - n, n, 2)) / n**2
+
+
+def _scatter(points: Matrix, n_rows: int, size: int, rng: np.random.RandomState) -> Floats:
+    """Random samples' distances over their expectation, which hardly depends on the sizes."""
+    rows = rng.permutation(n_rows)[:_MODEL_ROWS]
+    few = size if size > n_rows else min(size, max(1, len(rows) // 2))
+    shares = [draw.shares(len(rows)) for draw in random_samples(len(rows), few, rng)]
+    found, mean_distance = _over_all_pairs(points[rows], len(rows), shares)
+    expected = mean_distance * relative_variance(len(rows), few)
+    return found / expected if expected else np.ones(len(found))
