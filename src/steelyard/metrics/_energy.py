@@ -20,18 +20,21 @@ _MODEL_ROWS = 1500
 
 def energy_distances(
     points: Matrix, n_rows: int, draws: list[RandomSample], rng: np.random.RandomState
-) -> tuple[float, Floats]:
-    """Of the sample, which follows the table's `n_rows` in `points`, and of each random one."""
+) -> tuple[Floats, float]:
+    """Of the sample and then of each random one; and the expectation of a random one's.
+
+    The sample follows the table's `n_rows` in `points`.
+    """
     size = points.shape[0] - n_rows
     if points.shape[0] <= EXACT_ROWS:
         own = np.concatenate([np.zeros(n_rows), np.full(size, 1 / size)])
         shares = [own, *(draw.shares(n_rows + size) for draw in draws)]
-        found, _ = _over_all_pairs(points, n_rows, shares)
-        return float(found[0]), found[1:]
+        found, mean_distance = _over_all_pairs(points, n_rows, shares)
+        return found, mean_distance * relative_variance(n_rows, size)
     # Thinning the rows would add more error than a good sample has, so every row is projected.
     value, mean_distance = _over_directions(points, n_rows, rng)
     expected = mean_distance * relative_variance(n_rows, size)
-    return value, expected * _scatter(points, n_rows, size, rng)
+    return np.append(value, expected * _scatter(points, n_rows, size, rng)), expected
 
 
 def _over_all_pairs(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[Floats, float]:

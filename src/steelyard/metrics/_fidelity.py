@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from steelyard._core.arrays import Floats
 from steelyard._kernels.threads import serial_blas
 from steelyard._params import SEED, Seed
-from steelyard._tables import Table, as_table
+from steelyard._tables import Table, as_table, length_of
 from steelyard.exceptions import DataError
 from steelyard.metrics._column_errors import column_errors
 from steelyard.metrics._energy import EXACT_ROWS, energy_distances
@@ -33,7 +33,7 @@ class SampleError:
     value : float
         The sample's own. 0 is a perfect match.
     random : float
-        The mean over the random samples.
+        The mean over the random samples; for the energy distance, over all possible ones.
     low, high : float
         Their range, which holds a further random sample 95 times in 100.
     """
@@ -115,6 +115,8 @@ def sample_fidelity(X: Any, X_sample: Any, *, random_state: Seed = 0) -> Fidelit
     'worse'
     """
     SEED.check("random_state", random_state, "sample_fidelity")
+    if length_of(X_sample) == 0:
+        raise DataError("The sample has no rows. Check that the sampler kept some of this class.")
     whole, sample, rng = as_table(X), as_table(X_sample), check_random_state(random_state)
     _check_alike(whole, sample)
     n_rows, draws = whole.n_rows, random_samples(whole.n_rows, sample.n_rows, rng)
@@ -126,11 +128,12 @@ def sample_fidelity(X: Any, X_sample: Any, *, random_state: Seed = 0) -> Fidelit
         if (of_column := column_errors(column, n_rows, draws)) is not None:
             found[names[position] if names else position] = of_column
             varying += [] if is_sparse else [column]
-    overall = dict.fromkeys(("ks", "energy"), np.zeros(1 + N_DRAWS))
+    overall: dict[str, Floats] = dict.fromkeys(("ks", "energy"), np.zeros(1 + N_DRAWS))
+    expected = 0.0
     if found:
         points = pooled_sparse(whole, sample) if is_sparse else pooled_points(varying, n_rows)
         with serial_blas:
-            energy = np.append(*energy_distances(points, n_rows, draws, rng))
+            energy, expected = energy_distances(points, n_rows, draws, rng)
         mean, variance, ks = np.transpose(list(found.values()))
         overall = {"mean": _root_mean_square(mean), "variance": _root_mean_square(variance)}
         overall |= {"ks": ks.mean(axis=1), "energy": energy}
@@ -138,8 +141,10 @@ def sample_fidelity(X: Any, X_sample: Any, *, random_state: Seed = 0) -> Fidelit
         name: _summarised(dict(zip(("mean", "variance", "ks"), errors.T, strict=True)))
         for name, errors in found.items()
     }
+    summary = _summarised(overall)
+    summary["energy"] = replace(summary["energy"], random=expected)
     exact = n_rows + sample.n_rows <= EXACT_ROWS
-    return Fidelity(_summarised(overall), columns, n_rows, sample.n_rows, exact)
+    return Fidelity(summary, columns, n_rows, sample.n_rows, exact)
 
 
 def _check_alike(whole: Table, sample: Table) -> None:

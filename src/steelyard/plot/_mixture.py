@@ -137,7 +137,9 @@ class MixtureDisplay(Display):
         for k, artist in self.rows_.items() if len(self.rows_) <= _MOST_NAMED else ():
             artist.set_label(f"Component {k} ({counts[k]:,})")
         ax.set(xlabel=label(names[0]), ylabel=label(names[1]) if len(names) == 2 else "Density")
-        legend(ax, "best")
+        if len(names) == 1:
+            ax.set_ylim(0, 1.4 * ax.get_ylim()[1])  # Room for the legend.
+        legend(ax, "best" if len(names) == 2 else "upper right")
         return self
 
     def _scatter(self, ax: Axes, rows: Any, max_points: int) -> None:
