@@ -4,11 +4,21 @@ import re
 import numpy as np
 
 from steelyard import compare
+from steelyard._diagnostics.resampling import Resampling
+from steelyard._tables import Target
+from steelyard.report._data import Origin
+from steelyard.report._resampling import resampling_page
 
 
 def quick_study(X, y, methods=("weights",), **options):
     quick = {"model": "logistic", "folds": 3, "repeats": 1, "tune": False, "random_state": 0}
     return compare(X, y, methods=list(methods), n_jobs=1, **quick | options)
+
+
+def resampling_report(sampler, X, y, target="y"):
+    labels = Target(y).labels
+    run = Resampling(sampler, X, sampler.fit_resample(X, y)[0], labels, labels)
+    return resampling_page(run, "gus", Origin(target=target, command="steelyard resample"), 0)
 
 
 def text_of(page, section=None):

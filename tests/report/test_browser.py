@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from sklearn.metrics import confusion_matrix, matthews_corrcoef
 
-from steelyard.under_sampling import RandomUnderSampler
-from tests.report.helpers import quick_study, signal_and_noise
+from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
+from tests.report.helpers import quick_study, resampling_report, signal_and_noise
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 FIGURES = ("alerts", "catches", "misses", "false-alarms", "cost")
@@ -118,6 +118,19 @@ def test_markup_stays_text_and_fits_a_dark_phone(visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 29)"
     assert "<img" not in study._repr_html_()
+
+
+def test_the_resampling_report_too(visit):
+    X, y = signal_and_noise()
+    markup = "</script><img src=x onerror=alert(1)>'\"{{7*7}}"
+    table = pl.DataFrame({markup: X[:, 0] + 1e9, "W" * 200: X[:, -1] * 1e-9})
+    gus = GaussianUnderSampler(n_components=2, random_state=0)
+    html = resampling_report(gus, table, np.where(y, "正常", markup), target=markup)
+    page = visit(html, viewport={"width": 360, "height": 700}, color_scheme="dark")
+    assert page.locator("img").count() == 0
+    assert markup in page.inner_text("#verdict")
+    assert markup in page.inner_text("#fidelity tbody >> nth=1")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_printing_unfolds_the_tables(visit, study):

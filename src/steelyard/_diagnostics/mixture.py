@@ -128,7 +128,7 @@ def _along_columns(
     table: Table, positions: list[int], cells: ClassCells, rank: int
 ) -> tuple[Floats, list[str]]:
     """A missing value stands at the median, as it does for the mixture."""
-    varying = {}
+    varying: dict[int, Floats] = {}
     for position in positions:
         values = table.column(position).floats()
         if not np.isnan(values).all():

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from steelyard._core.plan import Plan
+from steelyard._diagnostics.resampling import Resampling
 from steelyard._features.raw import read_features
 from steelyard._features.suspects import find_suspects
 from steelyard._tables import Target
@@ -22,6 +23,7 @@ class Rebalanced:
     before: dict[str, int]
     after: dict[str, int]
     warnings: list[str]
+    run: Resampling  # For the report.
 
 
 def rebalance(data: Dataset, sampler: Any) -> Rebalanced:
@@ -44,4 +46,5 @@ def rebalance(data: Dataset, sampler: Any) -> Rebalanced:
             if series.name not in data.dropped
         ]
     )
-    return Rebalanced(frame, plan, labels.sizes(), labels.take(plan.source).sizes(), warnings)
+    run = Resampling(sampler, features, resampled, labels, task)
+    return Rebalanced(frame, plan, labels.sizes(), labels.take(plan.source).sizes(), warnings, run)

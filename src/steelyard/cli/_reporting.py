@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
@@ -17,17 +17,20 @@ from steelyard.exceptions import InvalidParameterError, SteelyardError
 if TYPE_CHECKING:
     import polars as pl
 
+    from steelyard._diagnostics.resampling import Resampling
     from steelyard._diagnostics.subgroups import Split
     from steelyard.cli._loading import Dataset
     from steelyard.io import LoadedTable
     from steelyard.report._data import Origin
 
+ReportFile = Annotated[
+    str | None, typer.Option(metavar="OUT.html", help="Also write a report to forward.")
+]
+
 
 @dataclass(frozen=True)
 class Reporting:
-    report: Annotated[
-        str | None, typer.Option(metavar="OUT.html", help="Also write a report to forward.")
-    ] = None
+    report: ReportFile = None
     by: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="In the report, results by subgroup. May be repeated."),
@@ -85,6 +88,21 @@ class Reporting:
             tell(f"Wrote the report to {self.report}.")
 
 
+def resampling_report(
+    data: "Dataset", run: "Resampling", method: str, remarks: list[str], seed: int
+) -> str:
+    from steelyard.report._data import Origin
+    from steelyard.report._resampling import resampling_page
+
+    roles = {
+        "Carried along, and not measured: {}.": [n for n in (data.group, data.time) if n],
+        "Left out: {}.": data.dropped,
+    }
+    notes = [*data.table.notes, *_sentences(roles)]
+    origin = Origin(data.title, data.target, notes, remarks, command_line())
+    return resampling_page(run, method, origin, seed)
+
+
 def command_line() -> str:
     return shlex.join(["steelyard", *sys.argv[1:]])
 
@@ -105,4 +123,8 @@ def _roles(data: "Dataset") -> list[str]:
         "Rows were put in order by {}.": [data.time],
         "Left out: {}.": data.dropped,
     }
+    return _sentences(roles)
+
+
+def _sentences(roles: Mapping[str, Sequence[str | None]]) -> list[str]:
     return [text.format(", ".join(map(repr, names))) for text, names in roles.items() if any(names)]

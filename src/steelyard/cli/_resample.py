@@ -1,10 +1,12 @@
 import re
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from steelyard.cli._options import Reading, Run, Source, with_option_groups
 from steelyard.cli._output import Page, class_summary, collecting_warnings, print_json, warn
+from steelyard.cli._reporting import ReportFile, Reporting, resampling_report
 from steelyard.exceptions import DataError, InvalidParameterError
 
 
@@ -27,6 +29,7 @@ def resample(
     neighbors: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Neighbours to use, for methods that do.")
     ] = None,
+    report: ReportFile = None,
 ) -> None:
     """Write a rebalanced copy of a table, for training only: never evaluate on it."""
     from steelyard.cli._loading import load
@@ -37,30 +40,37 @@ def resample(
     if output == "-" and run.json:
         raise InvalidParameterError("-o - and --json both need standard output. Write to a file.")
     check_output(output, inputs=[source.file], table=True)
+    reporting = Reporting(report)
+    reporting.check(source.file, output=output)
     data = load(source, reading)
     with collecting_warnings() as remarks:
         try:
             result = rebalance(data, sampler)
         except DataError as error:
             raise DataError(_in_command_terms(str(error))) from None
-    remarks = [*data.table.warnings, *result.warnings, *remarks]
+    remarks = [*data.table.warnings, *result.warnings, *map(_in_command_terms, remarks)]
     warn(remarks, quiet=run.quiet)
     plan = result.plan
     write_table(result.frame, output, like=data.table, source=plan.source, changed=plan.synthetic)
 
     made, dropped = int(plan.synthetic.sum()), len(plan.dropped)
-    if run.json:
-        sizes = {"rows": len(plan), "synthetic": made, "dropped": dropped}
-        classes = {"classes_before": result.before, "classes": result.after}
-        print_json({"method": method, "output": output, **sizes, **classes, "warnings": remarks})
-    elif not run.quiet:
-        Page(stderr=output == "-").text(
-            f"Before: {class_summary(result.before)}.",
-            f"After:  {class_summary(result.after)}.",
-            f"Wrote {len(plan):,} rows to {output}: {made:,} are synthetic, and {dropped:,} were "
-            "dropped.",
-            "Train on this table, but evaluate only on rows that were set aside before resampling.",
-        )
+    page = partial(resampling_report, data, result.run, method, remarks, run.seed)
+    with reporting.written(page, quiet=run.quiet):
+        if run.json:
+            sizes = {"rows": len(plan), "synthetic": made, "dropped": dropped}
+            classes = {"classes_before": result.before, "classes": result.after}
+            print_json(
+                {"method": method, "output": output, **sizes, **classes, "warnings": remarks}
+            )
+        elif not run.quiet:
+            Page(stderr=output == "-").text(
+                f"Before: {class_summary(result.before)}.",
+                f"After:  {class_summary(result.after)}.",
+                f"Wrote {len(plan):,} rows to {output}: {made:,} are synthetic, and {dropped:,} "
+                "were dropped.",
+                "Train on this table, but evaluate only on rows that were set aside before "
+                "resampling.",
+            )
 
 
 def _sampler(name: str, ratio: float | None, neighbors: int | None, run: Run) -> Any:
@@ -84,4 +94,4 @@ def _sampler(name: str, ratio: float | None, neighbors: int | None, run: Run) ->
 def _in_command_terms(message: str) -> str:
     message = re.sub(r"\b[kn]_neighbors=", "--neighbors ", message)
     message = message.replace("a random sampler", "--method ros or rus")
-    return re.sub(r" In cross-validation.*", "", message)
+    return re.sub(r" (In cross-validation|Raise max_components).*", "", message)

@@ -92,6 +92,11 @@ class Chart:
         points = dict.fromkeys(self._points(xs, ys))
         self.lines.append(Line(style, Markup("M" + "L".join(points) if points else ""), label))
 
+    def outline(self, style: str, pieces: Iterable[Floats]) -> None:
+        """Each piece is an array of (x, y), and may close on itself."""
+        paths = ("M" + "L".join(self._points(*piece.T)) for piece in pieces if len(piece))
+        self.lines.append(Line(style, Markup("".join(paths)), None))
+
     def level(self, value: float, label: str) -> None:
         self.line("guide", np.array([self.x.low, self.x.high]), np.full(2, value), label)
 

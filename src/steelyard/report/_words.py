@@ -54,11 +54,20 @@ def figure(value: float | None, decimals: int = 3, sign: str = "") -> str:
     return f"{round(value, decimals) + 0.0:{sign},.{decimals}f}".replace("-", "−")
 
 
+def small(value: float) -> str:
+    """An error, to two digits however small it is."""
+    if 0 < value < 1e-6:
+        return "< 0.000001"
+    return figure(value, max(0, 1 - math.floor(math.log10(value))) if value else 0)
+
+
 def reach(span: Interval, decimals: int = 3, sign: str = "") -> str:
     return f"{figure(span.low, decimals, sign)} to {figure(span.high, decimals, sign)}"
 
 
 def times(factor: float) -> str:
+    if 0 < factor < 0.005:
+        return "< 0.01×"
     return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.{1 if factor >= 2 else 2}f}×"
 
 
@@ -76,5 +85,5 @@ def capital(text: str) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     spell.__name__: spell
-    for spell in (name, count, percent, decimals_for, figure, reach, times, finding, capital)
+    for spell in (name, count, percent, decimals_for, figure, small, reach, times, finding, capital)
 }
