@@ -170,7 +170,7 @@ def _delimited_parts(
         if more == "":
             continue
         quote = layout.dialect.quote if layout else (options.quote or '"').replace("none", "")
-        end = len(waiting) if more is None else _last_record_end(waiting, quote)
+        end = len(waiting) if more is None else last_record_end(waiting, quote)
         text, waiting = (
             with_newlines(waiting[:end].removesuffix("\x1a")),
             waiting[end:] + (more or ""),
@@ -180,15 +180,15 @@ def _delimited_parts(
             continue
         if layout is None:
             table, first = skip_lines(text, options.skip_rows or 0)
-            cells, layout = start_delimited(table, first, options, log)
+            cells, layout = start_delimited(table, first, options, log, at_end=more is None)
         else:
-            cells = continue_delimited(text, line, layout, options, log)
+            cells = continue_delimited(text, line, layout, options, log, at_end=more is None)
         cells.marked_encoding = encoding != "utf-8"
         line += text.count("\n")
         yield "csv", cells, False
 
 
-def _last_record_end(text: str, quote: str) -> int:
+def last_record_end(text: str, quote: str) -> int:
     """After the last line end that is outside quotes; or, if a stray quote hides it, the last."""
     mark = "\n" if "\n" in text else "\r"
     last = end = text.rfind(mark) + 1

@@ -30,17 +30,17 @@ def read_delimited(text: str, first_line: int, options: ReadOptions, log: Log) -
 
 
 def continue_delimited(
-    text: str, first_line: int, layout: Layout, options: ReadOptions, log: Log
+    text: str, first_line: int, layout: Layout, options: ReadOptions, log: Log, *, at_end: bool
 ) -> Cells:
     grid = _cut_forgivingly(text, layout.dialect, first_line, options, log)
-    cells = later_cells(grid, layout.table, options, log)
+    cells = later_cells(grid, layout.table, options, log, at_end=at_end)
     cells.delimiter, cells.frame = layout.dialect.delimiter, _without_padding(cells.frame)
     _warn_of_swallowed_rows(grid, layout.dialect, log)
     return cells
 
 
 def start_delimited(
-    text: str, first_line: int, options: ReadOptions, log: Log
+    text: str, first_line: int, options: ReadOptions, log: Log, *, at_end: bool = True
 ) -> tuple[Cells, Layout]:
     declared = re.match(r'(?i)"?sep=([^\r\n"])"?[,;\t]*\r?\n', text)
     if declared:
@@ -53,7 +53,7 @@ def start_delimited(
         log.notes.append("Cells are quoted with apostrophes.")
 
     grid = _cut_forgivingly(text, dialect, first_line, options, log)
-    table = find_table(grid, options, log)
+    table = find_table(grid, options, log, at_end=at_end)
     cells = table.cells
     cells.delimiter = dialect.delimiter
     cells.frame = _without_padding(cells.frame)

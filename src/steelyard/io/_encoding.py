@@ -49,7 +49,7 @@ _GOOD_FIT = 0.7
 
 def decode(data: bytes, encoding: str | None, log: Log) -> tuple[str, str]:
     """The text and the encoding that it was in."""
-    encoding = encoding or _declared(data)
+    encoding = encoding or declared_encoding(data)
     guessed = False
     try:
         text = data.decode(encoding or "utf-8")
@@ -71,7 +71,7 @@ def decode(data: bytes, encoding: str | None, log: Log) -> tuple[str, str]:
     return text.lstrip("\ufeff").removesuffix("\x1a"), encoding
 
 
-def _declared(data: bytes) -> str | None:
+def declared_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding

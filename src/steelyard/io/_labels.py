@@ -20,11 +20,16 @@ def label_key(label: str) -> str:
 
 
 def merge_labels(
-    values: pl.Series, written: pl.Series, *, exact: bool
+    values: pl.Series, written: pl.Series, *, exact: bool, repeats: pl.Series | None = None
 ) -> tuple[pl.Series, list[str]]:
-    """Give each class its commonest spelling. With `exact`, text is compared as it stands."""
-    pairs = pl.DataFrame({"value": values, "written": written}).drop_nulls("value")
-    counts = pairs.group_by("written", maintain_order=True).agg(pl.first("value"), pl.len())
+    """Give each class its commonest spelling. With `exact`, text is compared as it stands.
+
+    `repeats` says how many rows each entry stands for, where they have been counted already.
+    """
+    pairs = pl.DataFrame({"value": values, "written": written})
+    pairs = pairs.with_columns(len=pl.lit(1, pl.Int64) if repeats is None else repeats)
+    groups = pairs.drop_nulls("value").group_by("written", maintain_order=True)
+    counts = groups.agg(pl.first("value"), pl.sum("len"))
     classes: defaultdict[Hashable, list[tuple[str, str]]] = defaultdict(list)
     for spelling, value, _ in counts.sort("len", descending=True, maintain_order=True).rows():
         if isinstance(value, str):

@@ -21,6 +21,14 @@ _MOST_TITLE_ROWS = 50
 _SAMPLE_ROWS = 150
 
 
+class NoRowsError(DataError):
+    """Fatal for a table, but normal for one of its many files."""
+
+    def __init__(self, message: str, header: Row = ()) -> None:
+        super().__init__(message)
+        self.header = header
+
+
 @dataclass
 class Table:
     """The cells of a table, and the rows and columns of the grid that they came from."""
@@ -32,10 +40,10 @@ class Table:
     width: int
 
 
-def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
+def find_table(grid: Grid, options: ReadOptions, log: Log, *, at_end: bool = True) -> Table:
     filled = _filled_rows(grid)
     if not len(filled):
-        raise DataError("The file holds no values. Export it again, or check --skip-rows.")
+        raise NoRowsError("The file holds no values. Export it again, or check --skip-rows.")
     head = texts(grid, filled[: _MOST_TITLE_ROWS + _SAMPLE_ROWS])
     widths = grid.widths[filled[: len(head)]].tolist()
     start = _count_titles(head, widths, np.diff(filled) > 1) if options.skip_rows is None else 0
@@ -51,14 +59,15 @@ def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
 
     first, rows = int(filled[start]), filled[start + named :]
     if not len(rows):
-        raise DataError(
+        raise NoRowsError(
             "The file has column names but no rows. Export it again, or give --no-header if "
-            "its only line is data."
+            "its only line is data.",
+            head[start],
         )
     if blank := int(rows[-1] - first + 1 - named - len(rows)):
         log.notes.append(f"Skipped {counted(blank, 'blank row')}.")
     header = list(head[start]) if named else None
-    rows = drop_stray_rows(grid, rows, header, options, log)
+    rows = drop_stray_rows(grid, rows, header, options, log, at_end=at_end)
     cells = (
         grid.cells[rows]
         if len(rows) < rows[-1] - rows[0] + 1
@@ -83,11 +92,11 @@ def find_table(grid: Grid, options: ReadOptions, log: Log) -> Table:
     return Table(Cells(frame, grid.lines[rows], grid.unit), rows, columns, header, width)
 
 
-def later_cells(grid: Grid, table: Table, options: ReadOptions, log: Log) -> Cells:
+def later_cells(grid: Grid, table: Table, options: ReadOptions, log: Log, *, at_end: bool) -> Cells:
     """The cells of a grid that goes on where that of `table` ended."""
     rows, names = _filled_rows(grid), table.cells.frame.columns
     if len(rows) and grid.cells.width == len(table.header or ()):
-        rows = drop_stray_rows(grid, rows, table.header, options, log, at_top=False)
+        rows = drop_stray_rows(grid, rows, table.header, options, log, at_top=False, at_end=at_end)
     ragged = grid.widths[rows] < min(table.width, table.columns[-1] + 1)
     for position in set(range(grid.cells.width)) - set(table.columns):
         ragged |= _has_content(grid.cells.to_series(position).gather(rows)).to_numpy()

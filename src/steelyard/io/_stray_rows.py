@@ -35,6 +35,7 @@ def drop_stray_rows(
     log: Log,
     *,
     at_top: bool = True,
+    at_end: bool = True,
 ) -> Indices:
     """`rows` without the stray ones. Each kind that is dropped gets a warning."""
     if options.skip_rows == 0:
@@ -46,10 +47,9 @@ def drop_stray_rows(
         "units or a second row of names": _units,
         "totals": _totals,
     }
+    elsewhere = [_units] * (not at_top) + [_footnotes, _totals] * (not at_end)
     for kind, find in finders.items():
-        stray = (
-            find(grid, rows, header) if len(rows) and (at_top or find is not _units) else rows[:0]
-        )
+        stray = find(grid, rows, header) if len(rows) and find not in elsewhere else rows[:0]
         if len(stray):
             cells = listed(filter(None, texts(grid, stray[:1])[0]), 4)
             more = f" and {counted(len(stray) - 1, 'more row')}" if len(stray) > 1 else ""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
+from numpy.typing import NDArray
 
 from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
@@ -68,6 +70,9 @@ class LoadedTable:
         Labels are always strings, in the file's commonest spelling of each class. Missing
         labels stay null.
         """
+        return self._labels(name, None)
+
+    def _labels(self, name: str, repeats: pl.Series | None) -> tuple[pl.Series, list[str]]:
         name = self.column(name)
         values, kind = self.frame[name], self.type_of(name)
         if kind == "other":
@@ -80,7 +85,13 @@ class LoadedTable:
             written = values.cast(pl.String)
         if kind == "text":
             values = values.cast(pl.String).str.strip_chars().replace("", None)
-        return merge_labels(values, written, exact=self._origin.forced.get(name) == "text")
+        exact = self._origin.forced.get(name) == "text"
+        return merge_labels(values, written, exact=exact, repeats=repeats)
+
+    def _take(self, rows: NDArray[Any]) -> LoadedTable:
+        """These rows, each still with its cells as they were written."""
+        written = {name: cells.gather(rows) for name, cells in self._origin.written.items()}
+        return replace(self, frame=self.frame[rows], _origin=replace(self._origin, written=written))
 
     def find_label(self, name: str, spelling: str) -> str:
         """The label in `labels(name)` that `spelling` means: "YES" finds "yes", "1" finds "+1"."""

@@ -45,35 +45,39 @@ def decide_types(cells: Cells, options: ReadOptions, log: Log, *, guess: bool = 
         name = written.name
         is_text = written.dtype == pl.String
         if name not in forced and not (is_text and guess):
-            typed[name] = _without_missing(written, options)
+            typed[name] = without_missing(written, options)
             continue
-        text = written if is_text else _as_text(written)
-        sizes = text.str.len_bytes()
-        if (longest := sizes.arg_max()) is not None:
-            _limits.check_cell(sizes[longest], cells.place(longest))
-        text = trimmed(text, list(options.missing))
-        if cells.delimiter:
-            text = unguard(text)
+        text = bare_text(written, cells, options)
         decimal = (cells.decimal or options.decimal) if is_text else "."
         columns[name] = read_column(text, wanted.get(name), decimal, options.date_order)
         if columns[name].nearly:
-            _report_unfit(name, columns[name], cells, log, refuse=name in wanted)
+            report_unfit(name, columns[name], cells, log, refuse=name in wanted)
 
     proven = {next(iter(c.readings)) for c in columns.values() if len(c.readings) == 1}
     styles: dict[str, Style] = {}
     conventions = set(filter(None, (options.date_order, options.decimal)))
     said: defaultdict[str, list[str]] = defaultdict(list)
     for name, column in columns.items():
-        key = _settle(name, column, proven, cells, log)
+        key = settle(name, column, proven, cells, log)
         conventions.add(key)
         values, styles[name] = column.readings[key]
-        typed[name] = _as_wanted(values.alias(name), wanted.get(name), cells)
-        for decision in _decisions(key, column, styles[name], cells.frame[name]):
+        typed[name] = as_wanted(values.alias(name), wanted.get(name), cells)
+        for decision in decisions_of(key, column, styles[name], cells.frame[name]):
             said[decision].append(name)
     log.notes += [f"{decision} in {listed(names)}." for decision, names in said.items()]
     frame = pl.DataFrame([typed[name] for name in cells.frame.columns])
     warn_of_doubts(frame, [name for name in frame.columns if name not in wanted], log)
     return Typed(frame, styles, forced, frozenset(conventions - {""}))
+
+
+def bare_text(written: pl.Series, cells: Cells, options: ReadOptions) -> pl.Series:
+    """A column of `cells` as trimmed text, with nulls for empty cells and for `--missing`."""
+    text = written if written.dtype == pl.String else _as_text(written)
+    sizes = text.str.len_bytes()
+    if (longest := sizes.arg_max()) is not None:
+        _limits.check_cell(sizes[longest], cells.place(longest))
+    text = trimmed(text, list(options.missing))
+    return unguard(text) if cells.delimiter else text
 
 
 def _as_text(values: pl.Series) -> pl.Series:
@@ -86,7 +90,7 @@ def _as_text(values: pl.Series) -> pl.Series:
         ) from None
 
 
-def _without_missing(values: pl.Series, options: ReadOptions) -> pl.Series:
+def without_missing(values: pl.Series, options: ReadOptions) -> pl.Series:
     """Apply `--missing` to a column that came typed, where NaN is missing too."""
     if values.dtype.is_float():
         values = values.fill_nan(None)
@@ -97,7 +101,7 @@ def _without_missing(values: pl.Series, options: ReadOptions) -> pl.Series:
     return values
 
 
-def _report_unfit(name: str, column: Column, cells: Cells, log: Log, *, refuse: bool) -> None:
+def report_unfit(name: str, column: Column, cells: Cells, log: Log, *, refuse: bool) -> None:
     value = shown(str(cells.frame[name][column.unfit]).strip())
     noun = _NOUNS[column.nearly or "number"]
     found = f"{value} on {cells.place(column.unfit)}"
@@ -110,7 +114,7 @@ def _report_unfit(name: str, column: Column, cells: Cells, log: Log, *, refuse: 
     )
 
 
-def _settle(name: str, column: Column, proven: set[str], cells: Cells, log: Log) -> str:
+def settle(name: str, column: Column, proven: set[str], cells: Cells, log: Log) -> str:
     """Choose among a column's readings by what the other columns prove, or ask."""
     keys = list(column.readings)
     if len(keys) == 1:
@@ -147,7 +151,7 @@ def _settle(name: str, column: Column, proven: set[str], cells: Cells, log: Log)
     )
 
 
-def _as_wanted(values: pl.Series, wanted: str | None, cells: Cells) -> pl.Series:
+def as_wanted(values: pl.Series, wanted: str | None, cells: Cells) -> pl.Series:
     if wanted == "integer" and values.dtype.is_float():
         whole = values.cast(pl.Int64, strict=False)
         if len(unfit := whole.cast(pl.Float64).ne_missing(values).arg_true()):
@@ -165,7 +169,7 @@ def _as_wanted(values: pl.Series, wanted: str | None, cells: Cells) -> pl.Series
     return values
 
 
-def _decisions(key: str, column: Column, style: Style, written: pl.Series) -> list[str]:
+def decisions_of(key: str, column: Column, style: Style, written: pl.Series) -> list[str]:
     decisions = [_ASSUMPTIONS[key]] if key in _ASSUMPTIONS else []
     decisions += [f"{shown(word)} means missing" for word in column.missing]
     if isinstance(style, NumberStyle):

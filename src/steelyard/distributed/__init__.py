@@ -1,0 +1,6 @@
+"""Resampling of tables that come in parts, in this process or on a Dask cluster.
+
+There is nothing here to import: pass a Dask data frame or array to a sampler's `fit_resample`.
+"""
+
+__all__: list[str] = []
