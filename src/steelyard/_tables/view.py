@@ -6,6 +6,7 @@ differs. A missing number stands at its column's median, and being missing is on
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -23,6 +24,7 @@ from steelyard.exceptions import DataError
 Metric: TypeAlias = Literal["auto", "euclidean", "mixed"]
 
 _LARGEST = 1e150
+_UNIT_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,15 @@ def _filling(values: Floats, missing: Array) -> float:
     return 0.0 if missing.all() else float(np.median(values[~missing]))
 
 
+def unit_of(deviation: float) -> float:
+    """A standard deviation without its last digits, which depend on the order of summing.
+
+    They would decide between equal distances, and a table in parts is summed in another order.
+    """
+    fraction, exponent = math.frexp(deviation)
+    return math.ldexp(round(fraction * 2**_UNIT_BITS), exponent - _UNIT_BITS) or 1.0
+
+
 def _standardise(numbers: Floats) -> tuple[Floats, Floats, list[Array]]:
     scaled, unit, gaps = np.empty(numbers.shape), np.ones(numbers.shape[1]), []
     for j in range(numbers.shape[1]):
@@ -151,7 +162,7 @@ def _standardise(numbers: Floats) -> tuple[Floats, Floats, list[Array]]:
             values[missing] = _filling(values, missing)
             gaps.append(missing)
         values -= values[0]  # So that a constant column becomes exactly 0.
-        unit[j] = values.std() or 1.0
+        unit[j] = unit_of(values.std())
         scaled[:, j] = values / unit[j]
     return scaled, unit, gaps
 
