@@ -1,14 +1,18 @@
+from itertools import islice
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
-from steelyard._algorithms.systematic import _Family, draw_from_cells
+from steelyard._algorithms.resemblance import resemblance
+from steelyard._algorithms.systematic import _Family, deal_from_cells, draw_from_cells
 from steelyard.exceptions import ComponentLimitWarning
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 from tests.tables import blobs, counts
@@ -55,7 +59,7 @@ def test_cells_are_components_and_chi_squared_intervals():
     )
 
 
-@pytest.mark.parametrize("draw", ["spread", "random"])
+@pytest.mark.parametrize("draw", ["spread", "guided", "random"])
 @pytest.mark.parametrize("size", [1, 130, 1100])
 def test_each_cell_gets_its_share_and_the_total_is_exact(draw, size):
     X, y = three_gaussians()
@@ -92,6 +96,53 @@ def test_evening_out_the_samples_favours_no_row(count):
     assert np.abs(times - runs * chance).max() < 4 * np.sqrt(runs * chance * (1 - chance))
 
 
+@pytest.mark.parametrize("guided", [False, True])
+def test_trading_across_cells_favours_no_row(guided):
+    rng = np.random.RandomState(0)
+    Z = stats.zscore(rng.lognormal(size=(20, 2))).astype(np.float32)
+    cell, runs = np.argsort(Z[:, 0]).argsort() // 3, 1200
+    options = {"component": cell // 3, "guide": np.exp(Z[:, 1]) if guided else None}
+    samples = [next(deal_from_cells(cell, 7, rng, Z, **options)) for _ in range(runs)]
+    times = np.bincount(np.concatenate(samples))
+    assert np.abs(times - runs * 0.35).max() < 4 * np.sqrt(runs * 0.35 * 0.65)
+
+
+@settings(deadline=None, max_examples=60, derandomize=True)
+@given(st.integers(2, 80), st.integers(1, 30), st.data())
+def test_every_dealt_sample_keeps_the_quotas_of_cells_and_components(n_rows, n_cells, data):
+    count = data.draw(st.integers(1, n_rows - 1))
+    rng = np.random.RandomState(data.draw(st.integers(0, 99)))
+    Z, cell = rng.normal(size=(n_rows, 2)).astype(np.float32), rng.randint(n_cells, size=n_rows)
+    for sample in islice(deal_from_cells(cell, count, rng, Z, component=cell // 4), 12):
+        drawn = np.isin(np.arange(n_rows), sample)
+        assert drawn.sum() == len(sample) == count
+        for group in (cell, cell // 4):
+            assert np.abs(np.bincount(group, drawn) - np.bincount(group) * count / n_rows).max() < 1
+
+
+def test_resemblance_is_a_weighted_logistic_model():
+    own, others = np.random.RandomState(0).normal([[[0]], [[1]]], size=(2, 80, 3))
+    model = LogisticRegression(class_weight={0: 20 / 80, 1: 40 / 80}, tol=1e-8)
+    model.fit(np.vstack([own, others]), np.repeat([0, 1], 80))
+    assert_allclose(
+        resemblance(own, own, others, 20, 40), model.predict_proba(own)[:, 1], atol=1e-4
+    )
+
+
+def test_a_guided_draw_steadies_a_linear_model():
+    y = (np.arange(1560) < 60).astype(int)
+    X = np.random.RandomState(0).normal(size=(1560, 6)) + y[:, None]
+
+    def scatter(draw):
+        samplers = [
+            GaussianUnderSampler(n_components=1, draw=draw, random_state=s) for s in range(8)
+        ]
+        models = [LogisticRegression().fit(*gus.fit_resample(X, y)) for gus in samplers]
+        return np.std([model.predict_proba(X)[:, 1] for model in models], axis=0).mean()
+
+    assert scatter("guided") < 0.7 * scatter("spread")
+
+
 def test_the_sample_keeps_mean_and_variance_better_than_a_random_one():
     X, _ = make_moons(1100, noise=0.1, random_state=0)
     y = (np.arange(1100) < 100).astype(int)
@@ -124,11 +175,11 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("case", AWKWARD)
-@pytest.mark.parametrize("covariance_type", ["full", "spherical"])
+@pytest.mark.parametrize(("covariance_type", "draw"), [("full", "spread"), ("spherical", "guided")])
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_awkward_tables(case, covariance_type):
+def test_awkward_tables(case, covariance_type, draw):
     y = np.repeat([0, 1, 2], [45, 10, 5])
-    gus = GaussianUnderSampler(covariance_type=covariance_type, random_state=0)
+    gus = GaussianUnderSampler(covariance_type=covariance_type, draw=draw, random_state=0)
     assert counts(gus.fit_resample(AWKWARD[case], y)[1]) == {0: 5, 1: 5, 2: 5}
     assert len(set(gus.sample_indices_)) == 15
     assert np.isfinite(list(gus.criteria_[0].values())).all()

@@ -46,7 +46,11 @@ class _Features:
         self.blocks = list(row_blocks(len(rows), max(cells, LEADING_AXES)))
 
     def __getitem__(self, block: slice) -> Matrix:
-        part = self._points.take(self._rows[block])
+        return self.of(self._rows[block])
+
+    def of(self, rows: Indices) -> Matrix:
+        """The same features of any rows of the table."""
+        part = self._points.take(rows)
         indicators = [
             c[:, None] == levels for c, levels in zip(part.codes.T, self._levels, strict=True)
         ]
@@ -79,6 +83,11 @@ def standardise(
     Z = Z if len(kept) == Z.shape[1] else Z.take(kept, axis=1)
     Z /= deviations.astype(np.float32)
     return Projection(centre, projection.axes[:, kept] / deviations), Z
+
+
+def place_beside(points: Points, rows: Indices, projection: Projection, others: Indices) -> Floats:
+    """The rows `others`, in the space that `standardise` made for `rows`."""
+    return projection.transform(_Features(points, rows).of(others))
 
 
 def _independent_columns(covariance: Floats) -> Indices:

@@ -7,15 +7,21 @@ so the order is free to reduce the sample's error.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, row_blocks
+from steelyard._algorithms.balancing import measures_to_keep, variance_of_squares
+from steelyard._core.arrays import Floats, Indices
+from steelyard._kernels.threads import serial_blas
 
 _SWEEPS = (6, 200)  # Passes of swaps: the least, for large classes, and the most.
 _SWEEP_BUDGET = 200_000  # Rows times passes.
 _MOST_COVER = 3
+# A larger class keeps to swaps between near rows, which need no more memory than the rows do.
+_MOST_ROWS_TO_TRADE = 30_000
+_MOST_QUOTAS = 2_000_000  # Samples times cells.
 
 
 @dataclass(frozen=True)
@@ -55,26 +61,52 @@ def draw_from_cells(
     cell: Indices, count: int, rng: np.random.RandomState, Z: Floats | None = None
 ) -> Indices:
     """`count` rows. With their standardised coordinates `Z` the draw is spread, else random."""
+    return next(deal_from_cells(cell, count, rng, Z))
+
+
+def deal_from_cells(
+    cell: Indices,
+    count: int,
+    rng: np.random.RandomState,
+    Z: Floats | None = None,
+    *,
+    component: Indices | None = None,
+    guide: Floats | None = None,
+) -> Iterator[Indices]:
+    """Endless samples, each like that of `draw_from_cells`, a whole family before the next.
+
+    So they cost one ordering between them, and use the rows about equally often. Given each row's
+    `component`, rows may trade places across cells, within the quotas of both cells and
+    components. A `guide` says how much each row matters to the balance.
+    """
     n_rows = len(cell)
-    if not 0 < count < n_rows:
-        return np.arange(count)
-    family = _Family.drawn(n_rows, count, rng)
-    chosen = rng.randint(family.size)
-    cell, order = cell.astype(np.min_scalar_type(cell.max())), rng.permutation(n_rows)
-    order = order[np.argsort(cell[order], kind="stable")]
-    if Z is not None and Z.shape[1]:
+    while not 0 < count < n_rows:
+        yield np.arange(count)
+    cell = cell.astype(np.min_scalar_type(cell.max()))
+    while True:
+        family = _Family.drawn(n_rows, count, rng)
+        chosen = rng.randint(family.size)
+        order = rng.permutation(n_rows)
+        order = order[np.argsort(cell[order], kind="stable")]
         # With a cell's rows together in memory, the loops stay in the cache.
-        order = order[_spread(Z[order], cell[order], family, rng)]
-    return order[family.positions(chosen)]
+        if Z is not None and Z.shape[1]:
+            if component is not None and (n_rows <= _MOST_ROWS_TO_TRADE or guide is not None):
+                groups = np.column_stack([cell[order], component[order] + int(cell.max()) + 1])
+                weights = None if guide is None else guide[order]
+                order = order[_trade(Z[order], groups, weights, family, rng)]
+            else:
+                order = order[_spread(Z[order], cell[order], family, rng)]
+        yield order[family.positions(chosen)]
+        for step in rng.permutation(family.size - 1):
+            yield order[family.positions((chosen + 1 + step) % family.size)]
 
 
-def _spread(Z: Floats, run: Indices, family: _Family, rng: np.random.RandomState) -> Indices:
-    from steelyard._kernels.ordering_loops import even_out_samples, order_in_space
+def _in_space(Z: Floats, bounds: Indices, count: int) -> Indices:
+    from steelyard._kernels.ordering_loops import order_in_space
 
     n_rows, width = Z.shape
     # The order among rows much closer than one stride makes no difference to a sample.
-    order, finest = np.arange(n_rows), max(1, n_rows // family.count // 16)
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(run))])
+    order, finest = np.arange(n_rows), max(1, n_rows // count // 16)
     order_in_space(
         Z,
         order,
@@ -84,9 +116,23 @@ def _spread(Z: Floats, run: Indices, family: _Family, rng: np.random.RandomState
         np.empty((3, width)),
         np.empty((128, 2), np.intp),
     )
+    return order
 
+
+def _bounds(run: Indices) -> Indices:
+    return np.concatenate([[0], np.cumsum(np.bincount(run))])
+
+
+def _sweeps(n_rows: int) -> int:
+    return int(np.clip(_SWEEP_BUDGET // n_rows, *_SWEEPS))
+
+
+def _spread(Z: Floats, run: Indices, family: _Family, rng: np.random.RandomState) -> Indices:
+    from steelyard._kernels.ordering_loops import even_out_samples
+
+    (n_rows, width), bounds = Z.shape, _bounds(run)
+    order = _in_space(Z, bounds, family.count)
     first, cover = family.holders()
-    sweeps = int(np.clip(_SWEEP_BUDGET // n_rows, *_SWEEPS))
     # Rows trade places only within about two strides, which keeps the order in space.
     reach = max(
         8,
@@ -95,7 +141,7 @@ def _spread(Z: Floats, run: Indices, family: _Family, rng: np.random.RandomState
             int(np.median(np.diff(bounds)[run[:: n_rows // 64 + 1]])) // 2,
         ),
     )
-    hops = rng.randint(1, reach + 1, sweeps)
+    hops = rng.randint(1, reach + 1, _sweeps(n_rows))
     errors, move = np.zeros((family.size, 2 * width)), np.empty(2 * width)
     even_out_samples(Z, order, _square_weights(Z), first, cover, run, hops, errors, move)
     return order
@@ -103,5 +149,27 @@ def _spread(Z: Floats, run: Indices, family: _Family, rng: np.random.RandomState
 
 def _square_weights(Z: Floats) -> Floats:
     """Puts each z² on the scale of z, so that one heavy tail does not take all the attention."""
-    fourth = sum((np.square(Z[b], dtype=np.float64) ** 2).sum(axis=0) for b in row_blocks(*Z.shape))
-    return np.maximum(fourth / len(Z) - 1, 1) ** -0.5
+    return variance_of_squares(Z) ** -0.5
+
+
+def _trade(
+    Z: Floats, groups: Indices, guide: Floats | None, family: _Family, rng: np.random.RandomState
+) -> Indices:
+    from steelyard._kernels.trading_loops import trade_rows
+
+    n_rows = len(Z)
+    order = _in_space(Z, _bounds(groups[:, 0]), family.count)
+    with serial_blas:
+        measures = measures_to_keep(Z, rng, shape=n_rows <= _MOST_ROWS_TO_TRADE, guide=guide)
+    # Each group's quota, rounded down and up.
+    owed = np.bincount(groups.ravel()) * family.count
+    room = np.column_stack([-(owed // n_rows), -(-owed // n_rows)]).astype(np.int32)
+    tracked = family.size if family.size * len(owed) <= _MOST_QUOTAS else 0
+    # Near rows make the fine corrections and far ones the coarse, so every scale gets its turn.
+    scales = (np.arange(_sweeps(n_rows)) + rng.uniform()) / _sweeps(n_rows)
+    hops = rng.permutation(np.clip(n_rows**scales, 1, n_rows - 1).astype(np.intp))
+    first, cover = family.holders()
+    errors, move = np.zeros((family.size, measures.shape[1])), np.empty(measures.shape[1])
+    room = np.tile(room, (tracked, 1, 1))
+    trade_rows(measures, groups, order, first, cover, hops, room, errors, move)
+    return order

@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
 from steelyard._algorithms.gaussian import Cells, Criterion, find_cells
+from steelyard._algorithms.gaussian_pool import Draw, Pool, find_guide
 from steelyard._algorithms.random_draws import equal_chance_plan
-from steelyard._algorithms.systematic import draw_from_cells
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy, Targets
@@ -39,9 +40,11 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         Intervals of equal probability in each component, by Mahalanobis distance from its mean.
     covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
         As in scikit-learn's `GaussianMixture`.
-    draw : {"spread", "random"}, default="spread"
+    draw : {"spread", "guided", "random"}, default="spread"
         "random" draws at random within each cell, as the paper does. "spread" has the same
-        quotas and chances, but orders each cell so as to keep the means and variances better.
+        quotas and chances, but picks rows so as to keep the means, variances and shape better.
+        "guided" also has them, and attends most to the rows that resemble the other classes,
+        which makes a linear model steadier from one sample to the next.
     random_state : int, RandomState or None, default=None
         Seeds the draws.
 
@@ -81,7 +84,7 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         "max_components": integer(1),
         "n_intervals": integer(1),
         "covariance_type": one_of("full", "tied", "diag", "spherical"),
-        "draw": one_of("spread", "random"),
+        "draw": one_of("spread", "guided", "random"),
         "random_state": SEED,
     }
 
@@ -92,7 +95,7 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         max_components: int = 10,
         n_intervals: int = 10,
         covariance_type: CovarianceType = "full",
-        draw: Literal["spread", "random"] = "spread",
+        draw: Draw = "spread",
         random_state: Seed = None,
     ) -> None:
         self.sampling_strategy = sampling_strategy
@@ -104,8 +107,19 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         self.random_state = random_state
 
     def _plan(self, table: Table, labels: Labels, targets: Targets) -> Plan:
-        points, rng = view_of(table, "auto").points, self._draws()()
-        kept, fitted = [], {}
+        rng, fitted = self._draws()(), {}
+        kept = [labels.rows(code) for code in range(labels.n_classes)]
+        for code, pool in self._pools(table, labels, targets, rng):
+            fitted[labels.label(code)] = pool.cells
+            kept[code] = np.sort(kept[code][next(pool.samples(targets[code], rng))])
+        self._describe(fitted)
+        return equal_chance_plan(labels, targets, kept)
+
+    def _pools(
+        self, table: Table, labels: Labels, targets: Targets, rng: np.random.RandomState
+    ) -> Iterator[tuple[int, Pool]]:
+        """Steps 1 and 2 for each class that shrinks, by its code."""
+        points = view_of(table, "auto").points
         for code in range(labels.n_classes):
             rows = labels.rows(code)
             if targets.get(code, len(rows)) < len(rows):
@@ -118,14 +132,9 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
                     n_intervals=self.n_intervals,
                     covariance_type=self.covariance_type,
                 )
-                fitted[labels.label(code)] = cells
-                coordinates = Z if self.draw == "spread" else None
-                rows = np.sort(
-                    rows[draw_from_cells(cells.in_line(), targets[code], rng, coordinates)]
-                )
-            kept.append(rows)
-        self._describe(fitted)
-        return equal_chance_plan(labels, targets, kept)
+                guided = self.draw == "guided"
+                guide = find_guide(points, labels, targets, code, cells, Z, rng) if guided else None
+                yield code, Pool(cells, None if self.draw == "random" else Z, guide)
 
     def _describe(self, fitted: dict[Any, Cells]) -> None:
         self.mixtures_, self.projections_, self.cells_ = {}, {}, {}
