@@ -75,14 +75,15 @@ class BalancedBaggingClassifier(ResampledBagging):
     verbose : int, default=0
         How much progress to print.
     sampler : sampler or None, default=None
-        Balances each bag. The default is `RandomUnderSampler`.
+        Balances each bag. The default is `RandomUnderSampler`. A `GaussianUnderSampler` fits one
+        mixture, on all the rows and columns, and every bag is drawn from by its cells.
 
     Attributes
     ----------
     estimators_ : list of Pipeline
         The members, with steps "sampler" and "classifier", fitted on class codes.
     estimator_, sampler_ : estimator
-        What they were cloned from.
+        What they were cloned from. A `GaussianUnderSampler` there holds the shared mixtures.
     estimators_samples_, estimators_features_ : list of ndarray
         The rows and columns of each bag.
     classes_ : ndarray

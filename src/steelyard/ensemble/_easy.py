@@ -65,14 +65,15 @@ class EasyEnsembleClassifier(ResampledBagging):
         Deal the common classes out to the subsets, so that every row is used. Members are added
         beyond `n_estimators` if it takes more.
     sampler : sampler or None, default=None
-        Draws each subset, such as `GaussianUnderSampler`. The default draws at random.
+        Draws each subset. The default draws at random. A `GaussianUnderSampler` fits one mixture
+        for all the subsets, which then use the common rows about equally often.
 
     Attributes
     ----------
     estimators_ : list of Pipeline
         The members, with steps "sampler" and "classifier", fitted on class codes.
     estimator_ : Pipeline
-        What they were cloned from.
+        What they were cloned from. A `GaussianUnderSampler` in it holds the shared mixtures.
     estimators_samples_ : list of ndarray
         The rows that each member's sampler drew from.
     classes_ : ndarray
@@ -93,6 +94,7 @@ class EasyEnsembleClassifier(ResampledBagging):
         "partition": BOOLEAN,
         "sampler": has_methods("fit_resample") | NONE,
     }
+    _bags_hold_all_rows = True  # Unless `partition` is set, which takes no sampler.
     # What `BaggingClassifier` would be told, had this class such arguments.
     max_samples = max_features = 1.0
     bootstrap = bootstrap_features = oob_score = False

@@ -18,6 +18,7 @@ from steelyard._core.arrays import Array, Floats, Indices, Matrix
 from steelyard._core.labels import Labels
 from steelyard._params import Rules, Seed, check_params
 from steelyard._sampling.seeding import MAX_SEED, reseed
+from steelyard.ensemble._shared_mixture import SharedMixture
 from steelyard.ensemble._stumps import boosts_stumps
 from steelyard.ensemble._training import (
     Drawer,
@@ -32,7 +33,7 @@ from steelyard.ensemble._training import (
 )
 from steelyard.ensemble._votes import final_step, probabilities
 from steelyard.pipeline import Pipeline
-from steelyard.under_sampling import RandomUnderSampler
+from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class ResampledBagging(BaggingClassifier):
     """Subclasses say which bag each member gets, and which sampler balances it."""
 
     _rules: ClassVar[Rules]
+    _bags_hold_all_rows: ClassVar[bool] = False
     estimator: Any
     n_jobs: int | None
     random_state: Seed
@@ -74,6 +76,15 @@ class ResampledBagging(BaggingClassifier):
 
     def _count_members(self, training: Training) -> int:
         return self.n_estimators
+
+    def _mixtures(self, training: Training, count: int, seed: int) -> list[SharedMixture | None]:
+        """What each member draws from, if the sampler is GUS; a subclass may draw otherwise."""
+        sampler = self.estimator_.steps[0][1]
+        if type(sampler) is not GaussianUnderSampler:
+            return [None] * count
+        rng = np.random.RandomState([seed, 1])
+        shared = SharedMixture.fit(sampler, training, rng)
+        return [*shared.deal(count, rng)] if self._bags_hold_all_rows else [shared] * count
 
     def _finish(self, training: Training) -> None:
         """Called once the members are fitted."""
@@ -102,15 +113,17 @@ class ResampledBagging(BaggingClassifier):
         wanted = self._count_members(training)
         kept = members_to_keep(self, wanted)
         rng = check_random_state(self.random_state)
-        self._bag_of = self._bags(training, np.random.RandomState(rng.randint(MAX_SEED)))
+        bag_seed = rng.randint(MAX_SEED)
+        self._bag_of = self._bags(training, np.random.RandomState(bag_seed))
+        mixtures = self._mixtures(training, wanted, bag_seed)
         seeds = rng.randint(MAX_SEED, size=wanted)
         # Trees and stumps release the GIL, so threads spare them the start of worker processes.
         light = isinstance(classifier, BaseDecisionTree) or boosts_stumps(
             classifier, training.X[:1]
         )
         fitted = Parallel(self.n_jobs, verbose=self.verbose, prefer="threads" if light else None)(
-            delayed(_fit_member)(self.estimator_, training, self._bag_of(position), seeds[position])
-            for position in range(kept, wanted)
+            delayed(_fit_member)(self.estimator_, training, self._bag_of(i), seeds[i], mixtures[i])
+            for i in range(kept, wanted)
         )
         self.estimators_ = [*(self.estimators_ if kept else ()), *(member for member, _ in fitted)]
         self.estimators_features_ = [
@@ -169,11 +182,16 @@ class ResampledBagging(BaggingClassifier):
         return tags
 
 
-def _fit_member(template: Any, training: Training, bag: Bag, seed: int) -> tuple[Any, Indices]:
+def _fit_member(
+    template: Any, training: Training, bag: Bag, seed: int, mixture: SharedMixture | None
+) -> tuple[Any, Indices]:
     rng = np.random.RandomState(seed)
     sampler, classifier = (reseed(clone(step), rng) for _, step in template.steps)
     if type(sampler) is RandomUnderSampler:
         rows = Drawer(training, bag.rows, len(bag.columns)).draw(sampler)
+        sample = with_columns(training.take(rows), bag.columns)
+    elif mixture is not None:
+        rows = mixture.draw(sampler, training, bag.rows, len(bag.columns))
         sample = with_columns(training.take(rows), bag.columns)
     else:
         sample = _resampled(with_columns(training.take(bag.rows), bag.columns), sampler)
