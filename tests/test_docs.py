@@ -1,7 +1,8 @@
-"""The manual's examples run, and its reference is complete."""
+"""The manual's examples run and print what it says, and its reference is complete."""
 
 import re
 import textwrap
+import warnings
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ from sklearn import config_context
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "src" / "steelyard"
 PYTHON_BLOCK = re.compile(r"^( *)```python\b[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+OUTPUT_BLOCK = re.compile(r"^```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
+TUTORIAL = "docs/tutorial.md"
 
 
 def examples_in(text):
@@ -33,12 +37,46 @@ def test_finds_python_blocks_and_no_others():
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    with config_context():  # Undoes a page's `set_config`.
+    with config_context(), warnings.catch_warnings():  # Undoes a page's settings.
         for example in PAGES[page]:
             exec(compile(example, ROOT / page, "exec"), namespace)
+    if page == TUTORIAL:
+        shown = "".join(OUTPUT_BLOCK.findall((ROOT / page).read_text(encoding="utf-8")))
+        for printed, line in zip(
+            capsys.readouterr().out.splitlines(), shown.splitlines(), strict=True
+        ):
+            assert agrees(printed, line), f"Run docs/refresh_tutorial.py:\n{printed}\n{line}"
+
+
+def agrees(printed, shown):
+    """The last digit may differ by processor, and so may the rows that GUS draws."""
+    ours, theirs = ([float(number) for number in NUMBER.findall(line)] for line in (printed, shown))
+    last_digit = 10.0 ** -max(map(len, re.findall(r"\.(\d+)", shown)), default=2)
+    slack = 0.2 if shown.startswith("GUS") else 1.5 * last_digit
+    same_words = NUMBER.sub("", printed).split() == NUMBER.sub("", shown).split()
+    return same_words and ours == pytest.approx(theirs, abs=slack)
+
+
+def test_a_stale_line_is_noticed():
+    assert agrees("tree 0.98 [64]", "tree 0.97 [64]")
+    assert not any(
+        agrees("a 0.98 [64]", line) for line in ("a 0.96 [64]", "a 0.98 [65]", "b 0.98 [64]")
+    )
+
+
+def test_the_tutorial_quotes_only_numbers_from_its_code_and_results():
+    blocks = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
+    seen = set()
+    for section in (ROOT / TUTORIAL).read_text(encoding="utf-8").split("\n## "):
+        own = set(NUMBER.findall(" ".join(blocks.findall(section))))
+        # A figure of an earlier section is quoted only to compare with.
+        recalled = set(re.findall(r"(?:from|'s) (\d\.\d+) to", section)) & seen
+        prose = re.sub(r"class \d", "", blocks.sub("", section))
+        assert set(NUMBER.findall(prose)) - own - recalled == set(), section[:40]
+        seen |= own
 
 
 def test_every_public_module_has_a_reference_page():
