@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import io
 import re
+import struct
 import zipfile
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -29,6 +33,9 @@ Rows = list[list[Any]]
 _CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,7})([0-9]{1,10})"[^>]*(?<!/)>')
 # A sheet this many times smaller than the largest is taken for notes or a legend.
 _SIDE_SHEET_RATIO = 10
+# Kinds of record in an .xls workbook. Each that holds a cell begins with its row and column.
+_NEW_SHEET, _SHARED_TEXTS, _CONTINUED, _SHARED_CELL = 0x809, 0xFC, 0x3C, 0xFD
+_CELLS = {_SHARED_CELL, 0x06, 0xBD, 0xD6, 0x203, 0x204, 0x205, 0x27E}
 
 
 def read_excel(data: bytes, options: ReadOptions, log: Log) -> Cells:
@@ -37,6 +44,10 @@ def read_excel(data: bytes, options: ReadOptions, log: Log) -> Cells:
     with _as_data_error():
         if data.startswith(b"PK"):
             _check_size(data)
+        elif data.startswith(b"\xd0\xcf\x11\xe0"):
+            # What cannot be measured is damaged, and the reader says how.
+            with suppress(struct.error, LookupError):
+                _check_xls_size(_workbook_stream(data))
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             name, rows = _choose_sheet(book, options.sheet, log)
     log.notes.insert(0, f"Read as an Excel workbook, sheet {shown(name)}.")
@@ -87,6 +98,83 @@ def _check_size(data: bytes) -> None:
 
 def _column_number(letters: bytes) -> int:
     return sum((code - ord("A") + 1) * 26**place for place, code in enumerate(reversed(letters)))
+
+
+def _check_xls_size(stream: bytes) -> None:
+    """The reader opens every sheet at once, and copies a shared text into each cell that has it."""
+    position, previous, texts, uses = 0, 0, list[bytes](), Counter[int]()
+    spans = [[0, 0]]
+    while position + 4 <= len(stream):
+        kind, length = struct.unpack_from("<HH", stream, position)
+        body, position = stream[position + 4 : position + 4 + length], position + 4 + length
+        previous = previous if kind == _CONTINUED else kind
+        if previous == _SHARED_TEXTS:
+            texts.append(body)
+        elif kind == _NEW_SHEET:
+            spans.append([0, 0])
+        elif kind in _CELLS and len(body) >= 8:
+            row, column = struct.unpack_from("<HH", body)
+            spans[-1] = [max(spans[-1][0], row + 1), max(spans[-1][1], column + 1)]
+            if kind == _SHARED_CELL:
+                uses[int.from_bytes(body[6:10], "little")] += 1
+    widest = max(width for _, width in spans) or 1
+    _limits.check_shape(sum(rows * width for rows, width in spans) // widest, widest, sparse=True)
+    _limits.check_bytes(sum(uses[at] * size for at, size in enumerate(_text_sizes(texts))))
+
+
+def _text_sizes(records: list[bytes]) -> Iterator[int]:
+    """In bytes. A text that runs into the next record says there again how wide its letters are."""
+    data, ends, position = b"".join(records), list(accumulate(map(len, records))), 8
+    while position + 3 <= len(data):
+        letters, flags = struct.unpack_from("<HB", data, position)
+        position, trailing, size = position + 3, 0, 0
+        for flag, width, unit in ((8, 2, 4), (4, 4, 1)):  # Runs of formatting, and phonetics.
+            if flags & flag:
+                trailing += unit * int.from_bytes(data[position : position + width], "little")
+                position += width
+        while letters and position < len(data):
+            if ends[bisect_right(ends, position) - 1] == position:
+                flags, position = data[position], position + 1
+            width, room = 1 + (flags & 1), ends[bisect_right(ends, position - 1)] - position
+            taken = min(letters * width, room)
+            letters -= -(-taken // width)
+            position, size = position + taken, size + taken
+        position += trailing
+        yield size
+
+
+def _workbook_stream(data: bytes) -> bytes:
+    """An .xls file is a small file system, in which tables chain each stream's sectors."""
+    size = 1 << data[30]
+    directory_at, small_table_at, more_at = struct.unpack_from("<I8xI4xI", data, 48)
+
+    def numbers(raw: bytes) -> tuple[int, ...]:
+        return struct.unpack_from(f"<{len(raw) // 4}I", raw)
+
+    def chain(sectors: bytes, step: int, table: tuple[int, ...], at: int) -> bytes:
+        parts: dict[int, bytes] = {}
+        while at < len(table) and at not in parts:
+            parts[at], at = sectors[at * step : (at + 1) * step], table[at]
+        return b"".join(parts.values())
+
+    sectors, table_at, seen = data[size:], list(numbers(data[76:512])), set()
+    while more_at * size < len(sectors) and more_at not in seen:
+        seen.add(more_at)
+        *more, more_at = numbers(sectors[more_at * size : (more_at + 1) * size])
+        table_at += more
+    table = numbers(
+        b"".join(sectors[at * size : (at + 1) * size] for at in dict.fromkeys(table_at))
+    )
+    directory = chain(sectors, size, table, directory_at)
+    entries = [
+        struct.unpack_from("<64s52xII", directory, at) for at in range(0, len(directory), 128)
+    ]
+    named = {name.decode("utf-16-le", "replace").split("\0")[0]: rest for name, *rest in entries}
+    start, length = named.get("Workbook") or named["Book"]
+    if length >= 4096:
+        return chain(sectors, size, table, start)[:length]
+    small_table = numbers(chain(sectors, size, table, small_table_at))
+    return chain(chain(sectors, size, table, entries[0][1]), 64, small_table, start)[:length]
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, log: Log) -> tuple[str, Rows]:

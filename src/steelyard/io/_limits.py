@@ -1,5 +1,9 @@
 """Sizes beyond which a file is refused before it can exhaust the machine."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+
 from steelyard.exceptions import DataError
 
 MAX_BYTES = 4 * 2**30
@@ -8,6 +12,7 @@ MAX_CELL_BYTES = 10 * 2**20
 MAX_CELLS = 1_000_000_000
 # Sparse formats name far more cells than they store, and each one costs memory here.
 MAX_SPARSE_CELLS = 200_000_000
+_GUESSED_MEMORY = 64 * 2**30
 
 
 def check_bytes(size: int) -> None:
@@ -15,6 +20,25 @@ def check_bytes(size: int) -> None:
         raise DataError(
             f"The file holds more than the limit of {MAX_BYTES / 2**30:g} GiB, once unpacked. "
             "Split it, or save it as Parquet."
+        )
+
+
+def machine_memory() -> int:
+    """In bytes: the machine's or its container's, and a guess where the system does not say."""
+    found = []
+    with suppress(AttributeError, ValueError, OSError):
+        found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(ValueError, OSError):
+            found.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min((size for size in found if size > 0), default=_GUESSED_MEMORY)
+
+
+def check_memory(size: int) -> None:
+    if size > (memory := machine_memory()):
+        raise DataError(
+            f"Once unpacked, the table needs more than this machine's {memory / 2**30:.1f} GiB of "
+            "memory. Keep fewer rows or columns."
         )
 
 
