@@ -148,7 +148,7 @@ class MixtureDisplay(Display):
         for k in np.unique(self.components[rows]).tolist():
             x, y = self.points[rows[self.components[rows] == k]].T
             style: dict[str, Any] = {"color": COLOURS[k % len(COLOURS)], "marker": marker_of(k)}
-            self.rows_[k] = ax.scatter(x, y, size, linewidths=0, alpha=0.7, **style)
+            self.rows_[k] = ax.scatter(x, y, size, linewidths=0.5, alpha=0.7, **style)
 
     def _histogram(self, ax: Axes, rows: Any) -> None:
         edges = np.histogram_bin_edges(self.points, int(np.clip(len(rows) ** 0.5, 10, 60)))
