@@ -116,6 +116,10 @@ def load(source: Source, reading: Reading) -> Dataset:
         )
     else:
         title, table = _example(str(source.example))
+    return with_roles(title, table, source)
+
+
+def with_roles(title: str, table: LoadedTable, source: Source) -> Dataset:
     target, group, time = (
         None if name is None else table.column(name)
         for name in (source.target or table.declared_target, source.group, source.time)
