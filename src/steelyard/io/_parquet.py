@@ -43,7 +43,8 @@ def _check_size(scan: pl.LazyFrame, n_rows: int) -> None:
     schema = scan.collect_schema()
     kinds = schema.dtypes()
     varying = [j for j, k in enumerate(kinds) if k.is_nested() or k in (pl.String, pl.Binary)]
-    fixed = schema.to_frame().drop(pl.nth(varying)) if varying else schema.to_frame()
+    others = sorted(set(range(len(kinds))) - set(varying))
+    fixed = pl.DataFrame(schema={str(j): kinds[j] for j in others})
     size = int(n_rows * (fixed.clear(64).estimated_size() / 64 + _POINTER_BYTES * len(varying)))
     _limits.check_memory(size)
     start, length = 0, _FIRST_ROWS
