@@ -16,7 +16,7 @@ from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import SAMPLING_TYPE, SIZED_TYPES, Targets, resolve
 from steelyard._params import BOOLEAN, CALLABLE, NONE, Rules, check_params, instance
-from steelyard._tables import Table, Target, as_table, length_of, take_rows
+from steelyard._tables import Table, Target, as_table, is_dask, length_of, take_rows
 from steelyard.exceptions import DataError
 
 __all__ = ["BaseSampler", "FunctionSampler", "Plan", "SamplerMixin", "is_sampler"]
@@ -34,7 +34,13 @@ class SamplerMixin(metaclass=ABCMeta):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
     ) -> Self:
         """Check the arguments and the data, and work out `sampling_strategy_`."""
-        self._check_input(X, y, _given(sample_weight=sample_weight, groups=groups))
+        carried = _given(sample_weight=sample_weight, groups=groups)
+        if is_dask(X):
+            from steelyard.distributed._collections import fit_collection
+
+            fit_collection(self, X, y, carried)
+        else:
+            self._check_input(X, _in_memory(y), carried)
         return self
 
     def fit_resample(
@@ -44,8 +50,8 @@ class SamplerMixin(metaclass=ABCMeta):
 
         Parameters
         ----------
-        X : array, list, sparse matrix, or pandas, polars or Arrow table
-            One row for each sample.
+        X : array, list, sparse matrix, pandas, polars or Arrow table, or Dask frame or array
+            One row for each sample. Dask is taken by the samplers that work on large tables.
         y : vector, single column, or one-hot rows
             The class of each row.
         sample_weight, groups : vector, optional
@@ -58,7 +64,12 @@ class SamplerMixin(metaclass=ABCMeta):
             `sample_weight` and `groups` was given.
         """
         carried = _given(sample_weight=sample_weight, groups=groups)
-        table, target, targets = self._check_input(X, y, carried)
+        if is_dask(X):
+            from steelyard.distributed._collections import resample_collection
+
+            return resample_collection(self, X, y, carried, params)
+        carried = {name: _in_memory(values) for name, values in carried.items()}
+        table, target, targets = self._check_input(X, _in_memory(y), carried)
         return self._resample(table, target, targets, carried, params)
 
     def fit_sample(self, X: Any, y: Any, **params: Any) -> tuple[Any, ...]:
@@ -260,6 +271,10 @@ def is_sampler(estimator: Any) -> bool:
 
 def _given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _in_memory(values: Any) -> Any:
+    return values.compute() if is_dask(values) else values
 
 
 def _accepted_by(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,15 @@ from steelyard._kernels.neighbours import tomek_links
 Agreement: TypeAlias = Literal["all", "mode"]
 
 
+def agrees(votes: Indices, own: Indices, rule: Agreement) -> Mask:
+    """Whether the classes of each row's neighbours, `votes`, let it stay."""
+    return (votes == own[:, None]).all(axis=1) if rule == "all" else most_common(votes) == own
+
+
+def witnesses_needed(k: int, rule: Agreement) -> int:
+    return k if rule == "all" else k // 2 + 1
+
+
 class Editor:
     """Removes rows pass by pass, and searches again only where an earlier pass made a difference.
 
@@ -28,7 +37,7 @@ class Editor:
         n_rows = len(task.labels)
         # The extra last entry is what a missing witness, -1, points at.
         self._present = np.arange(n_rows + 1) < n_rows
-        self._witnesses = np.full((n_rows, self._witnesses_needed(search.k)), -1, row_dtype(n_rows))
+        self._witnesses = np.full((n_rows, witnesses_needed(search.k, rule)), -1, row_dtype(n_rows))
 
     @property
     def kept(self) -> Mask:
@@ -50,16 +59,13 @@ class Editor:
         if self._rule == "all":
             return rows
         votes = labels.codes[search.nearest(points, rows, among, k=k).rows]
-        return rows[most_common(votes) != labels.codes[rows]]
-
-    def _witnesses_needed(self, k: int) -> int:
-        return k if self._rule == "all" else k // 2 + 1
+        return rows[~agrees(votes, labels.codes[rows], self._rule)]
 
     def _short_of_witnesses(self, rows: Indices, k: int) -> Indices:
         remaining = np.zeros(len(rows), np.int32)
         for column in self._witnesses.T:
             remaining += self._present[column[rows]]
-        return rows[remaining < self._witnesses_needed(k)]
+        return rows[remaining < witnesses_needed(k, self._rule)]
 
 
 def edit_once(task: Task, search: Search, rule: Agreement) -> Mask:

@@ -7,18 +7,24 @@ import numpy as np
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.points import Points
 
 
-def _summed_distances(task: Task, rows: Indices, search: Search, *, farthest: bool) -> Floats:
+def _scores(task: Task, rows: Indices, search: Search, *, farthest: bool) -> Floats:
     labels = task.labels
     search.require_rows(task, labels.minority, own=0)
-    found = search.nearest(
-        task.points, rows, labels.rows(labels.minority), farthest=farthest, include_self=True
-    )
+    minority = labels.rows(labels.minority)
+    return summed_distances(task.points, rows, minority, search, farthest=farthest)
+
+
+def summed_distances(
+    points: Points, rows: Indices, minority: Indices, search: Search, *, farthest: bool
+) -> Floats:
+    found = search.nearest(points, rows, minority, farthest=farthest, include_self=True)
     return np.sqrt(found.squared_distances).sum(axis=1)
 
 
-def _lowest(scores: Floats, count: int) -> Indices:
+def lowest(scores: Floats, count: int) -> Indices:
     """Positions of the `count` lowest scores, lowest first and ties in order."""
     candidates = np.arange(len(scores))
     if 0 < count < len(scores):
@@ -29,8 +35,8 @@ def _lowest(scores: Floats, count: int) -> Indices:
 def closest_rows(task: Task, code: int, search: Search, *, farthest: bool) -> Indices:
     """Versions 1 and 2: closest to their nearest, or to their farthest, minority rows."""
     rows = task.labels.rows(code)
-    scores = _summed_distances(task, rows, search, farthest=farthest)
-    return rows[_lowest(scores, task.targets[code])]
+    scores = _scores(task, rows, search, farthest=farthest)
+    return rows[lowest(scores, task.targets[code])]
 
 
 def surrounding_rows(task: Task, code: int, search: Search, shortlist: Search) -> Indices:
@@ -43,4 +49,4 @@ def surrounding_rows(task: Task, code: int, search: Search, shortlist: Search) -
     )
     advice = "Only that many lie next to a minority row; raise n_neighbors_ver3 for more."
     task.warn_of_miss(code, min(len(rows), count), count, advice)
-    return rows[_lowest(-_summed_distances(task, rows, search, farthest=False), count)]
+    return rows[lowest(-_scores(task, rows, search, farthest=False), count)]

@@ -19,10 +19,13 @@ def repeat_rows(labels: Labels, targets: Targets, rng: np.random.RandomState) ->
 
 
 def smoothed_copies(
-    task: Task, shrinkage: Mapping[int, float], rng: np.random.RandomState
+    task: Task, shrinkage: Mapping[int, float], rng: np.random.RandomState, n_rows: int
 ) -> list[NewRows]:
-    """Copies plus Gaussian noise of Silverman's bandwidth (Menardi and Torelli, 2014)."""
-    n_rows, width = task.points.numbers.shape
+    """Copies plus Gaussian noise of Silverman's bandwidth (Menardi and Torelli, 2014).
+
+    `n_rows` are those of the whole table, of which `task` need hold only the growing classes.
+    """
+    width = task.points.numbers.shape[1]
     bandwidth = (4 / ((width + 2) * n_rows)) ** (1 / (width + 4))
     parts = []
     for code, rows, count in task.growing():

@@ -44,22 +44,36 @@ def adasyn(
     task: Task, search: Search, rng: np.random.RandomState, *, exact_counts: bool
 ) -> Iterator[NewRows]:
     """He et al. (2008): a row seeds in proportion to the other classes among its neighbours."""
-    for code, rows, count in task.growing():
-        search.require_rows(task, code)
-        difficulty = search.count_other_classes(task, rows) / search.k
-        if not difficulty.any():
-            raise NotApplicableError(
-                f"No row of class {task.labels.label(code)!r} has a neighbour of any other class, "
-                f"so {task.method} has nowhere to concentrate. Use SMOTE instead."
-            )
-        quotas = np.rint(difficulty / difficulty.sum() * count).astype(np.intp)
-        if exact_counts or not quotas.any():
-            quotas = largest_remainder(difficulty, count)
-        task.warn_of_added(code, int(quotas.sum()), EXACT_COUNTS_ADVICE)
-        seeds = np.repeat(np.arange(len(rows)), quotas)
-        neighbours = search.nearest(task.points, rows, rows).rows
-        ranks = rng.randint(0, search.k, len(seeds))
-        yield NewRows(rows[seeds], neighbours[seeds, ranks], rng.uniform(size=len(seeds)))
+    for code, rows, _ in task.growing():
+        quotas = adasyn_quotas(task, code, search, exact_counts=exact_counts)
+        yield draw_from_seeds(task, code, np.repeat(np.arange(len(rows)), quotas), search, rng)
+
+
+def adasyn_quotas(task: Task, code: int, search: Search, *, exact_counts: bool) -> Indices:
+    """How many new rows each row of the class seeds."""
+    search.require_rows(task, code)
+    count = task.targets[code]
+    difficulty = search.count_other_classes(task, task.labels.rows(code)) / search.k
+    if not difficulty.any():
+        raise NotApplicableError(
+            f"No row of class {task.labels.label(code)!r} has a neighbour of any other class, "
+            f"so {task.method} has nowhere to concentrate. Use SMOTE instead."
+        )
+    quotas: Indices = np.rint(difficulty / difficulty.sum() * count).astype(np.intp)
+    if exact_counts or not quotas.any():
+        quotas = largest_remainder(difficulty, count)
+    task.warn_of_added(code, int(quotas.sum()), EXACT_COUNTS_ADVICE)
+    return quotas
+
+
+def draw_from_seeds(
+    task: Task, code: int, seeds: Indices, search: Search, rng: np.random.RandomState
+) -> NewRows:
+    """One new row for each of `seeds`, which are positions within the class."""
+    rows = task.labels.rows(code)
+    neighbours = search.nearest(task.points, rows, rows).rows
+    ranks = rng.randint(0, search.k, len(seeds))
+    return NewRows(rows[seeds], neighbours[seeds, ranks], rng.uniform(size=len(seeds)))
 
 
 def danger_rows(task: Task, code: int, judge: Search) -> Indices:

@@ -114,6 +114,8 @@ def search_for(sampler: Any, parameter: str, *, counts_self: bool = True) -> Sea
 
 
 def as_search(value: Any, parameter: str, n_jobs: int | None, own: int) -> Search:
+    if isinstance(value, Search):
+        return value
     if isinstance(value, Integral):
         return ExactSearch(int(value), parameter, n_jobs, own, None)
     estimator = clone(value, safe=False)

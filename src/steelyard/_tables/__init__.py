@@ -5,7 +5,7 @@ back the kind of container that it was made from.
 """
 
 from steelyard._tables.columns import Column
-from steelyard._tables.dispatch import as_table
+from steelyard._tables.dispatch import as_table, is_dask
 from steelyard._tables.table import Table, column_positions
 from steelyard._tables.typed import TypedTable
 from steelyard._tables.vectors import Target, length_of, take_rows, vector_values
@@ -20,6 +20,7 @@ __all__ = [
     "View",
     "as_table",
     "column_positions",
+    "is_dask",
     "length_of",
     "take_rows",
     "vector_values",

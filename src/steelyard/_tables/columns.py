@@ -24,6 +24,11 @@ KIND_OF_DTYPE: dict[str, Kind] = {
 _EXACT_IN_FLOAT = 2**53
 
 
+def base_for(extremes: tuple[int, ...]) -> int | None:
+    """What to subtract from integers between these, if floats would lose their last digits."""
+    return min(extremes) if max(map(abs, extremes), default=0) > _EXACT_IN_FLOAT else None
+
+
 @dataclass(frozen=True)
 class Column:
     """`values` hold anything where `missing`, except that a category's code is then the last."""
@@ -73,14 +78,25 @@ class Column:
         cells[self.missing] = None
         return cells
 
-    def floats(self) -> Floats:
-        """The values for measuring distance, NaN where missing; huge integers start from 0."""
+    def floats(self, base: int | None = None) -> Floats:
+        """The values for measuring distance, NaN where missing; huge integers start from 0.
+
+        For a part of a column, `base` is the `base_for` the whole of it.
+        """
         values = self._ticks() if self.kind == "time" else self.values
-        if values.dtype.kind in "iu" and values.itemsize == 8 and not self.missing.all():
-            present = values[~self.missing]
-            if max(-int(present.min()), int(present.max())) > _EXACT_IN_FLOAT:
-                values = integer_gaps(present.min(keepdims=True), values)
+        base = base_for(self.extremes()) if base is None else base
+        if base is not None and values.dtype.kind in "iu":
+            values = integer_gaps(np.array([base], values.dtype), values)
+        elif base is not None:
+            values = values - base
         return np.where(self.missing, np.nan, values.astype(np.float64))
+
+    def extremes(self) -> tuple[int, ...]:
+        """The least and the greatest value, if these are integers that a float may not hold."""
+        if self.values.dtype.kind not in "iumM" or self.values.itemsize < 8 or self.missing.all():
+            return ()
+        present = (self._ticks() if self.kind == "time" else self.values)[~self.missing]
+        return int(present.min()), int(present.max())
 
     def synthetic(self, new: NewRows, position: int) -> Array:
         """The cells of this column in the rows `new`; meaningless where the source is missing."""

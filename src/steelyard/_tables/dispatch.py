@@ -21,6 +21,12 @@ def is_a(value: Any, library: str, *classes: str) -> bool:
     )
 
 
+def is_dask(value: Any) -> bool:
+    return is_a(value, "dask.array", "Array") or is_a(
+        value, "dask.dataframe", "DataFrame", "Series"
+    )
+
+
 def as_table(X: Any) -> Table:
     table = X if isinstance(X, Table) else _table_for(X)
     if table.n_rows == 0:

@@ -63,16 +63,16 @@ def _make_view(table: Table, metric: Metric, categorical: Sequence[int]) -> View
     if metric != "mixed":
         plain = all(kinds[j] not in ("category", "time") for j in others)
         if plain or metric == "euclidean":
-            numbers = _numbers(table, others)
-            if _is_complete(table, numbers, others, refuse=metric == "euclidean"):
+            numbers = numbers_of(table, others)
+            if is_complete(table, numbers, others, refuse=metric == "euclidean"):
                 points = Points(numbers, _codes(table, categorical, []))
                 return View(points, "euclidean", others, list(categorical), np.ones(len(others)))
 
     discrete = ("category",) if sparse.issparse(table.numbers()) else ("category", "boolean")
     categories = [*categorical, *(j for j in others if kinds[j] in discrete)]
     positions = [j for j in others if kinds[j] not in discrete]
-    numbers = _numbers(table, positions, times=True)
-    _is_complete(table, numbers, positions, refuse=False)
+    numbers = numbers_of(table, positions, times=True)
+    is_complete(table, numbers, positions, refuse=False)
     standardise = _standardise_sparse if sparse.issparse(numbers) else _standardise
     numbers, unit, gaps = standardise(numbers)
     return View(
@@ -80,7 +80,7 @@ def _make_view(table: Table, metric: Metric, categorical: Sequence[int]) -> View
     )
 
 
-def _numbers(table: Table, positions: list[int], *, times: bool = False) -> Matrix:
+def numbers_of(table: Table, positions: list[int], *, times: bool = False) -> Matrix:
     whole = table.numbers()
     if whole is not None:
         if len(positions) == table.n_columns:
@@ -110,7 +110,7 @@ def _needs_mixed(table: Table, position: int, problem: str) -> DataError:
     )
 
 
-def _is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse: bool) -> bool:
+def is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse: bool) -> bool:
     """Whether no number is missing. One whose square overflows has no distance, and is refused."""
     is_sparse = sparse.issparse(numbers)
     cells = numbers.data if is_sparse else numbers.ravel()

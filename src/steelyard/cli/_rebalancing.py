@@ -17,6 +17,14 @@ from steelyard.model_selection._problem import against_the_rest, refuse_quantity
 
 
 @dataclass(frozen=True)
+class Totals:
+    before: dict[str, int]
+    after: dict[str, int]
+    synthetic: int
+    dropped: int
+
+
+@dataclass(frozen=True)
 class Rebalanced:
     frame: pl.DataFrame
     plan: Plan

@@ -40,7 +40,7 @@ class ClusterRunner(Runner):
         self.client = client
         self.n_slots = max(1, sum(client.nthreads().values()))
 
-    def memory(self) -> int | None:
+    def memory(self) -> int:
         return cluster_memory(self.client)
 
     def _results(
@@ -108,9 +108,9 @@ def _call(common: _Common, item: bytes) -> tuple[Any, BaseException | None]:
         return None, error
 
 
-def cluster_memory(client: Any) -> int | None:
+def cluster_memory(client: Any) -> int:
     limits = client.run(_memory_limit, on_error="ignore").values()
-    return min(filter(None, [free_memory(), *limits]), default=None)
+    return min([free_memory(), *filter(None, limits)])
 
 
 def _memory_limit(dask_worker: Any) -> int | None:
@@ -127,7 +127,7 @@ def local_client(n_workers: int) -> Iterator[Any]:
         distributed.LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
-            memory_limit=(free_memory() or 0) // n_workers or "auto",
+            memory_limit=free_memory() // n_workers,
             host=_LOOPBACK,
             protocol="tcp://",
             # Both serve health checks over HTTP even without a dashboard.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from steelyard._kernels.threads import thread_count
 from steelyard._progress import Progress, reporting
+from steelyard.io._limits import machine_memory
 
 Result = TypeVar("Result")
 Results = Generator[Result, None, None]
@@ -64,8 +64,8 @@ class Runner:
         with reporting(self._shown or self._progress, "") as progress:
             progress.say(text)
 
-    def memory(self) -> int | None:
-        """The bytes that one process can count on, here and on every worker, if that is known."""
+    def memory(self) -> int:
+        """The bytes that one process can count on, here and on every worker."""
         return free_memory()
 
     def _results(
@@ -94,15 +94,9 @@ def ahead(started: Iterable[Result], most: int) -> Results[Result]:
         yield waiting.popleft()
 
 
-def free_memory() -> int | None:
+def free_memory() -> int:
     """What the system has available, within the limit of a container."""
-    limits = []
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     with suppress(OSError, IndexError):
         after = Path("/proc/meminfo").read_text().split("MemAvailable:")[1]
-        limits.append(int(after.split()[0]) * 1024)
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", limit).read_text()))
-    return min(limits, default=None)
+        return min(machine_memory(), int(after.split()[0]) * 1024)
+    return machine_memory()

@@ -13,11 +13,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
+from polars.exceptions import PanicException
 
 from steelyard.exceptions import DataError
 from steelyard.io._cells import Log, listed
 from steelyard.io._encoding import decode
 from steelyard.io._options import ReadOptions
+from steelyard.io._parquet import _panics_unprinted
 from steelyard.io._source import binary_format, load_bytes, text_format
 
 LARGE_BYTES = 256 * 2**20
@@ -53,16 +55,20 @@ def should_stream(path: str | Path | None, options: ReadOptions | None = None) -
             head, size = zlib.decompressobj(wbits=31).decompress(head, 2**16), size * _USUAL_PACKING
         kind = options.format or binary_format(head)
         if kind == "parquet" and not packed:
-            scan = pl.scan_parquet(Path(path).absolute(), glob=False)
-            cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
-            return size > LARGE_BYTES or cells > LARGE_CELLS
+            return size > LARGE_BYTES or _count_cells(Path(path)) > LARGE_CELLS
         if size <= LARGE_BYTES:
             return False
         lines = head[: head.rfind(b"\n") // 4 * 4 if b"\0" in head else head.rfind(b"\n")]
         kind = kind or text_format(decode(lines, options.encoding, Log())[0], Path(path))
-    except (OSError, zlib.error, DataError, pl.exceptions.PolarsError):
+    except (OSError, zlib.error, DataError, pl.exceptions.PolarsError, PanicException):
         return False  # The reader of whole files says what is wrong.
     return kind in ("csv", "tsv")
+
+
+def _count_cells(file: Path) -> int:
+    with _panics_unprinted():
+        scan = pl.scan_parquet(file.absolute(), glob=False)
+        return scan.select(pl.len()).collect().item() * len(scan.collect_schema())
 
 
 def is_glob(path: str | Path) -> bool:

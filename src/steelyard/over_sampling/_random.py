@@ -12,7 +12,7 @@ from steelyard._core.plan import Plan, extend, with_categories
 from steelyard._core.strategy import Strategy, Targets
 from steelyard._params import NONE, SEED, Rules, Seed, instance, real
 from steelyard._sampling.planned import PlannedSampler
-from steelyard._tables import Table, view_of
+from steelyard._tables import Table, View, view_of
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.over_sampling.base import BaseOverSampler
 
@@ -70,12 +70,16 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
         if self.shrinkage_ is None:
             return repeat_rows(labels, targets, self._draws()())
         view = view_of(table, "auto")
+        task = Task(type(self).__name__, view.points, labels, targets)
+        return self._plan_smoothed(task, view, len(labels))
+
+    def _plan_smoothed(self, task: Task, view: View, n_rows: int) -> Plan:
+        assert self.shrinkage_ is not None
         if not view.number_columns:
             raise DataError("shrinkage adds noise to numbers, but X has none. Use shrinkage=None.")
-        task = Task(type(self).__name__, view.points, labels, targets)
-        shrinkage = {code: self.shrinkage_[labels.label(code)] for code in targets}
-        copies = smoothed_copies(task, shrinkage, self._draws()())
-        plan = extend(len(labels), [view.in_table_units(new) for new in copies])
+        shrinkage = {code: self.shrinkage_[task.labels.label(code)] for code in task.targets}
+        copies = smoothed_copies(task, shrinkage, self._draws()(), n_rows)
+        plan = extend(len(task.labels), [view.in_table_units(new) for new in copies])
         return with_categories(plan, view.category_columns)
 
     def _apply(self, plan: Plan, table: Table, keep_index: bool) -> Any:

@@ -235,6 +235,7 @@ class Pipeline(plain.Pipeline):
             with self._timed(position):
                 if is_passthrough(step):
                     continue
+                rows = rows.for_step(step)
                 arguments = self._arguments_for(position, routed[name], rows, params)
                 if caching:
                     step, output = memory.cache(_fit_step)(clone(step), rows.X, rows.y, arguments)
@@ -242,6 +243,8 @@ class Pipeline(plain.Pipeline):
                     step, output = _fit_step(step, rows.X, rows.y, arguments)
                 self.steps[position] = name, step
                 rows = rows.then(output)
+        if not is_passthrough(last := self.steps[-1][1]):
+            rows = rows.for_step(last)
         return rows, self._arguments_for(len(self) - 1, routed[self.steps[-1][0]], rows, params)
 
     def _arguments_for(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._tables import length_of, take_rows
+from steelyard._tables import is_dask, length_of, take_rows
 from steelyard.exceptions import DataError
 
 
@@ -16,7 +16,7 @@ from steelyard.exceptions import DataError
 class Trace:
     """The input row behind each present row, or the name of the sampler that lost track."""
 
-    inputs: int
+    inputs: int  # 0 for a Dask collection, whose rows are not traced.
     source: NDArray[np.intp] | None = None
     lost_by: str | None = None
 
@@ -42,10 +42,25 @@ class Rows:
         trace = self.trace if later.trace is None else self.trace.then(later.trace)
         return Rows(later.X, later.y, trace, later.extras)
 
+    def for_step(self, step: Any) -> Rows:
+        """Dask collections are computed for a step that is neither a sampler nor made for Dask."""
+        takes_dask = hasattr(step, "fit_resample") or "dask" in type(step).__module__
+        if takes_dask or not is_dask(self.X):
+            return self
+        import dask
+
+        X, y = dask.compute(self.X, self.y)
+        return replace(self, X=X, y=y)
+
     def carry(self, name: str, values: Any) -> Any:
         """`values`, given with one entry per input row, with one per present row."""
         if self.trace is None or values is None or np.isscalar(values):
             return values
+        if not self.trace.inputs:
+            raise DataError(
+                f"{name} cannot follow the rows of a Dask collection through a pipeline. Pass it "
+                f"to the fit_resample of {self.trace.lost_by}, which returns it resampled."
+            )
         if (given := length_of(values)) != self.trace.inputs:
             if given == length_of(self.X):
                 return values  # It cannot describe the input, so it was made for these rows.
@@ -64,6 +79,8 @@ class Rows:
 
 def resample(sampler: Any, X: Any, y: Any, params: Any) -> Rows:
     X_out, y_out, *extras = sampler.fit_resample(X, y, **params)
+    if is_dask(X):
+        return Rows(X_out, y_out, Trace(0, lost_by=type(sampler).__name__), tuple(extras))
     plan = getattr(sampler, "plan_", None)
     source = getattr(sampler, "sample_indices_", None) if plan is None else plan.source
     if source is None or len(source) != length_of(X_out):

@@ -1,0 +1,95 @@
+"""`resample` on a table that is read in parts: a large file, a folder or a glob."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Indices
+from steelyard._core.labels import Labels
+from steelyard._features.raw import read_features
+from steelyard._features.suspects import find_suspects
+from steelyard._registry import METHODS, find_method
+from steelyard.cli._loading import Dataset, read_options, with_roles
+from steelyard.cli._options import Reading, Source
+from steelyard.cli._rebalancing import Totals
+from steelyard.distributed._files import Roles, file_source, write_outcome
+from steelyard.distributed._methods import (
+    family_of,
+    require_supported,
+    resample_source,
+    stand_in_for,
+)
+from steelyard.distributed._source import CountedLabels
+from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.io._open_parts import open_parts
+from steelyard.io._part_labels import TableLabels, count_labels
+from steelyard.model_selection._problem import against_the_rest, refuse_quantity
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from steelyard.distributed._runner import Runner
+    from steelyard.io._parts import PartedTable
+
+
+def require_streamable(method: str, sampler: Any) -> None:
+    if family_of(sampler) is not None:
+        require_supported(sampler)
+        return
+    working = {m.name: family_of(m.build()) for m in METHODS.values() if m.resamples}
+    like = next(name for name, family in working.items() if family is stand_in_for(sampler))
+    raise InvalidParameterError(
+        f"{find_method(method).name} needs the whole table in memory, but this one is read in "
+        f"parts. Use --method {like}, or shrink the table first with --method rus --ratio 0.01. "
+        f"These work in parts: {', '.join(name for name, family in working.items() if family)}. "
+        "To load one file whole, give - as FILE and pipe it in."
+    )
+
+
+def resample_in_parts(
+    source: Source,
+    reading: Reading,
+    sampler: Any,
+    output: str,
+    run: Runner,
+    remark: Callable[[list[str]], None],
+) -> Totals:
+    """`remark` gets the warnings about the table before the long work starts."""
+    if source.example is not None:
+        raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
+    table = open_parts(str(source.file), read_options(reading), run, target=source.target)
+    data = with_roles(table.path, table.empty(), source)
+    if data.target is None:
+        with_roles(table.path, table.parts[0].read(), source).require_target()
+    labels = count_labels(table, data.require_target(), run)
+    remark([*table.warnings, *labels.warnings])
+    labels.require_complete(table)
+    classes, merged = _classes(labels, source.positive)
+    written = [name for name in table.columns if name not in data.dropped]
+    roles = Roles(data.features(data.time).columns, written, labels.codes, merged)
+    if hasattr(sampler, "metric"):
+        remark(_ids_in(table, data))
+
+    parted = file_source(table, labels, roles, classes, run)
+    done = write_outcome(output, table, parted, resample_source(sampler, parted))
+    after = dict(zip(labels.classes, done.counts.tolist(), strict=True))
+    return Totals(labels.sizes(), after, done.synthetic, done.dropped)
+
+
+def _classes(labels: TableLabels, positive: str | None) -> tuple[Array, Indices]:
+    """The classes that the sampler sees, and which of them each class of the table is."""
+    each = Labels.encode(np.array(labels.classes, dtype=object))
+    if positive is None:
+        refuse_quantity(CountedLabels.of(each.classes, labels.counts.sum(axis=0)))
+    else:
+        code = labels.classes.index(labels.find(positive))
+        each = against_the_rest(each, code)[0] if each.n_classes > 2 else each
+    return each.classes, each.codes
+
+
+def _ids_in(table: PartedTable, data: Dataset) -> list[str]:
+    largest = max(table.parts, key=lambda part: part.n_rows)
+    features = read_features(largest.read(data.features(data.time).columns).frame)
+    return [s.message for s in find_suspects(features, None, grouped=True) if s.kind == "id"]

@@ -1,0 +1,82 @@
+"""Which rows of a part are kept, said so briefly that it can be held for every part at once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from steelyard._core.arrays import Indices
+
+Seed: TypeAlias = tuple[int, ...]
+
+
+def new_seed(rng: np.random.RandomState) -> Seed:
+    """The stem of many seeds. Each part adds its number, so none depends on who draws first."""
+    return tuple(rng.randint(2**31 - 1, size=4).tolist())
+
+
+@dataclass(frozen=True)
+class Lot:
+    """`count` rows at random, which are drawn only when their part is read."""
+
+    count: int
+    seed: Seed
+    replacement: bool = False
+
+    def __len__(self) -> int:
+        return self.count
+
+    def draw(self, rows: Indices) -> Indices:
+        return np.random.default_rng(self.seed).choice(rows, self.count, self.replacement)
+
+
+def _no_rows() -> Indices:
+    return np.empty(0, np.intp)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A class in `ranks` keeps those of its rows, and any that are `named`. Others keep all."""
+
+    ranks: Mapping[int, Indices | Lot] = field(default_factory=dict)
+    named: Indices = field(default_factory=_no_rows)
+    removed: Indices = field(default_factory=_no_rows)
+
+    @classmethod
+    def only(cls, named: Indices, of_classes: list[int]) -> Choice:
+        return cls(dict.fromkeys(of_classes, _no_rows()), named)
+
+    def size(self, counts: Indices) -> int:
+        """How many rows are kept, given the part's class sizes."""
+        change = sum(len(kept) - int(counts[code]) for code, kept in self.ranks.items())
+        return int(counts.sum()) + change + len(self.named) - len(self.removed)
+
+    def rows(self, codes: Indices) -> Indices:
+        """Positions in the part, in order."""
+        whole = np.ones(len(codes), dtype=bool)
+        whole[self.removed] = False
+        kept = [self.named]
+        for code, ranks in self.ranks.items():
+            own = codes == code
+            whole &= ~own
+            if len(ranks):
+                rows = np.flatnonzero(own)
+                kept.append(ranks.draw(rows) if isinstance(ranks, Lot) else rows[ranks])
+        return np.sort(np.concatenate([np.flatnonzero(whole), *kept]), kind="stable")
+
+
+def by_part(positions: Indices, sizes: Indices) -> list[Indices]:
+    """Positions among all the rows, as positions within parts of these `sizes`."""
+    positions, starts = np.sort(positions), np.cumsum(sizes) - sizes
+    runs = np.split(positions, np.searchsorted(positions, starts[1:]))
+    return [run - start for run, start in zip(runs, starts, strict=True)]
+
+
+def systematic_quotas(sizes: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Shares of `count` in proportion to `sizes`, each rounded up or down without bias."""
+    total = int(sizes.sum())
+    reach = np.cumsum(sizes).astype(np.int64 if total * (count + 1) < 2**63 else object)
+    return np.diff((reach * count + int(rng.integers(total))) // total, prepend=0).astype(np.int64)
