@@ -159,6 +159,23 @@ def test_the_sample_keeps_mean_and_variance_better_than_a_random_one():
     assert (errors(GaussianUnderSampler(max_components=5, draw="random")) < 0.8 * random).all()
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "draw"), [(3000, "spread"), (3000, "guided"), (32_000, "spread")]
+)
+def test_far_outliers_do_not_bend_the_bulk_of_a_sample(n_rows, draw):
+    rng = np.random.RandomState(0)
+    X = np.exp(1.3 * rng.normal(size=(n_rows, 1)) + 0.6 * rng.normal(size=(n_rows, 8)))
+    y = (np.arange(n_rows) < n_rows // 6).astype(int)
+
+    def distance(sampler):
+        kept = [sampler.set_params(random_state=s).fit_resample(X, y)[0] for s in range(3)]
+        pairs = [(X[y == 0], part[: y.sum()]) for part in kept]
+        return np.mean([stats.ks_2samp(*pair, method="asymp").statistic for pair in pairs])
+
+    gus = GaussianUnderSampler(n_components=3, draw=draw)
+    assert distance(gus) < distance(RandomUnderSampler())
+
+
 RNG = np.random.default_rng(0)
 AWKWARD = {
     "constant": np.ones((60, 3)),

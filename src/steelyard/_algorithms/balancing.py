@@ -1,6 +1,6 @@
 """The measures of a row whose means a balanced sample should share with its class.
 
-The weights were chosen on the 16 tables of Liu, Wu and Zhou (2009); see docs/gus-choosing.md.
+The weights were chosen on the 16 tables of Liu, Wu and Zhou (2009) and on log-normal ones.
 """
 
 from __future__ import annotations
@@ -9,10 +9,13 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, row_blocks
 
+_SQUARE_WEIGHT = 1.25
+_HEAVY_TAIL = 16  # The variance of z² from which its weight falls; a normal column has 2.
+_BULK_WEIGHT = 0.7
+_BULK_WIDTH = 1.5  # In mean absolute deviations.
 _N_WAVES = 64
 _FREQUENCY = 1.5  # In radians over a typical distance from the centre.
 _WAVE_WEIGHT = 0.8
-_SQUARE_WEIGHT = 1.5
 _UNGUIDED_WEIGHT = 0.3  # What the other measures count for beside a guide.
 
 
@@ -27,26 +30,35 @@ def measures_to_keep(
 ) -> Floats:
     """z and z² for each column, and further measures of the `shape` and along the `guide`.
 
-    The shape is measured by waves in random directions, whose means describe a distribution as
-    a whole. A guide h adds h and h z: what the row pulls on a logistic model's coefficients.
+    A guide h adds h and h z: what the row pulls on a logistic model's coefficients.
     """
     n_rows, width = Z.shape
-    # A heavy tail counts for less, or evening it out would bend all the rest of a sample.
-    square_weight = (_SQUARE_WEIGHT * variance_of_squares(Z) ** -0.25).astype(Z.dtype)
-    n_waves = _N_WAVES if shape else 0
-    directions = rng.normal(0, _FREQUENCY / width**0.5, (width, n_waves))
-    phases = rng.uniform(0, 2 * np.pi, n_waves)
-    amplitude = _WAVE_WEIGHT * (2 * width / _N_WAVES) ** 0.5
-    n_plain = 2 * width + n_waves
+    of_shape = _shape(Z, rng) if shape else Z[:, :0]
+    n_plain = 2 * width + of_shape.shape[1]
     measures = np.empty((n_rows, n_plain + (0 if guide is None else width + 1)), np.float32)
-    for block in row_blocks(*measures.shape):
-        part, into = Z[block], measures[block]
-        into[:, :width] = part
-        into[:, width : 2 * width] = (part * part - 1) * square_weight
-        angles = (part @ directions + phases).astype(np.float32)
-        into[:, 2 * width : n_plain] = amplitude * np.cos(angles)
+    measures[:, :width], measures[:, 2 * width : n_plain] = Z, of_shape
+    # No swap cancels a far outlier, and trying would bend all the rest of its sample.
+    square_weight = _SQUARE_WEIGHT * np.minimum(1, _HEAVY_TAIL / variance_of_squares(Z))
+    for block in row_blocks(n_rows, width):
+        measures[block, width : 2 * width] = (np.square(Z[block]) - 1) * square_weight
     if guide is not None:
         pull = guide / max(np.sqrt(np.mean(guide**2)), 1e-300) / _UNGUIDED_WEIGHT
         measures[:, n_plain] = pull
         np.multiply(Z, measures[:, n_plain, None], out=measures[:, n_plain + 1 :])
     return measures
+
+
+def _shape(Z: Floats, rng: np.random.RandomState) -> Floats:
+    """The columns with their tails squashed, and waves through them in random directions.
+
+    The means of such waves describe a distribution as a whole. Without the squashing, the bulk
+    of a skewed column would be too narrow for them to see.
+    """
+    width = Z.shape[1]
+    bulk = Z - np.median(Z[:: len(Z) // 1000 + 1], axis=0)
+    bulk = np.tanh(bulk / np.maximum(_BULK_WIDTH * np.abs(bulk).mean(axis=0), 1e-9))
+    bulk /= np.maximum(bulk.std(axis=0), 1e-3)
+    directions = rng.normal(0, _FREQUENCY / width**0.5, (width, _N_WAVES))
+    angles = (bulk @ directions + rng.uniform(0, 2 * np.pi, _N_WAVES)).astype(np.float32)
+    amplitude = _WAVE_WEIGHT * (2 * width / _N_WAVES) ** 0.5
+    return np.hstack([_BULK_WEIGHT * bulk, amplitude * np.cos(angles)])
