@@ -13,7 +13,7 @@ from pathlib import Path
 
 from steelyard.exceptions import ComponentLimitWarning
 
-from . import comparison, designs, ensembles, fiftieth, pictures, single_models, toys
+from . import comparison, designs, ensembles, fiftieth, pictures, single_models, toys, tree_settings
 from .datasets import Dataset, datasets_in
 from .jobs import run
 from .published import read_published
@@ -22,6 +22,7 @@ from .settings import FULL, QUICK, Settings
 PARTS = {
     "toys": toys,
     "comparison": comparison,
+    "tree-settings": tree_settings,
     "designs": designs,
     "single-models": single_models,
     "ensembles": ensembles,

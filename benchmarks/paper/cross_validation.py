@@ -19,7 +19,13 @@ MEASURES = {"f1": "F", "g_mean": "G-mean", "mcc": "MCC"}
 
 
 def cross_validate(
-    dataset: Dataset, method: str, repeat: int, folds: int, inner_folds: int, trees: int
+    dataset: Dataset,
+    method: str,
+    repeat: int,
+    folds: int,
+    inner_folds: int,
+    trees: int,
+    changes: dict[str, Any] | None = None,
 ) -> list[dict[str, float]]:
     """Each fold's measures. Without `inner_folds`, the protocol "inner" is left out."""
     X, y = dataset.load()
@@ -27,7 +33,7 @@ def cross_validate(
     splits = StratifiedKFold(folds, shuffle=True, random_state=repeat).split(X, y)
     for fold, (train, test) in enumerate(splits):
         seed = repeat * folds + fold
-        model = make_method(method, trees, seed)
+        model = make_method(method, trees, seed).set_params(**(changes or {}))
         if inner_folds:
             model = ThresholdClassifier(
                 model, goal="mcc", cv=inner_folds, pos_label=1, random_state=seed
