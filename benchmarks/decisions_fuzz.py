@@ -15,18 +15,18 @@ from time import process_time
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.classifier.damage import VERSION_1, damaged, outcome
+from tests.classifier.damage import STORED, damaged, outcome
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3000)
     runs, outcomes, slowest = parser.parse_args().runs, Counter[str](), 0.0
-    outcome(VERSION_1)  # Loads the compiled loops.
+    outcome(STORED[0])  # Loads the compiled loops.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "damaged.steelyard")
         for seed in range(runs):
-            path.write_bytes(damaged(VERSION_1, seed))
+            path.write_bytes(damaged(STORED[seed % 2], seed))
             start = process_time()
             try:
                 outcomes[outcome(path)] += 1

@@ -1,9 +1,10 @@
 """Average precision, log loss and mean probability of RareEventClassifier and six rivals.
 
-    python benchmarks/decisions_quality.py [--data FOLDER] [--cache FOLDER] [SET ...]
+    python benchmarks/decisions_quality.py [--data FOLDER] [--cache FOLDER] [--draws N] [SET ...]
 
 Outer cross-validation, on one thread: 5 stratified folds, or 3 above 20,000 rows. Every figure is
-the mean over the folds. With --cache, scores are kept there and are not computed again.
+the mean over the folds, and over `--draws` draws of them. With --cache, scores are kept there
+and are not computed again.
 """
 
 from __future__ import annotations
@@ -60,13 +61,13 @@ def make(name: str) -> Any:
     return make_pipeline(encoder(), *RIVALS[name]())
 
 
-def measure(name: str, path: Path, cache: Path | None) -> dict[str, Any]:
+def measure(name: str, path: Path, draw: int, cache: Path | None) -> dict[str, Any]:
     X = pd.read_parquet(path)
     y = X.pop("label").to_numpy()
     folds = list(
-        StratifiedKFold(5 if len(y) <= 20_000 else 3, shuffle=True, random_state=0).split(X, y)
+        StratifiedKFold(5 if len(y) <= 20_000 else 3, shuffle=True, random_state=draw).split(X, y)
     )
-    kept = cache and cache / f"{path.stem}.{name}.npy"
+    kept = cache and cache / f"{path.stem}.{name}.{draw}.npy"
     if kept and kept.exists():
         scores = np.load(kept)
     else:
@@ -86,6 +87,7 @@ def measure(name: str, path: Path, cache: Path | None) -> dict[str, Any]:
 
 
 def report(results: pd.DataFrame) -> None:
+    results = results.groupby(["set", "model"], as_index=False).mean()
     precision = results.pivot(index="set", columns="model", values="precision")
     ours = results[results.model == OURS].set_index("set")
     gap = precision[OURS] - precision[list(RIVALS)].max(axis=1)
@@ -102,6 +104,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--cache", type=Path)
+    parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--rivals-only", action="store_true", help="Only fill the cache.")
     given = parser.parse_args()
     warnings.simplefilter("ignore", SteelyardWarning)  # Of repeated rows and the like.
@@ -115,7 +118,12 @@ def main() -> None:
     ]
     names = [*RIVALS] if given.rivals_only else [*RIVALS, OURS]
     with threadpool_limits(1):
-        results = [measure(name, path, given.cache) for path in paths for name in names]
+        results = [
+            measure(name, path, draw, given.cache)
+            for path in paths
+            for name in names
+            for draw in range(given.draws)
+        ]
     if not given.rivals_only:
         report(pd.DataFrame(results))
 

@@ -14,6 +14,7 @@ from steelyard import load
 from steelyard.exceptions import DataError, ModelFileError
 
 VERSION_1 = Path(__file__).with_name("version-1.steelyard")
+STORED = (VERSION_1, VERSION_1.with_stem("version-1-oblique"))  # Between them, every kind of part.
 EXPECTED = json.loads(VERSION_1.with_suffix(".json").read_text())
 ROWS = pl.DataFrame(EXPECTED["rows"]).with_columns(pl.col("date").str.to_datetime())
 _ODD_VALUES = [

@@ -55,6 +55,8 @@ def test_the_default_blend_comes_near_the_true_probabilities():
         ("forest", "balanced-forest"),
         ("extra-trees", "self-paced"),
         ("lightgbm", "easy"),
+        *(("neural-net", t) for t in ("weights", "cascade")),
+        *(("rotation-trees", t) for t in ("balanced-forest", "self-paced")),
     ],
 )
 def test_rebalanced_scores_become_probabilities(model, treatment):
@@ -171,7 +173,9 @@ def test_a_budget_holds_when_most_scores_are_tied():
     assert model.predict(NEW[:, :1] > 0.5).mean() == pytest.approx(0.02, abs=0.004)
 
 
-@pytest.mark.parametrize("name", ["kernel-logistic", "extra-trees", "lightgbm"])
+@pytest.mark.parametrize(
+    "name", ["kernel-logistic", "neural-net", "extra-trees", "rotation-trees", "lightgbm"]
+)
 def test_many_classes(name):
     X, y = normal_rows(900, n_classes=3)
     rows, _ = normal_rows(2000, seed=1, n_classes=3)

@@ -13,8 +13,8 @@ from steelyard.classifier import _file
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall
 from steelyard.exceptions import ModelFileError
 from tests.classifier.damage import (
-    EXPECTED,
     ROWS,
+    STORED,
     VERSION_1,
     damaged,
     outcome,
@@ -26,10 +26,11 @@ from tests.classifier.damage import (
 from tests.classifier.tables import normal_rows, quick
 
 
-def test_a_version_1_file_still_gives_its_scores():
-    model = load(VERSION_1)
-    assert model.predict_proba(ROWS)[:, 1] == pytest.approx(EXPECTED["probability"], rel=1e-5)
-    assert model.predict(ROWS).tolist() == EXPECTED["decision"]
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_a_version_1_file_still_gives_its_scores(path):
+    model, expected = load(path), json.loads(path.with_suffix(".json").read_text())
+    assert model.predict_proba(ROWS)[:, 1] == pytest.approx(expected["probability"], rel=1e-5)
+    assert model.predict(ROWS).tolist() == expected["decision"]
 
 
 def test_scoring_loads_neither_lightgbm_nor_a_pickle():
@@ -76,9 +77,9 @@ def test_the_goal_can_change_after_loading(tmp_path):
             )
 
 
-def test_no_leaf_holds_fewer_than_three_training_rows():
+def test_only_trees_with_random_cuts_have_leaves_of_under_three_rows():
     X, y = normal_rows(300)
-    for name in ("forest", "extra-trees", "deep-lightgbm"):
+    for name in ("forest", "deep-lightgbm"):
         model = quick(model=name).fit(X, y)._model
         trees, encoded = model.blend.members[0].parts[0], model.schema.encode(model.schema.read(X))
         at = np.tile(trees.roots, (len(X), 1))
@@ -88,13 +89,14 @@ def test_no_leaf_holds_fewer_than_three_training_rows():
         assert np.bincount(at.ravel(), minlength=len(trees.left))[trees.feature < 0].min() >= 3
 
 
-def test_ids_and_values_are_not_in_the_file(tmp_path):
+@pytest.mark.parametrize("name", ["forest", "extra-trees", "rotation-trees", "neural-net"])
+def test_ids_and_values_are_not_in_the_file(name, tmp_path):
     import polars as pl
 
     X, y = normal_rows(400)
     frame = pl.DataFrame(X).with_columns(name=pl.Series([f"person-{i}" for i in range(400)]))
     with pytest.warns(UserWarning, match="looks like an id"):
-        quick(model="forest").fit(frame, y).save(tmp_path / "m")
+        quick(model=name).fit(frame, y).save(tmp_path / "m")
     document, arrays = parts_of(tmp_path / "m")
     text = json.dumps(document)
     assert "person-" not in text
@@ -173,6 +175,6 @@ def test_what_cannot_be_saved_leaves_no_file(tmp_path):
 def test_damaged_files_are_refused_or_valid(tmp_path):
     outcomes = set()
     for seed in range(120):
-        (tmp_path / "m").write_bytes(damaged(VERSION_1, seed))
+        (tmp_path / "m").write_bytes(damaged(STORED[seed % 2], seed))
         outcomes.add(outcome(tmp_path / "m"))
     assert outcomes == {"refused", "valid"}

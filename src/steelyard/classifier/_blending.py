@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 
 from steelyard._core.arrays import Array, Floats, Indices
 
-_PULL = 10.0
+_PULL = 30.0
 _LEAST_SHARE = 0.02  # Below this, a member is not worth its time and space.
 
 

@@ -10,12 +10,12 @@ from steelyard._registry import METHODS, find_method
 from steelyard.exceptions import InvalidParameterError
 
 STAGED = ("easy", "cascade", "self-paced")
-_FAMILIES = {
-    "lightgbm": ("lightgbm", "deep-lightgbm"),
-    "logistic": ("logistic", "spline-logistic", "kernel-logistic"),
-    "forest": ("forest", "extra-trees"),
-}
-MODELS = ("auto", *(model for family in _FAMILIES.values() for model in family))
+FORESTS = ("forest", "extra-trees", "rotation-trees")
+MODELS = (
+    *("auto", "lightgbm", "deep-lightgbm"),
+    *("logistic", "spline-logistic", "kernel-logistic", "neural-net"),
+    *FORESTS,
+)
 TREATMENTS = (
     "auto",
     "none",
@@ -41,9 +41,10 @@ class Candidate:
 _UNTREATED = (
     "lightgbm",
     "logistic",
-    "extra-trees",
-    "kernel-logistic",
+    "rotation-trees",
+    "neural-net",
     "deep-lightgbm",
+    "extra-trees",
     "forest",
     "spline-logistic",
 )
@@ -70,7 +71,7 @@ def make_candidates(model: str, treatment: str, counts: Indices) -> list[Candida
         )
     models: tuple[str, ...] = _UNTREATED if model == "auto" else (model,)
     if treatment == "balanced-forest":
-        models = tuple(name for name in models if name in _FAMILIES["forest"])
+        models = tuple(name for name in models if name in FORESTS)
         if not models:
             raise InvalidParameterError(
                 f"balanced-forest needs a forest, not {model}. Use 'easy' for any other model."
@@ -79,7 +80,7 @@ def make_candidates(model: str, treatment: str, counts: Indices) -> list[Candida
         return [Candidate(name, treatment) for name in models]
     treated = list(_TREATED)
     if model != "auto":
-        forest = model in _FAMILIES["forest"]
+        forest = model in FORESTS
         treated = [Candidate(model, "weights"), Candidate(model, "gus", 0.25)]
         treated += [Candidate(model, "balanced-forest"), Candidate(model, "self-paced")] * forest
     have = counts.min() / counts.max()

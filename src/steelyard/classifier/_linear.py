@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
@@ -11,6 +12,7 @@ from scipy.special import expit
 
 from steelyard._core.arrays import Floats
 from steelyard.classifier._rows import Rows
+from steelyard.classifier._scaling import learn_scaling, survey, two_valued
 from steelyard.classifier._scoring import Basis, Linear
 
 Form = Literal["linear", "splines", "kernel"]
@@ -95,30 +97,25 @@ def _descend(
 
 
 def _basis(rows: Rows, form: Form, rng: np.random.RandomState) -> Basis:
-    X = rows.X[:: max(1, len(rows.X) // 5000)].astype(np.float64)
-    width, span = X.shape[1], np.ptp(X, axis=0)
-    two_valued = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
-    # arcsinh is straight over the bulk of a column, and logarithmic in its tails.
-    bulk = np.quantile(np.abs(X), 0.7, axis=0)
-    squeeze = 1 / (2 * np.where(bulk > 1e-6, bulk, 1))
-    drawn_in = np.arcsinh(X * squeeze)
-    # A rare category is not blown up to unit variance, so it is shrunk the more.
-    spread = np.where(two_valued, np.ptp(drawn_in, axis=0), drawn_in.std(axis=0))
-    scale = np.where(span > 0, 1 / np.maximum(spread, 1e-9), 0)
-    centre = drawn_in.mean(axis=0) * scale
-    plain = (drawn_in * scale - centre).clip(-10, 10)
-    directions: Floats = np.zeros((width, 0))
-    phases: Floats = np.zeros(0)
+    X = survey(rows)
+    basis = learn_scaling(X)
+    if form == "linear":
+        return basis
+    plain = basis.plain(X)
     if form == "splines":
-        directions, phases = _ramps(plain, np.flatnonzero(~two_valued)[: _MOST_RAMPS // 2])
-    elif form == "kernel":
+        directions, phases = _ramps(plain, np.flatnonzero(~two_valued(X))[: _MOST_RAMPS // 2])
+    else:
         # Random Fourier features (Rahimi and Recht, 2007), over a range of length scales.
         reach = np.exp(rng.uniform(np.log(0.7), np.log(2.5), _WAVES))
-        directions = rng.normal(size=(width, _WAVES)) * reach / np.sqrt(plain.var(0).sum() or 1)
+        directions = (
+            rng.normal(size=(X.shape[1], _WAVES)) * reach / np.sqrt(plain.var(0).sum() or 1)
+        )
         phases = rng.uniform(0, 2 * np.pi, _WAVES)
-    shape: Literal["ramp", "wave"] = "wave" if form == "kernel" else "ramp"
-    return Basis(
-        squeeze, scale, centre, shape, directions.astype(np.float32), phases.astype(np.float32)
+    return replace(
+        basis,
+        shape="wave" if form == "kernel" else "ramp",
+        directions=directions.astype(np.float32),
+        phases=phases.astype(np.float32),
     )
 
 

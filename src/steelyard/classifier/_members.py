@@ -12,10 +12,12 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._kernels.forest import Nodes
 from steelyard._registry import METHODS
 from steelyard._sampling.seeding import MAX_SEED
-from steelyard.classifier._candidates import STAGED, Candidate
+from steelyard.classifier._candidates import FORESTS, STAGED, Candidate
 from steelyard.classifier._linear import SPREADS, Form, fit_linear
+from steelyard.classifier._network import DECAYS, fit_networks
+from steelyard.classifier._rotation import rotate
 from steelyard.classifier._rows import Rows
-from steelyard.classifier._scoring import Linear, Member, Trees
+from steelyard.classifier._scoring import Member, Oblique, Part, Trees
 from steelyard.classifier._trees import boost, grow_trees
 from steelyard.ensemble._self_paced import draw_by_hardness
 from steelyard.exceptions import DataError
@@ -25,9 +27,8 @@ _FORMS: dict[str, Form] = {
     "spline-logistic": "splines",
     "kernel-logistic": "kernel",
 }
-_FORESTS = ("forest", "extra-trees")
 # Rows of one class, beyond which a model gains little for the time that it takes.
-_MOST_FOR_LINEAR, _MOST_FOR_FORESTS = 15_000, 60_000
+_MOST_ROWS = dict.fromkeys(_FORMS, 15_000) | dict.fromkeys((*FORESTS, "neural-net"), 60_000)
 _STAGES = 10
 _FEWEST_DRAWN = 30
 
@@ -35,27 +36,37 @@ _FEWEST_DRAWN = 30
 def fit_members(candidate: Candidate, rows: Rows, seed: int, setting: int | None) -> list[Member]:
     """On a fold (`setting` is None), one for each of its settings. Else that one, at full size."""
     rng, model = np.random.RandomState(seed), candidate.model
-    if model in (*_FORMS, *_FORESTS):
-        most = _MOST_FOR_FORESTS if model in _FORESTS else _MOST_FOR_LINEAR
-        rows = rows.at_most(most * 2 // min(rows.n_classes, 6), rng)
+    if model in _MOST_ROWS:
+        rows = rows.at_most(_MOST_ROWS[model] * 2 // min(rows.n_classes, 6), rng)
     n_trees = int(np.clip(2_500_000 // len(rows.codes), 80, 300) * (0.4 if setting is None else 1))
-    if candidate.treatment in STAGED:
-        return [_staged(candidate, rows, n_trees, rng)]
     if candidate.treatment == "balanced-forest":
-        cuts, each = model == "extra-trees", _balanced_size(rows)
-        trees = grow_trees(rows, n_trees, rng, random_cuts=cuts, each=each)
-        return [Member((Trees.pack(trees, "shares"),), np.zeros(rows.n_classes))]
-    rows, parts = _treated(candidate, rows, rng), list[Trees | Linear]()
+        forest = _forest(model, rows, n_trees, rng, each=_balanced_size(rows))
+        return [Member((forest,), np.zeros(rows.n_classes))]
+    if candidate.treatment in STAGED:
+        return [Member(_staged(candidate, rows, n_trees, rng), np.zeros(rows.n_classes))]
+    rows, parts = _treated(candidate, rows, rng), list[Part]()
     if model in _FORMS:
         spreads = SPREADS[_FORMS[model]][: None if setting is None else setting + 1]
         parts += fit_linear(rows, _FORMS[model], spreads, rng)[setting:]
-    elif model in _FORESTS:
-        trees = grow_trees(rows, n_trees, rng, random_cuts=model == "extra-trees")
-        parts.append(Trees.pack(trees, "shares"))
+    elif model == "neural-net":
+        decays, copies = (DECAYS, 2) if setting is None else ((DECAYS[setting],), 6)
+        parts += fit_networks(rows, decays, copies, rng)
+    elif model in FORESTS:
+        parts.append(_forest(model, rows, n_trees, rng))
     else:
         parts.append(boost(rows, rng, deep=model == "deep-lightgbm"))
     # Keeping a share β of a class multiplied its odds by β.
     return [Member((part,), -np.log(rows.kept)) for part in parts]
+
+
+def _forest(
+    model: str, rows: Rows, n_trees: int, rng: np.random.RandomState, each: int | None = None
+) -> Trees | Oblique:
+    basis, rows, n_tried = rotate(rows, rng) if model == "rotation-trees" else (None, rows, None)
+    cuts = model != "forest"
+    grown = grow_trees(rows, n_trees, rng, random_cuts=cuts, each=each, n_tried=n_tried)
+    trees = Trees.pack(grown, "shares")
+    return trees if basis is None else Oblique(basis, trees)
 
 
 def _treated(candidate: Candidate, rows: Rows, rng: np.random.RandomState) -> Rows:
@@ -84,31 +95,38 @@ def _balanced_size(rows: Rows) -> int:
     return max(int(rows.counts[rows.counts > 0].min()), _FEWEST_DRAWN)
 
 
-def _staged(candidate: Candidate, rows: Rows, n_trees: int, rng: np.random.RandomState) -> Member:
+def _staged(
+    candidate: Candidate, rows: Rows, n_trees: int, rng: np.random.RandomState
+) -> tuple[Part, ...]:
     """A model on each of ten balanced subsets: drawn at random, or by what is still hard."""
     size, model = _balanced_size(rows), candidate.model
+    basis, rows, n_tried = rotate(rows, rng) if model == "rotation-trees" else (None, rows, None)
     pools = [np.flatnonzero(rows.codes == code) for code in np.flatnonzero(rows.counts)]
-    parts: list[Trees | Linear] = []
+    parts: list[Part] = []
     trees: list[Nodes] = []
     denial = np.zeros(len(rows.codes))
     for stage in range(_STAGES):
         hardness = denial / max(stage, 1)
         drawn = [_draw(candidate.treatment, pool, hardness, size, stage, rng) for pool in pools]
         subset = rows.take(np.concatenate(drawn))
-        if model in _FORESTS:
-            grown = grow_trees(subset, n_trees // _STAGES, rng, random_cuts=model == "extra-trees")
+        if model in FORESTS:
+            cuts = model != "forest"
+            grown = grow_trees(subset, n_trees // _STAGES, rng, random_cuts=cuts, n_tried=n_tried)
             trees += grown
             parts.append(Trees.pack(grown, "shares"))
         elif model in _FORMS:
             parts += fit_linear(subset, _FORMS[model], SPREADS[_FORMS[model]][1:2], rng)
+        elif model == "neural-net":  # Strict, or one that saw only hard rows runs wild on the rest.
+            parts += fit_networks(subset, DECAYS[:1], 1, rng)
         else:
             parts.append(boost(subset, rng, deep=model == "deep-lightgbm", effort=0.2))
         if candidate.treatment != "easy" and stage + 1 < _STAGES:
             shares = softmax(parts[-1].logits(rows.X, 1), axis=1)
             denial += 1 - shares[np.arange(len(shares)), rows.codes]
-    return Member(
-        tuple([Trees.pack(trees, "shares")] if trees else parts), np.zeros(rows.n_classes)
-    )
+    if not trees:
+        return tuple(parts)
+    forest = Trees.pack(trees, "shares")
+    return (forest if basis is None else Oblique(basis, forest),)
 
 
 def _draw(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,12 @@ from steelyard._kernels.forest import Nodes, sum_packed_values
 from steelyard.calibration._curves import Calibrator
 
 VOTE_FLOOR = 0.002  # No vote among a few hundred trees is no proof.
+_SHAPES: dict[str, Callable[[Floats], Floats]] = {
+    "ramp": lambda inputs: inputs.clip(-0.5, 0.5),
+    "wave": np.cos,
+    "hinge": lambda inputs: np.maximum(inputs, 0),
+    "line": lambda inputs: inputs,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +60,12 @@ class Trees:
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Features with their long tails drawn in, followed by any ramps or waves made from them."""
+    """Features with their long tails drawn in, followed by any units made from them."""
 
     squeeze: NDArray[np.float64]
     scale: NDArray[np.float64]
     centre: NDArray[np.float64]
-    shape: Literal["ramp", "wave"]
+    shape: Literal["ramp", "wave", "hinge", "line"]
     directions: NDArray[np.float32]  # (feature, unit)
     phases: NDArray[np.float32]
 
@@ -67,7 +74,23 @@ class Basis:
 
     def units(self, plain: Floats) -> Floats:
         inputs = plain @ self.directions + self.phases
-        return inputs.clip(-0.5, 0.5) if self.shape == "ramp" else np.cos(inputs)
+        return _SHAPES[self.shape](inputs)
+
+    def coordinates(self, X: Floats) -> Floats:
+        """The units as trees read them. Rounding hides digits that depend on the batch."""
+        return self.units(self.plain(X)).round(5).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Oblique:
+    """Trees whose features are the units of a basis."""
+
+    basis: Basis
+    trees: Trees
+
+    def logits(self, X: Floats, n_jobs: int | None) -> Floats:
+        blocks = row_blocks(len(X), sum(self.basis.directions.shape))
+        return np.vstack([self.trees.logits(self.basis.coordinates(X[b]), n_jobs) for b in blocks])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +111,14 @@ class Linear:
         return _with_first_class(sums.round(6))
 
 
+Part = Trees | Oblique | Linear
+
+
 @dataclass(frozen=True, eq=False)
 class Member:
     """The mean logits of its parts, plus the offsets that undo any under-sampling."""
 
-    parts: tuple[Trees | Linear, ...]
+    parts: tuple[Part, ...]
     offsets: NDArray[np.float64]
 
     def logits(self, X: Floats, n_jobs: int | None = 1) -> Floats:

@@ -14,7 +14,7 @@ from steelyard._sampling.seeding import MAX_SEED
 from steelyard.classifier._rows import Rows
 from steelyard.classifier._scoring import Trees
 
-LEAST_LEAF = 3  # No leaf describes a single row.
+LEAST_LEAF = 3
 _MANY_RARE = 2000
 _LINES = (
     *("split_feature", "threshold", "left_child", "right_child"),
@@ -29,11 +29,18 @@ def grow_trees(
     *,
     random_cuts: bool = False,
     each: int | None = None,
+    n_tried: int | None = None,
 ) -> list[Nodes]:
     """With `each`, every tree draws that many rows of every class."""
     width = rows.X.shape[1]
-    n_tried = max(math.isqrt(width), math.ceil(width / 3) if random_cuts and width <= 300 else 1)
+    if n_tried is None:
+        n_tried = max(
+            math.isqrt(width), math.ceil(width / 3) if random_cuts and width <= 300 else 1
+        )
     least = LEAST_LEAF if rows.n_rare < _MANY_RARE else 5
+    if random_cuts:
+        # Grown out, they are the one kind of model that notices a near copy of a rare row.
+        least = min(1 + rows.n_rare // _MANY_RARE, 5)
     seeds = rng.randint(MAX_SEED, size=n_trees).tolist()
     draw = None if each is None else _balanced_draw(rows, each)
     if draw is None and random_cuts and rows.weights is None:

@@ -17,7 +17,7 @@ from steelyard.classifier._columns import MAX_WIDTH, Field
 from steelyard.classifier._drift import SCORE_BINS, n_bins
 from steelyard.classifier._inputs import MAX_CLASSES
 from steelyard.classifier._model import Model
-from steelyard.classifier._scoring import Blend, Linear, Trees
+from steelyard.classifier._scoring import Basis, Blend, Linear, Oblique, Trees
 from steelyard.decision._costs import Costs
 from steelyard.decision._rules import LeastCost, Quota, Rescale, Shift, Top, WorthIt
 from steelyard.decision._tally import Tally
@@ -102,7 +102,8 @@ def _blend(blend: Blend, width: int, n_classes: int) -> None:
     parts = [part for member in blend.members for part in member.parts]
     whole = blend.members and all(member.parts for member in blend.members)
     _require(whole and len(parts) <= MAX_PARTS, f"it must have 1 to {MAX_PARTS} models")
-    n_trees = sum(part.roots.size for part in parts if isinstance(part, Trees))
+    bare = [part.trees if isinstance(part, Oblique) else part for part in parts]
+    n_trees = sum(part.roots.size for part in bare if isinstance(part, Trees))
     _require(n_trees <= MAX_TREES * n_classes // 2, "it has too many trees")
     _shaped("the blend's weights", (len(blend.members),), blend.weights)
     _shaped("an intercept", (n_classes,), blend.intercepts, *(m.offsets for m in blend.members))
@@ -110,6 +111,10 @@ def _blend(blend: Blend, width: int, n_classes: int) -> None:
     for part in parts:
         if isinstance(part, Trees):
             _trees(part, width, n_outputs)
+        elif isinstance(part, Oblique):
+            _basis(part.basis, width)
+            _require(part.basis.phases.size, "a tree reads no feature")
+            _trees(part.trees, part.basis.phases.size, n_outputs)
         else:
             _linear(part, width, n_outputs)
     _require(len(blend.calibrator.curves) == n_outputs, "it lacks a class's calibration")
@@ -138,13 +143,17 @@ def _trees(trees: Trees, width: int, n_outputs: int) -> None:
     raise Invalid(f"a tree is deeper than {MAX_DEPTH:,}")
 
 
+def _basis(basis: Basis, width: int) -> None:
+    n_units = basis.phases.size
+    _require(n_units <= MAX_UNITS, f"a model has more than {MAX_UNITS:,} units")
+    _shaped("a model's scaling", (width,), basis.squeeze, basis.scale, basis.centre)
+    _shaped("a model's phases", (n_units,), basis.phases)
+    _shaped("a model's directions", (width, n_units), basis.directions)
+
+
 def _linear(linear: Linear, width: int, n_outputs: int) -> None:
-    basis, n_units = linear.basis, linear.basis.phases.size
-    _require(n_units <= MAX_UNITS, f"a linear model has more than {MAX_UNITS:,} units")
-    _shaped("a linear model's scaling", (width,), basis.squeeze, basis.scale, basis.centre)
-    _shaped("a linear model's phases", (n_units,), basis.phases)
-    _shaped("a linear model's directions", (width, n_units), basis.directions)
-    _shaped("a linear model", (width + n_units, n_outputs), linear.coefficients)
+    _basis(linear.basis, width)
+    _shaped("a linear model", (width + linear.basis.phases.size, n_outputs), linear.coefficients)
     _shaped("an intercept", (n_outputs,), linear.intercepts)
 
 
