@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, norm
+from scipy.stats import beta, binom, norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall, ThresholdClassifier
 from steelyard.decision._goals import Facts
 from steelyard.decision._holdout import set_aside
+from steelyard.decision._outcomes import Cells
 from steelyard.decision._tally import Tally
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 
@@ -140,3 +141,34 @@ def test_costs_by_row():
 def test_bad_goals(make):
     with pytest.raises(InvalidParameterError):
         make()
+
+
+@pytest.mark.parametrize("stands_for", [10, 100])
+def test_precision_holds_when_a_common_row_stands_for_many(stands_for):
+    """Positives are N(2.5, 1) and the others N(0, 1), so each rule's true precision is known."""
+    missed = kept = 0
+    for seed in range(200):
+        rng, truth = np.random.default_rng(seed), np.arange(6000) < 3000
+        scores = rng.normal(size=6000) + 2.5 * truth
+        tally = Tally.of(truth, scores, np.where(truth, 1.0, stands_for))
+        try:
+            cut = MinPrecision(0.5)._rule(Facts(np.ones(2) / 2, 1, None, tally, True)).threshold
+        except DataError:
+            continue
+        kept += 1
+        missed += norm.sf(cut - 2.5) < stands_for * norm.sf(cut)
+    assert kept > 100
+    assert missed <= 10
+
+
+def test_no_false_alarm_in_a_thin_sample_does_not_show_a_high_precision():
+    truth = np.arange(1050) < 50
+    cells = Cells.of(truth * 1, truth * 1, np.where(truth, 1.0, 100), 2)
+    exact = beta.ppf(0.025, 50, 1)
+    assert cells.precision(1).low == pytest.approx(exact / (exact + 100 * (1 - exact)))
+    with pytest.raises(DataError, match="counts as 100 positives"):
+        MinPrecision(0.5)._rule(
+            Facts(
+                np.ones(2) / 2, 1, None, Tally.of(truth, truth * 1.0, np.where(truth, 1, 100)), True
+            )
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainc, betaincinv
@@ -15,6 +15,31 @@ def effective(hits: Any, total: Any, squares: Any) -> tuple[Any, Any]:
     """Weighted hits and trials as equal rows (Kish's effective size). Equal weights stay exact."""
     scale = ratio(total, squares)
     return np.round(hits * scale, 6), np.round(total * scale, 6)
+
+
+class Side(NamedTuple):
+    """The flagged rows of one class, and what a row of that class usually weighs."""
+
+    weight: Any
+    squares: Any
+    unit: float
+
+
+def as_drawn(hits: Side, false_alarms: Side) -> tuple[Any, Any, float]:
+    """Hits and trials among the rows at hand, and their odds over those of the weighted rows.
+
+    A false alarm that stands for many is seldom seen, so seeing none shows little. With one weight
+    in each class, the rows at hand are exactly binomial at the tilted odds.
+    """
+    hit, alarm = hits.unit or false_alarms.unit or 1, false_alarms.unit or hits.unit or 1
+    squares = hits.squares / hit**2 + false_alarms.squares / alarm**2
+    right = hits.weight / hit
+    return *effective(right, right + false_alarms.weight / alarm, squares), alarm / hit
+
+
+def tilted(rate: float, factor: float) -> float:
+    """The rate whose odds are `factor` times those of `rate`."""
+    return rate * factor / (1 - rate + rate * factor)
 
 
 def chance_of_at_least(hits: Any, trials: Any, rate: float) -> Any:

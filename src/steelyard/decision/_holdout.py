@@ -88,12 +88,10 @@ def caveats(goal: Goal, facts: Facts, *, grouped: bool = False) -> list[str]:
             "The promise is approximate: it rests on out-of-fold scores, and the model was then "
             "fitted on those rows too. For a strict one, fit with this goal or with holdout=0.3."
         )
-    if (tally.tp[-1] + tally.fp[-1]) ** 2 < (
-        (tally.tp_squares[-1] + tally.fp_squares[-1]) * tally.rows[-1] * (1 - 1e-6)
-    ):
+    if not tally.weighs_each_class_evenly:
         found.append(
-            "The rows have unequal weights or a stated prevalence, so the promise may be "
-            "approximate: it counts them as the number of equal rows that they are worth."
+            "The rows of a class have unequal weights, so the promise may be approximate: it "
+            "counts them as the number of equal rows that they are worth."
         )
     if grouped:
         found.append(

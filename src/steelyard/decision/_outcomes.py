@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard.decision._binomial import effective, lower_bound
+from steelyard.decision._binomial import Side, as_drawn, effective, lower_bound, tilted
 from steelyard.decision._costs import Costs
 from steelyard.decision._goals import FBeta, Goal
 from steelyard.decision._rules import Cut, Quota, Top
@@ -38,11 +39,32 @@ def rate(hits: Any, total: Any, squares: Any) -> Estimate:
     return Estimate(float(ratio(hits, total)), lower_bound(right, trials, _TAIL), high)
 
 
-def mean(values: Floats, weights: Floats | None) -> Estimate:
-    shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
-    centre = float(shares @ values)
-    reach = 1.96 * float(np.sqrt(((shares * (values - centre)) ** 2).sum()))
-    return Estimate(centre, centre - reach, centre + reach)
+@dataclass(frozen=True)
+class Moments:
+    """Sums of w, w x, w², w² x and w² x² over values x with weights w."""
+
+    weight: float
+    total: float
+    squares: float
+    by_squares: float
+    squared: float
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None) -> Moments:
+        weights = np.ones(len(values)) if weights is None else weights
+        terms = weights * values.astype(np.float64)
+        sums = weights.sum(), terms.sum(), weights @ weights, weights @ terms, terms @ terms
+        return cls(*map(float, sums))
+
+    def __add__(self, other: Moments) -> Moments:
+        return Moments(*map(add, astuple(self), astuple(other)))
+
+    @property
+    def mean(self) -> Estimate:
+        centre = self.total / self.weight
+        scatter = self.squared - 2 * centre * self.by_squares + centre**2 * self.squares
+        reach = 1.96 * max(scatter, 0) ** 0.5 / self.weight
+        return Estimate(centre, centre - reach, centre + reach)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +84,25 @@ class Cells:
                 for w in (weights, weights**2)
             )
         )
+
+    def __add__(self, other: Cells) -> Cells:
+        return Cells(self.weights + other.weights, self.squares + other.squares)
+
+    def precision(self, positive: int) -> Estimate:
+        """Its interval allows for classes whose rows weigh differently, as a sample's do."""
+        rest = np.arange(len(self.weights)) != positive
+        sides = [
+            Side(
+                self.weights[rows, positive].sum(),
+                self.squares[rows, positive].sum(),
+                float(ratio(self.squares[rows].sum(), self.weights[rows].sum())),
+            )
+            for rows in (~rest, rest)
+        ]
+        hits, trials, tilt = as_drawn(*sides)
+        drawn = rate(hits, trials, trials)
+        value = float(ratio(sides[0].weight, sides[0].weight + sides[1].weight))
+        return Estimate(value, tilted(drawn.low, 1 / tilt), tilted(drawn.high, 1 / tilt))
 
     @classmethod
     def under(cls, rule: Cut | Quota | Top, tally: Tally) -> Cells:
@@ -111,7 +152,7 @@ def measure(goal: Goal, cells: Cells, positive: int | None) -> dict[str, Estimat
         hits, flagged = weights[positive, positive], weights[:, positive].sum()
         found = {
             "recall": rate(hits, weights[positive].sum(), squares[positive].sum()),
-            "precision": rate(hits, flagged, squares[:, positive].sum()),
+            "precision": cells.precision(positive),
             "alert_rate": rate(flagged, weights.sum(), squares.sum()),
         }
     found |= {
@@ -142,5 +183,6 @@ def measure_rows(
     """As `measure`; `X` holds any costs that differ by row."""
     found = measure(goal, Cells.of(truth, decided, weights, n_classes), positive)
     if isinstance(goal, Costs) and goal._per_row:
-        found["cost"] = mean(goal._incurred(truth == positive, decided == positive, X), weights)
+        costs = goal._incurred(truth == positive, decided == positive, X)
+        found["cost"] = Moments.of(costs, weights).mean
     return found

@@ -8,7 +8,13 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from steelyard._params import BOOLEAN, real
-from steelyard.decision._binomial import chance_of_at_least, effective, fewest_trials
+from steelyard.decision._binomial import (
+    as_drawn,
+    chance_of_at_least,
+    effective,
+    fewest_trials,
+    tilted,
+)
 from steelyard.decision._goals import Facts, Goal
 from steelyard.decision._rules import Cut, DecisionRule, Quota, Top
 from steelyard.exceptions import DataError
@@ -135,14 +141,15 @@ class MinPrecision(Promise):
     def _rule(self, facts: Facts) -> DecisionRule:
         positive, tally = facts.one_against_rest(self)
         cuts = tally.ladder()
-        tp, squares = tally.tp[cuts], (tally.tp_squares + tally.fp_squares)[cuts]
-        hits, trials = effective(tp, tp + tally.fp[cuts], squares)
-        starts = np.searchsorted(tally.rows[cuts], self._positives_needed * 4 ** np.arange(_STARTS))
+        hits, trials, tilt = as_drawn(*tally.sides(cuts))
+        least = min(tilted(self.precision, tilt), 1 - 1e-9)
+        needed = fewest_trials(least, (1 - self.confidence) / _STARTS)
+        starts = np.searchsorted(tally.rows[cuts], needed * 4 ** np.arange(_STARTS))
         # One mistake among the first few rows would end a single sequence. So it starts afresh at
         # fixed places, which share the risk; a test that passes hands its share on (Wiens, 2003).
         fresh = np.bincount(starts.clip(max=len(cuts) - 1), minlength=len(cuts)) / _STARTS
         share, best = 0.0, None
-        for step, p_value in enumerate(chance_of_at_least(hits, trials, self.precision)):
+        for step, p_value in enumerate(chance_of_at_least(hits, trials, least)):
             share += fresh[step]
             if share and p_value <= share * (1 - self.confidence):
                 best = cuts[step]
@@ -152,11 +159,20 @@ class MinPrecision(Promise):
             return Cut(positive, float(tally.thresholds[best]))
         if (found := tally.tp[-1] ** 2 / tally.tp_squares[-1]) < self._positives_needed:
             raise self._too_few(f"there are {found:.0f}")
-        top = min(starts[0], len(cuts) - 1)
-        closest = top + int((hits / trials)[top:].argmax())
+        if found < needed:
+            raise DataError(
+                f"Each held-out row of another class counts as {tilt:,.3g} positives, so promising "
+                f"{self} takes {needed:,} held-out positives, but there are {found:,.0f}. Use "
+                "more rows of the other classes, or lower the precision or the confidence."
+            )
+        top, precisions = (
+            min(starts[0], len(cuts) - 1),
+            (tally.tp / (tally.tp + tally.fp).clip(1e-300))[cuts],
+        )
+        closest = top + int(precisions[top:].argmax())
         raise DataError(
             f"No threshold can promise {self}. The closest flags {tally.rows[cuts[closest]]:,} "
-            f"held-out rows, with a precision of {(hits / trials)[closest]:.2f}. Lower the "
+            f"held-out rows, with a precision of {precisions[closest]:.2f}. Lower the "
             "precision or the confidence, or collect more positives."
         )
 

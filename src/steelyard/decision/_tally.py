@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard.decision._binomial import Side
 from steelyard.metrics import Confusion, ThresholdCurve
+from steelyard.metrics._confusion import ratio
 from steelyard.metrics._curve import rank_and_cut, running_total
 
 _STEP = 1.05
@@ -41,6 +43,20 @@ class Tally:
     def curve(self) -> ThresholdCurve:
         tp, fp = self.tp, self.fp
         return ThresholdCurve(self.thresholds, Confusion(tp, fp, tp[-1] - tp, fp[-1] - fp))
+
+    def sides(self, cuts: Indices) -> tuple[Side, Side]:
+        """The hits and the false alarms at these cuts."""
+        hits, alarms = (
+            Side(total[cuts], squares[cuts], float(ratio(squares[-1], total[-1])))
+            for total, squares in ((self.tp, self.tp_squares), (self.fp, self.fp_squares))
+        )
+        return hits, alarms
+
+    @property
+    def weighs_each_class_evenly(self) -> bool:
+        both = ((self.tp, self.tp_squares), (self.fp, self.fp_squares))
+        worth = sum(ratio(total[-1] ** 2, squares[-1]) for total, squares in both)
+        return bool(worth >= self.rows[-1] * (1 - 1e-6))
 
     def ladder(self) -> Indices:
         """Cuts that each flag about 5% more rows than the last. They do not depend on labels."""
