@@ -73,7 +73,8 @@ def _losses(
 ) -> Floats:
     rows, stands_for = _sample(problem, scorer, rows, _SCORED_CELLS // max(15, len(columns)), rng)
     part = problem.take(rows)
-    weights = stands_for if part.weights is None else stands_for * part.weights
+    own = problem.weights_of(rows)
+    weights = stands_for if own is None else stands_for * own
     truths = {code: part.labels.codes == code for code in part.judged if part.labels.counts[code]}
 
     def precision(table: Table) -> float:

@@ -35,7 +35,7 @@ def find_suspects(table: Table, labels: Labels | None, *, grouped: bool = False)
     """`grouped` says that folds keep related rows together already."""
     if sparse.issparse(table.native):
         return []
-    found = [] if grouped else _repeated_rows(table)
+    found = [] if grouped else repeated_rows(count_repeated_rows(table), table.n_rows)
     if table.n_rows > _MOST_ROWS:
         rows = _sample(table.n_rows, labels)
         table, labels = table.take(rows), None if labels is None else labels.take(rows)
@@ -59,12 +59,11 @@ def count_repeated_rows(table: Table) -> int:
     return table.n_rows - len(distinct)
 
 
-def _repeated_rows(table: Table) -> list[Suspect]:
-    repeats = count_repeated_rows(table)
-    if repeats < 0.01 * table.n_rows:
+def repeated_rows(repeats: int, n_rows: int) -> list[Suspect]:
+    if repeats < 0.01 * n_rows:
         return []
     message = (
-        f"{repeats:,} of {table.n_rows:,} rows repeat an earlier row's features. If they are "
+        f"{repeats:,} of {n_rows:,} rows repeat an earlier row's features. If they are "
         "copies of one record, remove them: a model is flattered by rows that it has seen."
     )
     return [Suspect("duplicates", None, message)]

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._tables import Column
 from steelyard.classifier._columns import Field
-from steelyard.classifier._drift import Histogram, count, count_scores, distance
+from steelyard.classifier._drift import Histogram, distance
 from steelyard.classifier._fitting import reliability
 from steelyard.classifier._model import Model
 from steelyard.classifier._summary import MEASURE_WORDS, GoalStatus, as_plain, in_words, ranking
+from steelyard.classifier._totals import Totals
 from steelyard.decision._binomial import effective, lower_bound
-from steelyard.decision._costs import decide
-from steelyard.decision._outcomes import Estimate, mean, measure_rows, rate
+from steelyard.decision._costs import Costs, decide
+from steelyard.decision._outcomes import Estimate, measure, rate
 from steelyard.decision._promises import Budget, Promise
 
 # Drift must be both large and more than noise.
@@ -118,36 +118,37 @@ def check(
 ) -> Check:
     """A row's code is -1 if it has no label."""
     columns = model.schema.read(X)
-    scores, level = model.probabilities(columns, n_jobs), _LEVEL / (len(model.histograms) + 1)
+    scores = model.probabilities(columns, n_jobs)
+    decided = decide(model.goal, model.rule, scores, X)
+    weights = np.ones(len(codes)) if weights is None else weights
+    totals = Totals.of(model, X, columns, scores, decided, codes, weights)
+    return judge(model, totals, codes, scores, weights)
+
+
+def judge(model: Model, totals: Totals, codes: Indices, scores: Floats, weights: Floats) -> Check:
+    """The rows give the ranking and the calibration. They may be a weighted sample of `totals`."""
+    level, as_rows = _LEVEL / (len(model.histograms) + 1), totals.weight / totals.squares
     fields = [(j, field) for j, field in enumerate(model.schema.fields) if field.feature]
     drifts = [
-        _column_drift(j, field, before, columns.column(place), weights, level)
-        for place, ((j, field), before) in enumerate(zip(fields, model.histograms, strict=True))
+        _column_drift(j, field, before, now * as_rows, level)
+        for (j, field), before, now in zip(fields, model.histograms, totals.columns, strict=True)
         if before is not None
     ]
-    counts = count_scores(scores, model.prior, weights)
-    psi, p_value = max(distance(model.score_counts[c], counts[c]) for c in model.judged)
-    moved = Drift(psi, p_value, psi >= _LARGE_INDEX and p_value < level)
-
-    weights = np.ones(len(codes)) if weights is None else weights
+    psi, p_value = max(
+        distance(model.score_counts[c], totals.score_bins[c] * as_rows) for c in model.judged
+    )
     known = np.flatnonzero((codes >= 0) & (weights > 0))
     labelled = codes[known], scores[known], weights[known]
-    goal = _goal_status(model, X, scores, codes, weights, known)
     found = Check(
         ok=True,
         problems=(),
         notes=(),
-        rows=len(codes),
-        labelled_rows=len(known),
+        rows=totals.rows,
+        labelled_rows=totals.labelled_rows,
         columns=tuple(sorted(drifts, key=lambda drift: -drift.psi)),
-        scores=moved,
-        prevalence={
-            str(model.classes[c]): _prevalence(
-                model, c, mean(scores[:, c], weights), *labelled[::2]
-            )
-            for c in model.judged
-        },
-        goal=goal,
+        scores=Drift(psi, p_value, psi >= _LARGE_INDEX and p_value < level),
+        prevalence={str(model.classes[c]): _prevalence(model, c, totals) for c in model.judged},
+        goal=_goal_status(model, totals),
         goal_before=model.summary.goal,
         metrics=ranking(*labelled, model.judged) if len(known) else {},
         calibration=reliability(*labelled, model.positive) if len(known) else (),
@@ -157,14 +158,8 @@ def check(
 
 
 def _column_drift(
-    position: int,
-    field: Field,
-    before: Histogram,
-    column: Column,
-    weights: Floats | None,
-    level: float,
+    position: int, field: Field, before: Histogram, now: Floats, level: float
 ) -> ColumnDrift:
-    now = count(field, column, before.edges, weights)
     psi, p_value = distance(before.counts, now)
     shares = np.array([before.counts / before.counts.sum(), now / now.sum()])
     unseen = shares[:, -2] * (field.kind == "text")
@@ -174,34 +169,30 @@ def _column_drift(
     )
 
 
-def _prevalence(
-    model: Model, code: int, predicted: Estimate, codes: Indices, weights: Floats
-) -> dict[str, Any]:
+def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
     expected, observed, changed = float(model.prior[code]), None, False
-    if len(codes):
-        observed = rate(weights @ (codes == code), weights.sum(), weights @ weights)
+    if totals.labelled_rows:
+        cells = totals.outcomes
+        sums = cells.weights[code].sum(), cells.weights.sum(), cells.squares.sum()
+        observed = rate(*sums)
         # The training share is an estimate too.
         rows = model.summary.classes[str(model.classes[code])]
         slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
-        hits, trials = effective(weights @ (codes == code), weights.sum(), weights @ weights)
+        hits, trials = effective(*sums)
         low, high = (lower_bound(n, trials, _LEVEL / 2) for n in (hits, trials - hits))
         changed = bool(low > expected * slack or 1 - high < expected / slack)
+    predicted = totals.scores[code].mean
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
 
 
-def _goal_status(
-    model: Model, X: Any, scores: Floats, codes: Indices, weights: Floats, known: Indices
-) -> GoalStatus:
+def _goal_status(model: Model, totals: Totals) -> GoalStatus:
     goal, before, measures = model.goal, model.summary.goal, {}
-    decided = decide(goal, model.rule, scores, X)
-    if len(known):
-        # Rows without a label weigh nothing, which keeps every row beside its costs.
-        shape: dict[str, Any] = {"n_classes": len(model.classes), "positive": model.positive}
-        counted = weights * (codes >= 0)
-        measures = measure_rows(goal, codes.clip(0), decided, counted, **shape, X=X)
+    if totals.labelled_rows:
+        measures = measure(goal, totals.outcomes, model.positive)
+        if isinstance(goal, Costs) and goal._per_row:
+            measures["cost"] = totals.cost.mean
     if model.positive is not None:
-        flagged = weights @ (decided == model.positive)
-        measures["alert_rate"] = rate(flagged, weights.sum(), weights @ weights)
+        measures["alert_rate"] = rate(totals.decided[model.positive], totals.weight, totals.squares)
     now, then = measures.get(before.measure), before.measures.get(before.measure)
     return replace(before, measures=measures, status=_verdict(goal, now, then))
 

@@ -10,8 +10,8 @@ from scipy.special import chdtrc, logit
 
 from steelyard._core.arrays import Floats
 from steelyard._features.encoding import Category, Number
-from steelyard._tables import Column
-from steelyard.classifier._columns import Field
+from steelyard._tables import Column, Table
+from steelyard.classifier._columns import Field, Schema
 
 SCORE_BINS = 13
 _LOWEST_SCORE = -3.0  # In log-odds from the prior. Below it, a score's exact size is of no account.
@@ -33,7 +33,7 @@ class Histogram:
             # Cutting on both sides gives a value that many rows share a bin of its own.
             distinct, repeats = np.unique(deciles, return_counts=True)
             edges = np.unique(np.concatenate([distinct + 1e-6, distinct[repeats > 1] - 1e-6]))
-        return cls(edges, count(field, column, edges, weights))
+        return cls(edges, count(field, column, edges, _as_rows(weights, len(column.values))))
 
 
 def n_bins(field: Field, edges: Floats) -> int:
@@ -51,7 +51,20 @@ def count(
     elif isinstance(field.feature, Number):
         bins = np.searchsorted(edges, field.feature.encode(column)[0])
     bins = np.where(column.missing, size - 1, bins)
-    return np.bincount(bins, _as_rows(weights, len(bins)), size).astype(np.float64)
+    return np.bincount(bins, weights, size).astype(np.float64)
+
+
+def count_columns(
+    schema: Schema,
+    histograms: tuple[Histogram | None, ...],
+    columns: Table,
+    weights: Floats | None = None,
+) -> tuple[Floats, ...]:
+    """For each column in use, by the bins of its histogram; an id has none."""
+    return tuple(
+        count(field, columns.column(j), known.edges, weights) if known else np.zeros(0)
+        for j, (field, known) in enumerate(zip(schema.used, histograms, strict=True))
+    )
 
 
 def _as_rows(weights: Floats | None, n_rows: int) -> Floats:
@@ -67,12 +80,15 @@ def _known(field: Field) -> list[str]:
 def count_scores(
     probabilities: Floats, prior: Floats, weights: Floats | None
 ) -> NDArray[np.float64]:
+    return sum_scores(probabilities, prior, _as_rows(weights, len(probabilities)))
+
+
+def sum_scores(probabilities: Floats, prior: Floats, weights: Floats) -> NDArray[np.float64]:
     """For each class, by log-odds. A row is shared between its two nearest bins.
 
     The reference comes from the models of the folds. With hard edges, a clump of tied scores that
     the refitted model moves a little would look like drift.
     """
-    weights = _as_rows(weights, len(probabilities))
     odds = logit(probabilities.clip(1e-12, 1 - 1e-12)) - logit(prior.clip(1e-12, 1 - 1e-12))
     places = (np.where(prior > 0.5, -odds, odds) - _LOWEST_SCORE).clip(0, SCORE_BINS - 1 - 1e-9)
     counts = np.zeros((len(prior), SCORE_BINS))

@@ -49,17 +49,17 @@ _RULES = {
 class RareEventClassifier(ClassifierMixin, BaseEstimator):
     """Calibrated probabilities and a decision rule, from a raw table.
 
-    Logistic regressions, forests and LightGBM, untreated and rebalanced, are blended by their
-    out-of-fold evidence. The blend is calibrated on rows that were not resampled, and `predict`
-    follows the goal.
+    Logistic regressions, forests, LightGBM and a small neural network, untreated and rebalanced,
+    are blended by their out-of-fold evidence. The blend is calibrated on rows that were not
+    resampled, and `predict` follows the goal.
 
     Parameters
     ----------
     goal : {"mcc", "f1", "g_mean", "prior"} or a goal of `steelyard.decision`, default="mcc"
         What `predict` is to achieve.
     model : str, default="auto"
-        Use only "logistic", "spline-logistic", "kernel-logistic", "forest", "extra-trees",
-        "lightgbm" or "deep-lightgbm".
+        Use only "logistic", "spline-logistic", "kernel-logistic", "neural-net", "forest",
+        "extra-trees", "rotation-trees", "lightgbm" or "deep-lightgbm".
     treatment : str, default="auto"
         Use only "none", "weights", "balanced-forest", "easy", "cascade", "self-paced", or a
         sampler's name such as "gus" or "smote".
@@ -166,9 +166,17 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
+        return self._fit(X, y, sample_weight, groups, time, None)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, class_sizes: Any
+    ) -> Self:
+        """`class_sizes` are those of a larger table, if the rows are a sample of it."""
         check_params(self, _RULES)
         deadline = None if self.time_budget is None else perf_counter() + self.time_budget
-        problem, source = read_problem(X, y, self.pos_label, sample_weight, groups, time)
+        problem, source = read_problem(
+            X, y, self.pos_label, sample_weight, groups, time, class_sizes
+        )
         drop = [self.drop] if isinstance(self.drop, str) else self.drop or []
         seed: Any = self.random_state
         job = Job(
@@ -187,7 +195,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             model, held_out = fit_model(problem, job, reporter)
         self._adopt(model, replace(held_out, rows=source[held_out.rows]))
         self.classes_ = problem.labels.classes
-        self._warn(() if self.progress else model.summary.warnings)
+        self._warn(() if self.progress else model.summary.warnings, depth=4)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -293,10 +301,10 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         if names[0] is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _warn(self, remarks: tuple[str, ...]) -> None:
+    def _warn(self, remarks: tuple[str, ...], depth: int = 3) -> None:
         # The first note is what holds for every promise.
         for remark in (*remarks, *self.summary_.goal.notes[1:]):
-            warnings.warn(remark, SteelyardWarning, stacklevel=3)
+            warnings.warn(remark, SteelyardWarning, stacklevel=depth)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

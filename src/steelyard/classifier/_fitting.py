@@ -73,6 +73,7 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         progress.warn(remark)
 
     kept = ratio(sample.labels.counts, labels.take(learning).counts)
+    kept = kept if problem.inclusion is None else kept * problem.inclusion
     X = np.ascontiguousarray(schema.encode(schema.read(sample.table)))
     trained = train(
         Rows(X, sample.labels.codes, sample.weights, kept),
@@ -88,7 +89,7 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
     if aside is not None:
         rows, columns = aside, schema.read(problem.table.take(aside))
         scores = score(schema, trained.blend, columns, job.n_jobs)
-        weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+        weights = _weights(problem, rows)
     # In the table's order: the folds list tied rows class by class, which a budget would favour.
     order = np.argsort(rows)
     rows, scores = rows[order], rescale(scores[order], factors)
@@ -108,7 +109,7 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         metrics=ranking(held.codes, scores, held.weights, problem.judged),
         goal=status,
         threshold=threshold_of(rule),
-        classes={str(label): size for label, size in labels.sizes().items()},
+        classes={str(label): size for label, size in problem.class_sizes.items()},
         positive=None if positive is None else str(classes[positive]),
         prevalence=dict(zip(map(str, classes), prior.tolist(), strict=True)),
         scheme=design.scheme,
@@ -135,6 +136,11 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         summary=summary,
     )
     return model, HeldOut(rows, evidence)
+
+
+def _weights(problem: Problem, rows: Indices) -> Floats:
+    weights = problem.weights_of(rows)
+    return np.ones(len(rows)) if weights is None else weights
 
 
 def _folds(problem: Problem, rng: np.random.RandomState) -> Design:
@@ -177,7 +183,9 @@ def _scarcity(problem: Problem) -> list[str]:
 
 def _thinning(kept: Floats, classes: list[Any]) -> str:
     thinned = [
-        f"{share:.1%} of class {c!r}" for c, share in zip(classes, kept, strict=True) if share < 1
+        f"{100 * share:.3g}% of class {c!r}"
+        for c, share in zip(classes, kept, strict=True)
+        if share < 1
     ]
     if not thinned:
         return ""
@@ -193,9 +201,7 @@ def _histograms(
 ) -> tuple[Histogram | None, ...]:
     """Of training rows in the class shares of deployment. An id has none: new rows have new ids."""
     rows = rng.permutation(len(problem.labels))[:MOST_ROWS_OF_A_CLASS]
-    weights = odds[problem.labels.codes[rows]] * (
-        1 if problem.weights is None else problem.weights[rows]
-    )
+    weights = odds[problem.labels.codes[rows]] * _weights(problem, rows)
     columns = schema.read(as_table(problem.table.take(rows)))
     ids = {suspect.column for suspect in suspects if suspect.kind in ("id", "entity")}
     used = [(j, field) for j, field in enumerate(schema.fields) if field.feature]

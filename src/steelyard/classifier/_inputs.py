@@ -20,7 +20,7 @@ MAX_CLASSES = 200
 
 
 def read_problem(
-    X: Any, y: Any, pos_label: Any, sample_weight: Any, groups: Any, time: Any
+    X: Any, y: Any, pos_label: Any, sample_weight: Any, groups: Any, time: Any, class_sizes: Any
 ) -> tuple[Problem, Indices]:
     """The rows that have any weight, and their positions in `X`. All the classes are kept."""
     if y is None:
@@ -37,7 +37,13 @@ def read_problem(
         positive = int(labels.counts[1] <= labels.counts[0])
     named = labels.label(int(positive or 0)) if labels.n_classes == 2 else None
     problem = Problem.read(
-        table, y, positive=named, sample_weight=sample_weight, groups=groups, time=time
+        table,
+        y,
+        positive=named,
+        sample_weight=sample_weight,
+        groups=groups,
+        time=time,
+        class_sizes=class_sizes,
     )
     if labels.n_classes > MAX_CLASSES:
         raise DataError(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard.classifier._drift import count
+from steelyard._tables import Table
+from steelyard.classifier._drift import count_columns
 from steelyard.classifier._model import Model
 from steelyard.decision._costs import decide
 from steelyard.decision._rules import Quota, Top
@@ -16,35 +18,53 @@ from steelyard.exceptions import InvalidParameterError
 _NOTABLE_RISE = 0.5  # In the share of a column that is missing.
 
 
-class Stream:
-    def __init__(self, model: Model, n_jobs: int | None) -> None:
-        if isinstance(model.rule, Top):
-            raise InvalidParameterError(
-                "An exact budget needs all the rows at once, which streaming does not have. Give "
-                f"--goal budget={model.rule.share:g}, or call predict in Python."
-            )
-        self.model, self._n_jobs, self.rows, self._ties = model, n_jobs, 0, 0
-        self._counts = [np.zeros(len(h.counts) if h else 0) for h in model.histograms]
+def require_streamable(model: Model) -> None:
+    if isinstance(model.rule, Top):
+        raise InvalidParameterError(
+            "An exact budget needs all the rows at once, which streaming does not have. Give "
+            f"--goal budget={model.rule.share:g}, or call predict in Python."
+        )
 
-    def score(self, X: Any) -> tuple[Floats, Indices]:
-        """The next rows' probabilities, and the codes of their decisions."""
+
+class Stream:
+    """`ties` is the number of earlier rows that were tied at a budget's threshold."""
+
+    def __init__(self, model: Model, n_jobs: int | None, ties: int = 0) -> None:
+        require_streamable(model)
+        self.model, self._n_jobs, self.ties = model, n_jobs, ties
+
+    def score(self, X: Any) -> tuple[Table, Floats, Indices]:
+        """The next rows as the model reads them, their probabilities, and their decisions."""
         model, columns = self.model, self.model.schema.read(X)
         probabilities = model.probabilities(columns, self._n_jobs)
-        codes = decide(model.goal, model.rule, probabilities, X, self._ties)
-        self.rows += len(codes)
+        codes = decide(model.goal, model.rule, probabilities, X, self.ties)
         if isinstance(model.rule, Quota):
-            self._ties += int(model.rule.tied(probabilities).sum())
-        for j, (field, known) in enumerate(zip(model.schema.used, model.histograms, strict=True)):
-            if known:
-                self._counts[j] += count(field, columns.column(j), known.edges)
-        return probabilities, codes
+            self.ties += int(model.rule.tied(probabilities).sum())
+        return columns, probabilities, codes
 
-    def remarks(self) -> list[str]:
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """The rows that were scored, by the bins of the model's histograms."""
+
+    rows: int
+    counts: tuple[Floats, ...]
+
+    @classmethod
+    def of(cls, model: Model, columns: Table) -> Seen:
+        return cls(columns.n_rows, count_columns(model.schema, model.histograms, columns))
+
+    @classmethod
+    def nothing(cls, model: Model) -> Seen:
+        return cls(0, tuple(np.zeros(len(h.counts) if h else 0) for h in model.histograms))
+
+    def __add__(self, other: Seen) -> Seen:
+        return Seen(self.rows + other.rows, tuple(map(np.add, self.counts, other.counts)))
+
+    def remarks(self, model: Model) -> list[str]:
         """What the model coped with, but may have scored badly."""
-        found, model = [], self.model
-        for field, known, now in zip(
-            model.schema.used, model.histograms, self._counts, strict=True
-        ):
+        found = []
+        for field, known, now in zip(model.schema.used, model.histograms, self.counts, strict=True):
             if known is None:
                 continue
             unseen, missing = known.counts[-2:] / known.counts.sum()

@@ -2,8 +2,16 @@ from typing import Annotated, Any
 
 import typer
 
+from steelyard.cli._cluster import Cluster
 from steelyard.cli._goal import Aim
-from steelyard.cli._options import Reading, Run, Source, split_commas, with_option_groups
+from steelyard.cli._options import (
+    Reading,
+    Run,
+    SampleRows,
+    Source,
+    split_commas,
+    with_option_groups,
+)
 from steelyard.cli._output import print_json, warn
 from steelyard.cli._reporting import Reporting
 from steelyard.exceptions import InvalidParameterError
@@ -16,6 +24,8 @@ def compare(
     run: Run,
     reading: Reading,
     reporting: Reporting,
+    cluster: Cluster,
+    sample: SampleRows = None,
     methods: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="From `steelyard methods`. Default: the classic twelve."),
@@ -42,23 +52,32 @@ def compare(
     ] = True,
 ) -> None:
     """Find out which treatment of the rare class helps on a table, if any."""
-    from steelyard import model_selection
-    from steelyard.cli._loading import load
+    from steelyard.cli._sampling import FOR_COMPARE, load_labelled
     from steelyard.cli._study_page import print_study
+    from steelyard.model_selection._compare import study_of
+    from steelyard.model_selection._problem import Problem
     from steelyard.report._study import study_page
 
     ratios = [_number(part) for part in split_commas(ratio)]
     aim.parsed()  # A bad goal is refused before the file is read.
     reporting.check(source.file)
-    data = load(source, reading)
+    data = load_labelled(source, reading, cluster, run, FOR_COMPARE, sample, against_the_rest=True)
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
     warn(remarks, quiet=run.quiet)
     origin = reporting.origin(data, remarks, quiet=run.quiet)
     features, goal = data.features(), aim.parsed(data.table.column)
-    study = model_selection.compare(
+    problem = Problem.read(
         features,
         labels,
+        positive=data.positive(),
+        sample_weight=None,
+        groups=data.column(data.group),
+        time=data.column(data.time),
+        class_sizes=data.class_sizes,
+    )
+    study = study_of(
+        problem,
         methods=methods,
         model=model,
         metric=metric,
@@ -66,9 +85,6 @@ def compare(
         ratio=ratios,
         folds=folds,
         repeats=repeats,
-        positive=data.positive(),
-        groups=data.column(data.group),
-        time=data.column(data.time),
         tune=tune,
         n_jobs=run.jobs,
         random_state=run.seed,
@@ -76,7 +92,7 @@ def compare(
     )
     with reporting.written(lambda: study_page(study, origin), quiet=run.quiet):
         if run.json:
-            about = {"rows": data.frame.height, "target": data.target, "notes": data.table.notes}
+            about = {"rows": data.n_rows, "target": data.target, "notes": data.notes}
             print_json({**about, **study.to_dict(), "warnings": [*remarks, *study.warnings]})
         else:
             print_study(study, data)

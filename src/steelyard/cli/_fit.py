@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from steelyard.cli._cluster import Cluster
 from steelyard.cli._goal import Aim, share
-from steelyard.cli._options import Reading, Run, Source, with_option_groups
+from steelyard.cli._options import Reading, Run, SampleRows, Source, with_option_groups
 from steelyard.cli._output import collecting_warnings, print_json, warn
 from steelyard.cli._reporting import Reporting
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -23,6 +24,8 @@ def fit(
     run: Run,
     reading: Reading,
     reporting: Reporting,
+    cluster: Cluster,
+    sample: SampleRows = None,
     weight: Annotated[
         str | None, typer.Option(metavar="COL", help="What each row counts for.")
     ] = None,
@@ -47,8 +50,8 @@ def fit(
     """Fit a calibrated model and a decision rule, and save them. The default goal is mcc."""
     from steelyard.classifier import RareEventClassifier
     from steelyard.classifier._model import Origin
-    from steelyard.cli._loading import load
     from steelyard.cli._model_pages import print_fit
+    from steelyard.cli._sampling import FOR_FIT, load_labelled
     from steelyard.io import check_output
     from steelyard.report._fit import Training, fit_page
 
@@ -57,7 +60,7 @@ def fit(
         raise InvalidParameterError("A model cannot go to standard output. Name a file with -o.")
     check_output(output, inputs=[source.file])
     reporting.check(source.file, output=output)
-    data = load(source, reading)
+    data = load_labelled(source, reading, cluster, run, FOR_FIT, sample)
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
     warn(remarks, quiet=run.quiet)
@@ -85,9 +88,10 @@ def fit(
         sample_weight=data.column(weight),
         groups=data.column(data.group),
         time=data.column(data.time),
+        class_sizes=data.class_sizes,
     )
     with collecting_warnings():  # They are in the summary too.
-        classifier.fit(**vars(training))
+        classifier._fit(**vars(training))
     conventions = tuple(sorted(data.table._origin.conventions - {"."}))
     origin = Origin(data.target, weight, tuple(reading.missing or ()), conventions)
     classifier._model = replace(classifier._model, origin=origin)
@@ -96,11 +100,9 @@ def fit(
     summary = classifier.summary_
     with reporting.written(lambda: fit_page(classifier, told, training), quiet=run.quiet):
         if run.json:
-            about = {"model": output, "rows": data.frame.height, "target": data.target}
+            about = {"model": output, "rows": data.n_rows, "target": data.target}
             warnings = [*remarks, *summary.warnings]
-            print_json(
-                {**about, "notes": data.table.notes, **summary.to_dict(), "warnings": warnings}
-            )
+            print_json({**about, "notes": data.notes, **summary.to_dict(), "warnings": warnings})
         else:
             print_fit(summary, data, output)
 

@@ -1,26 +1,32 @@
+from steelyard.cli._cluster import Cluster
 from steelyard.cli._options import Reading, Run, Source, with_option_groups
 from steelyard.cli._output import Page, print_json
 
 
 @with_option_groups
-def inspect(source: Source, run: Run, reading: Reading) -> None:
+def inspect(source: Source, run: Run, reading: Reading, cluster: Cluster) -> None:
     """Show how a file was read, its classes, and likely ids and leaks."""
-    from steelyard.cli._facts import facts_of
+    from steelyard.cli._facts import facts_of, facts_of_parts
     from steelyard.cli._loading import load
 
-    data = load(source, reading)
-    facts = facts_of(data)
+    if source.example is None and cluster.streams(source.file, reading):
+        with cluster.runner(run) as runner:
+            data, facts = facts_of_parts(source, reading, run.seed, runner)
+    else:
+        data = load(source, reading)
+        facts = facts_of(data)
     if run.json:
         print_json(facts)
         return
     page, rows = Page(), facts["rows"]
-    size = f"{rows:,} rows, {data.frame.width:,} columns, {facts['duplicates']:,} repeated rows."
+    repeated = _count(facts["duplicates"], facts["duplicates_exact"])
+    size = f"{rows:,} rows, {data.frame.width:,} columns, {repeated} repeated rows."
     page.text(*facts["notes"], size, heading=data.title)
     page.table(
         "Columns",
         ["name", "type", "missing", "distinct"],
         (
-            [c["name"], c["type"], f"{c['missing']:,}", f"{c['distinct']:,}"]
+            [c["name"], c["type"], f"{c['missing']:,}", _count(c["distinct"], c["distinct_exact"])]
             for c in facts["columns"]
         ),
         left=2,
@@ -41,3 +47,7 @@ def inspect(source: Source, run: Run, reading: Reading) -> None:
         )
     if facts["warnings"]:
         page.text(*facts["warnings"], heading="Warnings")
+
+
+def _count(value: int, exact: bool) -> str:
+    return f"{value:,}" if exact else f"about {int(float(f'{value:.3g}')):,}"

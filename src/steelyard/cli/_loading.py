@@ -23,6 +23,14 @@ _FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
+class Whole:
+    """The table that a sample stands for."""
+
+    n_rows: int
+    classes: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Dataset:
     title: str
     table: LoadedTable
@@ -31,6 +39,38 @@ class Dataset:
     time: str | None
     dropped: list[str]
     wanted_positive: str | None
+    whole: Whole | None = None  # If `table` is a sample, drawn at one rate in each class.
+
+    @property
+    def n_rows(self) -> int:
+        return self.frame.height if self.whole is None else self.whole.n_rows
+
+    @property
+    def class_sizes(self) -> dict[str, int] | None:
+        """In the whole table, if this is a sample of it."""
+        return self.whole.classes if self.whole and self.n_rows > self.frame.height else None
+
+    @property
+    def sampling(self) -> list[str]:
+        """How a sample was drawn, in a sentence; else nothing."""
+        if self.class_sizes is None or self.target is None:
+            return []
+        held = dict(self.frame[self.target].value_counts().rows())
+        thinned = [
+            f"{held.get(label, 0):,} of the {size:,} rows of {label!r}"
+            for label, size in self.class_sizes.items()
+            if held.get(label, 0) < size
+        ]
+        rest = ", and all the others" * (len(thinned) < len(self.class_sizes))
+        drawn = ", ".join(thinned[:_FEW_VALUES]) + ", ..." * (len(thinned) > _FEW_VALUES)
+        return [
+            f"Worked on a random {drawn}{rest}. Probabilities and metrics are corrected by these "
+            "rates, and refer to the whole table."
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.table.notes, *self.sampling]
 
     @property
     def frame(self) -> pl.DataFrame:

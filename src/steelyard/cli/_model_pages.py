@@ -15,7 +15,8 @@ _MOST_COLUMNS = 10
 def print_fit(summary: Summary, data: Dataset, output: str) -> None:
     page = Page()
     page.text(
-        f"{data.frame.height:,} rows; {data.target!r} is {class_summary(summary.classes)}.",
+        f"{data.n_rows:,} rows; {data.target!r} is {class_summary(summary.classes)}.",
+        *data.sampling,
         heading=data.title,
     )
     page.table(

@@ -5,54 +5,115 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import polars as pl
 
 from steelyard._features.encoding import Category
 from steelyard.classifier._columns import Field, missing_columns
 from steelyard.classifier._model import Model
+from steelyard.classifier._streaming import Stream, require_streamable
 from steelyard.cli._loading import read_options
 from steelyard.cli._options import Reading
+from steelyard.decision._rules import Quota
+from steelyard.distributed._runner import Runner
 from steelyard.exceptions import DataError
-from steelyard.io import LoadedTable
+from steelyard.io import LoadedTable, ReadOptions
 from steelyard.io._batches import read_batches
 from steelyard.io._cells import Cells
 from steelyard.io._labels import label_key
 from steelyard.io._names import find_column
+from steelyard.io._open_parts import open_parts
+from steelyard.io._parts import Part, PartedTable
+from steelyard.io._pieces import naming
 
 _TYPES = {"number": "numeric", "boolean": "boolean", "date": "dated", "text": "text"}
 
 
 @dataclass(frozen=True)
-class Batch:
-    table: LoadedTable
-    features: pl.DataFrame  # Under the model's names, with any columns of costs.
+class Features:
+    """What the model needs, with any columns of costs, and where a file has each."""
+
+    fields: dict[str, Field]
+    found: dict[str, str]
+
+    @classmethod
+    def among(cls, columns: list[str], model: Model) -> Features:
+        fields = _fields(model)
+        return cls(fields, _matched(list(fields), columns, model))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(self.found.values()))
+
+    def types(self, columns: list[str], typed: Sequence[str | None] | None) -> dict[str, str]:
+        """Other columns stay text, except those in `typed`; with None, all are typed."""
+        free = {look_for(name, columns) for name in typed or ()}
+        others = [] if typed is None else [name for name in columns if name not in free]
+        kinds = {self.found[n]: _TYPES.get(field.kind, "text") for n, field in self.fields.items()}
+        return dict.fromkeys(others, "text") | kinds
+
+    def of(self, table: LoadedTable) -> pl.DataFrame:
+        """Under the model's names."""
+        own = (_column(table, self.found[n], field).alias(n) for n, field in self.fields.items())
+        return pl.DataFrame(list(own))
 
 
 def read_for(
     model: Model, file: str, reading: Reading, *, typed: Sequence[str | None] | None
-) -> Iterator[Batch]:
-    """Other columns stay text, except those in `typed`; with None, a small file is all typed."""
+) -> Iterator[tuple[LoadedTable, pl.DataFrame]]:
+    """In one pass, so only a small file can have all its columns typed."""
+    features: list[Features] = []
+
+    def declare(cells: Cells, whole: bool) -> dict[str, str]:
+        features[:] = features or [Features.among(cells.frame.columns, model)]
+        return features[0].types(cells.frame.columns, typed if whole else typed or ())
+
+    options, usual = _options(model, reading), model.origin.conventions
+    for table in read_batches(file, options, declare, names=list(_fields(model)), usual=usual):
+        yield table, features[0].of(table)
+
+
+def open_for(
+    model: Model, file: str, reading: Reading, runner: Runner, *, typed: Sequence[str | None] | None
+) -> tuple[PartedTable, Features]:
+    require_streamable(model)
+    table = open_parts(
+        file,
+        _options(model, reading),
+        runner,
+        declare=lambda columns: Features.among(columns, model).types(columns, typed),
+        usual=model.origin.conventions,
+    )
+    return table, Features.among(table.columns, model)
+
+
+def ties_before(model: Model, table: PartedTable, features: Features, runner: Runner) -> list[int]:
+    """A budget flags every nth tied row, so each part must know how many came before it."""
+    if not isinstance(model.rule, Quota):
+        return [0] * len(table.parts)
+    shared = model, features, runner.n_jobs
+    return [0, *accumulate(runner.map(_ties, table.parts[:-1], *shared, label="Counting ties"))]
+
+
+def _ties(part: Part, model: Model, features: Features, n_jobs: int) -> int:
+    stream, table = Stream(model, n_jobs), part.read(features.columns)
+    with naming(part.file):
+        stream.score(features.of(table))
+    return stream.ties
+
+
+def _options(model: Model, reading: Reading) -> ReadOptions:
     options = read_options(reading)
-    options = replace(options, missing=(*options.missing, *model.origin.missing))
+    return replace(options, missing=(*options.missing, *model.origin.missing))
+
+
+def _fields(model: Model) -> dict[str, Field]:
     wanted = {str(field.name): field for field in model.schema.used}
     if model.schema.fields[0].name is None:
         wanted = {f"column_{j + 1}": field for j, field in enumerate(model.schema.fields)}
     costs = {name: Field(name, "number", None) for name in getattr(model.goal, "_columns", ())}
-    wanted, found = costs | wanted, dict[str, str]()
-
-    def declare(cells: Cells, whole: bool) -> dict[str, str]:
-        names = cells.frame.columns
-        found.update(found or _matched(list(wanted), names, model))
-        free = {look_for(name, names) for name in typed or ()}
-        others = [] if typed is None and whole else [name for name in names if name not in free]
-        kinds = {found[name]: _TYPES.get(field.kind, "text") for name, field in wanted.items()}
-        return dict.fromkeys(others, "text") | kinds
-
-    usual = model.origin.conventions
-    for table in read_batches(file, options, declare, names=list(wanted), usual=usual):
-        columns = (_column(table, found[name], field).alias(name) for name, field in wanted.items())
-        yield Batch(table, pl.DataFrame(list(columns)))
+    return costs | wanted
 
 
 def look_for(name: str | None, columns: Sequence[str]) -> str | None:

@@ -48,7 +48,8 @@ class Source:
     """A table, and the roles of its columns."""
 
     file: Annotated[
-        str | None, typer.Argument(metavar="FILE", help="The table, or - for standard input.")
+        str | None,
+        typer.Argument(metavar="FILE", help="A file, a folder or a glob; - is standard input."),
     ] = None
     target: Annotated[
         str | None, typer.Option(metavar="COL", help="The column of class labels.")
@@ -87,6 +88,17 @@ class Run:
     def __post_init__(self) -> None:
         if self.jobs == 0:
             raise typer.BadParameter("use 1 or more, or -1 for all cores.", param_hint="--jobs")
+
+
+SampleRows = Annotated[
+    int | None,
+    typer.Option(
+        min=100,
+        metavar="ROWS",
+        help="Rows to hold in memory; the rare ones come first. Default: by the table.",
+        rich_help_panel="Large tables",
+    ),
+]
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

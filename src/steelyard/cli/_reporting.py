@@ -67,7 +67,7 @@ class Reporting:
         from steelyard.report._data import Origin
 
         splits = splits_of(self.columns(data.table), quiet=quiet)
-        notes = [*data.table.notes, *_roles(data)]
+        notes = [*data.notes, *_roles(data)]
         return Origin(data.title, data.target, notes, remarks, command_line(), splits)
 
     @contextmanager

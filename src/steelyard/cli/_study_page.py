@@ -20,7 +20,8 @@ def print_study(study: Study, data: Dataset) -> None:
     aim = "each class against the rest" if study.positive is None else f"finding {study.positive!r}"
     repeats = f", drawn {study.repeats} times" if study.repeats > 1 else ""
     page.text(
-        f"{data.frame.height:,} rows; {data.target!r} is {class_summary(study.classes)}.",
+        f"{data.n_rows:,} rows; {data.target!r} is {class_summary(study.classes)}.",
+        *data.sampling,
         f"Measured for {aim}, on {study.folds} {_SCHEMES[study.scheme]}{repeats}; ± is a 95% "
         "interval.",
         heading=data.title,

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from steelyard.exceptions import DataError
+from steelyard.io._cells import Log
+from steelyard.io._listing import is_glob, list_files
 
 _FORMATS = {
     ".csv": "csv",
@@ -50,7 +52,7 @@ def check_output(
     name = repr(str(path))
     target = Path(os.path.realpath(path))
     for source in inputs:
-        if source is not None and _same_file(target, source):
+        if source is not None and (_same_file(target, source) or _is_among(target, source)):
             raise DataError(f"{name} is an input, which is never overwritten. Choose another name.")
     if os.path.isdir(target) or str(path).endswith(("/", os.sep)):
         raise DataError(f"{name} is a folder. Name a file in it.")
@@ -95,6 +97,13 @@ def atomic_output(path: str | Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _is_among(target: Path, source: str | Path) -> bool:
+    """Whether it is one of the files of a table that is a folder or a glob."""
+    if not target.is_file() or not (os.path.isdir(source) or is_glob(source)):
+        return False
+    return any(_same_file(target, file.path) for file in list_files(source, Log()))
 
 
 def _same_file(target: Path, source: str | Path) -> bool:

@@ -137,10 +137,42 @@ def compare(
     arguments = locals()
     for name, rule in _RULES.items():
         rule.check(name, arguments[name], "compare")
-    ratios = _ratios(ratio)
     problem = Problem.read(
         X, y, positive=positive, sample_weight=sample_weight, groups=groups, time=time
     )
+    study = study_of(
+        problem,
+        methods=methods,
+        model=model,
+        metric=metric,
+        goal=goal,
+        ratio=ratio,
+        folds=folds,
+        repeats=repeats,
+        tune=tune,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        progress=progress,
+    )
+    return replace(study, _library="polars" if is_a(X, "polars", "DataFrame") else None)
+
+
+def study_of(
+    problem: Problem,
+    *,
+    methods: Any,
+    model: Any,
+    metric: str | None,
+    goal: Any,
+    ratio: Any,
+    folds: int,
+    repeats: int | None,
+    tune: bool,
+    n_jobs: int | None,
+    random_state: Seed,
+    progress: bool | Progress,
+) -> Study:
+    ratios = _ratios(ratio)
     aim = None if goal is None else StudyGoal.read(goal, problem)
     metric = _metric_named(metric, aim.metric if aim else None)
     seed = int(
@@ -152,7 +184,7 @@ def compare(
     design = make_design(problem, folds, repeats, tune or bool(aim), np.random.RandomState(seed))
     warnings = [
         s.message
-        for s in find_suspects(problem.table, problem.labels, grouped=groups is not None)
+        for s in find_suspects(problem.table, problem.labels, grouped=problem.groups is not None)
         if s.kind != "constant"
     ]
 
@@ -176,7 +208,7 @@ def compare(
         metric=metric,
         goal=None if aim is None else aim.goal,
         positive=problem.positive_label,
-        classes=problem.labels.sizes(),
+        classes=problem.class_sizes,
         scheme=design.scheme,
         folds=design.n_folds,
         repeats=design.n_repeats,
@@ -185,7 +217,6 @@ def compare(
         _scores=scores,
         _model=model,
         _treatments={treatment.name: treatment for treatment in treatments},
-        _library="polars" if is_a(X, "polars", "DataFrame") else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,11 +34,21 @@ class Problem:
     groups: Indices | None
     time: Indices | None
     kept: Mask | None = None  # Of the caller's rows, if some were left out for a weight of 0.
+    inclusion: Floats | None = None  # By class, if these rows were drawn from a larger table.
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, *, positive: Any, sample_weight: Any, groups: Any, time: Any
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        positive: Any,
+        sample_weight: Any,
+        groups: Any,
+        time: Any,
+        class_sizes: Mapping[Any, int] | None = None,
     ) -> Problem:
+        """`class_sizes` are those of the table that `X` is a random sample of, class by class."""
         table = read_features(X)
         n_rows = table.n_rows
         require_length("y", y, n_rows)
@@ -55,6 +66,8 @@ class Problem:
             read_time(time, n_rows),
         )
         problem = cls(table, labels, code, label, *per_row)
+        if class_sizes is not None:
+            problem = replace(problem, inclusion=inclusion_rates(labels, class_sizes))
         if problem.weights is not None and not problem.weights.all():
             return replace(problem.take(np.flatnonzero(problem.weights)), kept=problem.weights > 0)
         return problem
@@ -64,13 +77,23 @@ class Problem:
             self,
             table=as_table(self.table.take(rows)),
             labels=self.labels.take(rows),
-            weights=self.weights_of(rows),
+            weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             time=None if self.time is None else self.time[rows],
         )
 
     def weights_of(self, rows: Indices) -> Floats | None:
-        return None if self.weights is None else self.weights[rows]
+        """In any measure: a row also stands for those that were not drawn. Fits use `weights`."""
+        own = None if self.weights is None else self.weights[rows]
+        if self.inclusion is None:
+            return own
+        return (1 if own is None else own) / self.inclusion[self.labels.codes[rows]]
+
+    @property
+    def class_sizes(self) -> dict[Any, int]:
+        """In the whole table."""
+        counts = self.labels.counts / (1 if self.inclusion is None else self.inclusion)
+        return dict(zip(self.labels.classes.tolist(), map(round, counts.tolist()), strict=True))
 
     def prior(self, rows: Indices) -> Floats:
         totals = np.bincount(self.labels.codes[rows], self.weights_of(rows), self.labels.n_classes)
@@ -80,6 +103,12 @@ class Problem:
     def judged(self) -> list[int]:
         """The classes whose metrics are reported."""
         return list(range(self.labels.n_classes)) if self.positive is None else [self.positive]
+
+
+def inclusion_rates(labels: Labels, class_sizes: Mapping[Any, int]) -> Floats:
+    """A class that `class_sizes` does not name is "the rest"."""
+    named = [class_sizes.get(label, 0) for label in labels.classes.tolist()]
+    return labels.counts / [size or sum(class_sizes.values()) - sum(named) for size in named]
 
 
 def against_the_rest(labels: Labels, code: int) -> tuple[Labels, int]:

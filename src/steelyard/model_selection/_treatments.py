@@ -80,6 +80,8 @@ def _registered(
                 treatment = replace(treatment, name=f"{method.name}@{ratio:g}")
             if ratio is not None and ratio <= have:
                 reason = f"The table's own ratio, {have:.3g}, already meets {ratio:g}."
+                if problem.inclusion is not None:
+                    reason = f"The sample's ratio, {have:.3g}, meets {ratio:g}. Raise --sample."
                 yield replace(treatment, obstacle=reason)
             elif method.resamples:
                 yield replace(treatment, sampler=estimator)

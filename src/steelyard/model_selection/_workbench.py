@@ -14,6 +14,7 @@ from steelyard._core.arrays import Floats, Matrix
 from steelyard._features.encoding import Encoder
 from steelyard._sampling.planned import only_plans
 from steelyard._tables import Table, as_table
+from steelyard.calibration._odds import rescale
 from steelyard.decision._fitting import fit_clone, takes
 from steelyard.exceptions import DataError
 from steelyard.model_selection._problem import Problem
@@ -35,12 +36,22 @@ class Workbench:
 
     def scores(self, treatment: Treatment) -> Floats:
         """Fit on the training rows, and give the scored rows a score for each class."""
-        return _scores_of(self._fit(treatment), self._scored, self._train.labels.n_classes)
+        return self._scores(treatment, self._fit(treatment), self._scored)
 
     def scorer(self, treatment: Treatment) -> Callable[[Table], Floats]:
         """Fit on the training rows, and return what scores any table of the same columns."""
-        model, n_classes = self._fit(treatment), self._train.labels.n_classes
-        return lambda table: _scores_of(model, self._encoder.encode(table), n_classes)
+        model = self._fit(treatment)
+        return lambda table: self._scores(treatment, model, self._encoder.encode(table))
+
+    def _scores(self, treatment: Treatment, model: Any, X: Matrix) -> Floats:
+        scores, inclusion = (
+            _scores_of(model, X, self._train.labels.n_classes),
+            self._train.inclusion,
+        )
+        # A sample tilts the odds, unless the treatment goes on to set a balance of its own.
+        if inclusion is not None and treatment.family in ("baseline", "clean"):
+            return rescale(scores, 1 / inclusion)
+        return scores
 
     def _fit(self, treatment: Treatment) -> Any:
         train = self._train

@@ -21,23 +21,32 @@ _MOST_DRIFTS = 40
 
 
 def check_page(
-    classifier: RareEventClassifier, found: Check, origin: Origin, X: Any, y: Any, weights: Any
+    classifier: RareEventClassifier,
+    found: Check,
+    origin: Origin,
+    X: Any,
+    y: Any,
+    weights: Any,
+    class_sizes: Any = None,
 ) -> str:
-    model = classifier._fitted()
+    """The rows may be a weighted sample of those that were checked, which had `class_sizes`."""
+    model, n_rows = classifier._fitted(), len(X)
     codes, weights = (
-        known_codes(y, classifier.classes_, found.rows),
-        read_weights(weights, found.rows),
+        known_codes(y, classifier.classes_, n_rows),
+        read_weights(weights, n_rows),
     )
     problem = of_model.problem_of(model, X, codes.clip(0), weights)
     scores = model.probabilities(problem.table, classifier.n_jobs).astype(np.float64)
     decided = decide(model.goal, model.rule, scores, X)
-    counted = np.ones(found.rows, dtype=bool) if weights is None else weights > 0
+    counted = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
     rows = np.flatnonzero(counted & (codes >= 0) if found.labelled_rows else counted)
     scored = codes[rows], scores[rows], problem.weights_of(rows)
     splits = [split.take(rows) for split in origin.splits]
     views = _scored.views_of(model, origin, *scored)
     importance = partial(of_model.importance_on, classifier, problem, rows)
-    counts = np.bincount(codes[codes >= 0], minlength=len(model.classes)).tolist()
+    if class_sizes is None:
+        class_sizes = np.bincount(codes[codes >= 0], minlength=len(model.classes))
+    counts = class_sizes.tolist()
     return render_page(
         "check.html",
         **_scored.about(model, origin),

@@ -22,7 +22,7 @@ from steelyard.classifier._summary import MEASURE_WORDS
 from steelyard.decision._costs import decide
 from steelyard.decision._rules import WorthIt
 from steelyard.exceptions import DataError, InvalidParameterError
-from steelyard.model_selection._problem import Problem
+from steelyard.model_selection._problem import Problem, inclusion_rates
 from steelyard.report import _scored, _words
 from steelyard.report._charts import Axis
 from steelyard.report._data import SCHEMES, Origin, describe_columns
@@ -39,6 +39,7 @@ class Training:
     sample_weight: Any = None
     groups: Any = None
     time: Any = None
+    class_sizes: dict[str, int] | None = None  # Of the table that the rows are a sample of.
 
 
 def model_to_html(
@@ -151,8 +152,11 @@ def _problem(model: Model, held: HeldOut, training: Training) -> Problem:
     ):
         raise InvalidParameterError("The fit had groups or times. Pass them to to_html too.")
     weights = read_weights(training.sample_weight, n_rows)
+    problem = of_model.problem_of(model, training.X, codes.clip(0), weights)
+    sizes = training.class_sizes
     return replace(
-        of_model.problem_of(model, training.X, codes.clip(0), weights),
+        problem,
+        inclusion=None if sizes is None else inclusion_rates(problem.labels, sizes),
         groups=read_groups(training.groups, n_rows),
         time=read_time(training.time, n_rows),
     )

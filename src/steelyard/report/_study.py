@@ -73,7 +73,7 @@ def study_page(study: Study, origin: Origin) -> str:
         many_classes=study.positive is None,
         classes=study.classes,
         rare=problem.labels.label(codes[0]),
-        n_rows=problem.table.n_rows,
+        n_rows=sum(study.classes.values()),
         n_columns=problem.table.n_columns,
         weighted=problem.weights is not None,
         columns=describe_columns(problem.table),

@@ -1,0 +1,145 @@
+"""Reads a table in parts for a command that needs rows in memory: all, or a sample of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from steelyard._core.arrays import Indices
+from steelyard.cli._cluster import Cluster
+from steelyard.cli._loading import Dataset, Whole, load, read_options, with_roles
+from steelyard.cli._options import Reading, Run, Source
+from steelyard.distributed._choices import systematic_quotas
+from steelyard.distributed._runner import Runner
+from steelyard.distributed._sample import Allowance, bytes_per_row, draw_sample, require_room
+from steelyard.exceptions import InvalidParameterError
+from steelyard.io import LoadedTable, _listing
+from steelyard.io._cells import Cells
+from steelyard.io._open_parts import open_parts
+from steelyard.io._part_labels import TableLabels, count_labels
+from steelyard.io._parts import PartedTable
+
+FOR_INSPECT = Allowance(200_000, 200_000)
+FOR_COMPARE = Allowance(100_000, 500_000)
+FOR_FIT = Allowance(500_000, 2_000_000)
+
+
+def load_labelled(
+    source: Source,
+    reading: Reading,
+    cluster: Cluster,
+    run: Run,
+    allowance: Allowance,
+    sample: int | None,
+    *,
+    against_the_rest: bool = False,
+) -> Dataset:
+    """`sample` is the user's own number of rows. `against_the_rest` gives the others one rate."""
+    if source.example is not None or not (cluster.streams(source.file, reading) or sample):
+        if sample:
+            raise InvalidParameterError("--sample needs a FILE. An example is small already.")
+        return load(source, reading)
+    with cluster.runner(run) as runner:
+        table, data = open_dataset(source, reading, runner)
+        if sample is None and is_small(table):
+            return with_all_rows(data, table, runner)
+        if data.target is None:
+            replace(data, table=table.parts[0].read()).require_target()
+        labels = count_labels(table, str(data.target), runner)
+        labels.require_complete(table)
+        row_bytes = bytes_per_row(table)
+        allowance = allowance.for_rows_of(row_bytes) if not sample else Allowance(sample, sample)
+        positive = _positive(data, labels)
+        sizes, remarks = _sizes(labels, positive, allowance, against_the_rest)
+        require_room(int(sizes.sum()), row_bytes)
+        data = with_sample(data, table, labels, np.append(sizes, 0), run.seed, runner)
+    told = replace(data.table, warnings=[*data.table.warnings, *remarks])
+    return replace(data, table=told, wanted_positive=positive)
+
+
+def open_dataset(source: Source, reading: Reading, runner: Runner) -> tuple[PartedTable, Dataset]:
+    """The parts, and the roles of their columns, as yet without a row."""
+    table = open_parts(str(source.file), read_options(reading), runner, target=source.target)
+    return table, with_roles(str(source.file), table.empty(), source)
+
+
+def is_small(table: PartedTable) -> bool:
+    """Whether the same rows in one file would be read whole."""
+    n_cells = table.n_rows * len(table.columns)
+    return (
+        n_cells <= _listing.LARGE_CELLS
+        and table.n_rows * bytes_per_row(table) <= 2 * _listing.LARGE_BYTES
+    )
+
+
+def with_all_rows(data: Dataset, table: PartedTable, runner: Runner) -> Dataset:
+    counts = _unlabelled(table)
+    rows = draw_sample(table, None, counts, counts.sum(axis=0), 0, runner)
+    return replace(data, table=replace(rows, notes=table.notes, warnings=table.warnings))
+
+
+def with_sample(
+    data: Dataset,
+    table: PartedTable,
+    labels: TableLabels | None,
+    sizes: Indices,
+    seed: int,
+    runner: Runner,
+) -> Dataset:
+    """`sizes` rows of each class, and last of the rows that have none."""
+    counts = _unlabelled(table)
+    if labels is not None:
+        counts = np.column_stack([labels.counts, labels.missing])
+    rows = draw_sample(table, labels.codes if labels else None, counts, sizes, seed, runner)
+    notes, warnings = list(table.notes), list(table.warnings)
+    if labels is not None:
+        rows = _in_common_spelling(rows, labels)
+        warnings += labels.warnings
+    whole = Whole(table.n_rows, labels.sizes() if labels else {})
+    return replace(data, table=replace(rows, notes=notes, warnings=warnings), whole=whole)
+
+
+def _unlabelled(table: PartedTable) -> Indices:
+    return np.array([[part.n_rows] for part in table.parts])
+
+
+def _in_common_spelling(rows: LoadedTable, labels: TableLabels) -> LoadedTable:
+    """A sample's commonest spelling of a class may not be the table's."""
+    name, written = labels.codes.column, dict(rows._origin.written)
+    cells = written.pop(name, rows.frame[name])
+    codes = labels.codes.of_cells(Cells(cells.to_frame()))
+    column = pl.Series(name, [*labels.classes, None], pl.String).gather(codes)
+    origin = replace(rows._origin, written=written, forced=rows._origin.forced | {name: "text"})
+    return replace(rows, frame=rows.frame.with_columns(column), _origin=origin)
+
+
+def _positive(data: Dataset, labels: TableLabels) -> str | None:
+    """Settled on the whole table. Where that leaves it open, the command asks as usual."""
+    if data.wanted_positive is not None:
+        return labels.find(data.wanted_positive)
+    counts = labels.counts.sum(axis=0)
+    return labels.classes[counts.argmin()] if len(counts) == 2 and np.ptp(counts) else None
+
+
+def _sizes(
+    labels: TableLabels, positive: str | None, allowance: Allowance, against_the_rest: bool
+) -> tuple[Indices, list[str]]:
+    counts = labels.counts.sum(axis=0)
+    rare = int(counts.argmin())
+    if against_the_rest and positive is not None and len(counts) > 2:
+        rare = labels.classes.index(positive)
+        both = np.array([counts[rare], counts.sum() - counts[rare]])
+        own, rest = allowance.sizes(both).tolist()
+        others = systematic_quotas(np.delete(counts, rare), rest, np.random.default_rng(0))
+        sizes = np.insert(others, rare, own)
+    else:
+        sizes = allowance.sizes(counts)
+    if sizes[rare] == counts[rare]:
+        return sizes, []
+    remark = (
+        f"Class {labels.classes[rare]!r} has {counts[rare]:,} rows, too many to hold, so "
+        f"{sizes[rare]:,} of them are drawn too. For more, raise --sample."
+    )
+    return sizes, [remark]
