@@ -3,9 +3,11 @@
 import gzip
 import pickle
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +21,8 @@ from steelyard.io._listing import should_stream
 from steelyard.io._open_parts import open_parts
 from steelyard.io._part_labels import count_labels
 from steelyard.io._parts import stack_tables
-from steelyard.io._pieces import PieceSize
+from steelyard.io._pieces import PieceSize, detached
+from steelyard.io._row_groups import row_group_sizes
 from steelyard.io._write_parts import Rows, write_parts
 
 RUN = Runner(1)
@@ -284,3 +287,23 @@ def test_output_never_replaces_an_input_or_a_strangers_folder(tmp_path, source, 
     table = opened(source)
     with pytest.raises(DataError, match=r"input|exists"):
         write_parts(output, table, RUN, copied, table.parts)
+
+
+@pytest.mark.parametrize("writer", ["polars", "pyarrow"])
+def test_parquet_is_cut_between_row_groups_where_they_are_small_enough(writer):
+    frame = pl.DataFrame({"^a.*$": range(200), "*": [[1, 2]] * 200, "b": "text"})
+    for group, expected in {7: 14, 25: 25, 100: 20}.items():
+        frame.write_parquet("t.parquet", row_group_size=group, use_pyarrow=writer == "pyarrow")
+        footer = pq.read_metadata("t.parquet")
+        groups = [footer.row_group(at).num_rows for at in range(footer.num_row_groups)]
+        assert row_group_sizes(Path("t.parquet")) == groups
+        table = opened("t.parquet")
+        assert table.parts[0].n_rows == expected
+        assert whole(table).rows() == frame.rows()
+
+
+def test_a_few_rows_of_text_do_not_keep_their_part_in_memory():
+    frame = pl.DataFrame({"note": [f"{row:0100}" for row in range(1000)]})
+    taken = detached(frame, np.array([5, 900]))
+    assert taken.equals(frame[[5, 900]])
+    assert taken.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 1000

@@ -19,6 +19,7 @@ import numpy as np
 from steelyard._core.arrays import Array, Indices
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
+from steelyard._kernels.threads import serial_blas
 from steelyard._tables import Target, as_table, length_of, take_rows
 from steelyard._tables.dispatch import is_a
 from steelyard.distributed._choices import Choice
@@ -94,7 +95,7 @@ def _call(handle: Any, own: Opaque, common: Opaque) -> Opaque:
 
 
 def _compute(*delayed: Any) -> Any:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), serial_blas:
         warnings.filterwarnings("ignore", "Sending large graph")
         return dask.compute(*delayed)
 

@@ -22,7 +22,7 @@ from steelyard.distributed._source import Source
 from steelyard.io._cells import Cells
 from steelyard.io._part_labels import LabelCodes, TableLabels
 from steelyard.io._parts import Part, PartedTable, stack_tables
-from steelyard.io._pieces import TextPiece
+from steelyard.io._pieces import TextPiece, detached
 from steelyard.io._table import LoadedTable
 from steelyard.io._write_parts import Rows, write_parts
 
@@ -78,12 +78,12 @@ class _Chunk:
         self._classes: Indices | None = None
         self._codes: Indices | None = None
 
-    def _cells(self, names: list[str], rows: Indices | None = None) -> Cells:
+    def _cells(self, names: list[str], rows: Array | None = None) -> Cells:
         if (parsed := self._parsed) is None:
-            return self._part.cells(names, None if rows is None else rows.astype(np.int64))
+            return self._part.cells(names, rows)
         frame, lines = _columns(parsed.frame, names), parsed.lines
         if rows is not None and lines is not None:
-            frame, lines = frame[rows], lines[rows]
+            frame, lines = detached(frame, rows), lines[rows]
         return Cells(frame, lines, parsed.unit, delimiter=parsed.delimiter)
 
     @property

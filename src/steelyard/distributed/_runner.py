@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from steelyard._kernels.threads import thread_count
+from steelyard._kernels.threads import serial_blas, thread_count
 from steelyard._progress import Progress, reporting
 from steelyard.io._limits import machine_memory
 
@@ -75,12 +75,14 @@ class Runner:
             yield from (function(item, *shared) for item in items)
             return
         pool = ThreadPoolExecutor(self.n_slots)
-        try:
-            futures = (pool.submit(function, item, *shared) for item in items)
-            for future in ahead(futures, self.n_slots + 1):
-                yield future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        # Here and not only in the calls: threadpoolctl lets just one thread limit OpenBLAS.
+        with serial_blas:
+            try:
+                futures = (pool.submit(function, item, *shared) for item in items)
+                for future in ahead(futures, self.n_slots + 1):
+                    yield future.result()
+            finally:
+                pool.shutdown(cancel_futures=True)
 
 
 def ahead(started: Iterable[Result], most: int) -> Results[Result]:

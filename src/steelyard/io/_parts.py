@@ -15,7 +15,7 @@ from steelyard.io._common_types import Rule, widened
 from steelyard.io._listing import File
 from steelyard.io._names import find_column
 from steelyard.io._options import ReadOptions
-from steelyard.io._pieces import ParquetPiece, TextPiece, naming
+from steelyard.io._pieces import ParquetPiece, TextPiece, detached, naming
 from steelyard.io._table import LoadedTable, Origin
 from steelyard.io._typing import without_missing
 
@@ -113,7 +113,7 @@ def cells_of_piece(
     else:
         cells = piece.cells(log)[0]
         if rows is not None and cells.lines is not None:
-            cells.frame, cells.lines = cells.frame[rows], cells.lines[rows]
+            cells.frame, cells.lines = detached(cells.frame, rows), cells.lines[rows]
     return with_columns(cells, stored, keys)
 
 

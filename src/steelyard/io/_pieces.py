@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import accumulate, count
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,7 @@ from steelyard.io._listing import File
 from steelyard.io._names import unique_names
 from steelyard.io._options import ReadOptions
 from steelyard.io._records import skip_lines, with_newlines
+from steelyard.io._row_groups import row_group_sizes
 from steelyard.io._source import binary_format, text_format
 
 
@@ -91,8 +93,17 @@ class ParquetPiece:
             )
             if frame.height != high - low:
                 raise DataError("The file has fewer rows than it declares. Export it again.")
-            frame = frame if rows is None else frame[rows - low]
+            frame = frame if rows is None else detached(frame, rows - low)
         return Cells(frame, wanted + self.start + 1, unit="row")
+
+
+def detached(frame: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+    """These rows. A cell of text points into its part's buffer, which would stay in memory."""
+    taken = frame[rows]
+    pointing = any(kind in (pl.String, pl.Binary) or kind.is_nested() for kind in frame.dtypes)
+    if pointing and 2 * len(rows) < frame.height:
+        return pl.DataFrame.deserialize(io.BytesIO(taken.serialize()))
+    return taken
 
 
 def _exactly(name: str) -> pl.Expr:
@@ -107,10 +118,18 @@ def cut_parquet(file: File, size: PieceSize) -> tuple[list[ParquetPiece], pl.Sch
     n_rows, schema = scan.select(pl.len()).collect().item(), scan.collect_schema()
     _limits.check_shape(1, len(schema))
     most = max(1, min(size.cells // max(1, len(schema)), size.stored_bytes * n_rows // file.size))
-    n_pieces = -(-n_rows // most)
-    edges = [n_rows * at // n_pieces for at in range(n_pieces)] + [n_rows]
-    pieces = [ParquetPiece(file, edges[at], edges[at + 1] - edges[at]) for at in range(n_pieces)]
-    return pieces, schema
+    groups = row_group_sizes(file.path) if n_rows > most else []
+    if sum(groups) != n_rows or min(groups, default=0) < 0:
+        groups = [n_rows]
+    sizes: list[int] = []
+    for group in filter(None, groups):
+        if sizes and sizes[-1] + group <= most:
+            sizes[-1] += group
+        else:
+            n_pieces = max(1, round(group / most))
+            sizes += [(group + at) // n_pieces for at in range(n_pieces)]
+    starts = accumulate(sizes, initial=0)
+    return [ParquetPiece(file, *run) for run in zip(starts, sizes, strict=False)], schema
 
 
 @dataclass(frozen=True)
