@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -124,3 +125,11 @@ def test_the_table_adds_up():
 def test_bad_input(call):
     with pytest.raises(SteelyardError):
         call()
+
+
+def test_each_of_many_classes_gets_its_true_rate():
+    shape = {"n_features": 2, "n_redundant": 0, "n_classes": 3, "n_clusters_per_class": 1}
+    X, y = make_classification(5000, **shape, weights=[0.01, 0.05], class_sep=0.8, random_state=0)
+    rebalanced = make_pipeline(SMOTE(random_state=0), LogisticRegression())
+    model = CalibratedClassifier(rebalanced, cv=3, random_state=0).fit(X, y)
+    assert model.predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y) / 5000, rel=0.05)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,7 @@ Method = Literal["shift", "sigmoid", "isotonic"]
 _FEWEST_FOR_SLOPE, _FEWEST_FOR_SHAPE = 10, 1000
 _RARE_ROWS_PER_KNOT, _MOST_KNOTS = 150, 30
 _LEAST_SLOPE = 1e-3
+_MOST_SHIFTS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,10 @@ class Calibrator:
         weights = np.ones(len(codes)) if weights is None else weights
         margins, codes, weights = margins[weights > 0], codes[weights > 0], weights[weights > 0]
         judged = [1] if margins.shape[1] == 2 else range(margins.shape[1])
-        return cls(tuple(_curve(margins[:, c], codes == c, weights, method) for c in judged))
+        curves = tuple(_curve(margins[:, c], codes == c, weights, method) for c in judged)
+        return cls(
+            curves if len(curves) == 1 else _with_true_rates(curves, margins, codes, weights)
+        )
 
     def probabilities(self, margins: Floats) -> Floats:
         if len(self.curves) == 1:
@@ -60,6 +64,22 @@ class Calibrator:
             return expit(np.column_stack([-log_odds, log_odds]))
         each = [curve(column) for curve, column in zip(self.curves, margins.T, strict=True)]
         return softmax(log_expit(np.column_stack(each)), axis=1)
+
+
+def _with_true_rates(
+    curves: tuple[Curve, ...], margins: Floats, codes: Indices, weights: Floats
+) -> tuple[Curve, ...]:
+    """Scaling a row to add up to 1 moves each class's mean off its rate, so shift them back."""
+    log_odds = np.column_stack([curve(own) for curve, own in zip(curves, margins.T, strict=True)])
+    observed, shifts = np.bincount(codes, weights, len(curves)), np.zeros(len(curves))
+    for _ in range(_MOST_SHIFTS):
+        expected = weights @ softmax(log_expit(log_odds + shifts), axis=1)
+        known = (observed > 0) & (expected > 0)
+        steps = np.log(observed[known] / expected[known]).clip(-1, 1)
+        if np.abs(steps).max(initial=0) < 1e-3:
+            break
+        shifts[known] += steps
+    return tuple(replace(c, log_odds=c.log_odds + by) for c, by in zip(curves, shifts, strict=True))
 
 
 def margins_of(probabilities: Floats, floor: float = 0.0) -> Floats:
