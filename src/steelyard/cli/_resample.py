@@ -1,13 +1,18 @@
 import re
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from steelyard.cli._cluster import Cluster
 from steelyard.cli._options import Reading, Run, Source, with_option_groups
 from steelyard.cli._output import Page, class_summary, collecting_warnings, print_json, warn
 from steelyard.cli._reporting import ReportFile, Reporting, resampling_report
 from steelyard.exceptions import DataError, InvalidParameterError
+
+if TYPE_CHECKING:
+    from steelyard.cli._rebalancing import Totals
 
 
 @with_option_groups
@@ -15,12 +20,15 @@ def resample(
     source: Source,
     run: Run,
     reading: Reading,
+    cluster: Cluster,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="A sampler from `steelyard methods`.")
     ],
     output: Annotated[
         str,
-        typer.Option("--output", "-o", metavar="OUT", help="Where to write; - is standard output."),
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A file, a folder/, or - for standard output."
+        ),
     ],
     ratio: Annotated[
         float | None,
@@ -32,42 +40,92 @@ def resample(
     report: ReportFile = None,
 ) -> None:
     """Write a rebalanced copy of a table, for training only: never evaluate on it."""
-    from steelyard.cli._loading import load
-    from steelyard.cli._rebalancing import rebalance
-    from steelyard.io import check_output, write_table
-
     sampler = _sampler(method, ratio, neighbors, run)
     if output == "-" and run.json:
         raise InvalidParameterError("-o - and --json both need standard output. Write to a file.")
-    check_output(output, inputs=[source.file], table=True)
-    reporting = Reporting(report)
-    reporting.check(source.file, output=output)
-    data = load(source, reading)
-    with collecting_warnings() as remarks:
-        try:
-            result = rebalance(data, sampler)
-        except DataError as error:
-            raise DataError(_in_command_terms(str(error))) from None
-    remarks = [*data.table.warnings, *result.warnings, *map(_in_command_terms, remarks)]
-    warn(remarks, quiet=run.quiet)
-    plan = result.plan
-    write_table(result.frame, output, like=data.table, source=plan.source, changed=plan.synthetic)
-
-    made, dropped = int(plan.synthetic.sum()), len(plan.dropped)
-    page = partial(resampling_report, data, result.run, method, remarks, run.seed)
-    with reporting.written(page, quiet=run.quiet):
-        if run.json:
-            sizes = {"rows": len(plan), "synthetic": made, "dropped": dropped}
-            classes = {"classes_before": result.before, "classes": result.after}
-            print_json(
-                {"method": method, "output": output, **sizes, **classes, "warnings": remarks}
+    job = _Job(source, run, reading, method, output, sampler)
+    if cluster.streams(source.file, reading) or (output.endswith("/") and source.file):
+        if report is not None:
+            raise InvalidParameterError(
+                "--report draws every row, so it needs a table that is small enough to load. "
+                "Leave it out, or report on one of the files."
             )
-        elif not run.quiet:
+        job.in_parts(cluster)
+    else:
+        job.in_memory(Reporting(report))
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: Source
+    run: Run
+    reading: Reading
+    method: str
+    output: str
+    sampler: Any
+
+    def in_memory(self, reporting: Reporting) -> None:
+        from steelyard.cli._loading import load
+        from steelyard.cli._rebalancing import Totals, rebalance
+        from steelyard.io import check_output, write_table
+
+        source, run, output = self.source, self.run, self.output
+        check_output(output, inputs=[source.file], table=True)
+        reporting.check(source.file, output=output)
+        data = load(source, self.reading)
+        with collecting_warnings() as remarks:
+            try:
+                result = rebalance(data, self.sampler)
+            except DataError as error:
+                raise DataError(_in_command_terms(str(error))) from None
+        remarks = [*data.table.warnings, *result.warnings, *map(_in_command_terms, remarks)]
+        warn(remarks, quiet=run.quiet)
+        plan = result.plan
+        write_table(
+            result.frame, output, like=data.table, source=plan.source, changed=plan.synthetic
+        )
+
+        totals = Totals(result.before, result.after, int(plan.synthetic.sum()), len(plan.dropped))
+        page = partial(resampling_report, data, result.run, self.method, remarks, run.seed)
+        with reporting.written(page, quiet=run.quiet):
+            self._print(totals, remarks)
+
+    def in_parts(self, cluster: Cluster) -> None:
+        from steelyard.cli._streamed_resample import require_streamable, resample_in_parts
+        from steelyard.io._write_parts import check_parted_output
+
+        require_streamable(self.method, self.sampler)
+        check_parted_output(self.output, str(self.source.file))
+        remarks: list[str] = []
+
+        def remark(messages: list[str]) -> None:
+            remarks.extend(messages)
+            warn(messages, quiet=self.run.quiet)
+
+        with cluster.runner(self.run) as runner, collecting_warnings() as caught:
+            try:
+                totals = resample_in_parts(
+                    self.source, self.reading, self.sampler, self.output, runner, remark
+                )
+            except DataError as error:
+                raise DataError(_in_command_terms(str(error))) from None
+        remark(list(map(_in_command_terms, caught)))
+        self._print(totals, remarks)
+
+    def _print(self, totals: "Totals", remarks: list[str]) -> None:
+        n_rows, output = sum(totals.after.values()), self.output
+        if self.run.json:
+            sizes = {"rows": n_rows, "synthetic": totals.synthetic, "dropped": totals.dropped}
+            classes = {"classes_before": totals.before, "classes": totals.after}
+            print_json(
+                {"method": self.method, "output": output, **sizes, **classes, "warnings": remarks}
+            )
+        elif not self.run.quiet:
             Page(stderr=output == "-").text(
-                f"Before: {class_summary(result.before)}.",
-                f"After:  {class_summary(result.after)}.",
-                f"Wrote {len(plan):,} rows to {output}: {made:,} are synthetic, and {dropped:,} "
-                "were dropped.",
+                f"Before: {class_summary(totals.before)}.",
+                f"After:  {class_summary(totals.after)}.",
+                f"Wrote {n_rows:,} rows to {output}: {totals.synthetic:,} are synthetic, and "
+                f"{totals.dropped:,} were dropped.",
                 "Train on this table, but evaluate only on rows that were set aside before "
                 "resampling.",
             )
@@ -94,4 +152,5 @@ def _sampler(name: str, ratio: float | None, neighbors: int | None, run: Run) ->
 def _in_command_terms(message: str) -> str:
     message = re.sub(r"\b[kn]_neighbors=", "--neighbors ", message)
     message = message.replace("a random sampler", "--method ros or rus")
+    message = message.replace("RandomUnderSampler or GaussianUnderSampler", "--method rus or gus")
     return re.sub(r" (In cross-validation|Raise max_components).*", "", message)

@@ -119,7 +119,9 @@ def grow(sampler: Any, source: Source, targets: Targets) -> Growth | None:
     if view is not None:  # Neighbours are found once, here, and go to the workers with the points.
         view = replace(view, points=replace(view.points, searches={}))
         task = replace(task, points=view.points)
-    grower, size = Grower(twin, task, view, source.n_rows), max(1, BATCH_CELLS // source.width)
+    grower = Grower(twin, task, view, source.n_rows)
+    # Every batch goes through all the held rows once, so it must not be far smaller than they are.
+    size = max(1, BATCH_CELLS // source.width, len(gathered.rows) // 4)
 
     noise = source.width if getattr(sampler, "shrinkage", None) is not None else 0
     batches: list[Plan | Order] = []
