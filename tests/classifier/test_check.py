@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,3 +85,9 @@ def test_distance_is_the_textbook_index_and_test():
     before, now = np.array([5000.0, 3000, 2000]), np.array([4900.0, 3000, 2100])
     index = ((now - before) / 1e4 * np.log(now / before)).sum()
     assert distance(before, now) == pytest.approx((index, chi2_contingency([before, now])[1]), 1e-3)
+
+
+def test_a_scored_table_is_freed_without_a_collection():
+    X, y = normal_rows(300)
+    table = weakref.ref(quick().fit(X, y)._model.schema.read(X))
+    assert table() is None

@@ -28,11 +28,15 @@ class Table(ABC):
     """A user's table. Nothing is converted until it is asked for, and nothing is changed."""
 
     def __init__(self, native: Any, shape: tuple[int, ...], names: list[Any] | None = None) -> None:
-        self.native, self.shape, self.names = native, shape, names
+        self._native, self.shape, self.names = native, shape, names
         self.n_rows, self.n_columns = shape[0], int(np.prod(shape[1:]))
         self._columns: dict[int, Column] = {}
         # Set to a dict by a table that several samplers will see, so that they share its views.
         self.views: dict[Any, Any] | None = None
+
+    @property
+    def native(self) -> Any:
+        return self._native
 
     def column(self, position: int) -> Column:
         if position not in self._columns:

@@ -17,9 +17,14 @@ class TypedTable(Table):
     """It is its own container, so a sampler that is given one returns one."""
 
     def __init__(self, columns: list[Column], names: list[Any] | None) -> None:
-        super().__init__(self, (len(columns[0].values), len(columns)), names)
+        super().__init__(None, (len(columns[0].values), len(columns)), names)
         self._typed = columns
         self.views = {}
+
+    @property
+    def native(self) -> TypedTable:
+        """Not stored: a table that refers to itself holds its memory until a collection."""
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TypedTable, (self._typed, self.names)

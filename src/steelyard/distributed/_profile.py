@@ -15,7 +15,7 @@ from steelyard._core.arrays import Array
 from steelyard.distributed._runner import Runner
 from steelyard.io._parts import Part, PartedTable
 
-MOST_VALUES, MOST_ROWS = 2**16, 2**22  # Hashes kept of one column, and of whole rows.
+MOST_VALUES, MOST_ROWS = 2**14, 2**22  # Hashes kept of one column, and of whole rows.
 _FEWEST_VALUES = 2**10
 _HASHES = 2**64
 
@@ -49,7 +49,8 @@ def profile(table: PartedTable, run: Runner) -> Profile:
     highest = min(_HASHES - 1, int(share * _HASHES))
     for part in run.map(_sketch, table.parts, most, highest, label="Counting values"):
         missing += part.missing
-        values = [_smallest(*both, most) for both in zip(values, part.values, strict=True)]
+        merged = map(np.concatenate, zip(values, part.values, strict=True))
+        values = [_smallest(pl.Series(hashes), most) for hashes in merged]
         rows.append(part.rows)
         within_parts += part.repeated_rows
     # Only repeats between parts are estimated, so that one row with many copies sways nothing.
@@ -67,8 +68,7 @@ def _sketch(part: Part, most: int, highest: int) -> _Sketch:
     for column in map(_comparable, part.read().frame.iter_columns()):
         hashes = column.hash()
         missing.append(column.null_count())
-        own = hashes.filter(column.is_not_null()).unique().bottom_k(most)
-        values.append(np.sort(own.to_numpy()))
+        values.append(_smallest(hashes.filter(column.is_not_null()), most))
         rows = pl.Series(rows).hash().to_numpy() ^ hashes.to_numpy()
     distinct = pl.Series(rows).hash().unique().to_numpy()
     return _Sketch(missing, values, distinct[distinct <= highest], part.n_rows - len(distinct))
@@ -80,9 +80,10 @@ def _comparable(column: pl.Series) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() else column
 
 
-def _smallest(old: Array, new: Array, most: int) -> Array:
-    new = new[new < old[-1]] if len(old) == most else new
-    return pl.Series(np.concatenate([old, new])).unique().sort().head(most).to_numpy()
+def _smallest(hashes: pl.Series, most: int) -> Array:
+    """Where values seldom repeat, the lowest few have enough, and the rest need no look."""
+    found = hashes.bottom_k(most + most // 4).unique()
+    return (found if len(found) >= most else hashes.unique()).sort().head(most).to_numpy()
 
 
 def _count(smallest: Array, most: int, n_values: int) -> Count:
