@@ -85,7 +85,7 @@ class ListTable(DenseTable):
             raise DataError("The rows of X differ in length. Pad them to one length.") from None
         # NumPy would turn the numbers beside a text column into text.
         super().__init__(np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array)
-        self.native = rows
+        self._native = rows
 
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
         return [self._copy_of(row) for row in rows.tolist()]
