@@ -297,3 +297,39 @@ def test_the_cost_is_logged_and_a_long_one_is_a_warning(monkeypatch, caplog):
     monkeypatch.setattr(_cleaning, "editing_pairs", lambda *_: 1e18)
     with pytest.warns(SteelyardWarning, match=r"1.0e\+18 pairs.* days"):
         EditedNearestNeighbours().fit_resample(cut(X, EDGES), y)
+
+
+def test_parquet_files_whose_partitions_dask_fuses(tmp_path):
+    X, y = mixed()
+    whole = X.assign(label=y).reset_index(drop=True)
+    dd.from_pandas(whole, npartitions=8).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    sampler, columns = EditedNearestNeighbours(), ["amount", "shop", "word"]
+    X_new, y_new = sampler.fit_resample(frame[columns], frame["label"])
+    expected = in_memory(sampler, whole[columns], whole["label"])[0]
+    assert (
+        X_new.assign(label=y_new)
+        .compute()["label"]
+        .equals(frame["label"].compute()[expected.index])
+    )
+
+
+@pytest.mark.parametrize("column", [1.5, np.nan, "word"], ids=["constant", "empty", "text"])
+def test_gus_on_columns_that_tell_nothing(column, monkeypatch):
+    as_if_large(monkeypatch)
+    y = np.repeat([0, 1, 2], [60, 2, 1])
+    X = pd.DataFrame({"only": [column] * 63})
+    y_new = GaussianUnderSampler(random_state=0).fit_resample(cut(X, [30]), y)[1]
+    assert y_new.compute().tolist() == [0, 1, 2]
+
+
+def test_x_and_y_join_again_though_the_index_repeats():
+    X, y = mixed()
+    X, y = X.set_axis(np.arange(400) % 7), y.set_axis(np.arange(400) % 7)
+    X_new, y_new = RandomUnderSampler(random_state=0).fit_resample(cut(X, EDGES), y)
+    X_expected, y_expected, _ = in_memory(RandomUnderSampler(random_state=0), X, y)
+    joined = X_new.assign(label=y_new)
+    assert len(joined) == len(y_expected)
+    assert (
+        joined[["count", "label"]].compute().equals(X_expected[["count"]].assign(label=y_expected))
+    )

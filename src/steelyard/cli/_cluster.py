@@ -1,5 +1,8 @@
 """The options that say where a large table is worked on."""
 
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,12 +58,26 @@ class Cluster:
         from steelyard.distributed._cluster import ClusterRunner, local_client, remote_client
         from steelyard.distributed._runner import Runner
 
-        if self.workers is not None:
-            connection = local_client(self.workers)
-        elif self.scheduler is not None:
-            connection = remote_client(self.scheduler, lambda text: warn([text], quiet=run.quiet))
-        else:
-            yield Runner(run.jobs, progress=not run.quiet)
-            return
-        with connection as client:
-            yield ClusterRunner(client, progress=not run.quiet)
+        with _unwinding_when_terminated():
+            if self.workers is not None:
+                connection = local_client(self.workers)
+            elif self.scheduler is not None:
+                connection = remote_client(self.scheduler, lambda say: warn([say], quiet=run.quiet))
+            else:
+                yield Runner(run.jobs, progress=not run.quiet)
+                return
+            with connection as client:
+                yield ClusterRunner(client, progress=not run.quiet)
+
+
+@contextmanager
+def _unwinding_when_terminated() -> Iterator[None]:
+    """A batch system ends a job with SIGTERM, which would leave a large unfinished output."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
+import os
 import pickle
 import secrets
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -48,6 +50,7 @@ class ClusterRunner(Runner):
     ) -> Results[Result]:
         import cloudpickle
         from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         client, name = self.client, getattr(function, "__name__", "part").strip("_")
         run, pending = secrets.token_hex(8), {}
@@ -79,6 +82,10 @@ class ClusterRunner(Runner):
             raise DataError(
                 "Several workers died on the same part, most likely for lack of memory. Give "
                 "each worker more memory or fewer threads."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise DataError(
+                "The scheduler stopped, or cancelled the work. Nothing was written; run this again."
             ) from None
         finally:
             if pending and client.status == "running":
@@ -140,6 +147,9 @@ def local_client(n_workers: int) -> Iterator[Any]:
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        if hasattr(os, "setsid"):
+            # Ctrl-C then reaches only this process, which stops the workers without tracebacks.
+            client.run(os.setsid, on_error="ignore")
         yield client
 
 

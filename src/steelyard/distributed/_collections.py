@@ -35,7 +35,7 @@ from steelyard.distributed._partitions import (
     Opaque,
     Partitions,
     as_node,
-    collection_of,
+    collections_of,
     fingerprint,
     is_pandas,
     stacked,
@@ -132,13 +132,13 @@ def _labels_of(y: Any, start: int) -> Labels:
         raise DataError(f"In the partition of y that starts at row {start:,}: {error}") from None
 
 
-def _checksum(X: Any, labels: Labels) -> int:
-    return zlib.crc32(np.ascontiguousarray(labels.codes).tobytes(), fingerprint(X))
+def _checksum(labels: Labels, mark: int) -> int:
+    return zlib.crc32(np.ascontiguousarray(labels.codes).tobytes(), mark)
 
 
-def _see(X: Any, y: Any, start: int) -> Opaque:
+def _see(y: Any, start: int, mark: int) -> Opaque:
     labels = _labels_of(y, start)
-    return Opaque(_Seen(labels.classes, labels.counts, len(labels), _checksum(X, labels)))
+    return Opaque(_Seen(labels.classes, labels.counts, len(labels), _checksum(labels, mark)))
 
 
 class _Chunk:
@@ -152,7 +152,7 @@ class _Chunk:
     def open(self) -> _Chunk:
         (X, y, *_), seen = self._members, self._seen
         labels = _labels_of(y, self.start)
-        if length_of(X) != seen.n_rows or _checksum(X, labels) != seen.checksum:
+        if length_of(X) != seen.n_rows or _checksum(labels, fingerprint(X)) != seen.checksum:
             raise DataError(
                 "X or y gave other rows, or another order, when it was computed again, as after a "
                 "shuffle or a random sample. Persist the frame, or save it, before taking X and y."
@@ -180,7 +180,8 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     if (isinstance(y, np.ndarray) or is_a(y, "dask.array", "Array")) and y.shape[1:] == (1,):
         y = y[:, 0]
     inputs = {name: Partitions.of(v) for name, v in {"X": X, "y": y, **carried}.items()}
-    (lengths,) = _compute({name: own.lengths for name, own in inputs.items()})
+    (measures,) = _compute({name: own.measures for name, own in inputs.items()})
+    lengths = {name: [length for length, _ in own] for name, own in measures.items()}
     n_rows = sum(lengths["X"])
     for name, own in lengths.items():
         if sum(own) != n_rows:
@@ -196,9 +197,10 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     bounds = np.unique(np.cumsum([0, *lengths["X"]]))
     starts = bounds[:-1].tolist()
     members = list(zip(*(own.cut_at(lengths[n], bounds) for n, own in inputs.items()), strict=True))
+    marks = [mark for length, mark in measures["X"] if length]
     looks = [
-        dask.delayed(_see)(own[0] if is_pandas(empty) else None, own[1], start)
-        for own, start in zip(members, starts, strict=True)
+        dask.delayed(_see)(own[1], start, mark)
+        for own, start, mark in zip(members, starts, marks, strict=True)
     ]
     seen = [result.value for result in _compute(*looks)]
     kinds = {part.classes.dtype.kind for part in seen}
@@ -239,18 +241,12 @@ def _assemble(sampler: Any, source: Source, outcome: Outcome, empties: list[Any]
     if growth is not None:
         common = as_node((growth.grower, growth.gathered.held))
         parts += [dask.delayed(_made)(as_node(batch), common) for batch in growth.batches]
-    empties = [*empties, np.empty(0, np.int64)]
-    divisions = (*starts[:-1], starts[-1] - 1) if renumber else None
-    outputs = []
-    for at, empty in enumerate(empties):
-        as_floats = floats and not at
-        members = [
-            dask.delayed(_member)(part, at, start if renumber else None, as_floats)
-            for part, start in zip(parts, starts, strict=False)
-        ]
-        empty = _finished(empty, 0 if renumber else None, as_floats)
-        outputs.append(collection_of(members, sizes, empty, divisions))
-    return outputs
+    empties, divisions = [*empties, np.empty(0, np.int64)], None
+    if renumber:
+        parts = [dask.delayed(_grown)(*pair, floats) for pair in zip(parts, starts, strict=False)]
+        empties = _grown(Opaque(empties), 0, floats).value
+        divisions = (*starts[:-1], starts[-1] - 1)
+    return collections_of(parts, sizes, empties, divisions)
 
 
 def _kept(chunk: _Chunk, choice: Opaque) -> Opaque:
@@ -266,11 +262,10 @@ def _made(batch: Opaque, common: Opaque) -> Opaque:
     return Opaque((made, *(take_rows(member, plan.source) for member in others)))
 
 
-def _member(part: Opaque, at: int, start: int | None, as_floats: bool) -> Any:
-    return _finished(part.value[at], start, as_floats)
-
-
-def _finished(rows: Any, start: int | None, as_floats: bool) -> Any:
-    if is_pandas(rows):
-        return rows if start is None else rows.set_axis(range(start, start + len(rows)))
-    return rows.astype(np.float64, copy=False) if as_floats else rows
+def _grown(part: Opaque, start: int, as_floats: bool) -> Opaque:
+    """As in memory, over-sampling restarts the index, and noise makes an array float64."""
+    X, *others = (
+        rows.set_axis(range(start, start + len(rows))) if is_pandas(rows) else rows
+        for rows in part.value
+    )
+    return Opaque([X.astype(np.float64, copy=False) if as_floats else X, *others])

@@ -39,8 +39,8 @@ def tell_cost(
     (per_pair,) = source.map(_time_search, space, trial, k, source.run.n_jobs, parts=largest)
     seconds = pairs * per_pair / source.run.n_slots
     source.tell_cost(
-        f"{said}. By a trial on one part, that takes up to about {_spelled(seconds)}, on top of "
-        "reading the table. The cost grows with the rows times the rare rows.",
+        f"{said}. By a trial on one part, that takes roughly {_spelled(seconds)}, on top of "
+        "reading and indexing the parts. The cost grows with the rows times the rare rows.",
         seconds,
     )
 

@@ -87,6 +87,19 @@ class _Model:
     def n_cells(self) -> int:
         return len(self.cells.mixture.weights) * self.n_intervals
 
+    def place(self, table: Table, rows: Indices) -> Floats:
+        """These rows in the mixture's space."""
+        projection = self.cells.projection
+        Z = np.empty((len(rows), projection.axes.shape[1]), np.float32)
+        if not len(rows):
+            return Z
+        if 2 * len(rows) < table.n_rows:  # With many classes, each converts only its own rows.
+            table, rows = as_table(table.take(rows)), np.arange(len(rows))
+        prepared = self.encoder.prepare(table)
+        for block in row_blocks(len(rows), 8 * len(projection.centre)):
+            Z[block] = projection.transform(self.encoder.features(prepared, rows[block]))
+        return Z
+
     def most_for_pool(self, sizes: Indices) -> Indices:
         return -(-sizes * self.pool_size // self.n_rows)
 
@@ -175,11 +188,8 @@ def _shortlist(chunk: Chunk, models: dict[int, _Model], seed: Seed) -> dict[int,
     table, lists = dense_table(chunk.features()), {}
     for code, model in models.items():
         rows = np.flatnonzero(chunk.codes == code)
-        projection, prepared = model.cells.projection, model.encoder.prepare(table)
-        Z = np.empty((len(rows), projection.axes.shape[1]), np.float32)
         with serial_blas:
-            for block in row_blocks(len(rows), 8 * len(projection.centre)):
-                Z[block] = projection.transform(model.encoder.features(prepared, rows[block]))
+            Z = model.place(table, rows)
             component, interval = assign(model.cells.mixture, Z, model.n_intervals)
         cell = (component * model.n_intervals + interval).astype(np.min_scalar_type(model.n_cells))
         sizes = np.bincount(cell, minlength=model.n_cells)

@@ -64,14 +64,14 @@ class Partitions:
 
     parts: list[Any]
     empty: Any  # A partition without rows.
-    lengths: list[Any]  # Delayed where they are not known.
+    measures: list[Any]  # Each part's length and fingerprint; delayed where they are not known.
     lazy: bool
 
     @classmethod
     def of(cls, values: Any) -> Partitions:
         if not is_dask(values):
             values = values if is_pandas(values) else vector_values(values)
-            return cls([values], take_rows(values, np.arange(0)), [length_of(values)], False)
+            return cls([values], take_rows(values, np.arange(0)), [(length_of(values), 0)], False)
         if is_a(values, "dask.array", "Array"):
             from dask.array.utils import meta_from_array
 
@@ -85,16 +85,14 @@ class Partitions:
         else:
             from dask.dataframe.utils import make_meta
 
-            parts, chunks, empty = (
-                values.to_delayed(),
-                [np.nan] * values.npartitions,
-                make_meta(values),
-            )
-        lengths = [
-            dask.delayed(length_of)(part) if np.isnan(length) else int(length)
+            # The optimiser may fuse partitions, so there can be fewer than `npartitions`.
+            parts, empty = values.to_delayed(), make_meta(values)
+            chunks = [np.nan] * len(parts)
+        measures = [
+            dask.delayed(_measure)(part) if np.isnan(length) else (int(length), 0)
             for part, length in zip(parts, chunks, strict=True)
         ]
-        return cls(parts, empty, lengths, True)
+        return cls(parts, empty, measures, True)
 
     def cut_at(self, lengths: Sequence[int], bounds: Indices) -> list[Any]:
         """Delayed runs of rows from each of `bounds` to the next, given the parts' `lengths`."""
@@ -115,6 +113,10 @@ class Partitions:
         return runs
 
 
+def _measure(part: Any) -> tuple[int, int]:
+    return length_of(part), fingerprint(part)
+
+
 def _inside(node: Opaque) -> Any:
     return node.value
 
@@ -123,21 +125,46 @@ def _rows(part: Any, start: int, stop: int) -> Any:
     return part.iloc[start:stop] if is_pandas(part) else part[start:stop]
 
 
-def collection_of(
-    parts: list[Any], sizes: Sequence[int], empty: Any, divisions: tuple[Any, ...] | None
-) -> Any:
-    """A Dask frame or array of delayed `parts`, which are like `empty`."""
-    if is_pandas(empty):
-        import dask.dataframe as dd
+def collections_of(
+    parts: list[Any], sizes: Sequence[int], empties: list[Any], divisions: tuple[Any, ...] | None
+) -> list[Any]:
+    """A Dask frame or array like each of `empties`. Each delayed part has a member for each."""
+    frames = _frames(parts, empties, divisions) if any(map(is_pandas, empties)) else {}
+    return [
+        frames[at] if at in frames else _array(parts, sizes, at, empty)
+        for at, empty in enumerate(empties)
+    ]
 
-        # Not from_delayed: it converts text, and `to_dask_array` fails on what it makes.
-        graph = dict(HighLevelGraph.merge(*(part.__dask_graph__() for part in parts)))
-        divisions = divisions or (None,) * (len(parts) + 1)
-        return dd.from_graph(graph, empty, divisions, [part.key for part in parts], "resampled")
+
+def _member(part: Opaque, at: int) -> Any:
+    return part.value[at]
+
+
+def _frames(
+    parts: list[Any], empties: list[Any], divisions: tuple[Any, ...] | None
+) -> dict[int, Any]:
+    """All stem from one collection, so Dask joins X and y row by row, whatever their index."""
+    import dask.dataframe as dd
+
+    frames = {at: empty for at, empty in enumerate(empties) if is_pandas(empty)}
+    # Not from_delayed: it converts text, and `to_dask_array` fails on what it makes.
+    graph = dict(HighLevelGraph.merge(*(part.__dask_graph__() for part in parts)))
+    divisions, keys = divisions or (None,) * (len(parts) + 1), [part.key for part in parts]
+    stem = dd.from_graph(graph, next(iter(frames.values())), divisions, keys, "resampled")
+    return {
+        at: stem.map_partitions(
+            _member, at, meta=empty, enforce_metadata=False, transform_divisions=False
+        )
+        for at, empty in frames.items()
+    }
+
+
+def _array(parts: list[Any], sizes: Sequence[int], at: int, empty: Any) -> Any:
     import dask.array as da
 
+    shapes = [(size, *empty.shape[1:]) for size in sizes]
     blocks = [
-        da.from_delayed(part, (size, *empty.shape[1:]), empty.dtype, meta=empty)
-        for part, size in zip(parts, sizes, strict=True)
+        da.from_delayed(dask.delayed(_member)(part, at), shape, empty.dtype, meta=empty)
+        for part, shape in zip(parts, shapes, strict=True)
     ]
     return da.concatenate(blocks)

@@ -47,6 +47,8 @@ class Rule:
     forced: str | None = None
 
     def apply(self, written: pl.Series, cells: Cells, options: ReadOptions) -> pl.Series:
+        if (numbers := self._as_plain_numbers(written, options)) is not None:
+            return numbers
         text = bare_text(written, cells, options)
         if self.kind == "text":
             return without(tidy_text(text), list(self.missing))
@@ -64,6 +66,16 @@ class Rule:
         values = (column.readings.get(self.key) or next(iter(column.readings.values())))[0]
         return as_wanted(values.alias(written.name), self.forced, cells).cast(self.dtype)
 
+    def _as_plain_numbers(self, written: pl.Series, options: ReadOptions) -> pl.Series | None:
+        """The fast path, where every cell is empty or a number as programs write them."""
+        plain = self.kind == "number" and self.key != "," and self.style == NumberStyle()
+        if not plain or options.missing or written.dtype != pl.String:
+            return None
+        numbers = written.cast(self.dtype, strict=False)
+        if numbers.null_count() > written.null_count():
+            return None
+        return numbers.fill_nan(None) if self.missing and self.dtype.is_float() else numbers
+
 
 def _decimal(written: pl.Series, options: ReadOptions) -> str | None:
     return options.decimal if written.dtype == pl.String else "."
@@ -73,15 +85,20 @@ def evidence_of(
     written: pl.Series, cells: Cells, options: ReadOptions, forced: str | None, file: str
 ) -> Evidence:
     name, text = written.name, bare_text(written, cells, options)
-    short = text.filter(text.str.len_bytes() < 10).unique(maintain_order=True)
-    placeholders = placeholders_in(short)
-    present = without(text, placeholders).is_not_null()
-    if not present.any():
-        return Evidence("empty", missing=tuple(placeholders))
     column = read_column(text, forced, _decimal(written, options), options.date_order)
     if column.nearly and forced:
         report_unfit(name, column, cells, Log(), refuse=True)
     values = [values for values, _ in column.readings.values()]
+    placeholders, words, present = list[str](), list[str](), values[0].is_not_null()
+    if column.kind == "text":
+        short = text.filter(text.str.len_bytes() < 10).unique(maintain_order=True)
+        placeholders = placeholders_in(short)
+        present = without(text, placeholders).is_not_null()
+        distinct = text.head(20 * _MOST_WORDS).drop_nulls().unique(maintain_order=True)
+        words = distinct.head(_MOST_WORDS).str.slice(0, 10).to_list()
+    missing = (*placeholders, *column.missing)
+    if not present.any():
+        return Evidence("empty", missing=missing)
     telling = values[0].ne_missing(values[1]) if len(values) > 1 else present
     row = column.unfit if column.nearly else telling.arg_max() or 0
     unit, _, line = cells.place(row).rpartition(" ")
@@ -95,9 +112,6 @@ def evidence_of(
         key: (as_wanted(values.alias(name), forced, cells).dtype, style)
         for key, (values, style) in column.readings.items()
     }
-    distinct = text.head(20 * _MOST_WORDS).drop_nulls().unique(maintain_order=True)
-    words = distinct.head(_MOST_WORDS if column.kind == "text" else 0).str.slice(0, 10)
-    missing = (*placeholders, *column.missing)
     return Evidence(column.kind, readings, example, column.nearly, missing, tuple(words))
 
 

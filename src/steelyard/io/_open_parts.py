@@ -32,6 +32,7 @@ PIECE_SIZE = PieceSize()
 _MOST_WARNINGS = 20
 _ROW_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 Piece = ParquetPiece | TextPiece
+Sized = tuple[Piece, int]
 Stored = dict[str, pl.DataType]
 
 
@@ -80,12 +81,12 @@ def open_parts(
     wanted = {name: kind for name, kind in (declared | forced).items() if name in from_text}
     tallied = find_column(target, list(stored)) if target else None
     survey = _Survey(from_text, wanted, options, tallied if is_text else None, found.reference)
-    sizes, evidence, tallies = survey.of_all(pieces, run, log)
+    sized, evidence, tallies = survey.of_all(pieces, run, log)
 
     rules = rules_from(evidence, options, wanted, frozenset(usual), log)
     schema = Schema(stored, rules, options, found.marked_encoding)
     parts, start = list[Part](), 0
-    for piece, size in zip(pieces, sizes, strict=True):
+    for piece, size in sized:
         if size:
             parts.append(Part(len(parts), start, size, piece, schema))
             start += size
@@ -221,9 +222,9 @@ class _Survey:
 
     def of_all(
         self, pieces: list[Piece], run: Runs, log: Log
-    ) -> tuple[list[int], dict[str, Evidence], dict[str, list[pl.DataFrame]]]:
+    ) -> tuple[list[Sized], dict[str, Evidence], dict[str, list[pl.DataFrame]]]:
         if not self.columns:
-            return [piece.n_rows for piece in pieces if isinstance(piece, ParquetPiece)], {}, {}
+            return [(p, p.n_rows) for p in pieces if isinstance(p, ParquetPiece)], {}, {}
         sizes, tallies, warnings = [], [], []
         evidence = dict.fromkeys(self.columns, Evidence("empty"))
         for size, own, tally, said in run.map(_survey, pieces, self, label="Reading the types"):
@@ -244,19 +245,20 @@ class _Survey:
 
 def _survey(
     piece: Piece, survey: _Survey
-) -> tuple[int, dict[str, Evidence], pl.DataFrame | None, list[str]]:
+) -> tuple[Sized, dict[str, Evidence], pl.DataFrame | None, list[str]]:
     file, log, keys = piece.file, Log(), dict(piece.file.keys)
     if isinstance(piece, ParquetPiece):
         with naming(file):
             cells = cells_of_piece(piece, survey.columns, None, log)
     else:
         with naming(file):
-            cells = piece.cells(log)[0]
+            cells, layout, encoding = piece.cells(log)
         if cells.frame.is_empty():
             if strangers := [name for name in cells.frame.columns if name not in survey.columns]:
                 _require_names(file, strangers, survey.reference, survey.columns)
-            return 0, {}, None, [f"{file.name!r}: {warning}" for warning in log.warnings]
+            return (piece, 0), {}, None, [f"{file.name!r}: {warning}" for warning in log.warnings]
         _require_names(file, [*cells.frame.columns, *keys], survey.reference, survey.columns)
+        piece = piece.with_shortcut(cells, layout, encoding)
         cells = with_columns(cells, survey.columns, keys)
     with naming(file):
         evidence = {
@@ -265,4 +267,4 @@ def _survey(
         }
     tally = tally_of(cells.frame[survey.target]) if survey.target else None
     warnings = [f"{file.name!r}: {warning}" for warning in log.warnings]
-    return cells.frame.height, evidence, tally, warnings
+    return (piece, cells.frame.height), evidence, tally, warnings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, count
 
@@ -133,6 +133,14 @@ def cut_parquet(file: File, size: PieceSize) -> tuple[list[ParquetPiece], pl.Sch
 
 
 @dataclass(frozen=True)
+class _Shortcut:
+    layout: Layout
+    encoding: str
+    line: int  # Of the first row.
+    n_rows: int
+
+
+@dataclass(frozen=True)
 class TextPiece:
     file: File
     options: ReadOptions
@@ -141,6 +149,15 @@ class TextPiece:
     line: int
     at_end: bool
     layout: Layout | None = None  # What the file's first piece found out.
+    shortcut: _Shortcut | None = None
+
+    def with_shortcut(self, cells: Cells, layout: Layout | None, encoding: str) -> TextPiece:
+        """Given what `cells` returned, a piece that need not look for its header again."""
+        if self.layout is not None or layout is None or cells.lines is None:
+            return self
+        return replace(
+            self, shortcut=_Shortcut(layout, encoding, int(cells.lines[0]), len(cells.lines))
+        )
 
     def cells(self, log: Log) -> tuple[Cells, Layout | None, str]:
         """The cells, with the layout if there are any, and the encoding."""
@@ -153,6 +170,16 @@ class TextPiece:
                 text, self.line, self.layout, options, log, at_end=self.at_end
             )
             return cells, self.layout, encoding
+        if (known := self.shortcut) is not None:
+            with suppress(DataError):
+                whole = with_newlines(decode(data, known.encoding, log)[0])
+                text, line = skip_lines(whole, known.line - 1)
+                cells = continue_delimited(
+                    text, line, known.layout, options, log, at_end=self.at_end
+                )
+                # It leaves out no row that the full reading keeps, so the same count is proof.
+                if cells.frame.height == known.n_rows:
+                    return cells, known.layout, known.encoding
         text, encoding = decode(data, options.encoding, log)
         if not text.strip():
             return Cells(pl.DataFrame()), None, encoding
