@@ -20,14 +20,14 @@ from steelyard.cli._newer import Features, look_for, open_for, read_for, ties_be
 from steelyard.cli._options import Reading
 from steelyard.cli._reporting import Reporting
 from steelyard.distributed._runner import Runner
-from steelyard.distributed._sample import Allowance, bytes_per_row, owning_text
+from steelyard.distributed._sample import Allowance, bytes_per_row
 from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
 from steelyard.io._labels import match_label
 from steelyard.io._names import find_column
 from steelyard.io._part_labels import LabelCodes, count_labels
 from steelyard.io._parts import Part, PartedTable
-from steelyard.io._pieces import naming
+from steelyard.io._pieces import detached, naming
 
 FOR_CHECK = Allowance(500_000, 1_000_000)
 
@@ -200,7 +200,7 @@ def _check_part(item: tuple[Part, int], job: _Job) -> tuple[Totals, _Piece]:
     rng = np.random.default_rng([job.seed, part.number])
     rows = np.flatnonzero(rng.random(part.n_rows) < chances)
     shown = (
-        owning_text(frame[rows if job.keeps_rows and frame.width else rows[:0]])
+        detached(frame, rows if job.keeps_rows else rows[:0]) if frame.width else frame
         for frame in (X, pl.DataFrame([table.frame[name] for name in job.subgroups]))
     )
     return totals, _Piece(codes[rows], scores[rows], weights[rows] / chances[rows], *shown)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from steelyard._core.arrays import Indices
 from steelyard.distributed._choices import Choice, by_part
@@ -14,6 +13,7 @@ from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
 from steelyard.io._part_labels import LabelCodes
 from steelyard.io._parts import Part, PartedTable, stack_tables
+from steelyard.io._pieces import detached
 
 _MOST_BYTES, _FEWEST_ROWS = 2**28, 10_000
 _ROWS_PER_RARE_ROW = 5
@@ -101,14 +101,6 @@ def _chosen_rows(job: tuple[Part, Choice], coder: LabelCodes | None) -> LoadedTa
     cells = part.cells()
     if choice.ranks:
         rows = choice.rows(np.full(part.n_rows, -1) if coder is None else coder.of_cells(cells))
-        cells.frame = cells.frame[rows]
+        cells.frame = detached(cells.frame, rows)
         cells.lines = None if cells.lines is None else cells.lines[rows]
-    table = part.typed(cells)
-    written = owning_text(pl.DataFrame(table._origin.written)).to_dict()
-    origin = replace(table._origin, written=written)
-    return replace(table, frame=owning_text(table.frame), _origin=origin)
-
-
-def owning_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """Rows taken from a part still point into its text, and would keep all of that in memory."""
-    return frame.with_columns(pl.col(pl.String) + "")
+    return part.typed(cells)
