@@ -223,7 +223,7 @@ def test_labels_are_spelled_as_in_the_whole_table(steelyard):
         ("fit t/*.parquet --target label -o t/0.parquet", "is an input"),
         ("fit --example fraud --sample 200 -o n", "needs a FILE"),
         ("score m t -o t/more.parquet", "inside the input folder"),
-        ("score m payments.csv -o out/", "is a folder"),
+        ("score m - -o out/", "read only once"),
         ("score m bad -o out/", "'bad/3.parquet'"),
         ("check m bad", "'bad/3.parquet'"),
         ("inspect bad", "'bad/3.parquet'"),

@@ -20,7 +20,9 @@ def score(
     file: NewerFile,
     output: Annotated[
         str,
-        typer.Option("--output", "-o", metavar="OUT", help="Where to write; - is standard output."),
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A file, a folder/, or - for standard output."
+        ),
     ],
     aim: Aim,
     run: Run,
@@ -34,7 +36,7 @@ def score(
 
     if output == "-" and run.json:
         raise InvalidParameterError("-o - and --json both need standard output. Write to a file.")
-    in_parts = cluster.streams(file, reading)
+    in_parts = cluster.streams(file, reading) or output.endswith("/")
     if in_parts:
         check_parted_output(output, file)
     if not (in_parts and is_folder_output(output)):
