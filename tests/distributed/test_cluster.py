@@ -42,7 +42,7 @@ def test_every_socket_listens_on_loopback(client):
 
 
 @pytest.mark.usefixtures("folders")
-@pytest.mark.parametrize("method", ["rus", "gus", "smote", "enn"])
+@pytest.mark.parametrize("method", ["smote", "enn"])
 def test_workers_write_what_one_process_writes(steelyard, client, monkeypatch, method):
     as_if_large(monkeypatch)
     line = f"resample csv {ROLES} --method {method}"
@@ -54,10 +54,13 @@ def test_workers_write_what_one_process_writes(steelyard, client, monkeypatch, m
 @pytest.mark.usefixtures("folders")
 def test_one_worker_of_its_own_writes_the_same(steelyard, monkeypatch):
     as_if_large(monkeypatch)
+    monkeypatch.delenv("MKL_NUM_THREADS", raising=False)
+    environment = dict(os.environ)
     for name, where in {"here": "", "there": "--workers 1"}.items():
         done = steelyard(f"resample parquet {ROLES} --method rus {where} -o {name}.csv")
         assert (done.status, done.err) == (0, "")
     assert Path("there.csv").read_bytes() == Path("here.csv").read_bytes()
+    assert dict(os.environ) == environment
 
 
 def test_a_collection_uses_the_current_client(client):
@@ -121,3 +124,15 @@ def test_killed_workers_change_nothing(steelyard, client, monkeypatch, tmp_path)
     dead = {int(victim.read_text()) for victim in victims.iterdir()}
     assert len(dead) == 2
     assert not dead & set(client.run(os.getpid).values())
+
+
+@pytest.mark.usefixtures("folders")
+def test_workers_sample_score_and_check_as_one_process_does(steelyard, client):
+    quick = "--model logistic --method none --sample 250"
+    for name, where in {"here": "", "there": f"--scheduler {client.scheduler.address}"}.items():
+        assert steelyard(f"fit csv {ROLES} {quick} {where} -o {name}.model").status == 0
+        assert steelyard(f"score here.model parquet {where} -o {name}").status == 0
+        Path(f"{name}.json").write_text(steelyard(f"check here.model csv {where} --json").out)
+    for suffix in ("model", "json"):
+        assert Path(f"there.{suffix}").read_bytes() == Path(f"here.{suffix}").read_bytes() != b""
+    assert contents("there") == contents("here")

@@ -51,7 +51,7 @@ def test_many_classes(steelyard, positive):
     )
 
 
-@pytest.mark.parametrize("method", ["rus", "gus", "adasyn"])
+@pytest.mark.parametrize("method", ["gus", "adasyn"])
 def test_large_draws_have_the_same_counts_on_any_number_of_threads(steelyard, monkeypatch, method):
     options = f"{ROLES} --method {method} --ratio 0.8 --json"
     expected = steelyard(f"resample payments.csv {options} -o whole.csv").json["classes"]

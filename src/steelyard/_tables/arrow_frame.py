@@ -22,6 +22,14 @@ class ArrowTable(Table):
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
         return take_arrow(self.native, rows)
 
+    def floats_at(self, positions: list[int]) -> Array | None:
+        if not (positions and self._frame.implementation.is_polars()):
+            return None
+        chosen = self.native[:, positions]
+        if not all(dtype.is_float() for dtype in chosen.dtypes):
+            return None
+        return np.require(chosen.to_numpy(order="c"), np.float64, ["C", "W"])
+
     def wrap(self, matrix: Matrix) -> Any:
         matrix = np.asarray(dense(matrix))
         if matrix.shape[1:] != self.shape[1:]:

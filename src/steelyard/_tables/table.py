@@ -53,6 +53,10 @@ class Table(ABC):
         """The whole table as floats, if that is quicker than going column by column."""
         return None
 
+    def floats_at(self, positions: list[int]) -> Array | None:
+        """These columns as one float64 matrix, if they hold floats and that is quicker."""
+        return None
+
     def as_float64(self) -> Table:
         """The same table with floats for its numbers, if it is one that has a single type."""
         return self

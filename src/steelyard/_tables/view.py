@@ -86,6 +86,8 @@ def numbers_of(table: Table, positions: list[int], *, times: bool = False) -> Ma
         if len(positions) == table.n_columns:
             return whole
         return whole[:, positions] if sparse.issparse(whole) else whole.take(positions, axis=1)
+    if (floats := table.floats_at(positions)) is not None:
+        return floats
     numbers = np.empty((table.n_rows, len(positions)))
     for j, position in enumerate(positions):
         column = table.column(position)

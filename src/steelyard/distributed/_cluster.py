@@ -21,6 +21,8 @@ from steelyard.exceptions import DataError, InvalidParameterError, SteelyardErro
 _CONNECT_SECONDS = 10
 _WAIT_SECONDS = 60
 _LOOPBACK = "127.0.0.1"
+# By default Dask has glibc give back every freed array at once, which makes GUS four times slower.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def import_distributed() -> Any:
@@ -130,6 +132,7 @@ def local_client(n_workers: int) -> Iterator[Any]:
     distributed = import_distributed()
     threads = str(max(1, thread_count(None) // n_workers))
     with (
+        _environment_for_workers(),
         tempfile.TemporaryDirectory(prefix="steelyard-", ignore_cleanup_errors=True) as scratch,
         distributed.LocalCluster(
             n_workers=n_workers,
@@ -151,6 +154,18 @@ def local_client(n_workers: int) -> Iterator[Any]:
             # Ctrl-C then reaches only this process, which stops the workers without tracebacks.
             client.run(os.setsid, on_error="ignore")
         yield client
+
+
+@contextmanager
+def _environment_for_workers() -> Iterator[None]:
+    """Workers inherit this process's variables. Dask sets some too, and would leave them set."""
+    before = dict(os.environ)
+    os.environ.update(_ALLOCATOR | before)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
 
 
 @contextmanager

@@ -16,7 +16,7 @@ import numpy as np
 from steelyard._algorithms.gaussian import FIT_ROWS, Cells, assign, find_cells
 from steelyard._algorithms.standard_space import MAX_LEVELS
 from steelyard._algorithms.systematic import draw_from_cells
-from steelyard._core.arrays import Floats, Indices, row_blocks
+from steelyard._core.arrays import Floats, Indices, row_blocks, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._core.strategy import Targets
@@ -131,14 +131,16 @@ def thin_out(sampler: Any, source: Source, targets: Targets) -> list[Choice]:
     models = _fit(sampler, source, {code: targets[code] for code in shrinking}, seed, rng)
     sampler._describe({source.labels.label(code): model.cells for code, model in models.items()})
     del sampler.cells_  # It would have an entry for every row.
-    parts, starts = source.parts_with(models), np.cumsum(source.sizes) - source.sizes
+    parts = source.parts_with(models)
     lists = list(source.map(_shortlist, models, seed, parts=parts, label="Counting the cells"))
-    kept = [np.empty(0, np.intp)]
+    named: list[list[Indices]] = [[np.empty(0, np.int32)] for _ in source.handles]
     for code, model in models.items():
-        own = [(starts[part], found.pop(code)) for part, found in zip(parts, lists, strict=True)]
-        rows, cell, Z = _pool(model, own, np.random.default_rng((*seed, 1, code)))
-        kept.append(rows[draw_from_cells(cell, targets[code], rng, Z)])
-    return [Choice.only(rows, shrinking) for rows in by_part(np.concatenate(kept), source.sizes)]
+        own = [found.pop(code) for found in lists]
+        _cut_to_quotas(model, own, np.random.default_rng((*seed, 1, code)))
+        drawn = _spread(model, own, targets[code], rng) if model.spread else [o.rows for o in own]
+        for part, rows in zip(parts, drawn, strict=True):
+            named[part].append(rows)
+    return [Choice.only(np.concatenate(rows), shrinking) for rows in named]
 
 
 def _fit(
@@ -199,27 +201,29 @@ def _shortlist(chunk: Chunk, models: dict[int, _Model], seed: Seed) -> dict[int,
         picked = np.concatenate(
             [rng.choice(run, n, replace=False) for run, n in zip(runs, counts, strict=True)]
         )
-        positions = rows[picked].astype(np.min_scalar_type(len(chunk.codes)))
+        positions = rows[picked].astype(row_dtype(len(chunk.codes)))
         lists[code] = _Shortlist(sizes, positions, Z[picked] if model.spread else None)
     return lists
 
 
-def _pool(
-    model: _Model, lists: list[tuple[int, _Shortlist]], rng: np.random.Generator
-) -> tuple[Indices, Indices, Floats | None]:
-    """The pool's rows in the whole table, their cells in line, and their coordinates."""
-    order, sizes = model.lined_up(), np.array([own.sizes for _, own in lists])
+def _cut_to_quotas(model: _Model, lists: list[_Shortlist], rng: np.random.Generator) -> None:
+    """Shorten each part's list to its share of the pool, whose `sizes` it then has."""
+    order, sizes = model.lined_up(), np.array([own.sizes for own in lists])
     quotas = np.empty_like(sizes)
     in_line = systematic_quotas(sizes.T[order].ravel(), model.pool_size, rng)
     quotas[:, order] = in_line.reshape(model.n_cells, -1).T
-    place = np.argsort(order).astype(np.min_scalar_type(model.n_cells))
-    rows, cells, coordinates = [], [], []
-    for (start, own), quota in zip(lists, quotas, strict=True):
+    for at, (own, quota) in enumerate(zip(lists, quotas, strict=True)):
         listed = model.most_for_pool(own.sizes)
         taken = np.arange(listed.sum()) < np.repeat(np.cumsum(listed) - listed + quota, listed)
-        rows.append(start + own.rows[taken].astype(np.int64))
-        cells.append(np.repeat(place, quota))
-        coordinates += [] if own.Z is None else [own.Z[taken]]
-    lists.clear()
-    Z = np.concatenate(coordinates) if coordinates else None
-    return np.concatenate(rows), np.concatenate(cells), Z
+        lists[at] = _Shortlist(quota, own.rows[taken], None if own.Z is None else own.Z[taken])
+
+
+def _spread(
+    model: _Model, pool: list[_Shortlist], count: int, rng: np.random.RandomState
+) -> list[Indices]:
+    """For each part, the positions of its rows among the `count` that are drawn from the pool."""
+    place = np.argsort(model.lined_up())
+    cell = np.concatenate([np.repeat(place, own.sizes) for own in pool])
+    Z = np.concatenate([own.Z for own in pool if own.Z is not None])
+    drawn = by_part(draw_from_cells(cell, count, rng, Z), np.array([len(own.rows) for own in pool]))
+    return [own.rows[positions] for own, positions in zip(pool, drawn, strict=True)]

@@ -24,9 +24,11 @@ from steelyard.io import _limits
 from steelyard.io._cells import Cells, Log, first_line
 from steelyard.io._delimited import Layout, continue_delimited, start_delimited
 from steelyard.io._encoding import decode
+from steelyard.io._listing import File
 from steelyard.io._options import ReadOptions
+from steelyard.io._pieces import ParquetPiece, PieceSize, cut_parquet
 from steelyard.io._read import cells_of, typed_table
-from steelyard.io._records import skip_lines, with_newlines
+from steelyard.io._records import last_record_end, skip_lines, with_newlines
 from steelyard.io._source import binary_format, load_bytes, read_within_limit, text_format
 from steelyard.io._table import LoadedTable
 
@@ -115,14 +117,10 @@ def _expecting(names: Sequence[str], head: bytes, options: ReadOptions) -> ReadO
 def _parquet_parts(file: Path, log: Log) -> Iterator[Part]:
     log.notes.append("Read as Parquet, with its own column types.")
     try:
-        scan = pl.scan_parquet(file.absolute(), glob=False)
-        n_rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
-        _limits.check_shape(1, width)
-        size = max(1, _BATCH_CELLS // max(1, width))
-        for start in range(0, max(1, n_rows), size):
-            frame = scan.slice(start, size).collect()
-            lines = pl.int_range(start + 1, start + 1 + frame.height, eager=True).to_numpy()
-            yield "parquet", Cells(frame, lines, unit="row"), n_rows <= size
+        whole = File(file.absolute(), str(file), file.stat().st_size)
+        pieces, schema = cut_parquet(whole, PieceSize(cells=_BATCH_CELLS))
+        for piece in pieces or [ParquetPiece(whole, 0, 0)]:
+            yield "parquet", piece.cells(list(schema), None), len(pieces) <= 1
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(
             f"The file is not valid Parquet ({first_line(error)}). Copy or export it again."
@@ -186,18 +184,3 @@ def _delimited_parts(
         cells.marked_encoding = encoding != "utf-8"
         line += text.count("\n")
         yield "csv", cells, False
-
-
-def last_record_end(text: str, quote: str) -> int:
-    """After the last line end that is outside quotes; or, if a stray quote hides it, the last."""
-    mark = "\n" if "\n" in text else "\r"
-    last = end = text.rfind(mark) + 1
-    inside = bool(quote) and text.count(quote, 0, end) % 2 == 1
-    for _ in range(10_000):
-        if not inside:
-            return end
-        before = text.rfind(mark, 0, max(0, end - 1)) + 1
-        inside, end = text.count(quote, before, end) % 2 == 0, before
-        if not end:
-            break
-    return last

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, count
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from steelyard.exceptions import DataError
 from steelyard.io import _limits
-from steelyard.io._batches import last_record_end
 from steelyard.io._byte_ranges import is_packed, read_range
 from steelyard.io._cells import Cells, Indices, Log, first_line
 from steelyard.io._delimited import Layout, continue_delimited, start_delimited
@@ -23,7 +24,7 @@ from steelyard.io._layout import NoRowsError
 from steelyard.io._listing import File
 from steelyard.io._names import unique_names
 from steelyard.io._options import ReadOptions
-from steelyard.io._records import skip_lines, with_newlines
+from steelyard.io._records import last_record_end, skip_lines, with_newlines
 from steelyard.io._row_groups import row_group_sizes
 from steelyard.io._source import binary_format, text_format
 
@@ -97,7 +98,7 @@ class ParquetPiece:
         return Cells(frame, wanted + self.start + 1, unit="row")
 
 
-def detached(frame: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+def detached(frame: pl.DataFrame, rows: NDArray[Any]) -> pl.DataFrame:
     """These rows. A cell of text points into its part's buffer, which would stay in memory."""
     taken = frame[rows]
     pointing = any(kind in (pl.String, pl.Binary) or kind.is_nested() for kind in frame.dtypes)

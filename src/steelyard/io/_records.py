@@ -95,3 +95,18 @@ def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
     # A quote is ordinary text inside a cell (5" disk) or around only its start ("Big" Joe).
     bare = rf"(?P<bare>(?!{lead}{q}){plain}|{lead}{q}[^{q}{d}\n]*+{q}{plain})"
     return re.compile(rf"(?:{quoted}|{lead if dialect.delimiter == ' ' else ''}{bare}){end}")
+
+
+def last_record_end(text: str, quote: str) -> int:
+    """After the last line end that is outside quotes; or, if a stray quote hides it, the last."""
+    mark = "\n" if "\n" in text else "\r"
+    last = end = text.rfind(mark) + 1
+    inside = bool(quote) and text.count(quote, 0, end) % 2 == 1
+    for _ in range(10_000):
+        if not inside:
+            return end
+        before = text.rfind(mark, 0, max(0, end - 1)) + 1
+        inside, end = text.count(quote, before, end) % 2 == 0, before
+        if not end:
+            break
+    return last

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -92,7 +93,7 @@ def _as_text(values: pl.Series) -> pl.Series:
 
 def without_missing(values: pl.Series, options: ReadOptions) -> pl.Series:
     """Apply `--missing` to a column that came typed, where NaN is missing too."""
-    if values.dtype.is_float():
+    if values.dtype.is_float() and math.isnan(values.sum()):  # The sum is far quicker.
         values = values.fill_nan(None)
     if options.missing and (values.dtype.is_numeric() or values.dtype == pl.String):
         marks = pl.Series(options.missing).cast(values.dtype, strict=False).drop_nulls()
