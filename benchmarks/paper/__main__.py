@@ -1,6 +1,6 @@
 """Rerun the GUS paper's experiments, and those past it. From the repository's root:
 
-python -m benchmarks.paper TABLES --published FIGURES.csv --held-out MORE_TABLES
+python -m benchmarks.paper TABLES --out FOLDER --published FIGURES.csv --held-out MORE_TABLES
 
 Each part's tables go to a Markdown file in the output folder, beside the pictures. Run the same
 command again to resume. After changing steelyard itself, delete `results` in that folder.
@@ -42,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--published", type=Path, metavar="CSV", help="dataset, method, auc, f_measure, g_mean")
     add("--skip", nargs="+", default=[], metavar="TABLE", help="tables to leave out, by name")
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="the default is all")
-    add("--out", type=Path, default=Path("build/paper"), help="the default is %(default)s")
+    add("--out", type=Path, required=True, metavar="FOLDER", help="where everything is written")
     add("--jobs", type=int, default=-1, help="processes; the default is one for each core")
     add("--quick", action="store_true", help="few folds, trees and seeds: a check, not a result")
     return parser

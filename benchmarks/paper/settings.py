@@ -12,7 +12,7 @@ class Effort:
     inner_folds: int = 3
     inner_repeats: int = 1  # A threshold searched inside the training data triples the cost.
     trees: int = 40
-    toy_seeds: int = 30
+    toy_seeds: int = 100
     mixture_seeds: int = 3
     splits: int = 3  # Folds in the experiments past the paper.
     draws: int = 3  # Samples for each of those folds.

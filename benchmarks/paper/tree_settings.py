@@ -19,6 +19,7 @@ _BOOSTED: dict[str, dict[str, Any]] = {
     "as in the comparison": {},
     "at least 5 rows in a leaf": {"estimator__estimator__min_samples_leaf": 5},
     "at least 20 rows to split": {"estimator__estimator__min_samples_split": 20},
+    "at most 3 levels": {"estimator__estimator__max_depth": 3},
 }
 VARIANTS = {"Under-RF": _FOREST, "EasyEnsemble": _BOOSTED, "BalanceCascade": _BOOSTED}
 

@@ -63,7 +63,7 @@ def test_quick_mode_writes_every_part_and_resumes(tmp_path, monkeypatch):
 
 def test_a_folder_without_tables_is_refused(tmp_path, capsys):
     with pytest.raises(SystemExit):
-        command.main([str(tmp_path)])
+        command.main([str(tmp_path), f"--out={tmp_path}"])
     assert "is not a folder with CSV or Parquet files" in capsys.readouterr().err
 
 
