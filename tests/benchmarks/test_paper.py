@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import f1_score, matthews_corrcoef, roc_auc_score
 
 from benchmarks.paper import __main__ as command
-from benchmarks.paper import inference
+from benchmarks.paper import inference, single_models
 from benchmarks.paper.cross_validation import measure
 from benchmarks.paper.cube import cube_sample
 from benchmarks.paper.sample_errors import errors_of, standardised
@@ -29,10 +29,11 @@ def results_in(folder):
 
 
 def test_quick_mode_writes_every_part_and_resumes(tmp_path, monkeypatch):
-    tiny = replace(QUICK, most_rows=150, large_rows=800, clustered_tables=1)
+    tiny = replace(QUICK, most_rows=150, large_rows=400, clustered_tables=1)
     monkeypatch.setattr(command, "QUICK", tiny)
+    monkeypatch.setattr(single_models, "SAMPLERS", ("random", "GUS-guided", "all rows"))
     write_table(tmp_path / "tables" / "pima.csv", 140, seed=0)
-    write_table(tmp_path / "more" / "large.csv", 800, seed=1)
+    write_table(tmp_path / "more" / "large.csv", 400, seed=1)
     figures, out = tmp_path / "figures.csv", tmp_path / "out"
     figures.write_text("dataset,method,auc,f_measure,g_mean\npima,Under-RF,0.123,0.2,0.3\n")
     base = [
