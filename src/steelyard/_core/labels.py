@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Indices, Mask
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard.exceptions import DataError
 
 _SMALL_RANGE = 1024
@@ -96,6 +96,17 @@ class Labels:
                 f"The target has {found}, but at least 2 classes are needed. "
                 "Check that it is the right column, and that no filter removed the rare class."
             )
+
+
+def checked_weights(weights: Floats) -> Floats:
+    if not (np.isfinite(weights).all() and (weights >= 0).all()):
+        raise DataError(
+            "Weights must be numbers of 0 or more, but some are negative, missing or not numbers. "
+            "Use 0 to leave a row out."
+        )
+    if not weights.any():
+        raise DataError("Every weight is zero. Give at least one row a positive weight.")
+    return weights
 
 
 def plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._core.labels import Labels
+from steelyard._core.labels import Labels, checked_weights
 from steelyard._params import did_you_mean
 from steelyard._tables import Column, Table, TypedTable, as_table, length_of, vector_values
 from steelyard._tables.dispatch import is_a
@@ -93,11 +93,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise DataError("sample_weight has several columns. Give one weight for each row.")
     column = _as_column("sample_weight", sample_weight, n_rows)
     weights = column.floats() if column.kind not in ("category", "time") else np.array([np.nan])
-    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise DataError(
-            "Weights must be numbers of 0 or more, with none missing and not every weight zero."
-        )
-    return weights
+    return checked_weights(weights)
 
 
 def positive_code(labels: Labels, positive: Any) -> int | None:

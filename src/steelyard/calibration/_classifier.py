@@ -10,12 +10,12 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 
 from steelyard._core.arrays import Floats
+from steelyard._delegation import fit_clone
 from steelyard._params import N_JOBS, SEED, Seed, check_params, integer, one_of
 from steelyard.calibration._curves import Calibrator, Method, floor_for, margins_of
 from steelyard.calibration._odds import PREVALENCE, rescale, stated_prior
 from steelyard.decision._evidence import WAYS_OUT, Evidence, class_scores, make_splits, out_of_fold
-from steelyard.decision._fitting import fit_clone
-from steelyard.decision._target import Target
+from steelyard.decision._target import WeightedLabels
 from steelyard.decision._threshold import SPLITS, check_classes
 from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -123,7 +123,7 @@ class CalibratedClassifier(ClassifierWrapper):
                 f"{type(self.estimator).__name__} has neither predict_proba nor decision_function, "
                 "so there is nothing to calibrate. Use a classifier that scores its rows."
             )
-        target = Target.read(y, sample_weight)
+        target = WeightedLabels.read(y, sample_weight)
         X, _, groups = indexable(X, target.codes, groups)
         target.require_two_classes()
         self.classes_, self._positive = target.classes, target.positive(self.pos_label)
@@ -189,7 +189,7 @@ class CalibratedClassifier(ClassifierWrapper):
     def _margins(self, scores: Floats) -> Floats:
         return scores if self._floor is None else margins_of(scores, self._floor)
 
-    def _splits(self, X: Any, target: Target, groups: Any) -> list[Any]:
+    def _splits(self, X: Any, target: WeightedLabels, groups: Any) -> list[Any]:
         try:
             return make_splits(self.cv, X, target, groups, self.random_state, {})
         except DataError as error:

@@ -26,7 +26,7 @@ from steelyard.decision._goals import Facts, Goal
 from steelyard.decision._holdout import holdout_share, set_aside
 from steelyard.decision._row_costs import cost_per_row
 from steelyard.decision._tally import Tally
-from steelyard.decision._target import Target
+from steelyard.decision._target import WeightedLabels
 from steelyard.exceptions import DataError
 from steelyard.metrics._confusion import ratio
 from steelyard.model_selection._problem import Problem
@@ -93,7 +93,9 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
     # In the table's order: the folds list tied rows class by class, which a budget would favour.
     order = np.argsort(rows)
     rows, scores = rows[order], rescale(scores[order], factors)
-    held = Target(labels.classes, labels.codes[rows], weights[order] * factors[labels.codes[rows]])
+    held = WeightedLabels(
+        labels.classes, labels.codes[rows], weights[order] * factors[labels.codes[rows]]
+    )
     evidence = Evidence(scores, held, True)
     facts = Facts.gather(prior, positive, evidence, unseen=aside is not None)
     named_costs = isinstance(job.goal, Costs) and not any(

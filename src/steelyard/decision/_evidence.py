@@ -14,11 +14,11 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from steelyard._delegation import fit_clone
 from steelyard._params import Seed
 from steelyard._tables import take_rows
-from steelyard.decision._fitting import fit_clone
 from steelyard.decision._rules import Scores
-from steelyard.decision._target import Target
+from steelyard.decision._target import WeightedLabels
 from steelyard.exceptions import DataError
 
 Rows = NDArray[np.intp]
@@ -32,7 +32,7 @@ class Evidence:
     """Held-out scores, one column per class, beside the true classes of their rows."""
 
     scores: Scores
-    target: Target
+    target: WeightedLabels
     are_probabilities: bool
 
 
@@ -52,7 +52,7 @@ def class_scores(estimator: Any, X: Any) -> Scores:
 
 
 def make_splits(
-    cv: Any, X: Any, target: Target, groups: Any, seed: Seed, params: Mapping[str, Any]
+    cv: Any, X: Any, target: WeightedLabels, groups: Any, seed: Seed, params: Mapping[str, Any]
 ) -> list[Split]:
     """The folds of `cv`, each with every class in its training rows."""
     if isinstance(cv, Integral):
@@ -70,12 +70,12 @@ def make_splits(
     return splits
 
 
-def _require_every_class(target: Target, rows: Rows, subject: str) -> None:
+def _require_every_class(target: WeightedLabels, rows: Rows, subject: str) -> None:
     if absent := np.delete(target.classes, target.codes[rows]).tolist():
         raise DataError(f"{subject} lack class {absent[0]!r}. {WAYS_OUT}, or another cv.")
 
 
-def _stratified_splits(most: int, target: Target, groups: Any, seed: Seed) -> list[Split]:
+def _stratified_splits(most: int, target: WeightedLabels, groups: Any, seed: Seed) -> list[Split]:
     """Shuffled folds, no more of them than the smallest class has rows or groups."""
     codes = target.codes
     units = np.arange(len(codes)) if groups is None else group_codes(groups)
@@ -107,7 +107,7 @@ def group_codes(groups: Any) -> Rows:
 def out_of_fold(
     estimator: Any,
     X: Any,
-    target: Target,
+    target: WeightedLabels,
     groups: Any,
     params: Mapping[str, Any],
     splits: list[Split],
@@ -128,7 +128,7 @@ def _score_fold(*arguments: Any) -> Scores:
 def fit_and_score(
     estimator: Any,
     X: Any,
-    target: Target,
+    target: WeightedLabels,
     groups: Any,
     params: Mapping[str, Any],
     train: Rows,

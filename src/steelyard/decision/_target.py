@@ -14,7 +14,7 @@ from steelyard.metrics._inputs import as_labels, as_weights, unknown_pos_label
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class WeightedLabels:
     """Row `i` is of class `classes[codes[i]]`, and counts for `weights[i]` if there are weights."""
 
     classes: NDArray[Any]
@@ -22,7 +22,7 @@ class Target:
     weights: NDArray[Any] | None
 
     @classmethod
-    def read(cls, y: Any, sample_weight: Any = None) -> Target:
+    def read(cls, y: Any, sample_weight: Any = None) -> WeightedLabels:
         if y is None:
             raise DataError("A classifier requires y to be passed, but the target y is None.")
         column = np.asarray(y)
@@ -44,9 +44,9 @@ class Target:
         """The number of rows in each class, or their weight."""
         return np.bincount(self.codes, self.weights, minlength=len(self.classes))
 
-    def take(self, rows: NDArray[np.intp]) -> Target:
+    def take(self, rows: NDArray[np.intp]) -> WeightedLabels:
         weights = None if self.weights is None else self.weights[rows]
-        return Target(self.classes, self.codes[rows], weights)
+        return WeightedLabels(self.classes, self.codes[rows], weights)
 
     def require_two_classes(self) -> None:
         if len(present := self.classes[self.totals > 0].tolist()) < 2:

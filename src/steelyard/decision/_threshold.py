@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from steelyard._delegation import declines, fit_clone, routing_enabled, takes
 from steelyard._params import N_JOBS, SEED, Rule, Seed, check_params, integer
 from steelyard.decision._costs import decide
 from steelyard.decision._evidence import (
@@ -25,11 +26,10 @@ from steelyard.decision._evidence import (
     make_splits,
     out_of_fold,
 )
-from steelyard.decision._fitting import declines, fit_clone, routing_enabled, takes
 from steelyard.decision._goals import GOAL, Facts, Goal, GoalName, as_goal
 from steelyard.decision._holdout import HOLDOUT, caveats, holdout_share, set_aside
 from steelyard.decision._rules import Cut, Quota, Shift
-from steelyard.decision._target import Target
+from steelyard.decision._target import WeightedLabels
 from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 
@@ -158,7 +158,7 @@ class ThresholdClassifier(ClassifierWrapper):
         check_params(self, _RULES)
         goal = as_goal(self.goal)
         self._check_scores_suit(goal, self.estimator)
-        target = Target.read(y, sample_weight)
+        target = WeightedLabels.read(y, sample_weight)
         X, _, groups = indexable(X, target.codes, groups)
         target.require_two_classes()
         positive = target.positive(self.pos_label)
@@ -231,7 +231,7 @@ class ThresholdClassifier(ClassifierWrapper):
             warnings.warn(caveat, SteelyardWarning, stacklevel=3)
 
     def _set_aside(
-        self, share: float, X: Any, target: Target, groups: Any, params: dict[str, Any]
+        self, share: float, X: Any, target: WeightedLabels, groups: Any, params: dict[str, Any]
     ) -> Split:
         if get_tags(self.estimator).input_tags.pairwise:
             raise InvalidParameterError(
@@ -243,7 +243,9 @@ class ThresholdClassifier(ClassifierWrapper):
         units = None if groups is None else group_codes(groups)
         return set_aside(target.codes, share, units, None, check_random_state(self.random_state))
 
-    def _splits(self, X: Any, target: Target, groups: Any, params: dict[str, Any]) -> list[Any]:
+    def _splits(
+        self, X: Any, target: WeightedLabels, groups: Any, params: dict[str, Any]
+    ) -> list[Any]:
         routed = process_routing(self, "fit", **(params if routing_enabled() else {}))
         split_params = routed["splitter"]["split"]
         return make_splits(self.cv, X, target, groups, self.random_state, split_params)
@@ -275,7 +277,7 @@ class ThresholdClassifier(ClassifierWrapper):
             )
 
 
-def check_classes(model: Any, target: Target) -> None:
+def check_classes(model: Any, target: WeightedLabels) -> None:
     known, given = np.asarray(getattr(model, "classes_", [])).tolist(), target.classes.tolist()
     if known != given:
         raise DataError(

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._delegation import fit_clone, takes
 from steelyard._params import NONE, check_params, did_you_mean, instance, one_of, real
 from steelyard.decision._costs import Costs
-from steelyard.decision._fitting import fit_clone, takes
-from steelyard.decision._target import Target
+from steelyard.decision._target import WeightedLabels
 from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError
 from steelyard.metrics._confusion import ratio
@@ -53,15 +53,15 @@ def class_weights(
     {'fraud': 20.0, 'ok': 1.0}
     """
     _COSTS.check("costs", costs, "class_weights")
-    target = Target.read(y)
+    target = WeightedLabels.read(y)
     return _by_label(target, _weigh(target, costs, pos_label))
 
 
-def _by_label(target: Target, weights: NDArray[np.float64]) -> dict[Any, float]:
+def _by_label(target: WeightedLabels, weights: NDArray[np.float64]) -> dict[Any, float]:
     return dict(zip(target.classes.tolist(), weights.tolist(), strict=True))
 
 
-def _weigh(target: Target, costs: ClassCosts | None, pos_label: Any) -> NDArray[np.float64]:
+def _weigh(target: WeightedLabels, costs: ClassCosts | None, pos_label: Any) -> NDArray[np.float64]:
     labels, totals = target.classes.tolist(), target.totals
     if costs is None:
         return ratio(totals.sum() * (totals > 0), np.count_nonzero(totals) * totals)
@@ -150,7 +150,7 @@ class ClassWeightClassifier(ClassifierWrapper):
             raise InvalidParameterError(
                 f"{clash[0]} would replace the class weights. Pass it as sample_weight instead."
             )
-        target = Target.read(y, sample_weight)
+        target = WeightedLabels.read(y, sample_weight)
         costs = None if isinstance(self.class_weight, str) else self.class_weight or {}
         weights = _weigh(target, costs, None)
         self.estimator_ = fit_clone(

@@ -12,8 +12,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from steelyard._delegation import routing_enabled
 from steelyard._params import Rule
-from steelyard.decision._fitting import routing_enabled
 
 CLASSIFIER = Rule(
     "a classifier, such as LogisticRegression()",

@@ -12,9 +12,9 @@ from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Array, Matrix
 from steelyard._core.strategy import Strategy
+from steelyard._delegation import fit_clone, takes
 from steelyard._params import BOOLEAN, Rules, Seed, check_params
 from steelyard._sampling.seeding import MAX_SEED, reseed
-from steelyard.decision._fitting import fit_clone, takes
 from steelyard.ensemble._stumps import BOOSTING_RULES, Boosting, StumpFinder, is_plain_array
 from steelyard.ensemble._training import (
     MEMBER_RULES,

@@ -15,12 +15,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
-from steelyard._core.labels import Labels
+from steelyard._core.labels import Labels, checked_weights
 from steelyard._core.strategy import Targets, code_of, resolve
+from steelyard._delegation import fit_clone, takes
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
 from steelyard._sampling.planned import plan_of
 from steelyard._tables import as_table, length_of, vector_values
-from steelyard.decision._fitting import fit_clone, takes
 from steelyard.ensemble._stumps import boost_stumps, boosts_stumps
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 from steelyard.under_sampling import RandomUnderSampler
@@ -110,9 +110,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise DataError(
             f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows} rows."
         )
-    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise DataError("sample_weight must be finite and not negative, and not all weights zero.")
-    return np.broadcast_to(weights, n_rows)
+    return np.broadcast_to(checked_weights(weights), n_rows)
 
 
 def require_weights_taken(estimator: Any, training: Training) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from steelyard._core.labels import checked_weights
 from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 
@@ -76,11 +77,7 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
     weights = as_numbers("sample_weight", sample_weight, rows).astype(np.float64, copy=False)
-    if weights.min() < 0:
-        raise DataError("sample_weight has negative values. Use 0 to leave a row out.")
-    if not weights.any():
-        raise DataError("Every sample_weight is zero. Give at least one row a positive weight.")
-    return weights
+    return checked_weights(weights)
 
 
 def check_pos_label(pos_label: Any, *columns: NDArray[Any]) -> None:

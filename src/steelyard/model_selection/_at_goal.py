@@ -17,7 +17,7 @@ from steelyard.decision._outcomes import measure_rows
 from steelyard.decision._promises import Promise
 from steelyard.decision._row_costs import cost_per_row
 from steelyard.decision._rules import Cut
-from steelyard.decision._target import Target
+from steelyard.decision._target import WeightedLabels
 from steelyard.exceptions import DataError
 from steelyard.model_selection._measuring import FoldScores
 from steelyard.model_selection._problem import Problem
@@ -87,7 +87,7 @@ class StudyGoal:
                 "or leave out the goal."
             )
         rows = fold.evidence.rows
-        held = Target(labels.classes, labels.codes[rows], problem.weights_of(rows))
+        held = WeightedLabels(labels.classes, labels.codes[rows], problem.weights_of(rows))
         # A rebalanced score is no probability, and costs and priors need one.
         floor = floor_for(fold.evidence.scores)
         margins = [margins_of(scored.scores, floor) for scored in (fold.evidence, test)]

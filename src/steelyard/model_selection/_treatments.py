@@ -10,10 +10,10 @@ from typing import Any
 from scipy.sparse import issparse
 from sklearn.base import clone
 
+from steelyard._delegation import takes
 from steelyard._registry import METHODS, Family, Method, find_method, make_model
 from steelyard._sampling.planned import only_plans
 from steelyard.decision import ClassWeightClassifier
-from steelyard.decision._fitting import takes
 from steelyard.ensemble._training import in_codes
 from steelyard.exceptions import InvalidParameterError
 from steelyard.model_selection._problem import Problem

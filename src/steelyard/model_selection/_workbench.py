@@ -11,11 +11,11 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Matrix
+from steelyard._delegation import fit_clone, takes
 from steelyard._features.encoding import Encoder
 from steelyard._sampling.planned import only_plans
 from steelyard._tables import Table, as_table
 from steelyard.calibration._odds import rescale
-from steelyard.decision._fitting import fit_clone, takes
 from steelyard.exceptions import DataError
 from steelyard.model_selection._problem import Problem
 from steelyard.model_selection._splits import Fit
