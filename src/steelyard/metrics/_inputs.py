@@ -76,8 +76,8 @@ def as_numbers(name: str, values: Any, rows: int) -> NDArray[np.floating[Any]]:
 def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
-    weights = as_numbers("sample_weight", sample_weight, rows).astype(np.float64, copy=False)
-    return checked_weights(weights)
+    weights = checked_weights(as_numbers("sample_weight", sample_weight, rows))
+    return weights.astype(np.float64, copy=False)
 
 
 def check_pos_label(pos_label: Any, *columns: NDArray[Any]) -> None:
