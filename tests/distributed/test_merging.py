@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from steelyard._algorithms.gaussian import assign
+from steelyard._kernels.mixture import Mixture
 from steelyard._tables import as_table, view_of
 from steelyard.distributed import _collections, _gaussian, _space
 from steelyard.distributed._choices import systematic_quotas
@@ -123,3 +124,15 @@ def test_the_runner_keeps_order_and_does_not_run_far_ahead():
     assert [next(results) for _ in range(3)] == [0, 1, 4]
     results.close()
     assert max(started) <= 5
+
+
+@pytest.mark.parametrize("width", [1, 4, 7])
+def test_compiled_distances_are_those_of_the_mixture(width):
+    rng = np.random.default_rng(0)
+    whiteners = np.tril(rng.normal(size=(3, width, width)))
+    parts = np.ones(3) / 3, rng.normal(size=(3, width)), None, whiteners
+    Z = rng.normal(size=(width, 300)).astype(np.float32)
+    ours, theirs = (
+        kind(*parts).squared_mahalanobis(Z) for kind in (_gaussian._CompiledMixture, Mixture)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)

@@ -21,7 +21,7 @@ from steelyard.exceptions import DataError, InvalidParameterError, SteelyardErro
 _CONNECT_SECONDS = 10
 _WAIT_SECONDS = 60
 _LOOPBACK = "127.0.0.1"
-# By default Dask has glibc give back every freed array at once, which makes GUS four times slower.
+# By default Dask has glibc give back every freed array at once, which slows NumPy up to fourfold.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 

@@ -20,6 +20,7 @@ from steelyard._core.arrays import Floats, Indices, row_blocks, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._core.strategy import Targets
+from steelyard._kernels.mixture import Mixture
 from steelyard._kernels.threads import serial_blas
 from steelyard._tables import Table, as_table
 from steelyard._tables.view import is_complete
@@ -31,7 +32,19 @@ SAME_DRAW_CELLS = (
     2**22
 )  # A table this small is gathered, and gives the rows that it does in memory.
 POOL_CELLS = 2**23
-_SAMPLED_PARTS = 32
+_SAMPLED_PARTS = 16
+
+
+class _CompiledMixture(Mixture):
+    """Counting the cells is mostly this one method."""
+
+    def squared_mahalanobis(self, Z: Floats) -> Floats:
+        from steelyard._kernels.whitening_loops import whitened_squares
+
+        squared = np.empty((len(self.weights), Z.shape[1]), Z.dtype)
+        means, whiteners = (np.ascontiguousarray(a, Z.dtype) for a in (self.means, self.whiteners))
+        whitened_squares(Z, means, whiteners, squared)
+        return squared
 
 
 @dataclass(frozen=True)
@@ -91,13 +104,16 @@ class _Model:
         """These rows in the mixture's space."""
         projection = self.cells.projection
         Z = np.empty((len(rows), projection.axes.shape[1]), np.float32)
-        if not len(rows):
-            return Z
-        if 2 * len(rows) < table.n_rows:  # With many classes, each converts only its own rows.
+        if 0 < 2 * len(rows) < table.n_rows:  # With many classes, each converts only its own rows.
             table, rows = as_table(table.take(rows)), np.arange(len(rows))
-        prepared = self.encoder.prepare(table)
-        for block in row_blocks(len(rows), 8 * len(projection.centre)):
-            Z[block] = projection.transform(self.encoder.features(prepared, rows[block]))
+        # A run at a time, and within it a block, so that the numbers stay in the cache.
+        for run in row_blocks(table.n_rows, table.n_columns // 2):
+            first, last = np.searchsorted(rows, [run.start, run.stop])
+            if first < last:
+                prepared = self.encoder.prepare(as_table(table.native[run]))
+                own, out = rows[first:last] - run.start, Z[first:last]
+                for block in row_blocks(len(own), 8 * len(projection.centre)):
+                    out[block] = projection.transform(self.encoder.features(prepared, own[block]))
         return Z
 
     def most_for_pool(self, sizes: Indices) -> Indices:
@@ -190,9 +206,10 @@ def _shortlist(chunk: Chunk, models: dict[int, _Model], seed: Seed) -> dict[int,
     table, lists = dense_table(chunk.features()), {}
     for code, model in models.items():
         rows = np.flatnonzero(chunk.codes == code)
+        mixture = _CompiledMixture(**vars(model.cells.mixture))
         with serial_blas:
             Z = model.place(table, rows)
-            component, interval = assign(model.cells.mixture, Z, model.n_intervals)
+            component, interval = assign(mixture, Z, model.n_intervals)
         cell = (component * model.n_intervals + interval).astype(np.min_scalar_type(model.n_cells))
         sizes = np.bincount(cell, minlength=model.n_cells)
         rng = np.random.default_rng((*seed, 4, code, chunk.start))

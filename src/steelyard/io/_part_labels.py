@@ -31,6 +31,11 @@ class LabelCodes:
     def of_cells(self, cells: Cells) -> Indices:
         """From the result of `Part.cells`, if the features have to be read anyway."""
         values = _comparable(cells.frame[self.column])
+        if values.dtype.is_integer() and not values.has_nulls() and len(self.codes) <= _FEW_VALUES:
+            numbers, codes = values.to_numpy(), np.full(len(values), MISSING, np.int32)
+            for spelling, code in zip(self.spellings, self.codes, strict=True):
+                np.putmask(codes, numbers == spelling, code)
+            return codes
         return values.replace_strict(self.spellings, self.codes, default=MISSING).to_numpy()
 
 

@@ -31,8 +31,8 @@ from steelyard.io._source import binary_format, text_format
 
 @dataclass(frozen=True)
 class PieceSize:
-    cells: int = 2**22  # Of Parquet...
-    stored_bytes: int = 2**25  # ...or this much of its file, where cells are long.
+    cells: int = 2**23  # Of Parquet...
+    stored_bytes: int = 2**26  # ...or this much of its file, where cells are long.
     text_bytes: int = 2**23
 
 
