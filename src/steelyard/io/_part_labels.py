@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from steelyard.exceptions import DataError
 from steelyard.io._cells import Cells, Indices, shown
@@ -25,10 +26,10 @@ class LabelCodes:
     spellings: pl.Series
     codes: pl.Series
 
-    def of_part(self, part: Part) -> Indices:
+    def of_part(self, part: Part) -> NDArray[np.int32]:
         return self.of_cells(part.cells([self.column]))
 
-    def of_cells(self, cells: Cells) -> Indices:
+    def of_cells(self, cells: Cells) -> NDArray[np.int32]:
         """From the result of `Part.cells`, if the features have to be read anyway."""
         values = _comparable(cells.frame[self.column])
         if values.dtype.is_integer() and not values.has_nulls() and len(self.codes) <= _FEW_VALUES:
