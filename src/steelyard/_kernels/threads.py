@@ -87,6 +87,12 @@ def run_in_chunks(
         raise failures[0]
 
 
+def _let_other_threads_limit() -> None:
+    """Once a thread has limited OpenBLAS, threadpoolctl ignores others until it leaves a block."""
+    with _pools("blas").limit(limits=None):
+        pass
+
+
 class _SerialBlas:
     """Holds BLAS to one thread, because how it splits a sum changes the last digits.
 
@@ -105,6 +111,7 @@ class _SerialBlas:
         with self._lock:
             if not self._users:
                 self._limit = _pools("blas").limit(limits=1)
+                _let_other_threads_limit()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -112,6 +119,7 @@ class _SerialBlas:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
+                _let_other_threads_limit()
 
 
 serial_blas = _SerialBlas()

@@ -75,7 +75,7 @@ class Runner:
             yield from (function(item, *shared) for item in items)
             return
         pool = ThreadPoolExecutor(self.n_slots)
-        # Here and not only in the calls: threadpoolctl lets just one thread limit OpenBLAS.
+        # The calls fill the cores already.
         with serial_blas:
             try:
                 futures = (pool.submit(function, item, *shared) for item in items)
