@@ -51,7 +51,7 @@ def test_quick_mode_writes_every_part_and_resumes(tmp_path, monkeypatch):
     assert len(list(out.glob("*.png"))) == 4
 
     first = results_in(out)
-    lost = next(name for name in first if "EasyEnsemble" in name and "cross" in name)
+    lost = min(name for name in first if name.startswith("cross-validate-pima-EasyEnsemble-0-"))
     (out / "results" / lost).unlink()
     command.main([*base, "--parts=comparison"])
     assert {name for name, _ in results_in(out).items() - first.items()} == {lost}
