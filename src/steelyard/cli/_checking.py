@@ -20,7 +20,7 @@ from steelyard.cli._newer import Features, look_for, open_for, read_for, ties_be
 from steelyard.cli._options import Reading
 from steelyard.cli._reporting import Reporting
 from steelyard.distributed._runner import Runner
-from steelyard.distributed._sample import Allowance, bytes_per_row
+from steelyard.distributed._sample import Allowance, bytes_per_row, strata
 from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
 from steelyard.io._labels import match_label
@@ -166,14 +166,14 @@ def _plan(
 ) -> _Job:
     target, weight = wanted.found_in(model, table.columns)
     subgroups = wanted.reporting.columns(table.empty()).columns
-    coder, codes, counts = None, np.array([-1]), np.array([table.n_rows])
+    labels, codes = None, np.array([-1])
     if target is not None:
         labels = count_labels(table, target, runner)
         spelled = _as_classes(pl.Series([*labels.classes, None], dtype=pl.String), model)
-        coder, codes = labels.codes, known_codes(spelled, model.labels, len(spelled))
-        counts = np.append(labels.counts.sum(axis=0), labels.missing.sum())
+        codes = known_codes(spelled, model.labels, len(spelled))
+    counts, coder = strata(table, labels).sum(axis=0), labels.codes if labels else None
     keeps_rows = wanted.reporting.report is not None
-    row_bytes = 8 * len(model.classes) + keeps_rows * bytes_per_row(table)
+    row_bytes = 8 * len(model.classes) + (bytes_per_row(table) if keeps_rows else 0)
     rates = FOR_CHECK.for_rows_of(row_bytes).sizes(counts) / np.maximum(counts, 1)
     settings = weight, subgroups, keeps_rows, seed, runner.n_jobs
     return _Job(model, features, coder, codes, rates, *settings)

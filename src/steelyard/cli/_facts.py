@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from steelyard._core.labels import Labels
@@ -17,7 +16,7 @@ from steelyard.cli._options import Reading, Source
 from steelyard.cli._sampling import FOR_INSPECT, is_small, open_dataset, with_all_rows, with_sample
 from steelyard.distributed._profile import Count, Profile, profile
 from steelyard.distributed._runner import Runner
-from steelyard.distributed._sample import bytes_per_row
+from steelyard.distributed._sample import bytes_per_row, strata
 from steelyard.exceptions import DataError
 from steelyard.io._part_labels import count_labels
 from steelyard.model_selection._problem import refuse_quantity
@@ -72,17 +71,16 @@ def facts_of_parts(
     if is_small(table):
         data = with_all_rows(data, table, runner)
         return data, facts_of(data)
-    labels, counts, problems = None, np.array([table.n_rows]), []
+    labels, problems = None, []
     try:
         if data.target is not None:
             labels = count_labels(table, data.target, runner)
-            counts = np.append(labels.counts.sum(axis=0), labels.missing.sum())
             labels.require_complete(table)
     except DataError as problem:
         problems.append(str(problem))
     if labels is not None and data.wanted_positive is not None:
         labels.find(data.wanted_positive)
-    sizes = FOR_INSPECT.for_rows_of(bytes_per_row(table)).sizes(counts)
+    sizes = FOR_INSPECT.for_rows_of(bytes_per_row(table)).sizes(strata(table, labels).sum(axis=0))
     sample = replace(data, target=data.target if labels else None, wanted_positive=None)
     sample = with_sample(sample, table, labels, sizes, seed, runner)
     facts = facts_of(sample, profile(table, runner))

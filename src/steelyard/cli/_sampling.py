@@ -45,9 +45,7 @@ def load_labelled(
         table, data = open_dataset(source, reading, runner)
         if sample is None and is_small(table):
             return with_all_rows(data, table, runner)
-        if data.target is None:
-            replace(data, table=table.parts[0].read()).require_target()
-        labels = count_labels(table, str(data.target), runner)
+        labels = count_classes(table, data, runner)
         labels.require_complete(table)
         row_bytes = bytes_per_row(table)
         allowance = allowance.for_rows_of(row_bytes) if not sample else Allowance(sample, sample)
@@ -65,6 +63,12 @@ def open_dataset(source: Source, reading: Reading, runner: Runner) -> tuple[Part
     return table, with_roles(str(source.file), table.empty(), source)
 
 
+def count_classes(table: PartedTable, data: Dataset, runner: Runner) -> TableLabels:
+    if data.target is None:  # The refusal suggests columns, for which it needs some rows.
+        data = replace(data, table=table.parts[0].read())
+    return count_labels(table, data.require_target(), runner)
+
+
 def is_small(table: PartedTable) -> bool:
     """Whether the same rows in one file would be read whole."""
     n_cells = table.n_rows * len(table.columns)
@@ -75,8 +79,7 @@ def is_small(table: PartedTable) -> bool:
 
 
 def with_all_rows(data: Dataset, table: PartedTable, runner: Runner) -> Dataset:
-    counts = _unlabelled(table)
-    rows = draw_sample(table, None, counts, counts.sum(axis=0), 0, runner)
+    rows = draw_sample(table, None, np.array([table.n_rows]), 0, runner)
     return replace(data, table=replace(rows, notes=table.notes, warnings=table.warnings))
 
 
@@ -89,20 +92,13 @@ def with_sample(
     runner: Runner,
 ) -> Dataset:
     """`sizes` rows of each class, and last of the rows that have none."""
-    counts = _unlabelled(table)
-    if labels is not None:
-        counts = np.column_stack([labels.counts, labels.missing])
-    rows = draw_sample(table, labels.codes if labels else None, counts, sizes, seed, runner)
+    rows = draw_sample(table, labels, sizes, seed, runner)
     notes, warnings = list(table.notes), list(table.warnings)
     if labels is not None:
         rows = _in_common_spelling(rows, labels)
         warnings += labels.warnings
     whole = Whole(table.n_rows, labels.sizes() if labels else {})
     return replace(data, table=replace(rows, notes=notes, warnings=warnings), whole=whole)
-
-
-def _unlabelled(table: PartedTable) -> Indices:
-    return np.array([[part.n_rows] for part in table.parts])
 
 
 def _in_common_spelling(rows: LoadedTable, labels: TableLabels) -> LoadedTable:

@@ -11,9 +11,10 @@ from steelyard._core.labels import Labels
 from steelyard._features.raw import read_features
 from steelyard._features.suspects import find_suspects
 from steelyard._registry import METHODS, find_method
-from steelyard.cli._loading import Dataset, read_options, with_roles
+from steelyard.cli._loading import Dataset
 from steelyard.cli._options import Reading, Source
 from steelyard.cli._rebalancing import Totals
+from steelyard.cli._sampling import count_classes, open_dataset
 from steelyard.distributed._files import Roles, file_source, write_outcome
 from steelyard.distributed._methods import (
     family_of,
@@ -23,8 +24,7 @@ from steelyard.distributed._methods import (
 )
 from steelyard.distributed._source import CountedLabels
 from steelyard.exceptions import DataError, InvalidParameterError
-from steelyard.io._open_parts import open_parts
-from steelyard.io._part_labels import TableLabels, count_labels
+from steelyard.io._part_labels import TableLabels
 from steelyard.model_selection._problem import against_the_rest, refuse_quantity
 
 if TYPE_CHECKING:
@@ -59,11 +59,8 @@ def resample_in_parts(
     """`remark` gets the warnings about the table before the long work starts."""
     if source.example is not None:
         raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
-    table = open_parts(str(source.file), read_options(reading), run, target=source.target)
-    data = with_roles(table.path, table.empty(), source)
-    if data.target is None:
-        with_roles(table.path, table.parts[0].read(), source).require_target()
-    labels = count_labels(table, data.require_target(), run)
+    table, data = open_dataset(source, reading, run)
+    labels = count_classes(table, data, run)
     remark([*table.warnings, *labels.warnings])
     labels.require_complete(table)
     classes, merged = _classes(labels, source.positive)

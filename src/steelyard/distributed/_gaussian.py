@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._algorithms.gaussian import FIT_ROWS, Cells, assign, find_cells
+from steelyard._algorithms.gaussian import FIT_ROWS, Cells, assign
 from steelyard._algorithms.standard_space import MAX_LEVELS
 from steelyard._algorithms.systematic import draw_from_cells
 from steelyard._core.arrays import Floats, Indices, row_blocks, row_dtype
@@ -170,15 +170,8 @@ def _fit(
     for code, count in targets.items():
         own = as_table(table.take(np.flatnonzero(sample.codes == code)))
         encoder, rows = _Encoder.of(own), np.arange(own.n_rows)
-        cells, Z = find_cells(
-            Points.plain(encoder.features(encoder.prepare(own), rows)),
-            rows,
-            rng,
-            n_components=sampler.n_components,
-            max_components=sampler.max_components,
-            n_intervals=sampler.n_intervals,
-            covariance_type=sampler.covariance_type,
-        )
+        points = Points.plain(encoder.features(encoder.prepare(own), rows))
+        cells, Z = sampler._find_cells(points, rows, rng)
         n_rows = int(source.labels.counts[code])
         room = min(n_rows, POOL_CELLS // (len(targets) * (Z.shape[1] + 8)))
         spread = sampler.draw == "spread" and room > count > 0

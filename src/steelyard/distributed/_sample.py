@@ -11,7 +11,7 @@ from steelyard.distributed._choices import Choice, by_part
 from steelyard.distributed._runner import Runner, free_memory
 from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
-from steelyard.io._part_labels import LabelCodes
+from steelyard.io._part_labels import LabelCodes, TableLabels
 from steelyard.io._parts import Part, PartedTable, stack_tables
 from steelyard.io._pieces import detached
 
@@ -59,26 +59,29 @@ def bytes_per_row(table: PartedTable) -> int:
 
 def require_room(n_rows: int, row_bytes: int) -> None:
     need, have = _COPIES * n_rows * row_bytes, free_memory()
-    if have is not None and need > have:
+    if need > have:
         raise DataError(
             f"Holding {n_rows:,} rows takes about {need / 1e9:.2g} GB, but only {have / 1e9:.2g} "
             f"GB is free. Give --sample {have // (2 * _COPIES * row_bytes)}, or fewer."
         )
 
 
+def strata(table: PartedTable, labels: TableLabels | None) -> Indices:
+    """Rows by part and class. The last class is the rows without a label, which may be all."""
+    if labels is None:
+        return np.array([[part.n_rows] for part in table.parts])
+    return np.column_stack([labels.counts, labels.missing])
+
+
 def draw_sample(
     table: PartedTable,
-    coder: LabelCodes | None,
-    counts: Indices,
+    labels: TableLabels | None,
     sizes: Indices,
     seed: int,
     run: Runner,
 ) -> LoadedTable:
-    """`sizes` rows of each class, in the table's order. Where the parts are cut does not matter.
-
-    `counts` is by part and class. Its last class is the rows without a label, which without a
-    `coder` is all of them.
-    """
+    """`sizes` rows of each of the `strata`, in the table's order, wherever the parts are cut."""
+    counts, coder = strata(table, labels), labels.codes if labels else None
     rng, totals = np.random.default_rng(seed), counts.sum(axis=0)
     codes = [*range(len(totals) - 1), -1]
     ranks = {

@@ -9,8 +9,10 @@ import numpy as np
 from steelyard._algorithms.gaussian import Cells, Criterion, find_cells
 from steelyard._algorithms.gaussian_pool import Draw, Pool, find_guide
 from steelyard._algorithms.random_draws import equal_chance_plan
+from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
+from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy, Targets
 from steelyard._kernels.mixture import CovarianceType, Mixture
 from steelyard._params import SEED, Rules, Seed, integer, one_of
@@ -123,18 +125,23 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         for code in range(labels.n_classes):
             rows = labels.rows(code)
             if targets.get(code, len(rows)) < len(rows):
-                cells, Z = find_cells(
-                    points,
-                    rows,
-                    rng,
-                    n_components=self.n_components,
-                    max_components=self.max_components,
-                    n_intervals=self.n_intervals,
-                    covariance_type=self.covariance_type,
-                )
+                cells, Z = self._find_cells(points, rows, rng)
                 guided = self.draw == "guided"
                 guide = find_guide(points, labels, targets, code, cells, Z, rng) if guided else None
                 yield code, Pool(cells, None if self.draw == "random" else Z, guide)
+
+    def _find_cells(
+        self, points: Points, rows: Indices, rng: np.random.RandomState
+    ) -> tuple[Cells, Floats]:
+        return find_cells(
+            points,
+            rows,
+            rng,
+            n_components=self.n_components,
+            max_components=self.max_components,
+            n_intervals=self.n_intervals,
+            covariance_type=self.covariance_type,
+        )
 
     def _describe(self, fitted: dict[Any, Cells]) -> None:
         self.mixtures_, self.projections_, self.cells_ = {}, {}, {}
