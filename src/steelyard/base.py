@@ -36,7 +36,7 @@ class SamplerMixin(metaclass=ABCMeta):
         """Check the arguments and the data, and work out `sampling_strategy_`."""
         carried = _given(sample_weight=sample_weight, groups=groups)
         if is_dask(X):
-            from steelyard.distributed._collections import fit_collection
+            from steelyard._dask.collections import fit_collection
 
             fit_collection(self, X, y, carried)
         else:
@@ -65,7 +65,7 @@ class SamplerMixin(metaclass=ABCMeta):
         """
         carried = _given(sample_weight=sample_weight, groups=groups)
         if is_dask(X):
-            from steelyard.distributed._collections import resample_collection
+            from steelyard._dask.collections import resample_collection
 
             return resample_collection(self, X, y, carried, params)
         carried = {name: _in_memory(values) for name, values in carried.items()}

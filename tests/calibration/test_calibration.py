@@ -8,13 +8,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from steelyard._stats.calibration_curves import Calibrator
 from steelyard.calibration import (
     CalibratedClassifier,
     adjust_prevalence,
     calibration_table,
     correct_undersampling,
 )
-from steelyard.calibration._curves import Calibrator
 from steelyard.exceptions import SteelyardError
 from steelyard.over_sampling import SMOTE
 from steelyard.pipeline import make_pipeline

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, chi2_contingency
 
-from steelyard.classifier._drift import distance
+from steelyard._models.drift import distance
 from steelyard.decision import Budget, Costs, MinRecall
 from steelyard.exceptions import DataError
 from tests.classifier.tables import normal_rows, quick

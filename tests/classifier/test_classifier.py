@@ -9,10 +9,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from steelyard import RareEventClassifier
+from steelyard._models.linear import fit_linear
+from steelyard._models.training_rows import TrainingRows
+from steelyard._models.trees import from_lightgbm
 from steelyard.classifier import _fitting, _training
-from steelyard.classifier._linear import fit_linear
-from steelyard.classifier._rows import Rows
-from steelyard.classifier._trees import from_lightgbm
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget, Costs, MinRecall
 from steelyard.exceptions import SteelyardError, SteelyardWarning
@@ -214,7 +214,7 @@ def test_arrays_score_as_the_libraries_do(n_classes):
     booster = lightgbm.LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1).fit(X, y).booster_
     ours = softmax(from_lightgbm(booster.model_to_string(), n_classes).logits(new, 1), axis=1)
     assert ours[:, -1] == pytest.approx(booster.predict(new).reshape(len(new), -1)[:, -1], abs=1e-6)
-    rows = Rows(X, y, None, np.ones(n_classes))
+    rows = TrainingRows(X, y, None, np.ones(n_classes))
     (linear,) = fit_linear(rows, "linear", (1.0,), np.random.RandomState(0))
     theirs = (
         LogisticRegression().fit(linear.basis.plain(X), y).predict_proba(linear.basis.plain(new))

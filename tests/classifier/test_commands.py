@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from steelyard import load
+from steelyard._io import batches as _batches
 from steelyard.cli import main
-from steelyard.io import _batches
 from tests.classifier.tables import normal_rows
 
 QUICK = ("--model", "logistic", "--method", "none", "--jobs", "1")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from steelyard import RareEventClassifier, load
-from steelyard.classifier import _file
+from steelyard._models import file as _file
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall
 from steelyard.exceptions import ModelFileError
 from tests.classifier.damage import (

@@ -4,14 +4,14 @@ from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from steelyard.classifier._network import Networks, fit_networks, gradients
-from steelyard.classifier._rotation import rotate
-from steelyard.classifier._rows import Rows
+from steelyard._models.network import Networks, fit_networks, gradients
+from steelyard._models.rotation import rotate
+from steelyard._models.training_rows import TrainingRows
 from tests.classifier.tables import normal_rows, quick
 
 
 def rows_of(X, y, weights=None):
-    return Rows(X.astype(np.float32), y.astype(np.intp), weights, np.ones(y.max() + 1))
+    return TrainingRows(X.astype(np.float32), y.astype(np.intp), weights, np.ones(y.max() + 1))
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3])

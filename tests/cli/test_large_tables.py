@@ -11,12 +11,14 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from steelyard import load
+from steelyard._io import listing as _listing
+from steelyard._io import open_parts as _open_parts
+from steelyard._io import profile as _profile
+from steelyard._io import sample as _sample
+from steelyard._io.pieces import PieceSize
+from steelyard._io.sample import Allowance
 from steelyard.cli import _checking, _sampling
 from steelyard.datasets import make_fraud
-from steelyard.distributed import _profile, _sample
-from steelyard.distributed._sample import Allowance
-from steelyard.io import _listing, _open_parts
-from steelyard.io._pieces import PieceSize
 from tests.classifier.tables import normal_rows, true_probability
 
 QUICK = "--model logistic --method none --jobs 1"

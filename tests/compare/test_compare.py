@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import steelyard
 from steelyard import FunctionSampler
-from steelyard._registry import DEFAULT_METHODS, METHODS, MODELS
+from steelyard._recipes.registry import DEFAULT_METHODS, METHODS, MODELS
 from steelyard.datasets import make_fraud
 from steelyard.over_sampling import SMOTE
 from tests.tables import blobs

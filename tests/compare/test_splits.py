@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from steelyard._validation.problem import Problem
+from steelyard._validation.splits import make_design
 from steelyard.exceptions import DataError
-from steelyard.model_selection._problem import Problem
-from steelyard.model_selection._splits import make_design
 
 
 def design_for(y, folds=5, repeats=None, groups=None, time=None, seed=0):

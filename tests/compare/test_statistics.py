@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from steelyard.model_selection._statistics import adjusted_p_values, holm, interval, p_of_gain
+from steelyard._stats.paired_tests import adjusted_p_values, holm, interval, p_of_gain
 
 VALUES = np.array([0.02, 0.05, -0.01, 0.04, 0.03])
 

@@ -8,17 +8,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
 
+from steelyard._decisions.goals import RuleInputs
+from steelyard._decisions.holdout import set_aside
+from steelyard._decisions.outcomes import ConfusionMatrix
+from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall, ThresholdClassifier
-from steelyard.decision._goals import Facts
-from steelyard.decision._holdout import set_aside
-from steelyard.decision._outcomes import Cells
-from steelyard.decision._tally import Tally
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 
 
 def rule_for(goal, truth, scores):
-    tally = Tally.of(np.asarray(truth, dtype=bool), np.asarray(scores, dtype=float), None)
-    return goal._rule(Facts(np.array([0.5, 0.5]), 1, None, tally))
+    tally = ThresholdCounts.of(np.asarray(truth, dtype=bool), np.asarray(scores, dtype=float), None)
+    return goal._rule(RuleInputs(np.array([0.5, 0.5]), 1, None, tally))
 
 
 def draw(n_rows, seed):
@@ -150,9 +150,11 @@ def test_precision_holds_when_a_common_row_stands_for_many(stands_for):
     for seed in range(200):
         rng, truth = np.random.default_rng(seed), np.arange(6000) < 3000
         scores = rng.normal(size=6000) + 2.5 * truth
-        tally = Tally.of(truth, scores, np.where(truth, 1.0, stands_for))
+        tally = ThresholdCounts.of(truth, scores, np.where(truth, 1.0, stands_for))
         try:
-            cut = MinPrecision(0.5)._rule(Facts(np.ones(2) / 2, 1, None, tally, True)).threshold
+            cut = (
+                MinPrecision(0.5)._rule(RuleInputs(np.ones(2) / 2, 1, None, tally, True)).threshold
+            )
         except DataError:
             continue
         kept += 1
@@ -163,12 +165,16 @@ def test_precision_holds_when_a_common_row_stands_for_many(stands_for):
 
 def test_no_false_alarm_in_a_thin_sample_does_not_show_a_high_precision():
     truth = np.arange(1050) < 50
-    cells = Cells.of(truth * 1, truth * 1, np.where(truth, 1.0, 100), 2)
+    cells = ConfusionMatrix.of(truth * 1, truth * 1, np.where(truth, 1.0, 100), 2)
     exact = beta.ppf(0.025, 50, 1)
     assert cells.precision(1).low == pytest.approx(exact / (exact + 100 * (1 - exact)))
     with pytest.raises(DataError, match="counts as 100 positives"):
         MinPrecision(0.5)._rule(
-            Facts(
-                np.ones(2) / 2, 1, None, Tally.of(truth, truth * 1.0, np.where(truth, 1, 100)), True
+            RuleInputs(
+                np.ones(2) / 2,
+                1,
+                None,
+                ThresholdCounts.of(truth, truth * 1.0, np.where(truth, 1, 100)),
+                True,
             )
         )

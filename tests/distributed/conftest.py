@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from steelyard.io import _open_parts
-from steelyard.io._pieces import PieceSize
+from steelyard._io import open_parts as _open_parts
+from steelyard._io.pieces import PieceSize
 from tests.cli.conftest import steelyard  # noqa: F401
 
 

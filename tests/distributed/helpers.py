@@ -4,7 +4,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from steelyard.distributed import _gaussian, _growing, _random
+from steelyard._partitioned import gaussian as _gaussian
+from steelyard._partitioned import growing as _growing
+from steelyard._partitioned import random as _random
 
 
 def numbers(n_rows=400, shares=(0.8, 0.13, 0.07), seed=0):

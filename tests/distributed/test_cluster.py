@@ -11,8 +11,8 @@ import psutil
 import pytest
 from sklearn.base import clone
 
-from steelyard.distributed import _cluster
-from steelyard.distributed._cluster import ClusterRunner, local_client
+from steelyard._dask import cluster as _cluster
+from steelyard._dask.cluster import ClusterRunner, local_client
 from steelyard.under_sampling import EditedNearestNeighbours
 from tests.distributed.helpers import as_if_large, cut, numbers
 

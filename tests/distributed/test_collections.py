@@ -18,8 +18,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
+from steelyard._dask import collections as _collections
+from steelyard._partitioned import cleaning as _cleaning
+from steelyard._partitioned import neighbours as _neighbours
+from steelyard._partitioned import space as _space
 from steelyard.combine import SMOTEENN
-from steelyard.distributed import _cleaning, _collections, _neighbours, _space
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 from steelyard.over_sampling import (
     ADASYN,

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from steelyard.distributed import _runner
-from steelyard.io import _listing
+from steelyard import _runner as _runner
+from steelyard._io import listing as _listing
 from tests.distributed.helpers import as_if_large
 
 METHODS = ["rus", "gus", "near-miss", "enn", "enn-wilson", "tomek"]

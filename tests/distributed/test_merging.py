@@ -12,13 +12,15 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from steelyard._algorithms.gaussian import assign
+from steelyard._dask import collections as _collections
 from steelyard._kernels.mixture import Mixture
+from steelyard._partitioned import gaussian as _gaussian
+from steelyard._partitioned import space as _space
+from steelyard._partitioned.choices import systematic_quotas
+from steelyard._partitioned.medians import EVERYTHING, marks_of, narrowed
+from steelyard._partitioned.random import random_quotas
+from steelyard._runner import Runner
 from steelyard._tables import as_table, view_of
-from steelyard.distributed import _collections, _gaussian, _space
-from steelyard.distributed._choices import systematic_quotas
-from steelyard.distributed._medians import EVERYTHING, marks_of, narrowed
-from steelyard.distributed._random import random_quotas
-from steelyard.distributed._runner import Runner
 from steelyard.over_sampling import SMOTE
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 from tests.distributed.helpers import as_if_large, cut, mixed

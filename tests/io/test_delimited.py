@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from steelyard._io import limits as _limits
 from steelyard.exceptions import DataError
-from steelyard.io import ReadOptions, _limits, read_table
+from steelyard.io import ReadOptions, read_table
 
 HEADER = "name,amount,visits,fraud\n"
 BODY = "Zoë,1.5,3,no\nBo,20.25,4,yes\nCy,-3.5,5,no\nDi,4.5,6,no\n"

@@ -13,17 +13,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from steelyard.distributed._runner import Runner
+from steelyard._io import listing as _listing
+from steelyard._io import open_parts as _open_parts
+from steelyard._io.byte_ranges import read_range
+from steelyard._io.listing import should_stream
+from steelyard._io.open_parts import open_parts
+from steelyard._io.part_labels import count_labels
+from steelyard._io.parts import stack_tables
+from steelyard._io.pieces import PieceSize, detached
+from steelyard._io.row_groups import row_group_sizes
+from steelyard._io.write_parts import Rows, write_parts
+from steelyard._runner import Runner
 from steelyard.exceptions import DataError
-from steelyard.io import ReadOptions, _listing, _open_parts, read_table
-from steelyard.io._byte_ranges import read_range
-from steelyard.io._listing import should_stream
-from steelyard.io._open_parts import open_parts
-from steelyard.io._part_labels import count_labels
-from steelyard.io._parts import stack_tables
-from steelyard.io._pieces import PieceSize, detached
-from steelyard.io._row_groups import row_group_sizes
-from steelyard.io._write_parts import Rows, write_parts
+from steelyard.io import ReadOptions, read_table
 
 RUN = Runner(1)
 

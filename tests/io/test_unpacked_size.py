@@ -7,9 +7,11 @@ import struct
 import polars as pl
 import pytest
 
+from steelyard._io import limits as _limits
+from steelyard._io import parquet as _parquet
+from steelyard._io.batches import read_batches
 from steelyard.exceptions import DataError
-from steelyard.io import ReadOptions, _limits, _parquet
-from steelyard.io._batches import read_batches
+from steelyard.io import ReadOptions
 
 END = 0xFFFFFFFE
 

@@ -5,9 +5,9 @@ import numpy as np
 
 from steelyard import compare
 from steelyard._diagnostics.resampling import Resampling
+from steelyard._report.data import Origin
+from steelyard._report.resampling import resampling_page
 from steelyard._tables import Target
-from steelyard.report._data import Origin
-from steelyard.report._resampling import resampling_page
 
 
 def quick_study(X, y, methods=("weights",), **options):

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steelyard._registry import METHODS
+from steelyard._recipes.registry import METHODS
+from steelyard._report.words import small, times
 from steelyard.metrics import sample_fidelity
-from steelyard.report._words import small, times
 from steelyard.under_sampling import GaussianUnderSampler, NearMiss
 from tests.report.helpers import resampling_report, signal_and_noise, text_of
 

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._diagnostics.ranking import Ranking
+from steelyard._stats.paired_tests import Interval, interval
 from steelyard._tables import Column, Table, TypedTable, as_table
-from steelyard.model_selection._problem import Problem
-from steelyard.model_selection._statistics import Interval, interval
+from steelyard._validation.problem import Problem
 
 _MOST_COLUMNS = 100
 _SCORED_CELLS = 300_000  # Rows × columns tried, in one part.

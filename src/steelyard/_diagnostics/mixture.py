@@ -12,7 +12,7 @@ from scipy.stats import multivariate_normal
 from steelyard._algorithms.standard_space import _Features
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
-from steelyard._diagnostics.fates import axis_names, columns_to_draw
+from steelyard._diagnostics.row_provenance import axis_names, columns_to_draw
 from steelyard._tables import Table, view_of
 from steelyard.exceptions import DataError
 

@@ -12,15 +12,15 @@ from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
+from steelyard._decisions.holdout import set_aside
 from steelyard._diagnostics.importance import Importance, Scorer, capped, permutation_importance
 from steelyard._diagnostics.ranking import Ranking
+from steelyard._models.model import Model
+from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import TypedTable
+from steelyard._validation.problem import Problem
 from steelyard.classifier import RareEventClassifier
-from steelyard.classifier._model import Model
-from steelyard.decision._holdout import set_aside
-from steelyard.decision._tally import Tally
 from steelyard.exceptions import DataError
-from steelyard.model_selection._problem import Problem
 
 _MOST_REFITTED_ROWS = 10_000
 _TESTED_SHARE = 0.4
@@ -34,7 +34,7 @@ class TalliedRanking(Ranking):
     cuts: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, tally: Tally) -> TalliedRanking:
+    def of(cls, tally: ThresholdCounts) -> TalliedRanking:
         floors, weights = tally.floors[1:], np.append(np.diff(tally.tp), np.diff(tally.fp))
         cuts = [*map(_shortest_from, tally.thresholds[1:], floors), float(tally.thresholds[0])]
         truth = np.repeat([True, False], len(floors))

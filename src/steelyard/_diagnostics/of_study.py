@@ -9,11 +9,11 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._diagnostics.importance import Importance, Scorer, capped, permutation_importance
 from steelyard._diagnostics.ranking import Ranking
-from steelyard.model_selection._measuring import FoldScores
-from steelyard.model_selection._splits import Fit
-from steelyard.model_selection._statistics import Interval
-from steelyard.model_selection._study import Study
-from steelyard.model_selection._workbench import Workbench
+from steelyard._stats.paired_tests import Interval
+from steelyard._studies.measuring import FoldScores
+from steelyard._studies.study import Study
+from steelyard._studies.workbench import Workbench
+from steelyard._validation.splits import Split
 
 _MOST_TRAINING_ROWS = 40_000
 _MOST_REFITS = 5
@@ -60,7 +60,7 @@ def column_importance(study: Study, name: str) -> Importance:
     def refitted() -> Iterator[tuple[Scorer, Indices]]:
         for fold in folds:
             train, _ = capped(problem, fold.train, _MOST_TRAINING_ROWS, rng)
-            bench = Workbench(problem, Fit(train, fold.test.rows[:1], study.seed))
+            bench = Workbench(problem, Split(train, fold.test.rows[:1], study.seed))
             yield bench.scorer(study._treatments[name]), fold.test.rows
 
     overlap = float(np.mean([len(fold.test.rows) / len(fold.train) for fold in folds]))

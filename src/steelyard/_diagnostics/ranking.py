@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask
-from steelyard.metrics import Confusion, ThresholdCurve, threshold_curve
+from steelyard._stats.confusion import Confusion
+from steelyard._stats.threshold_curve import ThresholdCurve, threshold_curve
 
 
 @dataclass(frozen=True, eq=False)

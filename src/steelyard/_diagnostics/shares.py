@@ -8,8 +8,8 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._diagnostics.ranking import Ranking
-from steelyard.decision._outcomes import rate
-from steelyard.model_selection._statistics import Interval
+from steelyard._stats.intervals import rate
+from steelyard._stats.paired_tests import Interval
 
 _LEAST_BIN_ROWS = 20
 

@@ -13,9 +13,9 @@ from steelyard._core.arrays import Array, Indices, Mask
 from steelyard._diagnostics.ranking import Ranking
 from steelyard._diagnostics.shares import share
 from steelyard._features.raw import _as_column
+from steelyard._stats.paired_tests import Interval
 from steelyard._tables import Column, Table, column_positions
 from steelyard.exceptions import InvalidParameterError
-from steelyard.model_selection._statistics import Interval
 
 LEAST_ROWS = 20  # A value of fewer rows could point at a person.
 _MOST_NAMED = 20

@@ -18,7 +18,7 @@ _LIMIT = 1e30  # Within float32, whatever a later row holds.
 
 
 @dataclass(frozen=True)
-class Number:
+class NumberEncoder:
     """Standardised about the median, so a missing value becomes 0; flagged if training had any."""
 
     median: float
@@ -26,7 +26,7 @@ class Number:
     flags_missing: bool
 
     @classmethod
-    def learn(cls, values: Floats) -> Number:
+    def learn(cls, values: Floats) -> NumberEncoder:
         present = values[~np.isnan(values)]
         if not len(present):
             return cls(0.0, 1.0, False)
@@ -48,18 +48,20 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Moment:
+class DatetimeEncoder:
     """A date as a trend, and as its place in each cycle that the training rows went through."""
 
-    trend: Number
+    trend: NumberEncoder
     cycles: tuple[float, ...]  # In days.
 
     @classmethod
-    def learn(cls, days: Floats) -> Moment:
+    def learn(cls, days: Floats) -> DatetimeEncoder:
         present = days[~np.isnan(days)]
         span = np.ptp(present) if len(present) else 0.0
         seen = {1.0: bool((present % 1).any()), 7.0: span >= 14, 365.25: span >= 730}
-        return cls(Number.learn(days), tuple(length for length, shown in seen.items() if shown))
+        return cls(
+            NumberEncoder.learn(days), tuple(length for length, shown in seen.items() if shown)
+        )
 
     @property
     def width(self) -> int:
@@ -73,14 +75,14 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Category:
+class OneHotEncoder:
     """An indicator for each common category; None stands for a missing one."""
 
     levels: tuple[Any, ...]
     implied: tuple[Any, ...] = ()  # Known, but without an indicator.
 
     @classmethod
-    def learn(cls, column: Column) -> Category:
+    def learn(cls, column: Column) -> OneHotEncoder:
         counts = np.bincount(column.values)
         common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
         crowded = np.count_nonzero(counts) > MAX_LEVELS
@@ -101,7 +103,7 @@ class Category:
         return [column.values == code_of.get(level, -1) for level in self.levels]
 
 
-Feature = Number | Moment | Category
+Feature = NumberEncoder | DatetimeEncoder | OneHotEncoder
 
 
 @dataclass(frozen=True)
@@ -133,8 +135,8 @@ class Encoder:
 
 def _learn(column: Column) -> Feature:
     if column.kind == "category":
-        return Category.learn(column)
-    kind = Moment if column.values.dtype.kind == "M" else Number
+        return OneHotEncoder.learn(column)
+    kind = DatetimeEncoder if column.values.dtype.kind == "M" else NumberEncoder
     return kind.learn(_as_floats(column))
 
 

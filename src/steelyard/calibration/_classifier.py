@@ -12,14 +12,20 @@ from sklearn.utils.metaestimators import available_if
 from steelyard._core.arrays import Floats
 from steelyard._delegation import fit_clone
 from steelyard._params import N_JOBS, SEED, Seed, check_params, integer, one_of
-from steelyard.calibration._curves import Calibrator, Method, floor_for, margins_of
-from steelyard.calibration._odds import PREVALENCE, rescale, stated_prior
-from steelyard.decision._evidence import WAYS_OUT, Evidence, class_scores, make_splits, out_of_fold
-from steelyard.decision._target import WeightedLabels
+from steelyard._stats.calibration_curves import Calibrator, Method, floor_for, margins_of
+from steelyard._stats.confusion import ratio
+from steelyard._stats.odds import PREVALENCE, rescale, stated_prior
+from steelyard._validation.out_of_fold import (
+    WAYS_OUT,
+    Evidence,
+    class_scores,
+    make_splits,
+    out_of_fold,
+)
+from steelyard._validation.target import WeightedLabels
+from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.decision._threshold import SPLITS, check_classes
-from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import DataError, InvalidParameterError
-from steelyard.metrics._confusion import ratio
 
 _RULES = {
     "estimator": CLASSIFIER,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from steelyard._core.arrays import Indices
 from steelyard._params import did_you_mean
-from steelyard._registry import METHODS, find_method
+from steelyard._recipes.registry import METHODS, find_method
 from steelyard.exceptions import InvalidParameterError
 
 STAGED = ("easy", "cascade", "self-paced")

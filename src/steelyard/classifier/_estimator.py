@@ -14,22 +14,22 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats
+from steelyard._decisions.costs import decide
+from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
+from steelyard._decisions.holdout import HOLDOUT
 from steelyard._features.raw import read_weights
+from steelyard._models.check import Check, check
+from steelyard._models.file import read_model, write_model
+from steelyard._models.inputs import known_codes, read_problem
+from steelyard._models.model import HeldOut, Model
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Seed, check_params, instance, real
 from steelyard._progress import Progress, reporting
 from steelyard._sampling.seeding import MAX_SEED
+from steelyard._stats.odds import PREVALENCE
 from steelyard._tables import as_table
 from steelyard._tables.table import column_positions
-from steelyard.calibration._odds import PREVALENCE
 from steelyard.classifier._candidates import make_candidates
-from steelyard.classifier._check import Check, check
-from steelyard.classifier._file import read_model, write_model
 from steelyard.classifier._fitting import Job, fit_model
-from steelyard.classifier._inputs import known_codes, read_problem
-from steelyard.classifier._model import HeldOut, Model
-from steelyard.decision._costs import decide
-from steelyard.decision._goals import GOAL, Goal, GoalName, as_goal, goal_argument
-from steelyard.decision._holdout import HOLDOUT
 from steelyard.exceptions import SteelyardWarning
 
 _RULES = {
@@ -266,7 +266,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             As they were given to `fit`, which keeps none of them. The report then shows which
             columns matter, for which a twin is fitted unless rows were set aside.
         """
-        from steelyard.report._fit import Training, model_to_html
+        from steelyard._report.fit import Training, model_to_html
 
         return model_to_html(self, path, by, Training(X, y, sample_weight, groups, time))
 
@@ -275,7 +275,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """Until it is fitted, scikit-learn's diagram."""
         if not hasattr(self, "summary_"):
             return super()._repr_html_
-        from steelyard.report._fit import model_card
+        from steelyard._report.fit import model_card
 
         return lambda: model_card(self)
 

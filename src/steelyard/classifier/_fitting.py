@@ -8,29 +8,29 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._features.suspects import Suspect, find_suspects
+from steelyard._decisions.costs import Costs
+from steelyard._decisions.goals import Goal, RuleInputs
+from steelyard._decisions.holdout import holdout_share, set_aside
+from steelyard._decisions.row_costs import cost_per_row
+from steelyard._features.leakage_checks import Suspect, find_suspects
+from steelyard._features.schema import Schema
+from steelyard._models.drift import Histogram, count_scores
+from steelyard._models.model import HeldOut, Model, score, settle, threshold_of
+from steelyard._models.summary import Summary, explain, ranking
+from steelyard._models.training_rows import TrainingRows, draw_each
 from steelyard._progress import Progress
+from steelyard._stats.confusion import ratio
+from steelyard._stats.odds import rescale, stated_prior
+from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import TypedTable, as_table
+from steelyard._validation.out_of_fold import Evidence
+from steelyard._validation.problem import Problem
+from steelyard._validation.splits import Design, make_design
+from steelyard._validation.target import WeightedLabels
 from steelyard.calibration import calibration_table
-from steelyard.calibration._odds import rescale, stated_prior
 from steelyard.classifier._candidates import Candidate
-from steelyard.classifier._columns import Schema
-from steelyard.classifier._drift import Histogram, count_scores
-from steelyard.classifier._model import HeldOut, Model, score, settle, threshold_of
-from steelyard.classifier._rows import Rows, draw_each
-from steelyard.classifier._summary import Summary, explain, ranking
 from steelyard.classifier._training import train
-from steelyard.decision._costs import Costs
-from steelyard.decision._evidence import Evidence
-from steelyard.decision._goals import Facts, Goal
-from steelyard.decision._holdout import holdout_share, set_aside
-from steelyard.decision._row_costs import cost_per_row
-from steelyard.decision._tally import Tally
-from steelyard.decision._target import WeightedLabels
 from steelyard.exceptions import DataError
-from steelyard.metrics._confusion import ratio
-from steelyard.model_selection._problem import Problem
-from steelyard.model_selection._splits import Design, make_design
 
 MOST_ROWS_OF_A_CLASS = 150_000
 _AMPLE_RARE, _FEW_RARE = 1000, 20
@@ -76,7 +76,7 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
     kept = kept if problem.inclusion is None else kept * problem.inclusion
     X = np.ascontiguousarray(schema.encode(schema.read(sample.table)))
     trained = train(
-        Rows(X, sample.labels.codes, sample.weights, kept),
+        TrainingRows(X, sample.labels.codes, sample.weights, kept),
         design.fits,
         job.candidates,
         problem.judged,
@@ -97,7 +97,7 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         labels.classes, labels.codes[rows], weights[order] * factors[labels.codes[rows]]
     )
     evidence = Evidence(scores, held, True)
-    facts = Facts.gather(prior, positive, evidence, unseen=aside is not None)
+    facts = RuleInputs.gather(prior, positive, evidence, unseen=aside is not None)
     named_costs = isinstance(job.goal, Costs) and not any(
         isinstance(cost, tuple) for cost in job.goal._given.values()
     )
@@ -222,7 +222,7 @@ def reliability(
     return tuple(calibration_table(codes == judged, claimed, bins=bins, sample_weight=weights))
 
 
-def _curve(tally: Tally | None) -> tuple[dict[str, float], ...]:
+def _curve(tally: ThresholdCounts | None) -> tuple[dict[str, float], ...]:
     if tally is None:
         return ()
     counts, flagged = tally.curve.confusion, tally.tp + tally.fp

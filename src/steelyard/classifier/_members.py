@@ -10,15 +10,15 @@ from scipy.special import softmax
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._kernels.forest import Nodes
-from steelyard._registry import METHODS
+from steelyard._models.arrays import Member, Oblique, Part, Trees
+from steelyard._models.linear import SPREADS, Form, fit_linear
+from steelyard._models.network import DECAYS, fit_networks
+from steelyard._models.rotation import rotate
+from steelyard._models.training_rows import TrainingRows
+from steelyard._models.trees import boost, grow_trees
+from steelyard._recipes.registry import METHODS
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard.classifier._candidates import FORESTS, STAGED, Candidate
-from steelyard.classifier._linear import SPREADS, Form, fit_linear
-from steelyard.classifier._network import DECAYS, fit_networks
-from steelyard.classifier._rotation import rotate
-from steelyard.classifier._rows import Rows
-from steelyard.classifier._scoring import Member, Oblique, Part, Trees
-from steelyard.classifier._trees import boost, grow_trees
 from steelyard.ensemble._self_paced import draw_by_hardness
 from steelyard.exceptions import DataError
 
@@ -33,7 +33,9 @@ _STAGES = 10
 _FEWEST_DRAWN = 30
 
 
-def fit_members(candidate: Candidate, rows: Rows, seed: int, setting: int | None) -> list[Member]:
+def fit_members(
+    candidate: Candidate, rows: TrainingRows, seed: int, setting: int | None
+) -> list[Member]:
     """On a fold (`setting` is None), one for each of its settings. Else that one, at full size."""
     rng, model = np.random.RandomState(seed), candidate.model
     if model in _MOST_ROWS:
@@ -60,7 +62,11 @@ def fit_members(candidate: Candidate, rows: Rows, seed: int, setting: int | None
 
 
 def _forest(
-    model: str, rows: Rows, n_trees: int, rng: np.random.RandomState, each: int | None = None
+    model: str,
+    rows: TrainingRows,
+    n_trees: int,
+    rng: np.random.RandomState,
+    each: int | None = None,
 ) -> Trees | Oblique:
     basis, rows, n_tried = rotate(rows, rng) if model == "rotation-trees" else (None, rows, None)
     cuts = model != "forest"
@@ -69,7 +75,7 @@ def _forest(
     return trees if basis is None else Oblique(basis, trees)
 
 
-def _treated(candidate: Candidate, rows: Rows, rng: np.random.RandomState) -> Rows:
+def _treated(candidate: Candidate, rows: TrainingRows, rng: np.random.RandomState) -> TrainingRows:
     if candidate.treatment == "none":
         return rows
     if candidate.treatment == "weights":
@@ -88,15 +94,15 @@ def _treated(candidate: Candidate, rows: Rows, rng: np.random.RandomState) -> Ro
     if candidate.treatment in ("gus", "rus"):
         return rows.sample(source)
     carried = None if rows.weights is None else rows.weights[source]
-    return Rows(np.asarray(X, dtype=np.float32), codes, carried, rows.kept)
+    return TrainingRows(np.asarray(X, dtype=np.float32), codes, carried, rows.kept)
 
 
-def _balanced_size(rows: Rows) -> int:
+def _balanced_size(rows: TrainingRows) -> int:
     return max(int(rows.counts[rows.counts > 0].min()), _FEWEST_DRAWN)
 
 
 def _staged(
-    candidate: Candidate, rows: Rows, n_trees: int, rng: np.random.RandomState
+    candidate: Candidate, rows: TrainingRows, n_trees: int, rng: np.random.RandomState
 ) -> tuple[Part, ...]:
     """A model on each of ten balanced subsets: drawn at random, or by what is still hard."""
     size, model = _balanced_size(rows), candidate.model

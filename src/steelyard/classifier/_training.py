@@ -15,16 +15,16 @@ from scipy.special import softmax
 
 from steelyard._core.arrays import Array, Floats
 from steelyard._kernels.threads import serial_blas, thread_count
+from steelyard._models.arrays import Blend, Member, against_the_rest
+from steelyard._models.stacking import Stack, Stacker
+from steelyard._models.summary import CandidateResult, ranking
+from steelyard._models.training_rows import TrainingRows
 from steelyard._progress import Progress
-from steelyard.calibration._curves import Calibrator
-from steelyard.classifier._blending import Judge, Pooled
+from steelyard._stats.calibration_curves import Calibrator
+from steelyard._validation.splits import Split
 from steelyard.classifier._candidates import Candidate
 from steelyard.classifier._members import fit_members
-from steelyard.classifier._rows import Rows
-from steelyard.classifier._scoring import Blend, Member, against_the_rest
-from steelyard.classifier._summary import CandidateResult, ranking
 from steelyard.exceptions import DataError, SteelyardError, SteelyardWarning
-from steelyard.model_selection._splits import Fit
 
 Map = Callable[..., Iterator[Any]]
 _REFIT_COST = 2.5  # Of one fold's fit: it has more rows and more trees.
@@ -44,12 +44,12 @@ class _Trial:
     candidate: Candidate
     setting: int
     logits: Floats
-    alone: Pooled
+    alone: Stack
 
 
 def train(
-    rows: Rows,
-    folds: list[Fit],
+    rows: TrainingRows,
+    folds: list[Split],
     candidates: list[Candidate],
     judged: list[int],
     *,
@@ -60,7 +60,7 @@ def train(
     scored = np.concatenate([fold.scored for fold in folds])
     held = rows.take(scored)
     weights = (1 if held.weights is None else held.weights) / rows.kept[held.codes]
-    judge = Judge(held.codes, weights / weights[held.codes != held.counts.argmax()].mean())
+    judge = Stacker(held.codes, weights / weights[held.codes != held.counts.argmax()].mean())
     results: dict[Candidate, CandidateResult] = {}
     trials: list[_Trial] = []
     steps, start = len(candidates) * (len(folds) + 1), perf_counter()
@@ -102,8 +102,10 @@ def train(
     )
 
 
-def _try(candidate: Candidate, rows: Rows, folds: list[Fit], judge: Judge, run: Map) -> _Trial:
-    def score(fold: Fit) -> list[Floats]:
+def _try(
+    candidate: Candidate, rows: TrainingRows, folds: list[Split], judge: Stacker, run: Map
+) -> _Trial:
+    def score(fold: Split) -> list[Floats]:
         members = fit_members(candidate, rows.take(fold.train), fold.seed, None)
         return [member.logits(rows.X[fold.scored]) for member in members]
 

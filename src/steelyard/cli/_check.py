@@ -32,10 +32,10 @@ def check(
     ] = None,
 ) -> None:
     """See whether newer rows have drifted and the goal is still met. Exits with 1 if not."""
+    from steelyard._report.check import check_page
+    from steelyard._report.data import Origin
     from steelyard.cli._checking import Wanted, check_parts, check_whole
     from steelyard.cli._model_pages import print_check
-    from steelyard.report._check import check_page
-    from steelyard.report._data import Origin
 
     reporting.check(model, file)
     classifier, remarks = load_model(model, aim, run)

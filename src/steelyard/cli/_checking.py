@@ -10,24 +10,24 @@ import polars as pl
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._features.raw import read_weights
+from steelyard._io.labels import match_label
+from steelyard._io.names import find_column
+from steelyard._io.part_labels import LabelCodes, count_labels
+from steelyard._io.parts import Part, PartedTable
+from steelyard._io.pieces import detached, naming
+from steelyard._io.sample import Allowance, bytes_per_row, strata
+from steelyard._models.check import judge
+from steelyard._models.inputs import known_codes
+from steelyard._models.model import Model
+from steelyard._models.streaming import Stream
+from steelyard._models.totals import Totals
+from steelyard._runner import Runner
+from steelyard._workflows.scoring_input import Features, look_for, open_for, read_for, ties_before
 from steelyard.classifier import Check, RareEventClassifier
-from steelyard.classifier._check import judge
-from steelyard.classifier._inputs import known_codes
-from steelyard.classifier._model import Model
-from steelyard.classifier._streaming import Stream
-from steelyard.classifier._totals import Totals
-from steelyard.cli._newer import Features, look_for, open_for, read_for, ties_before
 from steelyard.cli._options import Reading
 from steelyard.cli._reporting import Reporting
-from steelyard.distributed._runner import Runner
-from steelyard.distributed._sample import Allowance, bytes_per_row, strata
 from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
-from steelyard.io._labels import match_label
-from steelyard.io._names import find_column
-from steelyard.io._part_labels import LabelCodes, count_labels
-from steelyard.io._parts import Part, PartedTable
-from steelyard.io._pieces import detached, naming
 
 FOR_CHECK = Allowance(500_000, 1_000_000)
 

@@ -14,7 +14,7 @@ from steelyard.cli._options import Reading, Run
 from steelyard.cli._output import warn
 
 if TYPE_CHECKING:
-    from steelyard.distributed._runner import Runner
+    from steelyard._runner import Runner
 
 _PANEL = "Large tables"
 
@@ -40,8 +40,8 @@ class Cluster:
 
     def streams(self, file: str | None, reading: Reading) -> bool:
         """Whether to read `file` in parts: it is large, or a cluster was asked for."""
+        from steelyard._io.listing import should_stream
         from steelyard.cli._loading import read_options
-        from steelyard.io._listing import should_stream
 
         if self.workers is None and self.scheduler is None:
             return should_stream(file, read_options(reading))
@@ -55,8 +55,8 @@ class Cluster:
     @contextmanager
     def runner(self, run: Run) -> Iterator["Runner"]:
         """The runner that these options ask for. A cluster that it starts ends with the block."""
-        from steelyard.distributed._cluster import ClusterRunner, local_client, remote_client
-        from steelyard.distributed._runner import Runner
+        from steelyard._dask.cluster import ClusterRunner, local_client, remote_client
+        from steelyard._runner import Runner
 
         with _unwinding_when_terminated():
             if self.workers is not None:

@@ -52,11 +52,11 @@ def compare(
     ] = True,
 ) -> None:
     """Find out which treatment of the rare class helps on a table, if any."""
+    from steelyard._report.study import study_page
+    from steelyard._studies.compare import study_of
+    from steelyard._validation.problem import Problem
     from steelyard.cli._sampling import FOR_COMPARE, load_labelled
     from steelyard.cli._study_page import print_study
-    from steelyard.model_selection._compare import study_of
-    from steelyard.model_selection._problem import Problem
-    from steelyard.report._study import study_page
 
     ratios = [_number(part) for part in split_commas(ratio)]
     aim.parsed()  # A bad goal is refused before the file is read.
@@ -100,8 +100,8 @@ def compare(
 
 def _with_costs_at_hand(goal: Any, data: Any, features: list[str]) -> Any:
     """A column of costs that is no feature is passed by its values."""
+    from steelyard._decisions.row_costs import cost_per_row
     from steelyard.cli._fit import cost_columns
-    from steelyard.decision._row_costs import cost_per_row
 
     apart = [name for name in cost_columns(goal, data) if name not in features]
     if not apart:

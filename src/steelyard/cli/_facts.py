@@ -8,18 +8,18 @@ from typing import Any
 import polars as pl
 
 from steelyard._core.labels import Labels
+from steelyard._features.leakage_checks import count_repeated_rows, find_suspects, repeated_rows
 from steelyard._features.raw import read_features
-from steelyard._features.suspects import count_repeated_rows, find_suspects, repeated_rows
+from steelyard._io.part_labels import count_labels
+from steelyard._io.profile import Count, Profile, profile
+from steelyard._io.sample import bytes_per_row, strata
+from steelyard._runner import Runner
 from steelyard._tables import Target
+from steelyard._validation.problem import refuse_quantity
 from steelyard.cli._loading import Dataset, missing_labels
 from steelyard.cli._options import Reading, Source
 from steelyard.cli._sampling import FOR_INSPECT, is_small, open_dataset, with_all_rows, with_sample
-from steelyard.distributed._profile import Count, Profile, profile
-from steelyard.distributed._runner import Runner
-from steelyard.distributed._sample import bytes_per_row, strata
 from steelyard.exceptions import DataError
-from steelyard.io._part_labels import count_labels
-from steelyard.model_selection._problem import refuse_quantity
 
 
 def facts_of(data: Dataset, whole: Profile | None = None) -> dict[str, Any]:

@@ -48,12 +48,12 @@ def fit(
     ] = None,
 ) -> None:
     """Fit a calibrated model and a decision rule, and save them. The default goal is mcc."""
+    from steelyard._models.model import Origin
+    from steelyard._report.fit import Training, fit_page
     from steelyard.classifier import RareEventClassifier
-    from steelyard.classifier._model import Origin
     from steelyard.cli._model_pages import print_fit
     from steelyard.cli._sampling import FOR_FIT, load_labelled
     from steelyard.io import check_output
-    from steelyard.report._fit import Training, fit_page
 
     aim.parsed()  # A bad goal is refused before the file is read.
     if output == "-":

@@ -9,7 +9,7 @@ def methods(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """List the methods, and when each fits."""
-    from steelyard._registry import METHODS, MODELS
+    from steelyard._recipes.registry import METHODS, MODELS
 
     if json:
         keys = ("name", "family", "does", "fits", "default", "resamples")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import shlex
 
+from steelyard._models.summary import MEASURE_WORDS, in_words
 from steelyard.classifier import Check, Estimate, Summary
-from steelyard.classifier._summary import MEASURE_WORDS, in_words
 from steelyard.cli._loading import Dataset
 from steelyard.cli._output import Page, class_summary
 

@@ -9,11 +9,11 @@ import polars as pl
 
 from steelyard._core.plan import Plan
 from steelyard._diagnostics.resampling import Resampling
+from steelyard._features.leakage_checks import find_suspects
 from steelyard._features.raw import read_features
-from steelyard._features.suspects import find_suspects
 from steelyard._tables import Target
+from steelyard._validation.problem import against_the_rest, refuse_quantity
 from steelyard.cli._loading import Dataset
-from steelyard.model_selection._problem import against_the_rest, refuse_quantity
 
 
 @dataclass(frozen=True)

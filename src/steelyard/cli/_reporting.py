@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
     from steelyard._diagnostics.resampling import Resampling
     from steelyard._diagnostics.subgroups import Split
+    from steelyard._report.data import Origin
     from steelyard.cli._loading import Dataset
     from steelyard.io import LoadedTable
-    from steelyard.report._data import Origin
 
 ReportFile = Annotated[
     str | None, typer.Option(metavar="OUT.html", help="Also write a report to forward.")
@@ -39,7 +39,7 @@ class Reporting:
     def check(self, *inputs: str | None, output: str | None = None) -> None:
         """Call before reading anything, so that a bad destination costs no time."""
         if self.report is not None:
-            from steelyard.report._page import check_destination
+            from steelyard._report.page import check_destination
 
             check_destination(self.report, inputs=list(inputs))
             if output is not None and os.path.realpath(output) == os.path.realpath(self.report):
@@ -64,7 +64,7 @@ class Reporting:
         return pl.DataFrame([table.frame[name] for name in dict.fromkeys(names)])
 
     def origin(self, data: "Dataset", remarks: list[str], *, quiet: bool) -> "Origin":
-        from steelyard.report._data import Origin
+        from steelyard._report.data import Origin
 
         splits = splits_of(self.columns(data.table), quiet=quiet)
         notes = [*data.notes, *_roles(data)]
@@ -76,7 +76,7 @@ class Reporting:
         if self.report is None:
             yield
             return
-        from steelyard.report._page import deliver
+        from steelyard._report.page import deliver
 
         try:
             deliver(make, self.report)
@@ -91,8 +91,8 @@ class Reporting:
 def resampling_report(
     data: "Dataset", run: "Resampling", method: str, remarks: list[str], seed: int
 ) -> str:
-    from steelyard.report._data import Origin
-    from steelyard.report._resampling import resampling_page
+    from steelyard._report.data import Origin
+    from steelyard._report.resampling import resampling_page
 
     roles = {
         "Carried along, and not measured: {}.": [n for n in (data.group, data.time) if n],

@@ -91,8 +91,8 @@ class _Job:
             self._print(totals, remarks)
 
     def in_parts(self, cluster: Cluster) -> None:
+        from steelyard._io.write_parts import check_parted_output
         from steelyard.cli._streamed_resample import require_streamable, resample_in_parts
-        from steelyard.io._write_parts import check_parted_output
 
         require_streamable(self.method, self.sampler)
         check_parted_output(self.output, str(self.source.file))
@@ -132,7 +132,7 @@ class _Job:
 
 
 def _sampler(name: str, ratio: float | None, neighbors: int | None, run: Run) -> Any:
-    from steelyard._registry import METHODS, find_method
+    from steelyard._recipes.registry import METHODS, find_method
 
     method = find_method(name)
     if not method.resamples:

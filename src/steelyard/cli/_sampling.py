@@ -8,18 +8,19 @@ import numpy as np
 import polars as pl
 
 from steelyard._core.arrays import Indices
+from steelyard._io import listing as _listing
+from steelyard._io.cells import Cells
+from steelyard._io.open_parts import open_parts
+from steelyard._io.part_labels import TableLabels, count_labels
+from steelyard._io.parts import PartedTable
+from steelyard._io.sample import Allowance, bytes_per_row, draw_sample, require_room
+from steelyard._partitioned.choices import systematic_quotas
+from steelyard._runner import Runner
 from steelyard.cli._cluster import Cluster
 from steelyard.cli._loading import Dataset, Whole, load, read_options, with_roles
 from steelyard.cli._options import Reading, Run, Source
-from steelyard.distributed._choices import systematic_quotas
-from steelyard.distributed._runner import Runner
-from steelyard.distributed._sample import Allowance, bytes_per_row, draw_sample, require_room
 from steelyard.exceptions import InvalidParameterError
-from steelyard.io import LoadedTable, _listing
-from steelyard.io._cells import Cells
-from steelyard.io._open_parts import open_parts
-from steelyard.io._part_labels import TableLabels, count_labels
-from steelyard.io._parts import PartedTable
+from steelyard.io import LoadedTable
 
 FOR_INSPECT = Allowance(200_000, 200_000)
 FOR_COMPARE = Allowance(100_000, 500_000)

@@ -30,9 +30,9 @@ def score(
     cluster: Cluster,
 ) -> None:
     """Write every row with its probability and decision. --goal overrides the model's."""
+    from steelyard._io.write_parts import check_parted_output, is_folder_output
     from steelyard.cli._scoring import score_parts, score_stream
     from steelyard.io import check_output
-    from steelyard.io._write_parts import check_parted_output, is_folder_output
 
     if output == "-" and run.json:
         raise InvalidParameterError("-o - and --json both need standard output. Write to a file.")

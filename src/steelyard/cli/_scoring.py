@@ -11,18 +11,18 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from steelyard.classifier._model import Model
-from steelyard.classifier._streaming import Seen, Stream
-from steelyard.cli._newer import Features, open_for, read_for, ties_before
+from steelyard._io.output import output_format
+from steelyard._io.parts import Part
+from steelyard._io.pieces import naming
+from steelyard._io.write import write_batches
+from steelyard._io.write_parts import Rows, write_parts
+from steelyard._models.model import Model
+from steelyard._models.streaming import Seen, Stream
+from steelyard._runner import Runner
+from steelyard._workflows.scoring_input import Features, open_for, read_for, ties_before
 from steelyard.cli._options import Reading, Run
 from steelyard.cli._output import tell
-from steelyard.distributed._runner import Runner
 from steelyard.io import LoadedTable
-from steelyard.io._output import output_format
-from steelyard.io._parts import Part
-from steelyard.io._pieces import naming
-from steelyard.io._write import write_batches
-from steelyard.io._write_parts import Rows, write_parts
 
 
 @dataclass(frozen=True)

@@ -8,30 +8,30 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Indices
 from steelyard._core.labels import Labels
+from steelyard._features.leakage_checks import find_suspects
 from steelyard._features.raw import read_features
-from steelyard._features.suspects import find_suspects
-from steelyard._registry import METHODS, find_method
-from steelyard.cli._loading import Dataset
-from steelyard.cli._options import Reading, Source
-from steelyard.cli._rebalancing import Totals
-from steelyard.cli._sampling import count_classes, open_dataset
-from steelyard.distributed._files import Roles, file_source, write_outcome
-from steelyard.distributed._methods import (
+from steelyard._io.part_labels import TableLabels
+from steelyard._partitioned.methods import (
     family_of,
     require_supported,
     resample_source,
     stand_in_for,
 )
-from steelyard.distributed._source import CountedLabels
+from steelyard._partitioned.source import CountedLabels
+from steelyard._recipes.registry import METHODS, find_method
+from steelyard._validation.problem import against_the_rest, refuse_quantity
+from steelyard._workflows.resample_parts import Roles, file_source, write_outcome
+from steelyard.cli._loading import Dataset
+from steelyard.cli._options import Reading, Source
+from steelyard.cli._rebalancing import Totals
+from steelyard.cli._sampling import count_classes, open_dataset
 from steelyard.exceptions import DataError, InvalidParameterError
-from steelyard.io._part_labels import TableLabels
-from steelyard.model_selection._problem import against_the_rest, refuse_quantity
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from steelyard.distributed._runner import Runner
-    from steelyard.io._parts import PartedTable
+    from steelyard._io.parts import PartedTable
+    from steelyard._runner import Runner
 
 
 def require_streamable(method: str, sampler: Any) -> None:

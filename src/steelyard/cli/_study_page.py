@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from steelyard._studies.verdict import WORDS
 from steelyard.cli._loading import Dataset
 from steelyard.cli._output import Page, class_summary
 from steelyard.model_selection import Interval, Result, Study
-from steelyard.model_selection._verdict import WORDS
 
 _SCHEMES = {
     "stratified": "stratified folds",

@@ -14,10 +14,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from steelyard._decisions.costs import decide
+from steelyard._decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
+from steelyard._decisions.holdout import HOLDOUT, caveats, holdout_share, set_aside
+from steelyard._decisions.rules import OffsetRule, ThresholdRule, TieSplittingRule
 from steelyard._delegation import declines, fit_clone, routing_enabled, takes
 from steelyard._params import N_JOBS, SEED, Rule, Seed, check_params, integer
-from steelyard.decision._costs import decide
-from steelyard.decision._evidence import (
+from steelyard._validation.out_of_fold import (
     Evidence,
     Split,
     class_scores,
@@ -26,11 +29,8 @@ from steelyard.decision._evidence import (
     make_splits,
     out_of_fold,
 )
-from steelyard.decision._goals import GOAL, Facts, Goal, GoalName, as_goal
-from steelyard.decision._holdout import HOLDOUT, caveats, holdout_share, set_aside
-from steelyard.decision._rules import Cut, Quota, Shift
-from steelyard.decision._target import WeightedLabels
-from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard._validation.target import WeightedLabels
+from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 
 SPLITS = Rule(
@@ -192,7 +192,7 @@ class ThresholdClassifier(ClassifierWrapper):
             evidence = Evidence(class_scores(model, X), target, hasattr(model, "predict_proba"))
 
         prior, self._grouped = target.totals / target.totals.sum(), groups is not None
-        self._decide_by(goal, Facts.gather(prior, positive, evidence, unseen=not splits))
+        self._decide_by(goal, RuleInputs.gather(prior, positive, evidence, unseen=not splits))
         self.estimator_, self.classes_, self.n_splits_ = model, target.classes, len(splits)
         self.pos_label_ = None if positive is None else target.classes.tolist()[positive]
         return self
@@ -221,12 +221,14 @@ class ThresholdClassifier(ClassifierWrapper):
         to_split = MethodMapping().add(caller="fit", callee="split")
         return super().get_metadata_routing().add(splitter=self.cv, method_mapping=to_split)
 
-    def _decide_by(self, goal: Goal, facts: Facts) -> None:
+    def _decide_by(self, goal: Goal, facts: RuleInputs) -> None:
         rule = goal._rule(facts)
         self._facts, self._rule, self.class_prior_ = facts, rule, facts.prior
         self._goal = goal
-        self.threshold_ = rule.threshold if isinstance(rule, Cut | Quota) else None
-        self.offsets_ = rule.offsets if isinstance(rule, Shift) else None
+        self.threshold_ = (
+            rule.threshold if isinstance(rule, ThresholdRule | TieSplittingRule) else None
+        )
+        self.offsets_ = rule.offsets if isinstance(rule, OffsetRule) else None
         for caveat in caveats(goal, facts, grouped=self._grouped):
             warnings.warn(caveat, SteelyardWarning, stacklevel=3)
 

@@ -9,13 +9,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._decisions.costs import Costs
 from steelyard._delegation import fit_clone, takes
 from steelyard._params import NONE, check_params, did_you_mean, instance, one_of, real
-from steelyard.decision._costs import Costs
-from steelyard.decision._target import WeightedLabels
-from steelyard.decision._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard._stats.confusion import ratio
+from steelyard._validation.target import WeightedLabels
+from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError
-from steelyard.metrics._confusion import ratio
 
 ClassCosts = Costs | Mapping[Any, float]
 

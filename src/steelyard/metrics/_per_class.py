@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from steelyard._params import NONE, one_of
+from steelyard._stats.confusion import Confusion, ratio
+from steelyard._stats.inputs import as_label_pair, as_labels, as_weights, check_pos_label
 from steelyard.exceptions import DataError, SteelyardWarning
-from steelyard.metrics._confusion import Confusion, ratio
-from steelyard.metrics._inputs import as_label_pair, as_labels, as_weights, check_pos_label
 
 Average = Literal["binary", "micro", "macro", "weighted"] | None
 AVERAGE = one_of("binary", "micro", "macro", "weighted") | NONE

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from steelyard._params import BOOLEAN, Rule, integer, one_of, real
+from steelyard._stats.confusion import Confusion
 from steelyard.exceptions import InvalidParameterError
 from steelyard.metrics._balanced_index import weigh_by_dominance
-from steelyard.metrics._confusion import Confusion
 from steelyard.metrics._per_class import averaged, count_per_class
 
 _ZERO_DIVISION = one_of("warn") | Rule("0 or 1", lambda value: value in (0, 1))

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from steelyard._params import instance, one_of, real
+from steelyard._stats.inputs import as_label_pair, as_weights
 from steelyard.exceptions import DataError
-from steelyard.metrics._inputs import as_label_pair, as_weights
 from steelyard.metrics._per_class import (
     AVERAGE,
     Average,

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steelyard._params import Rule, check_params, integer, one_of, real
+from steelyard._stats.confusion import ratio
+from steelyard._stats.inputs import as_labels
 from steelyard.exceptions import DataError, InvalidParameterError
-from steelyard.metrics._confusion import ratio
-from steelyard.metrics._inputs import as_labels
 
 _RULES = {
     "n_categories": one_of("auto")

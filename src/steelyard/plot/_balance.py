@@ -7,12 +7,12 @@ from typing import Any, Self
 
 from matplotlib.axes import Axes
 
+from steelyard._report.words import percent
 from steelyard._tables import Target
 from steelyard.exceptions import DataError
 from steelyard.plot._display import Display
 from steelyard.plot._style import BLUE
 from steelyard.plot._text import label, make_legible
-from steelyard.report._words import percent
 
 _MOST_CLASSES = 200
 

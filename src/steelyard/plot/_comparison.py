@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 
 from steelyard._diagnostics.of_study import spans_of
 from steelyard._params import one_of
+from steelyard._studies.results import LOWER_IS_BETTER
+from steelyard._studies.verdict import WORDS
 from steelyard.exceptions import InvalidParameterError
 from steelyard.model_selection import Interval, Study
-from steelyard.model_selection._results import LOWER_IS_BETTER
-from steelyard.model_selection._verdict import WORDS
 from steelyard.plot._display import STUDY, Display
 from steelyard.plot._style import BLUE, GREY, GUIDE, VERMILION, legend_above
 from steelyard.plot._text import label

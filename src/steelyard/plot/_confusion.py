@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.metrics import confusion_matrix
 
+from steelyard._report.words import percent
+from steelyard._stats.confusion import ratio
+from steelyard._stats.inputs import as_label_pair, as_weights
 from steelyard.exceptions import DataError
-from steelyard.metrics._confusion import ratio
-from steelyard.metrics._inputs import as_label_pair, as_weights
 from steelyard.plot._display import Display
 from steelyard.plot._text import label, make_legible
-from steelyard.report._words import percent
 
 _MOST_CLASSES = 200
 _MOST_WRITTEN = 12

@@ -13,9 +13,9 @@ from steelyard._diagnostics import of_study
 from steelyard._diagnostics.ranking import Ranking
 from steelyard._features.raw import positive_code
 from steelyard._params import instance
+from steelyard._stats.inputs import as_numbers, as_weights
 from steelyard._tables import Target
 from steelyard.exceptions import DataError, InvalidParameterError
-from steelyard.metrics._inputs import as_numbers, as_weights
 from steelyard.model_selection import Study
 from steelyard.plot._style import axes_or_new
 

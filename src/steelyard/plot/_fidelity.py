@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from sklearn.base import clone
 
 from steelyard._params import NONE, has_methods, instance, integer, one_of
+from steelyard._report.words import ERRORS, random_sampling
 from steelyard._tables import Target, as_table
 from steelyard.exceptions import DataError
 from steelyard.metrics import Fidelity, SampleError, sample_fidelity
@@ -16,7 +17,6 @@ from steelyard.plot._display import Display
 from steelyard.plot._sampled import named_class
 from steelyard.plot._style import BLUE, GREY, VERMILION, legend_above
 from steelyard.plot._text import label
-from steelyard.report._words import ERRORS, random_sampling
 
 _STYLES: dict[str, dict[str, Any]] = {
     "better": {"marker": "^", "color": BLUE, "label": "closer"},

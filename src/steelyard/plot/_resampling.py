@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
-from steelyard._diagnostics.fates import Fates, fates_of, on_a_plane
+from steelyard._diagnostics.row_provenance import Fates, fates_of, on_a_plane
 from steelyard._features.raw import read_features
 from steelyard._params import has_methods, integer
 from steelyard._tables import Target

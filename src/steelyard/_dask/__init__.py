@@ -1,0 +1,1 @@
+"""Dask collections and clusters. No other package imports Dask."""

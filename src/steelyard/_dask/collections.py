@@ -1,0 +1,271 @@
+"""`fit_resample` on a Dask data frame or array.
+
+The passes that decide run at once, on whichever scheduler is in use. The result is lazy.
+"""
+
+from __future__ import annotations
+
+import logging
+import warnings
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import dask
+import numpy as np
+
+from steelyard._core.arrays import Array, Indices
+from steelyard._core.labels import Labels
+from steelyard._core.plan import Plan
+from steelyard._dask.cluster import cluster_memory
+from steelyard._dask.partitions import (
+    Opaque,
+    Partitions,
+    as_node,
+    collections_of,
+    fingerprint,
+    is_pandas,
+    stacked,
+)
+from steelyard._kernels.threads import serial_blas
+from steelyard._partitioned.choices import Choice
+from steelyard._partitioned.growing import Order
+from steelyard._partitioned.methods import (
+    Outcome,
+    find_targets,
+    require_supported,
+    resample_source,
+)
+from steelyard._partitioned.source import Source
+from steelyard._runner import Result, Results, Runner, free_memory
+from steelyard._tables import Target, as_table, length_of, take_rows
+from steelyard._tables.dispatch import is_a
+from steelyard.exceptions import DataError, SteelyardWarning
+
+_LONG_SECONDS = 60
+_WINDOW = 64  # Parts in one call of `dask.compute`, whose results all arrive together.
+
+
+def fit_collection(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> None:
+    find_targets(sampler, _open(sampler, X, y, carried)[0])
+
+
+def resample_collection(
+    sampler: Any, X: Any, y: Any, carried: dict[str, Any], params: dict[str, Any]
+) -> tuple[Any, ...]:
+    if params:
+        require_supported(sampler)
+        raise TypeError(f"{type(sampler).__name__} takes no parameter {next(iter(params))!r}.")
+    source, empties = _open(sampler, X, y, carried)
+    *outputs, indices = _assemble(sampler, source, resample_source(sampler, source), empties)
+    if sampler._selects_rows:
+        sampler.sample_indices_ = indices
+    return tuple(outputs)
+
+
+class _CollectionRunner(Runner):
+    """Its items are those of `Source.map`, whose handles are delayed."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        super().__init__(n_jobs)
+        self._client = None
+        if is_a(
+            client := getattr(dask.base.get_scheduler(), "__self__", 0), "distributed", "Client"
+        ):
+            self._client = client
+            self.n_slots, self.n_jobs = max(1, sum(client.nthreads().values())), 1  # type: ignore[union-attr]
+
+    def memory(self) -> int:
+        return free_memory() if self._client is None else cluster_memory(self._client)
+
+    def _results(
+        self, function: Callable[..., Result], items: Iterable[Any], shared: tuple[Any, ...]
+    ) -> Results[Result]:
+        common, items = as_node((function, shared)), iter(items)
+        while jobs := list(islice(items, max(_WINDOW, 4 * self.n_slots))):
+            calls = [dask.delayed(_call)(handle, as_node(own), common) for handle, own in jobs]
+            yield from (result.value for result in _compute(*calls))
+
+
+def _call(handle: Any, own: Opaque, common: Opaque) -> Opaque:
+    function, shared = common.value
+    return Opaque(function((handle, own.value), *shared))
+
+
+def _compute(*delayed: Any) -> Any:
+    with warnings.catch_warnings(), serial_blas:
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return dask.compute(*delayed)
+
+
+@dataclass(frozen=True)
+class _Held:
+    """X, y, whatever else follows the rows, and last their numbers in the whole table."""
+
+    members: tuple[Any, ...]
+
+    @property
+    def features(self) -> Any:
+        return self.members[0]
+
+
+def _stack(parts: list[_Held]) -> _Held:
+    return _Held(tuple(map(stacked, zip(*(part.members for part in parts), strict=True))))
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What the first pass found in a partition."""
+
+    classes: Array
+    counts: Indices
+    n_rows: int
+    checksum: int
+
+
+def _labels_of(y: Any, start: int) -> Labels:
+    try:
+        return Target(y).labels
+    except DataError as error:
+        raise DataError(f"In the partition of y that starts at row {start:,}: {error}") from None
+
+
+def _checksum(labels: Labels, mark: int) -> int:
+    return zlib.crc32(np.ascontiguousarray(labels.codes).tobytes(), mark)
+
+
+def _see(y: Any, start: int, mark: int) -> Opaque:
+    labels = _labels_of(y, start)
+    return Opaque(_Seen(labels.classes, labels.counts, len(labels), _checksum(labels, mark)))
+
+
+class _Chunk:
+    def __init__(self, facts: Opaque, *members: Any) -> None:
+        self.start, self._seen, self._code_of = facts.value
+        self._members = members
+
+    def __sizeof__(self) -> int:
+        return Opaque(self._members).__sizeof__()
+
+    def open(self) -> _Chunk:
+        (X, y, *_), seen = self._members, self._seen
+        labels = _labels_of(y, self.start)
+        if length_of(X) != seen.n_rows or _checksum(labels, fingerprint(X)) != seen.checksum:
+            raise DataError(
+                "X or y gave other rows, or another order, when it was computed again, as after a "
+                "shuffle or a random sample. Persist the frame, or save it, before taking X and y."
+            )
+        self.codes = self._code_of[labels.codes]
+        return self
+
+    def features(self) -> Any:
+        return self._members[0]
+
+    def take(self, rows: Indices) -> _Held:
+        return _Held((*(take_rows(member, rows) for member in self._members), self.start + rows))
+
+
+def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source, list[Any]]:
+    """The source, and an empty partition of each input."""
+    require_supported(sampler)
+    if y is None:
+        Target(y)  # It says what is wrong.
+    if X.ndim < 2:
+        raise DataError(
+            "X must be 2D, with a row for each sample. For a single feature, use X[:, None] or "
+            "X.to_frame()."
+        )
+    if (isinstance(y, np.ndarray) or is_a(y, "dask.array", "Array")) and y.shape[1:] == (1,):
+        y = y[:, 0]
+    inputs = {name: Partitions.of(v) for name, v in {"X": X, "y": y, **carried}.items()}
+    (measures,) = _compute({name: own.measures for name, own in inputs.items()})
+    lengths = {name: [length for length, _ in own] for name, own in measures.items()}
+    n_rows = sum(lengths["X"])
+    for name, own in lengths.items():
+        if sum(own) != n_rows:
+            raise DataError(
+                f"X and {name} have inconsistent numbers of samples: {n_rows} and {sum(own)}. "
+                f"Give one value of {name} for each row of X."
+            )
+    empty = inputs["X"].empty
+    width = int(np.prod(empty.shape[1:]))
+    if not (n_rows and width):
+        as_table(empty if width else np.empty((1, 0)))  # It says what is wrong.
+
+    bounds = np.unique(np.cumsum([0, *lengths["X"]]))
+    starts = bounds[:-1].tolist()
+    members = list(zip(*(own.cut_at(lengths[n], bounds) for n, own in inputs.items()), strict=True))
+    marks = [mark for length, mark in measures["X"] if length]
+    looks = [
+        dask.delayed(_see)(own[1], start, mark)
+        for own, start, mark in zip(members, starts, marks, strict=True)
+    ]
+    seen = [result.value for result in _compute(*looks)]
+    kinds = {part.classes.dtype.kind for part in seen}
+    dtype = None if len(kinds) == 1 or kinds <= set("iuf") else object
+    every = Labels.encode(np.concatenate([part.classes for part in seen], dtype=dtype))
+    codes = np.split(every.codes, np.cumsum([len(part.classes) for part in seen])[:-1])
+    counts, handles = np.zeros((len(seen), every.n_classes), np.int64), []
+    for n, part in enumerate(seen):
+        counts[n, codes[n]] = part.counts
+        handles.append(dask.delayed(_Chunk)(as_node((starts[n], part, codes[n])), *members[n]))
+
+    sampler.n_features_in_ = width
+    vars(sampler).pop("feature_names_in_", None)
+    if is_pandas(empty) and all(isinstance(name, str) for name in empty.columns):
+        sampler.feature_names_in_ = np.array(empty.columns, dtype=object)
+    run = _CollectionRunner(getattr(sampler, "n_jobs", None))
+    source = Source(run, handles, every.classes, counts, width, 8 * width, _stack, _tell_cost)
+    return source, [own.empty for own in inputs.values()]
+
+
+def _tell_cost(message: str, seconds: float) -> None:
+    logging.getLogger("steelyard").info(message)
+    if seconds > _LONG_SECONDS:
+        warnings.warn(message, SteelyardWarning, stacklevel=2)
+
+
+def _assemble(sampler: Any, source: Source, outcome: Outcome, empties: list[Any]) -> list[Any]:
+    growth, choices = outcome.growth, outcome.choices
+    sizes = [choice.size(counts) for choice, counts in zip(choices, source.counts, strict=True)]
+    numbers = [n for n, size in enumerate(sizes) if size] or [0]
+    sizes = [sizes[n] for n in numbers] + ([] if growth is None else list(map(len, growth.batches)))
+    starts = np.cumsum([0, *sizes]).tolist()
+    renumber = sampler._sampling_type == "over-sampling"
+    smoothed = getattr(sampler, "shrinkage", None) is not None
+    floats = smoothed and not is_pandas(empties[0]) and empties[0].dtype.kind in "fiub"
+
+    parts = [dask.delayed(_kept)(source.handles[n], as_node(choices[n])) for n in numbers]
+    if growth is not None:
+        common = as_node((growth.grower, growth.gathered.held))
+        parts += [dask.delayed(_made)(as_node(batch), common) for batch in growth.batches]
+    empties, divisions = [*empties, np.empty(0, np.int64)], None
+    if renumber:
+        parts = [dask.delayed(_grown)(*pair, floats) for pair in zip(parts, starts, strict=False)]
+        empties = _grown(Opaque(empties), 0, floats).value
+        divisions = (*starts[:-1], starts[-1] - 1)
+    return collections_of(parts, sizes, empties, divisions)
+
+
+def _kept(chunk: _Chunk, choice: Opaque) -> Opaque:
+    chosen: Choice = choice.value
+    return Opaque(chunk.open().take(chosen.rows(chunk.codes)).members)
+
+
+def _made(batch: Opaque, common: Opaque) -> Opaque:
+    order: Plan | Order = batch.value
+    grower, held = common.value
+    plan, (X, *others) = grower.plan(order), held.members
+    made = grower.sampler._apply(plan, as_table(X), False)
+    return Opaque((made, *(take_rows(member, plan.source) for member in others)))
+
+
+def _grown(part: Opaque, start: int, as_floats: bool) -> Opaque:
+    """As in memory, over-sampling restarts the index, and noise makes an array float64."""
+    X, *others = (
+        rows.set_axis(range(start, start + len(rows))) if is_pandas(rows) else rows
+        for rows in part.value
+    )
+    return Opaque([X.astype(np.float64, copy=False) if as_floats else X, *others])

@@ -1,0 +1,1 @@
+"""Goals, and the decision rules that meet them."""

@@ -1,0 +1,185 @@
+"""Goals. Each turns what `fit` has learned into a decision rule."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._decisions.offsets import search_offsets
+from steelyard._decisions.rules import (
+    DecisionRule,
+    PriorRule,
+    ThresholdRule,
+)
+from steelyard._params import instance, one_of, real
+from steelyard._stats.confusion import Confusion
+from steelyard._stats.threshold_counts import ThresholdCounts
+from steelyard._validation.out_of_fold import Evidence
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True, eq=False)
+class RuleInputs:
+    """All that a goal may use, so that another goal needs no other fit."""
+
+    prior: NDArray[np.float64]
+    positive: int | None
+    evidence: Evidence | None
+    tally: ThresholdCounts | None = None
+    unseen: bool = False  # Whether the shipped model itself gave the held-out scores.
+
+    @classmethod
+    def gather(
+        cls, prior: Any, positive: int | None, evidence: Evidence | None, *, unseen: bool
+    ) -> RuleInputs:
+        tally = None
+        if evidence is not None and positive is not None:
+            target = evidence.target
+            tally = ThresholdCounts.of(
+                target.codes == positive, evidence.scores[:, positive], target.weights
+            )
+        return cls(prior, positive, evidence, tally, unseen)
+
+    def one_against_rest(self, goal: Goal) -> tuple[int, ThresholdCounts]:
+        goal._require_positive(self.positive, len(self.prior))
+        if self.positive is None or self.tally is None:
+            raise _no_scores()
+        return self.positive, self.tally
+
+
+def _no_scores() -> InvalidParameterError:
+    return InvalidParameterError(
+        "This goal needs held-out scores, and the model has kept none. Fit with a searched goal "
+        "such as 'mcc'; any goal can follow that."
+    )
+
+
+class Goal(ABC):
+    #: Whether the rule is found on held-out scores. If not, it is a formula on probabilities.
+    searched: ClassVar[bool] = False
+
+    @abstractmethod
+    def _rule(self, facts: RuleInputs) -> DecisionRule: ...
+
+    @property
+    @abstractmethod
+    def _measure_name(self) -> str:
+        """The figure that shows how well the goal is met."""
+
+    @property
+    def _needs_holdout(self) -> bool:
+        """Whether the held-out scores must be those of the model that is shipped."""
+        return False
+
+    def _require_positive(self, positive: int | None, n_classes: int) -> None:
+        """Refuse many classes, if the goal is about one."""
+        if positive is None:
+            raise InvalidParameterError(
+                f"{self!r} is about one class, but y has {n_classes} classes. Name that class with "
+                "pos_label (--positive on the command line)."
+            )
+
+
+@dataclass(frozen=True)
+class Prior(Goal):
+    def __str__(self) -> str:
+        return "every row that is likelier than average"
+
+    @property
+    def _measure_name(self) -> str:
+        return "g_mean"
+
+    def _require_positive(self, positive: int | None, n_classes: int) -> None:
+        return
+
+    def _rule(self, facts: RuleInputs) -> DecisionRule:
+        if facts.positive is None:
+            return PriorRule(facts.prior)
+        return ThresholdRule(facts.positive, float(facts.prior[facts.positive]))
+
+
+class BestMeasure(Goal):
+    searched = True
+
+    @abstractmethod
+    def _measure(self, counts: Confusion) -> Any: ...
+
+    def _require_positive(self, positive: int | None, n_classes: int) -> None:
+        return
+
+    def _rule(self, facts: RuleInputs) -> DecisionRule:
+        if facts.positive is None and facts.evidence is not None:
+            return search_offsets(facts.evidence, self._measure)
+        positive, tally = facts.one_against_rest(self)
+        return ThresholdRule(positive, tally.curve.best_threshold(self._measure))
+
+
+@dataclass(frozen=True)
+class BestRate(BestMeasure):
+    name: Literal["mcc", "f1", "g_mean"]
+
+    def __str__(self) -> str:
+        return "the best " + {"mcc": "MCC", "f1": "F1", "g_mean": "G-mean"}[self.name]
+
+    @property
+    def _measure_name(self) -> str:
+        return self.name
+
+    def _measure(self, counts: Confusion) -> Any:
+        return getattr(counts, self.name)
+
+
+@dataclass(frozen=True)
+class FBeta(BestMeasure):
+    """The goal of the best F-β on held-out rows.
+
+    Parameters
+    ----------
+    beta : float
+        Recall matters `beta` times as much as precision.
+
+    Examples
+    --------
+    >>> FBeta(2)
+    FBeta(beta=2)
+    """
+
+    beta: float
+
+    def __post_init__(self) -> None:
+        real(0, open_low=True).check("beta", self.beta, "FBeta")
+
+    def __str__(self) -> str:
+        return f"the best F{self.beta:g}"
+
+    @property
+    def _measure_name(self) -> str:
+        return "f_beta"
+
+    def _measure(self, counts: Confusion) -> Any:
+        return counts.f_beta(self.beta)
+
+
+GoalName = Literal["prior", "mcc", "f1", "g_mean", "g-mean"]
+
+_NAMED: dict[str, Goal] = {
+    "prior": Prior(),
+    "mcc": BestRate("mcc"),
+    "f1": BestRate("f1"),
+    "g_mean": BestRate("g_mean"),
+    "g-mean": BestRate("g_mean"),
+}
+GOAL = one_of(*_NAMED) | instance("a goal such as Costs(...) or MinRecall(...)", Goal)
+
+
+def as_goal(goal: GoalName | Goal) -> Goal:
+    return _NAMED[goal] if isinstance(goal, str) else goal
+
+
+def goal_argument(goal: Goal) -> Any:
+    """The goal as a user gives it: by its name, if it has one."""
+    return next((name for name, named in _NAMED.items() if named == goal), goal)

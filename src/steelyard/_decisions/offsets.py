@@ -1,0 +1,80 @@
+"""The search for a rule among many classes: one offset per class, improved in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steelyard._decisions.rules import Codes, OffsetRule, Scores, additive, best_other
+from steelyard._stats.confusion import Confusion
+from steelyard._stats.threshold_curve import best_cut, rank_and_cut, running_total
+from steelyard._validation.out_of_fold import Evidence
+
+Measure = Callable[[Confusion], Any]
+
+_MAX_SWEEPS = 10
+_ROUNDING = 1e-12
+
+
+def search_offsets(evidence: Evidence, measure: Measure) -> OffsetRule:
+    """Raise the mean over classes of `measure`, each class taken against the rest.
+
+    The best offset of one class is found exactly while the others stay fixed, so the result is a
+    local optimum, and no worse than the plain rule or than rescaling by the prior.
+    """
+    target = evidence.target
+    weights = np.ones(len(target.codes)) if target.weights is None else target.weights
+    counted = weights > 0
+    scores = additive(evidence.scores[counted], evidence.are_probabilities)
+    codes, weights = target.codes[counted], weights[counted]
+
+    def value_of(offsets: Scores) -> float:
+        decided = (scores + offsets).argmax(axis=1)
+        hits = np.bincount(codes, weights * (decided == codes), len(offsets))
+        flagged = np.bincount(decided, weights, len(offsets))
+        return float(measure(_counts(hits, flagged, target.totals, weights.sum())).mean())
+
+    starts = [np.zeros(len(target.classes))]
+    if evidence.are_probabilities and target.totals.all():
+        starts.append(-np.log(target.totals / target.totals.max()))
+    offsets = max(starts, key=value_of)
+    best = value_of(offsets)
+    for _ in range(_MAX_SWEEPS):
+        before = best
+        for code in range(len(offsets)):
+            trial = offsets.copy()
+            trial[code] -= _best_lead(scores + offsets, code, codes, weights, measure)
+            if (value := value_of(trial)) > best + _ROUNDING:
+                offsets, best = trial, value
+        if best == before:
+            break
+    return OffsetRule(offsets, evidence.are_probabilities)
+
+
+def _best_lead(scores: Scores, code: int, codes: Codes, weights: Scores, measure: Measure) -> float:
+    """By how much class `code` should have to lead its best rival to be chosen."""
+    rival = best_other(scores, code)
+    # Equal leads that differ only by rounding cannot be told apart once an offset is added.
+    lead = np.round(scores[:, code] - scores[np.arange(len(scores)), rival], 9)
+    order, taken, leads = rank_and_cut(lead)
+    leads[[0, -1]] += [1, -1]  # Clear of every row, so that no tie decides the two extremes.
+    codes, rival, weights = codes[order], rival[order], weights[order]
+    total = np.zeros(len(leads))
+    for each in range(scores.shape[1]):
+        own = weights * (codes == each)
+        if each == code:
+            hits, flagged = running_total(own, taken), running_total(weights, taken)
+        else:
+            # A rival keeps its rows until `code` takes them.
+            lost = (running_total(part * (rival == each), taken) for part in (own, weights))
+            hits, flagged = (so_far[-1] - so_far for so_far in lost)
+        total += measure(_counts(hits, flagged, own.sum(), weights.sum()))
+    return float(leads[best_cut(total)])
+
+
+def _counts(hits: Any, flagged: Any, support: Any, everything: float) -> Confusion:
+    counts = hits, flagged - hits, support - hits, everything - support - flagged + hits
+    # Differences of sums of weights may round to just below zero.
+    return Confusion(*(np.maximum(count, 0) for count in counts))

@@ -1,0 +1,146 @@
+"""How decisions turned out, with 95% intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._decisions.costs import Costs
+from steelyard._decisions.goals import FBeta, Goal
+from steelyard._decisions.rules import ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._stats.binomial import Side, as_drawn, tilted
+from steelyard._stats.confusion import Confusion, ratio
+from steelyard._stats.intervals import TAIL, Estimate, Moments, rate
+from steelyard._stats.threshold_counts import ThresholdCounts
+
+_DRAWS = 1000
+_MOST_DRAWN_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionMatrix:
+    """The weight of the rows by true and decided class, and the sums of their squared weights."""
+
+    weights: Floats
+    squares: Floats
+
+    @classmethod
+    def of(
+        cls, truth: Indices, decided: Indices, weights: Floats | None, size: int
+    ) -> ConfusionMatrix:
+        weights = np.ones(len(truth)) if weights is None else weights
+        cell = truth * size + decided
+        return cls(
+            *(
+                np.bincount(cell, w, size**2).astype(float).reshape(size, -1)
+                for w in (weights, weights**2)
+            )
+        )
+
+    def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
+        return ConfusionMatrix(self.weights + other.weights, self.squares + other.squares)
+
+    def precision(self, positive: int) -> Estimate:
+        """Its interval allows for classes whose rows weigh differently, as a sample's do."""
+        rest = np.arange(len(self.weights)) != positive
+        sides = [
+            Side(
+                self.weights[rows, positive].sum(),
+                self.squares[rows, positive].sum(),
+                float(ratio(self.squares[rows].sum(), self.weights[rows].sum())),
+            )
+            for rows in (~rest, rest)
+        ]
+        hits, trials, tilt = as_drawn(*sides)
+        drawn = rate(hits, trials, trials)
+        value = float(ratio(sides[0].weight, sides[0].weight + sides[1].weight))
+        return Estimate(value, tilted(drawn.low, 1 / tilt), tilted(drawn.high, 1 / tilt))
+
+    @classmethod
+    def under(
+        cls, rule: ThresholdRule | TieSplittingRule | TopKRule, tally: ThresholdCounts
+    ) -> ConfusionMatrix:
+        """Two classes, the second positive: what the rule does to the rows of the tally."""
+        cuts = np.arange(len(tally.rows))
+        if isinstance(rule, TopKRule):
+            place = float(np.interp(rule.share * tally.rows[-1], tally.rows, cuts))
+        else:
+            place = float(np.count_nonzero(tally.floors[1:] > rule.threshold))
+            place += rule.tie_share if isinstance(rule, TieSplittingRule) else 0
+
+        def split(*totals: Floats) -> Floats:
+            flagged = np.array([np.interp(place, cuts, total) for total in totals])
+            return np.column_stack([[total[-1] for total in totals] - flagged, flagged])
+
+        return cls(split(tally.fp, tally.tp), split(tally.fp_squares, tally.tp_squares))
+
+    def estimate(self, figure: Callable[[Floats], Any]) -> Estimate:
+        """By the Bayesian bootstrap, with a little added so that no empty cell looks certain."""
+        unit = ratio(self.squares.sum(axis=1), self.weights.sum(axis=1))[:, None]
+        unit = np.where(self.weights > 0, ratio(self.squares, self.weights), unit)
+        n_draws = int(np.clip(_MOST_DRAWN_CELLS // unit.size, 40, _DRAWS))
+        rows = ratio(self.weights, unit) + 1 / len(unit)
+        draws = np.random.RandomState(0).gamma(rows, size=(n_draws, *rows.shape)) * unit
+        value = float(figure(self.weights))
+        low, high = np.quantile(figure(draws), [TAIL, 1 - TAIL])
+        return Estimate(value, min(value, float(low)), max(value, float(high)))
+
+
+def _each_class(cells: Floats) -> Confusion:
+    tp, truly, named = np.einsum("...ii->...i", cells), cells.sum(axis=-1), cells.sum(axis=-2)
+    rest = truly.sum(axis=-1, keepdims=True) - truly - named + tp
+    return Confusion(*(np.maximum(count, 0) for count in (tp, named - tp, truly - tp, rest)))
+
+
+def measure(goal: Goal, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:
+    """The usual figures for the positive class, or their means over the classes; and the goal's."""
+    weights, squares = cells.weights, cells.squares
+    judged = np.flatnonzero(weights.sum(axis=1)) if positive is None else [positive]
+
+    def of(figure: Callable[[Confusion], Any]) -> Estimate:
+        return cells.estimate(lambda drawn: figure(_each_class(drawn))[..., judged].mean(axis=-1))
+
+    if positive is None:
+        found = {"recall": of(lambda c: c.recall), "precision": of(lambda c: c.precision)}
+    else:
+        hits, flagged = weights[positive, positive], weights[:, positive].sum()
+        found = {
+            "recall": rate(hits, weights[positive].sum(), squares[positive].sum()),
+            "precision": cells.precision(positive),
+            "alert_rate": rate(flagged, weights.sum(), squares.sum()),
+        }
+    found |= {
+        "f1": of(lambda c: c.f1),
+        "g_mean": of(lambda c: c.g_mean),
+        "mcc": of(lambda c: c.mcc),
+    }
+    if isinstance(goal, FBeta):
+        found["f_beta"] = of(goal._measure)
+    if isinstance(goal, Costs) and not goal._per_row:
+        prices = goal._prices(len(weights), positive)
+        found["cost"] = cells.estimate(
+            lambda drawn: (drawn * prices).sum(axis=(-2, -1)) / drawn.sum(axis=(-2, -1))
+        )
+    return found
+
+
+def measure_rows(
+    goal: Goal,
+    truth: Indices,
+    decided: Indices,
+    weights: Floats | None,
+    *,
+    n_classes: int,
+    positive: int | None,
+    X: Any,
+) -> dict[str, Estimate]:
+    """As `measure`; `X` holds any costs that differ by row."""
+    found = measure(goal, ConfusionMatrix.of(truth, decided, weights, n_classes), positive)
+    if isinstance(goal, Costs) and goal._per_row:
+        costs = goal._incurred(truth == positive, decided == positive, X)
+        found["cost"] = Moments.of(costs, weights).mean
+    return found

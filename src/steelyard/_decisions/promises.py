@@ -1,0 +1,235 @@
+"""Goals that are stated for new rows: a least recall, a least precision, and an alert budget."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from steelyard._decisions.goals import Goal, RuleInputs
+from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._params import BOOLEAN, real
+from steelyard._stats.binomial import (
+    as_drawn,
+    chance_of_at_least,
+    effective,
+    fewest_trials,
+    tilted,
+)
+from steelyard.exceptions import DataError
+
+_SHARE = real(0, 1, open_low=True, open_high=True)
+_STARTS = 4  # Of the sequence of tests; each flags four times as many rows as the one before.
+
+
+class Promise(Goal):
+    """A least value of some rate, which holds with a stated confidence."""
+
+    searched = True
+    confidence: float
+
+    @property
+    @abstractmethod
+    def _least(self) -> float: ...
+
+    def __post_init__(self) -> None:
+        _SHARE.check(self._measure_name, self._least, type(self).__name__)
+        real(0.5, 1, open_high=True).check("confidence", self.confidence, type(self).__name__)
+
+    @property
+    def _needs_holdout(self) -> bool:
+        return True
+
+    @property
+    def _positives_needed(self) -> int:
+        return fewest_trials(self._least, 1 - self.confidence)
+
+    def __str__(self) -> str:
+        return (
+            f"a {self._measure_name} of at least {self._least:g} with "
+            f"{100 * self.confidence:g}% confidence"
+        )
+
+    def _too_few(self, found: str) -> DataError:
+        return DataError(
+            f"Promising {self} takes at least {self._positives_needed} positive rows that the "
+            f"model is not fitted on, but {found}. Collect more positives, or lower the "
+            f"{self._measure_name} or the confidence."
+        )
+
+
+@dataclass(frozen=True)
+class MinRecall(Promise):
+    """The goal of finding at least a given share of the positives among new rows.
+
+    The threshold is the highest order statistic of held-out positives' scores that keeps the
+    promise (Tong, Feng and Li, 2018). Drift, or rows that depend on each other, void it.
+
+    Parameters
+    ----------
+    recall : float
+        Between 0 and 1.
+    confidence : float, default=0.95
+        The share of training sets for which the rule's true recall is at least `recall`.
+
+    Examples
+    --------
+    >>> print(MinRecall(0.9))
+    a recall of at least 0.9 with 95% confidence
+    """
+
+    recall: float
+    confidence: float = 0.95
+
+    @property
+    def _least(self) -> float:
+        return self.recall
+
+    @property
+    def _measure_name(self) -> str:
+        return "recall"
+
+    def _rule(self, facts: RuleInputs) -> DecisionRule:
+        positive, tally = facts.one_against_rest(self)
+        hits, trials = effective(tally.tp, tally.tp[-1], tally.tp_squares[-1])
+        kept = chance_of_at_least(hits, trials, self.recall) <= (1 - self.confidence) * (1 + 1e-9)
+        if not kept.any():
+            raise self._too_few(f"there are {trials:.0f}")
+        cut = int(kept.argmax())
+        # Just below the order statistic, so that its ties are flagged however they are rounded.
+        below = tally.floors[cut] - 1e-9 * abs(tally.floors[cut]) - 1e-300
+        return ThresholdRule(positive, float(max(below, tally.thresholds[cut])))
+
+
+@dataclass(frozen=True)
+class MinPrecision(Promise):
+    """The goal of flagging as much as possible while a given share of the alerts is right.
+
+    Thresholds are tried from high to low, each with an exact binomial test on held-out rows, until
+    one fails. Drift, a change of prevalence, or rows that depend on each other, void the promise.
+
+    Parameters
+    ----------
+    precision : float
+        Between 0 and 1.
+    confidence : float, default=0.95
+        The chance of getting a rule whose true precision is below `precision` is at most
+        1 − `confidence`.
+
+    Examples
+    --------
+    >>> MinPrecision(0.5, confidence=0.9)
+    MinPrecision(precision=0.5, confidence=0.9)
+    """
+
+    precision: float
+    confidence: float = 0.95
+
+    @property
+    def _least(self) -> float:
+        return self.precision
+
+    @property
+    def _measure_name(self) -> str:
+        return "precision"
+
+    @property
+    def _positives_needed(self) -> int:
+        return fewest_trials(self.precision, (1 - self.confidence) / _STARTS)
+
+    def _rule(self, facts: RuleInputs) -> DecisionRule:
+        positive, tally = facts.one_against_rest(self)
+        cuts = tally.ladder()
+        hits, trials, tilt = as_drawn(*tally.sides(cuts))
+        least = min(tilted(self.precision, tilt), 1 - 1e-9)
+        needed = fewest_trials(least, (1 - self.confidence) / _STARTS)
+        starts = np.searchsorted(tally.rows[cuts], needed * 4 ** np.arange(_STARTS))
+        # One mistake among the first few rows would end a single sequence. So it starts afresh at
+        # fixed places, which share the risk; a test that passes hands its share on (Wiens, 2003).
+        fresh = np.bincount(starts.clip(max=len(cuts) - 1), minlength=len(cuts)) / _STARTS
+        share, best = 0.0, None
+        for step, p_value in enumerate(chance_of_at_least(hits, trials, least)):
+            share += fresh[step]
+            if share and p_value <= share * (1 - self.confidence):
+                best = cuts[step]
+            else:
+                share = 0.0
+        if best is not None:
+            return ThresholdRule(positive, float(tally.thresholds[best]))
+        if (found := tally.tp[-1] ** 2 / tally.tp_squares[-1]) < self._positives_needed:
+            raise self._too_few(f"there are {found:.0f}")
+        if found < needed:
+            raise DataError(
+                f"Each held-out row of another class counts as {tilt:,.3g} positives, so promising "
+                f"{self} takes {needed:,} held-out positives, but there are {found:,.0f}. Use "
+                "more rows of the other classes, or lower the precision or the confidence."
+            )
+        top, precisions = (
+            min(starts[0], len(cuts) - 1),
+            (tally.tp / (tally.tp + tally.fp).clip(1e-300))[cuts],
+        )
+        closest = top + int(precisions[top:].argmax())
+        raise DataError(
+            f"No threshold can promise {self}. The closest flags {tally.rows[cuts[closest]]:,} "
+            f"held-out rows, with a precision of {precisions[closest]:.2f}. Lower the "
+            "precision or the confidence, or collect more positives."
+        )
+
+
+@dataclass(frozen=True)
+class Budget(Goal):
+    """The goal of flagging a given share of the rows: those with the highest scores.
+
+    Parameters
+    ----------
+    share : float
+        Between 0 and 1.
+    exact : bool, default=False
+        By default the threshold is the one that flags `share` of the held-out rows, so new rows
+        are flagged at about that rate. Of the rows tied at it, as many as the budget has room for
+        are flagged, evenly spaced in the order given. With True, each call to `predict` flags the
+        top `share` of its own rows, rounded down, and the earlier of tied rows.
+
+    Examples
+    --------
+    >>> print(Budget(0.01))
+    alerts for 1% of the rows
+    """
+
+    share: float
+    _: KW_ONLY
+    exact: bool = False
+
+    searched = True
+
+    def __post_init__(self) -> None:
+        _SHARE.check("share", self.share, "Budget")
+        BOOLEAN.check("exact", self.exact, "Budget")
+
+    def __str__(self) -> str:
+        return f"alerts for {100 * self.share:g}% of the rows"
+
+    @property
+    def _measure_name(self) -> str:
+        return "alert_rate"
+
+    @property
+    def _needs_holdout(self) -> bool:
+        # A refitted model has other ties than the models of the folds.
+        return not self.exact
+
+    def _rule(self, facts: RuleInputs) -> DecisionRule:
+        positive, tally = facts.one_against_rest(self)
+        if self.exact:
+            return TopKRule(positive, float(self.share))
+        flagged = (tally.tp + tally.fp) / (tally.tp[-1] + tally.fp[-1])
+        cut = int(np.searchsorted(flagged[:-1], self.share + 1e-12, side="right")) - 1
+        threshold = float(tally.thresholds[cut])
+        room = float((self.share - flagged[cut]) / (flagged[cut + 1] - flagged[cut]))
+        if tally.rows[cut + 1] - tally.rows[cut] == 1 or room < 1e-9:
+            return ThresholdRule(positive, threshold)
+        tie = float(tally.floors[cut + 1])
+        slack = 1e-9 * abs(tie) + 1e-300
+        floor = max(tie - slack, float(tally.thresholds[cut + 1]))
+        return TieSplittingRule(positive, max(threshold, tie + slack), floor, min(room, 1.0))

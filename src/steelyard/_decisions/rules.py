@@ -1,0 +1,128 @@
+"""Decision rules. Each turns scores, one column per class, into the code of a class per row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Scores = NDArray[Any]
+Codes = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class ThresholdRule:
+    """The positive class if its score is above the threshold, else the best of the others."""
+
+    positive: int
+    threshold: float
+
+    def decide(self, scores: Scores) -> Codes:
+        return _flag(scores[:, self.positive] > self.threshold, self.positive, scores)
+
+
+@dataclass(frozen=True)
+class TieSplittingRule:
+    """As `ThresholdRule`, and also `tie_share` of the rows between `floor` and the threshold."""
+
+    positive: int
+    threshold: float
+    floor: float
+    tie_share: float
+
+    def tied(self, scores: Scores) -> NDArray[np.bool_]:
+        return (scores[:, self.positive] > self.floor) & (
+            scores[:, self.positive] <= self.threshold
+        )
+
+    def decide(self, scores: Scores, ties_before: int = 0) -> Codes:
+        """A tied row is flagged when the ties so far have earned one more whole alert."""
+        tied, flagged = self.tied(scores), scores[:, self.positive] > self.threshold
+        earned = np.floor((ties_before + np.arange(tied.sum() + 1)) * self.tie_share + 1e-9)
+        flagged[tied] = np.diff(earned) > 0
+        return _flag(flagged, self.positive, scores)
+
+
+@dataclass(frozen=True)
+class TopKRule:
+    """The highest `share` of the rows at hand; of tied rows, the earlier."""
+
+    positive: int
+    share: float
+
+    def decide(self, scores: Scores) -> Codes:
+        flagged = np.zeros(len(scores), dtype=bool)
+        order = np.argsort(-scores[:, self.positive], kind="stable")
+        flagged[order[: int(self.share * len(scores) + 1e-9)]] = True
+        return _flag(flagged, self.positive, scores)
+
+
+@dataclass(frozen=True)
+class PerRowCostRule:
+    """The positive class if the loss that an alert is expected to avert exceeds its cost."""
+
+    positive: int
+
+    def decide(self, scores: Scores, false_alarm: Any, hit: Any, miss: Any) -> Codes:
+        p = scores[:, self.positive]
+        return _flag(p * miss > (1 - p) * false_alarm + p * hit, self.positive, scores)
+
+
+@dataclass(frozen=True, eq=False)
+class PriorRule:
+    """The class whose probability is the largest multiple of its prior."""
+
+    prior: NDArray[np.float64]
+
+    def decide(self, scores: Scores) -> Codes:
+        # A class without weight has no prior to divide by, and is never chosen.
+        return (scores / np.where(self.prior > 0, self.prior, np.inf)).argmax(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class CostMatrixRule:
+    """The class with the least expected cost under `matrix[truth, decision]`."""
+
+    matrix: NDArray[np.float64]
+
+    def decide(self, scores: Scores) -> Codes:
+        return (scores @ self.matrix).argmin(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class OffsetRule:
+    """The class with the largest score once each class's offset is added."""
+
+    offsets: NDArray[np.float64]
+    of_probabilities: bool
+
+    def decide(self, scores: Scores) -> Codes:
+        return (additive(scores, self.of_probabilities) + self.offsets).argmax(axis=1)
+
+
+DecisionRule = (
+    ThresholdRule
+    | TieSplittingRule
+    | TopKRule
+    | PerRowCostRule
+    | PriorRule
+    | CostMatrixRule
+    | OffsetRule
+)
+
+
+def _flag(flagged: NDArray[np.bool_], positive: int, scores: Scores) -> Codes:
+    return np.where(flagged, positive, best_other(scores, positive))
+
+
+def additive(scores: Scores, of_probabilities: bool) -> Scores:
+    """Scores on a scale where an offset makes sense: logarithms, if they are probabilities."""
+    return np.log(np.maximum(scores, 1e-15)) if of_probabilities else scores
+
+
+def best_other(scores: Scores, code: int) -> NDArray[Any]:
+    """For each row, the class with the highest score apart from `code`."""
+    best = np.delete(scores, code, axis=1).argmax(axis=1)
+    return best + (best >= code)

@@ -1,0 +1,149 @@
+"""Columns and rows that would make any result look better than it is."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._core.labels import Labels
+from steelyard._stats.threshold_curve import threshold_curve
+from steelyard._tables import Column, Table
+
+_MOST_ROWS = 200_000  # A sample shows an id or a leak just as well.
+_LEAST_ROWS = 20
+_LEAST_CLASS_ROWS = 8
+_NEARLY_UNIQUE = 0.98
+_LEAK_AUC = 0.99
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|uuid|key|index|no|number|serial)$|[a-z]I[dD]$|^(?i:id)[\W_]|编号|序号"
+)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    kind: Literal["id", "leak", "entity", "constant", "duplicates"]
+    column: int | None
+    message: str
+
+
+def find_suspects(table: Table, labels: Labels | None, *, grouped: bool = False) -> list[Suspect]:
+    """`grouped` says that folds keep related rows together already."""
+    if sparse.issparse(table.native):
+        return []
+    found = [] if grouped else repeated_rows(count_repeated_rows(table), table.n_rows)
+    if table.n_rows > _MOST_ROWS:
+        rows = _sample(table.n_rows, labels)
+        table, labels = table.take(rows), None if labels is None else labels.take(rows)
+    for position in range(table.n_columns):
+        suspect = _judge(table, position, labels)
+        if suspect and not (grouped and suspect.kind == "entity"):
+            found.append(suspect)
+    return found
+
+
+def count_repeated_rows(table: Table) -> int:
+    """Rows that equal an earlier row in every column."""
+    identity = np.zeros(table.n_rows, np.int64)
+    for position in range(table.n_columns):
+        codes = table.column(position).as_category().values
+        distinct, identity = np.unique(
+            identity * (int(codes.max()) + 1) + codes, return_inverse=True
+        )
+        if len(distinct) == table.n_rows:
+            return 0
+    return table.n_rows - len(distinct)
+
+
+def repeated_rows(repeats: int, n_rows: int) -> list[Suspect]:
+    if repeats < 0.01 * n_rows:
+        return []
+    message = (
+        f"{repeats:,} of {n_rows:,} rows repeat an earlier row's features. If they are "
+        "copies of one record, remove them: a model is flattered by rows that it has seen."
+    )
+    return [Suspect("duplicates", None, message)]
+
+
+def _sample(n_rows: int, labels: Labels | None) -> Indices:
+    rng = np.random.default_rng(0)
+    classes = (
+        [np.arange(n_rows)] if labels is None else list(map(labels.rows, range(labels.n_classes)))
+    )
+    each = max(1, _MOST_ROWS // len(classes))
+    return np.sort(np.concatenate([rng.permutation(rows)[:each] for rows in classes]))
+
+
+def _judge(table: Table, position: int, labels: Labels | None) -> Suspect | None:
+    column, subject = table.column(position), "C" + table.describe(position)[1:]
+    codes = column.as_category().values
+    n_distinct = np.count_nonzero(np.bincount(codes))
+    named_id = bool(table.names and _ID_NAME.search(str(table.names[position])))
+    if n_distinct == 1:
+        state = "is empty" if column.missing.all() else "has the same value in every row"
+        return Suspect("constant", position, f"{subject} {state}, so it tells nothing.")
+    if table.n_rows < _LEAST_ROWS:
+        return None
+    if n_distinct >= _NEARLY_UNIQUE * table.n_rows and _could_be_id(column, named_id):
+        return Suspect(
+            "id",
+            position,
+            f"{subject} looks like an id: nearly every row has its own value. Drop it, or a model "
+            "may learn the order of the file.",
+        )
+    if labels is not None and (auc := _best_auc(column, codes, labels)) >= _LEAK_AUC:
+        return Suspect(
+            "leak",
+            position,
+            f"{subject} alone tells the classes apart (AUC {auc:.3f}). If it is known only after "
+            "the outcome, it is a leak: drop it.",
+        )
+    entity = column.kind == "category" or (column.kind == "integer" and named_id)
+    if entity and n_distinct >= max(100, table.n_rows / 100):
+        return Suspect(
+            "entity",
+            position,
+            f"{subject} has {n_distinct:,} values that recur. If it names customers, patients or "
+            "the like, group by it, so that none is in both the training and the test rows.",
+        )
+    return None
+
+
+def _could_be_id(column: Column, named_id: bool) -> bool:
+    if column.kind != "integer":
+        return column.kind == "category"
+    values = column.floats()[~column.missing]
+    counts_rows = np.ptp(values) < 2 * len(values) or (np.diff(values) > 0).all()
+    return named_id or bool(counts_rows)
+
+
+def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
+    """How well this column alone finds a class: the best of two, the worst of many."""
+    aucs = []
+    for code in np.flatnonzero(labels.counts >= _LEAST_CLASS_ROWS)[:20]:
+        truth = labels.codes == code
+        rankings = [_rate_in_other_rows(codes, truth)]
+        if column.kind != "category":
+            values = column.floats()
+            for filling in (
+                {np.nanmin(values) - 1, np.nanmax(values) + 1} if column.missing.any() else {0}
+            ):
+                filled = np.nan_to_num(values, nan=float(filling))
+                rankings += [filled, -filled]
+        aucs.append(max(threshold_curve(truth, scores).roc_auc for scores in rankings))
+        if labels.n_classes == 2:
+            return aucs[0] if labels.counts.min() >= _LEAST_CLASS_ROWS else 0.0
+    return min(aucs, default=0.0)
+
+
+def _rate_in_other_rows(codes: Indices, truth: Mask) -> Floats:
+    """For each row, the share of the class among the other half of the rows with its value."""
+    half, rates = np.random.default_rng(0).random(len(codes)) < 0.5, np.empty(len(codes))
+    for side in (half, ~half):
+        hits, seen = (np.bincount(codes[~side], w, codes.max() + 1) for w in (truth[~side], None))
+        rates[side] = ((hits + truth.mean()) / (seen + 1))[codes[side]]
+    return rates

@@ -1,0 +1,1 @@
+"""Reads tables as people save them, and writes them. `steelyard.io` is its public face."""

@@ -1,0 +1,175 @@
+"""Find the files of a table that is given as a folder or a glob, and tell when to stream one."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+from polars.exceptions import PanicException
+
+from steelyard._io.cells import Log, listed
+from steelyard._io.encoding import decode
+from steelyard._io.options import ReadOptions
+from steelyard._io.parquet import _panics_unprinted
+from steelyard._io.source import binary_format, load_bytes, text_format
+from steelyard.exceptions import DataError
+
+LARGE_BYTES = 256 * 2**20
+LARGE_CELLS = 32 * 2**20  # Parquet can pack that many into a far smaller file.
+_USUAL_PACKING = 4
+_TABLE_NAME = re.compile(r"(?i)\.(parquet|parq|pq|(csv|tsv|tab)(\.gz)?)$")
+_PLAIN_NAME = re.compile(r"(?i)(?!readme|licen[cs]e)[^.]*(\.(txt|dat|data|\d+))?(\.gz)?$")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path  # Absolute, for workers that start in another folder.
+    name: str  # As the user would write it.
+    size: int
+    keys: tuple[tuple[str, str | None], ...] = ()  # From folders named like `year=2024`.
+
+
+def should_stream(path: str | Path | None, options: ReadOptions | None = None) -> bool:
+    """Whether `path` is a folder, a glob, or a large file of Parquet or delimited text.
+
+    Large is above 256 MiB (a quarter of that if gzipped), or above 2**25 cells of Parquet.
+    """
+    if path is None or str(path) == "-":
+        return False
+    if not os.path.isfile(path):
+        return os.path.isdir(path) or is_glob(path)
+    options = options or ReadOptions()
+    try:
+        with open(path, "rb") as file:
+            head, size = file.read(2**16), os.fstat(file.fileno()).st_size
+        if packed := head.startswith(b"\x1f\x8b"):
+            head, size = zlib.decompressobj(wbits=31).decompress(head, 2**16), size * _USUAL_PACKING
+        kind = options.format or binary_format(head)
+        if kind == "parquet" and not packed:
+            return size > LARGE_BYTES or _count_cells(Path(path)) > LARGE_CELLS
+        if size <= LARGE_BYTES:
+            return False
+        lines = head[: head.rfind(b"\n") // 4 * 4 if b"\0" in head else head.rfind(b"\n")]
+        kind = kind or text_format(decode(lines, options.encoding, Log())[0], Path(path))
+    except (OSError, zlib.error, DataError, pl.exceptions.PolarsError, PanicException):
+        return False  # The reader of whole files says what is wrong.
+    return kind in ("csv", "tsv")
+
+
+def _count_cells(file: Path) -> int:
+    with _panics_unprinted():
+        scan = pl.scan_parquet(file.absolute(), glob=False)
+        return scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+
+
+def is_glob(path: str | Path) -> bool:
+    return bool(re.search(r"[*?]|\[.+\]", str(path))) and not os.path.lexists(path)
+
+
+def root_of(path: str | Path) -> Path:
+    """The file or folder that `path` names, or the folder in which a glob starts to search."""
+    if not is_glob(path):
+        return Path(path)
+    return Path(*takewhile(lambda step: not re.search(r"[*?\[]", step), Path(path).parts))
+
+
+def list_files(path: str | Path, log: Log) -> list[File]:
+    """The table's files in natural order, in which part-2 comes before part-10."""
+    if str(path) == "-":
+        raise DataError("Standard input can be read only once. Save it to a file, and name that.")
+    root = root_of(path)
+    try:
+        if is_glob(path):
+            found = _matches(str(path), root, log)
+        elif root.is_dir():
+            found = _tables_in(root, log)
+        elif root.is_file():
+            return [File(root.absolute(), str(path), root.stat().st_size)]
+        else:
+            if not root.exists():
+                load_bytes(root, log)  # It says what is wrong.
+            raise DataError(f"{str(path)!r} can be read only once. Save it to a file.")
+        if not found:
+            raise DataError(
+                f"There is no Parquet or CSV file {'matching' if is_glob(path) else 'in'} "
+                f"{str(path)!r}. Check the path."
+            )
+        # A link or two overlapping matches must not bring the same rows in twice.
+        once = {os.path.realpath(file): file for file in sorted(found, key=_natural, reverse=True)}
+        return [
+            File(file.absolute(), str(file), file.stat().st_size, _keys(file, root))
+            for file in sorted(once.values(), key=_natural)
+        ]
+    except OSError as error:
+        raise DataError(
+            f"Cannot read {str(error.filename or path)!r}: {error.strerror}. "
+            "Check the path and its permissions."
+        ) from None
+
+
+def _matches(pattern: str, root: Path, log: Log) -> list[Path]:
+    found: list[Path] = []
+    for match in map(Path, glob.glob(pattern, recursive=True)):
+        if not any(map(_is_hidden, match.relative_to(root).parts)):
+            found += _tables_in(match, log) if match.is_dir() else [match]
+    return found
+
+
+def _tables_in(folder: Path, log: Log) -> list[Path]:
+    files = list(_visible_files(folder, set()))
+    named = {file for file in files if _TABLE_NAME.search(file.name)}
+    tables = named | {file for file in files if file not in named and _is_parquet(file)}
+    tables = tables or {file for file in files if _PLAIN_NAME.match(file.name)}
+    if tables and (others := sorted(str(file) for file in files if file not in tables)):
+        log.warnings.append(
+            f"Left out {listed(others, 5)}, not named as Parquet or CSV. To choose the files "
+            "yourself, give a glob."
+        )
+    return list(tables)
+
+
+def _visible_files(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    for entry in sorted(folder.iterdir()):
+        if entry.name in ("_delta_log", ".hoodie"):
+            raise DataError(
+                f"{str(folder)!r} is a Delta or Hudi table, whose files may hold deleted rows. "
+                "Export its current version as plain Parquet."
+            )
+        if not _is_hidden(entry.name):
+            yield from _visible_files(entry, seen) if entry.is_dir() else [entry]
+
+
+def _is_hidden(name: str) -> bool:
+    marks = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return marks or name.endswith((".crc", "$folder$"))
+
+
+def _is_parquet(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(4) == b"PAR1" and not file.name.endswith((".tmp", ".bak", "~"))
+
+
+def _natural(file: Path) -> tuple[list[list[str | int]], str]:
+    steps = (enumerate(re.split(r"([0-9]+)", step)) for step in file.parts)
+    return [[int(run) if at % 2 else run for at, run in step] for step in steps], str(file)
+
+
+def _keys(file: Path, root: Path) -> tuple[tuple[str, str | None], ...]:
+    pairs = (step.partition("=") for step in file.parent.relative_to(root).parts)
+    return tuple(
+        (unquote(key), None if value == _HIVE_NULL else unquote(value))
+        for key, equals, value in pairs
+        if key and equals
+    )

@@ -1,0 +1,74 @@
+"""Column names: making them unique, and finding the one that a user means."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from steelyard._io.cells import Log, listed, shown
+from steelyard._params import did_you_mean
+from steelyard.exceptions import DataError
+
+
+def fold(text: str) -> str:
+    """`text` without the differences of case, width and spacing that people do not mean."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def numbered(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def unique_names(written: Sequence[str | None], log: Log) -> list[str]:
+    """Trim names, name the empty ones by position, and number the repeats."""
+    trimmed = [
+        " ".join(unicodedata.normalize("NFC", name or "").replace("\ufeff", "").split())
+        for name in written
+    ]
+    reserved = set(trimmed)
+    copies: dict[str, int] = {}
+    names, unnamed, repeated = [], [], []
+    for position, given in enumerate(trimmed):
+        name = stem = given or numbered(position)
+        if stem in copies or (not given and stem in reserved):
+            while name in reserved:
+                copies[stem] = copies.get(stem, 1) + 1
+                name = f"{stem}_{copies[stem]}"
+            if given:
+                repeated.append(name)
+        if not given:
+            unnamed.append(name)
+        copies.setdefault(stem, 1)
+        reserved.add(name)
+        names.append(name)
+    if unnamed:
+        log.notes.append(f"Columns without a name are called {listed(unnamed)}.")
+    if repeated:
+        log.warnings.append(f"Some column names repeat. The repeats are called {listed(repeated)}.")
+    return names
+
+
+def find_column(name: str, columns: Sequence[str]) -> str:
+    if name in columns:
+        return name
+    for key in (fold, _without_separators):
+        wanted = key(name)
+        matches = [column for column in columns if key(column) == wanted]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise DataError(
+                f"The name {shown(name)} fits several columns: {listed(matches)}. "
+                "Spell it exactly as one of them."
+            )
+    if (by_position := f"column_{name.strip()}") in columns:
+        return by_position
+    raise DataError(
+        f"There is no column {shown(name)}.{did_you_mean(name, columns)} "
+        f"The columns are {listed(columns, 40)}."
+    )
+
+
+def _without_separators(name: str) -> str:
+    return re.sub(r"[ _-]", "", fold(name))

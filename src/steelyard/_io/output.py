@@ -1,0 +1,115 @@
+"""Write a file whole or not at all, and never over an input."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from steelyard._io.cells import Log
+from steelyard._io.listing import is_glob, list_files
+from steelyard.exceptions import DataError
+
+_FORMATS = {
+    ".csv": "csv",
+    ".txt": "csv",
+    ".csv.gz": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".tsv.gz": "tsv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+}
+
+
+def output_format(path: str | Path) -> str:
+    name = str(path).lower()
+    if name == "-":
+        return "csv"
+    for ending, kind in _FORMATS.items():
+        if name.endswith(ending):
+            return kind
+    raise DataError(
+        f"Cannot tell which format to write from the name {str(path)!r}. "
+        "End it in .csv, .tsv, .csv.gz, .tsv.gz, .parquet or .xlsx."
+    )
+
+
+def check_output(
+    path: str | Path, *, inputs: Iterable[str | Path | None], table: bool = False
+) -> None:
+    """Raise `DataError` unless `path` can be written and is none of `inputs`, even by a link.
+
+    "-" is standard output as `path` and standard input among `inputs`. With `table`, the name
+    must also end in an extension that `write_table` knows.
+    """
+    if str(path) == "-":
+        return
+    name = repr(str(path))
+    target = Path(os.path.realpath(path))
+    for source in inputs:
+        if source is not None and (_same_file(target, source) or _is_among(target, source)):
+            raise DataError(f"{name} is an input, which is never overwritten. Choose another name.")
+    if os.path.isdir(target) or str(path).endswith(("/", os.sep)):
+        raise DataError(f"{name} is a folder. Name a file in it.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise DataError(f"{name} is not a regular file. Name one, or - for standard output.")
+    if not os.path.isdir(target.parent):
+        raise DataError(f"The folder of {name} does not exist. Create it, or choose another.")
+    if not os.access(target.parent, os.W_OK | os.X_OK) or (
+        os.path.exists(target) and not os.access(target, os.W_OK)
+    ):
+        raise DataError(f"There is no permission to write {name}. Choose another place.")
+    if table:
+        output_format(path)
+
+
+@contextmanager
+def atomic_output(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path to write to, which replaces `path` if the block succeeds.
+
+    On any failure, Ctrl-C included, it is removed and `path` stays as it was. An error of
+    the operating system, such as a full disk, is raised as `DataError`.
+    """
+    if str(path) == "-":
+        raise DataError("This output cannot go to standard output. Name a file.")
+    check_output(path, inputs=())
+    target = Path(os.path.realpath(path))
+    # The same folder, so that renaming is atomic; the same suffix, for writers that go by it.
+    temporary = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix[:20]}")
+    try:
+        temporary.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise DataError(
+            f"Could not write {str(path)!r}: {error.strerror or error}. "
+            "Free some space or choose another place; nothing was changed."
+        ) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _is_among(target: Path, source: str | Path) -> bool:
+    """Whether it is one of the files of a table that is a folder or a glob."""
+    if not target.is_file() or not (os.path.isdir(source) or is_glob(source)):
+        return False
+    return any(_same_file(target, file.path) for file in list_files(source, Log()))
+
+
+def _same_file(target: Path, source: str | Path) -> bool:
+    try:
+        return os.path.samestat(
+            target.stat(), os.fstat(0) if str(source) == "-" else os.stat(source)
+        )
+    except OSError:
+        return False

@@ -1,0 +1,109 @@
+"""A sample that fits in memory: the rare rows, and the others at known rates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard._core.arrays import Indices
+from steelyard._io.part_labels import LabelCodes, TableLabels
+from steelyard._io.parts import Part, PartedTable, stack_tables
+from steelyard._io.pieces import detached
+from steelyard._partitioned.choices import Choice, by_part
+from steelyard._runner import Runner, free_memory
+from steelyard.exceptions import DataError
+from steelyard.io import LoadedTable
+
+_MOST_BYTES, _FEWEST_ROWS = 2**28, 10_000
+_ROWS_PER_RARE_ROW = 5
+_COPIES = 4  # Of a row, while it is gathered and encoded.
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A sample has `least` rows, or up to `most` if the rare class needs them."""
+
+    least: int
+    most: int
+
+    def for_rows_of(self, row_bytes: int) -> Allowance:
+        room = max(_FEWEST_ROWS, _MOST_BYTES // row_bytes)
+        return Allowance(min(self.least, room), min(self.most, room))
+
+    def sizes(self, counts: Indices) -> Indices:
+        """How many rows to draw of each class. The others share what the rarest leaves."""
+        rare = int(np.where(counts > 0, counts, np.inf).argmin())
+        total, n_rare = int(counts.sum()), int(counts[rare])
+        room = min(max(self.least, _ROWS_PER_RARE_ROW * n_rare), self.most)
+        if room >= total:
+            return counts.copy()
+        # A rare class stays rare, or there would be nothing left for a treatment to do.
+        own = min(n_rare, max(1, room // _ROWS_PER_RARE_ROW, room * n_rare // total))
+        others, room = np.delete(counts, rare), room - own
+        for left, count in zip(range(len(others), 0, -1), np.sort(others).tolist(), strict=True):
+            if count * left > room:
+                others = np.minimum(others, max(1, room // left))
+                break
+            room -= count
+        return np.insert(others, rare, own)
+
+
+def bytes_per_row(table: PartedTable) -> int:
+    """As the first rows suggest. Unlike the free memory, that is the same on every machine."""
+    first = table.parts[0]
+    some = first.read(rows=np.arange(min(first.n_rows, 1000)))
+    written = sum(cells.estimated_size() for cells in some._origin.written.values())
+    return max(8, int(some.frame.estimated_size() + written) // some.frame.height)
+
+
+def require_room(n_rows: int, row_bytes: int) -> None:
+    need, have = _COPIES * n_rows * row_bytes, free_memory()
+    if need > have:
+        raise DataError(
+            f"Holding {n_rows:,} rows takes about {need / 1e9:.2g} GB, but only {have / 1e9:.2g} "
+            f"GB is free. Give --sample {have // (2 * _COPIES * row_bytes)}, or fewer."
+        )
+
+
+def strata(table: PartedTable, labels: TableLabels | None) -> Indices:
+    """Rows by part and class. The last class is the rows without a label, which may be all."""
+    if labels is None:
+        return np.array([[part.n_rows] for part in table.parts])
+    return np.column_stack([labels.counts, labels.missing])
+
+
+def draw_sample(
+    table: PartedTable,
+    labels: TableLabels | None,
+    sizes: Indices,
+    seed: int,
+    run: Runner,
+) -> LoadedTable:
+    """`sizes` rows of each of the `strata`, in the table's order, wherever the parts are cut."""
+    counts, coder = strata(table, labels), labels.codes if labels else None
+    rng, totals = np.random.default_rng(seed), counts.sum(axis=0)
+    codes = [*range(len(totals) - 1), -1]
+    ranks = {
+        code: by_part(rng.choice(totals[code], sizes[code], replace=False), counts[:, code])
+        for code in codes
+        if sizes[code] < totals[code]
+    }
+    jobs = [
+        (part, choice)
+        for part in table.parts
+        if (choice := Choice({code: own[part.number] for code, own in ranks.items()})).size(
+            counts[part.number]
+        )
+    ]
+    return stack_tables(list(run.map(_chosen_rows, jobs, coder, label="Reading rows")))
+
+
+def _chosen_rows(job: tuple[Part, Choice], coder: LabelCodes | None) -> LoadedTable:
+    part, choice = job
+    cells = part.cells()
+    if choice.ranks:
+        rows = choice.rows(np.full(part.n_rows, -1) if coder is None else coder.of_cells(cells))
+        cells.frame = detached(cells.frame, rows)
+        cells.lines = None if cells.lines is None else cells.lines[rows]
+    return part.typed(cells)

@@ -1,0 +1,118 @@
+"""Turn typed columns back into text, as the input file wrote them."""
+
+from __future__ import annotations
+
+import json
+
+import polars as pl
+
+from steelyard._io.dates import DateStyle
+from steelyard._io.formulas import guard
+from steelyard._io.numbers import NumberStyle
+from steelyard._io.readings import Style
+from steelyard._io.table import LoadedTable
+
+
+def decimal_mark(like: LoadedTable | None) -> str:
+    styles = like._origin.styles.values() if like else ()
+    comma = any(isinstance(style, NumberStyle) and style.decimal == "," for style in styles)
+    return "," if comma else "."
+
+
+def restore_type(values: pl.Series, original: pl.Series, changed: pl.Series) -> pl.Series:
+    """Undo what blending did to a column's type: a synthetic count is a whole number again."""
+    if values.dtype == original.dtype or not (
+        values.dtype.is_float() and original.dtype.is_numeric()
+    ):
+        return values
+    values = values.fill_nan(None)
+    if not (changed | _equal(values, original)).all():
+        return values  # The caller has put something else under this name.
+    blended = values.round() if original.dtype.is_integer() else values
+    restored = blended.cast(original.dtype, strict=False)
+    if restored.null_count() > values.null_count():
+        return values
+    # Taken from the input, since integers beyond 2**53 do not survive being floats.
+    return original.zip_with(_equal(values, original), restored)
+
+
+def as_written(
+    values: pl.Series, like: LoadedTable, source: pl.Series | None, decimal: str
+) -> pl.Series:
+    """Cells that still hold their input value keep its spelling; the others follow its style."""
+    name = values.name
+    style = like._origin.styles.get(name)
+    written = like._origin.written.get(name)
+    if written is None:
+        return spell(values, style, decimal)
+    original = like.frame[name]
+    if source is None:
+        return _spell_like(values, original, written, style, decimal)
+    kept = _equal(values, original.gather(source))
+    if values.dtype == pl.String and not kept.all():
+        kept |= values.eq_missing(like.labels(name)[0].gather(source))
+    text = written.gather(source)
+    if original.dtype == pl.String:
+        text = guard(text, already_guarded=True)
+    if kept.all():
+        return text
+    return text.zip_with(kept, _spell_like(values, original, written, style, decimal))
+
+
+def spell(values: pl.Series, style: Style, decimal: str) -> pl.Series:
+    dtype = values.dtype
+    if dtype.is_numeric():
+        if not isinstance(style, NumberStyle) or style == NumberStyle():
+            style = NumberStyle(decimal)
+        text = style.spell(values.fill_nan(None) if dtype.is_float() else values)
+    elif dtype in (pl.Date, pl.Datetime):
+        text = (style if isinstance(style, DateStyle) else DateStyle()).spell(values)
+    else:
+        text = guard(plain_text(values))
+    return text.alias(values.name)
+
+
+def plain_text(values: pl.Series) -> pl.Series:
+    """Any column as text, including the types that only Parquet has."""
+    if values.dtype == pl.Duration:
+        return values.dt.to_string("iso")
+    if values.dtype == pl.Binary:
+        return values.bin.encode("hex")
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        texts = [
+            None if value is None else json.dumps(value, ensure_ascii=False, default=str)
+            for value in values.to_list()
+        ]
+        return pl.Series(values.name, texts, pl.String)
+    return values.cast(pl.String)
+
+
+def _spell_like(
+    values: pl.Series, original: pl.Series, written: pl.Series, style: Style, decimal: str
+) -> pl.Series:
+    if values.dtype == original.dtype == pl.Boolean:
+        pairs = (
+            pl.DataFrame({"value": original, "text": written})
+            .drop_nulls()
+            .unique("value", keep="first")
+        )
+        words = {True: "true", False: "false"} | dict(pairs.rows())
+        return values.replace_strict(words, return_dtype=pl.String)
+    if original.dtype.is_float() and isinstance(style, NumberStyle):
+        # A file may mix decimal marks between columns, but a column must not.
+        for mark in ".,":
+            if style.decimal == mark and written.str.contains(mark, literal=True).any():
+                decimal = mark
+    return spell(values, style, decimal)
+
+
+def _equal(values: pl.Series, original: pl.Series) -> pl.Series:
+    if values.dtype != original.dtype:
+        if values.dtype.is_numeric() and original.dtype.is_numeric():
+            original = original.cast(values.dtype if values.dtype.is_float() else pl.Float64)
+            values = values.cast(original.dtype)
+        else:
+            values, original = plain_text(values), plain_text(original)
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+    return values.eq_missing(original)

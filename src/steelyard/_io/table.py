@@ -1,0 +1,105 @@
+"""A table that has been read, with the account of how."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard._io.cells import listed, shown
+from steelyard._io.labels import match_label, merge_labels
+from steelyard._io.names import find_column
+from steelyard._io.readings import Style
+from steelyard._params import did_you_mean
+from steelyard.exceptions import DataError
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What writing needs to know of the file that a table came from."""
+
+    path: Path | None = None
+    written: dict[str, pl.Series] = field(default_factory=dict)
+    styles: dict[str, Style] = field(default_factory=dict)
+    forced: dict[str, str] = field(default_factory=dict)
+    marked_encoding: bool = False
+    conventions: frozenset[str] = frozenset()  # The decimal marks and orders of dates found.
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedTable:
+    """The result of `read_table`.
+
+    Attributes
+    ----------
+    frame : polars.DataFrame
+        The typed table, with nulls for missing values.
+    notes : list of str
+        How the file was read and what was decided.
+    warnings : list of str
+        Decisions that the user should check.
+    declared_target : str or None
+        The target column, where the format names one.
+    """
+
+    frame: pl.DataFrame
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    declared_target: str | None = None
+    _origin: Origin = field(default_factory=Origin, repr=False)
+
+    def column(self, name: str) -> str:
+        """The real name of the column that `name` means, whatever its case and spacing."""
+        return find_column(name, self.frame.columns)
+
+    def type_of(self, name: str) -> str:
+        """One of "integer", "number", "boolean", "date", "datetime", "text" and "other"."""
+        dtype = self.frame[self.column(name)].dtype
+        if dtype.is_numeric():
+            return "integer" if dtype.is_integer() else "number"
+        kinds: dict[object, str] = {pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "datetime"}
+        kinds |= dict.fromkeys((pl.String, pl.Categorical, pl.Enum), "text")
+        return kinds.get(dtype.base_type(), "other")
+
+    def labels(self, name: str) -> tuple[pl.Series, list[str]]:
+        """The column as class labels, and a warning for each class with several spellings.
+
+        Labels are always strings, in the file's commonest spelling of each class. Missing
+        labels stay null.
+        """
+        return self._labels(name, None)
+
+    def _labels(self, name: str, repeats: pl.Series | None) -> tuple[pl.Series, list[str]]:
+        name = self.column(name)
+        values, kind = self.frame[name], self.type_of(name)
+        if kind == "other":
+            raise DataError(
+                f"Column {shown(name)} holds {values.dtype}, which cannot be class labels. "
+                "Choose a column of text, numbers or truth values."
+            )
+        written = self._origin.written.get(name)
+        if written is None:
+            written = values.cast(pl.String)
+        if kind == "text":
+            values = values.cast(pl.String).str.strip_chars().replace("", None)
+        exact = self._origin.forced.get(name) == "text"
+        return merge_labels(values, written, exact=exact, repeats=repeats)
+
+    def _take(self, rows: NDArray[Any]) -> LoadedTable:
+        """These rows, each still with its cells as they were written."""
+        written = {name: cells.gather(rows) for name, cells in self._origin.written.items()}
+        return replace(self, frame=self.frame[rows], _origin=replace(self._origin, written=written))
+
+    def find_label(self, name: str, spelling: str) -> str:
+        """The label in `labels(name)` that `spelling` means: "YES" finds "yes", "1" finds "+1"."""
+        classes = self.labels(name)[0].drop_nulls().unique(maintain_order=True).to_list()
+        label = match_label(str(spelling), classes)
+        if label is None:
+            raise DataError(
+                f"Column {shown(self.column(name))} has no class {shown(spelling)}."
+                f"{did_you_mean(spelling, classes[:1000])} Its classes are {listed(classes, 20)}."
+            )
+        return label

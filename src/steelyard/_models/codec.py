@@ -1,0 +1,111 @@
+"""Dataclasses to JSON and back, led by their annotations.
+
+A document can only fill in the types that the annotations allow at each place, so it cannot name a
+class, a module or a function of its own choice.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from steelyard._core.arrays import Array
+from steelyard._models.tags import TAGS
+from steelyard.exceptions import SteelyardError
+
+ReadArray = Callable[[Any, Any], Array]
+
+
+class Invalid(Exception):
+    """What is wrong with a document, as a clause."""
+
+
+def encode(value: Any, store: Callable[[Array], Any]) -> Any:
+    if isinstance(value, np.ndarray):
+        return store(value)
+    if is_dataclass(value):
+        members = {field.name: encode(getattr(value, field.name), store) for field in fields(value)}
+        return {"type": TAGS[type(value)], **members}
+    if isinstance(value, dict):
+        return {key: encode(item, store) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [encode(item, store) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def decode(value: Any, hint: Any, read: ReadArray, place: str) -> Any:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (UnionType, Union):
+        fitting = [option for option in arguments if _fits(value, option)]
+        exact = [option for option in fitting if option is type(value)]
+        hint = next(iter(exact + fitting), NoneType)
+        origin, arguments = get_origin(hint), get_args(hint)
+    if not _fits(value, hint):
+        raise Invalid(f"{place} has the wrong type")
+    if dtype := _dtype_of(hint):
+        return read(value, dtype)
+    if is_dataclass(hint):
+        return _instance(value, hint, read, place)
+    if origin is tuple:
+        return tuple(
+            decode(item, arguments[0], read, f"{place}[{i}]") for i, item in enumerate(value)
+        )
+    if origin is dict:
+        return {_text(key): decode(item, arguments[1], read, place) for key, item in value.items()}
+    if hint is Any and isinstance(value, list):
+        return [decode(item, Any, read, place) for item in value]
+    return _text(value) if isinstance(value, str) else value
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin = get_origin(hint)
+    if is_dataclass(hint):
+        return isinstance(value, dict) and value.get("type") == TAGS[hint]
+    if _dtype_of(hint) or origin is dict:
+        return isinstance(value, dict)
+    if origin is Literal:
+        return isinstance(value, str) and value in get_args(hint)
+    if origin is tuple or (hint is Any and isinstance(value, list)):
+        return isinstance(value, list)
+    if type(value) is int:
+        return hint in (int, float, Any) and -(2**63) <= value < 2**64
+    if type(value) is float:
+        return hint in (float, Any) and math.isfinite(value)
+    return type(value) is hint or (hint is Any and not isinstance(value, dict))
+
+
+def _instance(value: dict[str, Any], kind: Any, read: ReadArray, place: str) -> Any:
+    hints = _hints(kind)
+    if value.keys() != {"type", *hints}:
+        raise Invalid(f"{place} does not have the keys of a {kind.__name__}")
+    members = {name: decode(value[name], hints[name], read, f"{place}.{name}") for name in hints}
+    try:
+        return kind(**members)
+    except SteelyardError:
+        raise Invalid(f"{place} is no valid {kind.__name__}") from None
+
+
+def _text(text: str) -> str:
+    if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
+        raise Invalid("it holds text that is not Unicode")
+    return text
+
+
+@cache
+def _hints(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in fields(kind)}
+
+
+@cache
+def _dtype_of(hint: Any) -> Any:
+    """The scalar type of `NDArray[...]`, or None for any other annotation."""
+    if get_origin(hint) in (tuple, dict, Literal, None):
+        return hint if isinstance(hint, type) and issubclass(hint, np.generic) else None
+    return next(filter(None, map(_dtype_of, get_args(hint))), None)

@@ -1,0 +1,126 @@
+"""All that a fitted classifier is. A model file holds exactly this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._decisions.costs import Costs, decide
+from steelyard._decisions.goals import BestRate, FBeta, Goal, Prior, RuleInputs
+from steelyard._decisions.holdout import caveats
+from steelyard._decisions.outcomes import ConfusionMatrix, measure, measure_rows
+from steelyard._decisions.promises import Budget, MinPrecision, MinRecall, Promise
+from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._features.schema import Schema
+from steelyard._models.arrays import Blend
+from steelyard._models.drift import Histogram
+from steelyard._models.summary import GoalStatus, Summary
+from steelyard._stats.intervals import Estimate
+from steelyard._stats.odds import rescale
+from steelyard._stats.threshold_counts import ThresholdCounts
+from steelyard._tables import Table, as_table
+from steelyard._validation.out_of_fold import Evidence
+
+_BLOCK_CELLS = 2**23
+_VOID = "Drift, or rows that depend on each other, void the promise."
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Rows of the training table, scored by models that were not fitted on them."""
+
+    rows: Indices
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the command line needs to read a newer file as it read the first."""
+
+    target: str | None = None
+    weight: str | None = None
+    missing: tuple[str, ...] = ()
+    conventions: tuple[str, ...] = ()  # Decimal marks and orders of dates.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    classes: tuple[str | int | float | bool, ...]
+    positive: int | None
+    schema: Schema
+    blend: Blend
+    odds_factors: NDArray[np.float64]  # From the training rows' class shares to `prior`.
+    prior: NDArray[np.float64]
+    goal: Prior | BestRate | FBeta | Costs | MinRecall | MinPrecision | Budget
+    rule: DecisionRule
+    tally: ThresholdCounts | None
+    histograms: tuple[Histogram | None, ...]  # For each column in use but the ids.
+    score_counts: NDArray[np.float64]
+    summary: Summary
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def labels(self) -> Array:
+        return np.array(self.classes)
+
+    @property
+    def judged(self) -> list[int]:
+        return list(range(len(self.classes))) if self.positive is None else [self.positive]
+
+    def probabilities(self, columns: Table, n_jobs: int | None) -> Floats:
+        return rescale(score(self.schema, self.blend, columns, n_jobs), self.odds_factors)
+
+    def with_goal(self, goal: Goal, held_out: HeldOut | None, X: Any = None) -> Model:
+        unseen = self.summary.rows_set_aside > 0
+        facts = RuleInputs(self.prior, self.positive, None, self.tally, unseen)
+        if held_out is not None:
+            facts = RuleInputs.gather(self.prior, self.positive, held_out.evidence, unseen=unseen)
+        rule, status = settle(goal, facts, X, grouped=self.summary.scheme == "grouped")
+        summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
+        return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
+
+
+def score(schema: Schema, blend: Blend, columns: Table, n_jobs: int | None) -> Floats:
+    """A block at a time, so that the encoded rows never fill the memory."""
+    size, rows = max(1, _BLOCK_CELLS // schema.width), np.arange(columns.n_rows)
+    blocks = (as_table(columns.take(rows[at : at + size])) for at in rows[::size])
+    return np.concatenate([blend.probabilities(schema.encode(part), n_jobs) for part in blocks])
+
+
+def threshold_of(rule: DecisionRule) -> float | None:
+    return rule.threshold if isinstance(rule, ThresholdRule | TieSplittingRule) else None
+
+
+def target_of(goal: Goal) -> float | None:
+    if isinstance(goal, Promise):
+        return float(goal._least)
+    return float(goal.share) if isinstance(goal, Budget) else None
+
+
+def settle(
+    goal: Goal, facts: RuleInputs, X: Any, *, grouped: bool
+) -> tuple[DecisionRule, GoalStatus]:
+    """The rule, and what it does to the held-out rows. `X` holds their costs, if it is at hand."""
+    rule, measures = goal._rule(facts), dict[str, Estimate]()
+    per_row = isinstance(goal, Costs) and goal._per_row
+    if facts.evidence is not None and (X is not None or not per_row):
+        held = facts.evidence.target
+        decided = decide(goal, rule, facts.evidence.scores, X)
+        shape: dict[str, Any] = {"n_classes": len(facts.prior), "positive": facts.positive}
+        measures = measure_rows(goal, held.codes, decided, held.weights, **shape, X=X)
+    elif facts.tally is not None and isinstance(rule, ThresholdRule | TieSplittingRule | TopKRule):
+        cells = ConfusionMatrix.under(rule, facts.tally)
+        if facts.positive == 0 and len(facts.prior) == 2:  # As a cost matrix orders them.
+            measures = measure(
+                goal, ConfusionMatrix(cells.weights[::-1, ::-1], cells.squares[::-1, ::-1]), 0
+            )
+        else:
+            measures = measure(goal, cells, 1)
+    notes = [_VOID, *caveats(goal, facts, grouped=grouped)] if isinstance(goal, Promise) else []
+    name = goal._measure_name
+    status: Any = "met" if name in measures else "unknown"
+    return rule, GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes))

@@ -1,0 +1,1 @@
+"""Samplers on a table that comes in partitions."""

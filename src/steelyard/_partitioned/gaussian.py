@@ -1,0 +1,239 @@
+"""GUS on a table in parts: fit the mixture on a sample, count the cells, then draw.
+
+The count also shortlists rows at random in each cell of each part, as many as its quota could be.
+One systematic draw over all cells and parts settles the quotas, so every row has the same chance
+to be in the pool. The pool has room for more rows than are wanted, and the spread draw picks
+among them as it does in memory.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard._algorithms.gaussian import FIT_ROWS, Cells, assign
+from steelyard._algorithms.standard_space import MAX_LEVELS
+from steelyard._algorithms.systematic import draw_from_cells
+from steelyard._core.arrays import Floats, Indices, row_blocks, row_dtype
+from steelyard._core.labels import Labels
+from steelyard._core.points import Points
+from steelyard._core.strategy import Targets
+from steelyard._kernels.mixture import Mixture
+from steelyard._kernels.threads import serial_blas
+from steelyard._partitioned.choices import Choice, Lot, Seed, by_part, new_seed, systematic_quotas
+from steelyard._partitioned.source import Chunk, Source
+from steelyard._partitioned.space import Space, dense_table, hashed, layout_of
+from steelyard._tables import Table, as_table
+from steelyard._tables.view import is_complete
+
+SAME_DRAW_CELLS = (
+    2**22
+)  # A table this small is gathered, and gives the rows that it does in memory.
+POOL_CELLS = 2**23
+_SAMPLED_PARTS = 16
+
+
+class _CompiledMixture(Mixture):
+    """Counting the cells is mostly this one method."""
+
+    def squared_mahalanobis(self, Z: Floats) -> Floats:
+        from steelyard._kernels.whitening_loops import whitened_squares
+
+        squared = np.empty((len(self.weights), Z.shape[1]), Z.dtype)
+        means, whiteners = (np.ascontiguousarray(a, Z.dtype) for a in (self.means, self.whiteners))
+        whitened_squares(Z, means, whiteners, squared)
+        return squared
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    """Numbers and indicators for any rows, by the medians and common categories of a sample."""
+
+    space: Space
+    medians: Floats
+    gappy: Indices
+    levels: list[Indices]
+
+    @classmethod
+    def of(cls, sample: Table) -> _Encoder:
+        columns = [sample.column(j) for j in range(sample.n_columns)]
+        kinds: list[set[str]] = [{"category" if c.missing.all() else c.kind} for c in columns]
+        space = layout_of(kinds, [column.extremes() for column in columns])
+        numbers, levels = space.numbers(sample), []
+        is_complete(sample, numbers, space.number_columns, refuse=False)
+        for position in space.category_columns:
+            keys, counts = np.unique(hashed(columns[position]), return_counts=True)
+            levels.append(keys[np.argsort(-counts, kind="stable")[:MAX_LEVELS]])
+        gappy = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        return cls(space, np.nanmedian(numbers, axis=0), gappy, levels)
+
+    def prepare(self, table: Table) -> tuple[Floats, list[Indices], bool]:
+        numbers = self.space.numbers(table)
+        complete = is_complete(table, numbers, self.space.number_columns, refuse=False)
+        return numbers, [hashed(table.column(j)) for j in self.space.category_columns], complete
+
+    def features(self, prepared: tuple[Floats, list[Indices], bool], rows: Indices) -> Floats:
+        numbers, keys, complete = prepared
+        numbers = numbers.take(rows, axis=0)
+        flags = [k[rows, None] == levels for k, levels in zip(keys, self.levels, strict=True)]
+        if len(self.gappy):
+            flags.append(np.isnan(numbers[:, self.gappy]))
+        if not complete:
+            numbers = np.where(np.isnan(numbers), self.medians, numbers)
+        return np.hstack([numbers, *flags], dtype=np.float64) if flags else numbers
+
+
+@dataclass(frozen=True)
+class _Model:
+    """One class that shrinks."""
+
+    encoder: _Encoder
+    cells: Cells  # Of the sample.
+    n_intervals: int
+    n_rows: int
+    pool_size: int
+    spread: bool
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.cells.mixture.weights) * self.n_intervals
+
+    def place(self, table: Table, rows: Indices) -> Floats:
+        """These rows in the mixture's space."""
+        projection = self.cells.projection
+        Z = np.empty((len(rows), projection.axes.shape[1]), np.float32)
+        if 0 < 2 * len(rows) < table.n_rows:  # With many classes, each converts only its own rows.
+            table, rows = as_table(table.take(rows)), np.arange(len(rows))
+        # A run at a time, and within it a block, so that the numbers stay in the cache.
+        for run in row_blocks(table.n_rows, table.n_columns // 2):
+            first, last = np.searchsorted(rows, [run.start, run.stop])
+            if first < last:
+                prepared = self.encoder.prepare(as_table(table.native[run]))
+                own, out = rows[first:last] - run.start, Z[first:last]
+                for block in row_blocks(len(own), 8 * len(projection.centre)):
+                    out[block] = projection.transform(self.encoder.features(prepared, own[block]))
+        return Z
+
+    def most_for_pool(self, sizes: Indices) -> Indices:
+        return -(-sizes * self.pool_size // self.n_rows)
+
+    def lined_up(self) -> Indices:
+        """The cells, in the order in which a systematic draw goes through them."""
+        component, interval = np.divmod(np.arange(self.n_cells), self.n_intervals)
+        return np.argsort(replace(self.cells, component=component, interval=interval).in_line())
+
+
+@dataclass(frozen=True)
+class _Shortlist:
+    sizes: Indices  # The part's rows in each cell.
+    rows: Indices  # Positions in the part: cell by cell, and in random order within each.
+    Z: Floats | None
+
+
+def thin_out(sampler: Any, source: Source, targets: Targets) -> list[Choice]:
+    counts = source.labels.counts
+    shrinking = [code for code, count in targets.items() if count < counts[code]]
+    if source.n_rows * source.width <= SAME_DRAW_CELLS:
+        whole = source.gather([Choice()] * len(source.handles), "Reading")
+        labels = Labels(source.classes, whole.codes, counts)
+        kept = sampler._plan(as_table(whole.held.features), labels, targets).source
+        kept = kept[labels.among(shrinking)[kept]]
+        return [Choice.only(rows, shrinking) for rows in by_part(kept, source.sizes)]
+
+    rng = sampler._draws()()
+    seed = new_seed(rng)
+    models = _fit(sampler, source, {code: targets[code] for code in shrinking}, seed, rng)
+    sampler._describe({source.labels.label(code): model.cells for code, model in models.items()})
+    del sampler.cells_  # It would have an entry for every row.
+    parts = source.parts_with(models)
+    lists = list(source.map(_shortlist, models, seed, parts=parts, label="Counting the cells"))
+    named: list[list[Indices]] = [[np.empty(0, np.int32)] for _ in source.handles]
+    for code, model in models.items():
+        own = [found.pop(code) for found in lists]
+        _cut_to_quotas(model, own, np.random.default_rng((*seed, 1, code)))
+        drawn = _spread(model, own, targets[code], rng) if model.spread else [o.rows for o in own]
+        for part, rows in zip(parts, drawn, strict=True):
+            named[part].append(rows)
+    return [Choice.only(np.concatenate(rows), shrinking) for rows in named]
+
+
+def _fit(
+    sampler: Any, source: Source, targets: Targets, seed: Seed, rng: np.random.RandomState
+) -> dict[int, _Model]:
+    if not targets:
+        return {}
+    sample = source.gather(_sample(source, list(targets), seed), "Sampling")
+    table = dense_table(sample.held.features)
+    models = {}
+    for code, count in targets.items():
+        own = as_table(table.take(np.flatnonzero(sample.codes == code)))
+        encoder, rows = _Encoder.of(own), np.arange(own.n_rows)
+        points = Points.plain(encoder.features(encoder.prepare(own), rows))
+        cells, Z = sampler._find_cells(points, rows, rng)
+        n_rows = int(source.labels.counts[code])
+        room = min(n_rows, POOL_CELLS // (len(targets) * (Z.shape[1] + 8)))
+        spread = sampler.draw == "spread" and room > count > 0
+        pool_size = room if spread else count
+        models[code] = _Model(encoder, cells, sampler.n_intervals, n_rows, pool_size, spread)
+    return models
+
+
+def _sample(source: Source, classes: list[int], seed: Seed) -> list[Choice]:
+    """Rows of evenly spaced parts, each chosen in proportion to what it holds of the class."""
+    lots: list[dict[int, Lot]] = [{} for _ in source.handles]
+    for code, sizes in enumerate(source.counts.T):
+        quotas = np.zeros_like(sizes)
+        if code in classes:
+            rng = np.random.default_rng((*seed, 2, code))
+            # Parts too small to give their share are cheap to read, so more of them are.
+            share = max(1, min(FIT_ROWS // _SAMPLED_PARTS, int(np.median(sizes[sizes > 0]))))
+            quotas = systematic_quotas(sizes, -(-FIT_ROWS // share), rng) * share
+        for part, quota in enumerate(np.minimum(quotas, sizes).tolist()):
+            lots[part][code] = Lot(quota, (*seed, 3, code, part))
+    return list(map(Choice, lots))
+
+
+def _shortlist(chunk: Chunk, models: dict[int, _Model], seed: Seed) -> dict[int, _Shortlist]:
+    table, lists = dense_table(chunk.features()), {}
+    for code, model in models.items():
+        rows = np.flatnonzero(chunk.codes == code)
+        mixture = _CompiledMixture(**vars(model.cells.mixture))
+        with serial_blas:
+            Z = model.place(table, rows)
+            component, interval = assign(mixture, Z, model.n_intervals)
+        cell = (component * model.n_intervals + interval).astype(np.min_scalar_type(model.n_cells))
+        sizes = np.bincount(cell, minlength=model.n_cells)
+        rng = np.random.default_rng((*seed, 4, code, chunk.start))
+        runs = np.split(np.argsort(cell, kind="stable"), np.cumsum(sizes)[:-1])
+        counts = model.most_for_pool(sizes)
+        picked = np.concatenate(
+            [rng.choice(run, n, replace=False) for run, n in zip(runs, counts, strict=True)]
+        )
+        positions = rows[picked].astype(row_dtype(len(chunk.codes)))
+        lists[code] = _Shortlist(sizes, positions, Z[picked] if model.spread else None)
+    return lists
+
+
+def _cut_to_quotas(model: _Model, lists: list[_Shortlist], rng: np.random.Generator) -> None:
+    """Shorten each part's list to its share of the pool, whose `sizes` it then has."""
+    order, sizes = model.lined_up(), np.array([own.sizes for own in lists])
+    quotas = np.empty_like(sizes)
+    in_line = systematic_quotas(sizes.T[order].ravel(), model.pool_size, rng)
+    quotas[:, order] = in_line.reshape(model.n_cells, -1).T
+    for at, (own, quota) in enumerate(zip(lists, quotas, strict=True)):
+        listed = model.most_for_pool(own.sizes)
+        taken = np.arange(listed.sum()) < np.repeat(np.cumsum(listed) - listed + quota, listed)
+        lists[at] = _Shortlist(quota, own.rows[taken], None if own.Z is None else own.Z[taken])
+
+
+def _spread(
+    model: _Model, pool: list[_Shortlist], count: int, rng: np.random.RandomState
+) -> list[Indices]:
+    """For each part, the positions of its rows among the `count` that are drawn from the pool."""
+    place = np.argsort(model.lined_up())
+    cell = np.concatenate([np.repeat(place, own.sizes) for own in pool])
+    Z = np.concatenate([own.Z for own in pool if own.Z is not None])
+    drawn = by_part(draw_from_cells(cell, count, rng, Z), np.array([len(own.rows) for own in pool]))
+    return [own.rows[positions] for own, positions in zip(pool, drawn, strict=True)]

@@ -1,0 +1,1 @@
+"""The one registry of methods and models, and what their names mean."""

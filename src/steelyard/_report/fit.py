@@ -1,0 +1,189 @@
+"""The report on a fitted classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steelyard._decisions.costs import decide
+from steelyard._decisions.rules import PerRowCostRule
+from steelyard._diagnostics import of_model
+from steelyard._diagnostics.shares import Reliability
+from steelyard._diagnostics.subgroups import Split, read_splits
+from steelyard._features.raw import read_features, read_groups, read_time, read_weights
+from steelyard._models.inputs import known_codes
+from steelyard._models.model import HeldOut, Model
+from steelyard._models.summary import MEASURE_WORDS
+from steelyard._report import scored as _scored
+from steelyard._report import words as _words
+from steelyard._report.charts import Axis
+from steelyard._report.data import SCHEMES, Origin, describe_columns
+from steelyard._report.explorer import Prices, View, make_view
+from steelyard._report.page import deliver, render_card, render_page
+from steelyard._tables import as_table
+from steelyard._validation.problem import Problem, inclusion_rates
+from steelyard.classifier import RareEventClassifier, Summary
+from steelyard.exceptions import DataError, InvalidParameterError
+
+
+@dataclass(frozen=True)
+class Training:
+    """The arguments of `fit`, which a classifier does not keep."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    time: Any = None
+    class_sizes: dict[str, int] | None = None  # Of the table that the rows are a sample of.
+
+
+def model_to_html(
+    classifier: RareEventClassifier, path: str | Path | None, by: Any, given: Training
+) -> str | None:
+    model, held = classifier._fitted(), classifier._held_out
+    if (given.X is None) != (given.y is None):
+        raise InvalidParameterError(
+            "to_html takes both X and y, as they were given to fit, or none."
+        )
+    if held is None and (by is not None or given.X is not None):
+        raise InvalidParameterError(
+            "A loaded model does not know which rows were held out, so it takes no by, X or y. "
+            "For subgroups of newer rows, run steelyard check with --report and --by."
+        )
+    training = None if given.X is None else given
+    splits = [] if by is None or held is None else _splits(by, model, held, training)
+    origin = Origin(target=model.origin.target, splits=splits)
+    return deliver(lambda: fit_page(classifier, origin, training), path)
+
+
+def _splits(by: Any, model: Model, held: HeldOut, training: Training | None) -> list[Split]:
+    if training is not None:
+        return read_splits(by, read_features(training.X))
+    if isinstance(model.rule, PerRowCostRule):
+        raise InvalidParameterError(
+            "This model's decisions depend on each row's costs. Pass X and y along with by."
+        )
+    vector = next(iter(by.values()), ()) if isinstance(by, Mapping) else by
+    least = max(sum(model.summary.classes.values()), held.rows.max() + 1)
+    if np.isscalar(vector) or len(vector) < least:
+        raise InvalidParameterError(
+            "A model keeps no rows, so by needs a value for each training row, such as "
+            "X['region']. To name a column instead, pass X and y too."
+        )
+    return read_splits(by, as_table(np.zeros((len(vector), 1))))
+
+
+def model_card(classifier: RareEventClassifier) -> str:
+    summary = classifier.summary_
+    spans = _scored.as_intervals(summary.goal.measures)
+    shares = {name: span for name, span in spans.items() if name != "cost"}
+    return render_card(
+        headline=_headline(summary),
+        paragraphs=[f"The goal is {summary.goal.goal}.", *summary.goal.notes, summary.explanation],
+        warnings=summary.warnings,
+        columns=["Measure", "On held-out rows, 95% interval", ""],
+        rows=[(MEASURE_WORDS[name], span, None) for name, span in shares.items()],
+        axis=Axis(),
+    )
+
+
+def fit_page(classifier: RareEventClassifier, origin: Origin, training: Training | None) -> str:
+    model, held = classifier._fitted(), classifier._held_out
+    summary, subgroups, problem, importance = model.summary, [], None, None
+    if held is None:
+        views = _saved_views(model)
+    else:
+        target, scores = held.evidence.target, held.evidence.scores
+        if training is not None:
+            problem = _problem(model, held, training)
+            importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
+        views = _scored.views_of(model, origin, target.codes, scores, target.weights)
+        if origin.splits:
+            costs = training and as_table(training.X).take(held.rows)
+            decided = decide(model.goal, model.rule, scores, costs)
+            splits = [split.take(held.rows) for split in origin.splits]
+            subgroups = _scored.subgroups_of(
+                model, splits, target.codes, scores, target.weights, decided
+            )
+    return render_page(
+        "fit.html",
+        **_scored.about(model, origin),
+        **_scored.importance_section(importance),
+        headline=_headline(summary),
+        classes=summary.classes,
+        n_rows=sum(summary.classes.values()),
+        weighted=held is not None and any(view.ranking.weights is not None for view in views),
+        columns=describe_columns(problem.table) if problem else [],
+        warnings=[*origin.shareable_warnings, *summary.warnings],
+        scheme=SCHEMES[summary.scheme],
+        measures=_scored.as_intervals(summary.goal.measures),
+        saved=held is None,
+        views=views,
+        subgroups=subgroups,
+        seed=summary.seed,
+        command=origin.command or _call(classifier),
+    )
+
+
+def _headline(summary: Summary) -> str:
+    measures = summary.goal.measures
+    if "recall" not in measures:
+        return "The model is fitted, but its rule was not measured"
+    recall, precision = (_words.percent(measures[name].value) for name in ("recall", "precision"))
+    if summary.positive is None:
+        return f"Over the classes, mean recall is {recall} and mean precision {precision}"
+    if not measures["alert_rate"].value:
+        return "The rule flagged none of the held-out rows"
+    return f"The rule catches {recall} of the cases, and {precision} of its alerts are right"
+
+
+def _problem(model: Model, held: HeldOut, training: Training) -> Problem:
+    n_rows = as_table(training.X).n_rows
+    codes = known_codes(training.y, model.labels, n_rows)
+    if n_rows <= held.rows.max() or (codes[held.rows] != held.evidence.target.codes).any():
+        raise DataError("X and y are not those of the fit. Pass the same rows, in the same order.")
+    if (model.summary.scheme == "grouped" and training.groups is None) or (
+        model.summary.scheme == "time" and training.time is None
+    ):
+        raise InvalidParameterError("The fit had groups or times. Pass them to to_html too.")
+    weights = read_weights(training.sample_weight, n_rows)
+    problem = of_model.problem_of(model, training.X, codes.clip(0), weights)
+    sizes = training.class_sizes
+    return replace(
+        problem,
+        inclusion=None if sizes is None else inclusion_rates(problem.labels, sizes),
+        groups=read_groups(training.groups, n_rows),
+        time=read_time(training.time, n_rows),
+    )
+
+
+def _saved_views(model: Model) -> list[View]:
+    if model.tally is None:
+        return []
+    summary, ranking = model.summary, of_model.TalliedRanking.of(model.tally)
+    if not ranking.has_both_classes:
+        return []
+    rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
+    keys = ("predicted", "observed", "low", "high")
+    bins = Reliability(*(np.array([band[key] for band in summary.calibration]) for key in keys))
+    rules, prices = rule | {"Best MCC": None}, Prices.of(model.goal)
+    return [make_view("", ranking, "probability", rules, prices, bins)]
+
+
+def _call(classifier: RareEventClassifier) -> str:
+    if classifier._held_out is None:
+        return (
+            "# The model file holds the seed and the goal, but not the other settings of its fit."
+        )
+    given = classifier.get_params(deep=False) | {"random_state": classifier.summary_.seed}
+    usual = RareEventClassifier().get_params(deep=False)
+    changed = {name: value for name, value in given.items() if repr(value) != repr(usual[name])}
+    lines = [f"    {name}={value!r},\n" for name, value in changed.items() if name != "progress"]
+    rows = {"grouped": ", groups=groups", "time": ", time=time"}.get(classifier.summary_.scheme, "")
+    return f"steelyard.RareEventClassifier(\n{''.join(lines)}).fit(X, y{rows})"

@@ -1,0 +1,82 @@
+"""The sections that the reports on a fit and on a check share: curves, subgroups and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._diagnostics.importance import Importance
+from steelyard._diagnostics.ranking import Ranking
+from steelyard._diagnostics.subgroups import Split, measure_subgroups
+from steelyard._models.model import Model
+from steelyard._models.summary import MEASURE_WORDS
+from steelyard._report.data import Origin, subject_of
+from steelyard._report.explorer import MOST_VIEWS, Prices, View, make_view
+from steelyard.classifier import Estimate
+from steelyard.exceptions import SteelyardError
+from steelyard.model_selection import Interval
+
+
+def rarest_first(model: Model) -> list[int]:
+    return sorted(model.judged, key=lambda code: model.prior[code])
+
+
+def about(model: Model, origin: Origin) -> dict[str, Any]:
+    rare = model.classes[rarest_first(model)[0]]
+    return {
+        "origin": origin,
+        "summary": model.summary,
+        "rare": str(rare),
+        "subject": subject_of(origin.target, rare),
+        "many_classes": model.positive is None,
+        "n_views": len(model.judged),
+        "n_columns": len(model.schema.used),
+        "words": MEASURE_WORDS,
+    }
+
+
+def as_intervals(measures: dict[str, Estimate]) -> dict[str, Interval]:
+    return {name: Interval(m.value, m.low, m.high) for name, m in measures.items()}
+
+
+def views_of(
+    model: Model, origin: Origin, codes: Indices, scores: Floats, weights: Floats | None
+) -> list[View]:
+    weights = None if weights is None or (weights == 1).all() else weights
+    threshold = model.summary.threshold
+    rules = ({} if threshold is None else {"The model's rule": threshold}) | {"Best MCC": None}
+    present = [code for code in rarest_first(model) if 0 < (codes == code).sum() < len(codes)]
+    return [
+        make_view(
+            subject_of(origin.target, model.classes[code]),
+            Ranking(codes == code, scores[:, code], weights),
+            "probability",
+            rules,
+            Prices.of(model.goal),
+        )
+        for code in present[:MOST_VIEWS]
+    ]
+
+
+def subgroups_of(
+    model: Model,
+    splits: list[Split],
+    codes: Indices,
+    scores: Floats,
+    weights: Floats | None,
+    decided: Indices,
+) -> list[Any]:
+    code = rarest_first(model)[0]
+    ranking, flags = Ranking(codes == code, scores[:, code], weights), np.equal(decided, code)
+    return [(split, measure_subgroups(split, ranking, flags)) for split in splits]
+
+
+def importance_section(measure: Callable[[], Importance] | None) -> dict[str, Any]:
+    """Too few rows for this one section do not cost the user the report."""
+    try:
+        return {"importance": measure and measure(), "importance_obstacle": None}
+    except SteelyardError as refusal:
+        return {"importance": None, "importance_obstacle": str(refusal)}

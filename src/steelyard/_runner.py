@@ -1,0 +1,104 @@
+"""Map a function over the parts of a table, with results in order and few of them held at once."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sized
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from steelyard._io.limits import machine_memory
+from steelyard._kernels.threads import serial_blas, thread_count
+from steelyard._progress import Progress, reporting
+
+Result = TypeVar("Result")
+Results = Generator[Result, None, None]
+
+_MOST_THREADS = 8  # Each holds a part in memory.
+
+
+class Runner:
+    """Runs in this process, on up to `n_jobs` threads. It needs no Dask.
+
+    `progress` is True for a bar on standard error for each labelled pass.
+    """
+
+    def __init__(self, n_jobs: int | None = None, *, progress: bool | Progress = False) -> None:
+        cores = thread_count(n_jobs)
+        self.n_slots = min(cores, _MOST_THREADS)  # How many calls run at once...
+        self.n_jobs = cores // self.n_slots  # ...and how many threads each may use.
+        self._progress = progress
+        self._shown: Progress | None = None
+
+    def map(
+        self, function: Callable[..., Result], items: Iterable[Any], *shared: Any, label: str = ""
+    ) -> Results[Result]:
+        """Yield ``function(item, *shared)`` for each item, in order.
+
+        Only a few calls run ahead of the consumer, and an error in one is raised here. `shared`
+        is sent to each worker once. A call may run twice, or beside others in one process, so it
+        must change no argument, and draw from a seed of its own. Give a `label` to show progress.
+        """
+        items = items if isinstance(items, Sized) else list(items)
+        assert isinstance(items, Sized)
+        total, outermost = len(items), bool(label) and self._shown is None
+        with (
+            reporting(outermost and self._progress, label) as progress,
+            closing(self._results(function, items, shared)) as results,
+        ):
+            if outermost:
+                self._shown = progress
+            try:
+                for done, result in enumerate(results, 1):
+                    if total > 1:
+                        progress.advance(done, total)
+                    yield result
+            finally:
+                if outermost:
+                    self._shown = None
+
+    def say(self, text: str) -> None:
+        """Tell the user something now, if progress is shown."""
+        with reporting(self._shown or self._progress, "") as progress:
+            progress.say(text)
+
+    def memory(self) -> int:
+        """The bytes that one process can count on, here and on every worker."""
+        return free_memory()
+
+    def _results(
+        self, function: Callable[..., Result], items: Iterable[Any], shared: tuple[Any, ...]
+    ) -> Results[Result]:
+        if self.n_slots == 1:
+            yield from (function(item, *shared) for item in items)
+            return
+        pool = ThreadPoolExecutor(self.n_slots)
+        # The calls fill the cores already.
+        with serial_blas:
+            try:
+                futures = (pool.submit(function, item, *shared) for item in items)
+                for future in ahead(futures, self.n_slots + 1):
+                    yield future.result()
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+def ahead(started: Iterable[Result], most: int) -> Results[Result]:
+    """The same items, but drawn from `started` up to `most` before they are wanted."""
+    waiting: deque[Result] = deque()
+    for item in started:
+        waiting.append(item)
+        if len(waiting) > most:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def free_memory() -> int:
+    """What the system has available, within the limit of a container."""
+    with suppress(OSError, IndexError):
+        after = Path("/proc/meminfo").read_text().split("MemAvailable:")[1]
+        return min(machine_memory(), int(after.split()[0]) * 1024)
+    return machine_memory()

@@ -1,0 +1,1 @@
+"""Counts, curves, intervals and tests on labels and scores. Nothing here fits a classifier."""

@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steelyard._params import integer
+from steelyard._stats.inputs import as_labels, as_numbers, as_weights, check_pos_label
+from steelyard._stats.intervals import rate
+from steelyard._stats.odds import checked_probabilities
+
+
+def calibration_table(
+    y_true: Any,
+    probabilities: Any,
+    *,
+    pos_label: Any = 1,
+    bins: int = 10,
+    sample_weight: Any = None,
+) -> list[dict[str, Any]]:
+    """Predicted against observed rates, in bins that each expect equally many positives.
+
+    Bins of equal width or size would put nearly all of a rare class into one.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+    probabilities : array-like of shape (n_samples,)
+        Of the class `pos_label`.
+    pos_label : label, default=1
+    bins : int, default=10
+        At most this many; tied probabilities share a bin.
+    sample_weight : array-like of shape (n_samples,), optional
+
+    Returns
+    -------
+    list of dict
+        By rising probability: `rows`, `predicted`, `observed`, and the latter's 95% interval from
+        `low` to `high`.
+
+    Examples
+    --------
+    >>> table = calibration_table([0, 0, 0, 1, 1, 0], [0.25] * 4 + [0.5] * 2)
+    >>> [(row["rows"], row["predicted"], row["observed"]) for row in table]
+    [(4, 0.25, 0.25), (2, 0.5, 0.5)]
+    """
+    integer(1).check("bins", bins, "calibration_table")
+    labels = as_labels("y_true", y_true)
+    p: Any = checked_probabilities(as_numbers("probabilities", probabilities, len(labels)))
+    weights = as_weights(sample_weight, len(labels))
+    weights = np.ones(len(p)) if weights is None else weights
+    if not (truth := labels == pos_label).any():
+        check_pos_label(pos_label, labels)
+    truth, p, weights = truth[weights > 0], p[weights > 0], weights[weights > 0]
+    order = np.argsort(p)
+    expected = np.cumsum((weights * p)[order])
+    edges = p[order[np.searchsorted(expected, expected[-1] * np.arange(1, bins) / bins)]]
+    place, table = np.searchsorted(edges, p), []
+    for number in np.unique(place):
+        inside = place == number
+        w = weights[inside]
+        seen = rate(w @ truth[inside], w.sum(), w @ w)
+        predicted = float(w @ p[inside] / w.sum())
+        table.append(
+            {"rows": len(w), "predicted": predicted, "observed": seen.value}
+            | {"low": seen.low, "high": seen.high}
+        )
+    return table

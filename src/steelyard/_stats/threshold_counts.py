@@ -1,0 +1,71 @@
+"""What each threshold would have done on held-out rows. It holds counts, and no row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._stats.binomial import Side
+from steelyard._stats.confusion import Confusion, ratio
+from steelyard._stats.threshold_curve import ThresholdCurve, rank_and_cut, running_total
+
+_STEP = 1.05
+
+
+@dataclass(frozen=True, eq=False)
+class ThresholdCounts:
+    """Entry `i` is of the rule `score > thresholds[i]`; the first flags no row, the last all."""
+
+    thresholds: NDArray[np.float64]
+    floors: NDArray[np.float64]  # The lowest score that is flagged.
+    rows: NDArray[np.int64]
+    tp: NDArray[np.float64]
+    fp: NDArray[np.float64]
+    # Sums of squared weights, which tell how many equal rows the weighted ones are worth.
+    tp_squares: NDArray[np.float64]
+    fp_squares: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, truth: Mask, scores: Floats, weights: Floats | None) -> ThresholdCounts:
+        weights = np.ones(len(truth)) if weights is None else weights
+        truth, scores, weights = truth[weights > 0], scores[weights > 0], weights[weights > 0]
+        order, flagged, thresholds = rank_and_cut(scores)
+        hits, alarms = (weights * truth)[order], (weights * ~truth)[order]
+        totals = (running_total(part, flagged) for part in (hits, alarms, hits**2, alarms**2))
+        floors = scores[order[np.maximum(flagged - 1, 0)]].astype(np.float64)
+        return cls(thresholds, floors, flagged.astype(np.int64), *totals)
+
+    @property
+    def curve(self) -> ThresholdCurve:
+        tp, fp = self.tp, self.fp
+        return ThresholdCurve(self.thresholds, Confusion(tp, fp, tp[-1] - tp, fp[-1] - fp))
+
+    def sides(self, cuts: Indices) -> tuple[Side, Side]:
+        """The hits and the false alarms at these cuts."""
+        hits, alarms = (
+            Side(total[cuts], squares[cuts], float(ratio(squares[-1], total[-1])))
+            for total, squares in ((self.tp, self.tp_squares), (self.fp, self.fp_squares))
+        )
+        return hits, alarms
+
+    @property
+    def weighs_each_class_evenly(self) -> bool:
+        both = ((self.tp, self.tp_squares), (self.fp, self.fp_squares))
+        worth = sum(ratio(total[-1] ** 2, squares[-1]) for total, squares in both)
+        return bool(worth >= self.rows[-1] * (1 - 1e-6))
+
+    def ladder(self) -> Indices:
+        """Cuts that each flag about 5% more rows than the last. They do not depend on labels."""
+        counts = np.ceil(_STEP ** np.arange(np.log(self.rows[-1]) / np.log(_STEP) + 1))
+        return np.unique(np.searchsorted(self.rows, np.minimum(counts, self.rows[-1])))
+
+    def compact(self, steps: int) -> ThresholdCounts:
+        """The ladder, and the cuts on both sides of `steps` even steps of recall and of rows."""
+        shares = np.linspace(0, 1, steps + 1)
+        even = np.concatenate([np.searchsorted(v, shares * v[-1]) for v in (self.tp, self.rows)])
+        kept = np.concatenate([even, even - 1, self.ladder(), self.ladder() - 1])
+        kept = np.unique(kept.clip(0, len(self.rows) - 1))
+        return ThresholdCounts(*(getattr(self, field.name)[kept] for field in fields(self)))

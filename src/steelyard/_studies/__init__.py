@@ -1,0 +1,1 @@
+"""What `compare` makes of out-of-fold scores: metrics, paired tests and a verdict."""

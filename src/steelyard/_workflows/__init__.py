@@ -1,0 +1,1 @@
+"""The commands as functions. Each returns a result with `to_dict()`, and prints nothing."""

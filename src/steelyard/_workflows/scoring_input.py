@@ -1,0 +1,155 @@
+"""Reads a newer file for a saved model: its columns by name, each with the type that it had."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import polars as pl
+
+from steelyard._decisions.rules import TieSplittingRule
+from steelyard._features.encoding import OneHotEncoder
+from steelyard._features.schema import Field, missing_columns
+from steelyard._io.batches import read_batches
+from steelyard._io.cells import Cells
+from steelyard._io.labels import label_key
+from steelyard._io.names import find_column
+from steelyard._io.open_parts import open_parts
+from steelyard._io.parts import Part, PartedTable
+from steelyard._io.pieces import naming
+from steelyard._models.model import Model
+from steelyard._models.streaming import Stream, require_streamable
+from steelyard._runner import Runner
+from steelyard.cli._loading import read_options
+from steelyard.cli._options import Reading
+from steelyard.exceptions import DataError
+from steelyard.io import LoadedTable, ReadOptions
+
+_TYPES = {"number": "numeric", "boolean": "boolean", "date": "dated", "text": "text"}
+
+
+@dataclass(frozen=True)
+class Features:
+    """What the model needs, with any columns of costs, and where a file has each."""
+
+    fields: dict[str, Field]
+    found: dict[str, str]
+
+    @classmethod
+    def among(cls, columns: list[str], model: Model) -> Features:
+        fields = _fields(model)
+        return cls(fields, _matched(list(fields), columns, model))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(self.found.values()))
+
+    def types(self, columns: list[str], typed: Sequence[str | None] | None) -> dict[str, str]:
+        """Other columns stay text, except those in `typed`; with None, all are typed."""
+        free = {look_for(name, columns) for name in typed or ()}
+        others = [] if typed is None else [name for name in columns if name not in free]
+        kinds = {self.found[n]: _TYPES.get(field.kind, "text") for n, field in self.fields.items()}
+        return dict.fromkeys(others, "text") | kinds
+
+    def of(self, table: LoadedTable) -> pl.DataFrame:
+        """Under the model's names."""
+        own = (_column(table, self.found[n], field).alias(n) for n, field in self.fields.items())
+        return pl.DataFrame(list(own))
+
+
+def read_for(
+    model: Model, file: str, reading: Reading, *, typed: Sequence[str | None] | None
+) -> Iterator[tuple[LoadedTable, pl.DataFrame]]:
+    """In one pass, so only a small file can have all its columns typed."""
+    features: list[Features] = []
+
+    def declare(cells: Cells, whole: bool) -> dict[str, str]:
+        features[:] = features or [Features.among(cells.frame.columns, model)]
+        return features[0].types(cells.frame.columns, typed if whole else typed or ())
+
+    options, usual = _options(model, reading), model.origin.conventions
+    for table in read_batches(file, options, declare, names=list(_fields(model)), usual=usual):
+        yield table, features[0].of(table)
+
+
+def open_for(
+    model: Model, file: str, reading: Reading, runner: Runner, *, typed: Sequence[str | None] | None
+) -> tuple[PartedTable, Features]:
+    require_streamable(model)
+    table = open_parts(
+        file,
+        _options(model, reading),
+        runner,
+        declare=lambda columns: Features.among(columns, model).types(columns, typed),
+        usual=model.origin.conventions,
+    )
+    return table, Features.among(table.columns, model)
+
+
+def ties_before(model: Model, table: PartedTable, features: Features, runner: Runner) -> list[int]:
+    """A budget flags every nth tied row, so each part must know how many came before it."""
+    if not isinstance(model.rule, TieSplittingRule):
+        return [0] * len(table.parts)
+    shared = model, features, runner.n_jobs
+    return [0, *accumulate(runner.map(_ties, table.parts[:-1], *shared, label="Counting ties"))]
+
+
+def _ties(part: Part, model: Model, features: Features, n_jobs: int) -> int:
+    stream, table = Stream(model, n_jobs), part.read(features.columns)
+    with naming(part.file):
+        stream.score(features.of(table))
+    return stream.ties
+
+
+def _options(model: Model, reading: Reading) -> ReadOptions:
+    options = read_options(reading)
+    return replace(options, missing=(*options.missing, *model.origin.missing))
+
+
+def _fields(model: Model) -> dict[str, Field]:
+    wanted = {str(field.name): field for field in model.schema.used}
+    if model.schema.fields[0].name is None:
+        wanted = {f"column_{j + 1}": field for j, field in enumerate(model.schema.fields)}
+    costs = {name: Field(name, "number", None) for name in getattr(model.goal, "_columns", ())}
+    return costs | wanted
+
+
+def look_for(name: str | None, columns: Sequence[str]) -> str | None:
+    try:
+        return None if name is None else find_column(name, columns)
+    except DataError:
+        return None
+
+
+def _matched(wanted: list[str], columns: list[str], model: Model) -> dict[str, str]:
+    if model.schema.fields[0].name is None:
+        if len(columns) != len(wanted):
+            raise DataError(
+                f"The model was fitted on {len(wanted)} columns without names, but the table has "
+                f"{len(columns)}. Give exactly those columns, in the same order."
+            )
+        return dict(zip(wanted, columns, strict=True))
+    # A column that has one of the model's names exactly stands for no other.
+    known = {field.name for field in model.schema.fields} | {model.origin.target}
+    spare = [name for name in columns if name not in known]
+    found = {name: name if name in columns else look_for(name, spare) for name in wanted}
+    if absent := [name for name, match in found.items() if match is None]:
+        raise missing_columns(absent, spare)
+    return {name: str(match) for name, match in found.items()}
+
+
+def _column(table: LoadedTable, name: str, field: Field) -> pl.Series:
+    """Categories in the model's spelling. NA is one if it was in training, and else is missing."""
+    values, written = table.frame[name], table._origin.written.get(name)
+    if not isinstance(field.feature, OneHotEncoder) or written is None or values.dtype != pl.String:
+        return values
+    levels = [v for v in (*field.feature.levels, *field.feature.implied) if v is not None]
+    written = written.str.strip_chars()
+    keys = Counter(map(label_key, levels))
+    known = {label_key(level): level for level in levels if keys[label_key(level)] == 1}
+    spellings = values.drop_nulls().unique()
+    values = values.replace({v: known[key] for v in spellings if (key := label_key(v)) in known})
+    unknown_na = (values == "NA").fill_null(False) & ("NA" not in levels)
+    return written.zip_with(written.is_in(levels).fill_null(False), values.set(unknown_na, None))
