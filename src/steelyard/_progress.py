@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,6 +26,10 @@ class Progress:
 
     def advance(self, done: int, total: int) -> None:
         """`done` of `total` steps are finished."""
+
+    def stage(self, label: str) -> AbstractContextManager[Progress]:
+        """What to tell during one stage of a job that has several."""
+        return nullcontext(self)
 
 
 class _Bar(Progress):
@@ -50,7 +54,8 @@ class _Bar(Progress):
 @contextmanager
 def reporting(progress: bool | Progress, label: str) -> Iterator[Progress]:
     if isinstance(progress, Progress) or not progress:
-        yield progress or Progress()
+        with (progress or Progress()).stage(label) as stage:
+            yield stage
         return
     from rich import console
     from rich import progress as bars

@@ -17,7 +17,8 @@ from steelyard._io import profile as _profile
 from steelyard._io import sample as _sample
 from steelyard._io.pieces import PieceSize
 from steelyard._io.sample import Allowance
-from steelyard.cli import _checking, _sampling
+from steelyard._workflows import check as _checking
+from steelyard._workflows import sampling as _sampling
 from steelyard.datasets import make_fraud
 from tests.classifier.tables import normal_rows, true_probability
 
@@ -34,7 +35,7 @@ def small_pieces(monkeypatch):
 @pytest.fixture
 def nothing_is_small(monkeypatch):
     monkeypatch.setattr(_sampling, "is_small", lambda table: False)
-    monkeypatch.setattr("steelyard.cli._facts.is_small", lambda table: False)
+    monkeypatch.setattr("steelyard._workflows.inspect.is_small", lambda table: False)
 
 
 def write(frame, folder, kind="parquet", cuts=(0.1, 0.1, 0.6)):
@@ -191,7 +192,7 @@ def test_inspect_counts_over_all_the_parts(steelyard, kind):
 @pytest.mark.usefixtures("nothing_is_small")
 def test_inspect_says_which_counts_are_estimates(steelyard, monkeypatch):
     monkeypatch.setattr(_profile, "MOST_ROWS", 8000)
-    monkeypatch.setattr("steelyard.cli._facts.FOR_INSPECT", Allowance(500, 500))
+    monkeypatch.setattr("steelyard._workflows.inspect.FOR_INSPECT", Allowance(500, 500))
     table = normal_table(30_000).with_columns(seldom=pl.int_range(pl.len()) == 20_000)
     write(pl.concat([table, table[:10_000]]), "t")
     found = steelyard("inspect t --target label --json").json

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 import polars as pl
 
@@ -17,15 +18,20 @@ from steelyard._io.cells import Cells
 from steelyard._io.labels import label_key
 from steelyard._io.names import find_column
 from steelyard._io.open_parts import open_parts
+from steelyard._io.options import ReadOptions
 from steelyard._io.parts import Part, PartedTable
 from steelyard._io.pieces import naming
 from steelyard._models.model import Model
 from steelyard._models.streaming import Stream, require_streamable
 from steelyard._runner import Runner
-from steelyard.cli._loading import read_options
-from steelyard.cli._options import Reading
+from steelyard._workflows.goal import parse_goal
+from steelyard._workflows.options import (
+    GoalOptions,
+    RunOptions,
+)
+from steelyard._workflows.running import collecting_warnings
 from steelyard.exceptions import DataError
-from steelyard.io import LoadedTable, ReadOptions
+from steelyard.io import LoadedTable
 
 _TYPES = {"number": "numeric", "boolean": "boolean", "date": "dated", "text": "text"}
 
@@ -60,7 +66,7 @@ class Features:
 
 
 def read_for(
-    model: Model, file: str, reading: Reading, *, typed: Sequence[str | None] | None
+    model: Model, file: str, reading: ReadOptions, *, typed: Sequence[str | None] | None
 ) -> Iterator[tuple[LoadedTable, pl.DataFrame]]:
     """In one pass, so only a small file can have all its columns typed."""
     features: list[Features] = []
@@ -75,7 +81,12 @@ def read_for(
 
 
 def open_for(
-    model: Model, file: str, reading: Reading, runner: Runner, *, typed: Sequence[str | None] | None
+    model: Model,
+    file: str,
+    reading: ReadOptions,
+    runner: Runner,
+    *,
+    typed: Sequence[str | None] | None,
 ) -> tuple[PartedTable, Features]:
     require_streamable(model)
     table = open_parts(
@@ -103,9 +114,8 @@ def _ties(part: Part, model: Model, features: Features, n_jobs: int) -> int:
     return stream.ties
 
 
-def _options(model: Model, reading: Reading) -> ReadOptions:
-    options = read_options(reading)
-    return replace(options, missing=(*options.missing, *model.origin.missing))
+def _options(model: Model, reading: ReadOptions) -> ReadOptions:
+    return replace(reading, missing=(*reading.missing, *model.origin.missing))
 
 
 def _fields(model: Model) -> dict[str, Field]:
@@ -153,3 +163,12 @@ def _column(table: LoadedTable, name: str, field: Field) -> pl.Series:
     values = values.replace({v: known[key] for v in spellings if (key := label_key(v)) in known})
     unknown_na = (values == "NA").fill_null(False) & ("NA" not in levels)
     return written.zip_with(written.is_in(levels).fill_null(False), values.set(unknown_na, None))
+
+
+def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[str]]:
+    from steelyard.classifier import load
+
+    aim, classifier = parse_goal(goal), load(path).set_params(n_jobs=run.jobs)
+    with collecting_warnings() as remarks:
+        classifier = classifier if aim is None else classifier.with_goal(aim)
+    return classifier, remarks

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -57,7 +61,8 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            app(prog_name="steelyard")
+            with _unwinding_when_terminated():
+                app(prog_name="steelyard")
         except SystemExit as leaving:
             # Typer and Rich end a closed pipe with 1, which is for a problem that `check` found.
             if isinstance(leaving.__context__, BrokenPipeError):
@@ -82,3 +87,16 @@ def main() -> None:
 def _leave(status: int, message: str) -> None:
     tell(message)
     sys.exit(status)
+
+
+@contextmanager
+def _unwinding_when_terminated() -> Iterator[None]:
+    """A batch system ends a job with SIGTERM, which would leave a large unfinished output."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,27 +1,22 @@
-from steelyard.cli._cluster import Cluster
-from steelyard.cli._options import Reading, Run, Source, with_option_groups
+from steelyard._workflows.options import RunOptions, TableOptions
+from steelyard.cli._options import Printing, Reading, with_option_groups
 from steelyard.cli._output import Page, print_json
 
 
-@with_option_groups
-def inspect(source: Source, run: Run, reading: Reading, cluster: Cluster) -> None:
+@with_option_groups()
+def inspect(source: TableOptions, run: RunOptions, printing: Printing, reading: Reading) -> None:
     """Show how a file was read, its classes, and likely ids and leaks."""
-    from steelyard.cli._facts import facts_of, facts_of_parts
-    from steelyard.cli._loading import load
+    from steelyard._workflows.inspect import inspect
 
-    if source.example is None and cluster.streams(source.file, reading):
-        with cluster.runner(run) as runner:
-            data, facts = facts_of_parts(source, reading, run.seed, runner)
-    else:
-        data = load(source, reading)
-        facts = facts_of(data)
-    if run.json:
+    result = inspect(source, reading.parsed(), run, printing.progress)
+    facts = result.to_dict()
+    if printing.json:
         print_json(facts)
         return
     page, rows = Page(), facts["rows"]
     repeated = _count(facts["duplicates"], facts["duplicates_exact"])
-    size = f"{rows:,} rows, {data.frame.width:,} columns, {repeated} repeated rows."
-    page.text(*facts["notes"], size, heading=data.title)
+    size = f"{rows:,} rows, {len(facts['columns']):,} columns, {repeated} repeated rows."
+    page.text(*facts["notes"], size, heading=result.title)
     page.table(
         "Columns",
         ["name", "type", "missing", "distinct"],
@@ -34,7 +29,7 @@ def inspect(source: Source, run: Run, reading: Reading, cluster: Cluster) -> Non
     if classes := facts.get("classes"):
         fewest, most = min(classes.values()), max(classes.values())
         page.table(
-            f"Classes of {data.target!r}",
+            f"Classes of {facts['target']!r}",
             ["label", "rows", "share"],
             (
                 [label, f"{count:,}", f"{count / sum(classes.values()):.2%}"]

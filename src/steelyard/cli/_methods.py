@@ -9,21 +9,21 @@ def methods(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """List the methods, and when each fits."""
-    from steelyard._recipes.registry import METHODS, MODELS
+    from steelyard._workflows.methods import methods
 
+    listed = methods()
     if json:
-        keys = ("name", "family", "does", "fits", "default", "resamples")
-        listed = [{key: getattr(method, key) for key in keys} for method in METHODS.values()]
-        print_json({"methods": listed, "models": list(MODELS)})
+        print_json(listed.to_dict())
         return
     page = Page()
     page.table(
         "Methods (* is in compare's default set)",
         ["name", "what it does", "when it fits"],
         (
-            [method.name + " *" * method.default, method.does, method.fits]
-            for method in METHODS.values()
+            [f"{m['name']} *" if m["default"] else m["name"], m["does"], m["fits"]]
+            for m in listed.methods
         ),
         left=3,
     )
-    page.text(f"Models: {', '.join(MODELS)}. Only a comparison shows what helps on your table.")
+    models = ", ".join(listed.models)
+    page.text(f"Models: {models}. Only a comparison shows what helps on your table.")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import shlex
 
 from steelyard._models.summary import MEASURE_WORDS, in_words
+from steelyard._workflows.loading import InputTable
 from steelyard.classifier import Check, Estimate, Summary
-from steelyard.cli._loading import Dataset
 from steelyard.cli._output import Page, class_summary
 
 _MOST_COLUMNS = 10
 
 
-def print_fit(summary: Summary, data: Dataset, output: str) -> None:
+def print_fit(summary: Summary, data: InputTable, output: str) -> None:
     page = Page()
     page.text(
         f"{data.n_rows:,} rows; {data.target!r} is {class_summary(summary.classes)}.",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from rich import box
@@ -14,7 +14,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from steelyard._progress import printable
+from steelyard._progress import Progress, printable, reporting
+from steelyard.exceptions import SteelyardError
 
 _PROSE_WIDTH = 100
 _PIPED_WIDTH = 200  # So that no table is squeezed in a file.
@@ -24,19 +25,33 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def warn(messages: Iterable[str], *, quiet: bool) -> None:
-    for message in () if quiet else messages:
-        tell(f"Warning: {message}")
+class Terminal(Progress):
+    """Remarks and progress bars on standard error."""
+
+    def say(self, text: str) -> None:
+        tell(text)
+
+    def stage(self, label: str) -> AbstractContextManager[Progress]:
+        return reporting(True, label)
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
-    """Yields a list that receives the text of each distinct warning when the block ends."""
-    messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield messages
-    messages += dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
+def writing_report(
+    path: str | None, make: Callable[[str], str], progress: Progress
+) -> Iterator[None]:
+    """Print the results inside this: if they or the report fail, the other is not lost."""
+    if path is None:
+        yield
+        return
+    from steelyard._report.page import deliver
+
+    try:
+        deliver(lambda: make(shlex.join(["steelyard", *sys.argv[1:]])), path)
+    except SteelyardError:
+        yield
+        raise
+    yield
+    progress.say(f"Wrote the report to {path}.")
 
 
 def print_json(value: Mapping[str, Any]) -> None:

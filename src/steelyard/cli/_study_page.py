@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from steelyard._studies.verdict import WORDS
-from steelyard.cli._loading import Dataset
+from steelyard._workflows.loading import InputTable
 from steelyard.cli._output import Page, class_summary
 from steelyard.model_selection import Interval, Result, Study
 
@@ -15,7 +15,7 @@ _SCHEMES = {
 _RULE_COLUMNS = ("recall", "precision", "f1", "g_mean", "mcc")
 
 
-def print_study(study: Study, data: Dataset) -> None:
+def print_study(study: Study, data: InputTable) -> None:
     page = Page()
     aim = "each class against the rest" if study.positive is None else f"finding {study.positive!r}"
     repeats = f", drawn {study.repeats} times" if study.repeats > 1 else ""

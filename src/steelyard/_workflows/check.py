@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._features.raw import read_weights
 from steelyard._io.labels import match_label
 from steelyard._io.names import find_column
+from steelyard._io.options import ReadOptions
 from steelyard._io.part_labels import LabelCodes, count_labels
 from steelyard._io.parts import Part, PartedTable
 from steelyard._io.pieces import detached, naming
@@ -21,11 +23,31 @@ from steelyard._models.inputs import known_codes
 from steelyard._models.model import Model
 from steelyard._models.streaming import Stream
 from steelyard._models.totals import Totals
+from steelyard._progress import Progress
+from steelyard._report.data import Origin
 from steelyard._runner import Runner
-from steelyard._workflows.scoring_input import Features, look_for, open_for, read_for, ties_before
+from steelyard._workflows.options import (
+    CheckOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    split_commas,
+)
+from steelyard._workflows.reporting import (
+    check_report,
+    named_columns,
+    subgroup_splits,
+)
+from steelyard._workflows.running import runner_for, streams, warn_all
+from steelyard._workflows.scoring_input import (
+    Features,
+    load_model,
+    look_for,
+    open_for,
+    read_for,
+    ties_before,
+)
 from steelyard.classifier import Check, RareEventClassifier
-from steelyard.cli._options import Reading
-from steelyard.cli._reporting import Reporting
 from steelyard.exceptions import DataError
 from steelyard.io import LoadedTable
 
@@ -38,7 +60,11 @@ class Wanted:
 
     target: str | None
     weight: str | None
-    reporting: Reporting
+    reporting: ReportOptions
+
+    @property
+    def by(self) -> list[str]:
+        return [name for entry in self.reporting.by or () for name in (entry, *split_commas(entry))]
 
     def roles(self, model: Model) -> tuple[str | None, str | None]:
         return self.target or model.origin.target, self.weight or model.origin.weight
@@ -65,15 +91,64 @@ class Checked:
     class_sizes: Indices | None = None  # By the model's codes, if the rows are a sample.
 
 
+@dataclass(frozen=True)
+class CheckedFile:
+    found: Check
+    origin: Origin
+    classifier: RareEventClassifier
+    done: Checked
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.found.to_dict(), "warnings": self.origin.warnings}
+
+    def report(self, command: str) -> str:
+        from steelyard._report.check import check_page
+
+        done, origin = self.done, replace(self.origin, command=command)
+        rows = done.features, done.labels, done.weights
+        return check_page(self.classifier, self.found, origin, *rows, done.class_sizes)
+
+
+def check(
+    model: str,
+    file: str,
+    options: CheckOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> CheckedFile:
+    check_report(report, model, file)
+    classifier, remarks = load_model(model, aim, run)
+    wanted = Wanted(options.target, options.weight, report)
+    if streams(file, reading, run):
+        with runner_for(run, progress) as runner:
+            done = check_parts(classifier._model, file, reading, wanted, run.seed, runner)
+    else:
+        done = check_whole(classifier, file, reading, wanted)
+    remarks += done.warnings
+    warn_all(progress, remarks)
+    title = "Standard input" if file == "-" else file
+    splits, labels = subgroup_splits(done.subgroups, progress), wanted.roles(classifier._model)[0]
+    return CheckedFile(
+        done.found, Origin(title, labels, done.notes, remarks, "", splits), classifier, done
+    )
+
+
 def check_whole(
-    classifier: RareEventClassifier, file: str, reading: Reading, wanted: Wanted
+    classifier: RareEventClassifier, file: str, reading: ReadOptions, wanted: Wanted
 ) -> Checked:
-    model, typed = classifier._model, [*wanted.roles(classifier._model), *wanted.reporting.names]
+    model, typed = classifier._model, [*wanted.roles(classifier._model), *wanted.by]
     features, labels, weights, by, notes, warnings = [], [], [], [], list[str](), list[str]()
     for table, own in read_for(model, file, reading, typed=typed):
         target, weight = wanted.found_in(model, table.frame.columns)
         features.append(own)
-        by.append(wanted.reporting.columns(table))
+        by.append(
+            pl.DataFrame(
+                [table.frame[n] for n in named_columns(wanted.reporting.by, table.frame.columns)]
+            )
+        )
         warnings += table.warnings
         notes = notes or table.notes
         if target := target or table.declared_target:
@@ -123,9 +198,9 @@ class _Piece:
 
 
 def check_parts(
-    model: Model, file: str, reading: Reading, wanted: Wanted, seed: int, runner: Runner
+    model: Model, file: str, reading: ReadOptions, wanted: Wanted, seed: int, runner: Runner
 ) -> Checked:
-    typed = [*wanted.roles(model), *wanted.reporting.names]
+    typed = [*wanted.roles(model), *wanted.by]
     table, features = open_for(model, file, reading, runner, typed=typed)
     job = _plan(model, table, features, wanted, seed, runner)
     parts = list(zip(table.parts, ties_before(model, table, features, runner), strict=True))
@@ -165,7 +240,7 @@ def _plan(
     model: Model, table: PartedTable, features: Features, wanted: Wanted, seed: int, runner: Runner
 ) -> _Job:
     target, weight = wanted.found_in(model, table.columns)
-    subgroups = wanted.reporting.columns(table.empty()).columns
+    subgroups = named_columns(wanted.reporting.by, table.columns)
     labels, codes = None, np.array([-1])
     if target is not None:
         labels = count_labels(table, target, runner)

@@ -10,6 +10,7 @@ from steelyard._core.arrays import Array, Indices
 from steelyard._core.labels import Labels
 from steelyard._features.leakage_checks import find_suspects
 from steelyard._features.raw import read_features
+from steelyard._io.options import ReadOptions
 from steelyard._io.part_labels import TableLabels
 from steelyard._partitioned.methods import (
     family_of,
@@ -20,11 +21,13 @@ from steelyard._partitioned.methods import (
 from steelyard._partitioned.source import CountedLabels
 from steelyard._recipes.registry import METHODS, find_method
 from steelyard._validation.problem import against_the_rest, refuse_quantity
+from steelyard._workflows.loading import InputTable
+from steelyard._workflows.options import (
+    TableOptions,
+)
+from steelyard._workflows.rebalancing import Totals
 from steelyard._workflows.resample_parts import Roles, file_source, write_outcome
-from steelyard.cli._loading import Dataset
-from steelyard.cli._options import Reading, Source
-from steelyard.cli._rebalancing import Totals
-from steelyard.cli._sampling import count_classes, open_dataset
+from steelyard._workflows.sampling import count_classes, open_dataset
 from steelyard.exceptions import DataError, InvalidParameterError
 
 if TYPE_CHECKING:
@@ -49,8 +52,8 @@ def require_streamable(method: str, sampler: Any) -> None:
 
 
 def resample_in_parts(
-    source: Source,
-    reading: Reading,
+    source: TableOptions,
+    reading: ReadOptions,
     sampler: Any,
     output: str,
     run: Runner,
@@ -86,7 +89,7 @@ def _classes(labels: TableLabels, positive: str | None) -> tuple[Array, Indices]
     return each.classes, each.codes
 
 
-def _ids_in(table: PartedTable, data: Dataset) -> list[str]:
+def _ids_in(table: PartedTable, data: InputTable) -> list[str]:
     largest = max(table.parts, key=lambda part: part.n_rows)
     features = read_features(largest.read(data.features(data.time).columns).frame)
     return [s.message for s in find_suspects(features, None, grouped=True) if s.kind == "id"]

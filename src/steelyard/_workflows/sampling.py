@@ -11,14 +11,19 @@ from steelyard._core.arrays import Indices
 from steelyard._io import listing as _listing
 from steelyard._io.cells import Cells
 from steelyard._io.open_parts import open_parts
+from steelyard._io.options import ReadOptions
 from steelyard._io.part_labels import TableLabels, count_labels
 from steelyard._io.parts import PartedTable
 from steelyard._io.sample import Allowance, bytes_per_row, draw_sample, require_room
 from steelyard._partitioned.choices import systematic_quotas
+from steelyard._progress import Progress
 from steelyard._runner import Runner
-from steelyard.cli._cluster import Cluster
-from steelyard.cli._loading import Dataset, Whole, load, read_options, with_roles
-from steelyard.cli._options import Reading, Run, Source
+from steelyard._workflows.loading import InputTable, Whole, load, with_roles
+from steelyard._workflows.options import (
+    RunOptions,
+    TableOptions,
+)
+from steelyard._workflows.running import runner_for, streams
 from steelyard.exceptions import InvalidParameterError
 from steelyard.io import LoadedTable
 
@@ -28,21 +33,21 @@ FOR_FIT = Allowance(500_000, 2_000_000)
 
 
 def load_labelled(
-    source: Source,
-    reading: Reading,
-    cluster: Cluster,
-    run: Run,
+    source: TableOptions,
+    reading: ReadOptions,
+    run: RunOptions,
+    progress: Progress,
     allowance: Allowance,
     sample: int | None,
     *,
     against_the_rest: bool = False,
-) -> Dataset:
+) -> InputTable:
     """`sample` is the user's own number of rows. `against_the_rest` gives the others one rate."""
-    if source.example is not None or not (cluster.streams(source.file, reading) or sample):
+    if source.example is not None or not (streams(source.file, reading, run) or sample):
         if sample:
             raise InvalidParameterError("--sample needs a FILE. An example is small already.")
         return load(source, reading)
-    with cluster.runner(run) as runner:
+    with runner_for(run, progress) as runner:
         table, data = open_dataset(source, reading, runner)
         if sample is None and is_small(table):
             return with_all_rows(data, table, runner)
@@ -58,13 +63,15 @@ def load_labelled(
     return replace(data, table=told, wanted_positive=positive)
 
 
-def open_dataset(source: Source, reading: Reading, runner: Runner) -> tuple[PartedTable, Dataset]:
+def open_dataset(
+    source: TableOptions, reading: ReadOptions, runner: Runner
+) -> tuple[PartedTable, InputTable]:
     """The parts, and the roles of their columns, as yet without a row."""
-    table = open_parts(str(source.file), read_options(reading), runner, target=source.target)
+    table = open_parts(str(source.file), reading, runner, target=source.target)
     return table, with_roles(str(source.file), table.empty(), source)
 
 
-def count_classes(table: PartedTable, data: Dataset, runner: Runner) -> TableLabels:
+def count_classes(table: PartedTable, data: InputTable, runner: Runner) -> TableLabels:
     if data.target is None:  # The refusal suggests columns, for which it needs some rows.
         data = replace(data, table=table.parts[0].read())
     return count_labels(table, data.require_target(), runner)
@@ -79,19 +86,19 @@ def is_small(table: PartedTable) -> bool:
     )
 
 
-def with_all_rows(data: Dataset, table: PartedTable, runner: Runner) -> Dataset:
+def with_all_rows(data: InputTable, table: PartedTable, runner: Runner) -> InputTable:
     rows = draw_sample(table, None, np.array([table.n_rows]), 0, runner)
     return replace(data, table=replace(rows, notes=table.notes, warnings=table.warnings))
 
 
 def with_sample(
-    data: Dataset,
+    data: InputTable,
     table: PartedTable,
     labels: TableLabels | None,
     sizes: Indices,
     seed: int,
     runner: Runner,
-) -> Dataset:
+) -> InputTable:
     """`sizes` rows of each class, and last of the rows that have none."""
     rows = draw_sample(table, labels, sizes, seed, runner)
     notes, warnings = list(table.notes), list(table.warnings)
@@ -112,7 +119,7 @@ def _in_common_spelling(rows: LoadedTable, labels: TableLabels) -> LoadedTable:
     return replace(rows, frame=rows.frame.with_columns(column), _origin=origin)
 
 
-def _positive(data: Dataset, labels: TableLabels) -> str | None:
+def _positive(data: InputTable, labels: TableLabels) -> str | None:
     """Settled on the whole table. Where that leaves it open, the command asks as usual."""
     if data.wanted_positive is not None:
         return labels.find(data.wanted_positive)

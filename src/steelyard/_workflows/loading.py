@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from steelyard._io.options import ReadOptions
 from steelyard._params import did_you_mean
-from steelyard.cli._options import Reading, Source, split_commas
+from steelyard._workflows.options import (
+    TableOptions,
+)
+from steelyard._workflows.reporting import (
+    named_columns,
+)
 from steelyard.datasets import load_rare_digits, make_fraud
 from steelyard.exceptions import DataError
-from steelyard.io import LoadedTable, ReadOptions, read_table
+from steelyard.io import LoadedTable, read_table
 
 _EXAMPLES = {
     "fraud": (make_fraud, "The fraud example is generated data: no payment or customer is real."),
@@ -31,7 +38,7 @@ class Whole:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class InputTable:
     title: str
     table: LoadedTable
     target: str | None
@@ -75,6 +82,11 @@ class Dataset:
     @property
     def frame(self) -> pl.DataFrame:
         return self.table.frame
+
+    @property
+    def conventions(self) -> tuple[str, ...]:
+        """The decimal comma and the orders of dates that the file used, for reading newer ones."""
+        return tuple(sorted(self.table._origin.conventions - {"."}))
 
     def column(self, name: str | None) -> pl.Series | None:
         return None if name is None else self.frame[name]
@@ -132,50 +144,30 @@ def missing_labels(labels: pl.Series) -> str:
     )
 
 
-def read(file: str, reading: Reading) -> LoadedTable:
-    return read_table(file, read_options(reading))
-
-
-def read_options(reading: Reading) -> ReadOptions:
-    types = {}
-    for entry in reading.types or ():
-        column, equals, kind = entry.rpartition("=")
-        if not equals:
-            raise DataError(f"--type takes COL=TYPE, such as --type zip=text, but got {entry!r}.")
-        types[column] = kind
-    return ReadOptions(**{**asdict(reading), "types": types})
-
-
-def load(source: Source, reading: Reading) -> Dataset:
+def load(source: TableOptions, reading: ReadOptions) -> InputTable:
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
     if source.file is not None:
         title, table = (
             "Standard input" if source.file == "-" else source.file,
-            read(source.file, reading),
+            read_table(source.file, reading),
         )
     else:
         title, table = _example(str(source.example))
     return with_roles(title, table, source)
 
 
-def with_roles(title: str, table: LoadedTable, source: Source) -> Dataset:
+def with_roles(title: str, table: LoadedTable, source: TableOptions) -> InputTable:
     target, group, time = (
         None if name is None else table.column(name)
         for name in (source.target or table.declared_target, source.group, source.time)
     )
-    dropped = [
-        table.column(name) for entry in source.drop or () for name in _names_in(entry, table)
-    ]
+    dropped = named_columns(source.drop, table.frame.columns)
     if target is not None and target in (group, time, *dropped):
         raise DataError(
             f"{target!r} is the target, so it cannot also be --group, --time or --drop."
         )
-    return Dataset(title, table, target, group, time, dropped, source.positive)
-
-
-def _names_in(entry: str, table: LoadedTable) -> list[str]:
-    return [entry] if entry in table.frame.columns else split_commas(entry)
+    return InputTable(title, table, target, group, time, dropped, source.positive)
 
 
 def _example(name: str) -> tuple[str, LoadedTable]:
@@ -188,3 +180,10 @@ def _example(name: str) -> tuple[str, LoadedTable]:
     frame = make()  # type: ignore[operator]
     origin = "generated" if name == "fraud" else "real"
     return f"Example {name} ({origin} data)", LoadedTable(frame, [note], [], frame.columns[-1])
+
+
+def cost_columns(goal: Any, data: InputTable) -> list[str]:
+    names = list(dict.fromkeys(getattr(goal, "_columns", ())))
+    if data.target in names:
+        raise DataError(f"{data.target!r} is the target, so it cannot also hold the costs.")
+    return names

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -10,19 +10,52 @@ import polars as pl
 from steelyard._core.labels import Labels
 from steelyard._features.leakage_checks import count_repeated_rows, find_suspects, repeated_rows
 from steelyard._features.raw import read_features
+from steelyard._io.options import ReadOptions
 from steelyard._io.part_labels import count_labels
 from steelyard._io.profile import Count, Profile, profile
 from steelyard._io.sample import bytes_per_row, strata
+from steelyard._progress import Progress
 from steelyard._runner import Runner
 from steelyard._tables import Target
 from steelyard._validation.problem import refuse_quantity
-from steelyard.cli._loading import Dataset, missing_labels
-from steelyard.cli._options import Reading, Source
-from steelyard.cli._sampling import FOR_INSPECT, is_small, open_dataset, with_all_rows, with_sample
+from steelyard._workflows.loading import InputTable, load, missing_labels
+from steelyard._workflows.options import (
+    RunOptions,
+    TableOptions,
+)
+from steelyard._workflows.running import runner_for, streams
+from steelyard._workflows.sampling import (
+    FOR_INSPECT,
+    is_small,
+    open_dataset,
+    with_all_rows,
+    with_sample,
+)
 from steelyard.exceptions import DataError
 
 
-def facts_of(data: Dataset, whole: Profile | None = None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Inspection:
+    title: str
+    facts: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.facts
+
+
+def inspect(
+    source: TableOptions, reading: ReadOptions, run: RunOptions, progress: Progress
+) -> Inspection:
+    if source.example is None and streams(source.file, reading, run):
+        with runner_for(run, progress) as runner:
+            data, facts = facts_of_parts(source, reading, run.seed, runner)
+    else:
+        data = load(source, reading)
+        facts = facts_of(data)
+    return Inspection(data.title, facts)
+
+
+def facts_of(data: InputTable, whole: Profile | None = None) -> dict[str, Any]:
     """`whole` is of the table that `data` is a sample of."""
     frame, warnings = data.frame, list(data.table.warnings)
     counted = whole or _profile(frame)
@@ -65,8 +98,8 @@ def facts_of(data: Dataset, whole: Profile | None = None) -> dict[str, Any]:
 
 
 def facts_of_parts(
-    source: Source, reading: Reading, seed: int, runner: Runner
-) -> tuple[Dataset, dict[str, Any]]:
+    source: TableOptions, reading: ReadOptions, seed: int, runner: Runner
+) -> tuple[InputTable, dict[str, Any]]:
     table, data = open_dataset(source, reading, runner)
     if is_small(table):
         data = with_all_rows(data, table, runner)
@@ -104,7 +137,7 @@ def _profile(frame: pl.DataFrame) -> Profile:
 
 
 def _suspects(
-    data: Dataset, labelled: pl.Series, labels: Labels | None, whole: Profile | None
+    data: InputTable, labelled: pl.Series, labels: Labels | None, whole: Profile | None
 ) -> list[str]:
     features = data.features().filter(labelled)
     found = find_suspects(read_features(features), labels, grouped=data.group is not None)

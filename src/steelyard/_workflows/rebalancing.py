@@ -13,7 +13,7 @@ from steelyard._features.leakage_checks import find_suspects
 from steelyard._features.raw import read_features
 from steelyard._tables import Target
 from steelyard._validation.problem import against_the_rest, refuse_quantity
-from steelyard.cli._loading import Dataset
+from steelyard._workflows.loading import InputTable
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Rebalanced:
     run: Resampling  # For the report.
 
 
-def rebalance(data: Dataset, sampler: Any) -> Rebalanced:
+def rebalance(data: InputTable, sampler: Any) -> Rebalanced:
     column, warnings = data.complete_labels()
     labels = task = Target(column).labels
     if (positive := data.positive()) is None:

@@ -1,0 +1,114 @@
+"""The command `compare`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from steelyard._decisions.row_costs import cost_per_row
+from steelyard._io.options import ReadOptions
+from steelyard._progress import Progress
+from steelyard._report.data import Origin as ReportOrigin
+from steelyard._studies.compare import study_of
+from steelyard._studies.study import Study
+from steelyard._validation.problem import Problem
+from steelyard._workflows.goal import parse_goal
+from steelyard._workflows.loading import InputTable, cost_columns
+from steelyard._workflows.options import (
+    CompareOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    TableOptions,
+    split_commas,
+)
+from steelyard._workflows.reporting import (
+    check_report,
+    report_origin,
+)
+from steelyard._workflows.running import warn_all
+from steelyard._workflows.sampling import FOR_COMPARE, load_labelled
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class Comparison:
+    study: Study
+    data: InputTable
+    warnings: list[str]  # About the file; the study has its own.
+    origin: ReportOrigin
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"rows": self.data.n_rows, "target": self.data.target, "notes": self.data.notes}
+        return {**about, **self.study.to_dict(), "warnings": [*self.warnings, *self.study.warnings]}
+
+    def report(self, command: str) -> str:
+        from steelyard._report.study import study_page
+
+        return study_page(self.study, replace(self.origin, command=command))
+
+
+def compare(
+    source: TableOptions,
+    options: CompareOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> Comparison:
+    """Find out which treatment of the rare class helps on a table, if any."""
+    ratios = [_number(part) for part in split_commas(options.ratio)]
+    parse_goal(aim)  # A bad goal is refused before the file is read.
+    check_report(report, source.file)
+    data = load_labelled(
+        source, reading, run, progress, FOR_COMPARE, options.sample, against_the_rest=True
+    )
+    labels, spelling = data.complete_labels()
+    remarks = [*data.table.warnings, *spelling]
+    warn_all(progress, remarks)
+    origin = report_origin(data, report, remarks, progress)
+    features, goal = data.features(), parse_goal(aim, data.table.column)
+    problem = Problem.read(
+        features,
+        labels,
+        positive=data.positive(),
+        sample_weight=None,
+        groups=data.column(data.group),
+        time=data.column(data.time),
+        class_sizes=data.class_sizes,
+    )
+    study = study_of(
+        problem,
+        methods=options.methods,
+        model=options.model,
+        metric=options.metric,
+        goal=_with_costs_at_hand(goal, data, features.columns),
+        ratio=ratios,
+        folds=options.folds,
+        repeats=options.repeats,
+        tune=options.tune,
+        n_jobs=run.jobs,
+        random_state=run.seed,
+        progress=progress,
+    )
+    return Comparison(study, data, remarks, origin)
+
+
+def _with_costs_at_hand(goal: Any, data: InputTable, features: list[str]) -> Any:
+    """A column of costs that is no feature is passed by its values."""
+
+    apart = [name for name in cost_columns(goal, data) if name not in features]
+    if not apart:
+        return goal
+    values = {name: cost_per_row(name, data.frame, data.frame.height) for name in apart}
+    return type(goal)(**{role: values.get(cost, cost) for role, cost in goal._given.items()})
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InvalidParameterError(
+            f"--ratio takes numbers above 0 and up to 1, such as 0.1,0.5,1, but got {text!r}."
+        ) from None

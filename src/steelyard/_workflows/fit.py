@@ -1,0 +1,115 @@
+"""The command `fit`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from steelyard._features.raw import positive_code
+from steelyard._io.options import ReadOptions
+from steelyard._io.output import check_output
+from steelyard._models.model import Origin
+from steelyard._progress import Progress
+from steelyard._report.data import Origin as ReportOrigin
+from steelyard._report.fit import Training, fit_page
+from steelyard._tables import Target
+from steelyard._workflows.goal import parse_goal, share
+from steelyard._workflows.loading import InputTable, cost_columns
+from steelyard._workflows.options import (
+    FitOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    TableOptions,
+)
+from steelyard._workflows.reporting import (
+    check_report,
+    report_origin,
+)
+from steelyard._workflows.running import collecting_warnings, warn_all
+from steelyard._workflows.sampling import FOR_FIT, load_labelled
+from steelyard.classifier import RareEventClassifier
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class SavedFit:
+    classifier: RareEventClassifier
+    output: str
+    data: InputTable
+    training: Training
+    warnings: list[str]  # About the file; the summary has its own.
+    origin: ReportOrigin
+
+    def to_dict(self) -> dict[str, Any]:
+        data, summary = self.data, self.classifier.summary_
+        about = {"model": self.output, "rows": data.n_rows, "target": data.target}
+        warnings = [*self.warnings, *summary.warnings]
+        return {**about, "notes": data.notes, **summary.to_dict(), "warnings": warnings}
+
+    def report(self, command: str) -> str:
+        return fit_page(self.classifier, replace(self.origin, command=command), self.training)
+
+
+def fit(
+    source: TableOptions,
+    options: FitOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> SavedFit:
+    """Fit a calibrated model and a decision rule, and save them."""
+    parse_goal(aim)  # A bad goal is refused before the file is read.
+    if (output := options.output) == "-":
+        raise InvalidParameterError("A model cannot go to standard output. Name a file with -o.")
+    check_output(output, inputs=[source.file])
+    check_report(report, source.file, output=output)
+    data = load_labelled(source, reading, run, progress, FOR_FIT, options.sample)
+    labels, spelling = data.complete_labels()
+    remarks = [*data.table.warnings, *spelling]
+    warn_all(progress, remarks)
+    told = report_origin(data, report, remarks, progress)
+    goal: Any = parse_goal(aim, data.table.column) or "mcc"
+    weight = data.table.column(options.weight) if options.weight else None
+    features = data.features(weight)
+    costs = [name for name in cost_columns(goal, data) if name not in features.columns]
+    classifier = RareEventClassifier(
+        goal,
+        model=options.model,
+        treatment=options.method,
+        pos_label=_positive(data, labels),
+        prevalence=None
+        if options.prevalence is None
+        else share(options.prevalence, "--prevalence"),
+        drop=costs,
+        holdout="auto" if options.holdout is None else options.holdout,
+        time_budget=options.time_budget,
+        n_jobs=run.jobs,
+        random_state=run.seed,
+        progress=progress,
+    )
+    training = Training(
+        features.with_columns(data.frame[name] for name in costs),
+        labels,
+        sample_weight=data.column(weight),
+        groups=data.column(data.group),
+        time=data.column(data.time),
+        class_sizes=data.class_sizes,
+    )
+    with collecting_warnings():  # They are in the summary too.
+        classifier._fit(**vars(training))
+    origin = Origin(data.target, weight, tuple(reading.missing), data.conventions)
+    classifier._model = replace(classifier._model, origin=origin)
+    classifier.save(output)
+    return SavedFit(classifier, output, data, training, remarks, told)
+
+
+def _positive(data: InputTable, labels: Any) -> Any:
+    """As `compare` does, ask which of two equally common classes is meant."""
+
+    classes = Target(labels).labels
+    classes.require_several()
+    code = positive_code(classes, data.positive())
+    return None if code is None else classes.label(code)

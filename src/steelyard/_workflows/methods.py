@@ -1,0 +1,22 @@
+"""The command `methods`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from steelyard._recipes.registry import METHODS, MODELS
+
+
+@dataclass(frozen=True)
+class MethodList:
+    methods: list[dict[str, Any]]
+    models: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"methods": self.methods, "models": self.models}
+
+
+def methods() -> MethodList:
+    """List the methods, and when each fits."""
+    keys = ("name", "family", "does", "fits", "default", "resamples")
+    listed = [{key: getattr(method, key) for key in keys} for method in METHODS.values()]
+    return MethodList(listed, list(MODELS))

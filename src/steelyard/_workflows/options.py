@@ -1,0 +1,99 @@
+"""What the commands take. This module imports nothing heavy, so that `--help` is instant."""
+
+from dataclasses import dataclass
+
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """A table, and the roles of its columns."""
+
+    file: str | None = None
+    target: str | None = None
+    example: str | None = None
+    positive: str | None = None
+    group: str | None = None
+    time: str | None = None
+    drop: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """With neither `workers` nor `scheduler`, a large table streams through this process."""
+
+    seed: int = 0
+    jobs: int = -1
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs == 0:
+            raise InvalidParameterError("--jobs takes 1 or more, or -1 for all cores.")
+        if self.workers is not None and self.scheduler is not None:
+            raise InvalidParameterError("Give --workers or --scheduler, not both.")
+
+    @property
+    def on_cluster(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
+
+
+@dataclass(frozen=True)
+class GoalOptions:
+    goal: str | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    report: str | None = None
+    by: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class CompareOptions:
+    sample: int | None = None
+    methods: str | None = None
+    model: str | None = None
+    metric: str | None = None
+    ratio: str | None = None
+    folds: int = 5
+    repeats: int | None = None
+    tune: bool = True
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    output: str
+    sample: int | None = None
+    weight: str | None = None
+    prevalence: str | None = None
+    model: str = "auto"
+    method: str = "auto"
+    holdout: float | None = None
+    time_budget: float | None = None
+
+
+@dataclass(frozen=True)
+class ResampleOptions:
+    method: str
+    output: str
+    ratio: float | None = None
+    neighbors: int | None = None
+    report: str | None = None
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    target: str | None = None
+    weight: str | None = None
+
+
+GOAL_FORMS = (
+    "mcc, f1, f2, g-mean, prior, recall=0.9, precision=0.5, budget=0.01, cost=FP:FN or "
+    "review=COST:LOSS"
+)
+
+
+def split_commas(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(",") if part.strip()]

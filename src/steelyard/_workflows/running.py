@@ -1,0 +1,54 @@
+"""Where a command's passes over a table run, and the warnings that arise meanwhile."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from steelyard._io.listing import should_stream
+from steelyard._io.options import ReadOptions
+from steelyard._progress import Progress
+from steelyard._runner import Runner
+from steelyard._workflows.options import RunOptions
+from steelyard.exceptions import InvalidParameterError
+
+
+def streams(file: str | None, reading: ReadOptions, run: RunOptions) -> bool:
+    if not run.on_cluster:
+        return should_stream(file, reading)
+    if file is None or file == "-":
+        flag = "--workers" if run.workers else "--scheduler"
+        raise InvalidParameterError(
+            f"With {flag}, workers need a file, a folder or a glob to read."
+        )
+    return True
+
+
+@contextmanager
+def runner_for(run: RunOptions, progress: Progress) -> Iterator[Runner]:
+    """A cluster that is started here ends with the block."""
+    if not run.on_cluster:
+        yield Runner(run.jobs, progress=progress)
+        return
+    from steelyard._dask.cluster import ClusterRunner, local_client, remote_client
+
+    if run.workers is not None:
+        connection = local_client(run.workers)
+    else:
+        connection = remote_client(str(run.scheduler), progress.warn)
+    with connection as client:
+        yield ClusterRunner(client, progress=progress)
+
+
+def warn_all(progress: Progress, messages: Iterable[str]) -> None:
+    for message in messages:
+        progress.warn(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Yields a list that receives the text of each distinct warning when the block ends."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield messages
+    messages += dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
