@@ -1,3 +1,4 @@
+import importlib.util
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -36,6 +37,8 @@ def oracle():
     Importing it changes scikit-learn's metadata routing for a whole process, so only
     `function` may import it, and it must return plain values.
     """
+    if importlib.util.find_spec("imblearn") is None:
+        pytest.skip("needs imbalanced-learn")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
 
         def call(function, *args):

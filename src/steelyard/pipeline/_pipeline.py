@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -13,14 +13,15 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory
 
+from steelyard._delegation import routing_enabled
 from steelyard._params import BOOLEAN, NONE, Rule, check_params, has_methods, instance, integer
 from steelyard.pipeline._routing import (
+    DEFAULT_TRANSFORM_INPUT,
     ROW_ARGUMENTS,
     Arguments,
     build_router,
     is_row_argument,
     route,
-    routing_enabled,
 )
 from steelyard.pipeline._rows import Rows, resample
 from steelyard.pipeline._steps import check_steps, is_passthrough, is_sampler, resamples
@@ -34,7 +35,7 @@ _RULES = {
             and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in steps)
         ),
     ),
-    "transform_input": instance("a list of names", list) | NONE,
+    "transform_input": instance("a list of names", list, tuple) | NONE,
     "memory": instance("a folder's path as text", str) | has_methods("cache") | NONE,
     "verbose": BOOLEAN | integer(0),
 }
@@ -61,9 +62,10 @@ class Pipeline(plain.Pipeline):
     steps : list of (name, step)
         Each step but the last is a transformer, a sampler (anything with `fit_resample`), a
         pipeline of those, or "passthrough". The last may be any estimator.
-    transform_input : list of str, optional
+    transform_input : list or tuple of str, optional
         Arguments of `fit`, such as a validation set, to pass through the transformers before the
-        step that asks for them. They are not resampled. Needs metadata routing.
+        step that asks for them. They are not resampled. Needs metadata routing. The default is
+        scikit-learn's, which is ``("X_val",)`` from its version 1.10.
     memory : str or joblib.Memory, optional
         Where to cache every fitted step but the last. Steps are then cloned before they are
         fitted, so read their results from the pipeline.
@@ -253,7 +255,7 @@ class Pipeline(plain.Pipeline):
         """A step's arguments, brought in line with what the steps before it did to the rows."""
 
         def aligned(key: str, value: Any) -> Any:
-            if position and key in (self.transform_input or ()):
+            if position and routing_enabled() and key in (self.transform_input or ()):
                 return _transformed(self[:position], value, params)
             return rows.carry(key, value) if is_row_argument(key, self[position]) else value
 
@@ -298,7 +300,10 @@ def _transformed(head: Pipeline, value: Any, params: Mapping[str, Any]) -> Any:
 
 
 def make_pipeline(
-    *steps: Any, memory: Any = None, transform_input: list[str] | None = None, verbose: bool = False
+    *steps: Any,
+    memory: Any = None,
+    transform_input: Sequence[str] | None = DEFAULT_TRANSFORM_INPUT,
+    verbose: bool = False,
 ) -> Pipeline:
     """Build a `Pipeline` whose steps are named after their classes, in lower case.
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn import get_config
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
     MetadataRouter,
@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from steelyard._delegation import routing_enabled
 from steelyard._params import did_you_mean
 from steelyard.exceptions import InvalidParameterError
 from steelyard.pipeline._steps import is_passthrough, is_sampler
@@ -25,12 +26,11 @@ Arguments = Mapping[str, Mapping[str, Any]]
 #: The arguments that have one entry per row, in the order that samplers return them.
 ROW_ARGUMENTS = ("sample_weight", "groups")
 
+#: It depends on scikit-learn's version.
+DEFAULT_TRANSFORM_INPUT = Pipeline([]).transform_input
+
 _FITTING = ("fit", "fit_transform", "fit_predict")
 _APPLYING = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score")
-
-
-def routing_enabled() -> bool:
-    return get_config()["enable_metadata_routing"]
 
 
 def build_router(pipeline: Any) -> MetadataRouter:
@@ -77,7 +77,7 @@ def route(pipeline: Any, method: str, params: Mapping[str, Any]) -> dict[str, Ar
     if routing_enabled():
         routed = process_routing(pipeline, method, **params) if params else {}
         return {name: routed.get(name, {}) for name in names}
-    if pipeline.transform_input is not None:
+    if pipeline.transform_input and pipeline.transform_input != DEFAULT_TRANSFORM_INPUT:
         raise InvalidParameterError(
             "The `transform_input` parameter can only be set if metadata routing is enabled. "
             "Call sklearn.set_config(enable_metadata_routing=True)."
