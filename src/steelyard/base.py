@@ -99,8 +99,11 @@ class SamplerMixin(metaclass=ABCMeta):
         return table, target, self._targets_for(table, target.labels)
 
     def _targets_for(self, table: Table, labels: Labels) -> Targets:
-        labels.require_several()
         self._record_features(table)
+        return self._resolve_strategy(labels)
+
+    def _resolve_strategy(self, labels: Labels) -> Targets:
+        labels.require_several()
         if self._sampling_type not in SIZED_TYPES:
             self.sampling_strategy_ = self.sampling_strategy
             return {}

@@ -26,7 +26,7 @@ FIT_ROWS = 4000
 
 
 @dataclass(frozen=True)
-class Cells:
+class MixtureCells:
     """A class's mixture, and the (component, interval) cell of each of its rows."""
 
     projection: Projection
@@ -52,7 +52,7 @@ def find_cells(
     max_components: int,
     n_intervals: int,
     covariance_type: CovarianceType,
-) -> tuple[Cells, Floats]:
+) -> tuple[MixtureCells, Floats]:
     """Steps 1 and 2. Also returns the rows in the mixture's space."""
     with serial_blas:
         projection, Z = standardise(points, rows, rng)
@@ -70,7 +70,7 @@ def find_cells(
         mixture = mixtures[
             min(scores, key=scores.__getitem__) if isinstance(n_components, str) else most
         ]
-        return Cells(projection, mixture, aic, bic, *assign(mixture, Z, n_intervals)), Z
+        return MixtureCells(projection, mixture, aic, bic, *assign(mixture, Z, n_intervals)), Z
 
 
 def _count_distinct(Z: Floats, enough: int) -> int:

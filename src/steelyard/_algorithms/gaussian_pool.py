@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from steelyard._algorithms.gaussian import FIT_ROWS, Cells
+from steelyard._algorithms.gaussian import FIT_ROWS, MixtureCells
 from steelyard._algorithms.resemblance import resemblance
-from steelyard._algorithms.standard_space import place_beside
+from steelyard._algorithms.standard_space import FeatureBlocks
 from steelyard._algorithms.systematic import deal_from_cells
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
@@ -23,7 +23,7 @@ Draw: TypeAlias = Literal["spread", "guided", "random"]
 
 @dataclass(frozen=True)
 class Pool:
-    cells: Cells
+    cells: MixtureCells
     Z: Floats | None  # None for a random draw within each cell.
     guide: Floats | None
 
@@ -46,7 +46,7 @@ def find_guide(
     labels: Labels,
     targets: Targets,
     code: int,
-    cells: Cells,
+    cells: MixtureCells,
     Z: Floats,
     rng: np.random.RandomState,
 ) -> Floats | None:
@@ -58,5 +58,6 @@ def find_guide(
     share = min(1, FIT_ROWS / n_others)
     others = [rng.permutation(labels.rows(c))[: int(np.ceil(n * share))] for c, n in sizes.items()]
     with serial_blas:
-        placed = place_beside(points, labels.rows(code), cells.projection, np.concatenate(others))
+        features = FeatureBlocks(points, labels.rows(code)).of(np.concatenate(others))
+        placed = cells.projection.transform(features)
         return resemblance(Z, Z[rng.permutation(len(Z))[:FIT_ROWS]], placed, n_own, n_others)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpstrf
 
-from steelyard._core.arrays import Floats, Indices, Matrix, dense, row_blocks
+from steelyard._core.arrays import Array, Floats, Indices, Matrix, dense, row_blocks
 from steelyard._core.points import Points
 
 MAX_LEVELS = 32  # Rarer categories of a feature are encoded as one.
@@ -21,7 +22,7 @@ _NO_VARIANCE = 1e-9
 class Projection:
     """``(features - centre) @ axes`` gives a row's place in the space of a GUS mixture.
 
-    `features` are the table's numbers, followed by indicators of its categories.
+    `features` are the table's numbers, followed by its categories as one-hot columns.
     """
 
     centre: Floats
@@ -33,13 +34,25 @@ class Projection:
         return (features - self.centre) @ self.axes
 
 
-class _Features:
-    """The numbers and category indicators of some rows, made a block at a time."""
+def commonest(counts: Indices) -> Indices:
+    """The positions of the categories that get a one-hot column."""
+    return np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+
+
+def with_one_hot(numbers: Matrix, codes: Iterable[Array], levels: Sequence[Array]) -> Matrix:
+    """`numbers`, followed by a column for each of the `levels` of each column of `codes`."""
+    one_hot = [column[:, None] == own for column, own in zip(codes, levels, strict=True)]
+    if sparse.issparse(numbers):
+        return sparse.hstack([numbers, *one_hot], format="csr", dtype=np.float64)
+    return np.hstack([numbers, *one_hot], dtype=np.float64) if one_hot else numbers
+
+
+class FeatureBlocks:
+    """The numbers and one-hot columns of some rows, made a block at a time."""
 
     def __init__(self, points: Points, rows: Indices) -> None:
         self._points, self._rows = points, rows
-        counts = (np.bincount(column[rows]) for column in points.codes.T)
-        self._levels = [np.argsort(-count, kind="stable")[:MAX_LEVELS] for count in counts]
+        self._levels = [commonest(np.bincount(column[rows])) for column in points.codes.T]
         self.width = points.numbers.shape[1] + sum(map(len, self._levels))
         self.is_sparse = points.is_sparse and self.width > MAX_FEATURES
         cells = points.numbers.nnz // len(points) if self.is_sparse else self.width
@@ -51,20 +64,15 @@ class _Features:
     def of(self, rows: Indices) -> Matrix:
         """The same features of any rows of the table."""
         part = self._points.take(rows)
-        indicators = [
-            c[:, None] == levels for c, levels in zip(part.codes.T, self._levels, strict=True)
-        ]
-        if self.is_sparse:
-            return sparse.hstack([part.numbers, *indicators], format="csr", dtype=np.float64)
-        numbers = dense(part.numbers).astype(np.float64, copy=False)
-        return np.hstack([numbers, *indicators]) if indicators else numbers
+        numbers = part.numbers if self.is_sparse else dense(part.numbers)
+        return with_one_hot(numbers.astype(np.float64, copy=False), part.codes.T, self._levels)
 
 
 def standardise(
     points: Points, rows: Indices, rng: np.random.RandomState
 ) -> tuple[Projection, Floats]:
     """The map to a space without constant or collinear directions, and `rows` in that space."""
-    features = _Features(points, rows)
+    features = FeatureBlocks(points, rows)
     centre, deviation = _moments(features, len(rows))
     scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
     if features.width > MAX_FEATURES:
@@ -85,11 +93,6 @@ def standardise(
     return Projection(centre, projection.axes[:, kept] / deviations), Z
 
 
-def place_beside(points: Points, rows: Indices, projection: Projection, others: Indices) -> Floats:
-    """The rows `others`, in the space that `standardise` made for `rows`."""
-    return projection.transform(_Features(points, rows).of(others))
-
-
 def _independent_columns(covariance: Floats) -> Indices:
     if not covariance.any():
         return np.empty(0, np.intp)
@@ -97,7 +100,7 @@ def _independent_columns(covariance: Floats) -> Indices:
     return np.sort(pivots[:rank] - 1)
 
 
-def _moments(features: _Features, n_rows: int) -> tuple[Floats, Floats]:
+def _moments(features: FeatureBlocks, n_rows: int) -> tuple[Floats, Floats]:
     # Measuring from a real row keeps a large offset out of the squares, and constants exact.
     origin = np.zeros(features.width) if features.is_sparse else features[:1][0]
     total, squares = np.zeros(features.width), np.zeros(features.width)
@@ -113,7 +116,7 @@ def _moments(features: _Features, n_rows: int) -> tuple[Floats, Floats]:
 
 
 def _leading_axes(
-    features: _Features, centre: Floats, scale: Floats, rng: np.random.RandomState
+    features: FeatureBlocks, centre: Floats, scale: Floats, rng: np.random.RandomState
 ) -> Floats:
     """Subspace iteration (Halko, Martinsson and Tropp, 2011), which never fills a sparse table."""
     basis = rng.standard_normal((features.width, LEADING_AXES))

@@ -36,6 +36,13 @@ def import_distributed() -> Any:
     return distributed
 
 
+@contextmanager
+def large_graphs_allowed() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
 class ClusterRunner(Runner):
     """Runs on the workers of a `distributed.Client`, which must see the same files."""
 
@@ -57,16 +64,14 @@ class ClusterRunner(Runner):
         client, name = self.client, getattr(function, "__name__", "part").strip("_")
         run, pending = secrets.token_hex(8), {}
         # A task, unlike scattered data, is made again if the workers that hold it die.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
+        with large_graphs_allowed():
             work = cloudpickle.dumps((function, shared))
             common = client.submit(_Common, work, key=f"shared-{run}")
         del work
 
         def start(number: int, item: Any) -> int:
             # As bytes, so that Dask does not look inside for keys or collections.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with large_graphs_allowed():
                 pending[number] = client.submit(
                     _call, common, cloudpickle.dumps(item), key=f"{name}-{run}-{number}"
                 )

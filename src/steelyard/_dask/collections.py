@@ -19,7 +19,7 @@ import numpy as np
 from steelyard._core.arrays import Array, Indices
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
-from steelyard._dask.cluster import cluster_memory
+from steelyard._dask.cluster import cluster_memory, large_graphs_allowed
 from steelyard._dask.partitions import (
     Opaque,
     Partitions,
@@ -31,13 +31,8 @@ from steelyard._dask.partitions import (
 )
 from steelyard._kernels.threads import serial_blas
 from steelyard._partitioned.choices import Choice
-from steelyard._partitioned.growing import Order
-from steelyard._partitioned.methods import (
-    Outcome,
-    find_targets,
-    require_supported,
-    resample_source,
-)
+from steelyard._partitioned.oversampling import PendingBatch
+from steelyard._partitioned.protocol import PartitionedPlan, require_supported, resample_source
 from steelyard._partitioned.source import Source
 from steelyard._runner import Result, Results, Runner, free_memory
 from steelyard._tables import Target, as_table, length_of, take_rows
@@ -49,7 +44,7 @@ _WINDOW = 64  # Parts in one call of `dask.compute`, whose results all arrive to
 
 
 def fit_collection(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> None:
-    find_targets(sampler, _open(sampler, X, y, carried)[0])
+    sampler._resolve_strategy(_open(sampler, X, y, carried)[0].labels)
 
 
 def resample_collection(
@@ -70,12 +65,10 @@ class _CollectionRunner(Runner):
 
     def __init__(self, n_jobs: int | None) -> None:
         super().__init__(n_jobs)
-        self._client = None
-        if is_a(
-            client := getattr(dask.base.get_scheduler(), "__self__", 0), "distributed", "Client"
-        ):
-            self._client = client
-            self.n_slots, self.n_jobs = max(1, sum(client.nthreads().values())), 1  # type: ignore[union-attr]
+        client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
+        self._client = client if is_a(client, "distributed", "Client") else None
+        if self._client is not None:
+            self.n_slots, self.n_jobs = max(1, sum(client.nthreads().values())), 1
 
     def memory(self) -> int:
         return free_memory() if self._client is None else cluster_memory(self._client)
@@ -86,7 +79,7 @@ class _CollectionRunner(Runner):
         common, items = as_node((function, shared)), iter(items)
         while jobs := list(islice(items, max(_WINDOW, 4 * self.n_slots))):
             calls = [dask.delayed(_call)(handle, as_node(own), common) for handle, own in jobs]
-            yield from (result.value for result in _compute(*calls))
+            yield from (result.value for result in compute(*calls))
 
 
 def _call(handle: Any, own: Opaque, common: Opaque) -> Opaque:
@@ -94,14 +87,13 @@ def _call(handle: Any, own: Opaque, common: Opaque) -> Opaque:
     return Opaque(function((handle, own.value), *shared))
 
 
-def _compute(*delayed: Any) -> Any:
-    with warnings.catch_warnings(), serial_blas:
-        warnings.filterwarnings("ignore", "Sending large graph")
+def compute(*delayed: Any) -> Any:
+    with large_graphs_allowed(), serial_blas:
         return dask.compute(*delayed)
 
 
 @dataclass(frozen=True)
-class _Held:
+class _MemberRows:
     """X, y, whatever else follows the rows, and last their numbers in the whole table."""
 
     members: tuple[Any, ...]
@@ -111,12 +103,12 @@ class _Held:
         return self.members[0]
 
 
-def _stack(parts: list[_Held]) -> _Held:
-    return _Held(tuple(map(stacked, zip(*(part.members for part in parts), strict=True))))
+def _stack(parts: list[_MemberRows]) -> _MemberRows:
+    return _MemberRows(tuple(map(stacked, zip(*(part.members for part in parts), strict=True))))
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _LabelSummary:
     """What the first pass found in a partition."""
 
     classes: Array
@@ -136,12 +128,14 @@ def _checksum(labels: Labels, mark: int) -> int:
     return zlib.crc32(np.ascontiguousarray(labels.codes).tobytes(), mark)
 
 
-def _see(y: Any, start: int, mark: int) -> Opaque:
+def _summarise_labels(y: Any, start: int, mark: int) -> Opaque:
     labels = _labels_of(y, start)
-    return Opaque(_Seen(labels.classes, labels.counts, len(labels), _checksum(labels, mark)))
+    return Opaque(
+        _LabelSummary(labels.classes, labels.counts, len(labels), _checksum(labels, mark))
+    )
 
 
-class _Chunk:
+class _DaskChunk:
     def __init__(self, facts: Opaque, *members: Any) -> None:
         self.start, self._seen, self._code_of = facts.value
         self._members = members
@@ -149,7 +143,7 @@ class _Chunk:
     def __sizeof__(self) -> int:
         return Opaque(self._members).__sizeof__()
 
-    def open(self) -> _Chunk:
+    def open(self) -> _DaskChunk:
         (X, y, *_), seen = self._members, self._seen
         labels = _labels_of(y, self.start)
         if length_of(X) != seen.n_rows or _checksum(labels, fingerprint(X)) != seen.checksum:
@@ -163,8 +157,10 @@ class _Chunk:
     def features(self) -> Any:
         return self._members[0]
 
-    def take(self, rows: Indices) -> _Held:
-        return _Held((*(take_rows(member, rows) for member in self._members), self.start + rows))
+    def take(self, rows: Indices) -> _MemberRows:
+        return _MemberRows(
+            (*(take_rows(member, rows) for member in self._members), self.start + rows)
+        )
 
 
 def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source, list[Any]]:
@@ -180,7 +176,7 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     if (isinstance(y, np.ndarray) or is_a(y, "dask.array", "Array")) and y.shape[1:] == (1,):
         y = y[:, 0]
     inputs = {name: Partitions.of(v) for name, v in {"X": X, "y": y, **carried}.items()}
-    (measures,) = _compute({name: own.measures for name, own in inputs.items()})
+    (measures,) = compute({name: own.measures for name, own in inputs.items()})
     lengths = {name: [length for length, _ in own] for name, own in measures.items()}
     n_rows = sum(lengths["X"])
     for name, own in lengths.items():
@@ -199,10 +195,10 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     members = list(zip(*(own.cut_at(lengths[n], bounds) for n, own in inputs.items()), strict=True))
     marks = [mark for length, mark in measures["X"] if length]
     looks = [
-        dask.delayed(_see)(own[1], start, mark)
+        dask.delayed(_summarise_labels)(own[1], start, mark)
         for own, start, mark in zip(members, starts, marks, strict=True)
     ]
-    seen = [result.value for result in _compute(*looks)]
+    seen = [result.value for result in compute(*looks)]
     kinds = {part.classes.dtype.kind for part in seen}
     dtype = None if len(kinds) == 1 or kinds <= set("iuf") else object
     every = Labels.encode(np.concatenate([part.classes for part in seen], dtype=dtype))
@@ -210,7 +206,7 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     counts, handles = np.zeros((len(seen), every.n_classes), np.int64), []
     for n, part in enumerate(seen):
         counts[n, codes[n]] = part.counts
-        handles.append(dask.delayed(_Chunk)(as_node((starts[n], part, codes[n])), *members[n]))
+        handles.append(dask.delayed(_DaskChunk)(as_node((starts[n], part, codes[n])), *members[n]))
 
     sampler.n_features_in_ = width
     vars(sampler).pop("feature_names_in_", None)
@@ -227,20 +223,21 @@ def _tell_cost(message: str, seconds: float) -> None:
         warnings.warn(message, SteelyardWarning, stacklevel=2)
 
 
-def _assemble(sampler: Any, source: Source, outcome: Outcome, empties: list[Any]) -> list[Any]:
-    growth, choices = outcome.growth, outcome.choices
+def _assemble(sampler: Any, source: Source, plan: PartitionedPlan, empties: list[Any]) -> list[Any]:
+    new_rows, choices = plan.new_rows, plan.choices
     sizes = [choice.size(counts) for choice, counts in zip(choices, source.counts, strict=True)]
     numbers = [n for n, size in enumerate(sizes) if size] or [0]
-    sizes = [sizes[n] for n in numbers] + ([] if growth is None else list(map(len, growth.batches)))
+    sizes = [sizes[n] for n in numbers] + (
+        [] if new_rows is None else list(map(len, new_rows.batches))
+    )
     starts = np.cumsum([0, *sizes]).tolist()
     renumber = sampler._sampling_type == "over-sampling"
-    smoothed = getattr(sampler, "shrinkage", None) is not None
-    floats = smoothed and not is_pandas(empties[0]) and empties[0].dtype.kind in "fiub"
+    floats = plan.adds_noise and not is_pandas(empties[0]) and empties[0].dtype.kind in "fiub"
 
     parts = [dask.delayed(_kept)(source.handles[n], as_node(choices[n])) for n in numbers]
-    if growth is not None:
-        common = as_node((growth.grower, growth.gathered.held))
-        parts += [dask.delayed(_made)(as_node(batch), common) for batch in growth.batches]
+    if new_rows is not None:
+        common = as_node((new_rows.generator, new_rows.gathered.held))
+        parts += [dask.delayed(_made)(as_node(batch), common) for batch in new_rows.batches]
     empties, divisions = [*empties, np.empty(0, np.int64)], None
     if renumber:
         parts = [dask.delayed(_grown)(*pair, floats) for pair in zip(parts, starts, strict=False)]
@@ -249,16 +246,16 @@ def _assemble(sampler: Any, source: Source, outcome: Outcome, empties: list[Any]
     return collections_of(parts, sizes, empties, divisions)
 
 
-def _kept(chunk: _Chunk, choice: Opaque) -> Opaque:
+def _kept(chunk: _DaskChunk, choice: Opaque) -> Opaque:
     chosen: Choice = choice.value
     return Opaque(chunk.open().take(chosen.rows(chunk.codes)).members)
 
 
 def _made(batch: Opaque, common: Opaque) -> Opaque:
-    order: Plan | Order = batch.value
-    grower, held = common.value
-    plan, (X, *others) = grower.plan(order), held.members
-    made = grower.sampler._apply(plan, as_table(X), False)
+    order: Plan | PendingBatch = batch.value
+    generator, held = common.value
+    plan, (X, *others) = generator.plan(order), held.members
+    made = generator.sampler._apply(plan, as_table(X), False)
     return Opaque((made, *(take_rows(member, plan.source) for member in others)))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from steelyard._algorithms.standard_space import _Features
+from steelyard._algorithms.standard_space import FeatureBlocks
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._diagnostics.row_provenance import axis_names, columns_to_draw
@@ -97,7 +97,7 @@ def on_axes(
 ) -> tuple[Marginal, Floats]:
     """The mixture and the class's rows: along columns if possible, else on principal axes."""
     positions = columns_to_draw(table, columns, sizes=(1, 2))
-    features = _Features(view_of(table, "auto").points, cells.rows)
+    features = FeatureBlocks(view_of(table, "auto").points, cells.rows)
     projection, mixture = sampler.projections_[cells.label], sampler.mixtures_[cells.label]
     Z = np.vstack([projection.transform(features[b]).astype(np.float32) for b in features.blocks])
     if not Z.shape[1]:

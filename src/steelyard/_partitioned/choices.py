@@ -19,7 +19,7 @@ def new_seed(rng: np.random.RandomState) -> Seed:
 
 
 @dataclass(frozen=True)
-class Lot:
+class RandomRanks:
     """`count` rows at random, which are drawn only when their part is read."""
 
     count: int
@@ -41,7 +41,7 @@ def _no_rows() -> Indices:
 class Choice:
     """A class in `ranks` keeps those of its rows, and any that are `named`. Others keep all."""
 
-    ranks: Mapping[int, Indices | Lot] = field(default_factory=dict)
+    ranks: Mapping[int, Indices | RandomRanks] = field(default_factory=dict)
     named: Indices = field(default_factory=_no_rows)
     removed: Indices = field(default_factory=_no_rows)
 
@@ -64,7 +64,7 @@ class Choice:
             whole &= ~own
             if len(ranks):
                 rows = np.flatnonzero(own)
-                kept.append(ranks.draw(rows) if isinstance(ranks, Lot) else rows[ranks])
+                kept.append(ranks.draw(rows) if isinstance(ranks, RandomRanks) else rows[ranks])
         return np.sort(np.concatenate([np.flatnonzero(whole), *kept]), kind="stable")
 
 

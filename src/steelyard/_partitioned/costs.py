@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-from typing import Any
 
 import numpy as np
 
 from steelyard._kernels.search import Request, index_rows
 from steelyard._partitioned.source import Chunk, Source
-from steelyard._partitioned.space import Block, Space
+from steelyard._partitioned.space import Block
+from steelyard._tables.view import DistanceEncoder
 
 _WORTH_TIMING = 1e9  # Pairs of rows.
 _TRIAL_QUERIES = 2048
@@ -27,16 +27,16 @@ def editing_pairs(n_common: int, n_rare: int, k: int) -> float:
 
 
 def tell_cost(
-    sampler: Any, source: Source, space: Space, rare: Block, k: int, pairs: float
+    method: str, source: Source, encoder: DistanceEncoder, rare: Block, k: int, pairs: float
 ) -> None:
     """Time a trial search of one part, since the tree spares anything from no pair to most."""
-    said = f"{type(sampler).__name__} compares up to about {pairs:.1e} pairs of rows"
+    said = f"{method} compares up to about {pairs:.1e} pairs of rows"
     if pairs < _WORTH_TIMING:
         source.tell_cost(f"{said}, which takes seconds.", 0)
         return
     trial = rare.take(slice(None, None, len(rare) // _TRIAL_QUERIES + 1))
     largest = [int(source.sizes.argmax())]
-    (per_pair,) = source.map(_time_search, space, trial, k, source.run.n_jobs, parts=largest)
+    (per_pair,) = source.map(_time_search, encoder, trial, k, source.run.n_jobs, parts=largest)
     seconds = pairs * per_pair / source.run.n_slots
     source.tell_cost(
         f"{said}. By a trial on one part, that takes roughly {_spelled(seconds)}, on top of "
@@ -45,8 +45,10 @@ def tell_cost(
     )
 
 
-def _time_search(chunk: Chunk, space: Space, trial: Block, k: int, n_jobs: int) -> float:
-    block = space.of_chunk(chunk)
+def _time_search(
+    chunk: Chunk, encoder: DistanceEncoder, trial: Block, k: int, n_jobs: int
+) -> float:
+    block = Block.of_chunk(encoder, chunk)
     queries = len(block) + np.resize(np.arange(len(trial)), _TRIAL_QUERIES)
     points = Block.join([block, trial]).points()
     index = index_rows(points, np.arange(len(block)), k, len(block), n_jobs)

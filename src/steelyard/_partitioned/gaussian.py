@@ -8,29 +8,39 @@ among them as it does in memory.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steelyard._algorithms.gaussian import FIT_ROWS, Cells, assign
-from steelyard._algorithms.standard_space import MAX_LEVELS
+from steelyard._algorithms.gaussian import FIT_ROWS, MixtureCells, assign
+from steelyard._algorithms.standard_space import commonest, with_one_hot
 from steelyard._algorithms.systematic import draw_from_cells
-from steelyard._core.arrays import Floats, Indices, row_blocks, row_dtype
+from steelyard._algorithms.task import Task
+from steelyard._core.arrays import Array, Floats, Indices, row_blocks, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._core.strategy import Targets
 from steelyard._kernels.mixture import Mixture
 from steelyard._kernels.threads import serial_blas
-from steelyard._partitioned.choices import Choice, Lot, Seed, by_part, new_seed, systematic_quotas
+from steelyard._partitioned.choices import (
+    Choice,
+    RandomRanks,
+    Seed,
+    by_part,
+    new_seed,
+    systematic_quotas,
+)
+from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Chunk, Source
-from steelyard._partitioned.space import Space, dense_table, hashed, layout_of
+from steelyard._partitioned.space import DistanceEncoder, dense_table, hashed, mixed_encoder
 from steelyard._tables import Table, as_table
-from steelyard._tables.view import is_complete
+from steelyard._tables.columns import Kind
+from steelyard._tables.view import DistanceEncoder, is_complete
 
-SAME_DRAW_CELLS = (
-    2**22
-)  # A table this small is gathered, and gives the rows that it does in memory.
+# A table this small is gathered, and gives the rows that it does in memory.
+SAME_DRAW_CELLS = 2**22
 POOL_CELLS = 2**23
 _SAMPLED_PARTS = 16
 
@@ -48,49 +58,49 @@ class _CompiledMixture(Mixture):
 
 
 @dataclass(frozen=True)
-class _Encoder:
-    """Numbers and indicators for any rows, by the medians and common categories of a sample."""
+class _SampleEncoder:
+    """GUS's features of any rows, by the medians and common categories of a sample."""
 
-    space: Space
+    columns: DistanceEncoder
     medians: Floats
-    gappy: Indices
-    levels: list[Indices]
+    incomplete: Indices  # The numbers that get a column which marks their missing values.
+    levels: list[Array]
 
     @classmethod
-    def of(cls, sample: Table) -> _Encoder:
-        columns = [sample.column(j) for j in range(sample.n_columns)]
-        kinds: list[set[str]] = [{"category" if c.missing.all() else c.kind} for c in columns]
-        space = layout_of(kinds, [column.extremes() for column in columns])
-        numbers, levels = space.numbers(sample), []
-        is_complete(sample, numbers, space.number_columns, refuse=False)
-        for position in space.category_columns:
-            keys, counts = np.unique(hashed(columns[position]), return_counts=True)
-            levels.append(keys[np.argsort(-counts, kind="stable")[:MAX_LEVELS]])
-        gappy = np.flatnonzero(np.isnan(numbers).any(axis=0))
-        return cls(space, np.nanmedian(numbers, axis=0), gappy, levels)
+    def learn(cls, sample: Table) -> _SampleEncoder:
+        read = [sample.column(j) for j in range(sample.n_columns)]
+        kinds: list[set[Kind]] = [{"category" if c.missing.all() else c.kind} for c in read]
+        columns = mixed_encoder(kinds, [column.extremes() for column in read])
+        numbers = columns.numbers(sample)
+        is_complete(sample, numbers, columns.number_columns, refuse=False)
+        seen = (np.unique(hashed(read[j]), return_counts=True) for j in columns.category_columns)
+        incomplete = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        levels = [keys[commonest(counts)] for keys, counts in seen]
+        levels += [np.array([True])] * len(incomplete)
+        return cls(columns, np.nanmedian(numbers, axis=0), incomplete, levels)
 
-    def prepare(self, table: Table) -> tuple[Floats, list[Indices], bool]:
-        numbers = self.space.numbers(table)
-        complete = is_complete(table, numbers, self.space.number_columns, refuse=False)
-        return numbers, [hashed(table.column(j)) for j in self.space.category_columns], complete
+    def reader(self, table: Table) -> Callable[[Indices], Floats]:
+        """A function from rows of `table` to their features."""
+        whole = self.columns.numbers(table)
+        complete = is_complete(table, whole, self.columns.number_columns, refuse=False)
+        keys = [hashed(table.column(j)) for j in self.columns.category_columns]
 
-    def features(self, prepared: tuple[Floats, list[Indices], bool], rows: Indices) -> Floats:
-        numbers, keys, complete = prepared
-        numbers = numbers.take(rows, axis=0)
-        flags = [k[rows, None] == levels for k, levels in zip(keys, self.levels, strict=True)]
-        if len(self.gappy):
-            flags.append(np.isnan(numbers[:, self.gappy]))
-        if not complete:
-            numbers = np.where(np.isnan(numbers), self.medians, numbers)
-        return np.hstack([numbers, *flags], dtype=np.float64) if flags else numbers
+        def features(rows: Indices) -> Floats:
+            numbers = whole.take(rows, axis=0)
+            codes = [*(column[rows] for column in keys), *np.isnan(numbers[:, self.incomplete]).T]
+            if not complete:
+                numbers = np.where(np.isnan(numbers), self.medians, numbers)
+            return with_one_hot(numbers, codes, self.levels)
+
+        return features
 
 
 @dataclass(frozen=True)
-class _Model:
+class _ClassMixture:
     """One class that shrinks."""
 
-    encoder: _Encoder
-    cells: Cells  # Of the sample.
+    encoder: _SampleEncoder
+    cells: MixtureCells  # Of the sample.
     n_intervals: int
     n_rows: int
     pool_size: int
@@ -110,10 +120,10 @@ class _Model:
         for run in row_blocks(table.n_rows, table.n_columns // 2):
             first, last = np.searchsorted(rows, [run.start, run.stop])
             if first < last:
-                prepared = self.encoder.prepare(as_table(table.native[run]))
+                features = self.encoder.reader(as_table(table.native[run]))
                 own, out = rows[first:last] - run.start, Z[first:last]
                 for block in row_blocks(len(own), 8 * len(projection.centre)):
-                    out[block] = projection.transform(self.encoder.features(prepared, own[block]))
+                    out[block] = projection.transform(features(own[block]))
         return Z
 
     def most_for_pool(self, sizes: Indices) -> Indices:
@@ -132,15 +142,16 @@ class _Shortlist:
     Z: Floats | None
 
 
-def thin_out(sampler: Any, source: Source, targets: Targets) -> list[Choice]:
-    counts = source.labels.counts
+def gus(sampler: Any, source: Source, task: Task) -> PartitionedPlan:
+    """`sampler` fits the mixtures, and keeps them as it does in memory."""
+    counts, targets = task.labels.counts, task.targets
     shrinking = [code for code, count in targets.items() if count < counts[code]]
     if source.n_rows * source.width <= SAME_DRAW_CELLS:
         whole = source.gather([Choice()] * len(source.handles), "Reading")
         labels = Labels(source.classes, whole.codes, counts)
         kept = sampler._plan(as_table(whole.held.features), labels, targets).source
         kept = kept[labels.among(shrinking)[kept]]
-        return [Choice.only(rows, shrinking) for rows in by_part(kept, source.sizes)]
+        return PartitionedPlan([Choice.only(own, shrinking) for own in by_part(kept, source.sizes)])
 
     rng = sampler._draws()()
     seed = new_seed(rng)
@@ -156,12 +167,12 @@ def thin_out(sampler: Any, source: Source, targets: Targets) -> list[Choice]:
         drawn = _spread(model, own, targets[code], rng) if model.spread else [o.rows for o in own]
         for part, rows in zip(parts, drawn, strict=True):
             named[part].append(rows)
-    return [Choice.only(np.concatenate(rows), shrinking) for rows in named]
+    return PartitionedPlan([Choice.only(np.concatenate(rows), shrinking) for rows in named])
 
 
 def _fit(
     sampler: Any, source: Source, targets: Targets, seed: Seed, rng: np.random.RandomState
-) -> dict[int, _Model]:
+) -> dict[int, _ClassMixture]:
     if not targets:
         return {}
     sample = source.gather(_sample(source, list(targets), seed), "Sampling")
@@ -169,20 +180,20 @@ def _fit(
     models = {}
     for code, count in targets.items():
         own = as_table(table.take(np.flatnonzero(sample.codes == code)))
-        encoder, rows = _Encoder.of(own), np.arange(own.n_rows)
-        points = Points.plain(encoder.features(encoder.prepare(own), rows))
+        encoder, rows = _SampleEncoder.learn(own), np.arange(own.n_rows)
+        points = Points.plain(encoder.reader(own)(rows))
         cells, Z = sampler._find_cells(points, rows, rng)
         n_rows = int(source.labels.counts[code])
         room = min(n_rows, POOL_CELLS // (len(targets) * (Z.shape[1] + 8)))
         spread = sampler.draw == "spread" and room > count > 0
         pool_size = room if spread else count
-        models[code] = _Model(encoder, cells, sampler.n_intervals, n_rows, pool_size, spread)
+        models[code] = _ClassMixture(encoder, cells, sampler.n_intervals, n_rows, pool_size, spread)
     return models
 
 
 def _sample(source: Source, classes: list[int], seed: Seed) -> list[Choice]:
     """Rows of evenly spaced parts, each chosen in proportion to what it holds of the class."""
-    lots: list[dict[int, Lot]] = [{} for _ in source.handles]
+    ranks: list[dict[int, RandomRanks]] = [{} for _ in source.handles]
     for code, sizes in enumerate(source.counts.T):
         quotas = np.zeros_like(sizes)
         if code in classes:
@@ -191,11 +202,11 @@ def _sample(source: Source, classes: list[int], seed: Seed) -> list[Choice]:
             share = max(1, min(FIT_ROWS // _SAMPLED_PARTS, int(np.median(sizes[sizes > 0]))))
             quotas = systematic_quotas(sizes, -(-FIT_ROWS // share), rng) * share
         for part, quota in enumerate(np.minimum(quotas, sizes).tolist()):
-            lots[part][code] = Lot(quota, (*seed, 3, code, part))
-    return list(map(Choice, lots))
+            ranks[part][code] = RandomRanks(quota, (*seed, 3, code, part))
+    return list(map(Choice, ranks))
 
 
-def _shortlist(chunk: Chunk, models: dict[int, _Model], seed: Seed) -> dict[int, _Shortlist]:
+def _shortlist(chunk: Chunk, models: dict[int, _ClassMixture], seed: Seed) -> dict[int, _Shortlist]:
     table, lists = dense_table(chunk.features()), {}
     for code, model in models.items():
         rows = np.flatnonzero(chunk.codes == code)
@@ -216,7 +227,7 @@ def _shortlist(chunk: Chunk, models: dict[int, _Model], seed: Seed) -> dict[int,
     return lists
 
 
-def _cut_to_quotas(model: _Model, lists: list[_Shortlist], rng: np.random.Generator) -> None:
+def _cut_to_quotas(model: _ClassMixture, lists: list[_Shortlist], rng: np.random.Generator) -> None:
     """Shorten each part's list to its share of the pool, whose `sizes` it then has."""
     order, sizes = model.lined_up(), np.array([own.sizes for own in lists])
     quotas = np.empty_like(sizes)
@@ -229,7 +240,7 @@ def _cut_to_quotas(model: _Model, lists: list[_Shortlist], rng: np.random.Genera
 
 
 def _spread(
-    model: _Model, pool: list[_Shortlist], count: int, rng: np.random.RandomState
+    model: _ClassMixture, pool: list[_Shortlist], count: int, rng: np.random.RandomState
 ) -> list[Indices]:
     """For each part, the positions of its rows among the `count` that are drawn from the pool."""
     place = np.argsort(model.lined_up())

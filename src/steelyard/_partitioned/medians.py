@@ -17,7 +17,7 @@ EVERYTHING: Bracket = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
-class Marks:
+class RankedValues:
     values: Floats  # Distinct and ascending, with the least and the greatest in the bracket.
     below: Indices  # How many of the part's values are less than each...
     up_to: Indices  # ...and how many are no greater.
@@ -25,7 +25,7 @@ class Marks:
     complete: bool
 
 
-def marks_of(values: Floats, bracket: Bracket, most: int) -> Marks:
+def marks_of(values: Floats, bracket: Bracket, most: int) -> RankedValues:
     low, high = bracket
     before = int((values < low).sum())
     inside = np.sort(values[(values >= low) & (values <= high)])
@@ -36,10 +36,10 @@ def marks_of(values: Floats, bracket: Bracket, most: int) -> Marks:
         spaced = between[np.linspace(0, len(between) - 1, most).astype(np.intp)]
         marks = np.unique(np.concatenate([inside[[0, -1]], spaced]))
     below, up_to = (before + np.searchsorted(inside, marks, side) for side in ("left", "right"))
-    return Marks(marks, below, up_to, before, complete)
+    return RankedValues(marks, below, up_to, before, complete)
 
 
-def narrowed(parts: list[Marks], n_values: int) -> Bracket:
+def narrowed(parts: list[RankedValues], n_values: int) -> Bracket:
     """Bounds on the two middle values. They are those values if all the marks are complete."""
     values = np.concatenate([part.values for part in parts])
     order = np.argsort(values, kind="stable")

@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from steelyard._algorithms.near_miss import lowest, summed_distances
 from steelyard._algorithms.search import Search
+from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.strategy import Targets
 from steelyard._partitioned.choices import Choice, by_part
 from steelyard._partitioned.costs import tell_cost
+from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Chunk, Source
-from steelyard._partitioned.space import Block, Space, find_space
-from steelyard._sampling.neighbours import search_for
+from steelyard._partitioned.space import Block, learn_encoder
+from steelyard._tables import Metric
+from steelyard._tables.view import DistanceEncoder
 
 Ranked = tuple[Floats, Indices]  # Scores and their rows; among equal scores, in the table's order.
 
 
-def keep_closest(sampler: Any, source: Source, targets: Targets) -> list[Choice]:
-    search, minority = search_for(sampler, "n_neighbors", counts_self=False), _minority(source)
-    search.require_rows(source.task(sampler, targets), minority, own=0)
-    source.require_room(sampler, [minority])
-    space = find_space(source, sampler.metric)
-    sampler.metric_ = space.metric
-    rare = space.of_gathered(source.gather_classes([minority]))
-    tell_cost(sampler, source, space, rare, search.k, float(len(rare)) * source.n_rows)
+def near_miss(
+    source: Source, task: Task, search: Search, metric: Metric, *, farthest: bool
+) -> PartitionedPlan:
+    minority = _minority(source)
+    search.require_rows(task, minority, own=0)
+    source.require_room(task.method, [minority])
+    encoder = learn_encoder(source, metric)
+    rare = Block.of_gathered(encoder, source.gather_classes([minority]))
+    tell_cost(task.method, source, encoder, rare, search.k, float(len(rare)) * source.n_rows)
 
-    targets = {c: count for c, count in targets.items() if count < source.labels.counts[c]}
-    shared = (space, rare, Search(search.k, "", source.run.n_jobs), sampler.version == 2, targets)
+    targets = {c: count for c, count in task.targets.items() if count < source.labels.counts[c]}
+    shared = (encoder, rare, Search(search.k, "", source.run.n_jobs), farthest, targets)
     best: dict[int, list[Ranked]] = {code: [] for code in targets}
     for part in source.map(_rank, *shared, parts=source.parts_with(targets), label="Scoring"):
         for code, ranked in part.items():
@@ -38,7 +40,8 @@ def keep_closest(sampler: Any, source: Source, targets: Targets) -> list[Choice]
                 best[code] = [_best_of(best[code], targets[code])]
     kept = [_best_of(ranked, targets[code])[1] for code, ranked in best.items()]
     rows = np.concatenate([np.empty(0, np.intp), *kept])
-    return [Choice.only(own, list(targets)) for own in by_part(rows, source.sizes)]
+    choices = [Choice.only(own, list(targets)) for own in by_part(rows, source.sizes)]
+    return PartitionedPlan(choices, encoder.metric)
 
 
 def _minority(source: Source) -> int:
@@ -55,9 +58,14 @@ def _first_of(chunk: Chunk, classes: list[int]) -> int:
 
 
 def _rank(
-    chunk: Chunk, space: Space, rare: Block, search: Search, farthest: bool, targets: Targets
+    chunk: Chunk,
+    encoder: DistanceEncoder,
+    rare: Block,
+    search: Search,
+    farthest: bool,
+    targets: Targets,
 ) -> dict[int, Ranked]:
-    block = space.of_chunk(chunk)
+    block = Block.of_chunk(encoder, chunk)
     points, minority = Block.join([block, rare]).points(), len(block) + np.arange(len(rare))
     asking = np.flatnonzero(np.isin(block.codes, list(targets)))
     scores = summed_distances(points, asking, minority, search, farthest=farthest)

@@ -15,13 +15,14 @@ from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._kernels.neighbours import Neighbours, nearest
 from steelyard._kernels.search import NO_ROW, Request, index_rows
 from steelyard._partitioned.source import Chunk, Source
-from steelyard._partitioned.space import Block, Space
+from steelyard._partitioned.space import Block
+from steelyard._tables.view import DistanceEncoder
 
 BATCH_CELLS = 2**22
 _GROWTH = 4  # Each round searches this many times the parts of all before it.
 
 
-class Offers(NamedTuple):
+class Candidates(NamedTuple):
     """Rows of one part that beat a query's last neighbour so far."""
 
     query: Indices
@@ -31,7 +32,7 @@ class Offers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class NeighbourLists:
     """Each query's k nearest rows so far. A vacant place has the class -1."""
 
     queries: Block
@@ -40,7 +41,7 @@ class Found:
     codes: Indices
 
     @classmethod
-    def of(cls, queries: Block, found: Neighbours, among: Block) -> Found:
+    def of(cls, queries: Block, found: Neighbours, among: Block) -> NeighbourLists:
         vacant = found.rows == NO_ROW
         positions = np.where(vacant, 0, found.rows)
         rows = np.where(vacant, NO_ROW, among.rows[positions])
@@ -48,29 +49,29 @@ class Found:
         return cls(queries, found.squared_distances, rows, codes)
 
     @classmethod
-    def within(cls, block: Block, asking: Indices, k: int, n_jobs: int | None) -> Found:
+    def within(cls, block: Block, asking: Indices, k: int, n_jobs: int | None) -> NeighbourLists:
         """For the rows `asking` of a block that is in the table's order, the nearest in it."""
         return cls.of(block.take(asking), nearest(block.points(), k, asking, n_jobs=n_jobs), block)
 
     @classmethod
-    def join(cls, parts: Sequence[Found]) -> Found:
+    def join(cls, parts: Sequence[NeighbourLists]) -> NeighbourLists:
         lists = zip(*((part.distances, part.rows, part.codes) for part in parts), strict=True)
         return cls(Block.join([part.queries for part in parts]), *map(np.concatenate, lists))
 
     def __len__(self) -> int:
         return len(self.queries)
 
-    def take(self, chosen: Indices | Mask | slice) -> Found:
+    def take(self, chosen: Indices | Mask | slice) -> NeighbourLists:
         lists = (self.distances[chosen], self.rows[chosen], self.codes[chosen])
-        return Found(self.queries.take(chosen), *lists)
+        return NeighbourLists(self.queries.take(chosen), *lists)
 
-    def accept(self, offers: Offers) -> None:
-        asked, k = np.unique(offers.query), self.rows.shape[1]
+    def accept(self, closer: Candidates) -> None:
+        asked, k = np.unique(closer.query), self.rows.shape[1]
         lists = (self.distances, self.rows, self.codes)
-        query = np.concatenate([asked.repeat(k), offers.query])
+        query = np.concatenate([asked.repeat(k), closer.query])
         distances, rows, codes = (
             np.concatenate([old[asked].ravel(), new])
-            for old, new in zip(lists, offers[1:], strict=True)
+            for old, new in zip(lists, closer[1:], strict=True)
         )
         order = np.lexsort((rows, distances, query))
         # A query's own part may have been searched before.
@@ -82,22 +83,22 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Scan:
+class PartitionSearch:
     """The search of every row of the classes `among`: those that are not held in memory."""
 
     source: Source
-    space: Space
+    encoder: DistanceEncoder
     among: list[int]
 
-    def complete(self, found: Found) -> Found:
+    def complete(self, found: NeighbourLists) -> NeighbourLists:
         """`found`, with the whole table taken into account."""
         size = self._batch_rows()
         batches = [found.take(slice(at, at + size)) for at in range(0, len(found), size)]
-        return Found.join([found.take(slice(0)), *self.unsettled(batches, None)])
+        return NeighbourLists.join([found.take(slice(0)), *self.unsettled(batches, None)])
 
     def unsettled(
-        self, pending: Iterable[Found], is_settled: Callable[[Found], Mask] | None
-    ) -> Iterator[Found]:
+        self, pending: Iterable[NeighbourLists], is_settled: Callable[[NeighbourLists], Mask] | None
+    ) -> Iterator[NeighbourLists]:
         """Those queries that are not settled by the end, with their final neighbours.
 
         Rounds of more and more parts follow one another. What a round finds bounds the search in
@@ -115,46 +116,46 @@ class Scan:
 
     def _round(
         self,
-        pending: Iterable[Found],
+        pending: Iterable[NeighbourLists],
         parts: list[int],
-        is_settled: Callable[[Found], Mask] | None,
+        is_settled: Callable[[NeighbourLists], Mask] | None,
         label: str,
-    ) -> Iterator[Found]:
+    ) -> Iterator[NeighbourLists]:
         for batch in _batched(pending, self._batch_rows()):
             bounds = batch.distances[:, -1].copy(), batch.rows[:, -1].copy()
-            shared = (self.space, self.among, batch.queries, bounds, batch.rows.shape[1])
-            for offers in self.source.map(
-                _offer, *shared, self.source.run.n_jobs, parts=parts, label=label
+            shared = (self.encoder, self.among, batch.queries, bounds, batch.rows.shape[1])
+            for closer in self.source.map(
+                _closer_rows, *shared, self.source.run.n_jobs, parts=parts, label=label
             ):
-                batch.accept(offers)
+                batch.accept(closer)
             yield batch if is_settled is None else batch.take(~is_settled(batch))
 
     def _batch_rows(self) -> int:
         return max(1, BATCH_CELLS // (self.source.width + 12))
 
 
-def _batched(pending: Iterable[Found], size: int) -> Iterator[Found]:
-    waiting: list[Found] = []
+def _batched(pending: Iterable[NeighbourLists], size: int) -> Iterator[NeighbourLists]:
+    waiting: list[NeighbourLists] = []
     held = 0
     for found in filter(len, pending):
         waiting.append(found)
         if (held := held + len(found)) >= size:
-            batch, waiting, held = Found.join(waiting), [], 0
+            batch, waiting, held = NeighbourLists.join(waiting), [], 0
             yield batch
     if waiting:
-        yield Found.join(waiting)
+        yield NeighbourLists.join(waiting)
 
 
-def _offer(
+def _closer_rows(
     chunk: Chunk,
-    space: Space,
+    encoder: DistanceEncoder,
     among: list[int],
     queries: Block,
     bounds: tuple[Floats, Indices],
     k: int,
     n_jobs: int,
-) -> Offers:
-    block = space.of_chunk(chunk)
+) -> Candidates:
+    block = Block.of_chunk(encoder, chunk)
     candidates = np.flatnonzero(np.isin(block.codes, among))
     # A query that lies in this part finds itself too.
     inside = (queries.rows >= block.rows[0]) & (queries.rows <= block.rows[-1])
@@ -168,5 +169,5 @@ def _offer(
     found, distances = request.found[query, place], request.best[query, place]
     rows = block.rows[found]
     better = (distances < bounds[0][query]) | (rows < bounds[1][query])
-    offers = Offers(query, distances, rows, block.codes[found])
-    return Offers(*(column[better & (rows != queries.rows[query])] for column in offers))
+    closer = Candidates(query, distances, rows, block.codes[found])
+    return Candidates(*(column[better & (rows != queries.rows[query])] for column in closer))

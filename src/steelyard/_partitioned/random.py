@@ -10,15 +10,17 @@ from steelyard._algorithms.random_draws import drop_rows
 from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
 from steelyard._core.strategy import Targets
-from steelyard._partitioned.choices import Choice, Lot, by_part, new_seed
+from steelyard._partitioned.choices import Choice, RandomRanks, by_part, new_seed
+from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Source
 
 # The draw in memory shuffles a whole class. Up to here that is cheap, and gives the same rows.
 SAME_DRAW_ROWS = 2**22
 
 
-def drop_at_random(sampler: Any, source: Source, targets: Targets) -> list[Choice]:
-    rng, replacement, n_parts = sampler._draws()(), sampler.replacement, len(source.handles)
+def random_undersample(
+    source: Source, targets: Targets, replacement: bool, rng: np.random.RandomState
+) -> PartitionedPlan:
     ranks: dict[int, Any] = {}
     if source.n_rows <= SAME_DRAW_ROWS:
         counts = source.labels.counts
@@ -31,10 +33,11 @@ def drop_at_random(sampler: Any, source: Source, targets: Targets) -> list[Choic
         for code, count in targets.items():
             quotas = random_quotas(source.counts[:, code], count, replacement, generator)
             ranks[code] = [
-                Lot(quota, (*seed, 1, code, part), replacement)
+                RandomRanks(quota, (*seed, 1, code, part), replacement)
                 for part, quota in enumerate(quotas.tolist())
             ]
-    return [Choice({code: ranks[code][part] for code in targets}) for part in range(n_parts)]
+    parts = range(len(source.handles))
+    return PartitionedPlan([Choice({code: ranks[code][n] for code in targets}) for n in parts])
 
 
 def random_quotas(

@@ -9,11 +9,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Array, Indices
 from steelyard._core.labels import Labels
-from steelyard._core.points import Points
-from steelyard._core.strategy import Targets
 from steelyard._partitioned.choices import Choice
 from steelyard._runner import Result, Results, Runner, free_memory
 from steelyard.exceptions import DataError
@@ -23,7 +20,7 @@ _COPIES = 8
 _BYTES_PER_NEIGHBOUR = 48
 
 
-class Held(Protocol):
+class LoadedRows(Protocol):
     """Some rows in memory, with all that is needed to write them out."""
 
     @property
@@ -41,7 +38,7 @@ class Chunk(Protocol):
 
     def features(self) -> Any: ...
 
-    def take(self, rows: Indices) -> Held: ...
+    def take(self, rows: Indices) -> LoadedRows: ...
 
 
 class Handle(Protocol):
@@ -86,7 +83,7 @@ class Source:
     counts: Indices  # (part, class)
     width: int
     row_bytes: int
-    stack: Callable[[list[Any]], Any]  # Puts `Held` rows one under another.
+    stack: Callable[[list[Any]], Any]  # Puts `LoadedRows` rows one under another.
     tell_cost: Callable[[str, float], None]  # Gets a message and the seconds that it foresees.
 
     @cached_property
@@ -100,10 +97,6 @@ class Source:
     @property
     def n_rows(self) -> int:
         return len(self.labels)
-
-    def task(self, sampler: Any, targets: Targets) -> Task:
-        """For the checks that need only class sizes."""
-        return Task(type(sampler).__name__, Points.plain(np.empty((0, 0))), self.labels, targets)
 
     def map(
         self,
@@ -137,7 +130,7 @@ class Source:
         named = also or [np.empty(0, np.intp)] * len(self.handles)
         return self.gather([Choice.only(rows, others) for rows in named], "Gathering the rare rows")
 
-    def require_room(self, sampler: Any, classes: list[int], k: int = 0) -> None:
+    def require_room(self, method: str, classes: list[int], k: int = 0) -> None:
         """Refuse, before any work, classes that cannot be held with `k` neighbours a row."""
         n_rows = int(self.labels.counts[classes].sum())
         need, have = (
@@ -147,7 +140,7 @@ class Source:
         if need > have:
             names = ", ".join(repr(self.labels.label(code)) for code in classes[:8])
             raise DataError(
-                f"{type(sampler).__name__} holds all {n_rows:,} rows of {names} in every process, "
+                f"{method} holds all {n_rows:,} rows of {names} in every process, "
                 f"which takes about {need / 1e9:.2g} GB, but only {have / 1e9:.2g} GB is free. Use "
                 "fewer columns or workers with more memory, or RandomUnderSampler or "
                 "GaussianUnderSampler, which hold no class."

@@ -14,10 +14,13 @@ from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._kernels.neighbours import Neighbours, leading_own_class
-from steelyard._params import has_methods, integer
+from steelyard._params import Rule, has_methods, integer
 from steelyard.exceptions import InvalidParameterError
 
 NEIGHBOURS = integer(1) | has_methods("kneighbors", "kneighbors_graph")
+NEIGHBOUR_COUNT = Rule(
+    "a number of neighbours", lambda value: isinstance(value, Integral) or is_plain_euclidean(value)
+)
 
 
 class ExactSearch(Search):

@@ -22,6 +22,8 @@ DISTANCE_RULES: Rules = {"metric": one_of("auto", "euclidean", "mixed"), "n_jobs
 
 class PlannedSampler(BaseSampler):
     _selects_rows: ClassVar[bool] = False  # Whether a plan without new rows is `sample_indices_`.
+    _runs_over_partitions: ClassVar[bool] = False  # See `_partitioned.protocol`.
+    _partition_rules: ClassVar[Rules] = {}
     random_state: Any
 
     @abstractmethod
@@ -84,6 +86,10 @@ class DistanceSampler(PlannedSampler):
 
     @abstractmethod
     def _plan_points(self, task: Task, view: View) -> Plan: ...
+
+    def _plan_gathered(self, task: Task, view: View, n_rows: int) -> Plan:
+        """Over-sample the classes that were gathered from partitions of `n_rows` in all."""
+        return self._plan_points(task, view)
 
     def _view(self, table: Table) -> View:
         return view_of(table, self.metric)

@@ -7,17 +7,17 @@ differs. A missing number stands at its column's median, and being missing is on
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from steelyard._core.arrays import Array, Floats, Matrix, is_within
+from steelyard._core.arrays import Array, Floats, Mask, Matrix, is_within
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
-from steelyard._tables.columns import Column
+from steelyard._tables.columns import Column, Kind
 from steelyard._tables.table import Table
 from steelyard.exceptions import DataError
 
@@ -46,6 +46,69 @@ class View:
         return NewRows.shifted(new.source, offsets[:, :n_numbers] @ place)
 
 
+@dataclass(frozen=True)
+class DistanceEncoder:
+    """Which columns are numbers and which categories, and how the numbers are standardised.
+
+    It is learnt from a whole table, and then encodes any partition of it.
+    """
+
+    metric: Literal["euclidean", "mixed"]
+    number_columns: list[int]
+    category_columns: list[int]
+    bases: Mapping[int, int] = field(default_factory=dict)  # By column: see `base_for`.
+    medians: Mapping[int, float] = field(default_factory=dict)  # By position among the numbers.
+    origin: Floats | None = None  # None leaves the numbers as they are.
+    unit: Floats | None = None
+
+    @classmethod
+    def mixed(
+        cls, kinds: Sequence[Kind], categorical: Sequence[int] = (), *, is_sparse: bool = False
+    ) -> DistanceEncoder:
+        """For the mixed-type distance, before the numbers' scale is known."""
+        discrete = ("category",) if is_sparse else ("category", "boolean")
+        declared = set(categorical)
+        others = [j for j in range(len(kinds)) if j not in declared]
+        categories = [*categorical, *(j for j in others if kinds[j] in discrete)]
+        return cls("mixed", [j for j in others if kinds[j] not in discrete], categories)
+
+    def numbers(self, table: Table) -> Matrix:
+        """Unscaled, and NaN where missing. They may be the user's own array."""
+        numbers = numbers_of(table, self.number_columns, times=self.metric == "mixed")
+        if self.bases:
+            numbers = numbers.astype(np.float64)
+        for column, base in self.bases.items():
+            numbers[:, self.number_columns.index(column)] = table.column(column).floats(base)
+        return numbers
+
+    def scaled_to(self, numbers: Floats) -> DistanceEncoder:
+        """With the medians and standard deviations of a whole table's `numbers`."""
+        medians, origin, unit = {}, np.empty(numbers.shape[1]), np.empty(numbers.shape[1])
+        for j in range(numbers.shape[1]):
+            values = numbers[:, j].astype(np.float64)
+            if (missing := np.isnan(values)).any():
+                values[missing] = medians[j] = _median(values, missing)
+            origin[j] = values[0]  # So that a constant column becomes exactly 0.
+            unit[j] = unit_of((values - origin[j]).std())
+        return replace(self, medians=medians, origin=origin, unit=unit)
+
+    def standardise(self, numbers: Floats) -> tuple[Floats, list[Mask]]:
+        """The imputed and scaled numbers, and where each imputed column was missing."""
+        if self.origin is None or self.unit is None:
+            return numbers, []
+        numbers = numbers.astype(np.float64, order="C")
+        masks = [np.isnan(numbers[:, j]) for j in self.medians]
+        for (j, median), missing in zip(self.medians.items(), masks, strict=True):
+            numbers[missing, j] = median
+        numbers -= self.origin
+        numbers /= self.unit
+        return numbers, masks
+
+    def view(self, points: Points) -> View:
+        unit = np.ones(len(self.number_columns)) if self.unit is None else self.unit
+        return View(points, self.metric, self.number_columns, self.category_columns, unit)
+
+
 def view_of(table: Table, metric: Metric, categorical: Sequence[int] = ()) -> View:
     """`categorical` columns are categories whatever they hold, and come first among the codes."""
     if table.views is None:
@@ -65,19 +128,19 @@ def _make_view(table: Table, metric: Metric, categorical: Sequence[int]) -> View
         if plain or metric == "euclidean":
             numbers = numbers_of(table, others)
             if is_complete(table, numbers, others, refuse=metric == "euclidean"):
-                points = Points(numbers, _codes(table, categorical, []))
-                return View(points, "euclidean", others, list(categorical), np.ones(len(others)))
+                encoder = DistanceEncoder("euclidean", others, list(categorical))
+                return encoder.view(Points(numbers, _codes(table, categorical, [])))
 
-    discrete = ("category",) if sparse.issparse(table.numbers()) else ("category", "boolean")
-    categories = [*categorical, *(j for j in others if kinds[j] in discrete)]
-    positions = [j for j in others if kinds[j] not in discrete]
-    numbers = numbers_of(table, positions, times=True)
-    is_complete(table, numbers, positions, refuse=False)
-    standardise = _standardise_sparse if sparse.issparse(numbers) else _standardise
-    numbers, unit, gaps = standardise(numbers)
-    return View(
-        Points(numbers, _codes(table, categories, gaps)), "mixed", positions, categories, unit
-    )
+    encoder = DistanceEncoder.mixed(kinds, categorical, is_sparse=sparse.issparse(table.numbers()))
+    numbers = encoder.numbers(table)
+    is_complete(table, numbers, encoder.number_columns, refuse=False)
+    if sparse.issparse(numbers):
+        numbers, unit, masks = _standardise_sparse(numbers)
+        encoder = replace(encoder, unit=unit)
+    else:
+        encoder = encoder.scaled_to(numbers)
+        numbers, masks = encoder.standardise(numbers)
+    return encoder.view(Points(numbers, _codes(table, encoder.category_columns, masks)))
 
 
 def numbers_of(table: Table, positions: list[int], *, times: bool = False) -> Matrix:
@@ -134,54 +197,40 @@ def is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse: 
     return False
 
 
-def _codes(table: Table, positions: Sequence[int], gaps: list[Array]) -> Array:
-    columns = [table.column(position).as_category().values for position in positions] + gaps
+def _codes(table: Table, positions: Sequence[int], masks: list[Array]) -> Array:
+    columns = [table.column(position).as_category().values for position in positions] + masks
     codes = np.empty((table.n_rows, len(columns)), np.int32)
     for j, column in enumerate(columns):
         codes[:, j] = column
     return codes
 
 
-def _filling(values: Floats, missing: Array) -> float:
+def _median(values: Floats, missing: Array) -> float:
     return 0.0 if missing.all() else float(np.median(values[~missing]))
 
 
 def unit_of(deviation: float) -> float:
     """A standard deviation without its last digits, which depend on the order of summing.
 
-    They would decide between equal distances, and a table in parts is summed in another order.
+    They would decide between equal distances, and a partitioned table is summed in another order.
     """
     fraction, exponent = math.frexp(deviation)
     return math.ldexp(round(fraction * 2**_UNIT_BITS), exponent - _UNIT_BITS) or 1.0
 
 
-def _standardise(numbers: Floats) -> tuple[Floats, Floats, list[Array]]:
-    scaled, unit, gaps = np.empty(numbers.shape), np.ones(numbers.shape[1]), []
-    for j in range(numbers.shape[1]):
-        values = numbers[:, j].astype(np.float64)
-        missing = np.isnan(values)
-        if missing.any():
-            values[missing] = _filling(values, missing)
-            gaps.append(missing)
-        values -= values[0]  # So that a constant column becomes exactly 0.
-        unit[j] = unit_of(values.std())
-        scaled[:, j] = values / unit[j]
-    return scaled, unit, gaps
-
-
 def _standardise_sparse(numbers: Matrix) -> tuple[Matrix, Floats, list[Array]]:
     """Scale without centring, which distances do not need."""
-    columns, gaps = sparse.csc_matrix(numbers, dtype=np.float64), []
+    columns, masks = sparse.csc_matrix(numbers, dtype=np.float64), []
     owner = np.repeat(np.arange(columns.shape[1]), np.diff(columns.indptr))
     for j in np.unique(owner[np.isnan(columns.data)]):
         values = columns[:, [j]].toarray().ravel()
-        gaps.append(np.isnan(values))
+        masks.append(np.isnan(values))
         cells = columns.data[columns.indptr[j] : columns.indptr[j + 1]]
-        cells[np.isnan(cells)] = _filling(values, gaps[-1])
+        cells[np.isnan(cells)] = _median(values, masks[-1])
     n_rows, n_columns = columns.shape
     mean = np.bincount(owner, columns.data, n_columns) / n_rows
     squares = np.bincount(owner, (columns.data - mean[owner]) ** 2, n_columns)
     unit = np.sqrt((squares + (n_rows - np.diff(columns.indptr)) * mean**2) / n_rows)
     unit[unit <= 1e-12 * np.abs(mean)] = 1.0
     columns.data /= unit[owner]
-    return columns.tocsr(), unit, gaps
+    return columns.tocsr(), unit, masks

@@ -20,8 +20,8 @@ from steelyard._io.pieces import TextPiece, detached
 from steelyard._io.table import LoadedTable
 from steelyard._io.write_parts import Rows, write_parts
 from steelyard._partitioned.choices import Choice
-from steelyard._partitioned.growing import Grower, Order
-from steelyard._partitioned.methods import Outcome
+from steelyard._partitioned.oversampling import PendingBatch, RowGenerator
+from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Source
 from steelyard._runner import Runner
 from steelyard._tables import Table, as_table
@@ -134,23 +134,26 @@ class Written:
 
 
 def write_outcome(
-    path: str | Path, table: PartedTable, source: Source, outcome: Outcome
+    path: str | Path, table: PartedTable, source: Source, outcome: PartitionedPlan
 ) -> Written:
     jobs: list[Any] = list(zip(source.handles, outcome.choices, strict=True))
     sizes = list(map(Choice.size, outcome.choices, source.counts))
     jobs = [job for job, size in zip(jobs, sizes, strict=True) if size] or jobs[:1]
-    held, grower = None, None
-    if (growth := outcome.growth) is not None:
-        held, grower = growth.gathered.held, growth.grower
-        jobs += growth.batches
+    held, generator = None, None
+    if (new_rows := outcome.new_rows) is not None:
+        held, generator = new_rows.gathered.held, new_rows.generator
+        jobs += new_rows.batches
     n_classes = len(source.handles[0].roles.merged)
-    written = write_parts(path, table, source.run, _make_rows, jobs, held, grower, n_classes)
+    written = write_parts(path, table, source.run, _make_rows, jobs, held, generator, n_classes)
     counts, made, kept = (sum(column) for column in zip(*written, strict=True))
     return Written(np.asarray(counts), made, source.n_rows - kept)
 
 
 def _make_rows(
-    job: tuple[_Handle, Choice] | Plan | Order, held: _Held, grower: Grower, n_classes: int
+    job: tuple[_Handle, Choice] | Plan | PendingBatch,
+    held: _Held,
+    generator: RowGenerator,
+    n_classes: int,
 ) -> Rows[tuple[Any, int, int]]:
     """The summary is the rows by class, those that were made, and the input rows that remain."""
     if isinstance(job, tuple):
@@ -159,7 +162,7 @@ def _make_rows(
         remaining = np.count_nonzero(np.diff(rows, prepend=-1))
         summary = np.bincount(kept.classes, minlength=n_classes), 0, int(remaining)
         return Rows(kept.table.frame, kept.table, summary)
-    plan = grower.plan(job)
+    plan = generator.plan(job)
     like, made = held.table._take(plan.source), int(plan.synthetic.sum())
     frame = like.frame.with_columns(held.as_table.apply(plan).get_columns() if made else [])
     return Rows(frame, like, (np.bincount(held.classes[plan.source], minlength=n_classes), made, 0))

@@ -12,11 +12,11 @@ from steelyard._features.leakage_checks import find_suspects
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._io.part_labels import TableLabels
-from steelyard._partitioned.methods import (
-    family_of,
+from steelyard._partitioned.protocol import (
+    alternative_to,
     require_supported,
     resample_source,
-    stand_in_for,
+    runs_over_partitions,
 )
 from steelyard._partitioned.source import CountedLabels
 from steelyard._recipes.registry import METHODS, find_method
@@ -38,15 +38,16 @@ if TYPE_CHECKING:
 
 
 def require_streamable(method: str, sampler: Any) -> None:
-    if family_of(sampler) is not None:
+    if runs_over_partitions(sampler):
         require_supported(sampler)
         return
-    working = {m.name: family_of(m.build()) for m in METHODS.values() if m.resamples}
-    like = next(name for name, family in working.items() if family is stand_in_for(sampler))
+    samplers = {m.name: m.build() for m in METHODS.values() if m.resamples}
+    working = {name: type(s).__name__ for name, s in samplers.items() if runs_over_partitions(s)}
+    like = next(name for name, kind in working.items() if kind == alternative_to(sampler))
     raise InvalidParameterError(
         f"{find_method(method).name} needs the whole table in memory, but this one is read in "
         f"parts. Use --method {like}, or shrink the table first with --method rus --ratio 0.01. "
-        f"These work in parts: {', '.join(name for name, family in working.items() if family)}. "
+        f"These work in parts: {', '.join(working)}. "
         "To load one file whole, give - as FILE and pipe it in."
     )
 

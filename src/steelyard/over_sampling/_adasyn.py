@@ -1,13 +1,16 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, ClassVar
 
-from steelyard._algorithms.smote import adasyn
+from steelyard._algorithms.smote import adasyn, adasyn_quotas
 from steelyard._algorithms.task import Task
 from steelyard._core.plan import Plan, extend
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, SEED, Rules, Seed
-from steelyard._sampling.neighbours import NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.oversampling import oversample
+from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._tables import Metric, View
 from steelyard.over_sampling.base import BaseOverSampler
@@ -55,6 +58,8 @@ class ADASYN(DistanceSampler, BaseOverSampler):
         "n_neighbors": NEIGHBOURS,
         "exact_counts": BOOLEAN,
     }
+    _runs_over_partitions = True
+    _partition_rules: ClassVar[Rules] = {"n_neighbors": NEIGHBOUR_COUNT}
     nn_ = FittedNeighbours("n_neighbors")
 
     def __init__(
@@ -78,3 +83,8 @@ class ADASYN(DistanceSampler, BaseOverSampler):
         search = search_for(self, "n_neighbors")
         new = adasyn(task, search, self._draws()(), exact_counts=self.exact_counts)
         return extend(len(task.labels), list(new))
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        search = search_for(self, "n_neighbors")
+        quotas = partial(adasyn_quotas, exact_counts=self.exact_counts)
+        return oversample(self, source, task, search, danger=search, quotas=quotas)

@@ -14,7 +14,9 @@ from steelyard._core.arrays import Indices
 from steelyard._core.plan import Plan, extend
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of, real
-from steelyard._sampling.neighbours import NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.oversampling import oversample
+from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._tables import Metric, View
 from steelyard.exceptions import NotApplicableError
 from steelyard.over_sampling._smote import BaseSMOTE
@@ -63,6 +65,10 @@ class BorderlineSMOTE(BaseSMOTE):
     180
     """
 
+    _runs_over_partitions = True
+    _partition_rules: ClassVar[Rules] = dict.fromkeys(
+        ("k_neighbors", "m_neighbors"), NEIGHBOUR_COUNT
+    )
     _rules: ClassVar[Rules] = {
         **BaseSMOTE._rules,
         "m_neighbors": NEIGHBOURS,
@@ -110,6 +116,15 @@ class BorderlineSMOTE(BaseSMOTE):
             else:
                 parts.append(borderline_2(*arguments, as_published=self.as_published))
         return extend(len(task.labels), parts)
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        search, danger = search_for(self, "k_neighbors"), search_for(self, "m_neighbors")
+        any_class = self.kind == "borderline-2"
+        plan = oversample(self, source, task, search, danger=danger, any_class=any_class)
+        if (new := plan.new_rows) is not None:
+            found = new.generator.sampler.in_danger_indices
+            self.in_danger_indices = {label: new.gathered.rows[at] for label, at in found.items()}
+        return plan
 
 
 class SVMSMOTE(BaseSMOTE):

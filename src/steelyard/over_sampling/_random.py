@@ -11,6 +11,8 @@ from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan, extend, with_categories
 from steelyard._core.strategy import Strategy, Targets
 from steelyard._params import NONE, SEED, Rules, Seed, instance, real
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.oversampling import oversample
 from steelyard._sampling.planned import PlannedSampler
 from steelyard._tables import Table, View, view_of
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -49,6 +51,7 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
     """
 
     _selects_rows = True
+    _runs_over_partitions = True
     _rules: ClassVar[Rules] = {
         "random_state": SEED,
         "shrinkage": real(0) | instance("a dict", Mapping) | NONE,
@@ -71,16 +74,21 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
             return repeat_rows(labels, targets, self._draws()())
         view = view_of(table, "auto")
         task = Task(type(self).__name__, view.points, labels, targets)
-        return self._plan_smoothed(task, view, len(labels))
+        return self._plan_gathered(task, view, len(labels))
 
-    def _plan_smoothed(self, task: Task, view: View, n_rows: int) -> Plan:
-        assert self.shrinkage_ is not None
+    def _plan_gathered(self, task: Task, view: View | None, n_rows: int) -> Plan:
+        if view is None or self.shrinkage_ is None:
+            return repeat_rows(task.labels, task.targets, self._draws()())
         if not view.number_columns:
             raise DataError("shrinkage adds noise to numbers, but X has none. Use shrinkage=None.")
         shrinkage = {code: self.shrinkage_[task.labels.label(code)] for code in task.targets}
         copies = smoothed_copies(task, shrinkage, self._draws()(), n_rows)
         plan = extend(len(task.labels), [view.in_table_units(new) for new in copies])
         return with_categories(plan, view.category_columns)
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        self.shrinkage_ = self._shrinkage_by_label()
+        return oversample(self, source, task, adds_noise=self.shrinkage_ is not None)
 
     def _apply(self, plan: Plan, table: Table, keep_index: bool) -> Any:
         smoothed = self.shrinkage is not None and isinstance(table.native, np.ndarray | list)

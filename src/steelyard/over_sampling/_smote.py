@@ -7,7 +7,9 @@ from steelyard._algorithms.task import Task
 from steelyard._core.plan import Plan, extend
 from steelyard._core.strategy import Strategy
 from steelyard._params import SEED, Rules, Seed
-from steelyard._sampling.neighbours import NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.oversampling import oversample
+from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._tables import Metric, View
 from steelyard.over_sampling.base import BaseOverSampler
@@ -69,6 +71,12 @@ class SMOTE(BaseSMOTE):
     (15.93, 'yes')
     """
 
+    _runs_over_partitions = True
+    _partition_rules: ClassVar[Rules] = {"k_neighbors": NEIGHBOUR_COUNT}
+
     def _plan_points(self, task: Task, view: View) -> Plan:
         new = smote(task, search_for(self, "k_neighbors"), self._draws())
         return extend(len(task.labels), list(new))
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        return oversample(self, source, task, search_for(self, "k_neighbors"))

@@ -47,9 +47,9 @@ class Rows:
         takes_dask = hasattr(step, "fit_resample") or "dask" in type(step).__module__
         if takes_dask or not is_dask(self.X):
             return self
-        import dask
+        from steelyard._dask.collections import compute
 
-        X, y = dask.compute(self.X, self.y)
+        X, y = compute(self.X, self.y)
         return replace(self, X=X, y=y)
 
     def carry(self, name: str, values: Any) -> Any:

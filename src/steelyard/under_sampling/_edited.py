@@ -12,7 +12,9 @@ from steelyard._algorithms.task import Task
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import CleaningStrategy, resolve
 from steelyard._params import BOOLEAN, Rules, integer, one_of
-from steelyard._sampling.neighbours import NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.cleaning import enn
+from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._tables import Metric, View
 from steelyard.under_sampling.base import BaseCleaningSampler
@@ -78,9 +80,15 @@ class EditedNearestNeighbours(_Editing):
     ([[0], [1], [2], [9], [11]], [0, 0, 0, 1, 1])
     """
 
+    _runs_over_partitions = True
+    _partition_rules: ClassVar[Rules] = {"n_neighbors": NEIGHBOUR_COUNT}
+
     def _plan_points(self, task: Task, view: View) -> Plan:
         kept = edit_once(task, search_for(self, "n_neighbors"), self.kind_sel)
         return Plan(len(task.labels), task.labels.grouped(kept))
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        return enn(source, task, search_for(self, "n_neighbors"), self.kind_sel, self.metric)
 
 
 class _EditingInPasses(_Editing):

@@ -6,16 +6,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steelyard._algorithms.gaussian import Cells, Criterion, find_cells
+from steelyard._algorithms.gaussian import Criterion, MixtureCells, find_cells
 from steelyard._algorithms.gaussian_pool import Draw, Pool, find_guide
 from steelyard._algorithms.random_draws import equal_chance_plan
+from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy, Targets
 from steelyard._kernels.mixture import CovarianceType, Mixture
-from steelyard._params import SEED, Rules, Seed, integer, one_of
+from steelyard._params import SEED, Rule, Rules, Seed, integer, one_of
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.gaussian import gus
 from steelyard._sampling.planned import PlannedSampler
 from steelyard._tables import Table, view_of
 from steelyard.exceptions import ComponentLimitWarning
@@ -81,6 +84,10 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
     """
 
     _selects_rows = True
+    _runs_over_partitions = True
+    _partition_rules: ClassVar[Rules] = {
+        "draw": Rule("draw='spread'", lambda draw: draw != "guided")
+    }
     _rules: ClassVar[Rules] = {
         "n_components": one_of("aic", "bic") | integer(1),
         "max_components": integer(1),
@@ -117,6 +124,9 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         self._describe(fitted)
         return equal_chance_plan(labels, targets, kept)
 
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        return gus(self, source, task)
+
     def _pools(
         self, table: Table, labels: Labels, targets: Targets, rng: np.random.RandomState
     ) -> Iterator[tuple[int, Pool]]:
@@ -132,7 +142,7 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
 
     def _find_cells(
         self, points: Points, rows: Indices, rng: np.random.RandomState
-    ) -> tuple[Cells, Floats]:
+    ) -> tuple[MixtureCells, Floats]:
         return find_cells(
             points,
             rows,
@@ -143,7 +153,7 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
             covariance_type=self.covariance_type,
         )
 
-    def _describe(self, fitted: dict[Any, Cells]) -> None:
+    def _describe(self, fitted: dict[Any, MixtureCells]) -> None:
         self.mixtures_, self.projections_, self.cells_ = {}, {}, {}
         self.n_components_, self.aic_, self.bic_ = {}, {}, {}
         for label, cells in fitted.items():

@@ -10,7 +10,9 @@ from steelyard._algorithms.task import Task
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy
 from steelyard._params import Rule, Rules
-from steelyard._sampling.neighbours import NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.near_miss import near_miss
+from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._tables import Metric, View
 from steelyard.under_sampling.base import BaseUnderSampler
@@ -63,6 +65,11 @@ class NearMiss(DistanceSampler, BaseUnderSampler):
         "n_neighbors": NEIGHBOURS,
         "n_neighbors_ver3": NEIGHBOURS,
     }
+    _runs_over_partitions = True
+    _partition_rules: ClassVar[Rules] = {
+        "version": Rule("version=1 or 2", lambda version: version != 3),
+        "n_neighbors": NEIGHBOUR_COUNT,
+    }
     nn_ = FittedNeighbours("n_neighbors")
     nn_ver3_ = FittedNeighbours("n_neighbors_ver3")
 
@@ -93,3 +100,7 @@ class NearMiss(DistanceSampler, BaseUnderSampler):
             else:
                 kept[code] = closest_rows(task, code, search, farthest=self.version == 2)
         return Plan(len(task.labels), np.concatenate(kept))
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        search = search_for(self, "n_neighbors", counts_self=False)
+        return near_miss(source, task, search, self.metric, farthest=self.version == 2)

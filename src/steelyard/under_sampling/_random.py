@@ -3,10 +3,13 @@ from __future__ import annotations
 from typing import ClassVar
 
 from steelyard._algorithms.random_draws import drop_rows
+from steelyard._algorithms.task import Task
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy, Targets
 from steelyard._params import BOOLEAN, SEED, Rules, Seed
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.random import random_undersample
 from steelyard._sampling.planned import PlannedSampler
 from steelyard._tables import Table
 from steelyard.under_sampling.base import BaseUnderSampler
@@ -38,6 +41,7 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
     """
 
     _selects_rows = True
+    _runs_over_partitions = True
     _rules: ClassVar[Rules] = {"random_state": SEED, "replacement": BOOLEAN}
 
     def __init__(
@@ -53,3 +57,6 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
 
     def _plan(self, table: Table, labels: Labels, targets: Targets) -> Plan:
         return drop_rows(labels, targets, self.replacement, self._draws()())
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        return random_undersample(source, task.targets, self.replacement, self._draws()())

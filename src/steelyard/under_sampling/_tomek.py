@@ -11,6 +11,8 @@ from steelyard._core.arrays import Mask
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import CleaningStrategy
 from steelyard._params import Rules
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.cleaning import tomek_links
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._tables import Metric, View
 from steelyard.under_sampling.base import BaseCleaningSampler
@@ -45,6 +47,7 @@ class TomekLinks(DistanceSampler, BaseCleaningSampler):
     """
 
     _selects_rows = True
+    _runs_over_partitions = True
     _rules: ClassVar[Rules] = DISTANCE_RULES
 
     def __init__(
@@ -67,3 +70,6 @@ class TomekLinks(DistanceSampler, BaseCleaningSampler):
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         return Plan(len(task.labels), without_tomek_links(task, self.n_jobs))
+
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        return tomek_links(source, task, self.metric, self.n_jobs)

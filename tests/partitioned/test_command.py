@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 from steelyard import _runner as _runner
 from steelyard._io import listing as _listing
-from tests.distributed.helpers import as_if_large
+from tests.partitioned.helpers import as_if_large
 
 METHODS = ["rus", "gus", "near-miss", "enn", "enn-wilson", "tomek"]
 GROWING = ["ros", "smote", "adasyn", "borderline-smote"]

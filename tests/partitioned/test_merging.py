@@ -23,7 +23,7 @@ from steelyard._runner import Runner
 from steelyard._tables import as_table, view_of
 from steelyard.over_sampling import SMOTE
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
-from tests.distributed.helpers import as_if_large, cut, mixed
+from tests.partitioned.helpers import as_if_large, cut, mixed
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -52,8 +52,8 @@ def test_the_mixed_space_is_that_of_the_whole_table_bit_for_bit(monkeypatch):
     X["far"] = np.where(np.arange(400) < 95, np.nan, 1e9 + rng.normal(size=400) / 1000)
     X["constant"], X["empty"] = 0.1, np.nan
     source, _ = _collections._open(SMOTE(), cut(X, [3, 90, 250]), y, {})
-    space = _space.find_space(source, "auto")
-    ours = space.of_gathered(source.gather_classes([0, 1, 2])).points()
+    space = _space.learn_encoder(source, "auto")
+    ours = _space.Block.of_gathered(space, source.gather_classes([0, 1, 2])).points()
     theirs = view_of(as_table(X), "auto").points
     np.testing.assert_array_equal(ours.numbers, theirs.numbers)
     np.testing.assert_array_equal(*(p.codes[:, None] == p.codes for p in (ours, theirs)))

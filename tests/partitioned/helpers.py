@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from steelyard._partitioned import gaussian as _gaussian
-from steelyard._partitioned import growing as _growing
+from steelyard._partitioned import oversampling as _oversampling
 from steelyard._partitioned import random as _random
 
 
@@ -51,6 +51,6 @@ def cut(values, edges):
 def as_if_large(monkeypatch):
     """Take the paths that tables of many millions of rows take."""
     monkeypatch.setattr(_random, "SAME_DRAW_ROWS", 0)
-    monkeypatch.setattr(_growing, "SAME_DRAW_ROWS", 0)
-    monkeypatch.setattr(_growing, "BATCH_CELLS", 500)
+    monkeypatch.setattr(_oversampling, "SAME_DRAW_ROWS", 0)
+    monkeypatch.setattr(_oversampling, "BATCH_CELLS", 500)
     monkeypatch.setattr(_gaussian, "SAME_DRAW_CELLS", 0)

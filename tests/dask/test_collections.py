@@ -42,7 +42,7 @@ from steelyard.under_sampling import (
     TomekLinks,
 )
 from steelyard.utils import Ratio
-from tests.distributed.helpers import as_if_large, cut, mixed, numbers
+from tests.partitioned.helpers import as_if_large, cut, mixed, numbers
 
 EDGES = [3, 3, 90, 250]
 SAMPLERS = {

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from steelyard._dask import cluster as _cluster
 from steelyard._dask.cluster import ClusterRunner, local_client
 from steelyard.under_sampling import EditedNearestNeighbours
-from tests.distributed.helpers import as_if_large, cut, numbers
+from tests.partitioned.helpers import as_if_large, cut, numbers
 
 ROLES = "--target fraud --group customer --quiet"
 

@@ -1,0 +1,1 @@
+from tests.partitioned.conftest import folders, steelyard  # noqa: F401
