@@ -3,6 +3,7 @@
 import importlib
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from steelyard import combine, over_sampling, under_sampling
 
@@ -51,3 +52,7 @@ def make(name, **params):
 def counts(y):
     labels, sizes = np.unique(np.asarray(y), return_counts=True)
     return dict(zip(labels.tolist(), sizes.tolist(), strict=True))
+
+
+def others_by_distance(X, metric="euclidean"):
+    return NearestNeighbors(metric=metric).fit(X).kneighbors(n_neighbors=9, return_distance=False)

@@ -17,6 +17,7 @@ from steelyard._params import BOOLEAN, NONE, SEED, Rules, Seed, has_methods, int
 from steelyard._sampling.planned import plan_of
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard._tables import Target, as_table, length_of, take_rows
+from steelyard._tables.vectors import require_length
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.under_sampling import RandomUnderSampler
 
@@ -38,7 +39,7 @@ def check_arguments(owner: str, **arguments: Any) -> None:
         _RULES[name].check(name, value, owner)
 
 
-class Rows:
+class BatchSource:
     """The caller's data, from which rows are chosen by position and copied a batch at a time."""
 
     def __init__(
@@ -49,11 +50,7 @@ class Rows:
         self._carried = [y] if sample_weight is None else [y, sample_weight]
         self._keep_sparse = keep_sparse
         for name, values in zip(("y", "sample_weight"), self._carried, strict=False):
-            if length_of(values) != self.table.n_rows:
-                raise DataError(
-                    f"X has {self.table.n_rows:,} rows but {name} has {length_of(values):,}. "
-                    f"Give one value of {name} for each row of X."
-                )
+            require_length(name, length_of(values), self.table.n_rows)
 
     def chosen_by(self, sampler: Any) -> Indices:
         plan = plan_of(sampler, self.table, self.labels)
@@ -160,7 +157,7 @@ def balanced_batch_generator(
         random_state=random_state,
         redraw=redraw,
     )
-    data = Rows(X, y, sample_weight, keep_sparse=keep_sparse)
+    data = BatchSource(X, y, sample_weight, keep_sparse=keep_sparse)
     rng = check_random_state(random_state)
 
     def batches(rows: Indices) -> Iterator[Batch]:

@@ -17,6 +17,7 @@ from steelyard._core.plan import Plan
 from steelyard._core.strategy import SAMPLING_TYPE, SIZED_TYPES, Targets, resolve
 from steelyard._params import BOOLEAN, CALLABLE, NONE, Rules, check_params, instance
 from steelyard._tables import Table, Target, as_table, is_dask, length_of, take_rows
+from steelyard._tables.vectors import require_length
 from steelyard.exceptions import DataError
 
 __all__ = ["BaseSampler", "FunctionSampler", "Plan", "SamplerMixin", "is_sampler"]
@@ -91,11 +92,7 @@ class SamplerMixin(metaclass=ABCMeta):
         SAMPLING_TYPE.check("_sampling_type", self._sampling_type, type(self).__name__)
         table, target = as_table(X), Target(y)
         for name, values in {"y": target.labels, **carried}.items():
-            if length_of(values) != table.n_rows:
-                raise DataError(
-                    f"X and {name} have inconsistent numbers of samples: {table.n_rows} and "
-                    f"{length_of(values)}. Give one value of {name} for each row of X."
-                )
+            require_length(name, length_of(values), table.n_rows)
         return table, target, self._targets_for(table, target.labels)
 
     def _targets_for(self, table: Table, labels: Labels) -> Targets:

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from steelyard._batches import (
     Batch,
-    Rows,
+    BatchSource,
     balanced_batch_generator,
     check_arguments,
     reseeded,
@@ -120,7 +120,7 @@ class BalancedBatchGenerator(_Dataset):
         self.keep_sparse = keep_sparse
         self.random_state = random_state
         self.redraw = redraw
-        self._data = Rows(X, y, sample_weight, keep_sparse=keep_sparse)
+        self._data = BatchSource(X, y, sample_weight, keep_sparse=keep_sparse)
         self._rng = check_random_state(random_state)
         self._draw(seeded(sampler, self._rng))
         self._steps = steps_for(len(self.indices_), batch_size)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from steelyard._batches import Rows, check_arguments, interleaved, reseeded
+from steelyard._batches import BatchSource, check_arguments, interleaved, reseeded
 from steelyard._core.arrays import Indices
 from steelyard._params import Seed
 from steelyard._sampling.seeding import MAX_SEED
@@ -77,7 +77,7 @@ class BalancedBatchSampler:
         self.drop_last = drop_last
         self.random_state = random_state
         self.epoch = 0
-        self._data = Rows(_stand_in_features(y, sampler) if X is None else X, y)
+        self._data = BatchSource(_stand_in_features(y, sampler) if X is None else X, y)
         self._seed = check_random_state(random_state).randint(MAX_SEED)
         self._drawn: dict[int, Indices] = {}
         if not len(self):

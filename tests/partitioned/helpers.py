@@ -16,7 +16,7 @@ def numbers(n_rows=400, shares=(0.8, 0.13, 0.07), seed=0):
 
 
 def mixed(n_rows=400, seed=0):
-    """Every kind of column, with gaps, repeated rows and many equal distances."""
+    """Every kind of column, with missing values, repeated rows and tied distances."""
     rng = np.random.default_rng(seed)
     y = rng.choice(["common", "other", "rare"], n_rows, p=[0.75, 0.15, 0.1])
     X = pd.DataFrame(

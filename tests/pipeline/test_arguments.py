@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.pipeline import Pipeline as PlainPipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from steelyard.base import BaseSampler
@@ -151,6 +152,17 @@ def test_transform_input_is_transformed_but_not_resampled():
     assert_allclose(np.vstack(pair), model[0].transform(X))
     with pytest.raises(ValueError, match="metadata routing"):
         model.fit(X, Y)
+
+
+def test_the_default_transform_input_is_scikit_learns():
+    steps = [("scale", StandardScaler()), ("cut", EveryOther()), ("last", Recorder())]
+    assert make_pipeline(Recorder()).transform_input == PlainPipeline([]).transform_input
+    model = Pipeline(steps).fit(X, Y, last__X_val=X[:9])
+    assert_array_equal(model[-1].X_val_, X[:9])  # Without routing, nothing is transformed.
+    with routed():
+        model[-1].set_fit_request(X_val=True)
+        model.set_params(transform_input=("X_val",)).fit(X, Y, X_val=X[:9])
+    assert_allclose(model[-1].X_val_, model[0].transform(X[:9]))
 
 
 @either_routing

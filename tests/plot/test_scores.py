@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from steelyard import compare
+from steelyard.calibration import calibration_table
 from steelyard.exceptions import SteelyardError
 from steelyard.plot import (
     CalibrationDisplay,
@@ -144,3 +145,12 @@ def test_comparison_draws_the_intervals_and_findings(study):
 def test_bad_input_is_explained(study, draw, message):
     with pytest.raises(SteelyardError, match=message):
         draw(study)
+
+
+def test_calibration_has_the_bins_of_the_table():
+    rng = np.random.default_rng(0)
+    scores = rng.beta(0.3, 6, 4000)
+    y = rng.random(4000) < scores
+    display, table = CalibrationDisplay.from_predictions(y, scores), calibration_table(y, scores)
+    assert display.mean_score.tolist() == [row["predicted"] for row in table]
+    assert display.observed.tolist() == [row["observed"] for row in table]

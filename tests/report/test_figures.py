@@ -65,7 +65,7 @@ def test_numbers_and_dates_become_ranges():
     ("container", "n_noise"), [(np.asarray, 2), (np.asarray, 30), (sparse.csr_array, 30)]
 )
 def test_only_the_column_with_signal_matters(container, n_noise, monkeypatch):
-    monkeypatch.setattr(importance, "_MOST_COLUMNS", 5)
+    monkeypatch.setattr(importance, "_MAX_COLUMNS", 5)
     X, y = signal_and_noise(1200, n_noise)
     found = of_study.column_importance(quick_study(container(X * (X > 1)), y, []), "none")
     (first, loss), *rest = found.losses

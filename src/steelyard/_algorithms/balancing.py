@@ -13,9 +13,9 @@ _SQUARE_WEIGHT = 1.25
 _HEAVY_TAIL = 16  # The variance of z² from which its weight falls; a normal column has 2.
 _BULK_WEIGHT = 0.7
 _BULK_WIDTH = 1.5  # In mean absolute deviations.
-_N_WAVES = 64
+_N_FOURIER = 64
 _FREQUENCY = 1.5  # In radians over a typical distance from the centre.
-_WAVE_WEIGHT = 0.8
+_FOURIER_WEIGHT = 0.8
 _UNGUIDED_WEIGHT = 0.3  # What the other measures count for beside a guide.
 
 
@@ -30,7 +30,7 @@ def measures_to_keep(
 ) -> Floats:
     """z and z² for each column, and further measures of the `shape` and along the `guide`.
 
-    A guide h adds h and h z: what the row pulls on a logistic model's coefficients.
+    A guide h adds h and h z: the row's gradient of a logistic model's loss.
     """
     n_rows, width = Z.shape
     of_shape = _shape(Z, rng) if shape else Z[:, :0]
@@ -42,23 +42,23 @@ def measures_to_keep(
     for block in row_blocks(n_rows, width):
         measures[block, width : 2 * width] = (np.square(Z[block]) - 1) * square_weight
     if guide is not None:
-        pull = guide / max(np.sqrt(np.mean(guide**2)), 1e-300) / _UNGUIDED_WEIGHT
-        measures[:, n_plain] = pull
+        residual = guide / max(np.sqrt(np.mean(guide**2)), 1e-300) / _UNGUIDED_WEIGHT
+        measures[:, n_plain] = residual
         np.multiply(Z, measures[:, n_plain, None], out=measures[:, n_plain + 1 :])
     return measures
 
 
 def _shape(Z: Floats, rng: np.random.RandomState) -> Floats:
-    """The columns with their tails squashed, and waves through them in random directions.
+    """The columns with their tails squashed, and random Fourier features of them.
 
-    The means of such waves describe a distribution as a whole. Without the squashing, the bulk
+    The means of such features describe a distribution as a whole. Without the squashing, the bulk
     of a skewed column would be too narrow for them to see.
     """
     width = Z.shape[1]
     bulk = Z - np.median(Z[:: len(Z) // 1000 + 1], axis=0)
     bulk = np.tanh(bulk / np.maximum(_BULK_WIDTH * np.abs(bulk).mean(axis=0), 1e-9))
     bulk /= np.maximum(bulk.std(axis=0), 1e-3)
-    directions = rng.normal(0, _FREQUENCY / width**0.5, (width, _N_WAVES))
-    angles = (bulk @ directions + rng.uniform(0, 2 * np.pi, _N_WAVES)).astype(np.float32)
-    amplitude = _WAVE_WEIGHT * (2 * width / _N_WAVES) ** 0.5
+    directions = rng.normal(0, _FREQUENCY / width**0.5, (width, _N_FOURIER))
+    angles = (bulk @ directions + rng.uniform(0, 2 * np.pi, _N_FOURIER)).astype(np.float32)
+    amplitude = _FOURIER_WEIGHT * (2 * width / _N_FOURIER) ** 0.5
     return np.hstack([_BULK_WEIGHT * bulk, amplitude * np.cos(angles)])

@@ -16,17 +16,17 @@ from steelyard._kernels.threads import read_only
 _BLOCK_SIZES = (256, 4096)
 
 
-class Judge(Protocol):
+class StoreClassifier(Protocol):
     """A neighbours classifier, whose training rows are the store."""
 
-    def misjudged(self, store: Indices, rows: Indices) -> Mask:
+    def misclassified(self, store: Indices, rows: Indices) -> Mask:
         """Whether it gets each of `rows`, all of one class, wrong."""
 
     def absorb(self, store: Indices, rows: Indices, tickets: Indices, stored: Mask) -> Indices:
         """Store each of `rows` in turn that it then gets wrong, unless `stored[ticket]`."""
 
 
-class VotingJudge:
+class NeighbourVote:
     """The plain vote of k neighbours, between one class and the minority."""
 
     def __init__(self, task: Task, k: int, n_jobs: int | None) -> None:
@@ -41,7 +41,7 @@ class VotingJudge:
         points, among = self._task.points, np.sort(store)
         return nearest(points, self._k, rows, among, include_self=True, n_jobs=self._n_jobs)
 
-    def misjudged(self, store: Indices, rows: Indices) -> Mask:
+    def misclassified(self, store: Indices, rows: Indices) -> Mask:
         found, _ = self._search(store, rows)
         return self._is_rival[found].sum(axis=1) >= self._votes_to_fail(rows)
 
@@ -77,7 +77,9 @@ def draw_seeds(rows: Indices, count: int, rng: np.random.RandomState, *, distinc
     ]
 
 
-def condense(task: Task, code: int, seeds: Indices, judge: Judge, *, as_published: bool) -> Indices:
+def condense(
+    task: Task, code: int, seeds: Indices, knn: StoreClassifier, *, as_published: bool
+) -> Indices:
     """The seeds, then the rows of a class that the growing store gets wrong."""
     rows, minority = task.labels.rows(code), task.labels.rows(task.labels.minority)
     stored = np.zeros(len(task.labels), dtype=bool)
@@ -86,16 +88,16 @@ def condense(task: Task, code: int, seeds: Indices, judge: Judge, *, as_publishe
     tickets = rows if as_published else np.arange(len(rows))
     kept = seeds
     while True:
-        added = judge.absorb(np.concatenate([minority, kept]), rows, tickets, stored)
+        added = knn.absorb(np.concatenate([minority, kept]), rows, tickets, stored)
         kept = np.concatenate([kept, added])
         if not (as_published and len(added)):
             return kept
 
 
-def select_one_side(task: Task, code: int, seeds: Indices, judge: Judge) -> Indices:
+def select_one_side(task: Task, code: int, seeds: Indices, knn: StoreClassifier) -> Indices:
     """The seeds, then the other rows of a class that the seeds and the minority get wrong."""
     others = np.setdiff1d(task.labels.rows(code), seeds)
     if not len(others):
         return seeds
     store = np.concatenate([task.labels.rows(task.labels.minority), seeds])
-    return np.concatenate([seeds, others[judge.misjudged(store, others)]])
+    return np.concatenate([seeds, others[knn.misclassified(store, others)]])

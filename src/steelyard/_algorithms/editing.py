@@ -68,13 +68,13 @@ class Editor:
         return rows[remaining < witnesses_needed(k, self._rule)]
 
 
-def edit_once(task: Task, search: Search, rule: Agreement) -> Mask:
+def enn(task: Task, search: Search, rule: Agreement) -> Mask:
     editor = Editor(task, search, rule)
     editor.kept[editor.rejected(search.k, task.targets)] = False
     return editor.kept
 
 
-def edit_in_passes(
+def repeated_enn(
     task: Task,
     search: Search,
     rule: Agreement,
@@ -114,15 +114,15 @@ def without_tomek_links(task: Task, n_jobs: int | None) -> Indices:
     return np.flatnonzero(~(linked & task.labels.among(task.targets)))
 
 
-def rows_near_misjudged(
-    task: Task, search: Search, classes: list[int], misjudged: Callable[[Indices], Mask]
+def ncr_rows(
+    task: Task, search: Search, classes: list[int], misclassified: Callable[[Indices], Mask]
 ) -> Indices:
     """Laurikkala (2001): the neighbours, in `classes`, of minority rows that get outvoted.
 
-    `misjudged` is given the minority rows, each followed by its neighbours.
+    `misclassified` is given the minority rows, each followed by its neighbours.
     """
     search.require_rows(task)
     minority = task.labels.rows(task.labels.minority)
     neighbours = search.nearest(task.points, minority).rows
-    culprits = neighbours[misjudged(np.column_stack([minority, neighbours]))].ravel()
-    return culprits[task.labels.among(classes)[culprits]]
+    voters = neighbours[misclassified(np.column_stack([minority, neighbours]))].ravel()
+    return voters[task.labels.among(classes)[voters]]

@@ -23,13 +23,13 @@ def resemblance(Z: Floats, own: Floats, others: Floats, n_own: int, n_others: in
     sign = np.repeat([-1.0, 1.0], sizes)
     weights = np.repeat(np.divide([n_own, n_others], sizes), sizes)
 
-    def loss_and_slope(model: Floats) -> tuple[float, Floats]:
-        slopes = model[1:]
-        margins = sign * (rows @ slopes + model[0])
-        pulls = -weights * sign * expit(-margins)
-        loss = weights @ np.logaddexp(0, -margins) + slopes @ slopes / 2
-        return loss, np.concatenate([[pulls.sum()], pulls @ rows + slopes])
+    def loss_and_gradient(model: Floats) -> tuple[float, Floats]:
+        coefficients = model[1:]
+        margins = sign * (rows @ coefficients + model[0])
+        residuals = -weights * sign * expit(-margins)
+        loss = weights @ np.logaddexp(0, -margins) + coefficients @ coefficients / 2
+        return loss, np.concatenate([[residuals.sum()], residuals @ rows + coefficients])
 
     start, options = np.zeros(Z.shape[1] + 1), {"maxiter": _MAX_STEPS}
-    model = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options=options).x
+    model = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
     return np.concatenate([expit(Z[b] @ model[1:] + model[0]) for b in row_blocks(*Z.shape)])

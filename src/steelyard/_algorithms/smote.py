@@ -76,11 +76,11 @@ def draw_from_seeds(
     return NewRows(rows[seeds], neighbours[seeds, ranks], rng.uniform(size=len(seeds)))
 
 
-def danger_rows(task: Task, code: int, judge: Search) -> Indices:
+def danger_rows(task: Task, code: int, m_search: Search) -> Indices:
     """Han et al. (2005): at least half of a row's neighbours, but not all, are of other classes."""
     rows = task.labels.rows(code)
-    others = judge.count_other_classes(task, rows)
-    return rows[(others >= judge.k / 2) & (others < judge.k)]
+    others = m_search.count_other_classes(task, rows)
+    return rows[(others >= m_search.k / 2) & (others < m_search.k)]
 
 
 def borderline_1(task: Task, code: int, seeds: Indices, search: Search, draws: Draws) -> NewRows:
@@ -102,7 +102,7 @@ def svm_smote(
     task: Task,
     support_vectors: Callable[[], Indices],
     search: Search,
-    judge: Search,
+    m_search: Search,
     draws: Draws,
     *,
     out_step: float,
@@ -114,15 +114,15 @@ def svm_smote(
         search.require_rows(task, code)
         support = support_vectors()
         seeds = support[task.labels.codes[support] == code]
-        others = judge.count_other_classes(task, seeds)
-        if not (others < judge.k).any():
+        others = m_search.count_other_classes(task, seeds)
+        if not (others < m_search.k).any():
             raise DataError(
                 f"All support vectors of class {task.labels.label(code)!r} are noise: each has "
-                f"only other classes among its {judge.k} neighbours. Raise m_neighbors, or use "
+                f"only other classes among its {m_search.k} neighbours. Raise m_neighbors, or use "
                 "SMOTE."
             )
-        danger = seeds[(others >= judge.k / 2) & (others < judge.k)]
-        safe = seeds[others < judge.k / 2]
+        danger = seeds[(others >= m_search.k / 2) & (others < m_search.k)]
+        safe = seeds[others < m_search.k / 2]
         inward = int(rng.beta(10, 10) * (count + 1))
         if exact_counts and not (len(danger) and len(safe)):
             inward = count if len(danger) else 0

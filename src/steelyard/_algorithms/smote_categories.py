@@ -11,6 +11,7 @@ from steelyard._algorithms.search import Search
 from steelyard._algorithms.smote import draw_segments
 from steelyard._algorithms.task import Draws, Task, run_lengths
 from steelyard._core.arrays import Floats, Indices, Matrix, row_dtype
+from steelyard._core.labels import Labels
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._kernels.value_difference import nearest_profiles
@@ -48,7 +49,7 @@ def smote_n(task: Task, code: int, search: Search, draws: Draws, *, random_ties:
     """Each value is the mode of a seed and its neighbours under the value difference metric."""
     search.require_rows(task, code)
     rows, codes = task.labels.rows(code), task.points.codes
-    profiles = np.stack([_class_shares(task, column)[column[rows]] for column in codes.T], axis=1)
+    profiles = np.stack([class_shares(c, task.labels)[c[rows]] for c in codes.T], axis=1)
     voters = np.column_stack([rows, rows[nearest_profiles(profiles, search.k, search.n_jobs)]])
     rng = draws()
     seeds = rng.randint(0, len(rows), task.targets[code])
@@ -59,11 +60,11 @@ def smote_n(task: Task, code: int, search: Search, draws: Draws, *, random_ties:
     return NewRows(rows[seeds], rows[seeds], np.zeros(len(seeds)), donors)
 
 
-def _class_shares(task: Task, column: Indices) -> Floats:
-    """P(class | value), one row for each value."""
-    n_classes = task.labels.n_classes
-    cells = column.astype(np.intp) * n_classes + task.labels.codes
-    counts = np.bincount(cells, minlength=(column.max() + 1) * n_classes).reshape(-1, n_classes)
+def class_shares(column: Indices, labels: Labels, n_values: int = 0) -> Floats:
+    """P(class | value), with a row for each value; all 0 for one that never occurs."""
+    n_classes, n_values = labels.n_classes, max(n_values, column.max() + 1)
+    cells = column.astype(np.intp) * n_classes + labels.codes
+    counts = np.bincount(cells, minlength=n_values * n_classes).reshape(-1, n_classes)
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
 

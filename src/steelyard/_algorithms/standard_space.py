@@ -121,10 +121,10 @@ def _leading_axes(
     """Subspace iteration (Halko, Martinsson and Tropp, 2011), which never fills a sparse table."""
     basis = rng.standard_normal((features.width, LEADING_AXES))
     for _ in range(3):
-        projection, pulled = Projection(centre, basis * scale[:, None]), np.zeros_like(basis)
+        projection, product = Projection(centre, basis * scale[:, None]), np.zeros_like(basis)
         for block in features.blocks:
             part = features[block]
             scores = projection.transform(part)
-            pulled += part.T @ scores - np.outer(centre, scores.sum(axis=0))
-        basis = np.linalg.qr(pulled * scale[:, None])[0]
+            product += part.T @ scores - np.outer(centre, scores.sum(axis=0))
+        basis = np.linalg.qr(product * scale[:, None])[0]
     return basis

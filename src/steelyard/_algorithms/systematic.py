@@ -18,10 +18,10 @@ from steelyard._kernels.threads import serial_blas
 
 _SWEEPS = (6, 200)  # Passes of swaps: the least, for large classes, and the most.
 _SWEEP_BUDGET = 200_000  # Rows times passes.
-_MOST_COVER = 3
+_MAX_COVER = 3
 # A larger class keeps to swaps between near rows, which need no more memory than the rows do.
-_MOST_ROWS_TO_TRADE = 30_000
-_MOST_QUOTAS = 2_000_000  # Samples times cells.
+_MAX_ROWS_TO_TRADE = 30_000
+_MAX_QUOTAS = 2_000_000  # Samples times cells.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Family:
     @classmethod
     def drawn(cls, n_rows: int, count: int, rng: np.random.RandomState) -> _Family:
         stride = n_rows / count
-        sizes = np.maximum(2, np.rint(stride * np.arange(1, _MOST_COVER + 1))).astype(int)
+        sizes = np.maximum(2, np.rint(stride * np.arange(1, _MAX_COVER + 1))).astype(int)
         # Positions held by one sample more than the rest leave an error that no swap removes,
         # and a larger family is harder to even out.
         uneven = sizes / stride % 1
@@ -90,7 +90,7 @@ def deal_from_cells(
         order = order[np.argsort(cell[order], kind="stable")]
         # With a cell's rows together in memory, the loops stay in the cache.
         if Z is not None and Z.shape[1]:
-            if component is not None and (n_rows <= _MOST_ROWS_TO_TRADE or guide is not None):
+            if component is not None and (n_rows <= _MAX_ROWS_TO_TRADE or guide is not None):
                 groups = np.column_stack([cell[order], component[order] + int(cell.max()) + 1])
                 weights = None if guide is None else guide[order]
                 order = order[_trade(Z[order], groups, weights, family, rng)]
@@ -160,11 +160,11 @@ def _trade(
     n_rows = len(Z)
     order = _in_space(Z, _bounds(groups[:, 0]), family.count)
     with serial_blas:
-        measures = measures_to_keep(Z, rng, shape=n_rows <= _MOST_ROWS_TO_TRADE, guide=guide)
+        measures = measures_to_keep(Z, rng, shape=n_rows <= _MAX_ROWS_TO_TRADE, guide=guide)
     # Each group's quota, rounded down and up.
     owed = np.bincount(groups.ravel()) * family.count
     room = np.column_stack([-(owed // n_rows), -(-owed // n_rows)]).astype(np.int32)
-    tracked = family.size if family.size * len(owed) <= _MOST_QUOTAS else 0
+    tracked = family.size if family.size * len(owed) <= _MAX_QUOTAS else 0
     # Near rows make the fine corrections and far ones the coarse, so every scale gets its turn.
     scales = (np.arange(_sweeps(n_rows)) + rng.uniform()) / _sweeps(n_rows)
     hops = rng.permutation(np.clip(n_rows**scales, 1, n_rows - 1).astype(np.intp))

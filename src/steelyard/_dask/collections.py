@@ -37,6 +37,7 @@ from steelyard._partitioned.source import Source
 from steelyard._runner import Result, Results, Runner, free_memory
 from steelyard._tables import Target, as_table, length_of, take_rows
 from steelyard._tables.dispatch import is_a
+from steelyard._tables.vectors import require_length
 from steelyard.exceptions import DataError, SteelyardWarning
 
 _LONG_SECONDS = 60
@@ -180,11 +181,7 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     lengths = {name: [length for length, _ in own] for name, own in measures.items()}
     n_rows = sum(lengths["X"])
     for name, own in lengths.items():
-        if sum(own) != n_rows:
-            raise DataError(
-                f"X and {name} have inconsistent numbers of samples: {n_rows} and {sum(own)}. "
-                f"Give one value of {name} for each row of X."
-            )
+        require_length(name, sum(own), n_rows)
     empty = inputs["X"].empty
     width = int(np.prod(empty.shape[1:]))
     if not (n_rows and width):

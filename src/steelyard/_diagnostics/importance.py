@@ -14,7 +14,7 @@ from steelyard._stats.paired_tests import Interval, interval
 from steelyard._tables import Column, Table, TypedTable, as_table
 from steelyard._validation.problem import Problem
 
-_MOST_COLUMNS = 100
+_MAX_COLUMNS = 100
 _SCORED_CELLS = 300_000  # Rows × columns tried, in one part.
 _SCREENED_ROWS = 5_000
 
@@ -105,7 +105,7 @@ def _shuffled(table: Table, position: int, donors: Indices) -> Table:
 
 def _candidates(problem: Problem, rng: np.random.Generator) -> list[int]:
     """Every column; or, in a wide table, those that alone say most about the class."""
-    if problem.table.n_columns <= _MOST_COLUMNS:
+    if problem.table.n_columns <= _MAX_COLUMNS:
         return list(range(problem.table.n_columns))
     part = problem.take(capped(problem, np.arange(len(problem.labels)), _SCREENED_ROWS, rng)[0])
     codes, table = part.labels.codes, part.table
@@ -116,7 +116,7 @@ def _candidates(problem: Problem, rng: np.random.Generator) -> list[int]:
         strength = ((seen - expected) ** 2 / np.maximum(expected, 1)).sum(axis=0)
     else:
         strength = np.array([_association(table.column(j), codes) for j in range(table.n_columns)])
-    return sorted(np.argsort(-strength, kind="stable")[:_MOST_COLUMNS].tolist())
+    return sorted(np.argsort(-strength, kind="stable")[:_MAX_COLUMNS].tolist())
 
 
 def _association(column: Column, codes: Indices) -> float:

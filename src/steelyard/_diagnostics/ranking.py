@@ -10,7 +10,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._stats.confusion import Confusion
-from steelyard._stats.threshold_curve import ThresholdCurve, threshold_curve
+from steelyard._stats.threshold_curve import ThresholdCurve, curve_of, threshold_curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Ranking:
             [0, size - 1],
         ]
         kept = np.unique(np.concatenate(cuts).clip(0, size - 1))
-        return ThresholdCurve(self.curve.thresholds[kept], pick(counts, kept))
+        return curve_of(self.curve.thresholds[kept], counts.tp[kept], counts.fp[kept])
 
     def round_thresholds(self, including: list[float]) -> Floats:
         """Rising thresholds in [0, 1] that are short to write, and that each flag other rows."""

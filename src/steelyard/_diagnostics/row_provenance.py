@@ -18,14 +18,14 @@ _FITTED_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
-class Fates:
+class RowProvenance:
     copies: Indices  # Of each input row in the output; 0 if it was dropped.
     synthetic: Mask  # By output row.
 
 
-def fates_of(
+def provenance_of(
     sampler: Any, before: Table, codes: Indices, after: Table, new_codes: Indices
-) -> Fates:
+) -> RowProvenance:
     """By the sampler's own account if it gives one, and else by matching rows."""
     plan, kept = getattr(sampler, "plan_", None), getattr(sampler, "sample_indices_", None)
     if plan is not None:
@@ -34,7 +34,7 @@ def fates_of(
         source = np.asarray(kept)
     else:
         source = _match(_keys(before, codes), _keys(after, new_codes))
-    return Fates(np.bincount(source[source >= 0], minlength=before.n_rows), source < 0)
+    return RowProvenance(np.bincount(source[source >= 0], minlength=before.n_rows), source < 0)
 
 
 def _keys(table: Table, codes: Indices) -> list[Any]:

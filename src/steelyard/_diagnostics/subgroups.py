@@ -9,31 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Indices, Mask
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._diagnostics.ranking import Ranking
-from steelyard._diagnostics.shares import share
 from steelyard._features.raw import _as_column
+from steelyard._stats.intervals import rate
 from steelyard._stats.paired_tests import Interval
 from steelyard._tables import Column, Table, column_positions
 from steelyard.exceptions import InvalidParameterError
 
 LEAST_ROWS = 20  # A value of fewer rows could point at a person.
-_MOST_NAMED = 20
-_MOST_COLUMNS = 10
+_MAX_NAMED = 20
+_MAX_COLUMNS = 10
 _FEW_NUMBERS = 10
 _CROWDED = 50
 _RANGES = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Grouping:
     """`names[codes]` is each row's subgroup. There are no names if none may be shown."""
 
     column: str
     names: list[str]
     codes: Indices
 
-    def take(self, rows: Indices | Mask) -> Split:
+    def take(self, rows: Indices | Mask) -> Grouping:
         return replace(self, codes=self.codes[rows])
 
 
@@ -51,7 +51,7 @@ class Subgroup:
     average_precision: float | None
 
 
-def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Split]:
+def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Grouping]:
     """`by` is columns of `table`, a vector, or vectors by name.
 
     `kept` marks the rows of the caller's vectors that `table` still has.
@@ -68,15 +68,15 @@ def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Split]:
     else:
         vectors = by if isinstance(by, Mapping) else {getattr(by, "name", None) or "subgroup": by}
         columns = {name: _as_column("by", values, n_rows) for name, values in vectors.items()}
-    if len(columns) > _MOST_COLUMNS:
+    if len(columns) > _MAX_COLUMNS:
         raise InvalidParameterError(
-            f"A report splits by at most {_MOST_COLUMNS} columns, but got {len(columns)}."
+            f"A report splits by at most {_MAX_COLUMNS} columns, but got {len(columns)}."
         )
     splits = [split_by(str(name), column) for name, column in columns.items()]
     return splits if kept is None else [split.take(kept) for split in splits]
 
 
-def split_by(name: str, column: Column) -> Split:
+def split_by(name: str, column: Column) -> Grouping:
     if column.kind == "float":
         column = replace(column, missing=column.missing | np.isinf(column.values))
     present = column.values[~column.missing]
@@ -85,9 +85,9 @@ def split_by(name: str, column: Column) -> Split:
     else:
         names, codes = _common_values(column.as_category())
     if not names:
-        return Split(name, [], codes)
+        return Grouping(name, [], codes)
     codes = np.where(column.missing, len(names) + 1, np.where(codes < 0, len(names), codes))
-    return Split(name, [*names, "(all others)", "(missing)"], codes)
+    return Grouping(name, [*names, "(all others)", "(missing)"], codes)
 
 
 def _common_values(column: Column) -> tuple[list[str], Indices]:
@@ -96,7 +96,7 @@ def _common_values(column: Column) -> tuple[list[str], Indices]:
     least = float(LEAST_ROWS)
     if len(levels) > _CROWDED:  # Customers or the like: only a value that stands out is a group.
         least = max(least, 0.02 * counts.sum(), 2 * counts.mean())
-    common = np.argsort(-counts, kind="stable")[:_MOST_NAMED]
+    common = np.argsort(-counts, kind="stable")[:_MAX_NAMED]
     common = np.sort(common[counts[common] >= least])
     code_of = np.full(len(levels) + 1, -1)
     code_of[common] = np.arange(len(common))
@@ -139,7 +139,7 @@ def _spelled(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def measure_subgroups(split: Split, ranking: Ranking, flags: Mask) -> list[Subgroup]:
+def measure_subgroups(split: Grouping, ranking: Ranking, flags: Mask) -> list[Subgroup]:
     """All rows first, then each subgroup that has any."""
     parts = [("All rows", ranking.mass > 0)]
     parts += [(name, (split.codes == i) & parts[0][1]) for i, name in enumerate(split.names)]
@@ -155,8 +155,16 @@ def _measure(name: str, part: Ranking, flags: Mask) -> Subgroup:
         part.rate,
         part.mean_score,
         flagged=float(np.average(flags, weights=weights)),
-        recall=share(flags[truth], weights[truth]),
-        precision=share(truth[flags], weights[flags]),
-        false_alarms=share(flags[~truth], weights[~truth]),
+        recall=_share(flags[truth], weights[truth]),
+        precision=_share(truth[flags], weights[flags]),
+        false_alarms=_share(flags[~truth], weights[~truth]),
         average_precision=part.curve.average_precision if part.has_both_classes else None,
     )
+
+
+def _share(hits: Mask, weights: Floats) -> Interval | None:
+    """With Clopper and Pearson's 95% interval, as for a goal. None if there is no row."""
+    if not weights.any():
+        return None
+    found = rate(float(weights @ hits), float(weights.sum()), float(weights @ weights))
+    return Interval(found.value, found.low, found.high)

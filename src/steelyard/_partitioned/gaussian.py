@@ -34,7 +34,7 @@ from steelyard._partitioned.choices import (
 )
 from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Chunk, Source
-from steelyard._partitioned.space import DistanceEncoder, dense_table, hashed, mixed_encoder
+from steelyard._partitioned.space import dense_table, hashed, mixed_encoder
 from steelyard._tables import Table, as_table
 from steelyard._tables.columns import Kind
 from steelyard._tables.view import DistanceEncoder, is_complete

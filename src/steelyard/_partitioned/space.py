@@ -21,7 +21,7 @@ from steelyard._tables.view import DistanceEncoder, is_complete, numbers_of, uni
 from steelyard.exceptions import DataError
 
 _ALL_MARKS = 2**21  # For all parts and columns together.
-_LEAST_MARKS = 32
+_MIN_MARKS = 32
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def _medians(source: Source, encoder: DistanceEncoder, counts: dict[int, int]) -
     medians = dict.fromkeys(counts, 0.0)
     brackets = {position: EVERYTHING for position, count in counts.items() if count}
     while brackets:
-        most = max(_LEAST_MARKS, _ALL_MARKS // (len(brackets) * len(source.handles)))
+        most = max(_MIN_MARKS, _ALL_MARKS // (len(brackets) * len(source.handles)))
         parts = list(source.map(_mark, encoder.bases, brackets, most, label="Finding the medians"))
         open_ones = {}
         for position in brackets:

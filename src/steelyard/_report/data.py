@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from scipy import sparse
 
-from steelyard._diagnostics.subgroups import Split
+from steelyard._diagnostics.subgroups import Grouping
 from steelyard._tables import Table
 
 SCHEMES = {
@@ -35,7 +35,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     command: str | None = None
-    splits: list[Split] = field(default_factory=list)
+    splits: list[Grouping] = field(default_factory=list)
 
     @property
     def shareable_warnings(self) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from steelyard._core.arrays import Floats
 from steelyard._diagnostics.ranking import Ranking, cost, net_benefit, net_benefit_of_all, pick
-from steelyard._diagnostics.shares import Reliability, reliability
 from steelyard._report.charts import Axis, Chart
+from steelyard._stats.reliability import reliability_bins, reliability_columns
 from steelyard.decision import Costs
 from steelyard.metrics import Confusion
 
@@ -36,7 +36,7 @@ class Prices:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ScoreView:
     title: str
     kind: Kind
     ranking: Ranking
@@ -89,8 +89,8 @@ def make_view(
     kind: Kind,
     rules: Mapping[str, float | None],
     prices: Prices,
-    bins: Reliability | None = None,
-) -> View:
+    bins: Sequence[Mapping[str, Any]] = (),
+) -> ScoreView:
     """`rules` are thresholds by name; None stands for the one with the best MCC."""
     best = ranking.shortest(ranking.curve.best_threshold("mcc"))
     named = {name: best if rule is None else ranking.shortest(rule) for name, rule in rules.items()}
@@ -102,11 +102,9 @@ def make_view(
         *_threshold_charts(thresholds, counts, prices),
     ]
     if kind != "margin":
-        charts += [
-            _benefit(ranking, thresholds, counts),
-            _calibration(bins or reliability(ranking), kind),
-        ]
-    return View(title, kind, ranking, charts, thresholds, counts, presets, prices)
+        bins = bins or reliability_bins(ranking.truth, ranking.scores, ranking.weights)
+        charts += [_benefit(ranking, thresholds, counts), _calibration(bins, kind)]
+    return ScoreView(title, kind, ranking, charts, thresholds, counts, presets, prices)
 
 
 def _ranking_charts(ranking: Ranking) -> list[Chart]:
@@ -152,9 +150,9 @@ def _threshold_charts(thresholds: Floats, counts: Confusion, prices: Prices) -> 
     return [rates, costs]
 
 
-def _calibration(bins: Reliability, kind: Kind) -> Chart:
-    top = max(bins.mean_score.max(), bins.high.max())
-    axis = Axis.around([0, top], power=0.5, percent=True)
+def _calibration(bins: Sequence[Mapping[str, Any]], kind: Kind) -> Chart:
+    predicted, observed, low, high = reliability_columns(bins)
+    axis = Axis.around([0, predicted.max(), high.max()], power=0.5, percent=True)
     chart = Chart(
         "calibration",
         f"Observed rate against {kind}",
@@ -164,7 +162,7 @@ def _calibration(bins: Reliability, kind: Kind) -> Chart:
         axis,
     )
     chart.diagonal("calibrated")
-    chart.whiskers(bins.mean_score, bins.observed, bins.low, bins.high)
+    chart.whiskers(predicted, observed, low, high)
     return chart
 
 

@@ -13,17 +13,16 @@ import numpy as np
 from steelyard._decisions.costs import decide
 from steelyard._decisions.rules import PerRowCostRule
 from steelyard._diagnostics import of_model
-from steelyard._diagnostics.shares import Reliability
-from steelyard._diagnostics.subgroups import Split, read_splits
+from steelyard._diagnostics.subgroups import Grouping, read_splits
 from steelyard._features.raw import read_features, read_groups, read_time, read_weights
 from steelyard._models.inputs import known_codes
 from steelyard._models.model import HeldOut, Model
 from steelyard._models.summary import MEASURE_WORDS
 from steelyard._report import scored as _scored
-from steelyard._report import words as _words
+from steelyard._report import words
 from steelyard._report.charts import Axis
 from steelyard._report.data import SCHEMES, Origin, describe_columns
-from steelyard._report.explorer import Prices, View, make_view
+from steelyard._report.explorer import Prices, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._tables import as_table
 from steelyard._validation.problem import Problem, inclusion_rates
@@ -62,7 +61,7 @@ def model_to_html(
     return deliver(lambda: fit_page(classifier, origin, training), path)
 
 
-def _splits(by: Any, model: Model, held: HeldOut, training: Training | None) -> list[Split]:
+def _splits(by: Any, model: Model, held: HeldOut, training: Training | None) -> list[Grouping]:
     if training is not None:
         return read_splits(by, read_features(training.X))
     if isinstance(model.rule, PerRowCostRule):
@@ -135,7 +134,7 @@ def _headline(summary: Summary) -> str:
     measures = summary.goal.measures
     if "recall" not in measures:
         return "The model is fitted, but its rule was not measured"
-    recall, precision = (_words.percent(measures[name].value) for name in ("recall", "precision"))
+    recall, precision = (words.percent(measures[name].value) for name in ("recall", "precision"))
     if summary.positive is None:
         return f"Over the classes, mean recall is {recall} and mean precision {precision}"
     if not measures["alert_rate"].value:
@@ -163,17 +162,15 @@ def _problem(model: Model, held: HeldOut, training: Training) -> Problem:
     )
 
 
-def _saved_views(model: Model) -> list[View]:
+def _saved_views(model: Model) -> list[ScoreView]:
     if model.tally is None:
         return []
     summary, ranking = model.summary, of_model.TalliedRanking.of(model.tally)
     if not ranking.has_both_classes:
         return []
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
-    keys = ("predicted", "observed", "low", "high")
-    bins = Reliability(*(np.array([band[key] for band in summary.calibration]) for key in keys))
     rules, prices = rule | {"Best MCC": None}, Prices.of(model.goal)
-    return [make_view("", ranking, "probability", rules, prices, bins)]
+    return [make_view("", ranking, "probability", rules, prices, summary.calibration)]
 
 
 def _call(classifier: RareEventClassifier) -> str:

@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from steelyard import __version__
 from steelyard._progress import printable
-from steelyard._report import words as _words
+from steelyard._report import words
 from steelyard._report.charts import Axis
 from steelyard.exceptions import InvalidParameterError
 from steelyard.io import atomic_output, check_output
@@ -29,7 +29,7 @@ def _as_text(value: Any) -> Any:
     """Every value passes here before it is escaped, so none can be overlooked."""
     if isinstance(value, Markup):
         return value
-    return _words.clipped(printable(value), _LONGEST_TEXT)
+    return words.clipped(printable(value), _LONGEST_TEXT)
 
 
 @cache
@@ -41,7 +41,7 @@ def _environment() -> Environment:
         finalize=_as_text,
         lstrip_blocks=True,
     )
-    environment.filters |= _words.FILTERS
+    environment.filters |= words.FILTERS
     environment.globals |= {"unit_axis": Axis(), "axis_over": Axis.over}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

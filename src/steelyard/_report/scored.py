@@ -10,11 +10,11 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.ranking import Ranking
-from steelyard._diagnostics.subgroups import Split, measure_subgroups
+from steelyard._diagnostics.subgroups import Grouping, measure_subgroups
 from steelyard._models.model import Model
 from steelyard._models.summary import MEASURE_WORDS
 from steelyard._report.data import Origin, subject_of
-from steelyard._report.explorer import MOST_VIEWS, Prices, View, make_view
+from steelyard._report.explorer import MOST_VIEWS, Prices, ScoreView, make_view
 from steelyard.classifier import Estimate
 from steelyard.exceptions import SteelyardError
 from steelyard.model_selection import Interval
@@ -44,7 +44,7 @@ def as_intervals(measures: dict[str, Estimate]) -> dict[str, Interval]:
 
 def views_of(
     model: Model, origin: Origin, codes: Indices, scores: Floats, weights: Floats | None
-) -> list[View]:
+) -> list[ScoreView]:
     weights = None if weights is None or (weights == 1).all() else weights
     threshold = model.summary.threshold
     rules = ({} if threshold is None else {"The model's rule": threshold}) | {"Best MCC": None}
@@ -63,7 +63,7 @@ def views_of(
 
 def subgroups_of(
     model: Model,
-    splits: list[Split],
+    splits: list[Grouping],
     codes: Indices,
     scores: Floats,
     weights: Floats | None,

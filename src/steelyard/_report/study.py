@@ -14,10 +14,10 @@ from steelyard._diagnostics import of_study
 from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.subgroups import measure_subgroups, read_splits
 from steelyard._recipes.registry import METHODS
-from steelyard._report import words as _words
+from steelyard._report import words
 from steelyard._report.charts import Axis
 from steelyard._report.data import SCHEMES, Origin, describe_columns, subject_of
-from steelyard._report.explorer import MOST_VIEWS, Kind, Prices, View, make_view
+from steelyard._report.explorer import MOST_VIEWS, Kind, Prices, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._studies.results import LOWER_IS_BETTER
 from steelyard._studies.verdict import WORDS
@@ -46,7 +46,7 @@ def study_card(study: Study) -> str:
         headline=_headline(study),
         paragraphs=[study.finding, study.advice],
         warnings=[*study.warnings, *(f"{s.name} could not run: {s.reason}" for s in study.skipped)],
-        columns=["Method", f"{_words.capital(WORDS[study.metric])}, 95% interval", "Against none"],
+        columns=["Method", f"{words.capital(WORDS[study.metric])}, 95% interval", "Against none"],
         rows=[(r.name, spans[r.name], r.difference and r.difference.finding) for r in study],
         axis=Axis.over(spans.values()),
     )
@@ -108,7 +108,7 @@ def _headline(study: Study) -> str:
         return "A better threshold is all that it takes"
     if study.tied:
         return f"{len(study.tied) + 1} treatments beat doing nothing, and none stands out"
-    return f"{_words.name(study.winner)} beats doing nothing"
+    return f"{words.name(study.winner)} beats doing nothing"
 
 
 def _rows(study: Study, code: int) -> list[Row]:
@@ -130,11 +130,11 @@ def _notes(study: Study) -> list[str]:
     said_by: dict[str, list[str]] = {}
     for result in study:
         for note in result.notes:
-            said_by.setdefault(note, []).append(_words.name(result.name))
+            said_by.setdefault(note, []).append(words.name(result.name))
     return [f"{note} ({', '.join(names)})" for note, names in said_by.items()]
 
 
-def _views(study: Study, method: str, subjects: dict[int, str]) -> list[View]:
+def _views(study: Study, method: str, subjects: dict[int, str]) -> list[ScoreView]:
     """One for each method; with many classes, one for each class. The advised method is first."""
     if study.positive is None:
         shown = [(subject, method, code) for code, subject in subjects.items()]

@@ -1,13 +1,20 @@
+"""Reliability bins: the same for the tables, the JSON and the pictures."""
+
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from steelyard._core.arrays import Floats, Mask
 from steelyard._params import integer
 from steelyard._stats.inputs import as_labels, as_numbers, as_weights, check_pos_label
 from steelyard._stats.intervals import rate
 from steelyard._stats.odds import checked_probabilities
+
+_POSITIVES_PER_BIN = 10
+_FEWEST_BINS = 3
 
 
 def calibration_table(
@@ -48,9 +55,28 @@ def calibration_table(
     labels = as_labels("y_true", y_true)
     p: Any = checked_probabilities(as_numbers("probabilities", probabilities, len(labels)))
     weights = as_weights(sample_weight, len(labels))
-    weights = np.ones(len(p)) if weights is None else weights
     if not (truth := labels == pos_label).any():
         check_pos_label(pos_label, labels)
+    return _binned(truth, p, weights, bins)
+
+
+def reliability_bins(
+    truth: Mask, scores: Floats, weights: Floats | None, max_bins: int = 10
+) -> list[dict[str, Any]]:
+    """As `calibration_table`, with fewer bins where there are few positives."""
+    bins = min(max_bins, max(_FEWEST_BINS, int(truth.sum()) // _POSITIVES_PER_BIN))
+    return _binned(truth, scores, weights, bins)
+
+
+def reliability_columns(bins: Sequence[Mapping[str, Any]]) -> list[Floats]:
+    """The predicted rates, the observed rates, and the two ends of their intervals."""
+    return [
+        np.array([row[key] for row in bins]) for key in ("predicted", "observed", "low", "high")
+    ]
+
+
+def _binned(truth: Mask, p: Floats, weights: Floats | None, bins: int) -> list[dict[str, Any]]:
+    weights = np.ones(len(p)) if weights is None else weights
     truth, p, weights = truth[weights > 0], p[weights > 0], weights[weights > 0]
     order = np.argsort(p)
     expected = np.cumsum((weights * p)[order])

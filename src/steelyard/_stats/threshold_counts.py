@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._stats.binomial import Side
-from steelyard._stats.confusion import Confusion, ratio
-from steelyard._stats.threshold_curve import ThresholdCurve, rank_and_cut, running_total
+from steelyard._stats.confusion import ratio
+from steelyard._stats.threshold_curve import ThresholdCurve, curve_of, sweep
 
 _STEP = 1.05
 
@@ -31,17 +31,15 @@ class ThresholdCounts:
     @classmethod
     def of(cls, truth: Mask, scores: Floats, weights: Floats | None) -> ThresholdCounts:
         weights = np.ones(len(truth)) if weights is None else weights
-        truth, scores, weights = truth[weights > 0], scores[weights > 0], weights[weights > 0]
-        order, flagged, thresholds = rank_and_cut(scores)
-        hits, alarms = (weights * truth)[order], (weights * ~truth)[order]
-        totals = (running_total(part, flagged) for part in (hits, alarms, hits**2, alarms**2))
-        floors = scores[order[np.maximum(flagged - 1, 0)]].astype(np.float64)
+        hits, alarms = weights * truth, weights * ~truth
+        thresholds, floors, flagged, totals = sweep(
+            scores, weights, hits, alarms, hits**2, alarms**2
+        )
         return cls(thresholds, floors, flagged.astype(np.int64), *totals)
 
     @property
     def curve(self) -> ThresholdCurve:
-        tp, fp = self.tp, self.fp
-        return ThresholdCurve(self.thresholds, Confusion(tp, fp, tp[-1] - tp, fp[-1] - fp))
+        return curve_of(self.thresholds, self.tp, self.fp)
 
     def sides(self, cuts: Indices) -> tuple[Side, Side]:
         """The hits and the false alarms at these cuts."""

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._core.arrays import Array, Floats
 from steelyard._params import CALLABLE, one_of
 from steelyard._stats.confusion import Confusion
 from steelyard._stats.inputs import as_labels, as_numbers, as_weights, check_pos_label
@@ -116,6 +117,24 @@ def running_total(values: NDArray[Any], flagged: NDArray[np.intp]) -> NDArray[An
     return np.concatenate([[0], np.cumsum(values)])[flagged]
 
 
+def sweep(
+    scores: Floats, weights: Floats | None, *values: Array
+) -> tuple[Array, Array, Array, list[Array]]:
+    """Every threshold, the lowest score and the rows that it flags, and their sums of `values`.
+
+    Rows of weight 0 are left out.
+    """
+    if weights is not None:
+        scores, values = scores[weights > 0], tuple(part[weights > 0] for part in values)
+    order, flagged, thresholds = rank_and_cut(scores)
+    floors = scores[order[np.maximum(flagged - 1, 0)]].astype(np.float64)
+    return thresholds, floors, flagged, [running_total(part[order], flagged) for part in values]
+
+
+def curve_of(thresholds: Array, tp: Array, fp: Array) -> ThresholdCurve:
+    return ThresholdCurve(thresholds, Confusion(tp=tp, fp=fp, fn=tp[-1] - tp, tn=fp[-1] - fp))
+
+
 def threshold_curve(
     y_true: Any, scores: Any, *, pos_label: Any = 1, sample_weight: Any = None
 ) -> ThresholdCurve:
@@ -151,11 +170,6 @@ def threshold_curve(
     if not positive.any():
         check_pos_label(pos_label, truth)
     hits, alarms = positive, ~positive
-    if weights is not None:
-        counted = weights > 0
-        scores, hits, alarms = (
-            part[counted] for part in (scores, weights * hits, weights * alarms)
-        )
-    order, flagged, thresholds = rank_and_cut(scores)
-    tp, fp = running_total(hits[order], flagged), running_total(alarms[order], flagged)
-    return ThresholdCurve(thresholds, Confusion(tp=tp, fp=fp, fn=tp[-1] - tp, tn=fp[-1] - fp))
+    parts = (hits, alarms) if weights is None else (weights * hits, weights * alarms)
+    thresholds, _, _, (tp, fp) = sweep(scores, weights, *parts)
+    return curve_of(thresholds, tp, fp)

@@ -41,9 +41,11 @@ class Column:
     @classmethod
     def of_array(cls, values: Array, missing: Mask | None = None) -> Column:
         """A column of numbers, booleans or NumPy times."""
-        gaps = np.isnan(values) if values.dtype.kind in "fmM" else np.zeros(len(values), bool)
+        is_nan = np.isnan(values) if values.dtype.kind in "fmM" else np.zeros(len(values), bool)
         return cls(
-            KIND_OF_DTYPE[values.dtype.kind], values, gaps if missing is None else gaps | missing
+            KIND_OF_DTYPE[values.dtype.kind],
+            values,
+            is_nan if missing is None else is_nan | missing,
         )
 
     @classmethod
@@ -106,8 +108,8 @@ class Column:
             offset = dense(new.offsets[:, [position]]).ravel()
         else:
             end = values[new.partner]
-            gap = end - start if self.kind == "float" else integer_gaps(start, end)
-            offset = new.step * np.where(self.missing[new.partner], 0, gap)
+            difference = end - start if self.kind == "float" else integer_gaps(start, end)
+            offset = new.step * np.where(self.missing[new.partner], 0, difference)
         if self.kind == "float":
             return (start + offset).astype(values.dtype)
         if self.kind != "time":

@@ -29,6 +29,14 @@ def length_of(values: Any) -> int:
     )
 
 
+def require_length(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise DataError(
+            f"X and {name} have inconsistent numbers of samples: {n_rows} and {length}. "
+            f"Give one value of {name} for each row of X."
+        )
+
+
 def take_rows(values: Any, rows: Indices, *, keep_index: bool = True) -> Any:
     """Rows of any container, by position, in a container of the same kind."""
     if is_a(values, "pandas", "Series", "DataFrame"):

@@ -14,7 +14,7 @@ from steelyard._workflows.options import ReportOptions, split_commas
 from steelyard.exceptions import InvalidParameterError
 
 if TYPE_CHECKING:
-    from steelyard._diagnostics.subgroups import Split
+    from steelyard._diagnostics.subgroups import Grouping
     from steelyard._report.data import Origin
     from steelyard._workflows.loading import InputTable
 
@@ -57,7 +57,7 @@ def report_origin(
     return Origin(data.title, data.target, notes, warnings, "", subgroup_splits(by, progress))
 
 
-def subgroup_splits(columns: pl.DataFrame, progress: Progress) -> list[Split]:
+def subgroup_splits(columns: pl.DataFrame, progress: Progress) -> list[Grouping]:
     from steelyard._diagnostics.subgroups import read_splits
     from steelyard._tables import as_table
 

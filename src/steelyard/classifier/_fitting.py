@@ -21,13 +21,13 @@ from steelyard._models.training_rows import TrainingRows, draw_each
 from steelyard._progress import Progress
 from steelyard._stats.confusion import ratio
 from steelyard._stats.odds import rescale, stated_prior
+from steelyard._stats.reliability import reliability_bins
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import TypedTable, as_table
 from steelyard._validation.out_of_fold import Evidence
 from steelyard._validation.problem import Problem
 from steelyard._validation.splits import Design, make_design
 from steelyard._validation.target import WeightedLabels
-from steelyard.calibration import calibration_table
 from steelyard.classifier._candidates import Candidate
 from steelyard.classifier._training import train
 from steelyard.exceptions import DataError
@@ -217,9 +217,8 @@ def reliability(
     codes: Indices, probabilities: Floats, weights: Floats | None, positive: int | None
 ) -> tuple[dict[str, float], ...]:
     judged = probabilities.argmax(axis=1) if positive is None else np.full(len(codes), positive)
-    claimed, n_right = probabilities[np.arange(len(codes)), judged], int((codes == judged).sum())
-    bins = int(np.clip(n_right // 10, 3, 10))
-    return tuple(calibration_table(codes == judged, claimed, bins=bins, sample_weight=weights))
+    claimed = probabilities[np.arange(len(codes)), judged]
+    return tuple(reliability_bins(codes == judged, claimed, weights))
 
 
 def _curve(tally: ThresholdCounts | None) -> tuple[dict[str, float], ...]:

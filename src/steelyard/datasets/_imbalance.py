@@ -59,10 +59,6 @@ def make_imbalance(
     )
     X_kept, y_kept = sampler.fit_resample(X, y)
     if verbose:
-        print(f"Class sizes before: {_class_sizes(y)}\nClass sizes after: {_class_sizes(y_kept)}")
+        print(f"Class sizes before: {Target(y).labels.sizes()}")
+        print(f"Class sizes after: {Target(y_kept).labels.sizes()}")
     return X_kept, y_kept
-
-
-def _class_sizes(y: Any) -> dict[Any, int]:
-    labels = Target(y).labels
-    return dict(zip(labels.classes.tolist(), labels.counts.tolist(), strict=True))

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
 from steelyard._algorithms.task import largest_remainder
@@ -16,7 +15,7 @@ from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, 
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard.ensemble._out_of_bag import require_bootstrap_for, score_out_of_bag
 from steelyard.ensemble._parallel import Bag, ResampledBagging
-from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, Training
+from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, TrainingSet
 from steelyard.exceptions import InvalidParameterError
 
 COUNT_OR_SHARE = integer(1) | real(0, 1, open_low=True)
@@ -98,6 +97,7 @@ class BalancedBaggingClassifier(ResampledBagging):
     array([0, 1])
     """
 
+    _default_classifier = DecisionTreeClassifier
     _rules: ClassVar[Rules] = {
         **MEMBER_RULES,
         **PARALLEL_RULES,
@@ -144,10 +144,7 @@ class BalancedBaggingClassifier(ResampledBagging):
         self.replacement = replacement
         self.sampler = sampler
 
-    def _classifier(self) -> Any:
-        return DecisionTreeClassifier() if self.estimator is None else clone(self.estimator)
-
-    def _bags(self, training: Training, rng: np.random.RandomState) -> _RandomBags:
+    def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> _RandomBags:
         require_bootstrap_for(self, "oob_score")
         counted, width = training.counted(), training.X.shape[1]
         n_rows, n_columns = (
@@ -176,7 +173,7 @@ class BalancedBaggingClassifier(ResampledBagging):
             rng.randint(MAX_SEED),
         )
 
-    def _finish(self, training: Training) -> None:
+    def _finish(self, training: TrainingSet) -> None:
         if self.oob_score:
             members = zip(
                 self.estimators_, self.estimators_samples_, self.estimators_features_, strict=True

@@ -9,7 +9,7 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._core.strategy import Strategy
 from steelyard._params import Seed
 from steelyard.ensemble._staged import StagedEnsemble
-from steelyard.ensemble._training import Training, check_X
+from steelyard.ensemble._training import TrainingSet, check_X
 from steelyard.ensemble._votes import as_decision, shares_of_votes, vote_total, votes
 
 
@@ -55,6 +55,8 @@ class BalanceCascadeClassifier(StagedEnsemble):
     array([800, 400, 200, 100])
     """
 
+    _default_classifier = AdaBoostClassifier
+
     def __init__(
         self,
         n_estimators: int = 10,
@@ -68,12 +70,9 @@ class BalanceCascadeClassifier(StagedEnsemble):
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
 
-    def _default_estimator(self) -> Any:
-        return AdaBoostClassifier()
-
     def _fit_stages(
         self,
-        training: Training,
+        training: TrainingSet,
         pools: dict[int, Indices],
         sizes: dict[int, int],
         rng: np.random.RandomState,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.metaestimators import available_if
 
@@ -14,7 +13,7 @@ from steelyard._core.labels import Labels
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of
 from steelyard.ensemble._parallel import Bag, ResampledBagging
-from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, Training, check_X
+from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, TrainingSet, check_X
 from steelyard.ensemble._votes import as_decision, final_step, shares_of_votes, vote_total, votes
 from steelyard.exceptions import InvalidParameterError
 from steelyard.under_sampling import RandomUnderSampler
@@ -60,7 +59,7 @@ class EasyEnsembleClassifier(ResampledBagging):
         How much progress to print.
     vote : {"average", "paper"}, default="average"
         "average" takes the mean of the members' scores. "paper" sums the weighted votes of all
-        their weak learners, so that a member with more say in total counts for more.
+        their weak learners, so that a member with more weight in total counts for more.
     partition : bool, default=False
         Deal the common classes out to the subsets, so that every row is used. Members are added
         beyond `n_estimators` if it takes more.
@@ -87,6 +86,7 @@ class EasyEnsembleClassifier(ResampledBagging):
     (20, array([0, 1]))
     """
 
+    _default_classifier = AdaBoostClassifier
     _rules: ClassVar[Rules] = {
         **MEMBER_RULES,
         **PARALLEL_RULES,
@@ -127,9 +127,6 @@ class EasyEnsembleClassifier(ResampledBagging):
         self.partition = partition
         self.sampler = sampler
 
-    def _classifier(self) -> Any:
-        return AdaBoostClassifier() if self.estimator is None else clone(self.estimator)
-
     def _sampler(self, labels: Labels) -> Any:
         if not self.partition:
             return super()._sampler(labels)
@@ -140,7 +137,7 @@ class EasyEnsembleClassifier(ResampledBagging):
             )
         return RandomUnderSampler(sampling_strategy={})  # Each share is balanced already.
 
-    def _count_members(self, training: Training) -> int:
+    def _count_members(self, training: TrainingSet) -> int:
         if not self.partition:
             return self.n_estimators
         have = np.bincount(training.labels.codes[training.counted()])
@@ -149,7 +146,7 @@ class EasyEnsembleClassifier(ResampledBagging):
             self.n_estimators, *(-(-have[code] // max(size, 1)) for code, size in sizes.items()), 1
         )
 
-    def _bags(self, training: Training, rng: np.random.RandomState) -> Callable[[int], Bag]:
+    def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> Callable[[int], Bag]:
         counted, width = training.counted(), training.X.shape[1]
         if not self.partition:
             return _Shares([counted], [len(counted)], width)

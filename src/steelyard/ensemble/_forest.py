@@ -31,8 +31,8 @@ from steelyard.ensemble._bagging import COUNT_OR_SHARE, count_of
 from steelyard.ensemble._out_of_bag import require_bootstrap_for, score_out_of_bag
 from steelyard.ensemble._training import (
     PARALLEL_RULES,
-    Drawer,
-    Training,
+    RowSampler,
+    TrainingSet,
     in_codes,
     members_to_keep,
     read_training,
@@ -172,19 +172,16 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         )
         kept = members_to_keep(self, self.n_estimators)
         seeds = check_random_state(self.random_state).randint(MAX_SEED, size=(self.n_estimators, 2))
-        drawer, weights = Drawer(training, training.counted()), self._row_weights(training)
+        row_sampler, weights = RowSampler(training, training.counted()), self._row_weights(training)
         grown = Parallel(self.n_jobs, verbose=self.verbose, prefer="threads")(
-            delayed(self._grow)(training, drawer, weights, tree_params, *pair)
+            delayed(self._grow)(training, row_sampler, weights, tree_params, *pair)
             for pair in seeds[kept:].tolist()
         )
-        grown = [
-            *(
-                zip(self.samplers_, self.estimators_, self._rows_of_tree, strict=True)
-                if kept
-                else ()
-            ),
-            *grown,
-        ]
+        if kept:
+            grown = [
+                *zip(self.samplers_, self.estimators_, self._rows_of_tree, strict=True),
+                *grown,
+            ]
         self.samplers_, self.estimators_, self._rows_of_tree = map(list, zip(*grown, strict=True))
         self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))
         if self.oob_score:
@@ -198,7 +195,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         """The rows that each tree was grown on."""
         return self._rows_of_tree
 
-    def _row_weights(self, training: Training) -> Floats:
+    def _row_weights(self, training: TrainingSet) -> Floats:
         weights = np.ones(len(training.labels)) if training.weights is None else training.weights
         if self.class_weight in (None, "balanced_subsample"):
             return weights
@@ -206,15 +203,15 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
 
     def _grow(
         self,
-        training: Training,
-        drawer: Drawer,
+        training: TrainingSet,
+        row_sampler: RowSampler,
         weights: Floats,
         tree_params: dict[str, Any],
         sampler_seed: int,
         tree_seed: int,
     ) -> tuple[Any, Any, Indices]:
         sampler = seeded_copy(self.base_sampler_, sampler_seed)
-        rows, labels = drawer.draw(sampler), training.labels
+        rows, labels = row_sampler.draw(sampler), training.labels
         if self.bootstrap:
             size = count_of(self.max_samples or 1.0, len(rows))
             rows = np.random.default_rng(tree_seed).choice(rows, size)

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 
 from steelyard._core.arrays import Indices
-from steelyard.ensemble._training import Training, columns_of
+from steelyard.ensemble._training import TrainingSet, columns_of
 from steelyard.ensemble._votes import probabilities
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 
@@ -22,7 +22,7 @@ def require_bootstrap_for(ensemble: Any, *names: str) -> None:
 
 
 def score_out_of_bag(
-    ensemble: Any, training: Training, members: Iterable[tuple[Any, Indices, Indices]]
+    ensemble: Any, training: TrainingSet, members: Iterable[tuple[Any, Indices, Indices]]
 ) -> None:
     """Set `oob_decision_function_` and `oob_score_`, given each (classifier, rows, columns)."""
     n_rows, n_classes = len(training.labels), training.labels.n_classes

@@ -4,32 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
 from sklearn.tree import BaseDecisionTree
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
-from steelyard._core.arrays import Array, Floats, Indices, Matrix
+from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.labels import Labels
-from steelyard._params import Rules, Seed, check_params
+from steelyard._params import Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
+from steelyard.ensemble._base import VotingEnsemble
 from steelyard.ensemble._shared_mixture import SharedMixture
 from steelyard.ensemble._stumps import boosts_stumps
 from steelyard.ensemble._training import (
-    Drawer,
-    Training,
+    RowSampler,
+    TrainingSet,
     check_X,
     columns_of,
     in_codes,
     members_to_keep,
-    read_training,
     require_weights_taken,
-    with_columns,
 )
 from steelyard.ensemble._votes import final_step, probabilities
 from steelyard.pipeline import Pipeline
@@ -46,19 +45,14 @@ def _members_have(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(self._classifier(), method)
 
 
-class ResampledBagging(BaggingClassifier):
+class ResampledBagging(VotingEnsemble, BaggingClassifier):
     """Subclasses say which bag each member gets, and which sampler balances it."""
 
-    _rules: ClassVar[Rules]
     _bags_hold_all_rows: ClassVar[bool] = False
-    estimator: Any
     n_jobs: int | None
     random_state: Seed
     estimators_: list[Any]
     estimators_features_: list[Indices]
-
-    def _classifier(self) -> Any:
-        raise NotImplementedError
 
     def _sampler(self, labels: Labels) -> Any:
         """The ensemble's strategy replaces that of a sampler that has one."""
@@ -70,14 +64,14 @@ class ResampledBagging(BaggingClassifier):
             self.sampler_.set_params(sampling_strategy=in_codes(self.sampling_strategy, labels))
         return self.sampler_
 
-    def _bags(self, training: Training, rng: np.random.RandomState) -> Callable[[int], Bag]:
+    def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> Callable[[int], Bag]:
         """Gives the bag of the member at a position; it is called again, so it must repeat."""
         raise NotImplementedError
 
-    def _count_members(self, training: Training) -> int:
+    def _count_members(self, training: TrainingSet) -> int:
         return self.n_estimators
 
-    def _mixtures(self, training: Training, count: int, seed: int) -> list[SharedMixture | None]:
+    def _mixtures(self, training: TrainingSet, count: int, seed: int) -> list[SharedMixture | None]:
         """What each member draws from, if the sampler is GUS; a subclass may draw otherwise."""
         sampler = self.estimator_.steps[0][1]
         if type(sampler) is not GaussianUnderSampler:
@@ -86,26 +80,10 @@ class ResampledBagging(BaggingClassifier):
         shared = SharedMixture.fit(sampler, training, rng)
         return [*shared.deal(count, rng)] if self._bags_hold_all_rows else [shared] * count
 
-    def _finish(self, training: Training) -> None:
+    def _finish(self, training: TrainingSet) -> None:
         """Called once the members are fitted."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit every member on a balanced sample of its own.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-        sample_weight, groups : array-like of shape (n_samples,), optional
-            They follow their rows to members that take them. A row of weight 0 is never drawn.
-
-        Returns
-        -------
-        self
-        """
-        check_params(self, self._rules)
-        training = read_training(self, X, y, sample_weight, groups)
-        classifier = self._classifier()
+    def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
         require_weights_taken(classifier, training)
         self.estimator_ = Pipeline(
             [("sampler", self._sampler(training.labels)), ("classifier", classifier)]
@@ -131,7 +109,6 @@ class ResampledBagging(BaggingClassifier):
             *(c for _, c in fitted),
         ]
         self._finish(training)
-        return self
 
     @property
     def estimators_samples_(self) -> list[Indices]:
@@ -158,11 +135,6 @@ class ResampledBagging(BaggingClassifier):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, **params))
 
-    def predict(self, X: Any, **params: Any) -> Array:
-        """The class with the highest score."""
-        scores = self.predict_proba(X, **params)
-        return self.classes_[scores.argmax(axis=1)]
-
     @available_if(_members_have("decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Floats:
         """The mean of the members' decision values."""
@@ -171,38 +143,28 @@ class ResampledBagging(BaggingClassifier):
         )
         return total / len(self.estimators_)
 
-    def get_metadata_routing(self) -> Any:
-        """The ensemble takes weights and groups itself, and hands them to its members."""
-        return BaseEstimator.get_metadata_routing(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inner = get_tags(self._classifier()).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
-        return tags
-
 
 def _fit_member(
-    template: Any, training: Training, bag: Bag, seed: int, mixture: SharedMixture | None
+    template: Any, training: TrainingSet, bag: Bag, seed: int, mixture: SharedMixture | None
 ) -> tuple[Any, Indices]:
     rng = np.random.RandomState(seed)
     sampler, classifier = (reseed(clone(step), rng) for _, step in template.steps)
     if type(sampler) is RandomUnderSampler:
-        rows = Drawer(training, bag.rows, len(bag.columns)).draw(sampler)
-        sample = with_columns(training.take(rows), bag.columns)
+        rows = RowSampler(training, bag.rows, len(bag.columns)).draw(sampler)
+        sample = training.take(rows, bag.columns)
     elif mixture is not None:
         rows = mixture.draw(sampler, training, bag.rows, len(bag.columns))
-        sample = with_columns(training.take(rows), bag.columns)
+        sample = training.take(rows, bag.columns)
     else:
-        sample = _resampled(with_columns(training.take(bag.rows), bag.columns), sampler)
+        sample = _resampled(training.take(bag.rows, bag.columns), sampler)
     return Pipeline([("sampler", sampler), ("classifier", sample.fit(classifier))]), bag.columns
 
 
-def _resampled(bag: Training, sampler: Any) -> Training:
+def _resampled(bag: TrainingSet, sampler: Any) -> TrainingSet:
     given = {"sample_weight": bag.weights, "groups": bag.groups}
     carried = {name: values for name, values in given.items() if values is not None}
     X, codes, *followed = sampler.fit_resample(bag.X, bag.labels.codes, **carried)
     after = dict(zip(carried, followed, strict=False))
     classes, codes = bag.labels.classes, np.asarray(codes)
     labels = Labels(classes, codes, np.bincount(codes, minlength=len(classes)))
-    return Training(X, labels, after.get("sample_weight"), after.get("groups"))
+    return TrainingSet(X, labels, after.get("sample_weight"), after.get("groups"))

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
@@ -13,15 +14,15 @@ from sklearn.utils import check_random_state
 from steelyard._core.arrays import Array, Matrix
 from steelyard._core.strategy import Strategy
 from steelyard._delegation import fit_clone, takes
-from steelyard._params import BOOLEAN, Rules, Seed, check_params
+from steelyard._params import BOOLEAN, Rules, Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
+from steelyard.ensemble._base import BalancedEnsemble
 from steelyard.ensemble._stumps import BOOSTING_RULES, Boosting, StumpFinder, is_plain_array
 from steelyard.ensemble._training import (
     MEMBER_RULES,
-    Drawer,
-    Training,
+    RowSampler,
+    TrainingSet,
     in_codes,
-    read_training,
     seeded_copy,
 )
 from steelyard.exceptions import InvalidParameterError
@@ -32,11 +33,11 @@ from steelyard.under_sampling import RandomUnderSampler
 _FIRST_ROUND_REDRAWS = 20
 
 
-class RUSBoostClassifier(AdaBoostClassifier):
+class RUSBoostClassifier(BalancedEnsemble, AdaBoostClassifier):
     """AdaBoost that fits each round on a fresh under-sample (Seiffert et al., 2010).
 
     Errors and new weights are worked out on all rows. Boosting stops early at no error, or when a
-    round is no better than chance.
+    round is no better than chance. It starts from `sample_weight`, if that is given.
 
     Parameters
     ----------
@@ -45,7 +46,7 @@ class RUSBoostClassifier(AdaBoostClassifier):
     n_estimators : int, default=50
         The most rounds.
     learning_rate : float, default=1.0
-        Scales each round's say.
+        Scales each round's weight.
     algorithm : str, default="deprecated"
         Ignored: the algorithm is always SAMME.
     sampling_strategy : str, float, Ratio, dict or callable, default="auto"
@@ -62,7 +63,7 @@ class RUSBoostClassifier(AdaBoostClassifier):
     estimator_, base_sampler_ : estimator
         What they were cloned from.
     estimator_weights_, estimator_errors_ : ndarray
-        Each round's say and error.
+        Each round's weight and error.
     classes_ : ndarray
 
     Examples
@@ -73,6 +74,7 @@ class RUSBoostClassifier(AdaBoostClassifier):
     array([0, 1])
     """
 
+    _default_classifier = staticmethod(partial(DecisionTreeClassifier, max_depth=1))
     _rules: ClassVar[Rules] = {**MEMBER_RULES, **BOOSTING_RULES, "replacement": BOOLEAN}
 
     def __init__(
@@ -96,35 +98,29 @@ class RUSBoostClassifier(AdaBoostClassifier):
         self.sampling_strategy = sampling_strategy
         self.replacement = replacement
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Boost, starting from `sample_weight` if it is given.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-        sample_weight, groups : array-like of shape (n_samples,), optional
-            They follow their rows to learners that take them. A row of weight 0 is never drawn.
-
-        Returns
-        -------
-        self
-        """
-        self._check_arguments()
-        training = read_training(self, X, y, sample_weight, groups)
+    def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
+        if self.algorithm != "deprecated":
+            message = "algorithm has no effect, since boosting is always SAMME. Leave it out."
+            warnings.warn(message, FutureWarning, stacklevel=3)
+        if not takes(classifier, "sample_weight"):
+            raise InvalidParameterError(
+                f"{type(classifier).__name__} doesn't support sample_weight, so it cannot be "
+                "boosted. Use a tree, or BalancedBaggingClassifier."
+            )
+        self.estimator_ = classifier
         strategy = in_codes(self.sampling_strategy, training.labels)
         self.base_sampler_ = RandomUnderSampler(
             sampling_strategy=strategy, replacement=self.replacement
         )
         weights = np.ones(len(training.labels)) if training.weights is None else training.weights
-        boosting, drawer = Boosting(self, weights), Drawer(training, training.counted())
+        boosting, row_sampler = Boosting(self, weights), RowSampler(training, training.counted())
         rng = check_random_state(self.random_state)
         samplers: list[Any] = []
         truth = training.labels.values
         redraws = _FIRST_ROUND_REDRAWS
         while len(samplers) < self.n_estimators:
             sampler = seeded_copy(self.base_sampler_, rng.randint(MAX_SEED))
-            sample = replace(training, weights=boosting.weights).take(drawer.draw(sampler))
+            sample = replace(training, weights=boosting.weights).take(row_sampler.draw(sampler))
             learner, guess = self._fit_round(sample, training.X, rng)
             wrong = guess != truth
             if not samplers and redraws and not boosting.beats_chance(wrong):
@@ -135,23 +131,9 @@ class RUSBoostClassifier(AdaBoostClassifier):
                 break
         self.samplers_ = samplers[: len(self.estimators_)]
         self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))
-        return self
-
-    def _check_arguments(self) -> None:
-        check_params(self, self._rules)
-        if self.algorithm != "deprecated":
-            message = "algorithm has no effect, since boosting is always SAMME. Leave it out."
-            warnings.warn(message, FutureWarning, stacklevel=3)
-        default = self.estimator is None
-        self.estimator_ = DecisionTreeClassifier(max_depth=1) if default else clone(self.estimator)
-        if not takes(self.estimator_, "sample_weight"):
-            raise InvalidParameterError(
-                f"{type(self.estimator_).__name__} doesn't support sample_weight, so it cannot be "
-                "boosted. Use a tree, or BalancedBaggingClassifier."
-            )
 
     def _fit_round(
-        self, sample: Training, X: Matrix, rng: np.random.RandomState
+        self, sample: TrainingSet, X: Matrix, rng: np.random.RandomState
     ) -> tuple[Any, Array]:
         """A learner, and its answers for the whole table `X`.
 
@@ -168,7 +150,3 @@ class RUSBoostClassifier(AdaBoostClassifier):
             )
             guess = learner.predict(X)
         return learner, guess
-
-    def get_metadata_routing(self) -> Any:
-        """The ensemble takes weights and groups itself, and hands them to its learners."""
-        return BaseEstimator.get_metadata_routing(self)

@@ -11,14 +11,14 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._core.strategy import Strategy
 from steelyard._params import Rules, Seed, integer
 from steelyard.ensemble._staged import StagedEnsemble
-from steelyard.ensemble._training import MEMBER_RULES, Training, check_X
+from steelyard.ensemble._training import MEMBER_RULES, TrainingSet, check_X
 from steelyard.ensemble._votes import probabilities
 
 
 class SelfPacedEnsembleClassifier(StagedEnsemble):
     """Under-sample by bins of hardness, moving from easy rows to hard ones (Liu et al., 2020).
 
-    A row's hardness is the probability that the members so far deny its class. Early members draw
+    A row's hardness is 1 minus the members' mean probability of its class. Early members draw
     so that every bin adds the same hardness; late ones draw the same number from every bin.
 
     Parameters
@@ -50,6 +50,7 @@ class SelfPacedEnsembleClassifier(StagedEnsemble):
     array([0, 1])
     """
 
+    _default_classifier = DecisionTreeClassifier
     _rules: ClassVar[Rules] = {**MEMBER_RULES, "k_bins": integer(1)}
 
     def __init__(
@@ -67,38 +68,31 @@ class SelfPacedEnsembleClassifier(StagedEnsemble):
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
 
-    def _default_estimator(self) -> Any:
-        return DecisionTreeClassifier()
-
     def _fit_stages(
         self,
-        training: Training,
+        training: TrainingSet,
         pools: dict[int, Indices],
         sizes: dict[int, int],
         rng: np.random.RandomState,
     ) -> None:
-        denial = np.zeros(len(training.labels))  # Summed over the members so far.
+        summed_hardness = np.zeros(len(training.labels))
         for stage in range(self.n_estimators):
             pace = math.tan(stage * math.pi / (2 * self.n_estimators))
+            hardness = summed_hardness / max(stage, 1)
             drawn = [
-                rows[
-                    draw_by_hardness(
-                        denial[rows] / max(stage, 1), sizes[code], self.k_bins, pace, rng
-                    )
-                ]
+                rows[draw_by_hardness(hardness[rows], sizes[code], self.k_bins, pace, rng)]
                 for code, rows in pools.items()
             ]
             member = self._add_member(training, drawn, rng)
             if pools and stage + 1 < self.n_estimators:
                 shares = probabilities(member, training.X, self.n_classes_)
-                denial += 1 - shares[np.arange(len(shares)), training.labels.codes]
+                summed_hardness += 1 - shares[np.arange(len(shares)), training.labels.codes]
 
     def predict_proba(self, X: Any) -> Floats:
         """The members' mean score for each class. It overstates the rare classes."""
         X = check_X(self, X)
-        return sum(probabilities(m, X, self.n_classes_) for m in self.estimators_) / len(
-            self.estimators_
-        )  # type: ignore[return-value]
+        total: Any = sum(probabilities(member, X, self.n_classes_) for member in self.estimators_)
+        return total / len(self.estimators_)
 
 
 def draw_by_hardness(

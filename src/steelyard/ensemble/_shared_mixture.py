@@ -15,7 +15,7 @@ from steelyard._core.labels import Labels
 from steelyard._core.strategy import Targets
 from steelyard._params import check_params
 from steelyard._tables import as_table
-from steelyard.ensemble._training import Training
+from steelyard.ensemble._training import TrainingSet
 from steelyard.under_sampling import GaussianUnderSampler
 
 
@@ -30,7 +30,7 @@ class SharedMixture:
 
     @classmethod
     def fit(
-        cls, sampler: GaussianUnderSampler, training: Training, rng: np.random.RandomState
+        cls, sampler: GaussianUnderSampler, training: TrainingSet, rng: np.random.RandomState
     ) -> SharedMixture:
         """Leaves the mixtures on `sampler`, too."""
         check_params(sampler, sampler._rules)
@@ -58,7 +58,7 @@ class SharedMixture:
             for member in range(n_members)
         ]
 
-    def draw(self, sampler: Any, training: Training, bag: Indices, n_columns: int) -> Indices:
+    def draw(self, sampler: Any, training: TrainingSet, bag: Indices, n_columns: int) -> Indices:
         """A member's rows. Its `sampler` records them, as if it had been fitted on the bag."""
         labels, rng = Labels.encode(training.labels.codes[bag]), sampler._draws()()
         shape_only = as_table(np.broadcast_to(0, (len(bag), n_columns)))

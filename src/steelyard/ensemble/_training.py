@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import get_tags
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
-from steelyard._core.labels import Labels, checked_weights
+from steelyard._core.labels import Labels
 from steelyard._core.strategy import Targets, code_of, resolve
 from steelyard._delegation import fit_clone, takes
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
 from steelyard._sampling.planned import plan_of
+from steelyard._stats.inputs import as_weights
 from steelyard._tables import as_table, length_of, vector_values
+from steelyard._tables.vectors import require_length
 from steelyard.ensemble._stumps import boost_stumps, boosts_stumps
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 from steelyard.under_sampling import RandomUnderSampler
@@ -39,7 +41,7 @@ PARALLEL_RULES: Rules = {
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """Members are fitted on class codes, which are also the columns of their probabilities."""
 
     X: Matrix
@@ -47,9 +49,9 @@ class Training:
     weights: Floats | None
     groups: Array | None
 
-    def take(self, rows: Indices) -> Training:
-        return Training(
-            self.X[rows],
+    def take(self, rows: Indices, columns: Indices | None = None) -> TrainingSet:
+        return TrainingSet(
+            self.X[rows] if columns is None else columns_of(self.X[rows], columns),
             self.labels.take(rows),
             None if self.weights is None else self.weights[rows],
             None if self.groups is None else self.groups[rows],
@@ -87,33 +89,27 @@ def check_X(ensemble: Any, X: Any, *y: Any, dtype: Any = None) -> Any:
 
 def read_training(
     ensemble: Any, X: Any, y: Any, sample_weight: Any, groups: Any, dtype: Any = None
-) -> Training:
+) -> TrainingSet:
     """Check the arguments of `fit`, and set `classes_` and `n_classes_`."""
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
         raise DataError("Multilabel and multioutput targets are not supported. Pass one column.")
     X, y = check_X(ensemble, X, y, dtype=dtype)
-    check_classification_targets(y)
     labels = Labels.encode(y)
     labels.require_several()
     ensemble.classes_, ensemble.n_classes_ = labels.classes, labels.n_classes
-    if groups is not None and length_of(groups) != len(y):
-        raise DataError(f"groups has {length_of(groups)} values for {len(y)} rows. Give one each.")
-    groups = None if groups is None else vector_values(groups)
-    return Training(X, labels, read_weights(sample_weight, len(y)), groups)
+    if groups is not None:
+        require_length("groups", length_of(groups), len(y))
+        groups = vector_values(groups)
+    return TrainingSet(X, labels, read_weights(sample_weight, len(y)), groups)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.shape not in ((), (n_rows,)):
-        raise DataError(
-            f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows} rows."
-        )
-    return np.broadcast_to(checked_weights(weights), n_rows)
+    """As in scikit-learn's ensembles, one number may stand for every row."""
+    scalar = isinstance(sample_weight, Real)
+    return as_weights(np.full(n_rows, sample_weight) if scalar else sample_weight, n_rows)
 
 
-def require_weights_taken(estimator: Any, training: Training) -> None:
+def require_weights_taken(estimator: Any, training: TrainingSet) -> None:
     """Weights of 0 and 1 only select rows, so they need no support from the estimator."""
     weights = training.weights
     if weights is None or takes(estimator, "sample_weight") or len(set(weights) - {0}) == 1:
@@ -135,10 +131,10 @@ def in_codes(strategy: Any, labels: Labels) -> Any:
     )
 
 
-class Drawer:
+class RowSampler:
     """Fits random under-samplers on the labels alone, so that only the drawn rows are copied."""
 
-    def __init__(self, training: Training, rows: Indices, n_columns: int | None = None) -> None:
+    def __init__(self, training: TrainingSet, rows: Indices, n_columns: int | None = None) -> None:
         self._rows, self._labels = rows, Labels.encode(training.labels.codes[rows])
         width = training.X.shape[1] if n_columns is None else n_columns
         self._shape_only = as_table(np.broadcast_to(0, (len(rows), width)))
@@ -172,10 +168,6 @@ def members_to_keep(ensemble: Any, wanted: int) -> int:
         message = "Warm-start fitting without increasing n_estimators does not fit new estimators."
         warnings.warn(message, SteelyardWarning, stacklevel=3)
     return have
-
-
-def with_columns(training: Training, columns: Indices) -> Training:
-    return replace(training, X=columns_of(training.X, columns))
 
 
 def columns_of(X: Matrix, columns: Indices) -> Matrix:

@@ -50,14 +50,16 @@ def _over_all_pairs(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[
 def _over_directions(
     points: Matrix, n_rows: int, rng: np.random.RandomState
 ) -> tuple[float, float]:
-    """A length is a fixed multiple of its mean shadow on a random line, where sorting suffices."""
+    """A length is a multiple of its mean projection on a random line, where sorting suffices."""
     width, found = points.shape[1], list[tuple[float, float]]()
     while len(found) < (_DIRECTIONS if width > 1 else 1):
         directions = rng.standard_normal((width, min(width, _AT_ONCE)))
         if width <= _DIRECTIONS:  # Among more, random directions are nearly at right angles anyway.
             directions = np.linalg.qr(directions)[0]
-        shadows = (directions / np.linalg.norm(directions, axis=0)).T @ points.T
-        found += [_on_a_line(np.sort(line[:n_rows]), np.sort(line[n_rows:])) for line in shadows]
+        projections = (directions / np.linalg.norm(directions, axis=0)).T @ points.T
+        found += [
+            _on_a_line(np.sort(line[:n_rows]), np.sort(line[n_rows:])) for line in projections
+        ]
     stretch = math.sqrt(math.pi) * math.exp(math.lgamma((width + 1) / 2) - math.lgamma(width / 2))
     value, mean_distance = stretch * np.mean(found, axis=0)
     return max(float(value), 0.0), float(mean_distance)
@@ -66,11 +68,11 @@ def _over_directions(
 def _on_a_line(whole: Floats, sample: Floats) -> tuple[float, float]:
     below, sums = np.searchsorted(whole, sample), np.concatenate([[0], np.cumsum(whole)])
     across = np.mean(sample * (2 * below - len(whole)) + sums[-1] - 2 * sums[below]) / len(whole)
-    within = _mean_gap(whole)
-    return float(2 * across - within - _mean_gap(sample)), within
+    within = _mean_difference(whole)
+    return float(2 * across - within - _mean_difference(sample)), within
 
 
-def _mean_gap(ordered: Floats) -> float:
+def _mean_difference(ordered: Floats) -> float:
     n = len(ordered)
     return 2 * float(ordered @ np.arange(1.0 - n, n, 2)) / n**2
 

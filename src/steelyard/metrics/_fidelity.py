@@ -20,7 +20,7 @@ from steelyard.metrics._energy import EXACT_ROWS, energy_distances
 from steelyard.metrics._pooled import pooled_column, pooled_points, pooled_sparse
 from steelyard.metrics._random_samples import N_DRAWS, random_samples
 
-_MOST_SPARSE_COLUMNS = 500
+_MAX_SPARSE_COLUMNS = 500
 _ROUNDING = 1e-12
 
 
@@ -166,7 +166,7 @@ def _check_alike(whole: Table, sample: Table) -> None:
 def _fullest(table: Table) -> list[int]:
     numbers: Any = table.numbers()
     filled = np.bincount(numbers.indices, minlength=table.n_columns)
-    return sorted(np.argsort(-filled, kind="stable")[:_MOST_SPARSE_COLUMNS].tolist())
+    return sorted(np.argsort(-filled, kind="stable")[:_MAX_SPARSE_COLUMNS].tolist())
 
 
 def _root_mean_square(errors: Floats) -> Floats:

@@ -35,12 +35,12 @@ def count_per_class(
     position = {label: code for code, label in enumerate(present.tolist())}
     bins = [position.get(label, len(present)) for label in wanted]
 
-    def tally(of: NDArray[np.intp], rows: NDArray[np.bool_]) -> NDArray[Any]:
+    def count(of: NDArray[np.intp], rows: NDArray[np.bool_]) -> NDArray[Any]:
         counted = None if weights is None else weights[rows]
         return np.bincount(of[rows], counted, minlength=len(present) + 1)
 
     wrong = true_codes != guessed_codes
-    tp, fp, fn = tally(true_codes, ~wrong), tally(guessed_codes, wrong), tally(true_codes, wrong)
+    tp, fp, fn = count(true_codes, ~wrong), count(guessed_codes, wrong), count(true_codes, wrong)
     support = tp + fn
     tn = np.maximum(support.sum() - support - fp, 0)  # Sums of weights may round below zero.
     return wanted, Confusion(tp=tp[bins], fp=fp[bins], fn=fn[bins], tn=tn[bins])

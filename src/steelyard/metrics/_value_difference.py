@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from steelyard._algorithms.smote_categories import class_shares
+from steelyard._core.labels import Labels
 from steelyard._params import Rule, check_params, integer, one_of, real
-from steelyard._stats.confusion import ratio
 from steelyard._stats.inputs import as_labels
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -67,7 +68,7 @@ class ValueDifferenceMetric(BaseEstimator):
         """Learn P(class | value) from `X`, which holds codes 0, 1, … as `OrdinalEncoder` gives."""
         check_params(self, _RULES)
         codes = self._as_codes(X, reset=True)
-        classes, labels = np.unique(as_labels("y", y, len(codes)), return_inverse=True)
+        labels = Labels.encode(as_labels("y", y, len(codes)))
         auto = isinstance(self.n_categories, str)
         sizes = codes.max(axis=0) + 1 if auto else np.array(self.n_categories)
         if len(sizes) != codes.shape[1]:
@@ -77,11 +78,8 @@ class ValueDifferenceMetric(BaseEstimator):
             )
         _check_range(codes, sizes)
         self.n_categories_ = sizes
-        self.proba_per_class_ = []
-        for column, size in zip(codes.T, sizes.tolist(), strict=True):
-            cells = np.bincount(column * len(classes) + labels, minlength=size * len(classes))
-            counts = cells.reshape(size, len(classes))
-            self.proba_per_class_.append(ratio(counts, counts.sum(axis=1, keepdims=True)))
+        columns = zip(codes.T, sizes.tolist(), strict=True)
+        self.proba_per_class_ = [class_shares(column, labels, size) for column, size in columns]
         return self
 
     def pairwise(self, X: Any, Y: Any = None) -> NDArray[np.float64]:
@@ -96,8 +94,8 @@ class ValueDifferenceMetric(BaseEstimator):
             # Only the values that occur are compared, and each pair of them once.
             values, rows = np.unique(here, return_inverse=True)
             others, columns = np.unique(there, return_inverse=True)
-            gaps = sum(np.abs(of[values, None] - of[others]) ** self.k for of in shares.T)
-            distances += ((gaps ** (1 / self.k)) ** self.r)[np.ix_(rows, columns)]
+            powers = sum(np.abs(of[values, None] - of[others]) ** self.k for of in shares.T)
+            distances += ((powers ** (1 / self.k)) ** self.r)[np.ix_(rows, columns)]
         return distances
 
     def _as_codes(self, X: Any, *, reset: bool) -> NDArray[np.intp]:

@@ -28,7 +28,7 @@ class ADASYN(DistanceSampler, BaseOverSampler):
     random_state : int, RandomState or None, default=None
         Seeds the draws.
     n_neighbors : int or neighbours estimator, default=5
-        How many neighbours judge a row, and how many a new row may head for.
+        How many neighbours set a row's share, and how many a new row may head for.
     exact_counts : bool, default=False
         Give exactly the class sizes asked for. Otherwise a miss gives a `ShortfallWarning`.
     metric : {"auto", "euclidean", "mixed"}, default="auto"

@@ -23,7 +23,7 @@ from steelyard.over_sampling._smote import BaseSMOTE
 
 
 class BorderlineSMOTE(BaseSMOTE):
-    """SMOTE from only the rows in danger of being misjudged (Han, Wang and Mao, 2005).
+    """SMOTE from only the rows in danger of being misclassified (Han, Wang and Mao, 2005).
 
     A class with no such row gains nothing, with a `ShortfallWarning`.
 
@@ -101,11 +101,11 @@ class BorderlineSMOTE(BaseSMOTE):
         self.as_published = as_published
 
     def _plan_points(self, task: Task, view: View) -> Plan:
-        search, judge = search_for(self, "k_neighbors"), search_for(self, "m_neighbors")
+        search, m_search = search_for(self, "k_neighbors"), search_for(self, "m_neighbors")
         self.in_danger_indices, parts = {}, []
         for code, _, _ in task.growing():
             search.require_rows(task, code if self.kind == "borderline-1" else None)
-            seeds = danger_rows(task, code, judge)
+            seeds = danger_rows(task, code, m_search)
             if not len(seeds):
                 task.warn_of_added(code, 0, "None of its rows is in danger; try SMOTE instead.")
                 continue

@@ -23,7 +23,7 @@ from steelyard.pipeline._routing import (
     is_row_argument,
     route,
 )
-from steelyard.pipeline._rows import Rows, resample
+from steelyard.pipeline._rows import StepOutput, resample
 from steelyard.pipeline._steps import check_steps, is_passthrough, is_sampler, resamples
 
 _RULES = {
@@ -206,7 +206,8 @@ class Pipeline(plain.Pipeline):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say where each method sends metadata. A sampler's requests are those of its `fit`."""
-        return build_router(self)
+        # Without a sampler scikit-learn does the fitting, and expects routes of its own.
+        return build_router(self) if resamples(self) else super().get_metadata_routing()
 
     def _without_samplers(self) -> plain.Pipeline:
         """The same fitted steps in a plain pipeline, which does all that comes after fitting."""
@@ -217,14 +218,14 @@ class Pipeline(plain.Pipeline):
         check_params(self, _RULES)
         return resamples(self)
 
-    def _fit_through(self, X: Any, y: Any, params: Mapping[str, Any]) -> Rows:
+    def _fit_through(self, X: Any, y: Any, params: Mapping[str, Any]) -> StepOutput:
         rows, arguments = self._fit_head("fit_transform", X, y, params)
         with self._timed(len(self) - 1):
             return rows.then(_fit_step(self.steps[-1][1], rows.X, rows.y, arguments)[1])
 
     def _fit_head(
         self, method: str, X: Any, y: Any, params: Mapping[str, Any]
-    ) -> tuple[Rows, Arguments]:
+    ) -> tuple[StepOutput, Arguments]:
         """Fit all but the last step. Return the rows and the arguments that the last one gets."""
         check_params(self, _RULES)
         check_steps(self, Pipeline)
@@ -232,7 +233,7 @@ class Pipeline(plain.Pipeline):
         routed = route(self, method, params)
         memory = check_memory(self.memory)
         caching = getattr(memory, "location", True) is not None
-        rows = Rows(X, y)
+        rows = StepOutput(X, y)
         for position, (name, step) in enumerate(self.steps[:-1]):
             with self._timed(position):
                 if is_passthrough(step):
@@ -250,7 +251,7 @@ class Pipeline(plain.Pipeline):
         return rows, self._arguments_for(len(self) - 1, routed[self.steps[-1][0]], rows, params)
 
     def _arguments_for(
-        self, position: int, routed: Arguments, rows: Rows, params: Mapping[str, Any]
+        self, position: int, routed: Arguments, rows: StepOutput, params: Mapping[str, Any]
     ) -> Arguments:
         """A step's arguments, brought in line with what the steps before it did to the rows."""
 
@@ -278,18 +279,18 @@ class Pipeline(plain.Pipeline):
 
 def _fit_step(
     step: Any, X: Any, y: Any, arguments: Arguments, as_sampler: bool = False
-) -> tuple[Any, Rows]:
+) -> tuple[Any, StepOutput]:
     """Fit one step. It is returned with its output, as a cache hands back a copy."""
     if is_passthrough(step):
-        return step, Rows(X, y)
+        return step, StepOutput(X, y)
     if isinstance(step, Pipeline) and (as_sampler or resamples(step)):
         return step, step._fit_through(X, y, arguments.get("fit_transform", {}))
     if as_sampler or is_sampler(step):
         return step, resample(step, X, y, arguments.get("fit", {}))
     if hasattr(step, "fit_transform"):
-        return step, Rows(step.fit_transform(X, y, **arguments.get("fit_transform", {})), y)
+        return step, StepOutput(step.fit_transform(X, y, **arguments.get("fit_transform", {})), y)
     step.fit(X, y, **arguments.get("fit", {}))
-    return step, Rows(step.transform(X, **arguments.get("transform", {})), y)
+    return step, StepOutput(step.transform(X, **arguments.get("transform", {})), y)
 
 
 def _transformed(head: Pipeline, value: Any, params: Mapping[str, Any]) -> Any:

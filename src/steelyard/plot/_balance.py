@@ -14,7 +14,7 @@ from steelyard.plot._display import Display
 from steelyard.plot._style import BLUE
 from steelyard.plot._text import label, make_legible
 
-_MOST_CLASSES = 200
+_MAX_CLASSES = 200
 
 
 class ClassBalanceDisplay(Display):
@@ -48,9 +48,9 @@ class ClassBalanceDisplay(Display):
     def plot(self, ax: Axes | None = None, *, log: bool = False, **options: Any) -> Self:
         """Draw on `ax`, or on a new figure, on a `log` scale if asked. `options` style the bars."""
         sizes, total = list(self.counts.values()), sum(self.counts.values())
-        if not total or len(sizes) > _MOST_CLASSES:
+        if not total or len(sizes) > _MAX_CLASSES:
             raise DataError(
-                f"ClassBalanceDisplay draws 1 to {_MOST_CLASSES} classes, but got "
+                f"ClassBalanceDisplay draws 1 to {_MAX_CLASSES} classes, but got "
                 f"{len(sizes) if total else 0:,}. Check that these are the class labels."
             )
         ax = self._use(ax, (5.6, 1 + 0.32 * len(sizes)))

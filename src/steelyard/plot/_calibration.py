@@ -7,24 +7,24 @@ from typing import Any, Literal, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from steelyard._diagnostics.shares import reliability
 from steelyard._params import integer, one_of
+from steelyard._stats.reliability import reliability_bins, reliability_columns
 from steelyard.plot._display import ScoreDisplay
 from steelyard.plot._style import draw_guide, draw_series, legend, marker_of, series_on
 from steelyard.plot._text import label
 
 
 class CalibrationDisplay(ScoreDisplay):
-    """The observed rate in each band of scores, with its 95% interval.
+    """The observed rate in each bin of scores, with its 95% interval.
 
-    Points below the diagonal overstate the risk. Bands hold equal parts of a mass that is half
-    rows and half expected positives, so that the high scores of a rare class get several.
+    Points below the diagonal overstate the risk. The bins are those of `calibration_table`: each
+    expects equally many positives, so that the high scores of a rare class get several.
     Make one with `from_predictions`, `from_estimator` or `from_study`.
 
     Attributes
     ----------
     mean_score, observed, low, high : ndarray
-        One entry for each band.
+        One entry for each bin.
     line_, diagonal_ : matplotlib.lines.Line2D
     intervals_ : matplotlib.collections.LineCollection
     ax_, figure_
@@ -51,7 +51,7 @@ class CalibrationDisplay(ScoreDisplay):
         ----------
         ax : matplotlib.axes.Axes, optional
         n_bins : int, default=10
-            The most bands; there are fewer with tied scores, or under 20 rows to a band.
+            The most bins. Ties share one, and beyond three there is one for every ten positives.
         scale : {"sqrt", "linear"}, default="sqrt"
             A square root on both axes opens up the small rates.
         **options
@@ -59,9 +59,9 @@ class CalibrationDisplay(ScoreDisplay):
         """
         integer(1).check("n_bins", n_bins, "CalibrationDisplay")
         one_of("sqrt", "linear").check("scale", scale, "CalibrationDisplay")
-        ax, bins = self._use(ax), reliability(self._ranking, n_bins)
-        self.mean_score, self.observed = bins.mean_score, bins.observed
-        self.low, self.high = bins.low, bins.high
+        ax, rows = self._use(ax), self._ranking
+        bins = reliability_bins(rows.truth, rows.scores, rows.weights, n_bins)
+        self.mean_score, self.observed, self.low, self.high = reliability_columns(bins)
         self.diagonal_ = draw_guide(ax, [0, 1], [0, 1], "calibrated")
         style = {"marker": marker_of(series_on(ax)), "markersize": 5, "clip_on": False} | options
         self.line_ = draw_series(ax, self.mean_score, self.observed, self.name, **style)

@@ -11,8 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from steelyard._core.arrays import Indices
 from steelyard.plot._display import Display
 from steelyard.plot._sampled import run_gus
+from steelyard.plot._style import write_in_cell
 
-_MOST_WRITTEN = (25, 15)  # Components and intervals; more leave no room for their counts.
+_MAX_WRITTEN = (25, 15)  # Components and intervals; more leave no room for their counts.
 
 
 class CellsDisplay(Display):
@@ -70,28 +71,22 @@ class CellsDisplay(Display):
     def plot(self, ax: Axes | None = None, *, cmap: Any = "Blues") -> Self:
         """Draw on `ax`, or on a new figure, shaded by the rows held."""
         n_components, n_intervals = self.held.shape
-        written = n_components <= _MOST_WRITTEN[0] and n_intervals <= _MOST_WRITTEN[1]
+        written = n_components <= _MAX_WRITTEN[0] and n_intervals <= _MAX_WRITTEN[1]
         ax = self._use(ax, (6.4, 1.3 + 0.4 * n_components) if written else (6.4, 4.8))
         extent = (0, 1, n_components - 0.5, -0.5)
         self.image_ = ax.imshow(self.held, cmap, vmin=0, aspect="auto", extent=extent)
         self.text_ = {}
         if written:
             for k, i in np.argwhere(self.held).tolist():
-                light = np.dot(self.image_.to_rgba(self.held[k, i])[:3], [0.3, 0.59, 0.11]) > 0.5
-                self.text_[k, i] = ax.text(
-                    (i + 0.5) / n_intervals,
-                    k,
-                    f"{self.drawn[k, i]:,}\n{self.held[k, i]:,}",
-                    color="black" if light else "white",
-                    fontsize="x-small",
-                    ha="center",
-                    va="center",
-                )
+                x, text = (i + 0.5) / n_intervals, f"{self.drawn[k, i]:,}\n{self.held[k, i]:,}"
+                colour = self.image_.to_rgba(self.held[k, i])
+                self.text_[k, i] = write_in_cell(ax, x, k, text, colour, "x-small")
             ax.set_yticks(range(n_components))
         else:
             ax.figure.colorbar(self.image_, ax=ax, label="Rows held")
             ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set(xlabel="Probability interval, from the centre outwards", ylabel="Component")
         total = f"{self.drawn.sum():,} of {self.held.sum():,}"
-        ax.set_title(f"Rows drawn{', over rows held' * written} ({total})", fontsize="medium")
+        title = "Rows drawn, over rows held" if written else "Rows drawn"
+        ax.set_title(f"{title} ({total})", fontsize="medium")
         return self

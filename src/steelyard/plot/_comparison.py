@@ -83,18 +83,22 @@ class ComparisonDisplay(Display):
         STUDY.check("study", study, "from_study")
         metric, none = metric or study.metric, study.results[0]
         one_of(*{**none.metrics, **(none.goal or {})}).check("metric", metric, "from_study")
-        gaps = {r.name: r.difference for r in study if r.difference and metric == study.metric}
-        findings: dict[str, str] = {name: gap.finding for name, gap in gaps.items()}
-        words = WORDS.get(metric, metric) + (", lower is better" * (metric in LOWER_IS_BETTER))
+        differences = {
+            r.name: r.difference for r in study if r.difference and metric == study.metric
+        }
+        findings: dict[str, str] = {name: paired.finding for name, paired in differences.items()}
+        words = WORDS.get(metric, metric)
+        if metric in LOWER_IS_BETTER:
+            words += ", lower is better"
         if not difference:
             spans = spans_of(study, metric)
             return cls(spans, findings, spans["none"].mean, words[0].upper() + words[1:]).plot(ax)
-        if not gaps:
+        if not differences:
             raise InvalidParameterError(
                 f"This study has no differences in {metric}: they need a method besides none, and "
                 f"compare(..., metric={metric!r})."
             )
-        return cls(gaps, findings, 0.0, f"Difference from none in {words}").plot(ax)
+        return cls(differences, findings, 0.0, f"Difference from none in {words}").plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure."""

@@ -14,10 +14,11 @@ from steelyard._stats.confusion import ratio
 from steelyard._stats.inputs import as_label_pair, as_weights
 from steelyard.exceptions import DataError
 from steelyard.plot._display import Display
+from steelyard.plot._style import write_in_cell
 from steelyard.plot._text import label, make_legible
 
-_MOST_CLASSES = 200
-_MOST_WRITTEN = 12
+_MAX_CLASSES = 200
+_MAX_WRITTEN = 12
 
 
 class ConfusionMatrixDisplay(Display):
@@ -69,9 +70,9 @@ class ConfusionMatrixDisplay(Display):
         """Count the decisions `y_pred` and draw them. `options` are for `plot`."""
         truth, guess = as_label_pair(y_true, y_pred)
         classes = np.union1d(truth, guess)
-        if len(classes) > _MOST_CLASSES:
+        if len(classes) > _MAX_CLASSES:
             raise DataError(
-                f"ConfusionMatrixDisplay draws up to {_MOST_CLASSES} classes, but got "
+                f"ConfusionMatrixDisplay draws up to {_MAX_CLASSES} classes, but got "
                 f"{len(classes):,}. Check that these are class labels."
             )
         weights = as_weights(sample_weight, len(truth))
@@ -100,27 +101,18 @@ class ConfusionMatrixDisplay(Display):
         ax, shares = self._use(ax, (side + 0.4, side)), ratio(matrix, matrix.sum(axis=1)[:, None])
         self.im_ = ax.imshow(shares, cmap=cmap, vmin=0, vmax=1)
         self.text_ = None
-        if size <= _MOST_WRITTEN:
+        if size <= _MAX_WRITTEN:
             self.text_ = np.empty(matrix.shape, dtype=object)
             for (row, column), share in np.ndenumerate(shares):
                 count = matrix[row, column]
-                dark = np.dot(self.im_.cmap(share)[:3], (0.299, 0.587, 0.114)) < 0.5
-                self.text_[row, column] = ax.text(
-                    column,
-                    row,
-                    f"{count:{',.0f' if count >= 1000 else '.4g'}}\n{percent(share)}",
-                    color="white" if dark else "black",
-                    fontsize="medium" if size <= 4 else "x-small",
-                    ha="center",
-                    va="center",
-                )
+                text = f"{count:{',.0f' if count >= 1000 else '.4g'}}\n{percent(share)}"
+                colour, font = self.im_.cmap(share), "medium" if size <= 4 else "x-small"
+                self.text_[row, column] = write_in_cell(ax, column, row, text, colour, font)
         else:
             self.figure_.colorbar(self.im_, ax=ax, label="Share of the true class", shrink=0.8)
         names = [label(name, 24) for name in self.display_labels]
-        slanted = sum(map(len, names)) > 30
-        ax.set_xticks(
-            range(size), names, rotation=45 * slanted, ha="right" if slanted else "center"
-        )
+        rotation, alignment = (45, "right") if sum(map(len, names)) > 30 else (0, "center")
+        ax.set_xticks(range(size), names, rotation=rotation, ha=alignment)
         ax.set_yticks(range(size), names)
         ax.set(xlabel="Decision", ylabel="True class")
         make_legible(ax)

@@ -168,7 +168,9 @@ class ScoreDisplay(Display, ABC):
 
     @classmethod
     def _scores_of(cls, estimator: Any, X: Any, pos_label: Any) -> Any:
-        ways = ["predict_proba"] + ["decision_function"] * (not cls._needs_unit_scores)
+        ways = ["predict_proba"]
+        if not cls._needs_unit_scores:
+            ways.append("decision_function")
         way = next((way for way in ways if hasattr(estimator, way)), None)
         if way is None:
             raise InvalidParameterError(

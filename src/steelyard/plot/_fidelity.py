@@ -6,15 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.base import clone
 
-from steelyard._params import NONE, has_methods, instance, integer, one_of
+from steelyard._params import NONE, instance, integer, one_of
 from steelyard._report.words import ERRORS, random_sampling
 from steelyard._tables import Target, as_table
 from steelyard.exceptions import DataError
 from steelyard.metrics import Fidelity, SampleError, sample_fidelity
 from steelyard.plot._display import Display
-from steelyard.plot._sampled import named_class
+from steelyard.plot._sampled import named_class, run_sampler
 from steelyard.plot._style import BLUE, GREY, VERMILION, legend_above
 from steelyard.plot._text import label
 
@@ -79,12 +78,9 @@ class FidelityDisplay(Display):
         **options
             For `plot`.
         """
-        has_methods("fit_resample").check("sampler", sampler, "from_sampler")
         labels = Target(y).labels
         code = named_class(labels, of_class)
-        X_new, y_new, *_ = clone(sampler, safe=False).fit_resample(X, y)
-        new = Target(y_new).labels
-        new_codes = np.searchsorted(labels.classes, new.classes)[new.codes]
+        _, X_new, new_codes = run_sampler(sampler, X, y, labels)
         sizes = np.bincount(new_codes, minlength=labels.n_classes)
         code = int(np.abs(sizes - labels.counts).argmax()) if code is None else code
         if not sizes[code]:
@@ -121,8 +117,9 @@ class FidelityDisplay(Display):
         ax.set_yticks(places, [_column(name) if by_column else ERRORS[name] for name in errors])
         quantity = f"Error, as a multiple of {baseline}'s"
         if by_column:
-            some = f" ({len(errors)} largest)" * (len(self.fidelity.columns) > max_columns)
-            quantity = ERRORS[by_column] + some
+            quantity = ERRORS[by_column]
+            if len(self.fidelity.columns) > max_columns:
+                quantity += f" ({len(errors)} largest)"
         ax.set(xlabel=quantity, xlim=(0, None), ylim=(len(errors) - 0.4, -0.6))
         legend_above(ax)
         return self

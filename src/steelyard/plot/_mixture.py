@@ -17,7 +17,7 @@ from steelyard.plot._style import COLOURS, GREY, legend, marker_of
 from steelyard.plot._text import label
 from steelyard.under_sampling import GaussianUnderSampler
 
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 
 
 class MixtureDisplay(Display):
@@ -134,7 +134,7 @@ class MixtureDisplay(Display):
             self._histogram(ax, np.flatnonzero(shown))
         self.density_ = self._draw_density(ax) if density else None
         counts = np.bincount(self.components[shown], minlength=len(self.weights))
-        for k, artist in self.rows_.items() if len(self.rows_) <= _MOST_NAMED else ():
+        for k, artist in self.rows_.items() if len(self.rows_) <= _MAX_NAMED else ():
             artist.set_label(f"Component {k} ({counts[k]:,})")
         ax.set(xlabel=label(names[0]), ylabel=label(names[1]) if len(names) == 2 else "Density")
         if len(names) == 1:

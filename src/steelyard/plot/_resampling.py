@@ -7,20 +7,20 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
-from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
-from steelyard._diagnostics.row_provenance import Fates, fates_of, on_a_plane
+from steelyard._diagnostics.row_provenance import RowProvenance, on_a_plane, provenance_of
 from steelyard._features.raw import read_features
-from steelyard._params import has_methods, integer
+from steelyard._params import integer
 from steelyard._tables import Target
 from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.plot._sampled import run_sampler
 from steelyard.plot._style import COLOURS, axes_or_new, legend
 from steelyard.plot._text import label
 
 _SHAPES = "os^DvPh"  # By class; a synthetic row is its class's shape, hollow.
-_MOST_CLASSES = 42
+_MAX_CLASSES = 42
 
 
 class ResamplingDisplay:
@@ -37,7 +37,7 @@ class ResamplingDisplay:
     before_ : dict of matplotlib.collections.PathCollection
         By class; empty if only one Axes was given.
     after_ : dict of matplotlib.collections.PathCollection
-        By (class, fate).
+        By (class, status), where the status is a key of `counts`.
     ax_ : ndarray of matplotlib.axes.Axes, or one Axes if one was given
     figure_
 
@@ -54,15 +54,15 @@ class ResamplingDisplay:
         name: str,
         labels: Labels,
         new_codes: Indices,
-        fates: Fates,
+        provenance: RowProvenance,
         plane: tuple[Floats, Floats, list[str]],
     ) -> None:
-        self.name, self._labels, self._copies = name, labels, fates.copies
+        self.name, self._labels, self._copies = name, labels, provenance.copies
         self._before, after, self._axis_names = plane
-        self._made, self._made_codes = after[fates.synthetic], new_codes[fates.synthetic]
+        self._made, self._made_codes = after[provenance.synthetic], new_codes[provenance.synthetic]
         self.counts = {}
         for code in range(labels.n_classes):
-            copies = fates.copies[labels.rows(code)]
+            copies = provenance.copies[labels.rows(code)]
             self.counts[labels.label(code)] = {
                 "kept": int((copies > 0).sum()),
                 "dropped": int((copies == 0).sum()),
@@ -90,25 +90,22 @@ class ResamplingDisplay:
         **options
             For `plot`.
         """
-        has_methods("fit_resample").check("sampler", sampler, "from_sampler")
         labels, before = Target(y).labels, read_features(X)
-        if labels.n_classes > _MOST_CLASSES:
+        if labels.n_classes > _MAX_CLASSES:
             raise DataError(
-                f"ResamplingDisplay tells up to {_MOST_CLASSES} classes apart, but got "
+                f"ResamplingDisplay tells up to {_MAX_CLASSES} classes apart, but got "
                 f"{labels.n_classes:,}. Draw the rows of a few classes."
             )
-        sampler = clone(sampler, safe=False)
-        X_new, y_new, *_ = sampler.fit_resample(X, y)
-        after, new_labels = read_features(X_new), Target(y_new).labels
-        new_codes = np.searchsorted(labels.classes, new_labels.classes)[new_labels.codes]
-        fates = fates_of(sampler, before, labels.codes, after, new_codes)
+        sampler, X_new, new_codes = run_sampler(sampler, X, y, labels)
+        after = read_features(X_new)
+        provenance = provenance_of(sampler, before, labels.codes, after, new_codes)
         plane = on_a_plane(before, after, columns)
-        return cls(type(sampler).__name__, labels, new_codes, fates, plane).plot(ax, **options)
+        return cls(type(sampler).__name__, labels, new_codes, provenance, plane).plot(ax, **options)
 
     def plot(self, ax: Any = None, *, max_points: int = 5000) -> Self:
         """Draw on `ax`, or on a new figure.
 
-        Of each class and fate, a random `max_points` rows are drawn; the legend counts them all.
+        Of each class and status, a random `max_points` rows are drawn; the legend counts them all.
         """
         integer(1).check("max_points", max_points, "ResamplingDisplay")
         self._max_points, panels = max_points, _panels(ax)
@@ -122,14 +119,14 @@ class ResamplingDisplay:
                 name, rows = self._labels.label(code), self._labels.rows(code)
                 entry = f"{label(name)} ({len(rows):,})"
                 self.before_[name] = self._scatter(panels[0], self._before[rows], entry, **style)
-            self._draw_fates(panels[-1], code, style)
+            self._draw_after(panels[-1], code, style)
         for panel, title in zip(panels[::-1], (f"After {self.name}", "Before"), strict=False):
             x_name, y_name = (label(name) for name in self._axis_names)
             panel.set(title=label(title, 60), xlabel=x_name, ylabel=y_name)
             legend(panel, "best")
         return self
 
-    def _draw_fates(self, ax: Axes, code: int, style: dict[str, Any]) -> None:
+    def _draw_after(self, ax: Axes, code: int, style: dict[str, Any]) -> None:
         name, rows = self._labels.label(code), self._labels.rows(code)
         points, copies, counts = self._before[rows], self._copies[rows], self.counts[name]
         colour, made = style["color"], self._made[self._made_codes == code]
@@ -140,10 +137,10 @@ class ResamplingDisplay:
             "repeated": (points[copies > 1], {"s": 80, "alpha": 0.3}),
             "kept": (points[copies > 0], {"edgecolors": "black", "linewidths": 0.5, "zorder": 2}),
         }
-        for fate, (shown, own) in layers.items():
-            if counts[fate]:
-                entry = f"{label(name)}, {fate} ({counts[fate]:,})"
-                self.after_[name, fate] = self._scatter(ax, shown, entry, **style | own)
+        for status, (shown, own) in layers.items():
+            if counts[status]:
+                entry = f"{label(name)}, {status} ({counts[status]:,})"
+                self.after_[name, status] = self._scatter(ax, shown, entry, **style | own)
 
     def _scatter(self, ax: Axes, points: Floats, entry: str, **style: Any) -> PathCollection:
         if len(points) > self._max_points:

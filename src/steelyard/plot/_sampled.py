@@ -1,15 +1,17 @@
-"""Runs a sampler for a display of one class."""
+"""Runs a sampler for a display."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
+from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
 from steelyard._diagnostics.mixture import ClassCells
 from steelyard._features.raw import positive_code
-from steelyard._params import instance
+from steelyard._params import has_methods, instance
 from steelyard._tables import Target
 from steelyard.exceptions import DataError
 from steelyard.under_sampling import GaussianUnderSampler
@@ -38,6 +40,15 @@ def run_gus(sampler: Any, X: Any, y: Any, of_class: Any) -> tuple[Any, ClassCell
             f"{list(sampler.cells_)[:20]}."
         )
     return sampler, ClassCells.of(sampler, labels, code)
+
+
+def run_sampler(sampler: Any, X: Any, y: Any, labels: Labels) -> tuple[Any, Any, Indices]:
+    """A fitted copy, its rows, and their classes under the codes of `labels`."""
+    has_methods("fit_resample").check("sampler", sampler, "from_sampler")
+    sampler = clone(sampler, safe=False)
+    X_new, y_new, *_ = sampler.fit_resample(X, y)
+    new = Target(y_new).labels
+    return sampler, X_new, np.searchsorted(labels.classes, new.classes)[new.codes]
 
 
 def named_class(labels: Labels, of_class: Any) -> int | None:

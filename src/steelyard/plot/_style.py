@@ -80,3 +80,10 @@ def legend_above(ax: Axes) -> None:
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 4}
         ax.legend(entries.values(), entries, frameon=False, fontsize="small", **place)
     make_legible(ax)
+
+
+def write_in_cell(ax: Axes, x: float, y: float, text: str, colour: Any, size: str) -> Any:
+    """Centred, in black or white as the cell's `colour` requires."""
+    luma = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2]
+    ink = "white" if luma < 0.5 else "black"
+    return ax.text(x, y, text, color=ink, fontsize=size, ha="center", va="center")

@@ -28,7 +28,8 @@ def label(value: object, length: int = 40) -> str:
     """Matplotlib would read dollars as mathematics, and hide a name that starts with "_"."""
     text = printable(value).replace("\n", "\\n")
     text = text if len(text) <= length else text[: length - 1] + "…"
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    text = text.replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
 
 
 def make_legible(ax: Axes) -> None:

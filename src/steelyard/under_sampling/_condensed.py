@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import clone
 
 from steelyard._algorithms.condensing import (
-    Judge,
-    VotingJudge,
+    NeighbourVote,
+    StoreClassifier,
     condense,
     draw_seeds,
     select_one_side,
@@ -29,7 +29,7 @@ from steelyard.exceptions import DataError
 from steelyard.under_sampling.base import BaseCleaningSampler
 
 
-class _ClassifierJudge:
+class _RefittedClassifier:
     """A user's classifier, which has to be refitted for each row that it stores."""
 
     _LOOKAHEAD = 256
@@ -38,7 +38,7 @@ class _ClassifierJudge:
         self._matrix, self._labels = task.points.embedded(), task.labels.values
         self._classifier = classifier
 
-    def misjudged(self, store: Indices, rows: Indices) -> Mask:
+    def misclassified(self, store: Indices, rows: Indices) -> Mask:
         self._classifier.fit(self._matrix[store], self._labels[store])
         return self._classifier.predict(self._matrix[rows]) != self._labels[rows]
 
@@ -46,7 +46,7 @@ class _ClassifierJudge:
         n_before, start = len(store), 0
         while start < len(rows):
             run = slice(start, start + self._LOOKAHEAD)
-            wrong = self.misjudged(store, rows[run]) & ~stored[tickets[run]]
+            wrong = self.misclassified(store, rows[run]) & ~stored[tickets[run]]
             if wrong.any():
                 start += int(wrong.argmax()) + 1
                 store = np.append(store, rows[start - 1])
@@ -87,7 +87,7 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
 
     @abstractmethod
     def _condense(
-        self, task: Task, code: int, seeds: Indices, judge: Judge
+        self, task: Task, code: int, seeds: Indices, knn: StoreClassifier
     ) -> tuple[Indices, Indices]:
         """The rows of a class to keep, and those of them that its classifier is trained on."""
 
@@ -100,10 +100,10 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         labels, rng, classifier = task.labels, self._draws()(), self._classifier()
-        judge: Judge = (
-            VotingJudge(task, classifier.n_neighbors, self.n_jobs)
+        knn: StoreClassifier = (
+            NeighbourVote(task, classifier.n_neighbors, self.n_jobs)
             if is_plain_euclidean(classifier)
-            else _ClassifierJudge(task, classifier)
+            else _RefittedClassifier(task, classifier)
         )
         minority, kept, self.estimators_ = labels.rows(labels.minority), [], []
         for code in range(labels.n_classes):
@@ -111,7 +111,7 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
             if code in task.targets and code != labels.minority:
                 seeds = draw_seeds(rows, self.n_seeds_S, rng, distinct=self.as_published)
                 self._require_voters(len(minority) + len(seeds), classifier.n_neighbors)
-                rows, trained_on = self._condense(task, code, seeds, judge)
+                rows, trained_on = self._condense(task, code, seeds, knn)
                 store = np.concatenate([minority, trained_on])
                 matrix = task.points.embedded(store)
                 self.estimators_.append(
@@ -168,9 +168,9 @@ class CondensedNearestNeighbour(_Condensing):
     """
 
     def _condense(
-        self, task: Task, code: int, seeds: Indices, judge: Judge
+        self, task: Task, code: int, seeds: Indices, knn: StoreClassifier
     ) -> tuple[Indices, Indices]:
-        kept = condense(task, code, seeds, judge, as_published=self.as_published)
+        kept = condense(task, code, seeds, knn, as_published=self.as_published)
         return kept, kept
 
 
@@ -212,9 +212,9 @@ class OneSidedSelection(_Condensing):
     """
 
     def _condense(
-        self, task: Task, code: int, seeds: Indices, judge: Judge
+        self, task: Task, code: int, seeds: Indices, knn: StoreClassifier
     ) -> tuple[Indices, Indices]:
-        return select_one_side(task, code, seeds, judge), seeds
+        return select_one_side(task, code, seeds, knn), seeds
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         kept = super()._plan_points(task, view).source

@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, ClassVar
 
-from steelyard._algorithms.editing import Agreement, edit_in_passes, edit_once
+from steelyard._algorithms.editing import Agreement, enn, repeated_enn
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import CleaningStrategy, resolve
 from steelyard._params import BOOLEAN, Rules, integer, one_of
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.cleaning import enn
+from steelyard._partitioned import PartitionedPlan, Source, cleaning
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._tables import Metric, View
@@ -84,11 +83,12 @@ class EditedNearestNeighbours(_Editing):
     _partition_rules: ClassVar[Rules] = {"n_neighbors": NEIGHBOUR_COUNT}
 
     def _plan_points(self, task: Task, view: View) -> Plan:
-        kept = edit_once(task, search_for(self, "n_neighbors"), self.kind_sel)
+        kept = enn(task, search_for(self, "n_neighbors"), self.kind_sel)
         return Plan(len(task.labels), task.labels.grouped(kept))
 
     def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
-        return enn(source, task, search_for(self, "n_neighbors"), self.kind_sel, self.metric)
+        search = search_for(self, "n_neighbors")
+        return cleaning.enn(source, task, search, self.kind_sel, self.metric)
 
 
 class _EditingInPasses(_Editing):
@@ -99,7 +99,7 @@ class _EditingInPasses(_Editing):
     ) -> tuple[Plan, int]:
         shared = {name: getattr(self, name) for name in ("sampling_strategy", *_Editing._rules)}
         self.enn_ = EditedNearestNeighbours(**shared)
-        kept, passes = edit_in_passes(
+        kept, passes = repeated_enn(
             task,
             search,
             self.kind_sel,

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.editing import rows_near_misjudged
+from steelyard._algorithms.editing import ncr_rows
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task, most_common
 from steelyard._core.arrays import Indices, Mask
@@ -91,11 +92,11 @@ class NeighbourhoodCleaningRule(DistanceSampler, BaseCleaningSampler):
         self.metric = metric
 
     def _plan(self, table: Table, labels: Labels, targets: Targets) -> Plan:
-        near_misjudged = super()._plan(table, labels, targets).dropped
+        second_step = super()._plan(table, labels, targets).dropped
         self.edited_nearest_neighbours_ = self._first_step()
         kept = np.zeros(len(labels), dtype=bool)
         kept[rows_kept_by(self.edited_nearest_neighbours_, table, labels)] = True
-        kept[near_misjudged] = False
+        kept[second_step] = False
         return Plan(len(labels), np.flatnonzero(kept))
 
     def _first_step(self) -> Any:
@@ -120,11 +121,7 @@ class NeighbourhoodCleaningRule(DistanceSampler, BaseCleaningSampler):
             self, "n_neighbors", counts_self=not hasattr(self.n_neighbors, "predict")
         )
         kept = np.ones(len(labels), dtype=bool)
-        kept[
-            rows_near_misjudged(
-                task, search, classes, lambda rows: self._outvoted(task, search, rows)
-            )
-        ] = False
+        kept[ncr_rows(task, search, classes, partial(self._outvoted, task, search))] = False
         return Plan(len(labels), np.flatnonzero(kept))
 
     def _outvoted(self, task: Task, search: Search, rows: Indices) -> Mask:

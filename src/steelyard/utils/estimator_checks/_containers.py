@@ -94,7 +94,7 @@ def check_samplers_string(name: str, sampler_orig: Any) -> None:
 
 
 def check_samplers_nan(name: str, sampler_orig: Any) -> None:
-    """A sampler with the `allow_nan` input tag takes gaps, and lets none into other columns."""
+    """A sampler with the `allow_nan` input tag takes NaN, and lets none into other columns."""
     X, y = sample_dataset_generator()
     X[::10, -1] = np.nan
     X_out, _ = resample(sampler_orig, X, y)

@@ -105,8 +105,8 @@ def test_the_mixed_distance_is_the_one_documented():
     frame = pd.DataFrame({"a": X[:, 0] * 1000, "b": X[:, 1], "c": X[:, 3].astype(str)})
     frame.loc[::6, "b"] = np.nan
     filled = frame[["a", "b"]].fillna(frame["b"].median())
-    indicators = [pd.get_dummies(frame["c"]), pd.get_dummies(frame["b"].isna())]
-    by_hand = np.hstack([filled / filled.std(ddof=0), *indicators])
+    one_hot = [pd.get_dummies(frame["c"]), pd.get_dummies(frame["b"].isna())]
+    by_hand = np.hstack([filled / filled.std(ddof=0), *one_hot])
     mixed, plain = EditedNearestNeighbours(), EditedNearestNeighbours()
     mixed.fit_resample(frame, y)
     plain.fit_resample(by_hand, y)
@@ -114,7 +114,7 @@ def test_the_mixed_distance_is_the_one_documented():
     assert_array_equal(mixed.sample_indices_, plain.sample_indices_)
 
 
-def test_a_gap_is_inherited_from_the_seed_and_sparse_agrees():
+def test_a_missing_value_is_inherited_from_the_seed_and_sparse_agrees():
     X, y = blobs()
     X[::5, 1] = np.nan
     sampler = SMOTE(random_state=0)
@@ -160,7 +160,7 @@ def test_ten_thousand_categories_cost_no_more_memory_than_ten():
 
 @pytest.mark.parametrize("value", [np.inf, -1e300])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
-def test_a_number_without_a_distance_is_refused_beside_gaps(value, container):
+def test_a_number_without_a_distance_is_refused_beside_missing_values(value, container):
     X, y = blobs()
     X[3, 2], X[0, 0] = value, np.nan
     with pytest.raises(ValueError, match=r"finite numbers.*column 2"):
