@@ -62,7 +62,7 @@ def test_a_sampler_that_measures_distance_gets_the_features():
     ("arguments", "message"),
     [
         ({"sampler": NearMiss()}, "pass them as X"),
-        ({"X": X[:5]}, "X has 5 rows"),
+        ({"X": X[:5]}, "X and y .* 5 and"),
         ({"batch_size": 100, "drop_last": True}, "Lower batch_size"),
         ({"y": [1, 1]}, "1 class"),
     ],

@@ -130,7 +130,7 @@ def test_is_indexed_like_a_sequence():
         ({"sampler": "under"}, "'sampler' parameter"),
         ({"sampler": RandomUnderSampler(sampling_strategy={0: 0, 1: 0})}, "kept no rows"),
         ({"batch_size": 0}, "'batch_size' parameter"),
-        ({"sample_weight": [1, 2]}, "sample_weight has 2"),
+        ({"sample_weight": [1, 2]}, "X and sample_weight .* and 2"),
     ],
 )
 def test_refuses(epoch_of, arguments, message):

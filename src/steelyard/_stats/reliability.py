@@ -65,6 +65,8 @@ def reliability_bins(
 ) -> list[dict[str, Any]]:
     """As `calibration_table`, with fewer bins where there are few positives."""
     bins = min(max_bins, max(_FEWEST_BINS, int(truth.sum()) // _POSITIVES_PER_BIN))
+    if len(np.unique(scores)) <= max_bins:  # Ties pool the rows enough already.
+        bins = max_bins
     return _binned(truth, scores, weights, bins)
 
 
