@@ -6,10 +6,13 @@ use_directory_urls: false # So that the built pages open from disk.
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer]
+  features: [content.code.copy, navigation.footer, navigation.sections]
 
-# There is no nav here: pages appear in the order that docs/index.md links to them.
+# The menu is made from docs/index.md: Start, Guides, Reference, Evidence and Internals.
 hooks: [docs/navigation.py]
+validation:
+  omitted_files: warn # So that a strict build fails on a page that index.md leaves out.
+  anchors: warn
 exclude_docs: |
   *.py
   __pycache__/

@@ -1,4 +1,4 @@
-"""A MkDocs hook: the menu follows the links in index.md, and any other page comes after them."""
+"""A MkDocs hook: each section of index.md is a group of the menu, with the pages that it links."""
 
 import re
 from pathlib import Path
@@ -6,13 +6,12 @@ from typing import Any
 
 
 def on_config(config: Any) -> None:
-    docs = Path(config.docs_dir)
-    pages = sorted(path.relative_to(docs).as_posix() for path in docs.rglob("*.md"))
-    linked = re.findall(r"\]\(([^)#]+\.md)", (docs / "index.md").read_text(encoding="utf-8"))
-    ordered = [page for page in dict.fromkeys([*linked, *pages]) if page in pages]
-    reference = [page for page in ordered if page.startswith("api/")]
-    config.nav = [
-        {"Contents": "index.md"},
-        *(page for page in ordered if page not in ("index.md", *reference)),
-        {"API reference": [{Path(page).stem: page} for page in reference]},
-    ]
+    index = (Path(config.docs_dir) / "index.md").read_text(encoding="utf-8")
+    config.nav = [{"Contents": "index.md"}]
+    for section in index.split("\n## ")[1:]:
+        pages = list(dict.fromkeys(re.findall(r"\]\(([^)#]+\.md)", section)))
+        api = [{Path(page).stem: page} for page in pages if page.startswith("api/")]
+        entries: list[Any] = [page for page in pages if not page.startswith("api/")]
+        if api:
+            entries.append({"API": api})
+        config.nav.append({section.splitlines()[0]: entries})
