@@ -1,7 +1,7 @@
 """How a sampler declares that it can run over partitions, and what it then answers with.
 
-Its class sets `_runs_over_partitions`, and writes ``_plan_partitions(source, task)``. Arguments
-that it cannot honour there are ruled out by `_partition_rules`.
+Its class defines ``_plan_partitions(source, task)``. Arguments that it cannot honour there are
+ruled out by `_partition_rules`.
 """
 
 from __future__ import annotations
@@ -45,8 +45,8 @@ class PartitionedPlan:
 def runs_over_partitions(sampler: Any) -> bool:
     """Whether its class says so. A subclass that changes the method does not inherit that."""
     own = type(sampler)
-    declarer = next((cls for cls in own.__mro__ if "_runs_over_partitions" in vars(cls)), None)
-    if declarer is None or not sampler._runs_over_partitions:
+    declarer = next((cls for cls in own.__mro__ if "_plan_partitions" in vars(cls)), None)
+    if declarer is None:
         return False
     return all(getattr(own, n, None) is getattr(declarer, n, None) for n in _DECIDING_METHODS)
 

@@ -22,8 +22,7 @@ DISTANCE_RULES: Rules = {"metric": one_of("auto", "euclidean", "mixed"), "n_jobs
 
 class PlannedSampler(BaseSampler):
     _selects_rows: ClassVar[bool] = False  # Whether a plan without new rows is `sample_indices_`.
-    _runs_over_partitions: ClassVar[bool] = False  # See `_partitioned.protocol`.
-    _partition_rules: ClassVar[Rules] = {}
+    _partition_rules: ClassVar[Rules] = {}  # See `_partitioned.protocol`.
     random_state: Any
 
     @abstractmethod

@@ -58,7 +58,6 @@ class ADASYN(DistanceSampler, BaseOverSampler):
         "n_neighbors": NEIGHBOURS,
         "exact_counts": BOOLEAN,
     }
-    _runs_over_partitions = True
     _partition_rules: ClassVar[Rules] = {"n_neighbors": NEIGHBOUR_COUNT}
     nn_ = FittedNeighbours("n_neighbors")
 

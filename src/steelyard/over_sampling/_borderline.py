@@ -65,7 +65,6 @@ class BorderlineSMOTE(BaseSMOTE):
     180
     """
 
-    _runs_over_partitions = True
     _partition_rules: ClassVar[Rules] = dict.fromkeys(
         ("k_neighbors", "m_neighbors"), NEIGHBOUR_COUNT
     )

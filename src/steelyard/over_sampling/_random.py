@@ -51,7 +51,6 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
     """
 
     _selects_rows = True
-    _runs_over_partitions = True
     _rules: ClassVar[Rules] = {
         "random_state": SEED,
         "shrinkage": real(0) | instance("a dict", Mapping) | NONE,

@@ -71,7 +71,6 @@ class SMOTE(BaseSMOTE):
     (15.93, 'yes')
     """
 
-    _runs_over_partitions = True
     _partition_rules: ClassVar[Rules] = {"k_neighbors": NEIGHBOUR_COUNT}
 
     def _plan_points(self, task: Task, view: View) -> Plan:

@@ -79,7 +79,6 @@ class EditedNearestNeighbours(_Editing):
     ([[0], [1], [2], [9], [11]], [0, 0, 0, 1, 1])
     """
 
-    _runs_over_partitions = True
     _partition_rules: ClassVar[Rules] = {"n_neighbors": NEIGHBOUR_COUNT}
 
     def _plan_points(self, task: Task, view: View) -> Plan:

@@ -84,7 +84,6 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
     """
 
     _selects_rows = True
-    _runs_over_partitions = True
     _partition_rules: ClassVar[Rules] = {
         "draw": Rule("draw='spread'", lambda draw: draw != "guided")
     }

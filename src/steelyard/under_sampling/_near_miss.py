@@ -65,7 +65,6 @@ class NearMiss(DistanceSampler, BaseUnderSampler):
         "n_neighbors": NEIGHBOURS,
         "n_neighbors_ver3": NEIGHBOURS,
     }
-    _runs_over_partitions = True
     _partition_rules: ClassVar[Rules] = {
         "version": Rule("version=1 or 2", lambda version: version != 3),
         "n_neighbors": NEIGHBOUR_COUNT,

@@ -41,7 +41,6 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
     """
 
     _selects_rows = True
-    _runs_over_partitions = True
     _rules: ClassVar[Rules] = {"random_state": SEED, "replacement": BOOLEAN}
 
     def __init__(

@@ -47,7 +47,6 @@ class TomekLinks(DistanceSampler, BaseCleaningSampler):
     """
 
     _selects_rows = True
-    _runs_over_partitions = True
     _rules: ClassVar[Rules] = DISTANCE_RULES
 
     def __init__(
