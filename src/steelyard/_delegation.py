@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sklearn import config_context, get_config
@@ -15,6 +16,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 def routing_enabled() -> bool:
     return get_config()["enable_metadata_routing"]
+
+
+def explicit_requests_only() -> AbstractContextManager[Any]:
+    """Switch off the requests that estimators make by themselves from scikit-learn 1.10."""
+    setting = "enable_metadata_auto_requests"
+    return config_context(**{setting: False}) if setting in get_config() else nullcontext()
 
 
 def keyword_for(estimator: Any, name: str) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._decisions.costs import Costs
-from steelyard._delegation import fit_clone, takes
+from steelyard._delegation import explicit_requests_only, fit_clone, takes
 from steelyard._params import NONE, check_params, did_you_mean, instance, one_of, real
 from steelyard._stats.confusion import ratio
 from steelyard._validation.target import WeightedLabels
@@ -153,14 +153,16 @@ class ClassWeightClassifier(ClassifierWrapper):
         target = WeightedLabels.read(y, sample_weight)
         costs = None if isinstance(self.class_weight, str) else self.class_weight or {}
         weights = _weigh(target, costs, None)
-        self.estimator_ = fit_clone(
-            self.estimator,
-            X,
-            target.labels,
-            sample_weight=weights[target.codes] * (1 if target.weights is None else target.weights),
-            groups=groups,
-            params=self._estimator_params(params),
-        )
+        row_weights = weights[target.codes] * (1 if target.weights is None else target.weights)
+        with explicit_requests_only():  # Or a scaler would take the class weights too.
+            self.estimator_ = fit_clone(
+                self.estimator,
+                X,
+                target.labels,
+                sample_weight=row_weights,
+                groups=groups,
+                params=self._estimator_params(params),
+            )
         self.classes_, self.class_weight_ = target.classes, _by_label(target, weights)
         return self
 
