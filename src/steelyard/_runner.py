@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +10,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from steelyard._io.limits import machine_memory
 from steelyard._kernels.threads import serial_blas, thread_count
 from steelyard._progress import Progress, reporting
 
 Result = TypeVar("Result")
 Results = Generator[Result, None, None]
 
-_MOST_THREADS = 8  # Each holds a part in memory.
+_GUESSED_MEMORY = 64 * 2**30
+_MAX_THREADS = 8  # Each holds a part in memory.
 
 
 class Runner:
@@ -26,8 +27,8 @@ class Runner:
     """
 
     def __init__(self, n_jobs: int | None = None, *, progress: bool | Progress = False) -> None:
-        cores = thread_count(n_jobs)
-        self.n_slots = min(cores, _MOST_THREADS)  # How many calls run at once...
+        self._cores = cores = thread_count(n_jobs)
+        self.n_slots = min(cores, _MAX_THREADS)  # How many calls run at once...
         self.n_jobs = cores // self.n_slots  # ...and how many threads each may use.
         self._progress = progress
         self._shown: Progress | None = None
@@ -43,7 +44,7 @@ class Runner:
         """
         items = items if isinstance(items, Sized) else list(items)
         assert isinstance(items, Sized)
-        total, outermost = len(items), bool(label) and self._shown is None
+        total, outermost = len(items), bool(label) and len(items) > 1 and self._shown is None
         with (
             reporting(outermost and self._progress, label) as progress,
             closing(self._results(function, items, shared)) as results,
@@ -59,6 +60,10 @@ class Runner:
                 if outermost:
                     self._shown = None
 
+    def jobs_for(self, n_items: int) -> int:
+        """The threads that each call may use, when there are `n_items` of them."""
+        return max(self.n_jobs, self._cores // n_items)
+
     def say(self, text: str) -> None:
         """Tell the user something now, if progress is shown."""
         with reporting(self._shown or self._progress, "") as progress:
@@ -71,7 +76,7 @@ class Runner:
     def _results(
         self, function: Callable[..., Result], items: Iterable[Any], shared: tuple[Any, ...]
     ) -> Results[Result]:
-        if self.n_slots == 1:
+        if self.n_slots == 1 or (isinstance(items, Sized) and len(items) == 1):
             yield from (function(item, *shared) for item in items)
             return
         pool = ThreadPoolExecutor(self.n_slots)
@@ -94,6 +99,17 @@ def ahead(started: Iterable[Result], most: int) -> Results[Result]:
             yield waiting.popleft()
     while waiting:
         yield waiting.popleft()
+
+
+def machine_memory() -> int:
+    """In bytes: the machine's or its container's, and a guess where the system does not say."""
+    found = []
+    with suppress(AttributeError, ValueError, OSError):
+        found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(ValueError, OSError):
+            found.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min((size for size in found if size > 0), default=_GUESSED_MEMORY)
 
 
 def free_memory() -> int:

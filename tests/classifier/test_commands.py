@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from steelyard import load
-from steelyard._io import batches as _batches
+from steelyard._io import opening
 from steelyard.cli import main
 from tests.classifier.tables import normal_rows
 
@@ -108,10 +108,10 @@ def test_streaming_changes_nothing(run, source, output, tmp_path, monkeypatch):
     (tmp_path / "utf16.csv").write_bytes(content.decode().encode("utf-16"))
     table(600, 1).with_columns(pl.col("day").str.to_date("%d/%m/%Y")).write_parquet("new.parquet")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-    monkeypatch.setattr(_batches, "BATCH_BYTES", 8192)
-    monkeypatch.setattr(_batches, "_BATCH_CELLS", 1500)
+    monkeypatch.setattr(opening, "PARTITION_BYTES", 8192)
+    monkeypatch.setattr(opening, "PARTITION_CELLS", 1500)
     status, _, said = run("score", "m", source, "-o", output)
-    assert (status, "Scored" in said) == (0, True), said
+    assert (status, "Writing: " in said) == (0, True), said
     out = text_of(output) if output == "out.csv" else pl.read_parquet(output)
     assert out["note", "zip", "decision"].equals(expected["note", "zip", "decision"])
     assert out["probability"].cast(float).equals(expected["probability"].cast(float))
@@ -122,7 +122,7 @@ def test_streaming_changes_nothing(run, source, output, tmp_path, monkeypatch):
     [("1,2\n", "Line 1202 has 2 cells"), ("x,2,007,DE,01/01/2024,n,ok\n", "'x' on line 1202")],
 )
 def test_a_bad_row_late_in_a_stream_leaves_no_output(run, line, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(_batches, "BATCH_BYTES", 8192)
+    monkeypatch.setattr(opening, "PARTITION_BYTES", 8192)
     with open("new.csv", "a") as file:
         file.write(line)
     status, _, said = run("score", "m", "new.csv", "-o", "out.csv")
@@ -134,7 +134,7 @@ def test_a_budget_is_carried_across_batches(run, monkeypatch):
     pl.concat([table(1200, 0)["country", "label"]] * 2).write_csv("tied.csv")
     run("fit", "tied.csv", "--target", "label", "--goal", "budget=1%", "-o", "m", *QUICK)
     whole = scored(run, text_of("tied.csv"))["decision"]
-    monkeypatch.setattr(_batches, "BATCH_BYTES", 1024)
+    monkeypatch.setattr(opening, "PARTITION_BYTES", 1024)
     assert scored(run, text_of("tied.csv"))["decision"].equals(whole)
     assert (whole == "bad").sum() == pytest.approx(24, abs=3)
 

@@ -12,11 +12,10 @@ from sklearn.metrics import average_precision_score
 
 from steelyard import load
 from steelyard._io import listing as _listing
-from steelyard._io import open_parts as _open_parts
+from steelyard._io import opening
 from steelyard._io import profile as _profile
 from steelyard._io import sample as _sample
-from steelyard._io.pieces import PieceSize
-from steelyard._io.sample import Allowance
+from steelyard._io.sample import SampleSize
 from steelyard._workflows import check as _checking
 from steelyard._workflows import sampling as _sampling
 from steelyard.datasets import make_fraud
@@ -29,7 +28,8 @@ RATE = 0.01
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(_open_parts, "PIECE_SIZE", PieceSize(cells=20_000, text_bytes=2**16))
+    monkeypatch.setattr(opening, "PARTITION_CELLS", 20_000)
+    monkeypatch.setattr(opening, "PARTITION_BYTES", 2**16)
 
 
 @pytest.fixture
@@ -144,7 +144,7 @@ def test_a_comparison_on_a_sample_speaks_of_the_whole_table(steelyard, n_classes
 @given(st.lists(st.integers(0, 10**9), min_size=1, max_size=6).filter(sum), st.integers(100, 10**6))
 def test_a_sample_is_bounded_and_keeps_the_rare_rows_first(counts, least):
     counts = np.array(counts)
-    sizes, rare = Allowance(least, 3 * least).sizes(counts), counts[counts > 0].min()
+    sizes, rare = SampleSize(least, 3 * least).sizes(counts), counts[counts > 0].min()
     assert min(least, counts.sum()) - len(counts) <= sizes.sum() <= 3 * least
     assert (sizes <= counts).all()
     assert np.array_equal(sizes > 0, counts > 0)
@@ -169,7 +169,7 @@ def test_a_check_on_a_sample_counts_every_row_where_it_can(steelyard, monkeypatc
     write(normal_table(60_000), "t")
     assert steelyard(f"fit t --target label {QUICK} --sample 3000 -o m").status == 0
     whole = steelyard("check m t.parquet --json").json
-    monkeypatch.setattr(_checking, "FOR_CHECK", Allowance(4000, 4000))
+    monkeypatch.setattr(_checking, "FOR_CHECK", SampleSize(4000, 4000))
     found = steelyard("check m t --json --report r.html --by label").json
     assert same(found, whole, but=("notes", "metrics", "calibration"))
     assert found["metrics"] == pytest.approx(whole["metrics"], abs=0.01)
@@ -191,8 +191,8 @@ def test_inspect_counts_over_all_the_parts(steelyard, kind):
 
 @pytest.mark.usefixtures("nothing_is_small")
 def test_inspect_says_which_counts_are_estimates(steelyard, monkeypatch):
-    monkeypatch.setattr(_profile, "MOST_ROWS", 8000)
-    monkeypatch.setattr("steelyard._workflows.inspect.FOR_INSPECT", Allowance(500, 500))
+    monkeypatch.setattr(_profile, "MAX_ROWS", 8000)
+    monkeypatch.setattr("steelyard._workflows.inspect.FOR_INSPECT", SampleSize(500, 500))
     table = normal_table(30_000).with_columns(seldom=pl.int_range(pl.len()) == 20_000)
     write(pl.concat([table, table[:10_000]]), "t")
     found = steelyard("inspect t --target label --json").json
@@ -226,7 +226,7 @@ def test_labels_are_spelled_as_in_the_whole_table(steelyard):
         ("fit t/*.parquet --target label -o t/0.parquet", "is an input"),
         ("fit --example fraud --sample 200 -o n", "needs a FILE"),
         ("score m t -o t/more.parquet", "inside the input folder"),
-        ("score m - -o out/", "read only once"),
+        ("score m - -o out/ --workers 1", "need a file"),
         ("score m bad -o out/", "'bad/3.parquet'"),
         ("check m bad", "'bad/3.parquet'"),
         ("inspect bad", "'bad/3.parquet'"),
@@ -248,7 +248,7 @@ def test_bad_input_gets_one_message_and_no_output(steelyard, line, message):
 def test_a_large_file_is_sampled_without_being_asked(steelyard, monkeypatch):
     normal_table(20_000).write_parquet("t.parquet")
     monkeypatch.setattr(_listing, "LARGE_CELLS", 1000)
-    monkeypatch.setattr(_sampling, "FOR_FIT", Allowance(2000, 2000))
+    monkeypatch.setattr(_sampling, "FOR_FIT", SampleSize(2000, 2000))
     done = steelyard(f"fit t.parquet --target label {QUICK} -o m")
     assert "20,000 rows" in done.out
     assert "Worked on a random" in done.out

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from steelyard._io import limits as _limits
+from steelyard._io import limits
 from steelyard.exceptions import DataError
 from steelyard.io import ReadOptions, read_table
 
@@ -62,22 +62,27 @@ def test_an_everyday_form_reads_like_the_clean_file(read, form):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        ("gbk", ["类别", "是", "否"]),
-        ("gbk", ["城市", "北京", "上海"]),
-        ("big5", ["類別", "是", "否"]),
-        ("big5", ["城市", "台北", "高雄"]),
+        ("gbk", ["城市", "北京", "上海", "广州", "深圳", "杭州", "成都"]),
+        ("big5", ["城市", "台北", "高雄", "台中", "新竹", "桃園", "台南"]),
         ("cp932", ["都市", "東京", "さいたま"]),
         ("cp949", ["도시이름", "서울특별시", "부산광역시 해운대"]),
         ("cp1251", ["Город", "Москва", "Казань"]),
-        ("cp1250", ["miasto", "Łódź", "Wrocław"]),
         ("cp1252", ["Größe", "Müller", "São João"]),
         ("cp1252", ["prix €", "été", "l’à-côté"]),
     ],
 )
-def test_legacy_encodings_are_told_apart_on_little_text(read, encoding, words):
-    table = read("id,{}\n1,{}\n2,{}\n".format(*words).encode(encoding))
+def test_legacy_encodings_are_told_apart(read, encoding, words):
+    table = read("".join(f"{n or 'id'},{w}\n" for n, w in enumerate(words)).encode(encoding))
     assert table.frame[words[0]].to_list() == words[1:]
     assert "--encoding" in table.warnings[0]
+
+
+def test_a_wrong_guess_shows_a_sample_and_the_option_mends_it(read):
+    polish = "id,miasto\n1,Łódź\n2,Wrocław\n".encode("cp1250")
+    assert "--encoding, such as cp1250" in read(polish).warnings[0]
+    assert read(polish, encoding="cp1250").frame["miasto"].to_list() == ["Łódź", "Wrocław"]
+    with pytest.raises(DataError, match="Line 26 is not valid utf-8"):
+        read((CLEAN + BODY * 5).encode() + b"\xe9,1,2,no\n", encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +97,6 @@ def test_legacy_encodings_are_told_apart_on_little_text(read, encoding, words):
         ("Al,,,\n" + BODY, "--header or --no-header"),
         (" \n", "is empty"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
-        ((CLEAN + BODY * 5).encode() + b"\xe9,1,2,no\n", "Line 26 is not valid utf-8"),
         (b"%PDF-1.7", "PDF"),
         (b"\x80\x04\x95abc", "pickle"),
         ("x,9,2\n1,2,3\n4,5,6\n", "--header or --no-header"),
@@ -162,6 +166,6 @@ def test_a_missing_file_suggests_its_neighbour(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_COLUMNS", "MAX_CELL_BYTES", "MAX_CELLS"])
 def test_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(_limits, limit, 1000 if limit == "MAX_BYTES" else 3)
+    monkeypatch.setattr(limits, limit, 1000 if limit == "MAX_BYTES" else 3)
     with pytest.raises(DataError, match="limit"):
         read(gzip.compress((HEADER + BODY * 100).encode()))

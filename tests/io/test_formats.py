@@ -60,12 +60,13 @@ def test_several_tables_need_a_choice(read):
         read(content, sheet="apryl")
 
 
-def test_a_far_away_cell_is_refused_before_it_is_allocated(read):
+def test_a_far_away_cell_is_refused_before_it_is_allocated(read, monkeypatch):
     content = io.BytesIO()
     with xlsxwriter.Workbook(content) as book:
         sheet = book.add_worksheet()
         sheet.write(0, 0, 1)
         sheet.write(30_000, 16_000, 1)
+    monkeypatch.setattr("steelyard._io.limits.MAX_WORKBOOK_BYTES", 2**30)
     with pytest.raises(DataError, match="limit"):
         read(content.getvalue())
 
@@ -120,9 +121,9 @@ def test_parquet_keeps_its_types(read):
         (ARFF + "1, a\n", "Line 10 has 2 values"),
         (ARFF + "x, a, 1\n", "'x' on line 10"),
         (ARFF + "{7 1}\n", "index from 0 to 2"),
-        ("1 1:2 1:3\n", "Line 1 holds '1:3'"),
+        ("1 1:2 1:3\n", "not valid LIBSVM"),
         ("1 99999999999:1\n", "limit"),
-        (b"PAR1\0\0\0", "not valid Parquet"),
+        (b"PAR1\0\0\0", "is damaged"),
         (b"PK\x03\x04\0\0", "Excel workbook"),
     ],
 )

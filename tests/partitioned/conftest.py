@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from steelyard._io import open_parts as _open_parts
-from steelyard._io.pieces import PieceSize
+from steelyard._io import opening
 from tests.cli.conftest import steelyard  # noqa: F401
 
 
@@ -12,7 +11,8 @@ def folders(steelyard, monkeypatch, tmp_path):  # noqa: F811
 
     One file is empty, one has no fraud, and the last is cut into several parts.
     """
-    monkeypatch.setattr(_open_parts, "PIECE_SIZE", PieceSize(cells=1500, text_bytes=12_000))
+    monkeypatch.setattr(opening, "PARTITION_CELLS", 1500)
+    monkeypatch.setattr(opening, "PARTITION_BYTES", 12_000)
     frame = pl.read_csv("payments.csv", try_parse_dates=True)
     frame = pl.concat([frame.filter(fraud=frame["fraud"].mode()[0]).head(30), frame])
     frame = frame.with_columns(code=pl.format("00{}", pl.int_range(pl.len()) % 3))

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from steelyard._algorithms.gaussian import assign
+from steelyard._core.choices import systematic_quotas
 from steelyard._dask import collections as _collections
 from steelyard._kernels.mixture import Mixture
 from steelyard._partitioned import gaussian as _gaussian
 from steelyard._partitioned import space as _space
-from steelyard._partitioned.choices import systematic_quotas
 from steelyard._partitioned.medians import EVERYTHING, marks_of, narrowed
 from steelyard._partitioned.random import random_quotas
 from steelyard._runner import Runner

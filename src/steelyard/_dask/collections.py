@@ -17,6 +17,7 @@ import dask
 import numpy as np
 
 from steelyard._core.arrays import Array, Indices
+from steelyard._core.choices import Choice
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._dask.cluster import cluster_memory, large_graphs_allowed
@@ -30,7 +31,6 @@ from steelyard._dask.partitions import (
     stacked,
 )
 from steelyard._kernels.threads import serial_blas
-from steelyard._partitioned.choices import Choice
 from steelyard._partitioned.oversampling import PendingBatch
 from steelyard._partitioned.protocol import PartitionedPlan, require_supported, resample_source
 from steelyard._partitioned.source import Source

@@ -7,10 +7,10 @@ from collections.abc import Hashable
 
 import polars as pl
 
-from steelyard._io.cells import listed, shown
 from steelyard._io.names import fold
+from steelyard._io.raw_table import listed, shown
 
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 
 
 def label_key(label: str) -> str:
@@ -41,7 +41,7 @@ def merge_labels(
     for members in classes.values():
         name = members[0][1]
         names |= {spelling: name for spelling, _ in members}
-        if len(members) > 1 and len(warnings) < _MOST_WARNINGS:
+        if len(members) > 1 and len(warnings) < _MAX_WARNINGS:
             warnings.append(
                 f"In column {shown(values.name)}, {listed(spelling for spelling, _ in members)} "
                 f"were taken as one class, {shown(name)}."

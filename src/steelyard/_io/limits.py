@@ -1,9 +1,6 @@
 """Sizes beyond which a file is refused before it can exhaust the machine."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
-
+from steelyard._runner import machine_memory
 from steelyard.exceptions import DataError
 
 MAX_BYTES = 4 * 2**30
@@ -12,7 +9,7 @@ MAX_CELL_BYTES = 10 * 2**20
 MAX_CELLS = 1_000_000_000
 # Sparse formats name far more cells than they store, and each one costs memory here.
 MAX_SPARSE_CELLS = 200_000_000
-_GUESSED_MEMORY = 64 * 2**30
+MAX_WORKBOOK_BYTES = 8 * 2**30
 
 
 def check_bytes(size: int) -> None:
@@ -21,17 +18,6 @@ def check_bytes(size: int) -> None:
             f"The file holds more than the limit of {MAX_BYTES / 2**30:g} GiB, once unpacked. "
             "Split it, or save it as Parquet."
         )
-
-
-def machine_memory() -> int:
-    """In bytes: the machine's or its container's, and a guess where the system does not say."""
-    found = []
-    with suppress(AttributeError, ValueError, OSError):
-        found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(ValueError, OSError):
-            found.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min((size for size in found if size > 0), default=_GUESSED_MEMORY)
 
 
 def check_memory(size: int) -> None:

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import glob
+import math
 import os
 import re
-import zlib
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-import polars as pl
-from polars.exceptions import PanicException
-
-from steelyard._io.cells import Log, listed
-from steelyard._io.encoding import decode
+from steelyard._io.formats.parquet import scan_parquet, shape_of
 from steelyard._io.options import ReadOptions
-from steelyard._io.parquet import _panics_unprinted
-from steelyard._io.source import binary_format, load_bytes, text_format
+from steelyard._io.raw_table import ReadLog, listed
+from steelyard._io.source import InputFile, format_of
+from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 
 LARGE_BYTES = 256 * 2**20
@@ -30,45 +27,17 @@ _PLAIN_NAME = re.compile(r"(?i)(?!readme|licen[cs]e)[^.]*(\.(txt|dat|data|\d+))?
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-@dataclass(frozen=True)
-class File:
-    path: Path  # Absolute, for workers that start in another folder.
-    name: str  # As the user would write it.
-    size: int
-    keys: tuple[tuple[str, str | None], ...] = ()  # From folders named like `year=2024`.
-
-
-def should_stream(path: str | Path | None, options: ReadOptions | None = None) -> bool:
-    """Whether `path` is a folder, a glob, or a large file of Parquet or delimited text.
-
-    Large is above 256 MiB (a quarter of that if gzipped), or above 2**25 cells of Parquet.
-    """
-    if path is None or str(path) == "-":
-        return False
-    if not os.path.isfile(path):
+def is_large(path: str | Path, options: ReadOptions) -> bool:
+    """Whether `path` is a folder, a glob, or a large file of Parquet or delimited text."""
+    if str(path) == "-" or not os.path.isfile(path):
         return os.path.isdir(path) or is_glob(path)
-    options = options or ReadOptions()
-    try:
-        with open(path, "rb") as file:
-            head, size = file.read(2**16), os.fstat(file.fileno()).st_size
-        if packed := head.startswith(b"\x1f\x8b"):
-            head, size = zlib.decompressobj(wbits=31).decompress(head, 2**16), size * _USUAL_PACKING
-        kind = options.format or binary_format(head)
-        if kind == "parquet" and not packed:
-            return size > LARGE_BYTES or _count_cells(Path(path)) > LARGE_CELLS
-        if size <= LARGE_BYTES:
-            return False
-        lines = head[: head.rfind(b"\n") // 4 * 4 if b"\0" in head else head.rfind(b"\n")]
-        kind = kind or text_format(decode(lines, options.encoding, Log())[0], Path(path))
-    except (OSError, zlib.error, DataError, pl.exceptions.PolarsError, PanicException):
-        return False  # The reader of whole files says what is wrong.
-    return kind in ("csv", "tsv")
-
-
-def _count_cells(file: Path) -> int:
-    with _panics_unprinted():
-        scan = pl.scan_parquet(file.absolute(), glob=False)
-        return scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+    file = InputFile.named(str(path), os.path.getsize(path))
+    kind = format_of(file, options)
+    if kind == "parquet" and not file.is_packed:
+        with file.naming_errors():
+            return file.size > LARGE_BYTES or math.prod(shape_of(scan_parquet(file))) > LARGE_CELLS
+    size = file.size * _USUAL_PACKING if file.is_packed else file.size
+    return kind in ("csv", "tsv") and size > LARGE_BYTES
 
 
 def is_glob(path: str | Path) -> bool:
@@ -82,22 +51,26 @@ def root_of(path: str | Path) -> Path:
     return Path(*takewhile(lambda step: not re.search(r"[*?\[]", step), Path(path).parts))
 
 
-def list_files(path: str | Path, log: Log) -> list[File]:
+def list_files(path: str | Path, log: ReadLog) -> list[InputFile]:
     """The table's files in natural order, in which part-2 comes before part-10."""
-    if str(path) == "-":
-        raise DataError("Standard input can be read only once. Save it to a file, and name that.")
     root = root_of(path)
     try:
+        if str(path) == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise DataError("Nothing is piped to standard input. Pipe a table, or name a file.")
+            return [InputFile.copy_of(sys.stdin.buffer, "-")]
         if is_glob(path):
             found = _matches(str(path), root, log)
         elif root.is_dir():
             found = _tables_in(root, log)
         elif root.is_file():
-            return [File(root.absolute(), str(path), root.stat().st_size)]
+            return [InputFile.named(str(path), root.stat().st_size)]
+        elif root.exists():  # A named pipe.
+            with root.open("rb") as stream:
+                return [InputFile.copy_of(stream, str(path))]
         else:
-            if not root.exists():
-                load_bytes(root, log)  # It says what is wrong.
-            raise DataError(f"{str(path)!r} can be read only once. Save it to a file.")
+            near = did_you_mean(root.name, os.listdir(root.parent) if root.parent.is_dir() else ())
+            raise DataError(f"There is no file {str(path)!r}.{near or ' Check the path.'}")
         if not found:
             raise DataError(
                 f"There is no Parquet or CSV file {'matching' if is_glob(path) else 'in'} "
@@ -106,7 +79,7 @@ def list_files(path: str | Path, log: Log) -> list[File]:
         # A link or two overlapping matches must not bring the same rows in twice.
         once = {os.path.realpath(file): file for file in sorted(found, key=_natural, reverse=True)}
         return [
-            File(file.absolute(), str(file), file.stat().st_size, _keys(file, root))
+            InputFile(file.absolute(), str(file), file.stat().st_size, True, _keys(file, root))
             for file in sorted(once.values(), key=_natural)
         ]
     except OSError as error:
@@ -116,7 +89,7 @@ def list_files(path: str | Path, log: Log) -> list[File]:
         ) from None
 
 
-def _matches(pattern: str, root: Path, log: Log) -> list[Path]:
+def _matches(pattern: str, root: Path, log: ReadLog) -> list[Path]:
     found: list[Path] = []
     for match in map(Path, glob.glob(pattern, recursive=True)):
         if not any(map(_is_hidden, match.relative_to(root).parts)):
@@ -124,7 +97,7 @@ def _matches(pattern: str, root: Path, log: Log) -> list[Path]:
     return found
 
 
-def _tables_in(folder: Path, log: Log) -> list[Path]:
+def _tables_in(folder: Path, log: ReadLog) -> list[Path]:
     files = list(_visible_files(folder, set()))
     named = {file for file in files if _TABLE_NAME.search(file.name)}
     tables = named | {file for file in files if file not in named and _is_parquet(file)}

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from steelyard._io.cells import Log, listed, shown
+from steelyard._io.raw_table import ReadLog, listed, shown
 from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 
@@ -20,7 +20,7 @@ def numbered(position: int) -> str:
     return f"column_{position + 1}"
 
 
-def unique_names(written: Sequence[str | None], log: Log) -> list[str]:
+def unique_names(written: Sequence[str | None], log: ReadLog) -> list[str]:
     """Trim names, name the empty ones by position, and number the repeats."""
     trimmed = [
         " ".join(unicodedata.normalize("NFC", name or "").replace("\ufeff", "").split())

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from steelyard._io.cells import Log
 from steelyard._io.listing import is_glob, list_files
+from steelyard._io.raw_table import ReadLog
 from steelyard.exceptions import DataError
 
 _FORMATS = {
@@ -103,7 +103,7 @@ def _is_among(target: Path, source: str | Path) -> bool:
     """Whether it is one of the files of a table that is a folder or a glob."""
     if not target.is_file() or not (os.path.isdir(source) or is_glob(source)):
         return False
-    return any(_same_file(target, file.path) for file in list_files(source, Log()))
+    return any(_same_file(target, file.path) for file in list_files(source, ReadLog()))
 
 
 def _same_file(target: Path, source: str | Path) -> bool:

@@ -1,4 +1,4 @@
-"""Gaps, distinct values and repeated rows of a table in parts, in one pass and bounded memory.
+"""Missing values, distinct values and repeated rows of a table, in one pass and bounded memory.
 
 Values are compared by 64-bit hashes. Beyond some number, only the smallest hashes are kept, which
 makes a count an estimate (Bar-Yossef and others, 2002).
@@ -12,16 +12,16 @@ import numpy as np
 import polars as pl
 
 from steelyard._core.arrays import Array
-from steelyard._io.parts import Part, PartedTable
+from steelyard._io.dataset import Dataset, Partition
 from steelyard._runner import Runner
 
-MOST_VALUES, MOST_ROWS = 2**14, 2**22  # Hashes kept of one column, and of whole rows.
+MAX_VALUES, MAX_ROWS = 2**14, 2**22  # Hashes kept of one column, and of whole rows.
 _FEWEST_VALUES = 2**10
 _HASHES = 2**64
 
 
 @dataclass(frozen=True)
-class Count:
+class CountEstimate:
     value: int
     exact: bool
 
@@ -29,8 +29,8 @@ class Count:
 @dataclass(frozen=True)
 class Profile:
     missing: list[int]
-    distinct: list[Count]
-    repeated_rows: Count
+    distinct: list[CountEstimate]
+    repeated_rows: CountEstimate
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,15 @@ class _Sketch:
     repeated_rows: int
 
 
-def profile(table: PartedTable, run: Runner) -> Profile:
-    width, share = len(table.columns), min(1, MOST_ROWS / table.n_rows)
-    most = min(MOST_VALUES, max(_FEWEST_VALUES, MOST_ROWS // width))
+def profile(table: Dataset, run: Runner, *, exact: bool) -> Profile:
+    width, share = len(table.columns), min(1, MAX_ROWS / table.n_rows)
+    most = min(MAX_VALUES, max(_FEWEST_VALUES, MAX_ROWS // width))
+    if exact:
+        most, share = table.n_rows + 1, 1
     missing, values = np.zeros(width, np.int64), [np.empty(0, np.uint64)] * width
     rows, within_parts = [], 0
     highest = min(_HASHES - 1, int(share * _HASHES))
-    for part in run.map(_sketch, table.parts, most, highest, label="Counting values"):
+    for part in run.map(_sketch, table.partitions, most, highest, label="Counting values"):
         missing += part.missing
         merged = map(np.concatenate, zip(values, part.values, strict=True))
         values = [_smallest(pl.Series(hashes), most) for hashes in merged]
@@ -59,11 +61,11 @@ def profile(table: PartedTable, run: Runner) -> Profile:
     return Profile(
         missing.tolist(),
         [_count(v, most, table.n_rows - int(n)) for v, n in zip(values, missing, strict=True)],
-        Count(min(repeated, table.n_rows - 1), share == 1),
+        CountEstimate(min(repeated, table.n_rows - 1), share == 1),
     )
 
 
-def _sketch(part: Part, most: int, highest: int) -> _Sketch:
+def _sketch(part: Partition, most: int, highest: int) -> _Sketch:
     missing, values, rows = [], [], np.zeros(part.n_rows, np.uint64)
     for column in map(_comparable, part.read().frame.iter_columns()):
         hashes = column.hash()
@@ -75,7 +77,11 @@ def _sketch(part: Part, most: int, highest: int) -> _Sketch:
 
 
 def _comparable(column: pl.Series) -> pl.Series:
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):  # A category's code differs by part.
+    if column.dtype in (
+        pl.Categorical,
+        pl.Enum,
+        pl.Null,
+    ):  # A category's code differs by partition.
         return column.cast(pl.String)
     return column.fill_nan(None) if column.dtype.is_float() else column
 
@@ -86,7 +92,7 @@ def _smallest(hashes: pl.Series, most: int) -> Array:
     return (found if len(found) >= most else hashes.unique()).sort().head(most).to_numpy()
 
 
-def _count(smallest: Array, most: int, n_values: int) -> Count:
+def _count(smallest: Array, most: int, n_values: int) -> CountEstimate:
     if len(smallest) < most:
-        return Count(len(smallest), True)
-    return Count(min(n_values, round((most - 1) * _HASHES / int(smallest[-1]))), False)
+        return CountEstimate(len(smallest), True)
+    return CountEstimate(min(n_values, round((most - 1) * _HASHES / int(smallest[-1]))), False)

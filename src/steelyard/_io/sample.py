@@ -7,29 +7,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard._core.arrays import Indices
-from steelyard._io.part_labels import LabelCodes, TableLabels
-from steelyard._io.parts import Part, PartedTable, stack_tables
-from steelyard._io.pieces import detached
-from steelyard._partitioned.choices import Choice, by_part
+from steelyard._core.choices import Choice, by_part
+from steelyard._io import listing
+from steelyard._io.class_counts import ClassCounts, LabelCodes
+from steelyard._io.dataset import Dataset, Partition
+from steelyard._io.table import LoadedTable
 from steelyard._runner import Runner, free_memory
 from steelyard.exceptions import DataError
-from steelyard.io import LoadedTable
 
-_MOST_BYTES, _FEWEST_ROWS = 2**28, 10_000
+_MAX_BYTES, _FEWEST_ROWS = 2**28, 10_000
 _ROWS_PER_RARE_ROW = 5
 _COPIES = 4  # Of a row, while it is gathered and encoded.
 
 
 @dataclass(frozen=True)
-class Allowance:
+class SampleSize:
     """A sample has `least` rows, or up to `most` if the rare class needs them."""
 
     least: int
     most: int
 
-    def for_rows_of(self, row_bytes: int) -> Allowance:
-        room = max(_FEWEST_ROWS, _MOST_BYTES // row_bytes)
-        return Allowance(min(self.least, room), min(self.most, room))
+    def for_rows_of(self, row_bytes: int) -> SampleSize:
+        room = max(_FEWEST_ROWS, _MAX_BYTES // row_bytes)
+        return SampleSize(min(self.least, room), min(self.most, room))
 
     def sizes(self, counts: Indices) -> Indices:
         """How many rows to draw of each class. The others share what the rarest leaves."""
@@ -49,12 +49,20 @@ class Allowance:
         return np.insert(others, rare, own)
 
 
-def bytes_per_row(table: PartedTable) -> int:
+def bytes_per_row(table: Dataset) -> int:
     """As the first rows suggest. Unlike the free memory, that is the same on every machine."""
-    first = table.parts[0]
-    some = first.read(rows=np.arange(min(first.n_rows, 1000)))
-    written = sum(cells.estimated_size() for cells in some._origin.written.values())
+    first = table.partitions[0]
+    some = first.parse(first.raw(), np.arange(min(first.n_rows, 1000)))
+    written = sum(cells.estimated_size() for cells in some._spelling.written.values())
     return max(8, int(some.frame.estimated_size() + written) // some.frame.height)
+
+
+def is_small(table: Dataset) -> bool:
+    """Whether it is in memory already, or the same rows in one file would be read whole."""
+    return table.partitions[0].held is not None or (
+        table.n_rows * len(table.columns) <= listing.LARGE_CELLS
+        and table.n_rows * bytes_per_row(table) <= 2 * listing.LARGE_BYTES
+    )
 
 
 def require_room(n_rows: int, row_bytes: int) -> None:
@@ -66,21 +74,21 @@ def require_room(n_rows: int, row_bytes: int) -> None:
         )
 
 
-def strata(table: PartedTable, labels: TableLabels | None) -> Indices:
-    """Rows by part and class. The last class is the rows without a label, which may be all."""
+def strata(table: Dataset, labels: ClassCounts | None) -> Indices:
+    """Rows by partition and class. The last class is the rows without a label, which may be all."""
     if labels is None:
-        return np.array([[part.n_rows] for part in table.parts])
+        return np.array([[part.n_rows] for part in table.partitions])
     return np.column_stack([labels.counts, labels.missing])
 
 
 def draw_sample(
-    table: PartedTable,
-    labels: TableLabels | None,
+    table: Dataset,
+    labels: ClassCounts | None,
     sizes: Indices,
     seed: int,
     run: Runner,
-) -> LoadedTable:
-    """`sizes` rows of each of the `strata`, in the table's order, wherever the parts are cut."""
+) -> tuple[LoadedTable, Indices]:
+    """`sizes` rows of each of the `strata` and their classes, wherever the partitions are cut."""
     counts, coder = strata(table, labels), labels.codes if labels else None
     rng, totals = np.random.default_rng(seed), counts.sum(axis=0)
     codes = [*range(len(totals) - 1), -1]
@@ -91,19 +99,22 @@ def draw_sample(
     }
     jobs = [
         (part, choice)
-        for part in table.parts
+        for part in table.partitions
         if (choice := Choice({code: own[part.number] for code, own in ranks.items()})).size(
             counts[part.number]
         )
     ]
-    return stack_tables(list(run.map(_chosen_rows, jobs, coder, label="Reading rows")))
+    tables, classes = zip(*run.map(_chosen_rows, jobs, coder, label="Reading rows"), strict=True)
+    return table.described(tables), np.concatenate(classes)
 
 
-def _chosen_rows(job: tuple[Part, Choice], coder: LabelCodes | None) -> LoadedTable:
+def _chosen_rows(
+    job: tuple[Partition, Choice], coder: LabelCodes | None
+) -> tuple[LoadedTable, Indices]:
     part, choice = job
-    cells = part.cells()
-    if choice.ranks:
-        rows = choice.rows(np.full(part.n_rows, -1) if coder is None else coder.of_cells(cells))
-        cells.frame = detached(cells.frame, rows)
-        cells.lines = None if cells.lines is None else cells.lines[rows]
-    return part.typed(cells)
+    raw = part.raw()
+    codes = np.full(part.n_rows, -1) if coder is None else coder.of(raw)
+    if not choice.ranks:
+        return part.read() if part.held else part.parse(raw), codes
+    rows = choice.rows(codes)
+    return part.parse(raw, rows), codes[rows]

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import gzip
-import io
 import os
 import re
-import sys
+import shutil
+import tempfile
+import threading
+import weakref
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
-from steelyard._io import limits as _limits
-from steelyard._io.cells import Log
-from steelyard._params import did_you_mean
+import polars as pl
+
+from steelyard._io import limits
+from steelyard._io.options import ReadOptions
+from steelyard._io.raw_table import first_line
 from steelyard.exceptions import DataError
 
+_HEAD_BYTES = 2**18
 _BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
 _FOREIGN = {
     rb"%PDF-": "a PDF document",
@@ -41,37 +50,105 @@ _TEXT_SUFFIXES = {
 _LIBSVM_LINE = re.compile(r"[-+\d.,eE]+(\s+qid:\d+)?(\s+\d+:[-+\w.]+)*+\s*(#.*)?")
 
 
-def load_bytes(path: Path | None, log: Log) -> bytes:
-    """The unpacked content of `path`, or of standard input."""
-    try:
-        if path is None:
-            if sys.stdin is None or sys.stdin.isatty():
-                raise DataError("Nothing is piped to standard input. Pipe a table, or name a file.")
-            data = read_within_limit(sys.stdin.buffer)
-        else:
-            with path.open("rb") as file:
-                # Parquet is judged by its shape: it is the way out for a text file that is too big.
-                if file.peek(4)[:4] == b"PAR1":
-                    return file.read()
-                _limits.check_bytes(os.fstat(file.fileno()).st_size)
-                data = read_within_limit(file)
-    except FileNotFoundError:
-        raise DataError(f"There is no file {str(path)!r}.{_near_file(path)}") from None
-    except IsADirectoryError:
-        raise DataError(f"{str(path)!r} is a folder. Name a file in it.") from None
-    except OSError as error:
-        raise DataError(
-            f"Cannot read {str(path or '-')!r}: {error.strerror}. "
-            "Check the path and its permissions."
-        ) from None
-    if data.startswith(b"\x1f\x8b"):
-        log.notes.append("Unpacked from gzip.")
-        return _gunzip(data)
-    return data
+@dataclass(frozen=True)
+class InputFile:
+    path: Path  # Absolute, for workers that start in another folder.
+    name: str  # As the user would write it.
+    size: int
+    in_folder: bool = False  # Or matched by a glob. Messages then have to name it.
+    keys: tuple[tuple[str, str | None], ...] = ()  # From folders named like `year=2024`.
+
+    @classmethod
+    def named(cls, name: str, size: int = 0) -> InputFile:
+        return cls(Path(name).absolute(), name, size)
+
+    @classmethod
+    def copy_of(cls, stream: IO[bytes], name: str) -> InputFile:
+        """A stream can be read only once, so it is kept on disk for as long as it is needed."""
+        handle, path = tempfile.mkstemp(prefix="steelyard-")
+        try:
+            with open(handle, "wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        except BaseException:
+            os.unlink(path)
+            raise
+        file = cls(Path(path), name, os.path.getsize(path))
+        weakref.finalize(file, os.unlink, path)
+        return file
+
+    @cached_property
+    def is_packed(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(2) == b"\x1f\x8b"
+
+    def read(self, start: int, size: int) -> bytes:
+        """`size` bytes of the unpacked content from `start` on, or fewer at its end."""
+        self.require_unchanged()
+        if self.is_packed and start:
+            unpacker = _unpacker(self.path, self.path.stat().st_mtime_ns, threading.get_ident())
+            unpacker.seek(start)
+            return unpacker.read(size)
+        with gzip.open(self.path) if self.is_packed else self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+
+    def read_all(self) -> bytes:
+        size = self.size
+        if self.is_packed:  # Measure first, so that unpacking to too much takes no memory.
+            with gzip.open(self.path) as file:
+                size = file.seek(limits.MAX_BYTES + 1)
+        limits.check_bytes(size)
+        return self.read(0, size)
+
+    def require_unchanged(self) -> None:
+        if self.path.stat().st_size != self.size:
+            raise DataError("The file changed while it was being read. Wait until it is complete.")
+
+    def about(self, message: object) -> str:
+        return f"{self.name!r}: {message}" if self.in_folder else str(message)
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Whatever goes wrong with reading becomes a `DataError` that names the file."""
+        try:
+            yield
+        except DataError as error:
+            raise DataError(self.about(error)) from None
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            problem = "The gzip file is damaged or cut short. Copy or pack it again."
+            raise DataError(self.about(problem)) from None
+        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            if isinstance(error, OSError) and error.strerror:
+                raise DataError(
+                    f"Cannot read {self.name!r}: {error.strerror}. Check its permissions; on a "
+                    f"cluster, every worker must see it as {str(self.path)!r}."
+                ) from None
+            raise DataError(
+                f"{self.name!r} is damaged ({first_line(error)}). Copy or export it again."
+            ) from None
 
 
-def binary_format(data: bytes) -> str | None:
-    """The format that the first bytes declare. They are trusted over the file's name."""
+@lru_cache(maxsize=16)
+def _unpacker(path: Path, version: int, thread: int) -> gzip.GzipFile:
+    """gzip can only be read from its start, so each thread goes on from where it stopped."""
+    return gzip.GzipFile(path)
+
+
+def format_of(file: InputFile, options: ReadOptions) -> str | None:
+    """None for a file with nothing in it. The content is trusted over the name."""
+    with file.naming_errors():
+        head = file.read(0, _HEAD_BYTES)
+        # The signs of a format are ASCII, so the encoding need not be known.
+        text = head.replace(b"\0", b"").decode("latin-1").lstrip("\xef\xbb\xbf\xfe\xff")
+        kind = options.format or _binary_format(head)
+        if kind != "parquet" and not text.strip() and len(head) < _HEAD_BYTES:
+            if file.in_folder and file.path.suffix.lower() in (".parquet", ".parq", ".pq"):
+                raise DataError("The file is not valid Parquet. Copy or export it again.")
+            return None
+        return kind or _text_format(re.split(r"\r*\n|\r", text)[options.skip_rows :], file.name)
+
+
+def _binary_format(data: bytes) -> str | None:
     for signature, kind in _FOREIGN.items():
         if re.match(signature, data[:512]):
             raise DataError(
@@ -83,9 +160,8 @@ def binary_format(data: bytes) -> str | None:
     return _BINARY_FORMATS.get(data[:4])
 
 
-def text_format(text: str, path: Path | None) -> str:
-    name = path.name.lower().removesuffix(".gz") if path else ""
-    lines = [line.strip() for line in re.split(r"[\r\n]", text[:200_000])]
+def _text_format(lines: list[str], name: str) -> str:
+    name, lines = name.lower().removesuffix(".gz"), [line.strip() for line in lines]
     lines = [line for line in lines if line and not line.startswith(("%", "#", "//", "```"))][:50]
     first = lines[0] if lines else ""
     if re.match(r"(?i)@(relation|attribute)(\s|$)", first):
@@ -100,30 +176,3 @@ def text_format(text: str, path: Path | None) -> str:
     ):
         return "libsvm"
     return _TEXT_SUFFIXES.get(Path(name).suffix, "csv")
-
-
-def read_within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
-    content = io.BytesIO()
-    while chunk := file.read(2**24):
-        _limits.check_bytes(content.tell() + len(chunk))
-        content.write(chunk)
-    return content.getvalue()
-
-
-def _gunzip(data: bytes) -> bytes:
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            # Measure first, so that a small file that unpacks to too much takes no memory.
-            _limits.check_bytes(file.seek(_limits.MAX_BYTES + 1))
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            return read_within_limit(file)
-    except (OSError, EOFError, zlib.error):
-        raise DataError("The gzip file is damaged or cut short. Copy or pack it again.") from None
-
-
-def _near_file(path: Path | None) -> str:
-    try:
-        near = did_you_mean(path.name, os.listdir(path.parent)) if path else ""
-    except OSError:
-        near = ""
-    return near or " Check the path."

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 import polars as pl
 
-from steelyard._io.dates import DateStyle
 from steelyard._io.formulas import guard
-from steelyard._io.numbers import NumberStyle
-from steelyard._io.readings import Style
 from steelyard._io.table import LoadedTable
+from steelyard._io.types.column_format import ColumnFormat
+from steelyard._io.types.dates import spell_dates
+from steelyard._io.types.numbers import spell_numbers
 
 
 def decimal_mark(like: LoadedTable | None) -> str:
-    styles = like._origin.styles.values() if like else ()
-    comma = any(isinstance(style, NumberStyle) and style.decimal == "," for style in styles)
-    return "," if comma else "."
+    formats = like._spelling.formats.values() if like else ()
+    return "," if any(form.decimal == "," for form in formats) else "."
 
 
 def restore_type(values: pl.Series, original: pl.Series, changed: pl.Series) -> pl.Series:
@@ -39,15 +39,15 @@ def restore_type(values: pl.Series, original: pl.Series, changed: pl.Series) -> 
 def as_written(
     values: pl.Series, like: LoadedTable, source: pl.Series | None, decimal: str
 ) -> pl.Series:
-    """Cells that still hold their input value keep its spelling; the others follow its style."""
+    """RawTable that still hold their input value keep its spelling; the others follow its style."""
     name = values.name
-    style = like._origin.styles.get(name)
-    written = like._origin.written.get(name)
+    form = like._spelling.formats.get(name, ColumnFormat())
+    written = like._spelling.written.get(name)
     if written is None:
-        return spell(values, style, decimal)
+        return spell(values, form, decimal)
     original = like.frame[name]
     if source is None:
-        return _spell_like(values, original, written, style, decimal)
+        return _spell_like(values, original, written, form, decimal)
     kept = _equal(values, original.gather(source))
     if values.dtype == pl.String and not kept.all():
         kept |= values.eq_missing(like.labels(name)[0].gather(source))
@@ -56,17 +56,17 @@ def as_written(
         text = guard(text, already_guarded=True)
     if kept.all():
         return text
-    return text.zip_with(kept, _spell_like(values, original, written, style, decimal))
+    return text.zip_with(kept, _spell_like(values, original, written, form, decimal))
 
 
-def spell(values: pl.Series, style: Style, decimal: str) -> pl.Series:
+def spell(values: pl.Series, form: ColumnFormat, decimal: str) -> pl.Series:
     dtype = values.dtype
     if dtype.is_numeric():
-        if not isinstance(style, NumberStyle) or style == NumberStyle():
-            style = NumberStyle(decimal)
-        text = style.spell(values.fill_nan(None) if dtype.is_float() else values)
+        if form.decimal != "," and not (form.prefix or form.suffix):
+            form = replace(form, decimal=decimal)
+        text = spell_numbers(values.fill_nan(None) if dtype.is_float() else values, form)
     elif dtype in (pl.Date, pl.Datetime):
-        text = (style if isinstance(style, DateStyle) else DateStyle()).spell(values)
+        text = spell_dates(values, form)
     else:
         text = guard(plain_text(values))
     return text.alias(values.name)
@@ -88,7 +88,7 @@ def plain_text(values: pl.Series) -> pl.Series:
 
 
 def _spell_like(
-    values: pl.Series, original: pl.Series, written: pl.Series, style: Style, decimal: str
+    values: pl.Series, original: pl.Series, written: pl.Series, form: ColumnFormat, decimal: str
 ) -> pl.Series:
     if values.dtype == original.dtype == pl.Boolean:
         pairs = (
@@ -98,12 +98,9 @@ def _spell_like(
         )
         words = {True: "true", False: "false"} | dict(pairs.rows())
         return values.replace_strict(words, return_dtype=pl.String)
-    if original.dtype.is_float() and isinstance(style, NumberStyle):
-        # A file may mix decimal marks between columns, but a column must not.
-        for mark in ".,":
-            if style.decimal == mark and written.str.contains(mark, literal=True).any():
-                decimal = mark
-    return spell(values, style, decimal)
+    if original.dtype.is_float() and form.decimal:
+        decimal = form.decimal  # A file may mix decimal marks between columns, but a column not.
+    return spell(values, form, decimal)
 
 
 def _equal(values: pl.Series, original: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,22 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard._io.cells import listed, shown
 from steelyard._io.labels import match_label, merge_labels
 from steelyard._io.names import find_column
-from steelyard._io.readings import Style
+from steelyard._io.raw_table import listed, shown
+from steelyard._io.types.column_format import ColumnFormat
 from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 
 
 @dataclass(frozen=True)
-class Origin:
+class Spelling:
     """What writing needs to know of the file that a table came from."""
 
     path: Path | None = None
     written: dict[str, pl.Series] = field(default_factory=dict)
-    styles: dict[str, Style] = field(default_factory=dict)
-    forced: dict[str, str] = field(default_factory=dict)
+    formats: dict[str, ColumnFormat] = field(default_factory=dict)
     marked_encoding: bool = False
-    conventions: frozenset[str] = frozenset()  # The decimal marks and orders of dates found.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class LoadedTable:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     declared_target: str | None = None
-    _origin: Origin = field(default_factory=Origin, repr=False)
+    _spelling: Spelling = field(default_factory=Spelling, repr=False)
 
     def column(self, name: str) -> str:
         """The real name of the column that `name` means, whatever its case and spacing."""
@@ -80,18 +79,20 @@ class LoadedTable:
                 f"Column {shown(name)} holds {values.dtype}, which cannot be class labels. "
                 "Choose a column of text, numbers or truth values."
             )
-        written = self._origin.written.get(name)
+        written = self._spelling.written.get(name)
         if written is None:
             written = values.cast(pl.String)
         if kind == "text":
             values = values.cast(pl.String).str.strip_chars().replace("", None)
-        exact = self._origin.forced.get(name) == "text"
+        exact = kind == "text" and self._spelling.formats.get(name, ColumnFormat()).forced
         return merge_labels(values, written, exact=exact, repeats=repeats)
 
     def _take(self, rows: NDArray[Any]) -> LoadedTable:
         """These rows, each still with its cells as they were written."""
-        written = {name: cells.gather(rows) for name, cells in self._origin.written.items()}
-        return replace(self, frame=self.frame[rows], _origin=replace(self._origin, written=written))
+        written = {name: cells.gather(rows) for name, cells in self._spelling.written.items()}
+        return replace(
+            self, frame=self.frame[rows], _spelling=replace(self._spelling, written=written)
+        )
 
     def find_label(self, name: str, spelling: str) -> str:
         """The label in `labels(name)` that `spelling` means: "YES" finds "yes", "1" finds "+1"."""
@@ -103,3 +104,16 @@ class LoadedTable:
                 f"{did_you_mean(spelling, classes[:1000])} Its classes are {listed(classes, 20)}."
             )
         return label
+
+
+def stack_tables(tables: Sequence[LoadedTable]) -> LoadedTable:
+    """Rows that were read from partitions of one table, one under another and still as written."""
+    if len(tables) == 1:
+        return tables[0]
+    origin = tables[0]._spelling
+    written = {
+        name: pl.concat([table._spelling.written[name] for table in tables], rechunk=True)
+        for name in origin.written
+    }
+    frame = pl.concat([table.frame for table in tables], rechunk=True)
+    return LoadedTable(frame, _spelling=replace(origin, written=written))

@@ -15,14 +15,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard._io.cells import first_line
 from steelyard._io.formulas import guard
 from steelyard._io.output import atomic_output, check_output, output_format
+from steelyard._io.raw_table import first_line
 from steelyard._io.spelling import as_written, decimal_mark, restore_type, spell
 from steelyard._io.table import LoadedTable
+from steelyard._io.types.column_format import ColumnFormat
 from steelyard._io.write_excel import workbook_bytes
 from steelyard.exceptions import DataError
 
+Batch = tuple[pl.DataFrame, LoadedTable | None, pl.Series | None]
 _CELLS_PER_CHUNK = 1_000_000
 
 
@@ -57,9 +59,8 @@ def write_table(
     BrokenPipeError
         If the reader of standard output has gone, which is no fault to report.
     """
-    inputs = [like._origin.path or "-"] if like else []
+    inputs = [like._spelling.path or "-"] if like else []
     check_output(path, inputs=inputs, table=True)
-    kind = output_format(path)
     rows = _checked_source(frame, like, source, changed)
     if like is not None and rows is not None:
         synthetic = pl.Series(np.zeros(len(rows)) if changed is None else changed).cast(pl.Boolean)
@@ -69,41 +70,28 @@ def write_table(
             for column in frame.iter_columns()
             if column.name in known
         )
-    if kind == "parquet":
-        _write_parquet(frame, path)
-    elif kind == "xlsx":
-        with atomic_output(path) as temporary:
-            temporary.write_bytes(workbook_bytes(frame))
-    else:
-        _write_text(_delimited(frame, kind, like, rows, decimal_mark(like)), path, like)
+    write_batches(iter([(frame, like, rows)]), path)
 
 
-def write_batches(batches: Iterator[tuple[pl.DataFrame, LoadedTable]], path: str | Path) -> None:
-    """Write frames one under another, each beside the table whose rows it has, in order."""
+def write_batches(batches: Iterator[Batch], path: str | Path) -> None:
+    """Write frames one under another. Each comes with its input and its rows of that."""
     kind, first = output_format(path), next(batches)
     batches = chain([first], batches)
+    frames = (frame for frame, _, _ in batches)
     if kind == "xlsx":  # A sheet is small enough to be held whole.
-        write_table(pl.concat((frame for frame, _ in batches), how="vertical_relaxed"), path)
+        content = workbook_bytes(pl.concat(frames, how="vertical_relaxed"))
+        with atomic_output(path) as temporary:
+            temporary.write_bytes(content)
     elif kind == "parquet":
-        with (
-            atomic_output(path) as temporary,
-            tempfile.TemporaryDirectory(prefix=".partial-", dir=temporary.parent) as folder,
-        ):
-            parts = []
+        with atomic_output(path) as temporary:
             try:
-                for number, (frame, _) in enumerate(batches):
-                    frame.write_parquet(part := Path(folder, str(number)), compression="lz4")
-                    parts.append(pl.scan_parquet(part, glob=False))
-                pl.concat(parts, how="vertical_relaxed").sink_parquet(temporary)
+                _write_parquet(frames, temporary)
             except pl.exceptions.PolarsError as error:
                 raise OSError(first_line(error)) from None
     else:
         decimal = decimal_mark(first[1])
-        texts = (
-            _delimited(frame, kind, like, pl.int_range(frame.height, eager=True), decimal)
-            for frame, like in batches
-        )
-        # Every part begins with the header.
+        texts = (_delimited(frame, kind, like, rows, decimal) for frame, like, rows in batches)
+        # Every batch begins with the header.
         chunks = (chunk for n, text in enumerate(texts) for chunk in islice(text, min(n, 1), None))
         _write_text(chunks, path, first[1])
 
@@ -115,7 +103,7 @@ def _write_text(chunks: Iterator[str], path: str | Path, like: LoadedTable | Non
         opener = gzip.open if str(path).lower().endswith(".gz") else open
         with atomic_output(path) as temporary, opener(temporary, "wb") as file:
             # Without the mark, Excel would take the file to be in the input's legacy encoding.
-            if like and like._origin.marked_encoding:
+            if like and like._spelling.marked_encoding:
                 file.write(codecs.BOM_UTF8)
             for chunk in chunks:
                 file.write(chunk.encode())
@@ -151,7 +139,9 @@ def _delimited(
     separator = "\t" if kind == "tsv" else ";" if decimal == "," else ","
     text = pl.DataFrame(
         [
-            as_written(column, like, rows, decimal) if like else spell(column, None, decimal)
+            as_written(column, like, rows, decimal)
+            if like
+            else spell(column, ColumnFormat(), decimal)
             for column in frame.iter_columns()
         ]
     )
@@ -180,9 +170,15 @@ def _write_standard_output(chunks: Iterator[str]) -> None:
         ) from None
 
 
-def _write_parquet(frame: pl.DataFrame, path: str | Path) -> None:
-    with atomic_output(path) as temporary, temporary.open("wb") as file:
-        try:
-            frame.write_parquet(file)
-        except pl.exceptions.PolarsError as error:
-            raise OSError(first_line(error)) from None
+def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    first, second = next(frames), next(frames, None)
+    if second is None:
+        with path.open("wb") as file:
+            first.write_parquet(file)
+        return
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+        parts = []
+        for number, frame in enumerate(chain([first, second], frames)):
+            frame.write_parquet(part := Path(folder, str(number)), compression="lz4")
+            parts.append(pl.scan_parquet(part, glob=False))
+        pl.concat(parts, how="vertical_relaxed").sink_parquet(path)

@@ -9,11 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from steelyard._io.cells import shown
+from steelyard._io.raw_table import shown
 from steelyard._io.spelling import plain_text
 from steelyard.exceptions import DataError
 
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
+_MAX_ROWS, _MAX_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
 # Excel keeps 15 digits, and its calendar is wrong before March 1900.
 _LARGEST_INTEGER = 10**15 - 1
 _FIRST_DATE = date(1900, 3, 1)
@@ -22,9 +22,9 @@ _FIRST_DATE = date(1900, 3, 1)
 def workbook_bytes(frame: pl.DataFrame) -> bytes:
     from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
-    if frame.height > _MOST_ROWS or frame.width > _MOST_COLUMNS:
+    if frame.height > _MAX_ROWS or frame.width > _MAX_COLUMNS:
         raise DataError(
-            f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns, but the table has "
+            f"A sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns, but the table has "
             f"{frame.height:,} and {frame.width:,}. Write .csv or .parquet instead."
         )
     frame = pl.DataFrame([_storable(column) for column in frame.iter_columns()])

@@ -30,7 +30,6 @@ class Stream:
     """`ties` is the number of earlier rows that were tied at a budget's threshold."""
 
     def __init__(self, model: Model, n_jobs: int | None, ties: int = 0) -> None:
-        require_streamable(model)
         self.model, self._n_jobs, self.ties = model, n_jobs, ties
 
     def score(self, X: Any) -> tuple[Table, Floats, Indices]:

@@ -10,9 +10,9 @@ from steelyard._algorithms.editing import Agreement, agrees, witnesses_needed
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices, Mask
+from steelyard._core.choices import Choice, by_part
 from steelyard._core.labels import Labels
 from steelyard._kernels.neighbours import nearest, own_class_witnesses
-from steelyard._partitioned.choices import Choice, by_part
 from steelyard._partitioned.costs import editing_pairs, tell_cost
 from steelyard._partitioned.neighbours import NeighbourLists, PartitionSearch
 from steelyard._partitioned.protocol import PartitionedPlan

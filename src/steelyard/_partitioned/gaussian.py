@@ -19,12 +19,7 @@ from steelyard._algorithms.standard_space import commonest, with_one_hot
 from steelyard._algorithms.systematic import draw_from_cells
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Array, Floats, Indices, row_blocks, row_dtype
-from steelyard._core.labels import Labels
-from steelyard._core.points import Points
-from steelyard._core.strategy import Targets
-from steelyard._kernels.mixture import Mixture
-from steelyard._kernels.threads import serial_blas
-from steelyard._partitioned.choices import (
+from steelyard._core.choices import (
     Choice,
     RandomRanks,
     Seed,
@@ -32,6 +27,11 @@ from steelyard._partitioned.choices import (
     new_seed,
     systematic_quotas,
 )
+from steelyard._core.labels import Labels
+from steelyard._core.points import Points
+from steelyard._core.strategy import Targets
+from steelyard._kernels.mixture import Mixture
+from steelyard._kernels.threads import serial_blas
 from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Chunk, Source
 from steelyard._partitioned.space import dense_table, hashed, mixed_encoder

@@ -8,8 +8,8 @@ from steelyard._algorithms.near_miss import lowest, summed_distances
 from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.choices import Choice, by_part
 from steelyard._core.strategy import Targets
-from steelyard._partitioned.choices import Choice, by_part
 from steelyard._partitioned.costs import tell_cost
 from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Chunk, Source

@@ -18,10 +18,10 @@ from steelyard._algorithms.search import Search
 from steelyard._algorithms.smote import draw_from_seeds
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices
+from steelyard._core.choices import Choice, Seed, by_part, new_seed
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan, extend, select, with_categories
 from steelyard._core.strategy import Targets
-from steelyard._partitioned.choices import Choice, Seed, by_part, new_seed
 from steelyard._partitioned.costs import tell_cost
 from steelyard._partitioned.neighbours import NeighbourLists, PartitionSearch
 from steelyard._partitioned.protocol import PartitionedPlan

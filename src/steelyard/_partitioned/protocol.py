@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from steelyard._algorithms.task import Task
+from steelyard._core.choices import Choice
 from steelyard._core.points import Points
 from steelyard._params import check_params
-from steelyard._partitioned.choices import Choice
 from steelyard._partitioned.source import Source
 from steelyard.exceptions import InvalidParameterError
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from steelyard._algorithms.random_draws import drop_rows
 from steelyard._core.arrays import Indices
+from steelyard._core.choices import Choice, RandomRanks, by_part, new_seed
 from steelyard._core.labels import Labels
 from steelyard._core.strategy import Targets
-from steelyard._partitioned.choices import Choice, RandomRanks, by_part, new_seed
 from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Source
 

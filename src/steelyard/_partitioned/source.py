@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from steelyard._core.arrays import Array, Indices
+from steelyard._core.choices import Choice
 from steelyard._core.labels import Labels
-from steelyard._partitioned.choices import Choice
 from steelyard._runner import Result, Results, Runner, free_memory
 from steelyard.exceptions import DataError
 

@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 from steelyard._core.labels import Labels
-from steelyard._features.leakage_checks import count_repeated_rows, find_suspects, repeated_rows
+from steelyard._features.leakage_checks import find_suspects, repeated_rows
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
-from steelyard._io.part_labels import count_labels
-from steelyard._io.profile import Count, Profile, profile
-from steelyard._io.sample import bytes_per_row, strata
+from steelyard._io.profile import Profile, profile
+from steelyard._io.sample import (
+    SampleSize,
+    bytes_per_row,
+    is_small,
+    strata,
+)
 from steelyard._progress import Progress
-from steelyard._runner import Runner
 from steelyard._tables import Target
 from steelyard._validation.problem import refuse_quantity
-from steelyard._workflows.loading import InputTable, load, missing_labels
-from steelyard._workflows.options import (
-    RunOptions,
-    TableOptions,
-)
+from steelyard._workflows.loading import InputTable, open_input
+from steelyard._workflows.options import RunOptions, TableOptions
 from steelyard._workflows.running import runner_for, streams
-from steelyard._workflows.sampling import (
-    FOR_INSPECT,
-    is_small,
-    open_dataset,
-    with_all_rows,
-    with_sample,
-)
 from steelyard.exceptions import DataError
+
+FOR_INSPECT = SampleSize(200_000, 200_000)
 
 
 @dataclass(frozen=True)
@@ -46,20 +39,50 @@ class Inspection:
 def inspect(
     source: TableOptions, reading: ReadOptions, run: RunOptions, progress: Progress
 ) -> Inspection:
-    if source.example is None and streams(source.file, reading, run):
-        with runner_for(run, progress) as runner:
-            data, facts = facts_of_parts(source, reading, run.seed, runner)
-    else:
-        data = load(source, reading)
-        facts = facts_of(data)
-    return Inspection(data.title, facts)
+    """Show how a file was read, its classes, and likely ids and leaks."""
+    cut, problems = streams(source.file, reading, run), []
+    with runner_for(run, progress) as runner:
+        data = open_input(source, reading, runner, cut=cut)
+        try:
+            if data.target is not None:
+                data = data.with_classes(runner)
+                data.complete_classes()
+        except DataError as problem:
+            problems.append(str(problem))
+        data.positive()
+        dataset, sizes = data.dataset, None
+        if not is_small(dataset):
+            counts = strata(dataset, data.classes).sum(axis=0)
+            sizes = FOR_INSPECT.for_rows_of(bytes_per_row(dataset)).sizes(counts)
+        data = data.with_rows(sizes, run.seed, runner)
+        counted = profile(dataset, runner, exact=sizes is None)
+    facts = _column_facts(data, counted)
+    if sizes is not None:
+        facts["notes"].append(f"Ids and leaks were sought in {sizes.sum():,} random rows.")
+    if data.target is not None:
+        facts["target"] = data.target
+    labels, spelling = None, data.classes.warnings if data.classes else []
+    if data.classes and data.labels is not None:
+        try:
+            found, classes = Target(data.labels.drop_nulls()).labels, data.classes.sizes()
+            refuse_quantity(found)
+            if classes:
+                facts |= {
+                    "classes": classes,
+                    "ratio": min(classes.values()) / max(classes.values()),
+                }
+            found.require_several()
+            labels = found
+        except DataError as problem:
+            problems.append(str(problem))
+    if data.frame.width > (data.target is not None):
+        problems += _leak_warnings(data, labels, counted)
+    return Inspection(data.title, facts | {"warnings": [*dataset.warnings, *spelling, *problems]})
 
 
-def facts_of(data: InputTable, whole: Profile | None = None) -> dict[str, Any]:
-    """`whole` is of the table that `data` is a sample of."""
-    frame, warnings = data.frame, list(data.table.warnings)
-    counted = whole or _profile(frame)
-    facts: dict[str, Any] = {
+def _column_facts(data: InputTable, counted: Profile) -> dict[str, Any]:
+    columns = zip(data.frame.columns, counted.missing, counted.distinct, strict=True)
+    return {
         "rows": data.n_rows,
         "columns": [
             {
@@ -69,79 +92,20 @@ def facts_of(data: InputTable, whole: Profile | None = None) -> dict[str, Any]:
                 "distinct": distinct.value,
                 "distinct_exact": distinct.exact,
             }
-            for name, missing, distinct in zip(
-                frame.columns, counted.missing, counted.distinct, strict=True
-            )
+            for name, missing, distinct in columns
         ],
         "duplicates": counted.repeated_rows.value,
         "duplicates_exact": counted.repeated_rows.exact,
-        "notes": data.table.notes,
+        "notes": list(data.table.notes),
     }
-    labels, labelled = None, pl.repeat(True, frame.height, eager=True)
-    if data.target is not None:
-        facts["target"] = data.target
-        data.positive()
-        try:
-            column, spelling = data.labels()
-            warnings += spelling
-            warnings += [missing_labels(column)] if column.null_count() and not whole else []
-            classes = Target(column.drop_nulls()).labels
-            refuse_quantity(classes)
-            facts |= _class_facts(data.class_sizes or classes.sizes())
-            classes.require_several()
-            labels, labelled = classes, column.is_not_null()
-        except DataError as problem:
-            warnings.append(str(problem))
-    if frame.width > (data.target is not None):
-        warnings += _suspects(data, labelled, labels, whole)
-    return {**facts, "warnings": warnings}
 
 
-def facts_of_parts(
-    source: TableOptions, reading: ReadOptions, seed: int, runner: Runner
-) -> tuple[InputTable, dict[str, Any]]:
-    table, data = open_dataset(source, reading, runner)
-    if is_small(table):
-        data = with_all_rows(data, table, runner)
-        return data, facts_of(data)
-    labels, problems = None, []
-    try:
-        if data.target is not None:
-            labels = count_labels(table, data.target, runner)
-            labels.require_complete(table)
-    except DataError as problem:
-        problems.append(str(problem))
-    if labels is not None and data.wanted_positive is not None:
-        labels.find(data.wanted_positive)
-    sizes = FOR_INSPECT.for_rows_of(bytes_per_row(table)).sizes(strata(table, labels).sum(axis=0))
-    sample = replace(data, target=data.target if labels else None, wanted_positive=None)
-    sample = with_sample(sample, table, labels, sizes, seed, runner)
-    facts = facts_of(sample, profile(table, runner))
-    for column in facts["columns"]:  # The sample's labels have become text.
-        column["type"] = data.table.type_of(column["name"])
-    facts["notes"] = [*facts["notes"], f"Ids and leaks were sought in {sizes.sum():,} random rows."]
-    facts["warnings"] += problems
-    return data, facts | ({} if data.target is None else {"target": data.target})
-
-
-def _profile(frame: pl.DataFrame) -> Profile:
-    present = [
-        column.drop_nulls().drop_nans() if column.dtype.is_float() else column.drop_nulls()
-        for column in frame.iter_columns()
-    ]
-    return Profile(
-        [frame.height - len(values) for values in present],
-        [Count(values.n_unique(), True) for values in present],
-        Count(count_repeated_rows(read_features(frame)), True),
-    )
-
-
-def _suspects(
-    data: InputTable, labelled: pl.Series, labels: Labels | None, whole: Profile | None
-) -> list[str]:
-    features = data.features().filter(labelled)
+def _leak_warnings(data: InputTable, labels: Labels | None, whole: Profile) -> list[str]:
+    features = data.features()
+    if labels is not None and data.labels is not None:
+        features = features.filter(data.labels.is_not_null())
     found = find_suspects(read_features(features), labels, grouped=data.group is not None)
-    if whole is None:
+    if data.frame.height == data.n_rows:
         return [suspect.message for suspect in found]
     # A sample misses most repeats, and may miss a column's only other value.
     counts = zip(data.frame.columns, whole.distinct, whole.missing, strict=True)
@@ -153,7 +117,3 @@ def _suspects(
         if suspect.column is not None
         and not (suspect.kind == "constant" and features.columns[suspect.column] in varied)
     ]
-
-
-def _class_facts(sizes: dict[str, int]) -> dict[str, Any]:
-    return {"classes": sizes, "ratio": min(sizes.values()) / max(sizes.values())} if sizes else {}

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from steelyard._core.arrays import Indices
+from steelyard._io.class_counts import ClassCounts, count_classes
+from steelyard._io.dataset import Dataset
+from steelyard._io.opening import open_dataset
 from steelyard._io.options import ReadOptions
+from steelyard._io.sample import (
+    draw_sample,
+    strata,
+)
+from steelyard._io.table import LoadedTable
 from steelyard._params import did_you_mean
+from steelyard._runner import Runner
 from steelyard._workflows.options import (
     TableOptions,
 )
@@ -17,7 +27,6 @@ from steelyard._workflows.reporting import (
 )
 from steelyard.datasets import load_rare_digits, make_fraud
 from steelyard.exceptions import DataError
-from steelyard.io import LoadedTable, read_table
 
 _EXAMPLES = {
     "fraud": (make_fraud, "The fraud example is generated data: no payment or customer is real."),
@@ -30,46 +39,42 @@ _FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
-class Whole:
-    """The table that a sample stands for."""
-
-    n_rows: int
-    classes: dict[str, int]
-
-
-@dataclass(frozen=True)
 class InputTable:
+    """A dataset, the roles of its columns, and those of its rows that are in memory."""
+
     title: str
+    dataset: Dataset
     table: LoadedTable
     target: str | None
     group: str | None
     time: str | None
     dropped: list[str]
     wanted_positive: str | None
-    whole: Whole | None = None  # If `table` is a sample, drawn at one rate in each class.
+    classes: ClassCounts | None = None  # Of the whole dataset.
+    labels: pl.Series | None = None  # Of the rows in memory.
 
     @property
     def n_rows(self) -> int:
-        return self.frame.height if self.whole is None else self.whole.n_rows
+        return self.dataset.n_rows
 
     @property
     def class_sizes(self) -> dict[str, int] | None:
-        """In the whole table, if this is a sample of it."""
-        return self.whole.classes if self.whole and self.n_rows > self.frame.height else None
+        """In the whole table, if this is a sample of it, drawn at one rate in each class."""
+        return self.classes.sizes() if self.classes and self.n_rows > self.frame.height else None
 
     @property
     def sampling(self) -> list[str]:
         """How a sample was drawn, in a sentence; else nothing."""
-        if self.class_sizes is None or self.target is None:
+        if self.class_sizes is None or self.labels is None:
             return []
-        held = dict(self.frame[self.target].value_counts().rows())
+        held = dict(self.labels.value_counts().rows())
         thinned = [
             f"{held.get(label, 0):,} of the {size:,} rows of {label!r}"
             for label, size in self.class_sizes.items()
             if held.get(label, 0) < size
         ]
-        rest = ", and all the others" * (len(thinned) < len(self.class_sizes))
-        drawn = ", ".join(thinned[:_FEW_VALUES]) + ", ..." * (len(thinned) > _FEW_VALUES)
+        rest = ", and all the others" if len(thinned) < len(self.class_sizes) else ""
+        drawn = ", ".join(thinned[:_FEW_VALUES]) + (", ..." if len(thinned) > _FEW_VALUES else "")
         return [
             f"Worked on a random {drawn}{rest}. Probabilities and metrics are corrected by these "
             "rates, and refer to the whole table."
@@ -86,7 +91,7 @@ class InputTable:
     @property
     def conventions(self) -> tuple[str, ...]:
         """The decimal comma and the orders of dates that the file used, for reading newer ones."""
-        return tuple(sorted(self.table._origin.conventions - {"."}))
+        return self.dataset.schema.conventions
 
     def column(self, name: str | None) -> pl.Series | None:
         return None if name is None else self.frame[name]
@@ -100,64 +105,49 @@ class InputTable:
             raise DataError("No column is left to learn from. Drop fewer columns, or add some.")
         return pl.DataFrame(kept)
 
-    def require_target(self) -> str:
-        if self.target is not None:
-            return self.target
-        few = [s.name for s in self.frame.iter_columns() if 2 <= s.n_unique() <= _FEW_VALUES]
-        hint = f" These have few values: {', '.join(map(repr, few[-8:]))}." if few else ""
-        raise DataError(f"Name the column of class labels with --target.{hint}")
+    def with_classes(self, runner: Runner) -> InputTable:
+        if self.target is None:
+            columns = self.dataset.partitions[0].read().frame.iter_columns()
+            few = [column.name for column in columns if 2 <= column.n_unique() <= _FEW_VALUES]
+            hint = f" These have few values: {', '.join(map(repr, few[-8:]))}." if few else ""
+            raise DataError(f"Name the column of class labels with --target.{hint}")
+        return replace(self, classes=count_classes(self.dataset, self.target, runner))
 
-    def labels(self) -> tuple[pl.Series, list[str]]:
-        """The target as text, and warnings about its spelling. It may have gaps."""
-        target = self.require_target()
-        values = self.frame[target].drop_nulls()
-        fractional = (
-            self.table.type_of(target) == "number" and (values.cast(pl.Float64) % 1 != 0).any()
+    def with_rows(self, sizes: Indices | None, seed: int, runner: Runner) -> InputTable:
+        """`sizes` rows of each class, and last of those without one. By default, all."""
+        sizes = strata(self.dataset, self.classes).sum(axis=0) if sizes is None else sizes
+        table, codes = draw_sample(self.dataset, self.classes, sizes, seed, runner)
+        return replace(
+            self, table=table, labels=self.classes.names(codes) if self.classes else None
         )
-        if fractional and values.n_unique() > _FEW_VALUES:
-            raise DataError(
-                f"The target {target!r} is continuous: it has {values.n_unique():,} distinct "
-                "values, not classes. Choose a column of class labels with --target, or cut this "
-                "one into classes first."
-            )
-        return self.table.labels(target)
+
+    def complete_classes(self) -> ClassCounts:
+        assert self.classes is not None
+        self.classes.require_complete(self.dataset)
+        return self.classes
 
     def complete_labels(self) -> tuple[pl.Series, list[str]]:
-        labels, warnings = self.labels()
-        if labels.null_count():
-            raise DataError(missing_labels(labels))
-        return labels, warnings
+        """The target as text, and warnings about its spelling."""
+        assert self.labels is not None
+        return self.labels, self.complete_classes().warnings
 
     def positive(self) -> str | None:
-        if self.wanted_positive is None:
+        if self.classes is None or self.wanted_positive is None:
             return None
-        return self.table.find_label(self.require_target(), self.wanted_positive)
+        return self.classes.find(self.wanted_positive)
 
 
-def missing_labels(labels: pl.Series) -> str:
-    rows = (labels.is_null().arg_true().head(5) + 1).to_list()
-    return (
-        f"The target {labels.name!r} has missing labels in {labels.null_count():,} of "
-        f"{len(labels):,} rows (data row "
-        f"{', '.join(map(str, rows))}{', ...' * (labels.null_count() > 5)}). Label those rows or "
-        "remove them."
-    )
-
-
-def load(source: TableOptions, reading: ReadOptions) -> InputTable:
+def open_input(
+    source: TableOptions, reading: ReadOptions, runner: Runner, *, cut: bool
+) -> InputTable:
+    """As yet without a row."""
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
-    if source.file is not None:
-        title, table = (
-            "Standard input" if source.file == "-" else source.file,
-            read_table(source.file, reading),
-        )
+    if source.file is None:
+        dataset = _example(str(source.example))
     else:
-        title, table = _example(str(source.example))
-    return with_roles(title, table, source)
-
-
-def with_roles(title: str, table: LoadedTable, source: TableOptions) -> InputTable:
+        dataset = open_dataset(source.file, reading, runner, cut=cut, target=source.target)
+    table, title = dataset.described(), "Standard input" if source.file == "-" else dataset.path
     target, group, time = (
         None if name is None else table.column(name)
         for name in (source.target or table.declared_target, source.group, source.time)
@@ -167,10 +157,10 @@ def with_roles(title: str, table: LoadedTable, source: TableOptions) -> InputTab
         raise DataError(
             f"{target!r} is the target, so it cannot also be --group, --time or --drop."
         )
-    return InputTable(title, table, target, group, time, dropped, source.positive)
+    return InputTable(title, dataset, table, target, group, time, dropped, source.positive)
 
 
-def _example(name: str) -> tuple[str, LoadedTable]:
+def _example(name: str) -> Dataset:
     if name not in _EXAMPLES:
         raise DataError(
             f"There is no example {name!r}.{did_you_mean(name, _EXAMPLES)} "
@@ -179,7 +169,7 @@ def _example(name: str) -> tuple[str, LoadedTable]:
     make, note = _EXAMPLES[name]
     frame = make()  # type: ignore[operator]
     origin = "generated" if name == "fraud" else "real"
-    return f"Example {name} ({origin} data)", LoadedTable(frame, [note], [], frame.columns[-1])
+    return Dataset.of_frame(frame, f"Example {name} ({origin} data)", [note], frame.columns[-1])
 
 
 def cost_columns(goal: Any, data: InputTable) -> list[str]:

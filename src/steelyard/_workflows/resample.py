@@ -6,26 +6,39 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import polars as pl
+
+from steelyard._core.labels import Labels
 from steelyard._diagnostics.resampling import Resampling
+from steelyard._features.leakage_checks import find_suspects
+from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
-from steelyard._io.write_parts import check_parted_output
+from steelyard._io.write_partitions import check_table_output
+from steelyard._partitioned.protocol import (
+    alternative_to,
+    require_supported,
+    runs_over_partitions,
+)
+from steelyard._partitioned.source import CountedLabels
 from steelyard._progress import Progress
 from steelyard._recipes.registry import METHODS, find_method
 from steelyard._report.data import Origin as ReportOrigin
-from steelyard._workflows.loading import InputTable, load
+from steelyard._tables import Target
+from steelyard._validation.problem import against_the_rest, refuse_quantity
+from steelyard._workflows.loading import InputTable, open_input
 from steelyard._workflows.options import (
     ReportOptions,
     ResampleOptions,
     RunOptions,
     TableOptions,
 )
-from steelyard._workflows.rebalancing import Totals, rebalance
 from steelyard._workflows.reporting import (
     check_report,
     role_sentences,
 )
+from steelyard._workflows.resample_partitions import resample_partitions
 from steelyard._workflows.running import collecting_warnings, runner_for, streams, warn_all
-from steelyard._workflows.streamed_resample import require_streamable, resample_in_parts
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.io import check_output, write_table
 
@@ -33,20 +46,22 @@ from steelyard.io import check_output, write_table
 @dataclass(frozen=True)
 class Resampled:
     options: ResampleOptions
-    totals: Totals
+    before: dict[str, int]
+    after: dict[str, int]
+    synthetic: int
+    dropped: int
     warnings: list[str]
-    held: tuple[InputTable, Resampling, int] | None = None
+    held: tuple[InputTable, Resampling, int] | None  # For the report, with the seed.
 
     def to_dict(self) -> dict[str, Any]:
-        totals = self.totals
         return {
             "method": self.options.method,
             "output": self.options.output,
-            "rows": sum(totals.after.values()),
-            "synthetic": totals.synthetic,
-            "dropped": totals.dropped,
-            "classes_before": totals.before,
-            "classes": totals.after,
+            "rows": sum(self.after.values()),
+            "synthetic": self.synthetic,
+            "dropped": self.dropped,
+            "classes_before": self.before,
+            "classes": self.after,
             "warnings": self.warnings,
         }
 
@@ -71,49 +86,95 @@ def resample(
     run: RunOptions,
     progress: Progress,
 ) -> Resampled:
-    sampler, output = (
-        _sampler(options.method, options.ratio, options.neighbors, run),
-        options.output,
-    )
-    remarks: list[str] = []
-
-    def remark(messages: list[str]) -> None:
-        remarks.extend(messages)
-        warn_all(progress, messages)
-
-    if streams(source.file, reading, run) or (output.endswith("/") and source.file):
-        if options.report is not None:
-            raise InvalidParameterError(
-                "--report draws every row, so it needs a table that is small enough to load. "
-                "Leave it out, or report on one of the files."
-            )
-        require_streamable(options.method, sampler)
-        check_parted_output(output, str(source.file))
-        with runner_for(run, progress) as runner, collecting_warnings() as caught:
-            try:
-                totals = resample_in_parts(source, reading, sampler, output, runner, remark)
-            except DataError as error:
-                raise DataError(_in_command_terms(str(error))) from None
-        remark(list(map(_in_command_terms, caught)))
-        return Resampled(options, totals, remarks)
-    check_output(output, inputs=[source.file], table=True)
-    check_report(ReportOptions(options.report), source.file, output=output)
-    data = load(source, reading)
-    with collecting_warnings() as caught:
+    """Write a rebalanced copy of a table."""
+    sampler, output = _sampler(options, run), options.output
+    cut = streams(source.file, reading, run) or (output.endswith("/") and source.file is not None)
+    if cut:
+        _require_streamable(options, sampler)
+        check_table_output(output, source.file)
+    else:
+        check_output(output, inputs=[source.file], table=True)
+        check_report(ReportOptions(options.report), source.file, output=output)
+    with runner_for(run, progress) as runner, collecting_warnings() as caught:
+        data = open_input(source, reading, runner, cut=cut).with_classes(runner)
+        classes, held = data.complete_classes(), None
+        task = _classes_for_sampler(data)
+        remarks = [*data.table.warnings, *classes.warnings]
+        if hasattr(sampler, "metric"):
+            remarks += _id_warnings(data)
+        warn_all(progress, remarks)
         try:
-            result = rebalance(data, sampler)
+            if cut:
+                after, synthetic, dropped = resample_partitions(data, sampler, task, output, runner)
+            else:
+                data = data.with_rows(None, run.seed, runner)
+                done = _resample_in_memory(data, sampler, task, output)
+                plan, held = sampler.plan_, (data, done, run.seed)
+                after = np.bincount(done.labels.codes[plan.source], minlength=len(classes.classes))
+                synthetic, dropped = int(plan.synthetic.sum()), len(plan.dropped)
         except DataError as error:
             raise DataError(_in_command_terms(str(error))) from None
-    remark([*data.table.warnings, *result.warnings, *map(_in_command_terms, caught)])
-    plan = result.plan
-    write_table(result.frame, output, like=data.table, source=plan.source, changed=plan.synthetic)
-    totals = Totals(result.before, result.after, int(plan.synthetic.sum()), len(plan.dropped))
-    return Resampled(options, totals, remarks, (data, result.run, run.seed))
+    late = list(map(_in_command_terms, caught))
+    warn_all(progress, late)
+    sizes = dict(zip(classes.classes, after.tolist(), strict=True))
+    return Resampled(options, classes.sizes(), sizes, synthetic, dropped, [*remarks, *late], held)
 
 
-def _sampler(name: str, ratio: float | None, neighbors: int | None, run: RunOptions) -> Any:
+def _resample_in_memory(data: InputTable, sampler: Any, task: Labels, output: str) -> Resampling:
+    """The features are resampled, and the other columns follow their rows."""
+    labels, features = Target(data.complete_labels()[0]).labels, data.features(data.time)
+    task = Labels.encode(task.values[labels.codes])
+    resampled, _ = sampler.fit_resample(features, task.values)
+    plan = sampler.plan_
+    columns = [
+        resampled[column.name] if column.name in features else column.gather(plan.source)
+        for column in data.frame.iter_columns()
+        if column.name not in data.dropped
+    ]
+    frame = pl.DataFrame(columns)
+    write_table(frame, output, like=data.table, source=plan.source, changed=plan.synthetic)
+    return Resampling(sampler, features, resampled, labels, task)
 
-    method = find_method(name)
+
+def _classes_for_sampler(data: InputTable) -> Labels:
+    """For each class of the table, the class that the sampler sees."""
+    classes = data.complete_classes()
+    each = Labels.encode(np.array(classes.classes, dtype=object))
+    if (positive := data.positive()) is None:
+        refuse_quantity(CountedLabels.of(each.classes, classes.counts.sum(axis=0)))
+    elif each.n_classes > 2:
+        return against_the_rest(each, classes.classes.index(positive))[0]
+    return each
+
+
+def _id_warnings(data: InputTable) -> list[str]:
+    largest = max(data.dataset.partitions, key=lambda part: part.n_rows)
+    features = read_features(largest.read(data.features(data.time).columns).frame)
+    return [s.message for s in find_suspects(features, None, grouped=True) if s.kind == "id"]
+
+
+def _require_streamable(options: ResampleOptions, sampler: Any) -> None:
+    if options.report is not None:
+        raise InvalidParameterError(
+            "--report draws every row, so it needs a table that is small enough to load. "
+            "Leave it out, or report on one of the files."
+        )
+    if runs_over_partitions(sampler):
+        require_supported(sampler)
+        return
+    samplers = {m.name: m.build() for m in METHODS.values() if m.resamples}
+    working = {name: type(s).__name__ for name, s in samplers.items() if runs_over_partitions(s)}
+    like = next(name for name, kind in working.items() if kind == alternative_to(sampler))
+    raise InvalidParameterError(
+        f"{find_method(options.method).name} needs the whole table in memory, but this one is read in "
+        f"parts. Use --method {like}, or shrink the table first with --method rus --ratio 0.01. "
+        f"These work in parts: {', '.join(working)}. "
+        "To load one file whole, give - as FILE and pipe it in."
+    )
+
+
+def _sampler(options: ResampleOptions, run: RunOptions) -> Any:
+    method, ratio, neighbors = find_method(options.method), options.ratio, options.neighbors
     if not method.resamples:
         samplers = ", ".join(m.name for m in METHODS.values() if m.resamples)
         raise InvalidParameterError(

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from steelyard._io.listing import should_stream
+from steelyard._io.listing import is_large
 from steelyard._io.options import ReadOptions
 from steelyard._progress import Progress
 from steelyard._runner import Runner
@@ -13,14 +13,17 @@ from steelyard.exceptions import InvalidParameterError
 
 
 def streams(file: str | None, reading: ReadOptions, run: RunOptions) -> bool:
-    if not run.on_cluster:
-        return should_stream(file, reading)
-    if file is None or file == "-":
+    """Whether to cut the table into partitions: it is large, or a cluster was asked for."""
+    require_shared(file, run)
+    return run.on_cluster or (file is not None and is_large(file, reading))
+
+
+def require_shared(file: str | None, run: RunOptions) -> None:
+    if run.on_cluster and file in (None, "-"):
         flag = "--workers" if run.workers else "--scheduler"
         raise InvalidParameterError(
             f"With {flag}, workers need a file, a folder or a glob to read."
         )
-    return True
 
 
 @contextmanager

@@ -1,35 +1,32 @@
-"""Reads a table in parts for a command that needs rows in memory: all, or a sample of them."""
+"""Loads the rows that `compare` and `fit` work on: all, or a sample of them."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from steelyard._core.arrays import Indices
-from steelyard._io import listing as _listing
-from steelyard._io.cells import Cells
-from steelyard._io.open_parts import open_parts
+from steelyard._core.choices import systematic_quotas
+from steelyard._io.class_counts import ClassCounts
 from steelyard._io.options import ReadOptions
-from steelyard._io.part_labels import TableLabels, count_labels
-from steelyard._io.parts import PartedTable
-from steelyard._io.sample import Allowance, bytes_per_row, draw_sample, require_room
-from steelyard._partitioned.choices import systematic_quotas
+from steelyard._io.sample import (
+    SampleSize,
+    bytes_per_row,
+    is_small,
+    require_room,
+)
 from steelyard._progress import Progress
-from steelyard._runner import Runner
-from steelyard._workflows.loading import InputTable, Whole, load, with_roles
+from steelyard._workflows.loading import InputTable, open_input
 from steelyard._workflows.options import (
     RunOptions,
     TableOptions,
 )
 from steelyard._workflows.running import runner_for, streams
 from steelyard.exceptions import InvalidParameterError
-from steelyard.io import LoadedTable
 
-FOR_INSPECT = Allowance(200_000, 200_000)
-FOR_COMPARE = Allowance(100_000, 500_000)
-FOR_FIT = Allowance(500_000, 2_000_000)
+FOR_COMPARE = SampleSize(100_000, 500_000)
+FOR_FIT = SampleSize(500_000, 2_000_000)
 
 
 def load_labelled(
@@ -37,98 +34,34 @@ def load_labelled(
     reading: ReadOptions,
     run: RunOptions,
     progress: Progress,
-    allowance: Allowance,
+    allowance: SampleSize,
     sample: int | None,
     *,
     against_the_rest: bool = False,
 ) -> InputTable:
     """`sample` is the user's own number of rows. `against_the_rest` gives the others one rate."""
-    if source.example is not None or not (streams(source.file, reading, run) or sample):
-        if sample:
-            raise InvalidParameterError("--sample needs a FILE. An example is small already.")
-        return load(source, reading)
+    if sample and source.example is not None:
+        raise InvalidParameterError("--sample needs a FILE. An example is small already.")
+    cut = streams(source.file, reading, run) or bool(sample)
     with runner_for(run, progress) as runner:
-        table, data = open_dataset(source, reading, runner)
-        if sample is None and is_small(table):
-            return with_all_rows(data, table, runner)
-        labels = count_classes(table, data, runner)
-        labels.require_complete(table)
-        row_bytes = bytes_per_row(table)
-        allowance = allowance.for_rows_of(row_bytes) if not sample else Allowance(sample, sample)
-        positive = _positive(data, labels)
-        sizes, remarks = _sizes(labels, positive, allowance, against_the_rest)
+        data = open_input(source, reading, runner, cut=cut).with_classes(runner)
+        classes = data.complete_classes()
+        if sample is None and is_small(data.dataset):
+            return data.with_rows(None, run.seed, runner)
+        row_bytes, counts = bytes_per_row(data.dataset), classes.counts.sum(axis=0)
+        allowance = SampleSize(sample, sample) if sample else allowance.for_rows_of(row_bytes)
+        positive = data.positive()
+        if positive is None and len(counts) == 2 and np.ptp(counts):  # A sample may not show it.
+            positive = classes.classes[counts.argmin()]
+        sizes, remarks = _sizes(classes, positive, allowance, against_the_rest)
         require_room(int(sizes.sum()), row_bytes)
-        data = with_sample(data, table, labels, np.append(sizes, 0), run.seed, runner)
-    told = replace(data.table, warnings=[*data.table.warnings, *remarks])
-    return replace(data, table=told, wanted_positive=positive)
-
-
-def open_dataset(
-    source: TableOptions, reading: ReadOptions, runner: Runner
-) -> tuple[PartedTable, InputTable]:
-    """The parts, and the roles of their columns, as yet without a row."""
-    table = open_parts(str(source.file), reading, runner, target=source.target)
-    return table, with_roles(str(source.file), table.empty(), source)
-
-
-def count_classes(table: PartedTable, data: InputTable, runner: Runner) -> TableLabels:
-    if data.target is None:  # The refusal suggests columns, for which it needs some rows.
-        data = replace(data, table=table.parts[0].read())
-    return count_labels(table, data.require_target(), runner)
-
-
-def is_small(table: PartedTable) -> bool:
-    """Whether the same rows in one file would be read whole."""
-    n_cells = table.n_rows * len(table.columns)
-    return (
-        n_cells <= _listing.LARGE_CELLS
-        and table.n_rows * bytes_per_row(table) <= 2 * _listing.LARGE_BYTES
-    )
-
-
-def with_all_rows(data: InputTable, table: PartedTable, runner: Runner) -> InputTable:
-    rows = draw_sample(table, None, np.array([table.n_rows]), 0, runner)
-    return replace(data, table=replace(rows, notes=table.notes, warnings=table.warnings))
-
-
-def with_sample(
-    data: InputTable,
-    table: PartedTable,
-    labels: TableLabels | None,
-    sizes: Indices,
-    seed: int,
-    runner: Runner,
-) -> InputTable:
-    """`sizes` rows of each class, and last of the rows that have none."""
-    rows = draw_sample(table, labels, sizes, seed, runner)
-    notes, warnings = list(table.notes), list(table.warnings)
-    if labels is not None:
-        rows = _in_common_spelling(rows, labels)
-        warnings += labels.warnings
-    whole = Whole(table.n_rows, labels.sizes() if labels else {})
-    return replace(data, table=replace(rows, notes=notes, warnings=warnings), whole=whole)
-
-
-def _in_common_spelling(rows: LoadedTable, labels: TableLabels) -> LoadedTable:
-    """A sample's commonest spelling of a class may not be the table's."""
-    name, written = labels.codes.column, dict(rows._origin.written)
-    cells = written.pop(name, rows.frame[name])
-    codes = labels.codes.of_cells(Cells(cells.to_frame()))
-    column = pl.Series(name, [*labels.classes, None], pl.String).gather(codes)
-    origin = replace(rows._origin, written=written, forced=rows._origin.forced | {name: "text"})
-    return replace(rows, frame=rows.frame.with_columns(column), _origin=origin)
-
-
-def _positive(data: InputTable, labels: TableLabels) -> str | None:
-    """Settled on the whole table. Where that leaves it open, the command asks as usual."""
-    if data.wanted_positive is not None:
-        return labels.find(data.wanted_positive)
-    counts = labels.counts.sum(axis=0)
-    return labels.classes[counts.argmin()] if len(counts) == 2 and np.ptp(counts) else None
+        data = data.with_rows(np.append(sizes, 0), run.seed, runner)
+    table = replace(data.table, warnings=[*data.table.warnings, *remarks])
+    return replace(data, table=table, wanted_positive=positive)
 
 
 def _sizes(
-    labels: TableLabels, positive: str | None, allowance: Allowance, against_the_rest: bool
+    labels: ClassCounts, positive: str | None, allowance: SampleSize, against_the_rest: bool
 ) -> tuple[Indices, list[str]]:
     counts = labels.counts.sum(axis=0)
     rare = int(counts.argmin())

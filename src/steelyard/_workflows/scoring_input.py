@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
@@ -13,14 +13,12 @@ import polars as pl
 from steelyard._decisions.rules import TieSplittingRule
 from steelyard._features.encoding import OneHotEncoder
 from steelyard._features.schema import Field, missing_columns
-from steelyard._io.batches import read_batches
-from steelyard._io.cells import Cells
+from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.labels import label_key
 from steelyard._io.names import find_column
-from steelyard._io.open_parts import open_parts
+from steelyard._io.opening import Expected, open_dataset
 from steelyard._io.options import ReadOptions
-from steelyard._io.parts import Part, PartedTable
-from steelyard._io.pieces import naming
+from steelyard._io.table import LoadedTable
 from steelyard._models.model import Model
 from steelyard._models.streaming import Stream, require_streamable
 from steelyard._runner import Runner
@@ -31,20 +29,19 @@ from steelyard._workflows.options import (
 )
 from steelyard._workflows.running import collecting_warnings
 from steelyard.exceptions import DataError
-from steelyard.io import LoadedTable
 
 _TYPES = {"number": "numeric", "boolean": "boolean", "date": "dated", "text": "text"}
 
 
 @dataclass(frozen=True)
-class Features:
+class ModelColumns:
     """What the model needs, with any columns of costs, and where a file has each."""
 
     fields: dict[str, Field]
     found: dict[str, str]
 
     @classmethod
-    def among(cls, columns: list[str], model: Model) -> Features:
+    def among(cls, columns: list[str], model: Model) -> ModelColumns:
         fields = _fields(model)
         return cls(fields, _matched(list(fields), columns, model))
 
@@ -65,57 +62,43 @@ class Features:
         return pl.DataFrame(list(own))
 
 
-def read_for(
-    model: Model, file: str, reading: ReadOptions, *, typed: Sequence[str | None] | None
-) -> Iterator[tuple[LoadedTable, pl.DataFrame]]:
-    """In one pass, so only a small file can have all its columns typed."""
-    features: list[Features] = []
-
-    def declare(cells: Cells, whole: bool) -> dict[str, str]:
-        features[:] = features or [Features.among(cells.frame.columns, model)]
-        return features[0].types(cells.frame.columns, typed if whole else typed or ())
-
-    options, usual = _options(model, reading), model.origin.conventions
-    for table in read_batches(file, options, declare, names=list(_fields(model)), usual=usual):
-        yield table, features[0].of(table)
-
-
 def open_for(
     model: Model,
     file: str,
     reading: ReadOptions,
     runner: Runner,
     *,
+    cut: bool,
     typed: Sequence[str | None] | None,
-) -> tuple[PartedTable, Features]:
-    require_streamable(model)
-    table = open_parts(
-        file,
-        _options(model, reading),
-        runner,
-        declare=lambda columns: Features.among(columns, model).types(columns, typed),
-        usual=model.origin.conventions,
+) -> tuple[Dataset, ModelColumns]:
+    expected = Expected(
+        names=list(_fields(model)),
+        types=lambda columns: ModelColumns.among(columns, model).types(columns, typed),
+        conventions=model.origin.conventions,
     )
-    return table, Features.among(table.columns, model)
+    options = replace(reading, missing=(*reading.missing, *model.origin.missing))
+    table = open_dataset(file, options, runner, cut=cut, expected=expected)
+    if len(table.partitions) > 1:
+        require_streamable(model)
+    return table, ModelColumns.among(table.columns, model)
 
 
-def ties_before(model: Model, table: PartedTable, features: Features, runner: Runner) -> list[int]:
+def ties_before(model: Model, table: Dataset, features: ModelColumns, runner: Runner) -> list[int]:
     """A budget flags every nth tied row, so each part must know how many came before it."""
     if not isinstance(model.rule, TieSplittingRule):
-        return [0] * len(table.parts)
+        return [0] * len(table.partitions)
     shared = model, features, runner.n_jobs
-    return [0, *accumulate(runner.map(_ties, table.parts[:-1], *shared, label="Counting ties"))]
+    return [
+        0,
+        *accumulate(runner.map(_ties, table.partitions[:-1], *shared, label="Counting ties")),
+    ]
 
 
-def _ties(part: Part, model: Model, features: Features, n_jobs: int) -> int:
+def _ties(part: Partition, model: Model, features: ModelColumns, n_jobs: int) -> int:
     stream, table = Stream(model, n_jobs), part.read(features.columns)
-    with naming(part.file):
+    with part.file.naming_errors():
         stream.score(features.of(table))
     return stream.ties
-
-
-def _options(model: Model, reading: ReadOptions) -> ReadOptions:
-    return replace(reading, missing=(*reading.missing, *model.origin.missing))
 
 
 def _fields(model: Model) -> dict[str, Field]:
@@ -152,7 +135,7 @@ def _matched(wanted: list[str], columns: list[str], model: Model) -> dict[str, s
 
 def _column(table: LoadedTable, name: str, field: Field) -> pl.Series:
     """Categories in the model's spelling. NA is one if it was in training, and else is missing."""
-    values, written = table.frame[name], table._origin.written.get(name)
+    values, written = table.frame[name], table._spelling.written.get(name)
     if not isinstance(field.feature, OneHotEncoder) or written is None or values.dtype != pl.String:
         return values
     levels = [v for v in (*field.feature.levels, *field.feature.implied) if v is not None]

@@ -1,0 +1,178 @@
+"""A table as an ordered list of partitions with one schema, each of which reads itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from steelyard._io.formats.parquet import ParquetSlice, widened
+from steelyard._io.formats.slices import FileSlice
+from steelyard._io.formulas import unguard
+from steelyard._io.names import find_column
+from steelyard._io.options import ReadOptions
+from steelyard._io.raw_table import Indices, RawTable, ReadLog, shown
+from steelyard._io.source import InputFile
+from steelyard._io.table import LoadedTable, Spelling, stack_tables
+from steelyard._io.types.column_format import ColumnFormat
+from steelyard._io.types.parsing import parse_column
+from steelyard.exceptions import DataError
+
+Slice = ParquetSlice | FileSlice
+
+
+@dataclass(frozen=True)
+class DatasetSchema:
+    """How every partition of one table is typed."""
+
+    stored: dict[str, pl.DataType]  # Each column in order, with its type in the files.
+    formats: dict[str, ColumnFormat] = field(default_factory=dict)  # Of those read from text.
+    options: ReadOptions = field(default_factory=ReadOptions)
+    delimiter: str | None = None
+    marked_encoding: bool = False
+
+    def parse(self, raw: RawTable) -> LoadedTable:
+        columns, written = [], {}
+        for column in raw.frame.iter_columns():
+            if (form := self.formats.get(column.name)) is None:
+                columns.append(_without_missing(column, self.options.missing))
+                continue
+            columns.append(parse_column(as_text(column, self.delimiter), form, raw.place))
+            if column.dtype == pl.String:
+                written[column.name] = column
+        spelling = Spelling(None, written, self.formats, self.marked_encoding)
+        return LoadedTable(pl.DataFrame(columns), _spelling=spelling)
+
+    @property
+    def conventions(self) -> tuple[str, ...]:
+        """The decimal comma and the orders of dates, found or given, for reading newer files."""
+        found = {form.decimal or form.date_order for form in self.formats.values()}
+        found |= {self.options.decimal or "", self.options.date_order or ""}
+        return tuple(sorted(found - {"", ".", "serial"}))
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A run of rows. Only a lone partition holds them, so others are cheap to send to workers."""
+
+    number: int
+    start: int  # The number of its first row in the whole table, from 0.
+    n_rows: int  # Never 0.
+    source: Slice
+    schema: DatasetSchema
+    held: tuple[RawTable, LoadedTable] | None = None
+
+    @property
+    def file(self) -> InputFile:
+        return self.source.file
+
+    def read(self, columns: Sequence[str] | None = None) -> LoadedTable:
+        """These `columns` (default: all), with the same types in every partition."""
+        if self.held is None:
+            return self.parse(self.raw(columns))
+        table = self.held[1]
+        names = self.schema.stored if columns is None else columns
+        return replace(table, frame=pl.DataFrame([table.frame[name] for name in names]))
+
+    def raw(self, columns: Sequence[str] | None = None) -> RawTable:
+        """The same before typing. Text is split by every call, so ask once for all you need."""
+        names = list(self.schema.stored if columns is None else columns)
+        if self.held is not None:
+            return self.held[0].select(names)
+        stored, keys = {name: self.schema.stored[name] for name in names}, dict(self.file.keys)
+        with self.file.naming_errors():
+            raw = self.source.read(ReadLog(), [name for name in names if name not in keys])
+            raw = conformed(raw, stored, keys)
+            if raw.frame.height != self.n_rows:
+                raise DataError("The file changed while it was being read. Run this again.")
+        return raw
+
+    def parse(self, raw: RawTable, rows: Indices | None = None) -> LoadedTable:
+        with self.file.naming_errors():
+            return self.schema.parse(raw if rows is None else raw.take(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The result of `open_dataset`. It stays in the calling process; workers get `partitions`."""
+
+    path: str
+    format: str
+    files: list[InputFile]
+    partitions: list[Partition]
+    notes: list[str]
+    warnings: list[str]
+    declared_target: str | None = None
+    # For a column named when opening, each partition's distinct cells and their counts.
+    cell_counts: dict[str, list[pl.DataFrame]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_frame(cls, frame: pl.DataFrame, name: str, notes: list[str], target: str) -> Dataset:
+        """A typed table that is in memory already."""
+        source = ParquetSlice(InputFile.named(name), 0, frame.height)
+        schema, raw = DatasetSchema(dict(frame.schema)), RawTable(frame, unit="row")
+        partition = Partition(0, 0, frame.height, source, schema, (raw, LoadedTable(frame)))
+        return cls(name, "parquet", [], [partition], notes, [], target)
+
+    @property
+    def schema(self) -> DatasetSchema:
+        return self.partitions[0].schema
+
+    @property
+    def n_rows(self) -> int:
+        return self.partitions[-1].start + self.partitions[-1].n_rows
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.schema.stored)
+
+    def column(self, name: str) -> str:
+        """The real name of the column that `name` means, whatever its case and spacing."""
+        return find_column(name, self.columns)
+
+    def described(self, tables: Sequence[LoadedTable] = ()) -> LoadedTable:
+        """Rows of the partitions, or none, as one table with the account of how it was read."""
+        empty = RawTable(pl.DataFrame(schema=self.schema.stored))
+        table = stack_tables(tables) if tables else self.schema.parse(empty)
+        path = None if self.path == "-" else InputFile.named(self.path).path
+        spelling = replace(table._spelling, path=path)
+        return LoadedTable(table.frame, self.notes, self.warnings, self.declared_target, spelling)
+
+
+def conformed(
+    raw: RawTable, stored: dict[str, pl.DataType], keys: dict[str, str | None]
+) -> RawTable:
+    """Just the columns `stored`, in its order and types; some may come from the folders' names."""
+    own = {column.name: column for column in raw.frame.iter_columns()}
+    height = raw.frame.height if raw.lines is None else len(raw.lines)
+    columns = [
+        widened(own[name], dtype)
+        if name in own
+        else pl.repeat(keys.get(name), height, dtype=pl.String, eager=True).alias(name)
+        for name, dtype in stored.items()
+    ]
+    return replace(raw, frame=pl.DataFrame(columns))
+
+
+def as_text(column: pl.Series, delimiter: str | None) -> pl.Series:
+    try:
+        text = column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise DataError(
+            f"Column {shown(column.name)} holds {column.dtype}, which --type cannot convert. "
+            "Leave it out of --type."
+        ) from None
+    return unguard(text).alias(column.name) if delimiter else text
+
+
+def _without_missing(values: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Apply `--missing` to a column that came typed, where NaN is missing too."""
+    if values.dtype.is_float() and math.isnan(values.sum()):  # The sum is far quicker.
+        values = values.fill_nan(None)
+    if missing and (values.dtype.is_numeric() or values.dtype == pl.String):
+        marks = pl.Series(missing).cast(values.dtype, strict=False).drop_nulls()
+        absent = pl.lit(values).is_in(marks.implode())
+        return pl.select(pl.when(~absent).then(values).alias(values.name)).to_series()
+    return values

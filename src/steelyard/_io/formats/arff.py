@@ -1,0 +1,145 @@
+"""Read Weka's ARFF, and KEEL's dialect of it, which adds ranges and names the target."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from steelyard._io import limits
+from steelyard._io.formats.grid import grid_of
+from steelyard._io.formats.records import Record
+from steelyard._io.names import find_column, unique_names
+from steelyard._io.raw_table import RawTable, ReadLog, counted, shown
+from steelyard.exceptions import DataError
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)")
+_CELL = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
+_SPARSE_INDEX = re.compile(r"\s*([0-9]{1,9})\s")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_MISSING = ("?", "<null>")
+
+
+@dataclass
+class _Attribute:
+    name: str
+    kind: str
+    categories: list[str] = field(default_factory=list)
+
+
+def read_arff(text: str, first_line: int, kind: str, log: ReadLog) -> RawTable:
+    stripped = enumerate((line.strip() for line in text.split("\n")), first_line)
+    lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
+    attributes, outputs = _read_header(lines)
+    grid = grid_of(_records(lines, attributes))
+    if grid.cells.is_empty():
+        raise DataError("There are no rows after @data. Export the file again.")
+    names = unique_names([attribute.name for attribute in attributes], log)
+    grid.cells.columns = names
+    frame = grid.cells.select(pl.all().replace("", None))
+    declared = {name: a.kind for name, a in zip(names, attributes, strict=True) if a.kind}
+    target = find_column(outputs[0], names) if len(outputs) == 1 else None
+    log.notes.insert(0, f"Read as {'KEEL' if outputs else kind.upper()}, with its declared types.")
+    return RawTable(
+        frame, grid.lines, declared_types=declared, declared_target=target, decimal_points=True
+    )
+
+
+def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], list[str]]:
+    attributes: list[_Attribute] = []
+    outputs: list[str] = []
+    for number, line in lines:
+        keyword, *rest = line.split(None, 1)
+        keyword = keyword.lower()
+        if keyword == "@data" and attributes and (not rest or rest[0].startswith("%")):
+            return attributes, outputs
+        if match := _ATTRIBUTE.fullmatch(line):
+            attributes.append(_attribute(_unquoted(match[1]), match[2], number))
+            limits.check_shape(0, len(attributes))
+        elif keyword in ("@output", "@outputs") and rest:
+            outputs = _split(rest[0], number)
+        elif keyword not in ("@relation", "@input", "@inputs"):
+            raise DataError(
+                f"Line {number} holds {shown(line)}, where '@attribute NAME TYPE' or, after "
+                "those, '@data' was expected. Correct it, or give --format."
+            )
+    raise DataError("The file has no @data line. Add it above the rows, or give --format.")
+
+
+def _attribute(name: str, declaration: str, line: int) -> _Attribute:
+    if declaration.startswith("{") and "}" in declaration:
+        return _Attribute(name, "text", _split(declaration[1 : declaration.rindex("}")], line))
+    word = re.split(r"[\s\[%]", declaration)[0].lower()
+    # Weka treats its three numeric types alike, and files do put fractions under "integer".
+    kinds = dict.fromkeys(("numeric", "real", "integer"), "numeric") | {
+        "string": "text",
+        "date": "",
+    }
+    if word not in kinds:
+        raise DataError(
+            f"The attribute {shown(name)} on line {line} has the type {shown(declaration)}. "
+            "Declare it as numeric, string, date or a list of values in braces."
+        )
+    return _Attribute(name, kinds[word])
+
+
+def _records(lines: Iterator[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Record]:
+    # An entry left out of a sparse row is zero, which for a category means the first one.
+    zeros = [
+        a.categories[0] if a.categories else "0" if a.kind == "numeric" else "" for a in attributes
+    ]
+    for count, (number, line) in enumerate(lines, 1):
+        if line.startswith("{") and line.endswith("}"):
+            limits.check_shape(count, len(attributes), sparse=True)
+            cells = _sparse(line[1:-1], zeros, number)
+        else:
+            cells = _split(line, number)
+        if len(cells) == len(attributes) + 1 and line.endswith(","):
+            cells.pop()
+        if len(cells) != len(attributes):
+            raise DataError(
+                f"Line {number} has {counted(len(cells), 'value')}, but the header declares "
+                f"{counted(len(attributes), 'attribute')}. Complete the row, quote values that "
+                "hold commas, and remove any row weight."
+            )
+        yield number, cells
+
+
+def _sparse(entries: str, zeros: list[str], line: int) -> list[str]:
+    cells, position, entries = list(zeros), 0, entries.rstrip()
+    while position < len(entries):
+        index = _SPARSE_INDEX.match(entries, position)
+        value = _CELL.match(entries, index.end()) if index else None
+        if not index or not value or int(index[1]) >= len(cells) or re.match(r"[^'\"]*}", value[1]):
+            raise DataError(
+                f"Line {line} holds {shown(entries[position:])}, where an index from 0 to "
+                f"{len(cells) - 1} and a value were expected. Correct it."
+            )
+        cells[int(index[1])], position = _value(value[1]), value.end()
+    return cells
+
+
+def _split(text: str, line: int) -> list[str]:
+    if not re.search("['\"%]", text):
+        return [_value(cell) for cell in text.split("," if "," in text else "\t")]
+    cells, position = [], 0
+    while match := _CELL.match(text, position):
+        cells.append(_value(match[1]))
+        if match[2] != ",":
+            return cells
+        position = match.end()
+    raise DataError(f"A quote on line {line} is not closed at the end of its value. Close it.")
+
+
+def _value(cell: str) -> str:
+    cell = cell.strip()
+    return "" if cell in _MISSING else _unquoted(cell)
+
+
+def _unquoted(cell: str) -> str:
+    if not cell.startswith(("'", '"')):
+        return cell
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), cell[1:-1])

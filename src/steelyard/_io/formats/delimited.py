@@ -1,0 +1,106 @@
+"""Read CSV, TSV and their relatives."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from steelyard._io.formats.dialect import ONE_COLUMN, find_dialect
+from steelyard._io.formats.grid import Grid, cut
+from steelyard._io.formats.layout import TableRegion, find_table, later_cells
+from steelyard._io.formats.records import BadQuoteError, Dialect
+from steelyard._io.formulas import unguard
+from steelyard._io.options import DELIMITER_NAMES, ReadOptions
+from steelyard._io.raw_table import RawTable, ReadLog, shown
+
+
+@dataclass(frozen=True)
+class DelimitedLayout:
+    """What the start of a file has settled for the rest of it."""
+
+    dialect: Dialect
+    region: TableRegion
+
+
+def continue_delimited(
+    text: str,
+    first_line: int,
+    layout: DelimitedLayout,
+    options: ReadOptions,
+    log: ReadLog,
+    *,
+    at_end: bool,
+) -> RawTable:
+    grid = _cut_forgivingly(text, layout.dialect, first_line, options, log)
+    cells = later_cells(grid, layout.region, options, log, at_end=at_end)
+    cells.delimiter, cells.frame = layout.dialect.delimiter, _without_padding(cells.frame)
+    _warn_of_swallowed_rows(grid, layout.dialect, log)
+    return cells
+
+
+def start_delimited(
+    text: str, first_line: int, options: ReadOptions, log: ReadLog, *, at_end: bool = True
+) -> tuple[RawTable, DelimitedLayout]:
+    declared = re.match(r'(?i)"?sep=([^\r\n"])"?[,;\t]*\r?\n', text)
+    if declared:
+        text, first_line = text[declared.end() :], first_line + 1
+    dialect = find_dialect(text, options, declared[1] if declared else None)
+    if dialect.delimiter != ONE_COLUMN:
+        name = DELIMITER_NAMES.get(dialect.delimiter, repr(dialect.delimiter))
+        log.notes.insert(0, f"Read as {name}-separated text.")
+    if dialect.quote == "'":
+        log.notes.append("Cells are quoted with apostrophes.")
+
+    grid = _cut_forgivingly(text, dialect, first_line, options, log)
+    cells, region, _ = find_table(grid, options, log, at_end=at_end)
+    cells.delimiter = dialect.delimiter
+    cells.frame = _without_padding(cells.frame)
+    bare_names = unguard(pl.Series(cells.frame.columns))
+    if bare_names.is_unique().all():
+        cells.frame.columns = bare_names.to_list()
+    if cells.frame.width == 1:
+        log.warnings.append("The table has only one column. If it has more, give --delimiter.")
+    else:
+        _warn_of_swallowed_rows(grid, dialect, log)
+    return cells, DelimitedLayout(dialect, replace(region, names=cells.frame.columns))
+
+
+def _cut_forgivingly(
+    text: str, dialect: Dialect, first_line: int, options: ReadOptions, log: ReadLog
+) -> Grid:
+    try:
+        return cut(text, dialect, first_line)
+    except BadQuoteError:
+        # Tab-separated exports often do not quote at all, so a cell may begin with a quote.
+        if options.quote or dialect.delimiter in ",;":
+            raise
+        grid = cut(text, Dialect(dialect.delimiter, ""), first_line)
+        if len(np.unique(grid.widths[grid.widths > 1])) != 1:
+            raise
+    log.warnings.append("The quotes do not pair up, so they were read as text (--quote none).")
+    return grid
+
+
+def _without_padding(frame: pl.DataFrame) -> pl.DataFrame:
+    """A space after every delimiter belongs to the dialect, not to the values."""
+    later = frame.get_columns()[1:]
+    if later and all(column.head(50).str.starts_with(" ").all() for column in later):
+        return frame.with_columns(column.str.strip_prefix(" ") for column in later)
+    return frame
+
+
+def _warn_of_swallowed_rows(grid: Grid, dialect: Dialect, log: ReadLog) -> None:
+    """Two stray quotes make one valid cell out of all the rows between them."""
+    ends = np.append(grid.lines[1:], grid.lines[-1] + 2)
+    for row in np.flatnonzero(ends - grid.lines > 1)[:1000]:
+        for cell in filter(None, grid.cells.row(int(row))):
+            breaks = cell.count("\n")
+            if breaks and cell.count(dialect.delimiter) == breaks * (grid.widths[row] - 1):
+                log.warnings.append(
+                    f"The quoted cell {shown(cell)} on {grid.place(row)} spans lines that look "
+                    "like rows. If they are, remove the stray quotes or give --quote none."
+                )
+                return

@@ -1,0 +1,105 @@
+"""Cut delimited text into a grid of cells, keeping each record's line and width."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+import numpy as np
+import polars as pl
+
+from steelyard._io import limits
+from steelyard._io.formats.records import Dialect, Record, split_records
+from steelyard._io.raw_table import Indices
+
+_NEWLINE, _RETURN = ord("\n"), ord("\r")
+
+
+@dataclass
+class Grid:
+    """Every record of a file as text, blank ones included. Short records are padded with nulls."""
+
+    cells: pl.DataFrame
+    lines: Indices
+    widths: Indices
+    unit: str = "line"
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+
+def cut(text: str, dialect: Dialect, first_line: int) -> Grid:
+    grid = _cut_regular(text, dialect, first_line)
+    if grid is None and dialect.quote and f"\\{dialect.quote}" in text:
+        # Databases escape a quote with a backslash instead of doubling it.
+        doubled = text.replace(f"\\{dialect.quote}", dialect.quote * 2)
+        grid = _cut_regular(doubled, dialect, first_line)
+    return grid or grid_of(split_records(text, dialect, first_line))
+
+
+def grid_of(records: Iterable[Record], unit: str = "line") -> Grid:
+    records = iter(records)
+    parts, lines, widths = [], [], []
+    while batch := list(islice(records, 20_000)):
+        lines += [line for line, _ in batch]
+        widths += [len(cells) for _, cells in batch]
+        _check_widths(np.array(widths[-len(batch) :]), len(lines))
+        columns = zip_longest(*(cells for _, cells in batch))
+        parts.append(
+            pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in enumerate(columns)])
+        )
+    _check_widths(np.array(widths or [0]), len(lines))
+    cells = pl.concat(parts, how="diagonal", rechunk=True) if parts else pl.DataFrame()
+    return Grid(cells, np.array(lines, np.int64), np.array(widths, np.int64), unit)
+
+
+def _check_widths(widths: Indices, rows: int) -> None:
+    # One very long record pads all the others, which is as costly as a sparse table.
+    widest = int(widths.max())
+    limits.check_shape(rows, widest, sparse=widest > 2 * widths.mean())
+
+
+def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
+    """The fast path, for text that follows RFC 4180.
+
+    polars pads short records without a word and has its own view of stray quotes, so the
+    records are measured here, and polars gets only text that has one possible reading.
+    """
+    if dialect.delimiter == " " or not dialect.delimiter.isascii():
+        return None
+    # The leading record fixes the width that polars expects, and gives every quote a neighbour.
+    data = b"\n" + text.encode() + (b"" if text.endswith("\n") else b"\n")
+    codes = np.frombuffer(data, np.uint8)
+    delimiter = ord(dialect.delimiter)
+    marks = np.flatnonzero(codes == delimiter)
+    ends = np.flatnonzero(codes == _NEWLINE)
+    lines = np.arange(len(ends), dtype=np.int64) + first_line
+    if dialect.quote and dialect.quote in text:
+        quote = ord(dialect.quote)
+        quotes = np.flatnonzero(codes == quote)
+        before, after = codes[quotes[::2] - 1], codes[quotes[1::2] + 1]
+        if (
+            len(quotes) % 2
+            or not np.isin(before, [delimiter, _NEWLINE, quote]).all()
+            or not np.isin(after, [delimiter, _NEWLINE, _RETURN, quote]).all()
+        ):
+            return None
+        marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
+        outside = np.searchsorted(quotes, ends) % 2 == 0
+        ends, lines = ends[outside], lines[outside]
+    widths = np.diff(np.searchsorted(marks, ends)).astype(np.int64) + 1
+    del marks
+    _check_widths(widths, len(widths))
+    width = int(widths.max())
+    try:
+        cells = pl.read_csv(
+            dialect.delimiter.encode().join([b"_"] * width) + data,
+            has_header=False,
+            separator=dialect.delimiter,
+            quote_char=dialect.quote or None,
+            schema={str(position): pl.String for position in range(width)},
+        ).slice(1)
+    except pl.exceptions.PolarsError:
+        return None
+    return Grid(cells.rechunk(), lines[:-1], widths) if cells.height == len(widths) else None

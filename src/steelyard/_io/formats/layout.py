@@ -1,0 +1,229 @@
+"""Find the table in a grid: below its titles, under its names, and without its blank rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard._io.formats.grid import Grid
+from steelyard._io.formats.header import Row, is_header, is_value, weigh
+from steelyard._io.formats.stray_rows import drop_stray_rows, texts
+from steelyard._io.names import numbered, unique_names
+from steelyard._io.options import ReadOptions
+from steelyard._io.raw_table import Indices, RawTable, ReadLog, counted, listed, shown
+from steelyard.exceptions import DataError
+
+_MAX_TITLE_ROWS = 50
+_SAMPLE_ROWS = 150
+
+
+class NoRowsError(DataError):
+    """Fatal for a table, but normal for one of its many files."""
+
+    def __init__(self, message: str, header: Row = ()) -> None:
+        super().__init__(message)
+        self.header = header
+
+
+@dataclass(frozen=True)
+class TableRegion:
+    """The columns of a grid that hold a table."""
+
+    names: list[str]
+    columns: list[int]
+    header: Row | None
+    width: int
+
+
+def find_table(
+    grid: Grid, options: ReadOptions, log: ReadLog, *, at_end: bool = True
+) -> tuple[RawTable, TableRegion, Indices]:
+    """The cells, and the columns and rows of the grid that they came from."""
+    filled = _filled_rows(grid)
+    if not len(filled):
+        raise NoRowsError("The file holds no values. Export it again, or check --skip-rows.")
+    head = texts(grid, filled[: _MAX_TITLE_ROWS + _SAMPLE_ROWS])
+    widths = grid.widths[filled[: len(head)]].tolist()
+    start = _count_titles(head, widths, np.diff(filled) > 1) if options.skip_rows is None else 0
+    if start:
+        title = next(filter(None, head[0]))
+        log.notes.append(
+            f"Skipped {counted(start, 'title row')} above {grid.place(filled[start])}, "
+            f"beginning {shown(title)} (--skip-rows 0 keeps them)."
+        )
+    named = options.header
+    if named is None:
+        named = _has_header(head[start:], grid.place(filled[start]), log)
+
+    first, rows = int(filled[start]), filled[start + named :]
+    if not len(rows):
+        raise NoRowsError(
+            "The file has column names but no rows. Export it again, or give --no-header if "
+            "its only line is data.",
+            head[start],
+        )
+    if blank := int(rows[-1] - first + 1 - named - len(rows)):
+        log.notes.append(f"Skipped {counted(blank, 'blank row')}.")
+    header = list(head[start]) if named else None
+    rows = drop_stray_rows(grid, rows, header, options, log, at_end=at_end)
+    cells = (
+        grid.cells[rows]
+        if len(rows) < rows[-1] - rows[0] + 1
+        else grid.cells[rows[0] : rows[-1] + 1]
+    )
+    width = int(grid.widths[first])
+    if header and _has_row_names(grid, rows, width, cells):
+        log.warnings.append(
+            "Every row has one cell more than the header, so the first was taken as a row name, "
+            "as R writes it. If the last name is missing instead, add it."
+        )
+        header, width = ["", *header[:-1]], width + 1
+    columns = _used_columns(cells, header)
+    _check_widths(grid, rows, first, width, columns[-1] + 1)
+
+    if header:
+        names = unique_names([header[position] for position in columns], log)
+    else:
+        names = [numbered(position) for position in range(len(columns))]
+    series = cells.get_columns()
+    frame = pl.DataFrame({name: series[at] for name, at in zip(names, columns, strict=True)})
+    return (
+        RawTable(frame, grid.lines[rows], grid.unit),
+        TableRegion(names, columns, header, width),
+        rows,
+    )
+
+
+def later_cells(
+    grid: Grid, table: TableRegion, options: ReadOptions, log: ReadLog, *, at_end: bool
+) -> RawTable:
+    """The cells of a grid that goes on where that of `table` ended."""
+    rows, names = _filled_rows(grid), table.names
+    header = table.header and [*table.header, *[""] * grid.cells.width][: grid.cells.width]
+    rows = drop_stray_rows(grid, rows, header, options, log, at_top=False, at_end=at_end)
+    ragged = grid.widths[rows] < min(table.width, table.columns[-1] + 1)
+    for position in set(range(grid.cells.width)) - set(table.columns):
+        ragged |= _has_content(grid.cells.to_series(position).gather(rows)).to_numpy()
+    if ragged.any():
+        row = rows[ragged.argmax()]
+        raise DataError(
+            f"{grid.place(row).capitalize()} has {counted(grid.widths[row], 'cell')}, which do not "
+            f"fit the table's {len(names)} columns. Complete the row, or put quotes around cells "
+            "that hold the delimiter."
+        )
+    if not len(rows):
+        return RawTable(pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
+    series = grid.cells[rows].get_columns()
+    frame = pl.DataFrame({name: series[at] for name, at in zip(names, table.columns, strict=True)})
+    return RawTable(frame, grid.lines[rows], grid.unit)
+
+
+def _has_content(column: pl.Series) -> pl.Series:
+    # The same blanks as str.strip, which counts four separator codes that polars does not.
+    return column.str.contains(r"[^\s\x1c-\x1f]").fill_null(False)
+
+
+def _filled_rows(grid: Grid) -> Indices:
+    blank = np.arange(grid.cells.height)
+    for column in grid.cells.iter_columns():
+        blank = blank[~_has_content(column.gather(blank)).to_numpy()]
+        if not len(blank):
+            break
+    return np.delete(np.arange(grid.cells.height, dtype=np.int64), blank)
+
+
+def _count_titles(head: list[Row], widths: list[int], blank_follows: NDArray[np.bool_]) -> int:
+    """CountEstimate the rows above the table. A doubtful row stays, to be read or reported as data."""
+    sizes = [sum(map(bool, row)) for row in head]
+    lower = len(head) // 2
+    width = Counter(reversed(widths[lower:])).most_common(1)[0][0]
+    used = sum(map(any, zip(*head[lower:], strict=True)))
+    plain_titles = 0
+    for start, row in enumerate(head[: min(_MAX_TITLE_ROWS, len(head) - 1)]):
+        evidence = weigh(row, head[start + 1 :])
+        comment = row[0].startswith(("#", "```")) and widths[start] != width
+        sparse = sizes[start] <= max(1, used / 2) or (sizes[start] == 2 and widths[start] < width)
+        sparse = sparse and sizes[start] < used
+        if blank_follows[start] and not sparse:
+            # In a narrow table a title may fill its row, and shows by the names that follow it.
+            after = weigh(head[start + 1], head[start + 2 :])
+            sparse = after.words_over_values > 0 and not after.like_data
+        if not (comment or sparse):
+            if not start or (is_header(evidence) and widths[start] >= width - 1):
+                return start
+            break
+        lone = widths[start] == 1 < width and not is_value(row[0])
+        if plain_titles == start and (comment or lone):
+            plain_titles += 1
+        elif evidence.like_data > 1 and widths[start] == width:
+            break
+    return plain_titles
+
+
+def _has_header(rows: list[Row], place: str, log: ReadLog) -> bool:
+    evidence = weigh(rows[0], rows[1:])
+    verdict = is_header(evidence)
+    cells = listed(filter(None, rows[0]), 5)
+    lone_name = verdict and sum(map(bool, rows[0])) == 1 and sum(map(bool, rows[-1])) > 2
+    if verdict is None or lone_name:
+        raise DataError(
+            f"Cannot tell whether {place} holds column names or data: {cells}. "
+            "Give --header or --no-header, or --skip-rows if the table begins further down."
+        )
+    if not verdict:
+        # A word found nowhere else in its column may be a name, or only a rare value.
+        doubtful = evidence.new_words and not evidence.repeated_words
+        (log.warnings if doubtful else log.notes).append(
+            f"The first row looks like data, so the columns are called {numbered(0)}, "
+            f"{numbered(1)} and so on (--header reads it as names)."
+        )
+    elif evidence.words_over_values or (evidence.new_words and not evidence.like_data):
+        log.notes.append(f"The column names are on {place}.")
+    else:
+        log.warnings.append(
+            f"Took {place} as the column names: {cells}. If it is data, give --no-header."
+        )
+    return verdict
+
+
+def _has_row_names(grid: Grid, rows: Indices, width: int, cells: pl.DataFrame) -> bool:
+    return bool(
+        len(rows) > 1
+        and (grid.widths[rows] == width + 1).all()
+        and _has_content(cells.to_series(width)).all()
+        and cells.to_series(0).is_unique().all()
+    )
+
+
+def _used_columns(cells: pl.DataFrame, header: list[str] | None) -> list[int]:
+    """Columns with a name or a value; without a header, also the empty ones between them."""
+    used = [
+        position
+        for position, column in enumerate(cells.iter_columns())
+        if (header and header[position]) or (column[0] or "").strip() or _has_content(column).any()
+    ]
+    return used if header else list(range(used[0], used[-1] + 1))
+
+
+def _check_widths(grid: Grid, rows: Indices, first: int, width: int, needed: int) -> None:
+    widths = grid.widths[rows]
+    ragged = widths < min(width, needed)
+    for column in grid.cells.get_columns()[width:needed]:
+        ragged |= _has_content(column.gather(rows)).to_numpy()
+    # A spare delimiter is harmless on every row. On a few, it may have pushed cells along.
+    if (widths == width).mean() > 0.5 and needed == width:
+        last_is_optional = not _has_content(grid.cells.to_series(width - 1).gather(rows)).all()
+        ragged |= (widths > width) & last_is_optional
+    if ragged.any():
+        row, others = rows[ragged.argmax()], int(ragged.sum()) - 1
+        raise DataError(
+            f"{grid.place(row).capitalize()} has {counted(grid.widths[row], 'cell')}, but "
+            f"{grid.place(first)} has {width}"
+            + (f" ({counted(others, 'more row')} also differ)" if others > 1 else "")
+            + ". Complete the row, or put quotes around cells that hold the delimiter. "
+            "If the table was misjudged, give --delimiter or --skip-rows."
+        )

@@ -1,0 +1,145 @@
+"""Recognise rows inside a table that are not data: units, totals, repeated names and remarks."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from steelyard._io.formats.grid import Grid
+from steelyard._io.formats.header import Row, is_value, weigh
+from steelyard._io.options import ReadOptions
+from steelyard._io.raw_table import Indices, ReadLog, counted, listed
+from steelyard.exceptions import DataError
+
+_TOTAL = re.compile(
+    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|total général"
+    r"|итого|[合总總][计計])\s*[:：]?"
+)
+_REMARK = r"^(#|```|\(\d+ rows?( affected)?\)\s*$)"
+_MAX_FOOTNOTES = 10
+
+
+def texts(grid: Grid, rows: Indices) -> list[Row]:
+    """The trimmed cells of a few rows, with "" for an absent one."""
+    return [[(cell or "").strip() for cell in row] for row in grid.cells[rows].rows()]
+
+
+def drop_stray_rows(
+    grid: Grid,
+    rows: Indices,
+    header: Row | None,
+    options: ReadOptions,
+    log: ReadLog,
+    *,
+    at_top: bool = True,
+    at_end: bool = True,
+) -> Indices:
+    """`rows` without the stray ones. Each kind that is dropped gets a warning."""
+    if options.skip_rows == 0:
+        return rows
+    finders: dict[str, Callable[[Grid, Indices, Row | None], Indices]] = {
+        "a remark": _remarks,
+        "a repeat of the column names": _repeated_names,
+        "a footnote": _footnotes,
+        "units or a second row of names": _units,
+        "totals": _totals if at_top else partial(_totals, whole=False),
+    }
+    elsewhere = [] if at_end else [_footnotes, finders["totals"]]
+    if not at_top:
+        elsewhere.append(_units)
+    for kind, find in finders.items():
+        stray = find(grid, rows, header) if len(rows) and find not in elsewhere else rows[:0]
+        if len(stray):
+            cells = listed(filter(None, texts(grid, stray[:1])[0]), 4)
+            more = f" and {counted(len(stray) - 1, 'more row')}" if len(stray) > 1 else ""
+            log.warnings.append(
+                f"Left out {grid.place(stray[0])} ({cells}){more} as {kind}. "
+                "--skip-rows 0 keeps every row."
+            )
+            rows = rows[~np.isin(rows, stray)]
+            if at_top and not len(rows):
+                raise DataError("The file has column names but no rows of data. Export it again.")
+    return rows
+
+
+def _remarks(grid: Grid, rows: Indices, header: Row | None) -> Indices:
+    widths = grid.widths[rows]
+    lone = rows[(widths == 1) & (np.median(widths) > 1)]
+    return lone[grid.cells.to_series(0).gather(lone).str.contains(_REMARK).to_numpy()]
+
+
+def _repeated_names(grid: Grid, rows: Indices, header: Row | None) -> Indices:
+    if header is None or sum(map(bool, header)) < 2 or any(map(is_value, header)):
+        return rows[:0]
+    for column, name in zip(grid.cells.iter_columns(), header, strict=True):
+        cells = column.gather(rows).fill_null("").str.strip_chars().str.strip_prefix("\ufeff")
+        rows = rows[(cells == name).to_numpy()]
+        if not len(rows):
+            break
+    return rows
+
+
+def _footnotes(grid: Grid, rows: Indices, header: Row | None) -> Indices:
+    """Lone phrases at the end that a blank row sets apart from the table."""
+    tail = rows[-_MAX_FOOTNOTES - 1 :]
+    cells = [list(filter(None, row)) for row in texts(grid, tail)]
+    for start in range(1, len(tail)):
+        if (
+            tail[start] - tail[start - 1] > 1
+            and len(cells[start - 1]) > 1
+            and all(len(row) == 1 and not is_value(row[0]) for row in cells[start:])
+        ):
+            return tail[start:]
+    return rows[:0]
+
+
+def _units(grid: Grid, rows: Indices, header: Row | None) -> Indices:
+    if header is None or len(rows) < 4:
+        return rows[:0]
+    first, *below = texts(grid, rows[:100])
+    evidence = weigh(first, below)
+    others = sum(cell not in ("", "-") for cell in first) - evidence.words_over_values
+    enough = evidence.words_over_values > (1 if others else 0)
+    # A word that returns further down, such as "unknown", stands for a value.
+    returns = any(
+        cell not in ("", "-") and cell == other
+        for row in below
+        for cell, other in zip(first, row, strict=True)
+    )
+    return rows[: int(enough and not evidence.like_data and not returns)]
+
+
+def _totals(grid: Grid, rows: Indices, header: Row | None, *, whole: bool = True) -> Indices:
+    if len(rows) < 3:
+        return rows[:0]
+    *above, last = texts(grid, rows[-50:])
+    words = [cell for cell in last if cell and not is_value(cell)]
+    label = next(filter(None, last))
+    labelled = bool(_TOTAL.fullmatch(label)) and all(label not in row for row in above)
+    has_gap = any(not cell and all(row[at] for row in above) for at, cell in enumerate(last))
+    if labelled:
+        found = (len(words) == 1 and has_gap) or _holds_a_sum(grid, rows, last, whole=whole)
+    else:
+        found = not words and has_gap and len(rows) > 5 and _holds_a_sum(grid, rows, last)
+    return rows[-1:] if found else rows[:0]
+
+
+def _holds_a_sum(grid: Grid, rows: Indices, last: Row, *, whole: bool = True) -> bool:
+    """Unless the rows are the `whole` table, any number above their sum may be its total."""
+    for column, cell in zip(grid.cells.iter_columns(), last, strict=True):
+        if is_value(cell):
+            cells = column.gather(rows).str.strip_chars().str.replace(",", ".", literal=True)
+            numbers = cells.cast(pl.Float64, strict=False)
+            parts, total = numbers[:-1], numbers[-1]
+            if not total or (parts != 0).sum() < 2:
+                continue
+            if math.isclose(parts.sum(), total, rel_tol=1e-6) or (
+                not whole and total > parts.sum() > 0
+            ):
+                return True
+    return False

@@ -1,0 +1,82 @@
+"""What every reader hands over: named cells whose types are still to be decided."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+
+
+@dataclass
+class ReadLog:
+    """What the user is told: decisions in `notes`, doubtful ones in `warnings`."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class RawTable:
+    """String columns hold cells as they were written; other columns are already typed."""
+
+    frame: pl.DataFrame
+    lines: Indices | None = None
+    unit: str = "line"
+    declared_types: dict[str, str] = field(default_factory=dict)
+    declared_target: str | None = None
+    delimiter: str | None = None
+    decimal_points: bool = False  # The format allows no other mark.
+    marked_encoding: bool = False
+
+    def place(self, row: int) -> str:
+        """Where the user finds `row` in the file."""
+        return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]}"
+
+    def select(self, names: Sequence[str]) -> RawTable:
+        return replace(self, frame=pl.DataFrame([self.frame[name] for name in names]))
+
+    def take(self, rows: Indices) -> RawTable:
+        lines = rows + 1 if self.lines is None else self.lines[rows]
+        return replace(self, frame=detached(self.frame, rows), lines=lines)
+
+
+def detached(frame: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+    """These rows. A cell of text points into its partition's buffer, which would stay in memory."""
+    taken = frame[rows]
+    pointing = any(kind in (pl.String, pl.Binary) or kind.is_nested() for kind in frame.dtypes)
+    if pointing and 2 * len(rows) < frame.height:
+        return pl.DataFrame.deserialize(io.BytesIO(taken.serialize()))
+    return taken
+
+
+def shown(value: object, width: int = 40) -> str:
+    """`value` quoted for a message: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    items = list(values)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(shown, items[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def type_flag(column: str, kind: str) -> str:
+    """The option that sets a column's type, ready to paste."""
+    setting = f"{column}={kind}"
+    return f"--type {setting if column.isidentifier() else shown(setting, 80)}"
+
+
+def first_line(error: object) -> str:
+    """A library's complaint, cut down to fit inside one of our messages."""
+    return shown(str(error).strip().partition("\n")[0], 120)

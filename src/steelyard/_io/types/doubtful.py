@@ -1,0 +1,56 @@
+"""Warn of columns that were read as written, but probably not as meant."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+import polars as pl
+
+from steelyard._io.labels import label_key
+from steelyard._io.raw_table import ReadLog, listed, shown, type_flag
+
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|day|datum|time|timestamp)(?![a-z])|_(at|on)$|日期")
+_SERIALS_OF_RECENT_DATES = (30_000, 55_000)
+_MAX_CATEGORIES = 200
+
+
+def warn_of_doubts(frame: pl.DataFrame, names: list[str], log: ReadLog) -> None:
+    infinite = []
+    for name in names:
+        column = frame[name]
+        if column.dtype == pl.String:
+            _warn_of_spellings(column, log)
+        elif column.dtype.is_float() and column.is_infinite().any():
+            infinite.append(name)
+        elif column.dtype in (pl.Int64, pl.Float64) and _DATE_NAME.search(name):
+            _warn_of_serials(column, log)
+    if infinite:
+        log.warnings.append(
+            f"There are infinite values in {listed(infinite)}. "
+            "To treat them as missing, give their spelling to --missing."
+        )
+
+
+def _warn_of_spellings(column: pl.Series, log: ReadLog) -> None:
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    if len(distinct) > _MAX_CATEGORIES:
+        return
+    spellings = defaultdict(list)
+    for value in distinct:
+        spellings[label_key(value)].append(value)
+    # Single letters are often codes in which case matters.
+    twins = [values for key, values in spellings.items() if len(values) > 1 and len(key) > 1]
+    if twins:
+        log.warnings.append(
+            f"Column {shown(column.name)} spells one value in several ways: {listed(twins[0])}. "
+            "They count as one only if it is the target."
+        )
+
+
+def _warn_of_serials(column: pl.Series, log: ReadLog) -> None:
+    if column.count() and column.is_between(*_SERIALS_OF_RECENT_DATES).all():
+        log.warnings.append(
+            f"Column {shown(column.name)} was read as numbers, but may hold a spreadsheet's "
+            f"serial dates. If so, give {type_flag(column.name, 'date')}."
+        )

@@ -1,0 +1,46 @@
+"""Spellings of a missing value. Far fewer are trusted among words than among numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+_AMONG_WORDS = (
+    "?",
+    "N/A",
+    "n/a",
+    "NULL",
+    "null",
+    "NaN",
+    "nan",
+    "\\N",
+    "<NA>",
+    *_SPREADSHEET_ERRORS,
+)
+
+# In lower case. These mean missing in a column of numbers, dates or truth values.
+PLACEHOLDERS = frozenset(word.lower() for word in _AMONG_WORDS) | {
+    *("", "na", "n.a.", "none", "nil", "nat", "-nan", "missing", "#nv", "(null)", "(blank)"),
+    *("-", "--", "---", "–", "—", ".", ".."),
+}
+
+
+def placeholders_in(cells: pl.Series) -> list[str]:
+    """The spellings among `cells` that would be missing among numbers."""
+    short = cells.filter(cells.str.len_bytes() < 10).unique(maintain_order=True)
+    return short.filter(short.str.to_lowercase().is_in(list(PLACEHOLDERS))).to_list()
+
+
+def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[str, ...]:
+    """Those of the `placeholders` that mean missing in a column of text with these `words`."""
+    codes = [w for w in words if re.fullmatch(r"(?!YES$|TRUE$|FALSE$)[A-Z]{2,5}", w)]
+    # Among codes such as DE or EMEA, NA is Namibia or North America.
+    trusted = _AMONG_WORDS if len(codes) > len(words) / 3 else (*_AMONG_WORDS, "NA")
+    return tuple(sorted(word for word in placeholders if word in trusted))
+
+
+def without(cells: pl.Series, spellings: list[str]) -> pl.Series:
+    return cells.set(cells.is_in(spellings).fill_null(False), None) if spellings else cells
