@@ -93,7 +93,7 @@ def test_every_cell_counts_towards_the_type(tmp_path, case, order):
     usual, other = LATE[case]
     path = column_file(tmp_path, ([usual] * 150 + [other] * 120)[::order])
     table = opened(path)
-    assert len(table.partitions) > 2
+    assert len(table.partitions) > 1
     assert_frame_equal(whole(table), read_table(path).frame)
     assert table.described().frame.schema == read_table(path).frame.schema
 

@@ -73,7 +73,7 @@ class ClassCounts:
 
 
 def count_classes(table: Dataset, name: str, run: Runner) -> ClassCounts:
-    """CountEstimate the classes in every partition, reading only that column. A continuous one is refused."""
+    """Count the classes in each partition, reading only that column. Refuse a continuous one."""
     name = table.column(name)
     if table.described().type_of(name) == "other":
         table.described().labels(name)  # It says what is wrong.

@@ -39,7 +39,7 @@ def restore_type(values: pl.Series, original: pl.Series, changed: pl.Series) -> 
 def as_written(
     values: pl.Series, like: LoadedTable, source: pl.Series | None, decimal: str
 ) -> pl.Series:
-    """RawTable that still hold their input value keep its spelling; the others follow its style."""
+    """Cells that still hold their input value keep its spelling; the others follow its style."""
     name = values.name
     form = like._spelling.formats.get(name, ColumnFormat())
     written = like._spelling.written.get(name)

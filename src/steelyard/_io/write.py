@@ -79,9 +79,8 @@ def write_batches(batches: Iterator[Batch], path: str | Path) -> None:
     batches = chain([first], batches)
     frames = (frame for frame, _, _ in batches)
     if kind == "xlsx":  # A sheet is small enough to be held whole.
-        content = workbook_bytes(pl.concat(frames, how="vertical_relaxed"))
         with atomic_output(path) as temporary:
-            temporary.write_bytes(content)
+            temporary.write_bytes(workbook_bytes(pl.concat(frames, how="vertical_relaxed")))
     elif kind == "parquet":
         with atomic_output(path) as temporary:
             try:

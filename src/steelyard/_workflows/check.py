@@ -1,4 +1,4 @@
-"""The command `check`: holds newer rows against a model, partition by partitionition."""
+"""The command `check`: holds newer rows against a model, partition by partition."""
 
 from __future__ import annotations
 
@@ -15,11 +15,7 @@ from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.labels import match_label
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import detached
-from steelyard._io.sample import (
-    SampleSize,
-    bytes_per_row,
-    strata,
-)
+from steelyard._io.sample import SampleSize, bytes_per_row, strata
 from steelyard._io.table import LoadedTable
 from steelyard._models.check import judge
 from steelyard._models.inputs import known_codes
@@ -36,11 +32,7 @@ from steelyard._workflows.options import (
     RunOptions,
     split_commas,
 )
-from steelyard._workflows.reporting import (
-    check_report,
-    named_columns,
-    subgroup_splits,
-)
+from steelyard._workflows.reporting import check_report, named_columns, subgroup_splits
 from steelyard._workflows.running import runner_for, streams, warn_all
 from steelyard._workflows.scoring_input import (
     ModelColumns,

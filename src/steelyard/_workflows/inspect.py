@@ -10,12 +10,7 @@ from steelyard._features.leakage_checks import find_suspects, repeated_rows
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._io.profile import Profile, profile
-from steelyard._io.sample import (
-    SampleSize,
-    bytes_per_row,
-    is_small,
-    strata,
-)
+from steelyard._io.sample import SampleSize, bytes_per_row, is_small, strata
 from steelyard._progress import Progress
 from steelyard._tables import Target
 from steelyard._validation.problem import refuse_quantity

@@ -12,19 +12,12 @@ from steelyard._io.class_counts import ClassCounts, count_classes
 from steelyard._io.dataset import Dataset
 from steelyard._io.opening import open_dataset
 from steelyard._io.options import ReadOptions
-from steelyard._io.sample import (
-    draw_sample,
-    strata,
-)
+from steelyard._io.sample import draw_sample, strata
 from steelyard._io.table import LoadedTable
 from steelyard._params import did_you_mean
 from steelyard._runner import Runner
-from steelyard._workflows.options import (
-    TableOptions,
-)
-from steelyard._workflows.reporting import (
-    named_columns,
-)
+from steelyard._workflows.options import TableOptions
+from steelyard._workflows.reporting import named_columns
 from steelyard.datasets import load_rare_digits, make_fraud
 from steelyard.exceptions import DataError
 

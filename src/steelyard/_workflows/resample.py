@@ -15,11 +15,7 @@ from steelyard._features.leakage_checks import find_suspects
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._io.write_partitions import check_table_output
-from steelyard._partitioned.protocol import (
-    alternative_to,
-    require_supported,
-    runs_over_partitions,
-)
+from steelyard._partitioned.protocol import alternative_to, require_supported, runs_over_partitions
 from steelyard._partitioned.source import CountedLabels
 from steelyard._progress import Progress
 from steelyard._recipes.registry import METHODS, find_method
@@ -27,16 +23,8 @@ from steelyard._report.data import Origin as ReportOrigin
 from steelyard._tables import Target
 from steelyard._validation.problem import against_the_rest, refuse_quantity
 from steelyard._workflows.loading import InputTable, open_input
-from steelyard._workflows.options import (
-    ReportOptions,
-    ResampleOptions,
-    RunOptions,
-    TableOptions,
-)
-from steelyard._workflows.reporting import (
-    check_report,
-    role_sentences,
-)
+from steelyard._workflows.options import ReportOptions, ResampleOptions, RunOptions, TableOptions
+from steelyard._workflows.reporting import check_report, role_sentences
 from steelyard._workflows.resample_partitions import resample_partitions
 from steelyard._workflows.running import collecting_warnings, runner_for, streams, warn_all
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -166,9 +154,9 @@ def _require_streamable(options: ResampleOptions, sampler: Any) -> None:
     working = {name: type(s).__name__ for name, s in samplers.items() if runs_over_partitions(s)}
     like = next(name for name, kind in working.items() if kind == alternative_to(sampler))
     raise InvalidParameterError(
-        f"{find_method(options.method).name} needs the whole table in memory, but this one is read in "
-        f"parts. Use --method {like}, or shrink the table first with --method rus --ratio 0.01. "
-        f"These work in parts: {', '.join(working)}. "
+        f"{options.method} needs the whole table in memory, but this one is read "
+        f"in partitions. Use --method {like}, or shrink it first with --method rus --ratio 0.01. "
+        f"These work in partitions: {', '.join(working)}. "
         "To load one file whole, give - as FILE and pipe it in."
     )
 

@@ -10,18 +10,10 @@ from steelyard._core.arrays import Indices
 from steelyard._core.choices import systematic_quotas
 from steelyard._io.class_counts import ClassCounts
 from steelyard._io.options import ReadOptions
-from steelyard._io.sample import (
-    SampleSize,
-    bytes_per_row,
-    is_small,
-    require_room,
-)
+from steelyard._io.sample import SampleSize, bytes_per_row, is_small, require_room
 from steelyard._progress import Progress
 from steelyard._workflows.loading import InputTable, open_input
-from steelyard._workflows.options import (
-    RunOptions,
-    TableOptions,
-)
+from steelyard._workflows.options import RunOptions, TableOptions
 from steelyard._workflows.running import runner_for, streams
 from steelyard.exceptions import InvalidParameterError
 

@@ -1,4 +1,4 @@
-"""The command `score`: adds probabilities and decisions to a table, partition by partitionition."""
+"""The command `score`: adds probabilities and decisions to a table, partition by partition."""
 
 from __future__ import annotations
 
@@ -14,25 +14,13 @@ import polars as pl
 from steelyard._io.dataset import Partition
 from steelyard._io.options import ReadOptions
 from steelyard._io.table import LoadedTable
-from steelyard._io.write_partitions import (
-    OutputRows,
-    check_table_output,
-    write_partitions,
-)
+from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
 from steelyard._models.model import Model
 from steelyard._models.streaming import Seen, Stream
 from steelyard._progress import Progress
-from steelyard._workflows.options import (
-    GoalOptions,
-    RunOptions,
-)
+from steelyard._workflows.options import GoalOptions, RunOptions
 from steelyard._workflows.running import require_shared, runner_for, warn_all
-from steelyard._workflows.scoring_input import (
-    ModelColumns,
-    load_model,
-    open_for,
-    ties_before,
-)
+from steelyard._workflows.scoring_input import ModelColumns, load_model, open_for, ties_before
 
 
 @dataclass(frozen=True)

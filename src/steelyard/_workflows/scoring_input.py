@@ -23,10 +23,7 @@ from steelyard._models.model import Model
 from steelyard._models.streaming import Stream, require_streamable
 from steelyard._runner import Runner
 from steelyard._workflows.goal import parse_goal
-from steelyard._workflows.options import (
-    GoalOptions,
-    RunOptions,
-)
+from steelyard._workflows.options import GoalOptions, RunOptions
 from steelyard._workflows.running import collecting_warnings
 from steelyard.exceptions import DataError
 

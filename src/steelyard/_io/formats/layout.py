@@ -137,7 +137,7 @@ def _filled_rows(grid: Grid) -> Indices:
 
 
 def _count_titles(head: list[Row], widths: list[int], blank_follows: NDArray[np.bool_]) -> int:
-    """CountEstimate the rows above the table. A doubtful row stays, to be read or reported as data."""
+    """Count the rows above the table. A doubtful row stays, to be read or reported as data."""
     sizes = [sum(map(bool, row)) for row in head]
     lower = len(head) // 2
     width = Counter(reversed(widths[lower:])).most_common(1)[0][0]

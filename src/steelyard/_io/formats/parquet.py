@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from steelyard._io.limits import check_shape
+from steelyard._io.limits import check_memory, check_shape
 from steelyard._io.raw_table import RawTable, ReadLog, shown
 from steelyard._io.source import InputFile
 from steelyard.exceptions import DataError

@@ -36,7 +36,7 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnSurvey:
-    n_values: int = 0  # RawTable that are neither empty nor a placeholder.
+    n_values: int = 0  # Cells that are neither empty nor a placeholder.
     n_fitting: Counter[str] = field(default_factory=Counter)  # By kind; 0 for a hopeless one.
     first: dict[Fact, Example] = field(default_factory=dict)
     placeholders: tuple[str, ...] = ()
