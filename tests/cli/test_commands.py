@@ -112,7 +112,7 @@ def test_names_and_labels_stay_text(steelyard):
         ("compare payments.csv --target fraud --positive 2", "no class '2'"),
         ("compare payments.csv --target fraud --ratio half", "--ratio"),
         ("compare odd.csv --target same", "1 class"),
-        ("compare odd.csv --target gap", "missing labels in 1 of 30 rows (data row 3)"),
+        ("compare odd.csv --target gap", "missing labels in 1 of 30 rows, first on line 4"),
         ("compare odd.csv --target few", "--folds 3"),
         ("resample odd.csv --target few --method smote -o o.csv", "--neighbors 2 or lower"),
         (

@@ -248,7 +248,7 @@ def test_bad_input_gets_one_message_and_no_output(steelyard, line, message):
 def test_a_large_file_is_sampled_without_being_asked(steelyard, monkeypatch):
     normal_table(20_000).write_parquet("t.parquet")
     monkeypatch.setattr(_listing, "LARGE_CELLS", 1000)
-    monkeypatch.setattr(_sampling, "FOR_FIT", SampleSize(2000, 2000))
+    monkeypatch.setattr("steelyard._workflows.fit.FOR_FIT", SampleSize(2000, 2000))
     done = steelyard(f"fit t.parquet --target label {QUICK} -o m")
     assert "20,000 rows" in done.out
     assert "Worked on a random" in done.out

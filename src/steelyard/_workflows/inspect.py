@@ -71,7 +71,7 @@ def inspect(
         except DataError as problem:
             problems.append(str(problem))
     if data.frame.width > (data.target is not None):
-        problems += _leak_warnings(data, labels, counted)
+        problems = [*_leak_warnings(data, labels, counted), *problems]
     return Inspection(data.title, facts | {"warnings": [*dataset.warnings, *spelling, *problems]})
 
 

@@ -90,9 +90,9 @@ def resample(
         remarks = [*data.table.warnings, *classes.warnings]
         if hasattr(sampler, "metric"):
             remarks += _id_warnings(data)
-        warn_all(progress, remarks)
         try:
             if cut:
+                warn_all(progress, remarks)  # Before the long work.
                 after, synthetic, dropped = resample_partitions(data, sampler, task, output, runner)
             else:
                 data = data.with_rows(None, run.seed, runner)
@@ -103,7 +103,7 @@ def resample(
         except DataError as error:
             raise DataError(_in_command_terms(str(error))) from None
     late = list(map(_in_command_terms, caught))
-    warn_all(progress, late)
+    warn_all(progress, late if cut else [*remarks, *late])
     sizes = dict(zip(classes.classes, after.tolist(), strict=True))
     return Resampled(options, classes.sizes(), sizes, synthetic, dropped, [*remarks, *late], held)
 
