@@ -15,7 +15,7 @@ from time import process_time
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.classifier.damage import STORED, damaged, outcome
+from tests.models.damage import STORED, damaged, outcome
 
 
 def main() -> None:

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from steelyard import _moved  # noqa: F401  Older pickles name modules that have moved.
+
 if TYPE_CHECKING:
     from steelyard._show_versions import show_versions
     from steelyard.base import FunctionSampler

@@ -12,6 +12,7 @@ from steelyard import RareEventClassifier
 from steelyard._models.linear import fit_linear
 from steelyard._models.training_rows import TrainingRows
 from steelyard._models.trees import from_lightgbm
+from steelyard._recipes.recipe import EncodedTraining
 from steelyard.classifier import _fitting, _training
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget, Costs, MinRecall
@@ -41,7 +42,7 @@ def test_the_default_blend_comes_near_the_true_probabilities():
     rows, _ = normal_rows(3000, seed=1, rate=0.05)
     assert np.abs(model.predict_proba(rows)[:, 1] - true_probability(rows, 0.05)).mean() < 0.015
     candidates = model.summary_.candidates
-    assert {"none", "gus", "weights", "balanced-forest"} <= {c.treatment for c in candidates}
+    assert {"none", "weights", "balanced-forest"} <= {c.treatment for c in candidates}
     assert sum(c.weight for c in candidates) == pytest.approx(1)
     assert max(candidates, key=lambda c: c.weight).name in model.summary_.explanation
     measured = average_precision_score(y[model.held_out_rows_], model.held_out_proba_[:, 1])
@@ -100,13 +101,13 @@ def test_the_seed_and_not_the_threads_decide_the_result(monkeypatch):
 @pytest.fixture
 def fits(monkeypatch):
     """For each fit, the ids of its rows, which a test passes as their weights."""
-    seen, fit_members = [], _training.fit_members
+    seen, learn = [], EncodedTraining.learn
 
-    def spy(candidate, rows, seed, setting):
-        seen.append(np.round((rows.weights - 1) * 1e9).astype(int))
-        return fit_members(candidate, rows, seed, setting)
+    def spy(problem, seed):
+        seen.append(np.round((problem.weights - 1) * 1e9).astype(int))
+        return learn(problem, seed)
 
-    monkeypatch.setattr(_training, "fit_members", spy)
+    monkeypatch.setattr(EncodedTraining, "learn", spy)
     return seen
 
 
@@ -117,10 +118,10 @@ def test_no_fit_sees_what_is_set_aside(by, fits):
     ids = np.arange(1500)
     values = np.random.default_rng(0).integers(300, size=1500)
     model = quick(MinRecall(0.8)).fit(X, y, sample_weight=1 + ids / 1e9, **{by: values})
-    aside, *_, final = values[model.held_out_rows_], *fits
+    aside, final = values[model.held_out_rows_], fits[0]
     assert not set(aside) & set(values[np.concatenate(fits)])
     assert np.array_equal(model.held_out_proba_, model.predict_proba(X[model.held_out_rows_]))
-    for train in fits[:-1]:
+    for train in fits[1:]:
         others = values[np.setdiff1d(final, train)]
         assert not set(others) & set(values[train])
         assert by == "groups" or values[train].max() < others.min() < aside.min()
@@ -194,7 +195,7 @@ def test_many_classes(name):
     ("options", "message"),
     [
         ({"model": "lightgmb"}, "Did you mean 'lightgbm'"),
-        ({"treatment": "threshold"}, "goal='prior'"),
+        ({"ratio": 0.5}, "ratio sets the class sizes of a named method"),
         ({"treatment": "balanced-forest"}, "needs a forest"),
         ({"goal": MinRecall(0.9)}, "at least 29 positive rows.* it takes 44"),
         ({"goal": Costs(false_alarm=1, miss="amount")}, "column 'amount'"),
@@ -212,11 +213,11 @@ def test_arrays_score_as_the_libraries_do(n_classes):
     X, y = normal_rows(500, n_classes=n_classes)
     X, new = X.astype(np.float32), NEW.astype(np.float32)
     booster = lightgbm.LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1).fit(X, y).booster_
-    ours = softmax(from_lightgbm(booster.model_to_string(), n_classes).logits(new, 1), axis=1)
+    ours = softmax(from_lightgbm(booster.model_to_string(), n_classes).outputs(new, 1), axis=1)
     assert ours[:, -1] == pytest.approx(booster.predict(new).reshape(len(new), -1)[:, -1], abs=1e-6)
-    rows = TrainingRows(X, y, None, np.ones(n_classes))
-    (linear,) = fit_linear(rows, "linear", (1.0,), np.random.RandomState(0))
+    rows = TrainingRows(X, y, None, n_classes)
+    linear = fit_linear(rows, "linear", (1.0,), np.random.RandomState(0))
     theirs = (
         LogisticRegression().fit(linear.basis.plain(X), y).predict_proba(linear.basis.plain(new))
     )
-    assert softmax(linear.logits(new, 1), axis=1) == pytest.approx(theirs, abs=0.02)
+    assert softmax(linear.outputs(new, 1), axis=1) == pytest.approx(theirs, abs=0.02)

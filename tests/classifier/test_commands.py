@@ -169,7 +169,7 @@ def test_check_exits_with_1_for_a_problem(run):
 def test_compare_reports_the_goal(run):
     options = ("--methods", "rus", "--model", "logistic", "--repeats", "1", "--jobs", "1")
     goal = ("--goal", "cost=2:amount", "--drop", "amount")
-    _, out, _ = run("compare", "old.csv", "--target", "label", *goal, *options)
+    _, out, _ = run("compare", "old.csv", "--target", "label", *goal, *options, "--details")
     assert "Difference from none in cost" in out
 
 

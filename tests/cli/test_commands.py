@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from steelyard._recipes.registry import METHODS
+from steelyard._recipes.methods import METHODS
 
 QUICK = "--model logistic --methods gus,smote --repeats 1 --jobs 1"
 METRICS = {"average_precision", "roc_auc", "f1", "g_mean", "mcc", "recall", "precision", "brier"}

@@ -9,9 +9,10 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
 
 from steelyard._decisions.goals import RuleInputs
-from steelyard._decisions.holdout import set_aside
 from steelyard._decisions.outcomes import ConfusionMatrix
 from steelyard._stats.threshold_counts import ThresholdCounts
+from steelyard._validation.problem import Problem
+from steelyard._validation.splits import set_aside
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall, ThresholdClassifier
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 
@@ -104,7 +105,9 @@ def test_says_when_a_promise_is_only_approximate():
 def test_rows_set_aside_share_no_group_with_the_rest(seed, timed):
     rng = np.random.RandomState(seed)
     codes, groups, time = rng.randint(8, size=600) // 7, *rng.randint(150, size=(2, 600))
-    train, held = set_aside(codes, 0.3, groups, time if timed else None, rng)
+    problem = Problem.read(codes[:, None], codes, groups=groups, time=time if timed else None)
+    split = set_aside(problem, 0.3, rng)
+    train, held = split.train, split.test
     assert not set(groups[train]) & set(groups[held])
     assert time[train].max() < time[held].min() if timed else codes[held].sum() >= 0.3 * codes.sum()
 

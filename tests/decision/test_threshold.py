@@ -253,11 +253,10 @@ def test_a_small_class_gets_fewer_folds():
 @pytest.mark.parametrize(
     ("y", "options", "arguments", "message"),
     [
-        ([0] * 8, {}, {}, "only one class"),
+        ([0] * 8, {}, {}, "has 1 class"),
         ([0, 1] * 4, {}, {"sample_weight": [0, 1] * 4}, "only one class with any weight"),
         ([0] * 7 + [1], {}, {}, "class 1 has only 1 row"),
         ([0] * 6 + [1] * 2, {}, {"groups": list("aabbccdd")}, "class 1 has only 1 group"),
-        ([0, 1] * 4, {}, {"groups": ["a", None] * 4}, "groups has missing"),
         ([0] * 6 + [1] * 2, {"cv": KFold(2)}, {}, "one fold lack class 1"),
         ([0, 1] * 4, {"cv": iter([])}, {}, "no folds"),
         (["ok", "fraud"] * 4, {"pos_label": "frauds"}, {}, "Did you mean 'fraud'"),

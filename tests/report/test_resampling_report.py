@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steelyard._recipes.registry import METHODS
+from steelyard._recipes.methods import METHODS
 from steelyard._report.words import small, times
 from steelyard.metrics import sample_fidelity
 from steelyard.under_sampling import GaussianUnderSampler, NearMiss

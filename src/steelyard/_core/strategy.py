@@ -179,3 +179,14 @@ def code_of(label: Any, labels: Labels) -> int:
             f"have. Its classes are {known[:20]}."
         )
     return int(known.index(label))
+
+
+def in_codes(strategy: Any, labels: Labels) -> Any:
+    """A strategy that names the caller's labels, for members that see class codes."""
+    if callable(strategy):
+        strategy = strategy(labels.values)
+    if isinstance(strategy, Mapping):
+        return {code_of(label, labels): size for label, size in strategy.items()}
+    return (
+        [code_of(label, labels) for label in strategy] if isinstance(strategy, list) else strategy
+    )

@@ -155,8 +155,8 @@ class Costs(Goal):
         prices[positive, positive] = self.review or 0
         return prices
 
-    def _rule(self, facts: RuleInputs) -> DecisionRule:
-        classes, positive = len(facts.prior), facts.positive
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        classes, positive = len(inputs.prior), inputs.positive
         self._require_positive(positive, classes)
         if self._per_row and positive is not None:
             return PerRowCostRule(positive)

@@ -18,7 +18,7 @@ from steelyard._decisions.rules import (
 from steelyard._params import instance, one_of, real
 from steelyard._stats.confusion import Confusion
 from steelyard._stats.threshold_counts import ThresholdCounts
-from steelyard._validation.out_of_fold import Evidence
+from steelyard._validation.cross_fit import OutOfFoldScores
 from steelyard.exceptions import InvalidParameterError
 
 
@@ -28,27 +28,25 @@ class RuleInputs:
 
     prior: NDArray[np.float64]
     positive: int | None
-    evidence: Evidence | None
-    tally: ThresholdCounts | None = None
+    held_out: OutOfFoldScores | None
+    counts: ThresholdCounts | None = None
     unseen: bool = False  # Whether the shipped model itself gave the held-out scores.
 
     @classmethod
     def gather(
-        cls, prior: Any, positive: int | None, evidence: Evidence | None, *, unseen: bool
+        cls, prior: Any, positive: int | None, held_out: OutOfFoldScores | None, *, unseen: bool
     ) -> RuleInputs:
-        tally = None
-        if evidence is not None and positive is not None:
-            target = evidence.target
-            tally = ThresholdCounts.of(
-                target.codes == positive, evidence.scores[:, positive], target.weights
-            )
-        return cls(prior, positive, evidence, tally, unseen)
+        counts = None
+        if held_out is not None and positive is not None:
+            truth, scores = held_out.codes == positive, held_out.scores[:, positive]
+            counts = ThresholdCounts.of(truth, scores, held_out.weights)
+        return cls(prior, positive, held_out, counts, unseen)
 
     def one_against_rest(self, goal: Goal) -> tuple[int, ThresholdCounts]:
         goal._require_positive(self.positive, len(self.prior))
-        if self.positive is None or self.tally is None:
+        if self.positive is None or self.counts is None:
             raise _no_scores()
-        return self.positive, self.tally
+        return self.positive, self.counts
 
 
 def _no_scores() -> InvalidParameterError:
@@ -63,7 +61,7 @@ class Goal(ABC):
     searched: ClassVar[bool] = False
 
     @abstractmethod
-    def _rule(self, facts: RuleInputs) -> DecisionRule: ...
+    def _rule(self, inputs: RuleInputs) -> DecisionRule: ...
 
     @property
     @abstractmethod
@@ -96,10 +94,10 @@ class Prior(Goal):
     def _require_positive(self, positive: int | None, n_classes: int) -> None:
         return
 
-    def _rule(self, facts: RuleInputs) -> DecisionRule:
-        if facts.positive is None:
-            return PriorRule(facts.prior)
-        return ThresholdRule(facts.positive, float(facts.prior[facts.positive]))
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        if inputs.positive is None:
+            return PriorRule(inputs.prior)
+        return ThresholdRule(inputs.positive, float(inputs.prior[inputs.positive]))
 
 
 class BestMeasure(Goal):
@@ -111,11 +109,11 @@ class BestMeasure(Goal):
     def _require_positive(self, positive: int | None, n_classes: int) -> None:
         return
 
-    def _rule(self, facts: RuleInputs) -> DecisionRule:
-        if facts.positive is None and facts.evidence is not None:
-            return search_offsets(facts.evidence, self._measure)
-        positive, tally = facts.one_against_rest(self)
-        return ThresholdRule(positive, tally.curve.best_threshold(self._measure))
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        if inputs.positive is None and inputs.held_out is not None:
+            return search_offsets(inputs.held_out, self._measure)
+        positive, counts = inputs.one_against_rest(self)
+        return ThresholdRule(positive, counts.curve.best_threshold(self._measure))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from steelyard._decisions.rules import Codes, OffsetRule, Scores, additive, best_other
 from steelyard._stats.confusion import Confusion
 from steelyard._stats.threshold_curve import best_cut, rank_and_cut, running_total
-from steelyard._validation.out_of_fold import Evidence
+from steelyard._validation.cross_fit import OutOfFoldScores
 
 Measure = Callable[[Confusion], Any]
 
@@ -18,27 +18,27 @@ _MAX_SWEEPS = 10
 _ROUNDING = 1e-12
 
 
-def search_offsets(evidence: Evidence, measure: Measure) -> OffsetRule:
+def search_offsets(held_out: OutOfFoldScores, measure: Measure) -> OffsetRule:
     """Raise the mean over classes of `measure`, each class taken against the rest.
 
     The best offset of one class is found exactly while the others stay fixed, so the result is a
     local optimum, and no worse than the plain rule or than rescaling by the prior.
     """
-    target = evidence.target
-    weights = np.ones(len(target.codes)) if target.weights is None else target.weights
+    weights = held_out.row_weights
     counted = weights > 0
-    scores = additive(evidence.scores[counted], evidence.are_probabilities)
-    codes, weights = target.codes[counted], weights[counted]
+    scores = additive(held_out.scores[counted], held_out.are_probabilities)
+    codes, weights = held_out.codes[counted].astype(np.intp), weights[counted]
+    totals = np.bincount(codes, weights, scores.shape[1])
 
     def value_of(offsets: Scores) -> float:
         decided = (scores + offsets).argmax(axis=1)
         hits = np.bincount(codes, weights * (decided == codes), len(offsets))
         flagged = np.bincount(decided, weights, len(offsets))
-        return float(measure(_counts(hits, flagged, target.totals, weights.sum())).mean())
+        return float(measure(_counts(hits, flagged, totals, weights.sum())).mean())
 
-    starts = [np.zeros(len(target.classes))]
-    if evidence.are_probabilities and target.totals.all():
-        starts.append(-np.log(target.totals / target.totals.max()))
+    starts = [np.zeros(len(totals))]
+    if held_out.are_probabilities and totals.all():
+        starts.append(-np.log(totals / totals.max()))
     offsets = max(starts, key=value_of)
     best = value_of(offsets)
     for _ in range(_MAX_SWEEPS):
@@ -50,7 +50,7 @@ def search_offsets(evidence: Evidence, measure: Measure) -> OffsetRule:
                 offsets, best = trial, value
         if best == before:
             break
-    return OffsetRule(offsets, evidence.are_probabilities)
+    return OffsetRule(offsets, held_out.are_probabilities)
 
 
 def _best_lead(scores: Scores, code: int, codes: Codes, weights: Scores, measure: Measure) -> float:

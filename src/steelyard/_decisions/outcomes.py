@@ -17,6 +17,7 @@ from steelyard._stats.confusion import Confusion, ratio
 from steelyard._stats.intervals import TAIL, Estimate, Moments, rate
 from steelyard._stats.threshold_counts import ThresholdCounts
 
+NEARLY_ALL = 0.8  # An alert rate from which a rule saves almost no work.
 _DRAWS = 1000
 _MOST_DRAWN_CELLS = 2_000_000
 
@@ -62,21 +63,21 @@ class ConfusionMatrix:
 
     @classmethod
     def under(
-        cls, rule: ThresholdRule | TieSplittingRule | TopKRule, tally: ThresholdCounts
+        cls, rule: ThresholdRule | TieSplittingRule | TopKRule, counts: ThresholdCounts
     ) -> ConfusionMatrix:
-        """Two classes, the second positive: what the rule does to the rows of the tally."""
-        cuts = np.arange(len(tally.rows))
+        """Two classes, the second positive: what the rule does to the rows of the counts."""
+        cuts = np.arange(len(counts.rows))
         if isinstance(rule, TopKRule):
-            place = float(np.interp(rule.share * tally.rows[-1], tally.rows, cuts))
+            place = float(np.interp(rule.share * counts.rows[-1], counts.rows, cuts))
         else:
-            place = float(np.count_nonzero(tally.floors[1:] > rule.threshold))
+            place = float(np.count_nonzero(counts.floors[1:] > rule.threshold))
             place += rule.tie_share if isinstance(rule, TieSplittingRule) else 0
 
         def split(*totals: Floats) -> Floats:
             flagged = np.array([np.interp(place, cuts, total) for total in totals])
             return np.column_stack([[total[-1] for total in totals] - flagged, flagged])
 
-        return cls(split(tally.fp, tally.tp), split(tally.fp_squares, tally.tp_squares))
+        return cls(split(counts.fp, counts.tp), split(counts.fp_squares, counts.tp_squares))
 
     def estimate(self, figure: Callable[[Floats], Any]) -> Estimate:
         """By the Bayesian bootstrap, with a little added so that no empty cell looks certain."""

@@ -90,16 +90,16 @@ class MinRecall(Promise):
     def _measure_name(self) -> str:
         return "recall"
 
-    def _rule(self, facts: RuleInputs) -> DecisionRule:
-        positive, tally = facts.one_against_rest(self)
-        hits, trials = effective(tally.tp, tally.tp[-1], tally.tp_squares[-1])
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        positive, counts = inputs.one_against_rest(self)
+        hits, trials = effective(counts.tp, counts.tp[-1], counts.tp_squares[-1])
         kept = chance_of_at_least(hits, trials, self.recall) <= (1 - self.confidence) * (1 + 1e-9)
         if not kept.any():
             raise self._too_few(f"there are {trials:.0f}")
         cut = int(kept.argmax())
         # Just below the order statistic, so that its ties are flagged however they are rounded.
-        below = tally.floors[cut] - 1e-9 * abs(tally.floors[cut]) - 1e-300
-        return ThresholdRule(positive, float(max(below, tally.thresholds[cut])))
+        below = counts.floors[cut] - 1e-9 * abs(counts.floors[cut]) - 1e-300
+        return ThresholdRule(positive, float(max(below, counts.thresholds[cut])))
 
 
 @dataclass(frozen=True)
@@ -138,13 +138,13 @@ class MinPrecision(Promise):
     def _positives_needed(self) -> int:
         return fewest_trials(self.precision, (1 - self.confidence) / _STARTS)
 
-    def _rule(self, facts: RuleInputs) -> DecisionRule:
-        positive, tally = facts.one_against_rest(self)
-        cuts = tally.ladder()
-        hits, trials, tilt = as_drawn(*tally.sides(cuts))
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        positive, counts = inputs.one_against_rest(self)
+        cuts = counts.ladder()
+        hits, trials, tilt = as_drawn(*counts.sides(cuts))
         least = min(tilted(self.precision, tilt), 1 - 1e-9)
         needed = fewest_trials(least, (1 - self.confidence) / _STARTS)
-        starts = np.searchsorted(tally.rows[cuts], needed * 4 ** np.arange(_STARTS))
+        starts = np.searchsorted(counts.rows[cuts], needed * 4 ** np.arange(_STARTS))
         # One mistake among the first few rows would end a single sequence. So it starts afresh at
         # fixed places, which share the risk; a test that passes hands its share on (Wiens, 2003).
         fresh = np.bincount(starts.clip(max=len(cuts) - 1), minlength=len(cuts)) / _STARTS
@@ -156,8 +156,8 @@ class MinPrecision(Promise):
             else:
                 share = 0.0
         if best is not None:
-            return ThresholdRule(positive, float(tally.thresholds[best]))
-        if (found := tally.tp[-1] ** 2 / tally.tp_squares[-1]) < self._positives_needed:
+            return ThresholdRule(positive, float(counts.thresholds[best]))
+        if (found := counts.tp[-1] ** 2 / counts.tp_squares[-1]) < self._positives_needed:
             raise self._too_few(f"there are {found:.0f}")
         if found < needed:
             raise DataError(
@@ -167,11 +167,11 @@ class MinPrecision(Promise):
             )
         top, precisions = (
             min(starts[0], len(cuts) - 1),
-            (tally.tp / (tally.tp + tally.fp).clip(1e-300))[cuts],
+            (counts.tp / (counts.tp + counts.fp).clip(1e-300))[cuts],
         )
         closest = top + int(precisions[top:].argmax())
         raise DataError(
-            f"No threshold can promise {self}. The closest flags {tally.rows[cuts[closest]]:,} "
+            f"No threshold can promise {self}. The closest flags {counts.rows[cuts[closest]]:,} "
             f"held-out rows, with a precision of {precisions[closest]:.2f}. Lower the "
             "precision or the confidence, or collect more positives."
         )
@@ -219,17 +219,17 @@ class Budget(Goal):
         # A refitted model has other ties than the models of the folds.
         return not self.exact
 
-    def _rule(self, facts: RuleInputs) -> DecisionRule:
-        positive, tally = facts.one_against_rest(self)
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        positive, counts = inputs.one_against_rest(self)
         if self.exact:
             return TopKRule(positive, float(self.share))
-        flagged = (tally.tp + tally.fp) / (tally.tp[-1] + tally.fp[-1])
+        flagged = (counts.tp + counts.fp) / (counts.tp[-1] + counts.fp[-1])
         cut = int(np.searchsorted(flagged[:-1], self.share + 1e-12, side="right")) - 1
-        threshold = float(tally.thresholds[cut])
+        threshold = float(counts.thresholds[cut])
         room = float((self.share - flagged[cut]) / (flagged[cut + 1] - flagged[cut]))
-        if tally.rows[cut + 1] - tally.rows[cut] == 1 or room < 1e-9:
+        if counts.rows[cut + 1] - counts.rows[cut] == 1 or room < 1e-9:
             return ThresholdRule(positive, threshold)
-        tie = float(tally.floors[cut + 1])
+        tie = float(counts.floors[cut + 1])
         slack = 1e-9 * abs(tie) + 1e-300
-        floor = max(tie - slack, float(tally.thresholds[cut + 1]))
+        floor = max(tie - slack, float(counts.thresholds[cut + 1]))
         return TieSplittingRule(positive, max(threshold, tie + slack), floor, min(room, 1.0))

@@ -12,13 +12,14 @@ from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
-from steelyard._decisions.holdout import set_aside
 from steelyard._diagnostics.importance import Importance, Scorer, capped, permutation_importance
 from steelyard._diagnostics.ranking import Ranking
 from steelyard._models.model import Model
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import TypedTable
 from steelyard._validation.problem import Problem
+from steelyard._validation.splits import set_aside
+from steelyard._validation.target import ClassTarget
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import DataError
 
@@ -28,15 +29,15 @@ _CASES_PER_PART, _MOST_PARTS = 5, 5
 
 
 @dataclass(frozen=True, eq=False)
-class TalliedRanking(Ranking):
+class CountedRanking(Ranking):
     """A saved model has counts at some cuts, and no rows: only those cuts can be offered."""
 
     cuts: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, tally: ThresholdCounts) -> TalliedRanking:
-        floors, weights = tally.floors[1:], np.append(np.diff(tally.tp), np.diff(tally.fp))
-        cuts = [*map(_shortest_from, tally.thresholds[1:], floors), float(tally.thresholds[0])]
+    def of(cls, counts: ThresholdCounts) -> CountedRanking:
+        floors, weights = counts.floors[1:], np.append(np.diff(counts.tp), np.diff(counts.fp))
+        cuts = [*map(_shortest_from, counts.thresholds[1:], floors), float(counts.thresholds[0])]
         truth = np.repeat([True, False], len(floors))
         return cls(truth, np.tile(floors, 2), weights, tuple(sorted(cuts)))
 
@@ -58,7 +59,7 @@ def problem_of(model: Model, X: Any, codes: Indices, weights: Floats | None) -> 
     names = [field.name or f"column {j}" for j, field in fields if field.feature]
     table = TypedTable([columns.column(j) for j in range(len(names))], names)
     labels = Labels(model.labels, codes, np.bincount(codes, minlength=len(model.classes)))
-    return Problem(table, labels, model.positive, None, weights, None, None)
+    return Problem(table, ClassTarget(labels, model.positive), weights)
 
 
 def importance_on(classifier: RareEventClassifier, problem: Problem, rows: Indices) -> Importance:
@@ -75,10 +76,8 @@ def importance_after_fit(
         return importance_on(classifier, problem, held_out)
     seed, weights = classifier.summary_.seed, problem.weights
     rows = np.arange(len(problem.labels)) if weights is None else np.flatnonzero(weights)
-    part = problem.take(rows)
-    learning, tested = set_aside(
-        part.labels.codes, _TESTED_SHARE, part.groups, part.time, np.random.RandomState(seed)
-    )
+    split = set_aside(problem.take(rows), _TESTED_SHARE, np.random.RandomState(seed))
+    learning, tested = split.train, split.test
     drawn, _ = capped(problem, rows[learning], _MOST_REFITTED_ROWS, np.random.default_rng(seed))
     train = problem.take(drawn)
     if not train.labels.counts.all():

@@ -9,11 +9,10 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._diagnostics.importance import Importance, Scorer, capped, permutation_importance
 from steelyard._diagnostics.ranking import Ranking
+from steelyard._recipes.recipe import EncodedTraining
 from steelyard._stats.paired_tests import Interval
-from steelyard._studies.measuring import FoldScores
+from steelyard._studies.running import FoldScores
 from steelyard._studies.study import Study
-from steelyard._studies.workbench import Workbench
-from steelyard._validation.splits import Split
 
 _MOST_TRAINING_ROWS = 40_000
 _MOST_REFITS = 5
@@ -24,7 +23,7 @@ def _first_draw(study: Study, name: str) -> list[FoldScores]:
 
 
 def tested_rows(study: Study) -> Indices:
-    return np.concatenate([fold.test.rows for fold in _first_draw(study, "none")])
+    return np.concatenate([fold.test.rows for fold in _first_draw(study, study.results[0].name)])
 
 
 def held_out_scores(study: Study, name: str) -> Floats:
@@ -39,17 +38,11 @@ def held_out(study: Study, name: str, code: int) -> Ranking:
 
 def gives_shares(study: Study, name: str) -> bool:
     """Whether its scores can be set against observed rates, which squashed margins cannot."""
-    return hasattr(study._treatments[name].model, "predict_proba")
-
-
-def advised(study: Study) -> str:
-    """The method that the verdict says to use. A winner that only moved the threshold is not."""
-    chosen = study.winner is not None and study.advice.startswith(f"Use {study.winner}")
-    return str(study.winner) if chosen else "none"
+    return study._treatments[name].gives_probabilities
 
 
 def spans_of(study: Study, metric: str) -> dict[str, Interval]:
-    return {r.name: {**(r.goal or {}), **r.metrics}[metric] for r in study}
+    return {r.name: r.figure(metric) for r in study}
 
 
 def column_importance(study: Study, name: str) -> Importance:
@@ -60,8 +53,8 @@ def column_importance(study: Study, name: str) -> Importance:
     def refitted() -> Iterator[tuple[Scorer, Indices]]:
         for fold in folds:
             train, _ = capped(problem, fold.train, _MOST_TRAINING_ROWS, rng)
-            bench = Workbench(problem, Split(train, fold.test.rows[:1], study.seed))
-            yield bench.scorer(study._treatments[name]), fold.test.rows
+            training = EncodedTraining.learn(problem.take(train), study.seed)
+            yield study._treatments[name].scorer(training), fold.test.rows
 
     overlap = float(np.mean([len(fold.test.rows) / len(fold.train) for fold in folds]))
     return permutation_importance(problem, refitted(), overlap, study.seed)

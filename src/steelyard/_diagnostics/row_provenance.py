@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from steelyard._core.arrays import Floats, Indices, Mask, dense
-from steelyard._features.encoding import Encoder
+from steelyard._features.encoders import Encoder
 from steelyard._tables import Table, column_positions
 from steelyard.exceptions import DataError, InvalidParameterError
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._diagnostics.ranking import Ranking
-from steelyard._features.raw import _as_column
 from steelyard._stats.intervals import rate
 from steelyard._stats.paired_tests import Interval
 from steelyard._tables import Column, Table, column_positions
+from steelyard._validation.row_values import as_column
 from steelyard.exceptions import InvalidParameterError
 
 LEAST_ROWS = 20  # A value of fewer rows could point at a person.
@@ -67,7 +67,7 @@ def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Groupin
         kept = None
     else:
         vectors = by if isinstance(by, Mapping) else {getattr(by, "name", None) or "subgroup": by}
-        columns = {name: _as_column("by", values, n_rows) for name, values in vectors.items()}
+        columns = {name: as_column("by", values, n_rows) for name, values in vectors.items()}
     if len(columns) > _MAX_COLUMNS:
         raise InvalidParameterError(
             f"A report splits by at most {_MAX_COLUMNS} columns, but got {len(columns)}."

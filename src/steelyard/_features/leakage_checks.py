@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
+from steelyard._notices import Notice
 from steelyard._stats.threshold_curve import threshold_curve
 from steelyard._tables import Column, Table
 
@@ -24,15 +23,11 @@ _ID_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Suspect:
-    kind: Literal["id", "leak", "entity", "constant", "duplicates"]
-    column: int | None
-    message: str
+def find_leaks(table: Table, labels: Labels | None, *, grouped: bool = False) -> list[Notice]:
+    """Notices coded "id", "leak", "entity", "constant" or "duplicates".
 
-
-def find_suspects(table: Table, labels: Labels | None, *, grouped: bool = False) -> list[Suspect]:
-    """`grouped` says that folds keep related rows together already."""
+    `grouped` says that folds keep related rows together already.
+    """
     if sparse.issparse(table.native):
         return []
     found = [] if grouped else repeated_rows(count_repeated_rows(table), table.n_rows)
@@ -40,9 +35,9 @@ def find_suspects(table: Table, labels: Labels | None, *, grouped: bool = False)
         rows = _sample(table.n_rows, labels)
         table, labels = table.take(rows), None if labels is None else labels.take(rows)
     for position in range(table.n_columns):
-        suspect = _judge(table, position, labels)
-        if suspect and not (grouped and suspect.kind == "entity"):
-            found.append(suspect)
+        notice = _judge(table, position, labels)
+        if notice and not (grouped and notice.code == "entity"):
+            found.append(notice)
     return found
 
 
@@ -59,14 +54,14 @@ def count_repeated_rows(table: Table) -> int:
     return table.n_rows - len(distinct)
 
 
-def repeated_rows(repeats: int, n_rows: int) -> list[Suspect]:
+def repeated_rows(repeats: int, n_rows: int) -> list[Notice]:
     if repeats < 0.01 * n_rows:
         return []
     message = (
         f"{repeats:,} of {n_rows:,} rows repeat an earlier row's features. If they are "
         "copies of one record, remove them: a model is flattered by rows that it has seen."
     )
-    return [Suspect("duplicates", None, message)]
+    return [Notice("duplicates", None, message)]
 
 
 def _sample(n_rows: int, labels: Labels | None) -> Indices:
@@ -78,25 +73,25 @@ def _sample(n_rows: int, labels: Labels | None) -> Indices:
     return np.sort(np.concatenate([rng.permutation(rows)[:each] for rows in classes]))
 
 
-def _judge(table: Table, position: int, labels: Labels | None) -> Suspect | None:
+def _judge(table: Table, position: int, labels: Labels | None) -> Notice | None:
     column, subject = table.column(position), "C" + table.describe(position)[1:]
     codes = column.as_category().values
     n_distinct = np.count_nonzero(np.bincount(codes))
     named_id = bool(table.names and _ID_NAME.search(str(table.names[position])))
     if n_distinct == 1:
         state = "is empty" if column.missing.all() else "has the same value in every row"
-        return Suspect("constant", position, f"{subject} {state}, so it tells nothing.")
+        return Notice("constant", position, f"{subject} {state}, so it tells nothing.")
     if table.n_rows < _LEAST_ROWS:
         return None
     if n_distinct >= _NEARLY_UNIQUE * table.n_rows and _could_be_id(column, named_id):
-        return Suspect(
+        return Notice(
             "id",
             position,
             f"{subject} looks like an id: nearly every row has its own value. Drop it, or a model "
             "may learn the order of the file.",
         )
     if labels is not None and (auc := _best_auc(column, codes, labels)) >= _LEAK_AUC:
-        return Suspect(
+        return Notice(
             "leak",
             position,
             f"{subject} alone tells the classes apart (AUC {auc:.3f}). If it is known only after "
@@ -104,7 +99,7 @@ def _judge(table: Table, position: int, labels: Labels | None) -> Suspect | None
         )
     entity = column.kind == "category" or (column.kind == "integer" and named_id)
     if entity and n_distinct >= max(100, table.n_rows / 100):
-        return Suspect(
+        return Notice(
             "entity",
             position,
             f"{subject} has {n_distinct:,} values that recur. If it names customers, patients or "

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from steelyard._core.arrays import Floats
-from steelyard._features.encoding import DatetimeEncoder, Encoder, NumberEncoder, OneHotEncoder
-from steelyard._features.raw import finite
+from steelyard._features.encoders import DatetimeEncoder, Encoder, NumberEncoder, OneHotEncoder
+from steelyard._features.raw import dense_table, finite
 from steelyard._params import did_you_mean
-from steelyard._tables import Column, Table, TypedTable, as_table
+from steelyard._tables import Column, Table, TypedTable
 from steelyard.exceptions import DataError
 
 Kind = Literal["number", "boolean", "date", "duration", "text"]
 
 MAX_WIDTH = 20_000
-_MOST_DENSE_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -113,18 +111,6 @@ def missing_columns(absent: list[str], spare: list[str]) -> DataError:
 def names_of(table: Table) -> list[str] | None:
     named = table.names is not None and all(isinstance(name, str) for name in table.names)
     return table.names if named else None
-
-
-def dense_table(X: Any) -> Table:
-    table = as_table(X)
-    if not sparse.issparse(table.native):
-        return table
-    if table.n_rows * table.n_columns > _MOST_DENSE_CELLS:
-        raise DataError(
-            f"A sparse matrix of {table.n_rows:,} × {table.n_columns:,} is too large to make "
-            "dense. Use ThresholdClassifier around a model that takes sparse input."
-        )
-    return as_table(table.native.toarray())
 
 
 def _kind_of(column: Column) -> Kind:

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steelyard._core.arrays import Indices
 from steelyard._io.dataset import Dataset, Partition
-from steelyard._io.raw_table import Indices, RawTable, shown
+from steelyard._io.raw_table import RawTable, shown
 from steelyard._io.table import LoadedTable
 from steelyard._runner import Runner
 from steelyard.exceptions import DataError

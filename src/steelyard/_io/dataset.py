@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from steelyard._core.arrays import Indices
 from steelyard._io.formats.parquet import ParquetSlice, widened
 from steelyard._io.formats.slices import FileSlice
 from steelyard._io.formulas import unguard
 from steelyard._io.names import find_column
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import Indices, RawTable, ReadLog, shown
+from steelyard._io.raw_table import RawTable, ReadLog, shown
 from steelyard._io.source import InputFile
 from steelyard._io.table import LoadedTable, Spelling, stack_tables
 from steelyard._io.types.column_format import ColumnFormat

@@ -6,11 +6,9 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Indices = NDArray[np.int64]
+from steelyard._core.arrays import Indices
 
 
 @dataclass
@@ -65,10 +63,6 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     items = list(values)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(shown, items[:most])) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def type_flag(column: str, kind: str) -> str:

@@ -103,22 +103,8 @@ def grow_forest(
     return [trees[position] for position in range(len(seeds))]
 
 
-def sum_leaf_values(trees: list[Nodes], X: Floats, n_jobs: int | None) -> Floats:
-    from steelyard._kernels.forest_loops import add_leaf_values
-
-    X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), trees[0].value.shape[1]))
-
-    def read(start: int, stop: int) -> None:
-        rows = np.arange(start, stop)
-        for tree in trees:
-            add_leaf_values(X, tree, rows, sums)
-
-    run_in_chunks(read, len(X), 100 * len(trees), n_jobs)
-    return sums
-
-
 def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
-    """As `sum_leaf_values`, for trees that lie end to end and whose leaves are their own `left`."""
+    """Each row's leaf values, summed over trees that lie end to end. A leaf is its own `left`."""
     from steelyard._kernels.forest_loops import add_packed_values
 
     X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), nodes.value.shape[1]))

@@ -246,18 +246,6 @@ def grow_tree(
 
 
 @kernel
-def add_leaf_values(X: Floats, nodes: Nodes, rows: Indices, sums: Floats) -> None:
-    """Add to `sums[row]` the value of the leaf that each of `rows` reaches."""
-    feature, threshold, left, value = nodes
-    for row in rows:
-        node = 0
-        while feature[node] >= 0:
-            node = left[node] + (X[row, feature[node]] > threshold[node])
-        for c in range(value.shape[1]):
-            sums[row, c] += value[node, c]
-
-
-@kernel
 def add_packed_values(X: Floats, nodes: Nodes, roots: Indices, sums: Floats) -> None:
     """Add every tree's leaf value to each row's `sums`.
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from steelyard._core.arrays import Floats, row_blocks
 from steelyard._kernels.forest import Nodes, sum_packed_values
 from steelyard._stats.calibration_curves import Calibrator
+from steelyard._stats.odds import rescale
 
-VOTE_FLOOR = 0.002  # No vote among a few hundred trees is no proof.
+# What a model's outputs are: probabilities that add up to 1, or logits.
+Scale = Literal["shares", "logits"]
+
 _SHAPES: dict[str, Callable[[Floats], Floats]] = {
     "ramp": lambda inputs: inputs.clip(-0.5, 0.5),
     "wave": np.cos,
@@ -26,7 +30,7 @@ _SHAPES: dict[str, Callable[[Floats], Floats]] = {
 class Trees:
     """Trees end to end. Of two classes, `value` has a column for the second alone."""
 
-    sums_to: Literal["shares", "logits"]
+    sums_to: Scale
     roots: NDArray[np.int32]
     feature: NDArray[np.int32]  # -1 in a leaf.
     threshold: NDArray[np.float32]
@@ -34,7 +38,7 @@ class Trees:
     value: NDArray[np.float32]
 
     @classmethod
-    def pack(cls, trees: list[Nodes], sums_to: Literal["shares", "logits"]) -> Trees:
+    def pack(cls, trees: list[Nodes], sums_to: Scale) -> Trees:
         sizes = [len(tree.left) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
         feature, exact, left, value = map(np.concatenate, zip(*trees, strict=True))
@@ -49,18 +53,32 @@ class Trees:
             sums_to, roots, feature.astype(np.int32), threshold, left.astype(np.int32), value
         )
 
-    def logits(self, X: Floats, n_jobs: int | None) -> Floats:
+    @classmethod
+    def join(cls, forests: Sequence[Trees], weights: Floats, sums_to: Scale) -> Trees:
+        """The weighted sum of their values."""
+        starts = np.cumsum([0, *(len(trees.left) for trees in forests[:-1])], dtype=np.int32)
+        placed = list(zip(forests, starts, weights, strict=True))
+        return cls(
+            sums_to,
+            np.concatenate([trees.roots + start for trees, start, _ in placed]),
+            np.concatenate([trees.feature for trees in forests]),
+            np.concatenate([trees.threshold for trees in forests]),
+            np.concatenate([trees.left + start for trees, start, _ in placed]),
+            np.concatenate([trees.value * np.float32(weight) for trees, _, weight in placed]),
+        )
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
         nodes = Nodes(self.feature, self.threshold, self.left, self.value)
         sums = sum_packed_values(nodes, self.roots, X, n_jobs)
         if self.sums_to == "logits":
             return _with_first_class(sums)
         shares = np.column_stack([1 - sums, sums]) if sums.shape[1] == 1 else sums
-        return np.log(shares.clip(0, 1) + VOTE_FLOOR)
+        return shares.clip(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Features with their long tails drawn in, followed by any units made from them."""
+    """Features standardised after an arcsinh, followed by any hidden units made from them."""
 
     squeeze: NDArray[np.float64]
     scale: NDArray[np.float64]
@@ -88,45 +106,139 @@ class Oblique:
     basis: Basis
     trees: Trees
 
-    def logits(self, X: Floats, n_jobs: int | None) -> Floats:
+    @property
+    def sums_to(self) -> Scale:
+        return self.trees.sums_to
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
         blocks = row_blocks(len(X), sum(self.basis.directions.shape))
-        return np.vstack([self.trees.logits(self.basis.coordinates(X[b]), n_jobs) for b in blocks])
+        return np.vstack([self.trees.outputs(self.basis.coordinates(X[b]), n_jobs) for b in blocks])
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """Of two classes, there is a column for the second alone."""
+    """On a basis, or on the features as they are. Of two classes, only the second has a column."""
 
-    basis: Basis
+    sums_to: ClassVar[Scale] = "logits"
+
+    basis: Basis | None
     coefficients: NDArray[np.float64]  # (features and then units, class)
     intercepts: NDArray[np.float64]
 
-    def logits(self, X: Floats, n_jobs: int | None) -> Floats:
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
         sums, width = np.empty((len(X), len(self.intercepts))), X.shape[1]
         for rows in row_blocks(len(X), len(self.coefficients)):
-            plain = self.basis.plain(X[rows])
+            plain = X[rows] if self.basis is None else self.basis.plain(X[rows])
             sums[rows] = plain @ self.coefficients[:width] + self.intercepts
-            sums[rows] += self.basis.units(plain) @ self.coefficients[width:]
+            if self.basis is not None:
+                sums[rows] += self.basis.units(plain) @ self.coefficients[width:]
         # The last digits of a matrix product depend on the batch, and would break ties.
         return _with_first_class(sums.round(6))
 
 
-Part = Trees | Oblique | Linear
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """The weighted sum of its parts' probabilities or, if `hard`, of their likeliest classes."""
+
+    sums_to: Scale
+    parts: tuple[Part, ...]
+    weights: NDArray[np.float64]
+    hard: bool = False
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        total: Any = 0.0
+        for weight, part in zip(self.weights, self.parts, strict=True):
+            shares = probabilities_of(part, X, n_jobs)
+            if self.hard:
+                shares = np.eye(shares.shape[1])[shares.argmax(axis=1)]
+            total = total + weight * shares
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaled:
+    """A model whose odds are multiplied by a factor for each class, which undoes a random draw."""
+
+    part: Part
+    factors: NDArray[np.float64]
+
+    @property
+    def sums_to(self) -> Scale:
+        return self.part.sums_to
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        outputs = self.part.outputs(X, n_jobs)
+        if self.sums_to == "logits":
+            return outputs + np.log(self.factors)
+        return rescale(outputs, self.factors)
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign:
+    """A fitted classifier of class codes that has no form as arrays. It cannot be saved."""
+
+    sums_to: ClassVar[Scale] = "shares"
+
+    estimator: Any
+    n_classes: int
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        """A margin is squashed, so that 0.5 is the model's own cut for every model."""
+        model, shares = self.estimator, np.zeros((X.shape[0], self.n_classes))
+        if hasattr(model, "predict_proba"):
+            shares[:, model.classes_] = model.predict_proba(X)
+        elif hasattr(model, "decision_function"):
+            margins = np.asarray(model.decision_function(X), dtype=np.float64)
+            logits = _with_first_class(margins.reshape(len(margins), -1))
+            shares[:, model.classes_] = softmax(logits, axis=1)
+        else:
+            shares[np.arange(len(shares)), model.predict(X)] = 1
+        return shares
+
+
+Part = Trees | Oblique | Linear | Vote | Rescaled | Foreign
+
+
+def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
+    outputs = part.outputs(X, n_jobs)
+    return softmax(outputs, axis=1) if part.sums_to == "logits" else outputs
+
+
+def rescaled(part: Part, inclusion: Floats | None) -> Part:
+    """Keeping a share β of a class multiplied its odds by β."""
+    if inclusion is None or (inclusion == 1).all():
+        return part
+    return Rescaled(part, 1 / inclusion.astype(np.float64))
+
+
+def leaves_of(part: Part) -> list[Trees | Oblique | Linear | Foreign]:
+    """The models that a part is made of."""
+    if isinstance(part, Vote):
+        return [leaf for inner in part.parts for leaf in leaves_of(inner)]
+    return leaves_of(part.part) if isinstance(part, Rescaled) else [part]
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """The mean logits of its parts, plus the offsets that undo any under-sampling."""
+    """A model in a blend. `floor` is added to its probabilities, since no vote is no proof."""
 
-    parts: tuple[Part, ...]
-    offsets: NDArray[np.float64]
+    part: Part
+    floor: float
 
     def logits(self, X: Floats, n_jobs: int | None = 1) -> Floats:
-        return sum(part.logits(X, n_jobs) for part in self.parts) / len(self.parts) + self.offsets
+        if self.part.sums_to == "logits" and not self.floor:
+            return self.part.outputs(X, n_jobs)
+        return logits_of(probabilities_of(self.part, X, n_jobs), self.floor)
+
+
+def logits_of(probabilities: Floats, floor: float) -> Floats:
+    return np.log(np.maximum(probabilities + floor, 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
+    """A weighted sum of its members' logits, calibrated."""
+
     members: tuple[Member, ...]
     weights: NDArray[np.float64]
     intercepts: NDArray[np.float64]

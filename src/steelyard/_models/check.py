@@ -15,11 +15,17 @@ from steelyard._decisions.promises import Budget, Promise
 from steelyard._features.schema import Field
 from steelyard._models.drift import Histogram, distance
 from steelyard._models.model import Model
-from steelyard._models.summary import MEASURE_WORDS, GoalStatus, as_plain, in_words, ranking
+from steelyard._models.summary import (
+    MEASURE_WORDS,
+    GoalStatus,
+    as_plain,
+    in_words,
+    ranking,
+    reliability,
+)
 from steelyard._models.totals import Totals
 from steelyard._stats.binomial import effective, lower_bound
 from steelyard._stats.intervals import Estimate, rate
-from steelyard.classifier._fitting import reliability
 
 # Drift must be both large and more than noise.
 _LARGE_INDEX, _LEVEL = 0.2, 0.01

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, logit
 
 from steelyard._core.arrays import Floats
-from steelyard._features.encoding import NumberEncoder, OneHotEncoder
+from steelyard._features.encoders import NumberEncoder, OneHotEncoder
 from steelyard._features.schema import Field, Schema
 from steelyard._tables import Column, Table
 

@@ -16,16 +16,19 @@ import numpy as np
 
 import steelyard
 from steelyard._core.arrays import Array
+from steelyard._models.arrays import Foreign, leaves_of
 from steelyard._models.codec import Invalid, decode, encode
 from steelyard._models.file_checks import validate
+from steelyard._models.migrations import VERSION, migrate
 from steelyard._models.model import Model
 from steelyard.exceptions import ModelFileError
 
-FORMAT, VERSION = "steelyard-model", 1
+FORMAT = "steelyard-model"
 LIMITS = {"model.json": 32 * 2**20, "arrays.bin": 2**30, "sha256.txt": 2**10}
 _MOST_JSON_VALUES = 1_000_000
 _MOST_DIRECTORY_BYTES = 2**12
 _ALIGNMENT = 8
+_DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8")
 _ZIP_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
     *(EOFError, NotImplementedError, OSError, OverflowError, RuntimeError, ValueError),
@@ -33,11 +36,14 @@ _ZIP_ERRORS = (
 
 
 def write_model(model: Model, path: str | Path) -> None:
-    from steelyard.io import atomic_output
+    from steelyard._io.output import atomic_output
 
+    _require_arrays(model)
     arrays = bytearray()
 
-    def store(array: Array) -> dict[str, Any]:
+    def store(array: Any) -> dict[str, Any]:
+        if not isinstance(array, np.ndarray):
+            raise TypeError
         arrays.extend(bytes(-len(arrays) % _ALIGNMENT))
         dtype, offset = array.dtype.newbyteorder("<"), len(arrays)
         arrays.extend(array.astype(dtype).tobytes())
@@ -45,7 +51,8 @@ def write_model(model: Model, path: str | Path) -> None:
 
     header = {"format": FORMAT, "version": VERSION, "steelyard": steelyard.__version__}
     try:
-        document = json.dumps({**header, "model": encode(model, store)}, allow_nan=False).encode()
+        plain = {**header, "model": encode(model)}
+        document = json.dumps(plain, allow_nan=False, default=store).encode()
     except (TypeError, ValueError):
         raise ModelFileError(
             "The model cannot be saved: its labels must be text, numbers or truth values, and its "
@@ -62,6 +69,17 @@ def write_model(model: Model, path: str | Path) -> None:
         for name, content in parts.items():
             # Without a date, the same model is the same bytes.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 4)
+
+
+def _require_arrays(model: Model) -> None:
+    leaves = (leaf for member in model.blend.members for leaf in leaves_of(member.part))
+    if foreign := next((leaf for leaf in leaves if isinstance(leaf, Foreign)), None):
+        raise ModelFileError(
+            f"The model cannot be saved: a model file holds only arrays, and this "
+            f"{type(foreign.estimator).__name__} does not convert to them. Store the classifier "
+            "with joblib.dump instead, or fit a named model, LightGBM, or one of scikit-learn's "
+            "linear models or forests."
+        )
 
 
 def read_model(path: str | Path) -> Model:
@@ -150,11 +168,20 @@ def _parse(parts: dict[str, bytes], name: str) -> Model:
     if parts["sha256.txt"] != _checksums(parts):
         raise Invalid("it was altered, since its checksums do not match")
     try:
-        model: Model = decode(document.get("model"), Model, _Arrays(parts["arrays.bin"]), "model")
+        plain = _Arrays(parts["arrays.bin"]).put_into(document.get("model"))
+        model: Model = decode(_migrated(plain, version), Model, "model")
+        validate(model)
     except RecursionError:
         raise Invalid("model.json is nested too deeply") from None
-    validate(model)
     return model
+
+
+def _migrated(plain: Any, version: int) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return migrate(plain, version)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        raise Invalid(f"it does not have the layout of version {version}") from None
 
 
 class _Arrays:
@@ -163,18 +190,20 @@ class _Arrays:
     def __init__(self, content: bytes) -> None:
         self._content, self._end = content, 0
 
-    def __call__(self, entry: dict[str, Any], kind: Any) -> Array:
-        dtype, shape, offset = (
-            np.dtype(kind).newbyteorder("<"),
-            entry.get("shape"),
-            entry.get("offset"),
-        )
-        if (
-            entry.get("dtype") != dtype.str
-            or not isinstance(shape, list)
-            or len(shape) not in (1, 2)
-        ):
+    def put_into(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.put_into(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if isinstance(value.get("dtype"), str):
+            return self._read(value)
+        return {key: self.put_into(item) for key, item in value.items()}
+
+    def _read(self, entry: dict[str, Any]) -> Array:
+        shape, offset = entry.get("shape"), entry.get("offset")
+        if entry["dtype"] not in _DTYPES or not isinstance(shape, list) or len(shape) not in (1, 2):
             raise Invalid("an array has the wrong type")
+        dtype = np.dtype(entry["dtype"])
         if any(type(number) is not int or not 0 <= number < 2**31 for number in (offset, *shape)):
             raise Invalid("an array has an impossible size")
         start, size = int(offset or 0), math.prod(shape)
@@ -189,4 +218,4 @@ class _Arrays:
         limit = min(1e100, float(np.finfo(dtype).max)) if dtype.kind == "f" else math.inf
         if size and not -limit <= float(array.min()) <= float(array.max()) <= limit:
             raise Invalid("an array holds a number that is not finite, or is absurdly large")
-        return array.astype(kind, copy=False)
+        return array.astype(dtype.newbyteorder("="), copy=False)

@@ -19,9 +19,19 @@ from steelyard._decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
-from steelyard._features.encoding import MAX_LEVELS, DatetimeEncoder, OneHotEncoder
+from steelyard._features.encoders import MAX_LEVELS, DatetimeEncoder, OneHotEncoder
 from steelyard._features.schema import MAX_WIDTH, Field
-from steelyard._models.arrays import Basis, Blend, Linear, Oblique, Trees
+from steelyard._models.arrays import (
+    Basis,
+    Blend,
+    Linear,
+    Oblique,
+    Part,
+    Rescaled,
+    Trees,
+    Vote,
+    leaves_of,
+)
 from steelyard._models.codec import Invalid
 from steelyard._models.drift import SCORE_BINS, n_bins
 from steelyard._models.inputs import MAX_CLASSES
@@ -30,7 +40,7 @@ from steelyard._stats.calibration_curves import Curve
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard.exceptions import SteelyardError
 
-MAX_PARTS, MAX_TREES, MAX_DEPTH, MAX_UNITS = 200, 20_000, 1_000, 4_096
+MAX_PARTS, MAX_TREES, MAX_DEPTH, MAX_UNITS = 2_000, 20_000, 1_000, 4_096
 _LARGEST = 1e12  # Of a coefficient or a logit, so that no product of them overflows.
 
 
@@ -61,9 +71,12 @@ def validate(model: Model) -> None:
     _columns(model)
     _blend(model.blend, model.schema.width, n_classes)
     _rule(model)
-    _require((model.tally is None) == (model.positive is None), "its held-out counts are absent")
-    if model.tally is not None:
-        _tally(model.tally)
+    _require(
+        (model.threshold_counts is None) == (model.positive is None),
+        "its held-out counts are absent",
+    )
+    if model.threshold_counts is not None:
+        _threshold_counts(model.threshold_counts)
     _shaped("the scores' histogram", (n_classes, SCORE_BINS), model.score_counts)
     _require((model.score_counts >= 0).all(), "a count is negative")
     summary = model.summary
@@ -107,27 +120,43 @@ def _feature(field: Field) -> None:
 
 
 def _blend(blend: Blend, width: int, n_classes: int) -> None:
-    parts = [part for member in blend.members for part in member.parts]
-    whole = blend.members and all(member.parts for member in blend.members)
-    _require(whole and len(parts) <= MAX_PARTS, f"it must have 1 to {MAX_PARTS} models")
-    bare = [part.trees if isinstance(part, Oblique) else part for part in parts]
-    n_trees = sum(part.roots.size for part in bare if isinstance(part, Trees))
+    leaves = [leaf for member in blend.members for leaf in leaves_of(member.part)]
+    _require(0 < len(leaves) <= MAX_PARTS, f"it must have 1 to {MAX_PARTS:,} models")
+    bare = [leaf.trees if isinstance(leaf, Oblique) else leaf for leaf in leaves]
+    n_trees = sum(leaf.roots.size for leaf in bare if isinstance(leaf, Trees))
     _require(n_trees <= MAX_TREES * n_classes // 2, "it has too many trees")
     _shaped("the blend's weights", (len(blend.members),), blend.weights)
-    _shaped("an intercept", (n_classes,), blend.intercepts, *(m.offsets for m in blend.members))
+    _shaped("an intercept", (n_classes,), blend.intercepts)
+    for member in blend.members:
+        _require(0 <= member.floor <= 1, "a model's floor is no share")
+        _part(member.part, width, n_classes)
     n_outputs = 1 if n_classes == 2 else n_classes
-    for part in parts:
-        if isinstance(part, Trees):
-            _trees(part, width, n_outputs)
-        elif isinstance(part, Oblique):
-            _basis(part.basis, width)
-            _require(part.basis.phases.size, "a tree reads no feature")
-            _trees(part.trees, part.basis.phases.size, n_outputs)
-        else:
-            _linear(part, width, n_outputs)
     _require(len(blend.calibrator.curves) == n_outputs, "it lacks a class's calibration")
     for curve in blend.calibrator.curves:
         _curve(curve)
+
+
+def _part(part: Part, width: int, n_classes: int) -> None:
+    n_outputs = 1 if n_classes == 2 else n_classes
+    if isinstance(part, Trees):
+        _trees(part, width, n_outputs)
+    elif isinstance(part, Oblique):
+        _basis(part.basis, width)
+        _require(part.basis.phases.size, "a tree reads no feature")
+        _trees(part.trees, part.basis.phases.size, n_outputs)
+    elif isinstance(part, Linear):
+        _linear(part, width, n_outputs)
+    elif isinstance(part, Rescaled):
+        _shaped("a factor of the odds", (n_classes,), part.factors)
+        _require((part.factors > 1 / _LARGEST).all(), "a factor of the odds is not positive")
+        _part(part.part, width, n_classes)
+    elif isinstance(part, Vote):
+        _shaped("a vote's weights", (max(1, len(part.parts)),), part.weights, most=10)
+        _require(part.parts and (part.weights >= 0).all(), "a vote's weights are no shares")
+        for inner in part.parts:
+            _part(inner, width, n_classes)
+    else:
+        raise Invalid("it holds a model that is no arrays")
 
 
 def _trees(trees: Trees, width: int, n_outputs: int) -> None:
@@ -160,8 +189,10 @@ def _basis(basis: Basis, width: int) -> None:
 
 
 def _linear(linear: Linear, width: int, n_outputs: int) -> None:
-    _basis(linear.basis, width)
-    _shaped("a linear model", (width + linear.basis.phases.size, n_outputs), linear.coefficients)
+    if linear.basis is not None:
+        _basis(linear.basis, width)
+        width += linear.basis.phases.size
+    _shaped("a linear model", (width, n_outputs), linear.coefficients)
     _shaped("an intercept", (n_outputs,), linear.intercepts)
 
 
@@ -202,11 +233,11 @@ def _rule(model: Model) -> None:
         _require(0 <= share <= 1, "its budget is no share")
 
 
-def _tally(tally: ThresholdCounts) -> None:
-    columns = [getattr(tally, field.name) for field in fields(tally)]
-    _shaped("the held-out counts", (max(2, tally.rows.size),), *columns, most=np.inf)
+def _threshold_counts(counts: ThresholdCounts) -> None:
+    columns = [getattr(counts, field.name) for field in fields(counts)]
+    _shaped("the held-out counts", (max(2, counts.rows.size),), *columns, most=np.inf)
     for totals in columns[2:]:
         rise = totals[0] == 0 and (totals[1:] >= totals[:-1]).all() and totals[-1] > 1e-100
         _require(rise, "the held-out counts do not rise")
-    _require((np.diff(tally.rows) > 0).all(), "the held-out counts do not rise")
-    _shaped("the held-out scores", tally.rows.shape, tally.thresholds, tally.floors, most=1.001)
+    _require((np.diff(counts.rows) > 0).all(), "the held-out counts do not rise")
+    _shaped("the held-out scores", counts.rows.shape, counts.thresholds, counts.floors, most=1.001)

@@ -1,4 +1,4 @@
-"""Logistic regression: on the features, on a spline of each, or on random waves across them."""
+"""Logistic regression on the features, on a linear spline of each, or on Fourier features."""
 
 from __future__ import annotations
 
@@ -8,36 +8,37 @@ from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from steelyard._core.arrays import Floats
 from steelyard._models.arrays import Basis, Linear
-from steelyard._models.scaling import learn_scaling, survey, two_valued
+from steelyard._models.scaling import learn_scaling, sample_of, two_valued
 from steelyard._models.training_rows import TrainingRows
 
 Form = Literal["linear", "splines", "kernel"]
 
-# Prior standard deviations of the coefficients, from strict to loose. The folds choose one.
+# Prior standard deviations of the coefficients, from strict to loose. The evidence chooses one.
 SPREADS: dict[Form, tuple[float, ...]] = {
-    "linear": (0.15, 0.7, 4.0),
+    "linear": (0.1, 0.3, 1.0, 4.0),
     "splines": (0.2, 0.6),
     "kernel": (1.5, 5.0, 15.0),
 }
-_SEGMENTS, _MOST_RAMPS, _WAVES = 8, 800, 400
-_MOST_STEPS = 80
+_SEGMENTS, _MAX_RAMPS, _FOURIER_FEATURES = 8, 800, 400
+_MAX_STEPS = 80
+_CURVATURE_ROWS = 2000
 
 
 def fit_linear(
     rows: TrainingRows, form: Form, spreads: tuple[float, ...], rng: np.random.RandomState
-) -> list[Linear]:
-    """A model for each spread. Each starts from the one before."""
+) -> Linear:
+    """With the L2 penalty that has the greatest marginal likelihood (MacKay, 1992)."""
     basis = _basis(rows, form, rng)
     plain = basis.plain(rows.X).astype(np.float32)
     units = basis.units(plain)
-    # Waves are scaled to add up to a kernel of 1, and the features beside them to a third of it.
+    # Fourier features add up to a kernel of 1, and the features beside them to a third of it.
     beside, each = (0.5, 1.0)
     if form == "kernel":
-        beside, each = (3 * plain.shape[1]) ** -0.5, (2 / _WAVES) ** 0.5
+        beside, each = (3 * plain.shape[1]) ** -0.5, (2 / _FOURIER_FEATURES) ** 0.5
     sizes = np.repeat([1.0 if form == "linear" else beside, each], [plain.shape[1], units.shape[1]])
     design = np.hstack([plain, units]) * sizes.astype(np.float32)
     weights = np.ones(len(design)) if rows.weights is None else rows.weights / rows.weights.mean()
@@ -50,12 +51,36 @@ def fit_linear(
     totals = np.bincount(rows.codes, weights, rows.n_classes) + 0.5
     fitted = np.zeros((design.shape[1] + 1, len(judged)))
     fitted[-1] = np.log(totals[judged] / totals[0])
-    models = []
-    for spread in spreads:
-        fitted = _descend(design, truth, weights, variances, spread, fitted)
-        slopes = fitted[:-1] if axes is None else axes @ fitted[:-1]
-        models.append(Linear(basis, slopes * sizes[:, None], fitted[-1] - means @ slopes))
-    return models
+    best, least = fitted, np.inf
+    for spread in spreads:  # Each starts from the one before.
+        fitted, loss = _descend(design, truth, weights, variances, spread, fitted)
+        if len(spreads) > 1:
+            loss += _occam_factor(design, weights, spread, fitted)
+        if loss >= least:
+            break
+        best, least = fitted, loss
+    slopes = best[:-1] if axes is None else axes @ best[:-1]
+    return Linear(basis, slopes * sizes[:, None], best[-1] - means @ slopes)
+
+
+def _occam_factor(design: Floats, weights: Floats, spread: float, fitted: Floats) -> float:
+    """½ log det(I + spread² × curvature): Laplace's price for the freedom of a looser prior.
+
+    The curvature comes from rows drawn by their share of it, and classes differ only in its size.
+    """
+    z = design @ fitted[:-1].astype(np.float32) + fitted[-1]
+    p = expit(z) if z.shape[1] == 1 else softmax(z, axis=1)
+    variances = weights[:, None] * p * (1 - p) + 1e-12
+    passed = np.cumsum(variances.sum(axis=1))
+    drawn = np.searchsorted(
+        passed, (np.arange(_CURVATURE_ROWS) + 0.5) / _CURVATURE_ROWS * passed[-1]
+    )
+    rows, repeats = np.unique(drawn, return_counts=True)
+    shares = (repeats / _CURVATURE_ROWS).astype(np.float32)
+    some = (design[rows] - shares @ design[rows]) * np.sqrt(shares)[:, None]
+    gram = some.T @ some if len(some) > some.shape[1] else some @ some.T
+    eigenvalues = np.linalg.eigvalsh(gram).clip(0)
+    return float(np.log1p(spread**2 * np.outer(variances.sum(axis=0), eigenvalues)).sum() / 2)
 
 
 def _principal_axes(design: Floats) -> tuple[Floats | None, Floats]:
@@ -69,8 +94,8 @@ def _principal_axes(design: Floats) -> tuple[Floats | None, Floats]:
 
 def _descend(
     design: Floats, truth: Floats, weights: Floats, variances: Floats, spread: float, start: Floats
-) -> Floats:
-    """The most probable coefficients under a normal prior; the last row holds the intercepts."""
+) -> tuple[Floats, float]:
+    """The coefficients, whose last row holds the intercepts, and their penalised log loss."""
     shares = weights @ truth / weights.sum()
     information = 0.5 * weights.sum() * shares * (1 - shares) + 0.5
     penalty = np.append(np.full(len(variances), spread**-2), 1e-4)[:, None]
@@ -91,26 +116,28 @@ def _descend(
         value = weights @ (norm - (z * truth).sum(axis=1)) + (penalty * theta**2).sum() / 2
         return value, ((np.vstack([slopes, error.sum(axis=0)]) + penalty * theta) * step).ravel()
 
-    options = {"maxiter": _MOST_STEPS, "ftol": 1e-5}
+    options = {"maxiter": _MAX_STEPS, "ftol": 1e-5}
     found = minimize(loss, (start / step).ravel(), jac=True, method="L-BFGS-B", options=options)
-    return found.x.reshape(step.shape) * step
+    return found.x.reshape(step.shape) * step, float(found.fun)
 
 
 def _basis(rows: TrainingRows, form: Form, rng: np.random.RandomState) -> Basis:
-    X = survey(rows)
+    X = sample_of(rows)
     basis = learn_scaling(X)
     if form == "linear":
         return basis
     plain = basis.plain(X)
     if form == "splines":
-        directions, phases = _ramps(plain, np.flatnonzero(~two_valued(X))[: _MOST_RAMPS // 2])
+        directions, phases = _ramps(plain, np.flatnonzero(~two_valued(X))[: _MAX_RAMPS // 2])
     else:
         # Random Fourier features (Rahimi and Recht, 2007), over a range of length scales.
-        reach = np.exp(rng.uniform(np.log(0.7), np.log(2.5), _WAVES))
+        reach = np.exp(rng.uniform(np.log(0.7), np.log(2.5), _FOURIER_FEATURES))
         directions = (
-            rng.normal(size=(X.shape[1], _WAVES)) * reach / np.sqrt(plain.var(0).sum() or 1)
+            rng.normal(size=(X.shape[1], _FOURIER_FEATURES))
+            * reach
+            / np.sqrt(plain.var(0).sum() or 1)
         )
-        phases = rng.uniform(0, 2 * np.pi, _WAVES)
+        phases = rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES)
     return replace(
         basis,
         shape="wave" if form == "kernel" else "ramp",
@@ -121,7 +148,7 @@ def _basis(rows: TrainingRows, form: Form, rng: np.random.RandomState) -> Basis:
 
 def _ramps(plain: Floats, columns: np.ndarray) -> tuple[Floats, Floats]:
     """A rise of 1 over each stretch of a column. The tails, where rare rows lie, get their own."""
-    n_segments = int(np.clip(_MOST_RAMPS // max(1, len(columns)), 2, _SEGMENTS))
+    n_segments = int(np.clip(_MAX_RAMPS // max(1, len(columns)), 2, _SEGMENTS))
     shares = (1 - np.cos(np.linspace(0.08, np.pi - 0.08, n_segments + 1))) / 2
     stretches = []
     for j in columns:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.arrays import Array, Floats
 from steelyard._decisions.costs import Costs, decide
 from steelyard._decisions.goals import BestRate, FBeta, Goal, Prior, RuleInputs
 from steelyard._decisions.holdout import caveats
@@ -23,22 +23,14 @@ from steelyard._stats.intervals import Estimate
 from steelyard._stats.odds import rescale
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import Table, as_table
-from steelyard._validation.out_of_fold import Evidence
+from steelyard._validation.cross_fit import OutOfFoldScores
 
 _BLOCK_CELLS = 2**23
 _VOID = "Drift, or rows that depend on each other, void the promise."
 
 
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """Rows of the training table, scored by models that were not fitted on them."""
-
-    rows: Indices
-    evidence: Evidence
-
-
 @dataclass(frozen=True)
-class Origin:
+class FileOrigin:
     """What the command line needs to read a newer file as it read the first."""
 
     target: str | None = None
@@ -57,11 +49,11 @@ class Model:
     prior: NDArray[np.float64]
     goal: Prior | BestRate | FBeta | Costs | MinRecall | MinPrecision | Budget
     rule: DecisionRule
-    tally: ThresholdCounts | None
+    threshold_counts: ThresholdCounts | None
     histograms: tuple[Histogram | None, ...]  # For each column in use but the ids.
     score_counts: NDArray[np.float64]
     summary: Summary
-    origin: Origin = field(default_factory=Origin)
+    origin: FileOrigin = field(default_factory=FileOrigin)
 
     @property
     def labels(self) -> Array:
@@ -74,12 +66,12 @@ class Model:
     def probabilities(self, columns: Table, n_jobs: int | None) -> Floats:
         return rescale(score(self.schema, self.blend, columns, n_jobs), self.odds_factors)
 
-    def with_goal(self, goal: Goal, held_out: HeldOut | None, X: Any = None) -> Model:
+    def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None, X: Any = None) -> Model:
         unseen = self.summary.rows_set_aside > 0
-        facts = RuleInputs(self.prior, self.positive, None, self.tally, unseen)
+        inputs = RuleInputs(self.prior, self.positive, None, self.threshold_counts, unseen)
         if held_out is not None:
-            facts = RuleInputs.gather(self.prior, self.positive, held_out.evidence, unseen=unseen)
-        rule, status = settle(goal, facts, X, grouped=self.summary.scheme == "grouped")
+            inputs = RuleInputs.gather(self.prior, self.positive, held_out, unseen=unseen)
+        rule, status = rule_for(goal, inputs, X, grouped=self.summary.scheme == "grouped")
         summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
         return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
 
@@ -101,26 +93,28 @@ def target_of(goal: Goal) -> float | None:
     return float(goal.share) if isinstance(goal, Budget) else None
 
 
-def settle(
-    goal: Goal, facts: RuleInputs, X: Any, *, grouped: bool
+def rule_for(
+    goal: Goal, inputs: RuleInputs, X: Any, *, grouped: bool
 ) -> tuple[DecisionRule, GoalStatus]:
     """The rule, and what it does to the held-out rows. `X` holds their costs, if it is at hand."""
-    rule, measures = goal._rule(facts), dict[str, Estimate]()
+    rule, measures = goal._rule(inputs), dict[str, Estimate]()
     per_row = isinstance(goal, Costs) and goal._per_row
-    if facts.evidence is not None and (X is not None or not per_row):
-        held = facts.evidence.target
-        decided = decide(goal, rule, facts.evidence.scores, X)
-        shape: dict[str, Any] = {"n_classes": len(facts.prior), "positive": facts.positive}
+    if inputs.held_out is not None and (X is not None or not per_row):
+        held = inputs.held_out
+        decided = decide(goal, rule, inputs.held_out.scores, X)
+        shape: dict[str, Any] = {"n_classes": len(inputs.prior), "positive": inputs.positive}
         measures = measure_rows(goal, held.codes, decided, held.weights, **shape, X=X)
-    elif facts.tally is not None and isinstance(rule, ThresholdRule | TieSplittingRule | TopKRule):
-        cells = ConfusionMatrix.under(rule, facts.tally)
-        if facts.positive == 0 and len(facts.prior) == 2:  # As a cost matrix orders them.
+    elif inputs.counts is not None and isinstance(
+        rule, ThresholdRule | TieSplittingRule | TopKRule
+    ):
+        cells = ConfusionMatrix.under(rule, inputs.counts)
+        if inputs.positive == 0 and len(inputs.prior) == 2:  # As a cost matrix orders them.
             measures = measure(
                 goal, ConfusionMatrix(cells.weights[::-1, ::-1], cells.squares[::-1, ::-1]), 0
             )
         else:
             measures = measure(goal, cells, 1)
-    notes = [_VOID, *caveats(goal, facts, grouped=grouped)] if isinstance(goal, Promise) else []
+    notes = [_VOID, *caveats(goal, inputs, grouped=grouped)] if isinstance(goal, Promise) else []
     name = goal._measure_name
     status: Any = "met" if name in measures else "unknown"
     return rule, GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes))

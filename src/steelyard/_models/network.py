@@ -13,57 +13,53 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._models.arrays import Linear
 from steelyard._models.scaling import (
     for_all_columns,
+    informative_columns,
     learn_scaling,
+    sample_of,
     scaled_columns,
-    survey,
-    telling_columns,
 )
 from steelyard._models.training_rows import TrainingRows
 
-# Precisions of a normal prior on the weights, from strict to loose. The folds choose one.
+# Weight decays, as precisions of a normal prior, from strict to loose.
 DECAYS = (3.0, 0.7, 0.1)
-_UNITS, _BATCH, _MOST_INPUTS = 64, 256, 256
-_RATE, _MOMENTUM, _MEMORY = 0.02, 0.9, 0.99
+_UNITS, _BATCH, _MAX_INPUTS = 64, 256, 256
+_RATE, _BETA_1, _BETA_2 = 0.02, 0.9, 0.99
 
 
 class Networks(NamedTuple):
     """The first axis of each array counts the networks."""
 
-    inward: Floats  # (network, input, unit)
+    hidden_weights: Floats  # (network, input, unit)
     biases: Floats  # (network, 1, unit)
-    outward: Floats  # (network, unit, class); of two classes, the second alone.
+    output_weights: Floats  # (network, unit, class); of two classes, the second alone.
     intercepts: Floats  # (network, 1, class)
 
 
 def fit_networks(
-    rows: TrainingRows, decays: tuple[float, ...], copies: int, rng: np.random.RandomState
-) -> list[Linear]:
-    """For each decay, the mean logits of `copies` networks, which is one wider network."""
-    basis, width = learn_scaling(survey(rows)), rows.X.shape[1]
-    columns = telling_columns(basis, rows, _MOST_INPUTS, rng)
-    plain = scaled_columns(basis, rows.X, columns)
-    trained = _train(plain, rows, np.repeat(decays, copies), rng)
-    models = []
-    for first in range(0, len(decays) * copies, copies):
-        own = Networks(*(array[first : first + copies] for array in trained))
-        directions, outward = np.hstack(list(own.inward)), np.vstack(list(own.outward)) / copies
-        alive = outward.any(axis=1)
-        hidden = replace(
-            basis,
-            shape="hinge",
-            directions=for_all_columns(directions[:, alive], columns, width),
-            phases=own.biases.ravel()[alive],
-        )
-        coefficients = np.vstack([np.zeros((width, outward.shape[1])), outward[alive]])
-        models.append(Linear(hidden, coefficients, own.intercepts.mean(axis=(0, 1), dtype=float)))
-    return models
+    rows: TrainingRows, decays: tuple[float, ...], rng: np.random.RandomState
+) -> Linear:
+    """The mean logits of a network for each weight decay, which is one wider network."""
+    basis, width = learn_scaling(sample_of(rows)), rows.X.shape[1]
+    columns = informative_columns(basis, rows, _MAX_INPUTS, rng)
+    nets = _train(scaled_columns(basis, rows.X, columns), rows, np.array(decays), rng)
+    directions = np.hstack(list(nets.hidden_weights))
+    output_weights = np.vstack(list(nets.output_weights)) / len(decays)
+    alive = output_weights.any(axis=1)
+    hidden = replace(
+        basis,
+        shape="hinge",
+        directions=for_all_columns(directions[:, alive], columns, width),
+        phases=nets.biases.ravel()[alive],
+    )
+    coefficients = np.vstack([np.zeros((width, output_weights.shape[1])), output_weights[alive]])
+    return Linear(hidden, coefficients, nets.intercepts.mean(axis=(0, 1), dtype=float))
 
 
 def _train(
     plain: Floats, rows: TrainingRows, decays: Floats, rng: np.random.RandomState
 ) -> Networks:
     totals = np.bincount(rows.codes, rows.unit_weights, rows.n_classes)
-    judged = np.arange(rows.n_classes)[rows.n_classes == 2 :]
+    judged = np.arange(rows.n_classes)[int(rows.n_classes == 2) :]
     nets = _start(plain, len(decays), np.log((totals[judged] + 0.5) / (totals[0] + 0.5)), rng)
     # A class's places in a batch follow the cube root of its share, and weights undo that.
     shares = totals / totals.sum()
@@ -76,11 +72,11 @@ def _train(
     means, squares = ([np.zeros_like(array) for array in nets] for _ in range(2))
     for step, batch in enumerate(_batches(rows, places, n_steps, rng), 1):
         slopes = gradients(nets, plain[batch], truth, weights, decay)
-        unbiased = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+        unbiased = (1 - _BETA_2**step) ** 0.5 / (1 - _BETA_1**step)
         rate = _RATE * unbiased * min(1, 2 * (1 - step / n_steps) + 0.02)
         for array, slope, mean, square in zip(nets, slopes, means, squares, strict=True):
-            mean += (1 - _MOMENTUM) * (slope - mean)
-            square += (1 - _MEMORY) * (slope * slope + 1e-20 - square)
+            mean += (1 - _BETA_1) * (slope - mean)
+            square += (1 - _BETA_2) * (slope * slope + 1e-20 - square)
             array -= rate * mean / (np.sqrt(square) + 1e-8)
         if step % 25 == 0 or step == n_steps:
             for array in (*nets, *means):  # Idle units decay to subnormal numbers, which are slow.
@@ -112,18 +108,18 @@ def _batches(
 
 def gradients(nets: Networks, X: Floats, truth: Floats, weights: Floats, decay: Floats) -> Networks:
     """Of the weighted log loss, plus decay / 2 × (weights² + biases² / 10)."""
-    hidden = X @ nets.inward
+    hidden = X @ nets.hidden_weights
     hidden += nets.biases
     np.maximum(hidden, 0, out=hidden)
-    logits = hidden @ nets.outward + nets.intercepts
+    logits = hidden @ nets.output_weights + nets.intercepts
     chances = expit(logits) if truth.shape[1] == 1 else softmax(logits, axis=2)
     error = ((chances - truth) * weights).round(12)
-    outward = nets.outward.transpose(0, 2, 1)
-    blame = error * outward if truth.shape[1] == 1 else error @ outward
-    blame *= hidden > 0
+    output_weights = nets.output_weights.transpose(0, 2, 1)
+    hidden_gradient = error * output_weights if truth.shape[1] == 1 else error @ output_weights
+    hidden_gradient *= hidden > 0
     return Networks(
-        X.T @ blame + decay * nets.inward,
-        np.ones((1, len(X)), X.dtype) @ blame + decay / 10 * nets.biases,
-        hidden.transpose(0, 2, 1) @ error + decay * nets.outward,
+        X.T @ hidden_gradient + decay * nets.hidden_weights,
+        np.ones((1, len(X)), X.dtype) @ hidden_gradient + decay / 10 * nets.biases,
+        hidden.transpose(0, 2, 1) @ error + decay * nets.output_weights,
         error.sum(axis=1, keepdims=True),
     )

@@ -15,10 +15,10 @@ from steelyard._core.arrays import Floats, row_blocks
 from steelyard._models.arrays import Basis
 from steelyard._models.scaling import (
     for_all_columns,
+    informative_columns,
     learn_scaling,
+    sample_of,
     scaled_columns,
-    survey,
-    telling_columns,
 )
 from steelyard._models.training_rows import TrainingRows
 
@@ -29,8 +29,8 @@ _CELLS_TRIED = 200_000  # At a tree's root.
 
 def rotate(rows: TrainingRows, rng: np.random.RandomState) -> tuple[Basis, TrainingRows, int]:
     """The rotations, the rows in their terms, and how many of those a node should try."""
-    basis, (n_rows, width) = learn_scaling(survey(rows)), rows.X.shape
-    columns = telling_columns(basis, rows, _MOST_COLUMNS, rng)
+    basis, (n_rows, width) = learn_scaling(sample_of(rows)), rows.X.shape
+    columns = informative_columns(basis, rows, _MOST_COLUMNS, rng)
     plain = scaled_columns(basis, rows.X, columns)
     room = min(2 * _MOST_COLUMNS, _MOST_CELLS // n_rows) // len(columns)
     common = rows.codes == rows.counts.argmax()

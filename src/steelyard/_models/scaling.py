@@ -8,12 +8,13 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask, row_blocks
 from steelyard._models.arrays import Basis
-from steelyard._models.training_rows import TrainingRows, draw_each
+from steelyard._models.training_rows import TrainingRows
+from steelyard._validation.problem import draw_each
 
 _SURVEYED_ROWS = 5000
 
 
-def survey(rows: TrainingRows) -> Floats:
+def sample_of(rows: TrainingRows) -> Floats:
     return rows.X[:: max(1, len(rows.X) // _SURVEYED_ROWS)].astype(np.float64)
 
 
@@ -22,7 +23,7 @@ def two_valued(X: Floats) -> Mask:
 
 
 def learn_scaling(X: Floats) -> Basis:
-    """A basis without units, which centres each column and draws in its tails."""
+    """A basis without units, which centres each column and compresses its tails by an arcsinh."""
     # arcsinh is straight over the bulk of a column, and logarithmic in its tails.
     bulk = np.quantile(np.abs(X), 0.7, axis=0)
     squeeze = 1 / (2 * np.where(bulk > 1e-6, bulk, 1))
@@ -34,7 +35,7 @@ def learn_scaling(X: Floats) -> Basis:
     return Basis(squeeze, scale, drawn_in.mean(axis=0) * scale, "ramp", nothing, nothing[0])
 
 
-def telling_columns(
+def informative_columns(
     basis: Basis, rows: TrainingRows, most: int, rng: np.random.RandomState
 ) -> Indices:
     """All the columns, or of a wide table those in which the classes' means differ most."""

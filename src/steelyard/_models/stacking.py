@@ -1,7 +1,7 @@
-"""Weighs the candidates by their out-of-fold logits.
+"""Stacking: weighs the candidates' out-of-fold logits, with an L2 penalty towards equal weights.
 
-The weights are drawn towards equal ones, by a pull that does not grow with the table. With few
-positives the blend stays near a plain average; with many, the evidence decides.
+The penalty does not grow with the table. With few positives the blend stays near a plain average;
+with many, the out-of-fold log loss decides.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from scipy.optimize import minimize
 
 from steelyard._core.arrays import Array, Floats, Indices
 
-_PULL = 30.0
-_LEAST_SHARE = 0.02  # Below this, a member is not worth its time and space.
+_L2_PENALTY = 30.0
+_MIN_SHARE = 0.02  # Below this, a member is not worth its time and space.
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Stacker:
     codes: Indices
     weights: Floats
 
+    @classmethod
+    def of(cls, codes: Indices, weights: Floats) -> Stacker:
+        return cls(codes, weights / weights[codes != np.bincount(codes).argmax()].mean())
+
     def alone(self, logits: Floats) -> Stack:
         """One candidate with the slope and intercepts that suit it best."""
         return self._fit([logits], np.ones(1), 1.0)
@@ -40,14 +44,16 @@ class Stacker:
         scaled = [slope * each for slope, each in zip(slopes, logits, strict=True)]
         kept, weights = np.arange(len(logits)), np.zeros(len(logits))
         while True:
-            found = self._fit([scaled[i] for i in kept], np.full(len(kept), 1 / len(kept)), _PULL)
-            worthwhile = found.weights >= _LEAST_SHARE * found.weights.sum()
+            found = self._fit(
+                [scaled[i] for i in kept], np.full(len(kept), 1 / len(kept)), _L2_PENALTY
+            )
+            worthwhile = found.weights >= _MIN_SHARE * found.weights.sum()
             if worthwhile.all():
                 weights[kept] = np.maximum(found.weights, 1e-6) * slopes[kept]
                 return Stack(weights, found.intercepts, found.log_loss)
             kept = kept[worthwhile]
 
-    def _fit(self, logits: list[Floats], prior: Floats, pull: float) -> Stack:
+    def _fit(self, logits: list[Floats], prior: Floats, penalty: float) -> Stack:
         """Minimise the log loss of softmax(Σ weight × logits + intercepts), with weights ≥ 0."""
         n_members, n_classes = len(logits), logits[0].shape[1]
         # Relative to the first class, which then needs no column.
@@ -69,8 +75,8 @@ class Stacker:
         def loss(theta: Floats) -> tuple[float, Floats]:
             value, error = fit_of(theta)
             gap = theta[:n_members] - prior
-            slopes = np.append(np.tensordot(stack, error, 2) + pull * gap, error.sum(axis=1))
-            return (value + pull * (gap @ gap) / 2) / scale, slopes / scale
+            slopes = np.append(np.tensordot(stack, error, 2) + penalty * gap, error.sum(axis=1))
+            return (value + penalty * (gap @ gap) / 2) / scale, slopes / scale
 
         start = np.append(prior, np.log(totals[1:] / totals[0]))
         least = 1e-3 if n_members == 1 else 0

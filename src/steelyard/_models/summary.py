@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._stats.intervals import Estimate
+from steelyard._stats.reliability import reliability_bins
 from steelyard._stats.threshold_curve import threshold_curve
 
 MEASURE_WORDS = {
@@ -168,6 +169,14 @@ def ranking(
     names = ("average_precision", "roc_auc") if curves else ()
     means = {name: float(np.mean([getattr(curve, name) for curve in curves])) for name in names}
     return means | {"log_loss": float(np.average(losses, weights=weights))}
+
+
+def reliability(
+    codes: Indices, probabilities: Floats, weights: Floats | None, positive: int | None
+) -> tuple[dict[str, float], ...]:
+    judged = probabilities.argmax(axis=1) if positive is None else np.full(len(codes), positive)
+    claimed = probabilities[np.arange(len(codes)), judged]
+    return tuple(reliability_bins(codes == judged, claimed, weights))
 
 
 def explain(candidates: tuple[CandidateResult, ...], blended: dict[str, float], folds: int) -> str:

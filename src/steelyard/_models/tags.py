@@ -1,23 +1,26 @@
 """The tag of each kind of record in a model file. A class may be renamed, but its tag never."""
 
 from steelyard._decisions import costs, goals, promises, rules
-from steelyard._features import encoding, schema
+from steelyard._features import encoders, schema
 from steelyard._models import arrays, drift, model, summary
 from steelyard._stats import calibration_curves, intervals, threshold_counts
 
 TAGS: dict[type, str] = {
     model.Model: "Model",
-    model.Origin: "Origin",
+    model.FileOrigin: "Origin",
     schema.Schema: "Schema",
     schema.Field: "Field",
-    encoding.NumberEncoder: "Number",
-    encoding.DatetimeEncoder: "Moment",
-    encoding.OneHotEncoder: "Category",
+    encoders.NumberEncoder: "Number",
+    encoders.DatetimeEncoder: "Moment",
+    encoders.OneHotEncoder: "Category",
     arrays.Blend: "Blend",
     arrays.Member: "Member",
     arrays.Trees: "Trees",
     arrays.Oblique: "Oblique",
     arrays.Linear: "Linear",
+    arrays.Vote: "Vote",
+    arrays.Rescaled: "Rescaled",
+    arrays.Foreign: "Foreign",
     arrays.Basis: "Basis",
     calibration_curves.Calibrator: "Calibrator",
     calibration_curves.Curve: "Curve",

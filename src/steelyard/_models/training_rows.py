@@ -1,4 +1,4 @@
-"""Encoded training rows, and draws from them at known rates."""
+"""Encoded training rows, as the learners take them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.arrays import Floats, Indices
+from steelyard._validation.problem import draw_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,11 +15,7 @@ class TrainingRows:
     X: Floats
     codes: Indices
     weights: Floats | None
-    kept: Floats  # For each class, the share of its rows that random draws have left.
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.kept)
+    n_classes: int
 
     @property
     def counts(self) -> Indices:
@@ -36,20 +33,10 @@ class TrainingRows:
 
     def take(self, rows: Indices) -> TrainingRows:
         weights = None if self.weights is None else self.weights[rows]
-        return TrainingRows(self.X[rows], self.codes[rows], weights, self.kept)
+        return TrainingRows(self.X[rows], self.codes[rows], weights, self.n_classes)
 
-    def sample(self, rows: Indices) -> TrainingRows:
-        """`rows`, for which every row of a class had the same chance."""
-        taken, before = self.take(rows), self.counts
-        shares = np.where(before > 0, taken.counts / np.maximum(before, 1), 1)
-        return TrainingRows(taken.X, taken.codes, taken.weights, self.kept * shares)
-
-    def at_most(self, each: int, rng: np.random.RandomState) -> TrainingRows:
-        return self if self.counts.max() <= each else self.sample(draw_each(self.codes, each, rng))
-
-
-def draw_each(codes: Indices, most: int, rng: np.random.RandomState) -> Array:
-    """Up to `most` rows of every class, at random, in their order."""
-    members = (np.flatnonzero(codes == code) for code in range(int(codes.max()) + 1))
-    drawn = [rows if len(rows) <= most else rng.permutation(rows)[:most] for rows in members]
-    return np.sort(np.concatenate(drawn))
+    def at_most(self, each: int, rng: np.random.RandomState) -> tuple[TrainingRows, Floats]:
+        """Up to `each` rows of every class, and the share of each class that is left."""
+        counts = self.counts
+        rows = self if counts.max() <= each else self.take(draw_each(self.codes, each, rng))
+        return rows, np.minimum(1, each / np.maximum(counts, 1))

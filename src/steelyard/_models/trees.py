@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from steelyard._models.arrays import Trees
 from steelyard._models.training_rows import TrainingRows
 from steelyard._sampling.seeding import MAX_SEED
 
-LEAST_LEAF = 3
+MIN_LEAF = 3
 _MANY_RARE = 2000
 _LINES = (
     *("split_feature", "threshold", "left_child", "right_child"),
@@ -28,21 +29,21 @@ def grow_trees(
     rng: np.random.RandomState,
     *,
     random_cuts: bool = False,
-    each: int | None = None,
+    sizes: Indices | None = None,
     n_tried: int | None = None,
 ) -> list[Nodes]:
-    """With `each`, every tree draws that many rows of every class."""
+    """With `sizes`, every tree draws that many rows of each class."""
     width = rows.X.shape[1]
     if n_tried is None:
         n_tried = max(
             math.isqrt(width), math.ceil(width / 3) if random_cuts and width <= 300 else 1
         )
-    least = LEAST_LEAF if rows.n_rare < _MANY_RARE else 5
+    least = MIN_LEAF if rows.n_rare < _MANY_RARE else 5
     if random_cuts:
         # Grown out, they are the one kind of model that notices a near copy of a rare row.
         least = min(1 + rows.n_rare // _MANY_RARE, 5)
     seeds = rng.randint(MAX_SEED, size=n_trees).tolist()
-    draw = None if each is None else _balanced_draw(rows, each)
+    draw = None if sizes is None else _balanced_draw(rows, sizes)
     if draw is None and random_cuts and rows.weights is None:
         draw = _every_row(len(rows.codes))  # The cuts are random enough.
     growth = Growth(n_tried, least, random_cuts)
@@ -54,17 +55,32 @@ def _every_row(n_rows: int) -> Callable[[int], Indices]:
     return lambda seed: np.ones(n_rows, np.intp)
 
 
-def _balanced_draw(rows: TrainingRows, each: int) -> Callable[[int], Indices]:
-    pools = [np.flatnonzero(rows.codes == code) for code in np.flatnonzero(rows.counts)]
+def _balanced_draw(rows: TrainingRows, sizes: Indices) -> Callable[[int], Indices]:
+    pools = [np.flatnonzero(rows.codes == code) for code in range(rows.n_classes)]
     w = rows.weights
     chances = [None if w is None else w[pool] / w[pool].sum() for pool in pools]
 
     def draw(seed: int) -> Indices:
         rng = np.random.default_rng(seed)
-        drawn = [rng.choice(pool, each, p=p) for pool, p in zip(pools, chances, strict=True)]
+        drawn = [
+            rng.choice(pool, size, p=p) for pool, size, p in zip(pools, sizes, chances, strict=True)
+        ]
         return np.bincount(np.concatenate(drawn), minlength=len(rows.codes))
 
     return draw
+
+
+@cache
+def lightgbm_obstacle() -> str | None:
+    """Why LightGBM cannot be used on this machine, if it cannot."""
+    try:
+        import lightgbm  # noqa: F401
+    except (ImportError, OSError):
+        return (
+            "LightGBM cannot be loaded. It needs the system's OpenMP library: install libgomp1 on "
+            "Debian or Ubuntu, or run `brew install libomp` on macOS."
+        )
+    return None
 
 
 def boost(
@@ -83,7 +99,7 @@ def boost(
         "num_class": 1 if n_classes == 2 else n_classes,
         "learning_rate": min(0.2, (12.0 if plenty else 7.0) / rounds),
         "num_leaves": int(np.clip(np.sqrt(rows.n_rare), 6, 31)),
-        "min_data_in_leaf": int(np.clip(len(rows.codes) // 50, LEAST_LEAF, 20)),
+        "min_data_in_leaf": int(np.clip(len(rows.codes) // 50, MIN_LEAF, 20)),
         # A leaf of rare rows has almost no curvature, so its plain Newton step would be huge.
         "lambda_l2": 1.0,
         "max_delta_step": 4.0,
@@ -113,7 +129,7 @@ def boost(
     return from_lightgbm(lightgbm.train(options, data, rounds).model_to_string(), n_classes)
 
 
-def from_lightgbm(text: str, n_classes: int, least_leaf: int = LEAST_LEAF) -> Trees:
+def from_lightgbm(text: str, n_classes: int, least_leaf: int = MIN_LEAF) -> Trees:
     """Read LightGBM's text model, whose trees take turns among many classes.
 
     LightGBM only estimates the size of a leaf while it grows, so some are too small.

@@ -9,12 +9,12 @@ import numpy as np
 
 from steelyard._decisions.costs import decide
 from steelyard._diagnostics import of_model
-from steelyard._features.raw import read_weights
 from steelyard._models.inputs import known_codes
 from steelyard._report import scored as _scored
 from steelyard._report.charts import Axis
 from steelyard._report.data import Origin, describe_columns
 from steelyard._report.page import render_page
+from steelyard._validation.row_values import read_weights
 from steelyard.classifier import Check, RareEventClassifier
 
 _MOST_DRIFTS = 40

@@ -14,9 +14,9 @@ from steelyard._decisions.costs import decide
 from steelyard._decisions.rules import PerRowCostRule
 from steelyard._diagnostics import of_model
 from steelyard._diagnostics.subgroups import Grouping, read_splits
-from steelyard._features.raw import read_features, read_groups, read_time, read_weights
+from steelyard._features.raw import read_features
 from steelyard._models.inputs import known_codes
-from steelyard._models.model import HeldOut, Model
+from steelyard._models.model import Model
 from steelyard._models.summary import MEASURE_WORDS
 from steelyard._report import scored as _scored
 from steelyard._report import words
@@ -25,7 +25,9 @@ from steelyard._report.data import SCHEMES, Origin, describe_columns
 from steelyard._report.explorer import Prices, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._tables import as_table
-from steelyard._validation.problem import Problem, inclusion_rates
+from steelyard._validation.cross_fit import OutOfFoldScores
+from steelyard._validation.problem import Problem
+from steelyard._validation.row_values import read_groups, read_time, read_weights
 from steelyard.classifier import RareEventClassifier, Summary
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -61,7 +63,9 @@ def model_to_html(
     return deliver(lambda: fit_page(classifier, origin, training), path)
 
 
-def _splits(by: Any, model: Model, held: HeldOut, training: Training | None) -> list[Grouping]:
+def _splits(
+    by: Any, model: Model, held: OutOfFoldScores, training: Training | None
+) -> list[Grouping]:
     if training is not None:
         return read_splits(by, read_features(training.X))
     if isinstance(model.rule, PerRowCostRule):
@@ -98,17 +102,16 @@ def fit_page(classifier: RareEventClassifier, origin: Origin, training: Training
     if held is None:
         views = _saved_views(model)
     else:
-        target, scores = held.evidence.target, held.evidence.scores
         if training is not None:
             problem = _problem(model, held, training)
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
-        views = _scored.views_of(model, origin, target.codes, scores, target.weights)
+        views = _scored.views_of(model, origin, held.codes, held.scores, held.weights)
         if origin.splits:
             costs = training and as_table(training.X).take(held.rows)
-            decided = decide(model.goal, model.rule, scores, costs)
+            decided = decide(model.goal, model.rule, held.scores, costs)
             splits = [split.take(held.rows) for split in origin.splits]
             subgroups = _scored.subgroups_of(
-                model, splits, target.codes, scores, target.weights, decided
+                model, splits, held.codes, held.scores, held.weights, decided
             )
     return render_page(
         "fit.html",
@@ -142,10 +145,10 @@ def _headline(summary: Summary) -> str:
     return f"The rule catches {recall} of the cases, and {precision} of its alerts are right"
 
 
-def _problem(model: Model, held: HeldOut, training: Training) -> Problem:
+def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem:
     n_rows = as_table(training.X).n_rows
     codes = known_codes(training.y, model.labels, n_rows)
-    if n_rows <= held.rows.max() or (codes[held.rows] != held.evidence.target.codes).any():
+    if n_rows <= held.rows.max() or (codes[held.rows] != held.codes).any():
         raise DataError("X and y are not those of the fit. Pass the same rows, in the same order.")
     if (model.summary.scheme == "grouped" and training.groups is None) or (
         model.summary.scheme == "time" and training.time is None
@@ -153,19 +156,17 @@ def _problem(model: Model, held: HeldOut, training: Training) -> Problem:
         raise InvalidParameterError("The fit had groups or times. Pass them to to_html too.")
     weights = read_weights(training.sample_weight, n_rows)
     problem = of_model.problem_of(model, training.X, codes.clip(0), weights)
-    sizes = training.class_sizes
     return replace(
-        problem,
-        inclusion=None if sizes is None else inclusion_rates(problem.labels, sizes),
+        problem.drawn_from(training.class_sizes),
         groups=read_groups(training.groups, n_rows),
         time=read_time(training.time, n_rows),
     )
 
 
 def _saved_views(model: Model) -> list[ScoreView]:
-    if model.tally is None:
+    if model.threshold_counts is None:
         return []
-    summary, ranking = model.summary, of_model.TalliedRanking.of(model.tally)
+    summary, ranking = model.summary, of_model.CountedRanking.of(model.threshold_counts)
     if not ranking.has_both_classes:
         return []
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._decisions.goals import BestRate, Goal, Prior, goal_argument
+from steelyard._decisions.goals import goal_argument
 from steelyard._diagnostics import of_study
 from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.subgroups import measure_subgroups, read_splits
-from steelyard._recipes.registry import METHODS
+from steelyard._recipes.methods import METHODS
 from steelyard._report import words
 from steelyard._report.charts import Axis
 from steelyard._report.data import SCHEMES, Origin, describe_columns, subject_of
 from steelyard._report.explorer import MOST_VIEWS, Kind, Prices, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
-from steelyard._studies.results import LOWER_IS_BETTER
+from steelyard._studies.results import LOWER_IS_BETTER, ranking_metric
 from steelyard._studies.verdict import WORDS
 from steelyard.exceptions import SteelyardError
 from steelyard.model_selection import Interval, Result, Study
@@ -53,7 +53,7 @@ def study_card(study: Study) -> str:
 
 
 def study_page(study: Study, origin: Origin) -> str:
-    problem, method = study._problem, of_study.advised(study)
+    problem, method = study._problem, study.advised.name
     tested = of_study.tested_rows(study)
     counts = np.bincount(problem.labels.codes[tested], minlength=problem.labels.n_classes)
     codes = sorted((c for c in problem.judged if counts[c]), key=problem.labels.counts.__getitem__)
@@ -62,6 +62,7 @@ def study_page(study: Study, origin: Origin) -> str:
     first, rows = views[0], _rows(study, codes[0])
     flags = first.ranking.scores > first.threshold
     gaps = [row.result.difference for row in rows if row.result.difference]
+    model_metric = ranking_metric(study.metric)
     importance, obstacle = _importance(study, method)
     return render_page(
         "study.html",
@@ -69,6 +70,9 @@ def study_page(study: Study, origin: Origin) -> str:
         origin=origin,
         headline=_headline(study),
         method=method,
+        models=study.models,
+        model_metric=model_metric,
+        model_axis=Axis.over(result.figure(model_metric) for result in study.models),
         subject=subjects[codes[0]],
         many_classes=study.positive is None,
         classes=study.classes,
@@ -104,8 +108,8 @@ def _headline(study: Study) -> str:
         return "Only the untreated model ran"
     if study.winner is None:
         return "No treatment clearly beats doing nothing"
-    if of_study.advised(study) == "none":
-        return "A better threshold is all that it takes"
+    if study.advised.method == "none":
+        return "No treatment is needed: choose the model and its threshold"
     if study.tied:
         return f"{len(study.tied) + 1} treatments beat doing nothing, and none stands out"
     return f"{words.name(study.winner)} beats doing nothing"
@@ -162,17 +166,12 @@ def _importance(study: Study, method: str) -> tuple[Importance | None, str | Non
             return None, str(refusal)
 
 
-def _as_argument(goal: Goal) -> str:
-    named = isinstance(goal, BestRate | Prior)
-    return repr(getattr(goal, "name", "prior") if named else goal)
-
-
 def _call(study: Study) -> str:
-    problem, (_, *others) = study._problem, study._treatments.values()
+    problem = study._problem
+    others = [recipe for recipe in study._treatments.values() if recipe.family != "baseline"]
     per_row = {"groups": problem.groups, "time": problem.time, "sample_weight": problem.weights}
     methods = dict.fromkeys(
-        repr(t.method) if t.method in METHODS else " ".join(repr(t.sampler or t.model).split())
-        for t in others
+        repr(t.method) if t.given is None else " ".join(repr(t.given).split()) for t in others
     )
     ratios = list(dict.fromkeys(t.ratio for t in others if t.ratio is not None))
     arguments = [
@@ -180,7 +179,6 @@ def _call(study: Study) -> str:
         f"methods=[{', '.join(methods)}]",
         *([] if study._model is None else [f"model={' '.join(repr(study._model).split())}"]),
         f"metric={study.metric!r}",
-        *([] if study.goal is None else [f"goal={_as_argument(study.goal)}"]),
         *([] if study.goal is None else [f"goal={goal_argument(study.goal)!r}"]),
         *([f"ratio={ratios}"] if ratios else []),
         f"folds={study.folds}, repeats={study.repeats}",

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 MAX_SEED = 2**31 - 1
 
@@ -13,3 +14,10 @@ def reseed(estimator: Any, rng: np.random.RandomState) -> Any:
         name for name in estimator.get_params() if name.split("__")[-1] == "random_state"
     )
     return estimator.set_params(**{name: rng.randint(MAX_SEED) for name in names})
+
+
+def seed_of(random_state: Any) -> int:
+    """A number that repeats the run: `random_state` itself, if it is one."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(MAX_SEED))

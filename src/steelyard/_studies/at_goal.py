@@ -8,19 +8,16 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._decisions.costs import decide
+from steelyard._decisions.costs import Costs, decide
 from steelyard._decisions.goals import GOAL, Goal, RuleInputs, as_goal
 from steelyard._decisions.outcomes import measure_rows
-from steelyard._decisions.promises import Promise
+from steelyard._decisions.promises import Budget, MinPrecision, MinRecall, Promise
 from steelyard._decisions.row_costs import cost_per_row
 from steelyard._decisions.rules import ThresholdRule
 from steelyard._stats.calibration_curves import Calibrator, floor_for, margins_of
-from steelyard._studies.measuring import FoldScores
 from steelyard._studies.results import Result, intervals
-from steelyard._validation.out_of_fold import Evidence
+from steelyard._studies.running import FoldScores
 from steelyard._validation.problem import Problem
-from steelyard._validation.target import WeightedLabels
-from steelyard.decision import Budget, Costs, MinPrecision, MinRecall
 from steelyard.exceptions import DataError
 
 # A goal that fixes one figure is judged by the other: its name in a study, and which it is.
@@ -81,25 +78,20 @@ class StudyGoal:
     def _measure(self, problem: Problem, fold: FoldScores) -> tuple[dict[str, float], bool]:
         """The figures on the test rows, and whether a rule that meets the goal was found."""
         labels, positive, test = problem.labels, problem.positive, fold.test
-        if fold.evidence is None or len(np.unique(labels.codes[fold.evidence.rows])) < 2:
+        if fold.tuning is None or len(np.unique(fold.tuning.codes)) < 2:
             raise DataError(
                 "A fold has too few rare rows to learn a rule for the goal from. Use fewer folds, "
                 "or leave out the goal."
             )
-        rows = fold.evidence.rows
-        held = WeightedLabels(labels.classes, labels.codes[rows], problem.weights_of(rows))
         # A rebalanced score is no probability, and costs and priors need one.
-        floor = floor_for(fold.evidence.scores)
-        margins = [margins_of(scored.scores, floor) for scored in (fold.evidence, test)]
-        calibrator = Calibrator.learn(margins[0], held.codes, held.weights)
+        floor = floor_for(fold.tuning.scores)
+        margins = [margins_of(scored.scores, floor) for scored in (fold.tuning, test)]
+        calibrator = Calibrator.learn(margins[0], fold.tuning.codes, fold.tuning.weights)
         known, scores = map(calibrator.probabilities, margins)
-        goal, evidence = self._for(test.rows), Evidence(known, held, True)
-        facts, found = (
-            RuleInputs.gather(problem.prior(fold.train), positive, evidence, unseen=False),
-            True,
-        )
+        tuning, prior = replace(fold.tuning, scores=known), problem.prior(fold.train)
+        goal, found = self._for(test.rows), True
         try:
-            rule = goal._rule(facts)
+            rule = goal._rule(RuleInputs.gather(prior, positive, tuning, unseen=False))
         except DataError:
             assert isinstance(goal, Promise)
             rule, found = (
@@ -108,9 +100,9 @@ class StudyGoal:
             )
         figures = measure_rows(
             goal,
-            labels.codes[test.rows],
+            test.codes,
             decide(goal, rule, scores, None),
-            problem.weights_of(test.rows),
+            test.weights,
             n_classes=labels.n_classes,
             positive=positive,
             X=None,

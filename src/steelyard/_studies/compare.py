@@ -1,51 +1,52 @@
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from steelyard._features.leakage_checks import find_suspects
-from steelyard._params import (
-    BOOLEAN,
-    N_JOBS,
-    NONE,
-    SEED,
-    Rule,
-    Seed,
-    did_you_mean,
-    has_methods,
-    instance,
-    integer,
-    real,
-)
+from steelyard._features.leakage_checks import find_leaks
+from steelyard._features.raw import read_features
+from steelyard._models.learners import BuiltinClassifier
+from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, did_you_mean, integer
 from steelyard._progress import Progress, reporting
-from steelyard._recipes.registry import DEFAULT_METHODS
-from steelyard._sampling.seeding import MAX_SEED
+from steelyard._recipes.methods import DEFAULT_METHODS
+from steelyard._recipes.recipe import Recipe
+from steelyard._recipes.resolving import MODEL, RATIO
+from steelyard._sampling.seeding import seed_of
 from steelyard._studies.at_goal import StudyGoal
 from steelyard._studies.forecast import LARGE_TABLE_ROWS, forecast
-from steelyard._studies.measuring import METRICS, FoldScores, fold_scores
-from steelyard._studies.results import Result, Skipped, summarise, with_differences
-from steelyard._studies.running import Outcomes, run
+from steelyard._studies.measuring import METRICS
+from steelyard._studies.recipes import Lineup, line_up
+from steelyard._studies.results import (
+    Result,
+    Skipped,
+    against_the_best,
+    ranking_metric,
+    summarise,
+    with_differences,
+)
+from steelyard._studies.running import FoldScores, average_of, fold_scores, run
 from steelyard._studies.study import Study
-from steelyard._studies.treatments import Treatment, make_treatments
 from steelyard._studies.verdict import judge
 from steelyard._tables.dispatch import is_a
+from steelyard._validation.cross_fit import FoldResult
+from steelyard._validation.design import Design, make_design
 from steelyard._validation.problem import Problem
-from steelyard._validation.splits import Design, make_design
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard._validation.target import refuse_quantity
+from steelyard.exceptions import ComponentLimitWarning, DataError, InvalidParameterError
 
 _RULES: dict[str, Rule] = {
-    "model": instance("a model's name", str) | has_methods("fit", "predict") | NONE,
     "folds": integer(2),
     "repeats": integer(1) | NONE,
     "tune": BOOLEAN,
     "n_jobs": N_JOBS,
     "random_state": SEED,
 }
+_AVERAGE = Recipe("average", "none", "baseline", "average", BuiltinClassifier("average"))
 _METRIC_ALIASES = {
     "ap": "average_precision",
     "pr_auc": "average_precision",
@@ -74,7 +75,7 @@ def compare(
     random_state: Seed = None,
     progress: bool | Progress = False,
 ) -> Study:
-    """Find out which treatment of a rare class helps on a table, if any.
+    """Find out which treatment of a rare class helps on a table, if any, and which model.
 
     Every method runs on the same folds. Encoding, imputation, scaling, resampling and thresholds
     are learned from each fold's training rows, and test rows are never resampled.
@@ -89,9 +90,10 @@ def compare(
     methods : sequence, optional
         Names (see ``steelyard methods``), configured samplers or classifiers, or (name, sampler)
         pairs. "none" is always added. The default is the twelve classic treatments.
-    model : str or classifier, optional
-        "forest", "logistic", "lightgbm", "svm", or any classifier of encoded, standardised
-        features. The default is a forest, except in ensembles, which then use their own.
+    model : str, classifier or list of them, optional
+        A name such as "forest", "logistic", "lightgbm" or "svm" (see ``steelyard methods``), or any
+        classifier of encoded, standardised features. Every method is tried on each. The default is
+        a forest, except in ensembles, which then use their own.
     metric : str, optional
         What the verdict rests on: "average_precision", "roc_auc", "f1", "g_mean", "mcc", "recall",
         "precision" or "brier". The default is the first, or else follows from `goal`.
@@ -137,9 +139,8 @@ def compare(
     arguments = locals()
     for name, rule in _RULES.items():
         rule.check(name, arguments[name], "compare")
-    problem = Problem.read(
-        X, y, positive=positive, sample_weight=sample_weight, groups=groups, time=time
-    )
+    given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+    problem = Problem.read(read_features(X), y, positive=positive, ask=True, **given)
     study = study_of(
         problem,
         methods=methods,
@@ -171,43 +172,58 @@ def study_of(
     n_jobs: int | None,
     random_state: Seed,
     progress: bool | Progress,
+    class_sizes: dict[Any, int] | None = None,
 ) -> Study:
+    """`class_sizes` are those of a larger table, if the rows are a sample of it."""
+    if problem.positive is None:
+        refuse_quantity(problem.labels)
+    positive = problem.target.positive_label
+    problem = replace(problem, target=problem.target.against_the_rest())
+    problem = problem.drawn_from(class_sizes).without_weightless_rows()
     ratios = _ratios(ratio)
     aim = None if goal is None else StudyGoal.read(goal, problem)
     metric = _metric_named(metric, aim.metric if aim else None)
-    seed = int(
-        random_state
-        if isinstance(random_state, Integral)
-        else check_random_state(random_state).randint(MAX_SEED)
+    seed, lineup = (
+        seed_of(random_state),
+        line_up(_methods(methods), _models(model), ratios, problem),
     )
-    treatments = make_treatments(_method_list(methods), model, ratios, problem)
-    design = make_design(problem, folds, repeats, tune or bool(aim), np.random.RandomState(seed))
-    warnings = [
-        s.message
-        for s in find_suspects(problem.table, problem.labels, grouped=problem.groups is not None)
-        if s.kind != "constant"
-    ]
+    design = make_design(problem, folds, repeats, seed, tune=tune or bool(aim))
+    notices = find_leaks(problem.table, problem.labels, grouped=problem.groups is not None)
+    warnings = [notice.text for notice in notices if notice.code != "constant"]
 
     with reporting(progress, "Fitting") as reporter:
         for warning in warnings:
             reporter.warn(warning)
-        if progress and problem.table.n_rows > LARGE_TABLE_ROWS:
-            reporter.say(forecast(problem, design, treatments, n_jobs))
-        outcomes = run(problem, design, treatments, n_jobs, reporter.advance)
+        if progress and problem.n_rows > LARGE_TABLE_ROWS:
+            reporter.say(forecast(problem, design, lineup, n_jobs))
+        found = run(problem, design, lineup, n_jobs, reporter)
+    recipes = {recipe.name: recipe for recipe in lineup.recipes}
+    if all(r.model != "average" for r in lineup.asked) and (
+        average := average_of(lineup.recipes, found)
+    ):
+        found["average"], recipes["average"] = average, _AVERAGE
 
-    results, skipped, scores = _collect(problem, design, treatments, outcomes, tune)
+    measured, skipped, scores = _collect(problem, design, lineup, recipes, found, tune)
     if aim:
-        results = [aim.added_to(r, problem, scores[r.name], design.overlap) for r in results]
-    results = with_differences(results, metric, design.overlap)
-    verdict = judge(results, metric, design.overlap)
+        measured = [aim.added_to(r, problem, scores[r.name], design.overlap) for r in measured]
+    asked = [result for result in measured if result.name in lineup.baseline_of]
+    results = with_differences(asked, metric, design.overlap)
+    untreated = [result for result in measured if recipes[result.name].family == "baseline"]
+    models = against_the_best(untreated, ranking_metric(metric), design.overlap)
+    verdict = judge(results, models, metric, design.overlap)
     return Study(
-        **vars(verdict),
+        finding=verdict.finding,
+        advice=verdict.advice,
+        winner=verdict.winner,
+        tied=verdict.tied,
         results=results,
+        models=models,
+        command=fit_command(recipes[verdict.advised.name], ["FILE", "--target", "COLUMN"]),
         skipped=skipped,
         warnings=warnings,
         metric=metric,
         goal=None if aim is None else aim.goal,
-        positive=problem.positive_label,
+        positive=positive,
         classes=problem.class_sizes,
         scheme=design.scheme,
         folds=design.n_folds,
@@ -216,8 +232,19 @@ def study_of(
         _problem=problem,
         _scores=scores,
         _model=model,
-        _treatments={treatment.name: treatment for treatment in treatments},
+        _treatments=recipes,
+        _advised=verdict.advised.name,
     )
+
+
+def fit_command(recipe: Recipe, words: list[str], output: str = "model.steelyard") -> str | None:
+    """What builds the recipe. `words` name the table, and all else that the study was told."""
+    if recipe.given is not None or recipe.given_model is not None:
+        return None
+    named = ["--model", recipe.model, "--method", recipe.method]
+    if recipe.ratio is not None:
+        named += ["--ratio", f"{recipe.ratio:g}"]
+    return shlex.join(["steelyard", "fit", *words, *named, "-o", output])
 
 
 def _metric_named(name: Any, of_goal: str | None) -> str:
@@ -236,11 +263,11 @@ def _metric_named(name: Any, of_goal: str | None) -> str:
 def _ratios(ratio: Any) -> list[float]:
     ratios = [] if ratio is None else [ratio] if isinstance(ratio, Real | str) else list(ratio)
     for value in ratios:
-        real(0, 1, open_low=True).check("ratio", value)
+        RATIO.check("ratio", value)
     return list(dict.fromkeys(map(float, ratios)))
 
 
-def _method_list(methods: Any) -> list[Any]:
+def _methods(methods: Any) -> list[Any]:
     if methods is None:
         return list(DEFAULT_METHODS)
     if isinstance(methods, str):
@@ -250,31 +277,43 @@ def _method_list(methods: Any) -> list[Any]:
     return [methods] if hasattr(methods, "fit") else list(methods)
 
 
+def _models(model: Any) -> list[Any]:
+    if isinstance(model, str):
+        return [name for name in model.split(",") if name.strip()]
+    models = list(model) if isinstance(model, list | tuple) else [] if model is None else [model]
+    for each in models:
+        MODEL.check("model", each, "compare")
+    return models
+
+
 def _collect(
-    problem: Problem, design: Design, treatments: list[Treatment], outcomes: Outcomes, tune: bool
+    problem: Problem,
+    design: Design,
+    lineup: Lineup,
+    recipes: dict[str, Recipe],
+    found: dict[str, list[FoldResult]],
+    tune: bool,
 ) -> tuple[list[Result], list[Skipped], dict[str, list[FoldScores]]]:
     results, skipped, scores = [], [], {}
-    for treatment in treatments:
-        own = [
-            outcomes[key]
-            for fold in design.folds
-            if (key := (treatment.name, fold.fit)) in outcomes
-        ]
-        reason = treatment.obstacle or next(
-            (outcome.error for outcome in own if outcome.error), None
-        )
-        if reason and treatment.name == "none":
+    for name, recipe in recipes.items():
+        outer = [found[name][fold.split] for fold in design.folds] if name in found else []
+        reason = recipe.obstacle or next((each.error for each in outer if each.error), None)
+        if reason and lineup.baseline_of.get(name) == name:
             raise DataError(
                 f"The untreated model cannot be fitted, so nothing can be compared. {reason}"
             )
         if reason:
-            skipped.append(Skipped(treatment.name, treatment.method, reason))
+            skipped.append(Skipped(name, recipe.method, reason))
             continue
-        scores[treatment.name] = [
-            fold_scores(treatment, design, fold, outcomes) for fold in design.folds
-        ]
-        result = summarise(problem, treatment, scores[treatment.name], design.overlap, tune)
-        notes = max((outcome.warnings for outcome in own), key=len, default=())
-        seconds = float(np.mean([outcome.seconds for outcome in own])) if own else 0.0
-        results.append(replace(result, notes=notes, seconds=seconds))
+        scores[name] = [fold_scores(problem, design, fold, found[name]) for fold in design.folds]
+        notices = max((each.warnings for each in outer), key=len)
+        # A method that was only named has no settings for the user to change.
+        ignored = ComponentLimitWarning.__name__ if recipe.given is None else None
+        result = replace(
+            summarise(problem, recipe, scores[name], design.overlap, tune),
+            notes=tuple(notice.text for notice in notices if notice.code != ignored),
+            seconds=float(np.mean([each.seconds for each in outer])),
+            _baseline=lineup.baseline_of.get(name),
+        )
+        results.append(result)
     return results, skipped, scores

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from itertools import combinations
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from steelyard._core.arrays import Floats
+from steelyard._recipes.recipe import Recipe
 from steelyard._stats.paired_tests import LEVEL, Interval, adjusted_p_values, interval
 from steelyard._studies.measuring import (
     METRICS,
     RULE_METRICS,
-    FoldScores,
     bounds_of,
     measure,
     own_flags,
     tuned_flags,
 )
-from steelyard._studies.treatments import Treatment
+from steelyard._studies.running import FoldScores
 from steelyard._validation.problem import Problem
+
+Key = TypeVar("Key")
 
 LOWER_IS_BETTER = ("brier", "cost")
 
@@ -49,7 +52,8 @@ class Result:
     Attributes
     ----------
     name : str
-        Unique in the study: the method, with "@ratio" if several ratios were tried.
+        Unique in the study: the method, with "@ratio" if several ratios were tried. If several
+        models were, it is like "logistic + smote", or "logistic" for the untreated one.
     method, model : str
     ratio : float or None
     metrics : dict of Interval
@@ -61,7 +65,7 @@ class Result:
     goal : dict of Interval or None
         At the rule that meets the study's goal, if it has one.
     difference : Difference or None
-        From `none`, in the study's metric.
+        From its untreated model, in the study's metric. In `Study.models`, from the best of them.
     by_fold : dict of ndarray
         Each of `metrics` on every fold.
     seconds : float
@@ -84,6 +88,12 @@ class Result:
     notes: tuple[str, ...] = ()
     _rule_only: bool = field(default=False, repr=False)
     _tuned_by_fold: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
+    _baseline: str | None = field(default=None, repr=False)  # Its untreated model's name.
+    _alert_rate: float = field(default=0.0, repr=False)  # At its own rule.
+
+    def figure(self, metric: str) -> Interval:
+        """One of `metrics`, or else of `goal`."""
+        return {**(self.goal or {}), **self.metrics}[metric]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. Times are left out, so that a seed repeats all of it."""
@@ -115,9 +125,9 @@ def _by_metric(values: Floats) -> dict[str, Floats]:
 
 
 def summarise(
-    problem: Problem, treatment: Treatment, folds: list[FoldScores], overlap: float, tune: bool
+    problem: Problem, recipe: Recipe, folds: list[FoldScores], overlap: float, tune: bool
 ) -> Result:
-    flags = [own_flags(problem, treatment, fold) for fold in folds]
+    flags = [own_flags(problem, recipe, fold) for fold in folds]
     own = np.array([measure(problem, fold.test, f) for fold, f in zip(folds, flags, strict=True)])
     by_fold, tuned, per_class = _by_metric(np.nanmean(own, axis=1)), {}, None
     if tune:
@@ -130,42 +140,64 @@ def summarise(
             label: intervals(_by_metric(own[:, i]), overlap) for i, label in enumerate(labels)
         }
     return Result(
-        treatment.name,
-        treatment.method,
-        treatment.model_name,
-        treatment.ratio,
+        recipe.name,
+        recipe.method,
+        recipe.model,
+        recipe.ratio,
         intervals(by_fold, overlap),
         intervals(tuned, overlap) if tune else None,
         per_class,
         by_fold=by_fold,
-        _rule_only=treatment.family == "rule",
+        _rule_only=recipe.family == "rule",
         _tuned_by_fold=tuned,
+        _alert_rate=float(np.mean([f[:, problem.judged].mean() for f in flags])),
     )
 
 
+def best_first(results: list[Result], metric: str) -> list[Result]:
+    sign = 1 if metric in LOWER_IS_BETTER else -1
+    return sorted(results, key=lambda result: sign * result.by_fold[metric].mean())
+
+
+def ranking_metric(metric: str) -> str:
+    """What models are compared by. Their figures at 0.5 say little, since the threshold is free."""
+    return "average_precision" if metric in RULE_METRICS else metric
+
+
 def differences(
-    values: dict[str, Floats], baseline: Floats, metric: str, overlap: float
-) -> dict[str, Difference]:
-    """Each of `values` against the baseline, as one family of tests."""
-    gaps = {name: by_fold - baseline for name, by_fold in values.items()}
+    pairs: dict[Key, tuple[Result, Result]], metric: str, overlap: float
+) -> dict[Key, Difference]:
+    """The first of each pair minus the second, as one family of tests."""
+    gaps = {key: a.by_fold[metric] - b.by_fold[metric] for key, (a, b) in pairs.items()}
     adjusted, found = adjusted_p_values(list(gaps.values()), overlap), {}
-    for (name, gap), p in zip(gaps.items(), adjusted, strict=True):
+    for (key, gap), p in zip(gaps.items(), adjusted, strict=True):
         span = interval(gap, overlap)
         better = (span.mean < 0) == (metric in LOWER_IS_BETTER)
         finding = "unclear" if p >= LEVEL else "better" if better else "worse"
-        found[name] = Difference(span.mean, span.low, span.high, p, finding)  # type: ignore[arg-type]
+        found[key] = Difference(span.mean, span.low, span.high, p, finding)  # type: ignore[arg-type]
     return found
 
 
-def against_none(results: list[Result], metric: str, overlap: float) -> dict[str, Difference]:
-    none, *others = results
+def against_untreated(results: list[Result], metric: str, overlap: float) -> dict[str, Difference]:
+    by_name = {result.name: result for result in results}
+    treated = [r for r in results if r._baseline != r.name]
     tested = {
-        r.name: r.by_fold[metric] for r in others if metric in RULE_METRICS or not r._rule_only
+        r.name: (r, by_name[str(r._baseline)])
+        for r in treated
+        if metric in RULE_METRICS or not r._rule_only
     }
-    found = differences(tested, none.by_fold[metric], metric, overlap)
-    return {r.name: found.get(r.name, Difference(0.0, 0.0, 0.0, 1.0, "same")) for r in others}
+    found = differences(tested, metric, overlap)
+    return {r.name: found.get(r.name, Difference(0.0, 0.0, 0.0, 1.0, "same")) for r in treated}
 
 
 def with_differences(results: list[Result], metric: str, overlap: float) -> list[Result]:
-    found = against_none(results, metric, overlap)
+    found = against_untreated(results, metric, overlap)
     return [replace(result, difference=found.get(result.name)) for result in results]
+
+
+def against_the_best(models: list[Result], metric: str, overlap: float) -> list[Result]:
+    """The best is picked on the same folds, so the tests allow for every pair, and not just its."""
+    ranked = best_first(models, metric)
+    pairs = {(b.name, a.name): (b, a) for a, b in combinations(ranked, 2)}
+    found = differences(pairs, metric, overlap)
+    return [replace(r, difference=found.get((r.name, ranked[0].name))) for r in models]

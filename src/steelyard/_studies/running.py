@@ -1,110 +1,91 @@
-"""Runs every treatment on every fit of a design, in parallel, and keeps the scores."""
+"""Cross-fits a study's recipes, and sorts their scores by outer fold."""
 
 from __future__ import annotations
 
-import signal
-import threading
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from time import perf_counter
+from dataclasses import dataclass, replace
 
+import numpy as np
 from joblib import effective_n_jobs
-from sklearn.utils.parallel import Parallel, delayed
 
-from steelyard._core.arrays import Floats
-from steelyard._studies.treatments import Treatment
-from steelyard._studies.workbench import Workbench
+from steelyard._core.arrays import Indices
+from steelyard._models.learners import AVERAGED
+from steelyard._progress import Progress
+from steelyard._recipes.recipe import Recipe
+from steelyard._studies.recipes import Lineup
+from steelyard._validation.cross_fit import Fold, FoldResult, OutOfFoldScores, cross_fit
+from steelyard._validation.design import Design, OuterFold
 from steelyard._validation.problem import Problem
-from steelyard._validation.splits import Design, Split
-from steelyard.exceptions import SteelyardError
 
-# Below this, a fit's treatments go together: preparing its rows again would show in the time.
+# Below this, a fold's recipes go together: preparing its rows again would show in the time.
 _SMALL_TABLE_CELLS = 200_000
 
 
 @dataclass(frozen=True)
-class Outcome:
-    scores: Floats | None
-    error: str | None
-    warnings: tuple[str, ...]
-    seconds: float
+class FoldScores:
+    train: Indices
+    test: OutOfFoldScores
+    tuning: OutOfFoldScores | None  # Training rows only.
 
 
-Outcomes = dict[tuple[str, int], Outcome]  # By treatment name and fit.
-
-
-def needs_fitting(treatment: Treatment) -> bool:
-    """A mere rule reads the scores of `none`."""
-    return treatment.family != "rule" and treatment.obstacle is None
+def to_fit(recipes: list[Recipe]) -> list[Recipe]:
+    """A mere rule reads the scores of its untreated model."""
+    return [recipe for recipe in recipes if recipe.family != "rule" and recipe.obstacle is None]
 
 
 def run(
-    problem: Problem,
-    design: Design,
-    treatments: list[Treatment],
-    n_jobs: int | None,
-    advance: Callable[[int, int], None],
-) -> Outcomes:
-    treatments = list(filter(needs_fitting, treatments))
-    few_fits = len(design.fits) < 2 * effective_n_jobs(n_jobs)
-    small = problem.table.n_rows * problem.table.n_columns < _SMALL_TABLE_CELLS
-    batches = [treatments] if small and not few_fits else _sharing_searches(treatments)
-    jobs = (
-        delayed(run_batch)(problem, fit, number, batch)
-        for batch in batches
-        for number, fit in enumerate(design.fits)
+    problem: Problem, design: Design, lineup: Lineup, n_jobs: int | None, progress: Progress
+) -> dict[str, list[FoldResult]]:
+    """The result of each recipe on every split of the design."""
+    recipes = to_fit(lineup.recipes)
+    few_splits = len(design.splits) < 2 * effective_n_jobs(n_jobs)
+    small = problem.n_rows * problem.table.n_columns < _SMALL_TABLE_CELLS
+    found = cross_fit(
+        [Fold(problem, split) for split in design.splits],
+        [recipes] if small and not few_splits else _sharing_searches(recipes),
+        n_jobs=n_jobs,
+        trouble="errors and warnings",
+        advance=progress.advance,
     )
-    outcomes: Outcomes = {}
-    total = len(treatments) * len(design.fits)
-    advance(0, total)
-    with _interrupts_ignored():
-        finished = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(jobs)
-    for batch in finished:
-        outcomes |= batch
-        advance(len(outcomes), total)
-    return outcomes
+    for recipe in lineup.asked:
+        if recipe.family == "rule" and lineup.baseline_of[recipe.name] in found:
+            untreated = found[lineup.baseline_of[recipe.name]]
+            found[recipe.name] = [replace(each, seconds=0.0, warnings=()) for each in untreated]
+    return found
 
 
-def _sharing_searches(treatments: list[Treatment]) -> list[list[Treatment]]:
+def _sharing_searches(recipes: list[Recipe]) -> list[list[Recipe]]:
     """Those that add rows share the rare class's neighbours, and start first as the slowest."""
-    growing = [t for t in treatments if t.family in ("over", "combined")]
-    return [batch for batch in (growing, *([t] for t in treatments if t not in growing)) if batch]
+    growing = [recipe for recipe in recipes if recipe.family in ("over", "combined")]
+    others = [[recipe] for recipe in recipes if recipe not in growing]
+    return [growing, *others] if growing else others
 
 
-@contextmanager
-def _interrupts_ignored() -> Iterator[None]:
-    """Workers started meanwhile ignore Ctrl-C for good, and leave stopping them to this process."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or previous is None:
-        yield
-        return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
+def average_of(recipes: list[Recipe], found: dict[str, list[FoldResult]]) -> list[FoldResult]:
+    """What the model "average" would score, from the models that it is made of."""
+    names = {r.model: r.name for r in recipes if r.family == "baseline" and r.given_model is None}
+    if any(names[model] not in found for model in AVERAGED):
+        return []
+    averaged = []
+    for parts in zip(*(found[names[model]] for model in AVERAGED), strict=True):
+        scores = [part.scores for part in parts if part.scores is not None]
+        error = next((part.error for part in parts if part.error), None)
+        seconds = sum(part.seconds for part in parts)
+        averaged.append(FoldResult(None if error else np.mean(scores, axis=0), error, (), seconds))
+    return averaged
 
 
-def run_batch(problem: Problem, fit: Split, number: int, treatments: list[Treatment]) -> Outcomes:
-    bench = Workbench(problem, fit)
-    return {(treatment.name, number): _attempt(bench, treatment) for treatment in treatments}
-
-
-def _attempt(bench: Workbench, treatment: Treatment) -> Outcome:
-    scores, error, start = None, None, perf_counter()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            scores = bench.scores(treatment)
-        except SteelyardError as refusal:
-            error = str(refusal)
-        except Exception as failure:  # A user's estimator may raise anything; the rest go on.
-            error = f"{type(failure).__name__}: {failure}"
-    by_kind = {
-        w.category: str(w.message).strip().splitlines()[0]
-        for w in caught
-        if issubclass(w.category, UserWarning)
-    }
-    return Outcome(scores, error, tuple(by_kind.values()), perf_counter() - start)
+def fold_scores(
+    problem: Problem, design: Design, fold: OuterFold, results: list[FoldResult]
+) -> FoldScores:
+    rows, scores = [], []
+    for number, part in fold.tuning:
+        # An inner fit has fewer rows, so it can fail where the fold's own did not.
+        if (inner := results[number].scores) is not None:
+            rows.append(part)
+            scores.append(inner[np.searchsorted(design.splits[number].test, part)])
+    tuning = None
+    if rows:
+        tuning = OutOfFoldScores.of(problem, np.concatenate(rows), np.concatenate(scores))
+    split, own = design.splits[fold.split], results[fold.split].scores
+    assert own is not None
+    return FoldScores(split.train, OutOfFoldScores.of(problem, split.test, own), tuning)

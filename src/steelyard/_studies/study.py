@@ -9,10 +9,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from steelyard._decisions.goals import goal_argument
 from steelyard._params import did_you_mean, one_of
-from steelyard._studies.measuring import FoldScores
+from steelyard._recipes.recipe import Recipe
 from steelyard._studies.results import Result, Skipped
-from steelyard._studies.treatments import Treatment
+from steelyard._studies.running import FoldScores
 from steelyard._validation.problem import Problem
 
 
@@ -23,15 +24,24 @@ class Study:
     Attributes
     ----------
     verdict : str
-        `finding` followed by `advice`.
+        `finding`, `advice` and `command`.
     finding, advice : str
         What the differences show, and what to do next.
+    advised : Result
+        The method and the model to use.
+    fit_options : dict
+        The arguments with which `RareEventClassifier` builds `advised`.
+    command : str or None
+        The same as a ``steelyard fit`` command; None if it takes an estimator of the caller's.
     winner : str or None
         The best of the methods that clearly beat `none`; None if there is no such method.
     tied : tuple of str
         The others that clearly beat `none` and are within noise of `winner`.
     results : list of Result
         `none` first, then in the order asked for.
+    models : list of Result
+        The untreated logistic, forest and LightGBM models, their average, and any other that was
+        named. The `difference` of each is from the best of them.
     skipped : list of Skipped
         The methods that could not run, with the reasons.
     warnings : list of str
@@ -67,16 +77,36 @@ class Study:
     seed: int
     _problem: Problem = field(repr=False)
     _scores: dict[str, list[FoldScores]] = field(repr=False)
-    _treatments: dict[str, Treatment] = field(repr=False)
+    _treatments: dict[str, Recipe] = field(repr=False)
     _model: Any = field(default=None, repr=False)  # As the caller gave it.
     _library: str | None = field(default=None, repr=False)
+    models: list[Result] = field(default_factory=list)
+    command: str | None = None
+    _advised: str = field(default="none", repr=False)
 
     @property
     def verdict(self) -> str:
-        return f"{self.finding} {self.advice}"
+        return " ".join(filter(None, (self.finding, self.advice, self.command)))
+
+    @property
+    def advised(self) -> Result:
+        return self[self._advised]
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        recipe = self._treatments[self._advised]
+        options = {"model": recipe.model, "treatment": recipe.method, "ratio": recipe.ratio}
+        if recipe.given_model is not None:
+            options["model"] = recipe.given_model
+        if recipe.given is not None:
+            options["treatment"] = "none" if recipe.sampler is None else recipe.given
+        goal = None if self.goal is None else goal_argument(self.goal)
+        options |= {"goal": goal, "pos_label": self.positive, "random_state": self.seed}
+        return {name: value for name, value in options.items() if value is not None}
 
     def __getitem__(self, name: str) -> Result:
-        by_name = {result.name: result for result in self.results}
+        by_name = {result.model: result for result in self.models}
+        by_name |= {result.name: result for result in (*self.models, *self.results)}
         if name not in by_name:
             reasons = [skipped.reason for skipped in self.skipped if skipped.name == name]
             raise KeyError(
@@ -90,7 +120,7 @@ class Study:
 
     def __repr__(self) -> str:
         width = max(len(result.name) for result in self.results)
-        spans = ((r.name, {**(r.goal or {}), **r.metrics}[self.metric]) for r in self.results)
+        spans = ((r.name, r.figure(self.metric)) for r in self.results)
         rows = [
             f"  {name:{width}}  {s.mean:.3f} ({s.low:.3f} to {s.high:.3f})" for name, s in spans
         ]
@@ -114,6 +144,13 @@ class Study:
                     "seed": self.seed,
                 },
                 "results": [result.to_dict() for result in self.results],
+                "models": [result.to_dict() for result in self.models],
+                "advice": {
+                    "model": self.advised.model,
+                    "method": self.advised.method,
+                    "ratio": self.advised.ratio,
+                    "command": self.command,
+                },
                 "skipped": [asdict(skipped) for skipped in self.skipped],
                 "warnings": list(self.warnings),
             }
@@ -168,15 +205,10 @@ def _row_of(result: Result) -> dict[str, Any]:
         for metric, span in (spans or {}).items():
             name = prefix + metric
             row |= {name: span.mean, f"{name}_low": span.low, f"{name}_high": span.high}
-    gap = result.difference
-    return row | {
-        "difference": gap and gap.mean,
-        "difference_low": gap and gap.low,
-        "difference_high": gap and gap.high,
-        "p_value": gap and gap.p_value,
-        "finding": gap and gap.finding,
-        "seconds": result.seconds,
-    }
+    gap = {} if result.difference is None else asdict(result.difference)
+    names = {"difference": "mean", "difference_low": "low", "difference_high": "high"}
+    names |= {"p_value": "p_value", "finding": "finding"}
+    return row | {name: gap.get(key) for name, key in names.items()} | {"seconds": result.seconds}
 
 
 def _finite(value: Any) -> Any:

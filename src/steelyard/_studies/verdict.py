@@ -5,8 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from steelyard._decisions.outcomes import NEARLY_ALL
 from steelyard._studies.measuring import RANKING_METRICS, RULE_METRICS
-from steelyard._studies.results import LOWER_IS_BETTER, Result, against_none, differences
+from steelyard._studies.results import (
+    LOWER_IS_BETTER,
+    Result,
+    against_untreated,
+    best_first,
+    differences,
+    ranking_metric,
+)
+from steelyard._words import listing, with_verb
 
 WORDS = {
     "average_precision": "average precision",
@@ -33,78 +42,83 @@ class Verdict:
     tied: tuple[str, ...]
     finding: str
     advice: str
+    advised: Result
 
 
-def listing(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+def judge(results: list[Result], models: list[Result], metric: str, overlap: float) -> Verdict:
+    """First whether any treatment beats its own untreated model, then which model to train."""
+    better = [r for r in results if r.difference and r.difference.finding == "better"]
+    winner, tied, treatment = None, tuple[str, ...](), None
+    if better:
+        winner, *rest = best_first(better, metric)
+        gaps = differences({r.name: (r, winner) for r in rest}, metric, overlap)
+        tied = tuple(name for name, gap in gaps.items() if gap.finding == "unclear")
+        if metric not in RULE_METRICS or _ranks_better(results, winner, overlap):
+            treatment = winner
+        finding = [*_gain(winner, tied, metric, only_threshold=treatment is None)]
+    else:
+        finding = [*_no_gain(results, metric, overlap)]
 
-
-def _verb(names: Sequence[str], singular: str, plural: str) -> str:
-    return f"{listing(names)} {singular if len(names) == 1 else plural}"
-
-
-def judge(results: list[Result], metric: str, overlap: float) -> Verdict:
-    none, *others = results
-    sign = -1 if metric in LOWER_IS_BETTER else 1
-    better = [r for r in others if r.difference and r.difference.finding == "better"]
-    better.sort(key=lambda result: -sign * result.by_fold[metric].mean())
-    if not better:
-        finding = " ".join(_no_gain(none, others, metric, overlap))
-        return Verdict(None, (), finding, " ".join(_keep_untreated(results, metric)))
-    best, *rest = better
-    gaps = differences(
-        {r.name: r.by_fold[metric] for r in rest}, best.by_fold[metric], metric, overlap
-    )
-    tied = tuple(name for name, gap in gaps.items() if gap.finding == "unclear")
-    only_threshold = metric in RULE_METRICS and not _ranks_better(results, best, overlap)
-    finding = " ".join(_gain(none, best, tied, metric, only_threshold))
-    advice = _keep_untreated(results, metric) if only_threshold else _use(none, best, tied)
-    return Verdict(best.name, tied, finding, " ".join(advice))
+    by = ranking_metric(metric)
+    best_model = best_first(models, by)[0]
+    advised = best_first([best_model, treatment], by)[0] if treatment else best_model
+    finding += _about_models(models, best_model, by)
+    if all(result.metrics["roc_auc"].low <= 0.5 for result in (*results, *models)):
+        advice = [
+            "No model here is clearly better than chance, and rebalancing cannot add signal. "
+            "Look for better features or more rare rows."
+        ]
+    elif advised is treatment:
+        advice = [*_use_treatment(results, advised, tied, best_model, by, overlap)]
+    else:
+        advice = [*_use_untreated(results, advised, treatment, metric)]
+    advice += _flags_nearly_everything(winner, advised)
+    name = None if winner is None else winner.name
+    return Verdict(name, tied, " ".join(finding), " ".join(advice), advised)
 
 
 def _ranks_better(results: list[Result], result: Result, overlap: float) -> bool:
-    gaps = (against_none(results, metric, overlap)[result.name] for metric in RANKING_METRICS)
+    gaps = (against_untreated(results, metric, overlap)[result.name] for metric in RANKING_METRICS)
     return any(gap.finding == "better" for gap in gaps)
 
 
-def _no_gain(none: Result, others: list[Result], metric: str, overlap: float) -> Iterator[str]:
-    words, level = WORDS[metric], f"{none.by_fold[metric].mean():.3f}"
-    findings = {r.name: r.difference.finding for r in others if r.difference}
+def _no_gain(results: list[Result], metric: str, overlap: float) -> Iterator[str]:
+    findings = {r.name: r.difference.finding for r in results if r.difference}
+    untreated = [r for r in results if r.difference is None]
     worse = [name for name, finding in findings.items() if finding == "worse"]
-    if not others:
-        yield f"Only the untreated model ran, with {words} {level}, so there is nothing to compare."
+    words = WORDS[metric]
+    if len(untreated) == 1:
+        words += f" ({untreated[0].by_fold[metric].mean():.3f})"
+    if not findings:
+        yield "No treatment ran, so there is none to compare."
     elif worse and "unclear" not in findings.values():
-        yield (
-            f"Doing nothing is best in {words} ({level}): {_verb(worse, 'is', 'are')} clearly "
-            "worse."
-        )
+        yield f"Doing nothing is best in {words}: {with_verb(worse, 'is', 'are')} clearly worse."
     else:
         yield (
             "There is no clear difference in favour of any treatment: no method beats the "
-            f"untreated model's {words} ({level}) by more than noise."
+            f"untreated model's {words} by more than noise."
         )
         if worse:
-            yield f"{_verb(worse, 'is', 'are')} clearly worse."
-    if metric in RANKING_METRICS and others:
-        recalls = against_none([none, *others], "recall", overlap)
-        moved = [r for r in others if recalls[r.name].finding == "better"]
+            yield f"{with_verb(worse, 'is', 'are')} clearly worse."
+    if metric in RANKING_METRICS:
+        recalls = against_untreated(results, "recall", overlap)
+        moved = [r for r in results if r.name in recalls and recalls[r.name].finding == "better"]
         if moved:
-            most = max(result.metrics["recall"].mean for result in moved)
+            most = best_first(moved, "recall")[0]
+            after = most.metrics["recall"].mean
             yield (
-                f"Recall does rise, from {none.metrics['recall'].mean:.2f} to as much as "
-                f"{most:.2f}, but that is a moved threshold, not a better ranking."
+                f"Recall does rise, from {after - recalls[most.name].mean:.2f} to as much as "
+                f"{after:.2f}, but that is a moved threshold, not a better ranking."
             )
 
 
-def _gain(
-    none: Result, best: Result, tied: Sequence[str], metric: str, only_threshold: bool
-) -> Iterator[str]:
-    gap = best.difference
+def _gain(best: Result, tied: Sequence[str], metric: str, only_threshold: bool) -> Iterator[str]:
+    gap, level = best.difference, best.by_fold[metric].mean()
     assert gap is not None
     yield (
-        f"{best.name} beats the untreated model in {WORDS[metric]}: "
-        f"{best.by_fold[metric].mean():.3f} against {none.by_fold[metric].mean():.3f}, a "
-        f"difference of {gap.mean:+.3f} (95% interval {gap.low:+.3f} to {gap.high:+.3f})."
+        f"{best.name} beats the untreated model in {WORDS[metric]}: {level:.3f} against "
+        f"{level - gap.mean:.3f}, a difference of {gap.mean:+.3f} (95% interval {gap.low:+.3f} to "
+        f"{gap.high:+.3f})."
     )
     if tied:
         yield (
@@ -117,45 +131,70 @@ def _gain(
         yield "It is a better ranking of the rows, which no threshold on the untreated model gives."
 
 
-def _keep_untreated(results: list[Result], metric: str) -> Iterator[str]:
-    none = results[0]
-    if all(result.metrics["roc_auc"].low <= 0.5 for result in results):
+def _about_models(models: list[Result], best: Result, metric: str) -> Iterator[str]:
+    findings = {r.model: r.difference.finding for r in models if r.difference}
+    close = [model for model, finding in findings.items() if finding == "unclear"]
+    worse = [model for model, finding in findings.items() if finding == "worse"]
+    figure = f"{WORDS[metric]} ({best.by_fold[metric].mean():.3f})"
+    if close:
         yield (
-            "No model here is clearly better than chance, and rebalancing cannot add signal. "
-            "Look for better features or more rare rows."
+            f"Of the untreated models, {best.model} has the best {figure}, but "
+            f"{with_verb(close, 'is', 'are')} within noise of it."
         )
-        return
+        if worse:
+            yield f"{with_verb(worse, 'is', 'are')} clearly behind."
+    elif worse:
+        yield f"Of the untreated models, {best.model} is clearly the best in {figure}."
+
+
+def _use_untreated(
+    results: list[Result], model: Result, treatment: Result | None, metric: str
+) -> Iterator[str]:
     yield (
-        f"Train the {none.model} model on the table as it is, and set its threshold for your goal "
-        "with `steelyard fit` or ThresholdClassifier."
+        f"Train the {model.model} model on the table as it is, and set its threshold for your goal."
     )
-    if none.tuned:
-        own, tuned = none.metrics, none.tuned
+    if treatment is not None:
+        yield f"It does at least as well as {treatment.name}, which only helps another model."
+    if model.tuned:
+        tuned = model.tuned
         yield (
-            f"At the threshold with the best MCC it has recall {tuned['recall'].mean:.2f}, "
-            f"precision {tuned['precision'].mean:.2f} and MCC {tuned['mcc'].mean:.2f}; at its own, "
-            f"{own['recall'].mean:.2f}, {own['precision'].mean:.2f} and {own['mcc'].mean:.2f}."
+            f"At the best MCC it has recall {tuned['recall'].mean:.2f} and precision "
+            f"{tuned['precision'].mean:.2f}."
         )
-    open_gains = [
-        r.difference.high for r in results if r.difference and r.difference.finding == "unclear"
-    ]
-    if metric in RANKING_METRICS and max(open_gains, default=0) >= _WIDE:
-        yield (
-            f"A gain of up to {max(open_gains):.2f} could hide in the noise; more rare rows would "
-            "show it."
-        )
+    gaps = [r.difference for r in results if r.difference and r.difference.finding == "unclear"]
+    hidden = max((gap.high for gap in gaps), default=0)
+    if metric in RANKING_METRICS and hidden >= _WIDE:
+        yield f"A gain of up to {hidden:.2f} could hide in the noise; more rare rows would show it."
 
 
-def _use(none: Result, best: Result, tied: Sequence[str]) -> Iterator[str]:
-    yield f"Use {best.name}" + (
-        f", or whichever of {listing([best.name, *tied])} is simplest for you." if tied else "."
-    )
-    if best.model != none.model:
+def _use_treatment(
+    results: list[Result],
+    best: Result,
+    tied: Sequence[str],
+    model: Result,
+    metric: str,
+    overlap: float,
+) -> Iterator[str]:
+    others = f", or whichever of {listing([best.name, *tied])} is simplest for you" if tied else ""
+    yield f"Use {best.name}{others}."
+    baseline = next(result for result in results if result.name == best._baseline)
+    if best.model != baseline.model:
         yield (
-            f"It uses another model ({best.model}, not {none.model}), so the gain may be the "
+            f"It uses another model ({best.model}, not {baseline.model}), so the gain may be the "
             "model's: name one model for all methods to find out."
         )
-    yield (
-        "Its scores are not probabilities: calibrate them, and choose the threshold, on rows that "
-        "were not resampled."
-    )
+    if model.name != baseline.name:
+        gap = differences({"": (best, model)}, metric, overlap)[""]
+        if gap.finding == "unclear":
+            yield f"The untreated {model.model} model is within noise of it."
+    yield "Its scores are not probabilities until they are calibrated, as `fit` does."
+
+
+def _flags_nearly_everything(winner: Result | None, advised: Result) -> Iterator[str]:
+    if winner is not None and winner._alert_rate >= NEARLY_ALL:
+        yield f"Beware: {winner.name} flags nearly every row ({winner._alert_rate:.0%})."
+    if advised.goal and (share := advised.goal.get("alert_rate")) and share.mean >= NEARLY_ALL:
+        yield (
+            f"Beware: to meet the goal, the rule flags nearly every row ({share.mean:.0%}), so it "
+            "saves almost no work. Ask for less, or collect more rare rows."
+        )

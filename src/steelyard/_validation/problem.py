@@ -1,4 +1,4 @@
-"""The checked inputs of a study."""
+"""The checked inputs of a fit or a study."""
 
 from __future__ import annotations
 
@@ -10,29 +10,20 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
-from steelyard._features.raw import (
-    positive_code,
-    read_features,
-    read_groups,
-    read_time,
-    read_weights,
-    require_length,
-)
-from steelyard._tables import Table, Target, as_table
+from steelyard._stats.confusion import ratio
+from steelyard._tables import Table, as_table, length_of, take_rows
+from steelyard._validation.row_values import read_groups, read_time, read_weights, require_length
+from steelyard._validation.target import ClassTarget
 from steelyard.exceptions import DataError
-
-_MANY_CLASSES = 20
 
 
 @dataclass(frozen=True)
 class Problem:
-    table: Table
-    labels: Labels
-    positive: int | None  # None with many classes, which are then judged one against the rest.
-    positive_label: Any
-    weights: Floats | None
-    groups: Indices | None
-    time: Indices | None
+    X: Any  # A `Table`, or whatever a user's estimator takes.
+    target: ClassTarget
+    weights: Floats | None = None
+    groups: Indices | None = None
+    time: Floats | None = None
     kept: Mask | None = None  # Of the caller's rows, if some were left out for a weight of 0.
     inclusion: Floats | None = None  # By class, if these rows were drawn from a larger table.
 
@@ -42,47 +33,89 @@ class Problem:
         X: Any,
         y: Any,
         *,
-        positive: Any,
-        sample_weight: Any,
-        groups: Any,
-        time: Any,
-        class_sizes: Mapping[Any, int] | None = None,
+        positive: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        ask: bool = False,
     ) -> Problem:
-        """`class_sizes` are those of the table that `X` is a random sample of, class by class."""
-        table = read_features(X)
-        n_rows = table.n_rows
-        require_length("y", y, n_rows)
-        labels = Target(y).labels
-        labels.require_several()
-        code = positive_code(labels, positive)
-        label = None if code is None else labels.label(code)
-        if code is None:
-            refuse_quantity(labels)
-        elif labels.n_classes > 2:
-            labels, code = against_the_rest(labels, code)
-        per_row = (
+        """With `ask`, it is an error if nothing tells which of two classes is the positive one."""
+        n_rows = length_of(X)
+        if isinstance(y, str):
+            require_length("y", y, n_rows)
+        target = ClassTarget.read(y, positive, ask=ask)
+        require_length("y", target.labels.codes, n_rows)
+        problem = cls(
+            X,
+            target,
             read_weights(sample_weight, n_rows),
             read_groups(groups, n_rows),
             read_time(time, n_rows),
         )
-        problem = cls(table, labels, code, label, *per_row)
-        if class_sizes is not None:
-            problem = replace(problem, inclusion=inclusion_rates(labels, class_sizes))
-        if problem.weights is not None and not problem.weights.all():
-            return replace(problem.take(np.flatnonzero(problem.weights)), kept=problem.weights > 0)
+        if np.count_nonzero(totals := problem.totals()) < 2:
+            only = target.labels.label(int(totals.argmax()))
+            raise DataError(
+                f"y has only one class with any weight, {only!r}. Pass rows of two classes or more."
+            )
         return problem
+
+    @property
+    def table(self) -> Table:
+        return as_table(self.X)
+
+    @property
+    def labels(self) -> Labels:
+        return self.target.labels
+
+    @property
+    def positive(self) -> int | None:
+        return self.target.positive
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target.strata)
+
+    @property
+    def judged(self) -> list[int]:
+        """The classes whose metrics are reported."""
+        return list(range(self.labels.n_classes)) if self.positive is None else [self.positive]
 
     def take(self, rows: Indices) -> Problem:
         return replace(
             self,
-            table=as_table(self.table.take(rows)),
-            labels=self.labels.take(rows),
+            X=as_table(self.X.take(rows)) if isinstance(self.X, Table) else take_rows(self.X, rows),
+            target=self.target.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             time=None if self.time is None else self.time[rows],
         )
 
-    def weights_of(self, rows: Indices) -> Floats | None:
+    def drawn_from(self, class_sizes: Mapping[Any, int] | None) -> Problem:
+        """As a random sample, class by class, of a table with these sizes.
+
+        A class that is not among them is "the rest".
+        """
+        if class_sizes is None:
+            return self
+        named = [class_sizes.get(label, 0) for label in self.labels.classes.tolist()]
+        rest = sum(class_sizes.values()) - sum(named)
+        return replace(self, inclusion=self.labels.counts / [size or rest for size in named])
+
+    def sample(self, rows: Indices) -> Problem:
+        """`rows`, for which every row of a class had the same chance."""
+        drawn = self.take(rows)
+        if drawn.n_rows == self.n_rows:
+            return drawn
+        shares = np.where(self.labels.counts, ratio(drawn.labels.counts, self.labels.counts), 1)
+        before = 1 if self.inclusion is None else self.inclusion
+        return replace(drawn, inclusion=before * shares)
+
+    def without_weightless_rows(self) -> Problem:
+        if self.weights is None or self.weights.all():
+            return self
+        return replace(self.take(np.flatnonzero(self.weights)), kept=self.weights > 0)
+
+    def weights_of(self, rows: Indices | slice = slice(None)) -> Floats | None:
         """In any measure: a row also stands for those that were not drawn. Fits use `weights`."""
         own = None if self.weights is None else self.weights[rows]
         if self.inclusion is None:
@@ -95,33 +128,18 @@ class Problem:
         counts = self.labels.counts / (1 if self.inclusion is None else self.inclusion)
         return dict(zip(self.labels.classes.tolist(), map(round, counts.tolist()), strict=True))
 
-    def prior(self, rows: Indices) -> Floats:
+    def totals(self, rows: Indices | slice = slice(None)) -> Floats:
+        """The weight of each class."""
         totals = np.bincount(self.labels.codes[rows], self.weights_of(rows), self.labels.n_classes)
+        return totals.astype(np.float64)
+
+    def prior(self, rows: Indices | slice = slice(None)) -> Floats:
+        totals = self.totals(rows)
         return totals / totals.sum()
 
-    @property
-    def judged(self) -> list[int]:
-        """The classes whose metrics are reported."""
-        return list(range(self.labels.n_classes)) if self.positive is None else [self.positive]
 
-
-def inclusion_rates(labels: Labels, class_sizes: Mapping[Any, int]) -> Floats:
-    """A class that `class_sizes` does not name is "the rest"."""
-    named = [class_sizes.get(label, 0) for label in labels.classes.tolist()]
-    return labels.counts / [size or sum(class_sizes.values()) - sum(named) for size in named]
-
-
-def against_the_rest(labels: Labels, code: int) -> tuple[Labels, int]:
-    name = labels.label(code)
-    binary = Labels.encode(np.where(labels.codes == code, str(name), f"not {name}"))
-    return binary, binary.classes.tolist().index(str(name))
-
-
-def refuse_quantity(labels: Labels) -> None:
-    """Whole numbers and ids pass for labels, until one sees how many occur only once or twice."""
-    if labels.n_classes > _MANY_CLASSES and (labels.counts <= 2).mean() > 0.05:
-        raise DataError(
-            f"The target has {labels.n_classes:,} distinct values in {len(labels):,} rows, so it "
-            "looks continuous or like an id, not like classes. Choose a column of class labels, "
-            "or cut this one into classes first."
-        )
+def draw_each(codes: Indices, most: int, rng: np.random.RandomState) -> Indices:
+    """Up to `most` rows of every class, at random, in their order."""
+    members = (np.flatnonzero(codes == code) for code in range(int(codes.max()) + 1))
+    drawn = [rows if len(rows) <= most else rng.permutation(rows)[:most] for rows in members]
+    return np.sort(np.concatenate(drawn))

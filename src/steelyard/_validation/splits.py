@@ -1,225 +1,177 @@
-"""Which rows each model of a study is fitted on, and which it scores.
-
-A fold's threshold comes from *evidence*: scores of some of its training rows, by models that were
-fitted on others of them. A model that leaves out two folds gives evidence to both, each on the
-other's rows, which halves the number of such models.
-"""
+"""Splits of a problem's rows: stratified, keeping groups whole, or going forward in time."""
 
 from __future__ import annotations
 
 import heapq
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import combinations
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils import check_random_state
 
-from steelyard._core.arrays import Floats, Indices
-from steelyard._sampling.seeding import MAX_SEED
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._params import Seed
 from steelyard._validation.problem import Problem
+from steelyard._words import counted
 from steelyard.exceptions import DataError
-
-Scheme = Literal["stratified", "grouped", "time"]
-
-# Rare rows to find a threshold on. With fewer, more of the training rows are scored.
-_AMPLE_EVIDENCE, _ENOUGH_EVIDENCE = 300, 50
 
 
 @dataclass(frozen=True)
 class Split:
     train: Indices
-    scored: Indices  # Ascending.
-    seed: int
+    test: Indices
+    seed: int = 0  # Of every sampler and model that is fitted on it, and has none of its own.
 
 
-@dataclass(frozen=True)
-class Fold:
-    fit: int  # The fit whose scored rows are this fold's test rows.
-    evidence: list[tuple[int, Indices]] = field(default_factory=list)  # (fit, rows)
-
-
-@dataclass
-class Design:
-    scheme: Scheme
-    n_folds: int
-    n_repeats: int
-    fits: list[Split] = field(default_factory=list)
-    folds: list[Fold] = field(default_factory=list)
-
-    def add_fit(self, train: Indices, scored: Indices, rng: np.random.RandomState) -> int:
-        self.fits.append(Split(train, np.sort(scored), rng.randint(MAX_SEED)))
-        return len(self.fits) - 1
-
-    @property
-    def overlap(self) -> float:
-        """Test rows over training rows: Nadeau and Bengio's measure of the folds' correlation."""
-        outer = [self.fits[fold.fit] for fold in self.folds]
-        return float(np.mean([len(fit.scored) / len(fit.train) for fit in outer]))
-
-
-def default_repeats(n_rows: int) -> int:
-    return 5 if n_rows <= 5_000 else 3 if n_rows <= 10_000 else 2 if n_rows <= 20_000 else 1
-
-
-def make_design(
-    problem: Problem, n_folds: int, n_repeats: int | None, tune: bool, rng: np.random.RandomState
-) -> Design:
-    if problem.time is not None:
-        if (n_repeats or 1) > 1:
-            raise DataError(
-                "Folds that go forward in time cannot be repeated. Use more folds instead."
-            )
-        _require_rows(problem, n_folds, n_folds + 1)
-        return _forward_design(problem, problem.time, n_folds, tune, rng)
-    _require_rows(problem, n_folds, n_folds)
-    scheme: Scheme = "stratified" if problem.groups is None else "grouped"
-    design = Design(scheme, n_folds, n_repeats or default_repeats(len(problem.labels)))
-    everything = np.arange(len(problem.labels))
-    for _ in range(design.n_repeats):
-        parts = _partition(problem, everything, n_folds, rng)
-        folds = [Fold(design.add_fit(np.delete(everything, part), part, rng)) for part in parts]
-        design.folds += folds
-        for i, j in _pairs(n_folds, int(problem.labels.counts.min())) if tune else ():
-            both = np.concatenate([parts[i], parts[j]])
-            fit = design.add_fit(np.delete(everything, both), both, rng)
-            folds[i].evidence.append((fit, parts[j]))
-            folds[j].evidence.append((fit, parts[i]))
-        for fold in folds if tune and n_folds == 2 else ():
-            train = design.fits[fold.fit].train
-            held = _partition(problem, train, 3, rng)[0]
-            fold.evidence.append((design.add_fit(np.setdiff1d(train, held), held, rng), held))
-    _require_classes_in_folds(problem, design)
-    return design
-
-
-def _pairs(n_folds: int, n_rare: int) -> Iterator[tuple[int, int]]:
-    if n_folds == 2:
-        return
-    per_fold = n_rare / n_folds
-    if per_fold >= _AMPLE_EVIDENCE:
-        yield from ((i, (i + 1) % n_folds) for i in range(0, n_folds, 2))
-        return
-    reach = min(2, int(np.ceil(_ENOUGH_EVIDENCE / (2 * per_fold))))
-    yield from (
-        (i, j) for i, j in combinations(range(n_folds), 2) if min(j - i, n_folds - j + i) <= reach
-    )
-
-
-def _partition(
-    problem: Problem, rows: Indices, n_parts: int, rng: np.random.RandomState
-) -> list[Indices]:
-    codes, seed = problem.labels.codes[rows], rng.randint(MAX_SEED)
+def partition(problem: Problem, rows: Indices, n_parts: int, seed: Seed) -> list[Indices]:
+    """Parts with even shares of each class, and no group in two of them."""
+    strata = problem.target.strata.codes[rows]
     if problem.groups is None:
-        n_parts = min(n_parts, int(np.bincount(codes).max()))
-        splits = StratifiedKFold(max(2, n_parts), shuffle=True, random_state=seed).split(
-            rows, codes
-        )
+        n_parts = max(2, min(n_parts, int(np.bincount(strata).max())))
+        splits = StratifiedKFold(n_parts, shuffle=True, random_state=seed).split(rows, strata)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A class too small for an inner split is allowed for.
             return [rows[part] for _, part in splits]
-    part_of = _deal_groups(problem.groups[rows], codes, n_parts, np.random.default_rng(seed))
+    quotas = np.ones((n_parts, problem.target.strata.n_classes))
+    part_of = _deal_groups(problem.groups[rows], strata, quotas, check_random_state(seed))
     return [rows[part_of == part] for part in range(n_parts)]
 
 
 def _deal_groups(
-    groups: Indices, codes: Indices, n_parts: int, rng: np.random.Generator
+    groups: Indices, strata: Indices, quotas: Floats, rng: np.random.RandomState
 ) -> Indices:
     """Give each group to the part that most lacks its rarest class, large groups first.
 
-    `StratifiedGroupKFold` takes minutes on the many small groups of a customer table.
+    `quotas` is by part and class. `StratifiedGroupKFold` takes minutes on the many small groups of
+    a customer table.
     """
-    group = np.unique(groups, return_inverse=True)[1]
-    n_classes = int(codes.max()) + 1
-    held = np.bincount(group * n_classes + codes, minlength=(group.max() + 1) * n_classes)
+    group, n_classes = np.unique(groups, return_inverse=True)[1], quotas.shape[1]
+    held = np.bincount(group * n_classes + strata, minlength=(group.max() + 1) * n_classes)
     held = held.reshape(-1, n_classes)
-    part_of, dealt = np.full(len(held), -1), np.zeros((n_parts, n_classes), np.intp)
+    part_of, dealt = np.full(len(held), -1), np.zeros(quotas.shape)
     for code in np.argsort(held.sum(axis=0), kind="stable"):
         waiting = np.flatnonzero((part_of < 0) & (held[:, code] > 0))
         # The jitter makes repeats differ even when no two groups are the same size.
         sizes = held[waiting, code] * rng.uniform(0.5, 1.5, len(waiting))
-        totals = [(count, rng.random(), part) for part, count in enumerate(dealt[:, code].tolist())]
-        heapq.heapify(totals)
+        filled = [
+            (dealt[part, code] / quotas[part, code], rng.random(), part)
+            for part in np.flatnonzero(quotas[:, code]).tolist()
+        ]
+        heapq.heapify(filled)
         for chosen in waiting[np.argsort(-sizes)].tolist():
-            count, _, part = totals[0]
-            heapq.heapreplace(totals, (count + held[chosen, code], rng.random(), part))
+            share, _, part = filled[0]
+            share += held[chosen, code] / quotas[part, code]
+            heapq.heapreplace(filled, (share, rng.random(), part))
             part_of[chosen] = part
         np.add.at(dealt, part_of[waiting], held[waiting])
     return part_of[group]
 
 
-def _forward_design(
-    problem: Problem, time: Indices, n_folds: int, tune: bool, rng: np.random.RandomState
-) -> Design:
-    """Each fold trains on all earlier periods. Periods hold equal numbers of the rarest class."""
-    design, everything = Design("time", n_folds, 1), np.arange(len(time))
-    period = _periods(problem, time, everything, np.arange(1, n_folds + 1) / (n_folds + 1))
-    if len(np.unique(period)) <= n_folds:
-        raise DataError(
-            f"The rare rows fall on too few distinct times to make {n_folds + 1} periods for "
-            f"{n_folds} folds. Use fewer folds, or a finer time column."
-        )
-    for current in range(1, n_folds + 1):
-        train, test = _separate(
-            problem, everything[period < current], everything[period == current], rng
-        )
-        design.folds.append(fold := Fold(design.add_fit(train, test, rng)))
-        if tune and len(train):
-            late = _periods(problem, time, train, np.array([2 / 3])) == 1
-            early, held = _separate(problem, train[~late], train[late], rng)
-            if len(early) and len(held):
-                fold.evidence.append((design.add_fit(early, held, rng), held))
-    _require_classes_in_folds(problem, design)
-    return design
-
-
-def _periods(problem: Problem, time: Indices, rows: Indices, shares: Floats) -> Indices:
-    rare = np.sort(time[rows][problem.labels.codes[rows] == problem.labels.minority])
+def periods(problem: Problem, rows: Indices, shares: Floats) -> Indices:
+    """The period of each row. New ones start once these shares of the rarest class have passed."""
+    assert problem.time is not None
+    strata, time = problem.target.strata, problem.time[rows]
+    rare = np.sort(time[strata.codes[rows] == strata.minority])
     starts = rare[(shares * len(rare)).astype(np.intp)] if len(rare) else rare
-    return np.searchsorted(starts, time[rows], side="right")
+    return np.searchsorted(starts, time, side="right")
 
 
-def _separate(
-    problem: Problem, train: Indices, test: Indices, rng: np.random.RandomState
+def forward_split(
+    problem: Problem, earlier: Indices, later: Indices, rng: np.random.RandomState
 ) -> tuple[Indices, Indices]:
     """A group with rows on both sides keeps those of one side, chosen at random."""
     if problem.groups is None:
-        return train, test
-    shared = np.intersect1d(problem.groups[train], problem.groups[test])
+        return earlier, later
+    shared = np.intersect1d(problem.groups[earlier], problem.groups[later])
     to_test = rng.uniform(size=len(shared)) < 0.5
     return (
-        train[~np.isin(problem.groups[train], shared[to_test])],
-        test[~np.isin(problem.groups[test], shared[~to_test])],
+        earlier[~np.isin(problem.groups[earlier], shared[to_test])],
+        later[~np.isin(problem.groups[later], shared[~to_test])],
     )
 
 
-def _require_rows(problem: Problem, n_folds: int, needed: int) -> None:
-    labels = problem.labels
-    for code in np.argsort(labels.counts, kind="stable"):
-        have, unit = int(labels.counts[code]), "row"
-        if have >= needed and problem.groups is not None:
-            have, unit = len(np.unique(problem.groups[labels.rows(code)])), "group"
-        if have < needed:
-            fewer = have - (needed - n_folds)
-            fix = f"Use {fewer} folds (--folds {fewer}), or collect" if fewer >= 2 else "Collect"
+def set_aside(problem: Problem, share: float, rng: np.random.RandomState) -> Split:
+    """Hold out at least `share` of each class: whole groups, and the latest if there is a time."""
+    strata, rows = problem.target.strata, np.arange(problem.n_rows)
+    wanted = np.minimum(np.ceil(share * strata.counts - 1e-9), strata.counts - 1).astype(np.intp)
+    train: Indices
+    test: Indices
+    if problem.time is None:
+        held = _drawn(problem, wanted.clip(0), rng)
+        train, test = rows[~held], rows[held]
+    else:
+        rare = np.sort(problem.time[strata.rows(strata.minority)])
+        late = problem.time >= rare[-max(1, wanted[strata.minority])]
+        train, test = forward_split(problem, rows[~late], rows[late], rng)
+    lost = np.count_nonzero(strata.take(train).counts) < np.count_nonzero(strata.counts)
+    if lost or np.count_nonzero(strata.take(test).counts) < 2:
+        raise DataError(
+            "No rows can be set aside that leave every class to learn from: the rarest lies in too "
+            "few rows, groups or times. Collect more of it, or use a goal such as 'mcc'."
+        )
+    return Split(train, test)
+
+
+def _drawn(problem: Problem, wanted: Indices, rng: np.random.RandomState) -> Mask:
+    strata, groups = problem.target.strata, problem.groups
+    if groups is None:
+        held, place = np.zeros(problem.n_rows, dtype=bool), rng.permutation(problem.n_rows)
+        for code, count in enumerate(wanted):
+            rows = strata.rows(code)
+            held[rows[np.argsort(place[rows])[:count]]] = True
+        return held
+    quotas = np.array([strata.counts - wanted, wanted], dtype=float)
+    held = _deal_groups(groups, strata.codes, quotas, rng) == 1
+    # Whole groups may fall just short, and a promise counts on its positives.
+    rare = strata.rows(strata.minority)
+    while np.count_nonzero(held[rare]) < wanted[strata.minority]:
+        held |= groups == groups[rng.choice(rare[~held[rare]])]
+    return held
+
+
+def spread_of(problem: Problem) -> tuple[int, int]:
+    """The class that lies in the fewest rows or groups, and in how many."""
+    strata = problem.target.strata
+    spread = strata.counts
+    if problem.groups is not None:
+        pairs = np.unique(problem.groups.astype(np.int64) * strata.n_classes + strata.codes)
+        spread = np.bincount(pairs % strata.n_classes, minlength=strata.n_classes)
+    return int(spread.argmin()), int(spread.min())
+
+
+def scarcity(problem: Problem) -> str:
+    code, count = spread_of(problem)
+    units = counted(count, "row" if problem.groups is None else "group")
+    return f"{problem.target.strata.label(code)!r} has only {units}"
+
+
+def splits_of_cv(
+    problem: Problem, cv: Any, seed: Seed, params: Mapping[str, Any], way_out: str
+) -> list[Split]:
+    """The splits of scikit-learn's `cv` argument, each with every class in its training rows.
+
+    A number is cut down to the rows or groups of the smallest class. `params` are a splitter's.
+    """
+    rows = np.arange(problem.n_rows)
+    if isinstance(cv, int | np.integer):
+        if (spread := spread_of(problem)[1]) < 2:
             raise DataError(
-                f"Class {labels.label(code)!r} has only {have} {unit}{'s' * (have != 1)}, but "
-                f"{n_folds} folds need at least {needed}. {fix} more of it"
-                + (", or merge it with another class." if labels.n_classes > 2 else ".")
+                f"Cross-validation needs each class in at least 2 folds, but class "
+                f"{scarcity(problem)}. {way_out}, or collect more of that class."
             )
-
-
-def _require_classes_in_folds(problem: Problem, design: Design) -> None:
-    """Among many classes, one may be absent from a fold; it is then judged on the others."""
-    for number, fold in enumerate(design.folds):
-        fit = design.fits[fold.fit]
-        for side, rows in (("training", fit.train), ("test", fit.scored)):
-            counts = problem.labels.take(rows).counts
-            if np.count_nonzero(counts) < 2:
-                raise DataError(
-                    f"The {side} rows of fold {number % design.n_folds + 1} have no row of class "
-                    f"{problem.labels.label(int(counts.argmin()))!r}, because it lies in too few "
-                    "groups or periods. Use fewer folds, or finer groups."
-                )
+        parts = partition(problem, rows, min(int(cv), spread), seed)
+        pairs = [(np.delete(rows, part), part) for part in parts]
+    else:
+        pairs = list(check_cv(cv).split(problem.X, problem.labels.values, **params))
+    splits = [Split(rows[train], rows[test]) for train, test in pairs if len(test)]
+    if not splits:
+        raise DataError("cv gave no folds. Pass a splitter or a list, not a used-up generator.")
+    sides = [("The training rows of one fold", split.train) for split in splits]
+    sides.append(("The held-out rows", np.concatenate([split.test for split in splits])))
+    for subject, side in sides:
+        if absent := np.delete(problem.labels.classes, problem.labels.codes[side]).tolist():
+            raise DataError(f"{subject} lack class {absent[0]!r}. {way_out}, or another cv.")
+    return splits

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._features.raw import read_weights
 from steelyard._io.class_counts import LabelCodes, count_classes
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.labels import match_label
@@ -25,6 +24,7 @@ from steelyard._models.totals import Totals
 from steelyard._progress import Progress
 from steelyard._report.data import Origin
 from steelyard._runner import Runner
+from steelyard._validation.row_values import read_weights
 from steelyard._workflows.options import (
     CheckOptions,
     GoalOptions,

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from steelyard._decisions.row_costs import cost_per_row
+from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._progress import Progress
 from steelyard._report.data import Origin as ReportOrigin
-from steelyard._studies.compare import study_of
+from steelyard._studies.compare import fit_command, study_of
 from steelyard._studies.study import Study
 from steelyard._validation.problem import Problem
+from steelyard._workflows.command_line import words_of
 from steelyard._workflows.goal import parse_goal
 from steelyard._workflows.loading import InputTable, cost_columns
 from steelyard._workflows.options import (
@@ -70,13 +72,12 @@ def compare(
     origin = report_origin(data, report, remarks, progress)
     features, goal = data.features(), parse_goal(aim, data.table.column)
     problem = Problem.read(
-        features,
+        read_features(features),
         labels,
         positive=data.positive(),
-        sample_weight=None,
         groups=data.column(data.group),
         time=data.column(data.time),
-        class_sizes=data.class_sizes,
+        ask=True,
     )
     study = study_of(
         problem,
@@ -91,13 +92,17 @@ def compare(
         n_jobs=run.jobs,
         random_state=run.seed,
         progress=progress,
+        class_sizes=data.class_sizes,
     )
+    same_input = [*words_of(source, reading, aim, RunOptions(seed=run.seed))]
+    if options.sample is not None:
+        same_input += ["--sample", str(options.sample)]
+    study = replace(study, command=fit_command(study._treatments[study._advised], same_input))
     return Comparison(study, data, remarks, origin)
 
 
 def _with_costs_at_hand(goal: Any, data: InputTable, features: list[str]) -> Any:
     """A column of costs that is no feature is passed by its values."""
-
     apart = [name for name in cost_columns(goal, data) if name not in features]
     if not apart:
         return goal

@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from steelyard._features.raw import positive_code
 from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
-from steelyard._models.model import Origin
+from steelyard._models.model import FileOrigin
 from steelyard._progress import Progress
 from steelyard._report.data import Origin as ReportOrigin
 from steelyard._report.fit import Training, fit_page
-from steelyard._tables import Target
+from steelyard._validation.target import ClassTarget
 from steelyard._workflows.goal import parse_goal, share
 from steelyard._workflows.loading import InputTable, cost_columns
 from steelyard._workflows.options import (
@@ -71,7 +70,8 @@ def fit(
     remarks = [*data.table.warnings, *spelling]
     warn_all(progress, remarks)
     told = report_origin(data, report, remarks, progress)
-    goal: Any = parse_goal(aim, data.table.column) or "mcc"
+    usual_goal = "prior" if options.method == "threshold" else "mcc"
+    goal: Any = parse_goal(aim, data.table.column) or usual_goal
     weight = data.table.column(options.weight) if options.weight else None
     features = data.features(weight)
     costs = [name for name in cost_columns(goal, data) if name not in features.columns]
@@ -79,7 +79,8 @@ def fit(
         goal,
         model=options.model,
         treatment=options.method,
-        pos_label=_positive(data, labels),
+        ratio=options.ratio,
+        pos_label=ClassTarget.read(labels, data.positive(), ask=True).positive_label,
         prevalence=None
         if options.prevalence is None
         else share(options.prevalence, "--prevalence"),
@@ -100,16 +101,7 @@ def fit(
     )
     with collecting_warnings():  # They are in the summary too.
         classifier._fit(**vars(training))
-    origin = Origin(data.target, weight, tuple(reading.missing), data.conventions)
+    origin = FileOrigin(data.target, weight, tuple(reading.missing), data.conventions)
     classifier._model = replace(classifier._model, origin=origin)
     classifier.save(output)
     return SavedFit(classifier, output, data, training, remarks, told)
-
-
-def _positive(data: InputTable, labels: Any) -> Any:
-    """As `compare` does, ask which of two equally common classes is meant."""
-
-    classes = Target(labels).labels
-    classes.require_several()
-    code = positive_code(classes, data.positive())
-    return None if code is None else classes.label(code)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from steelyard._core.labels import Labels
-from steelyard._features.leakage_checks import find_suspects, repeated_rows
+from steelyard._features.leakage_checks import find_leaks, repeated_rows
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._io.profile import Profile, profile
 from steelyard._io.sample import SampleSize, bytes_per_row, is_small, strata
 from steelyard._progress import Progress
 from steelyard._tables import Target
-from steelyard._validation.problem import refuse_quantity
+from steelyard._validation.target import refuse_quantity
 from steelyard._workflows.loading import InputTable, open_input
 from steelyard._workflows.options import RunOptions, TableOptions
 from steelyard._workflows.running import runner_for, streams
@@ -99,16 +99,16 @@ def _leak_warnings(data: InputTable, labels: Labels | None, whole: Profile) -> l
     features = data.features()
     if labels is not None and data.labels is not None:
         features = features.filter(data.labels.is_not_null())
-    found = find_suspects(read_features(features), labels, grouped=data.group is not None)
+    found = find_leaks(read_features(features), labels, grouped=data.group is not None)
     if data.frame.height == data.n_rows:
-        return [suspect.message for suspect in found]
+        return [suspect.text for suspect in found]
     # A sample misses most repeats, and may miss a column's only other value.
     counts = zip(data.frame.columns, whole.distinct, whole.missing, strict=True)
     varied = {name for name, distinct, missing in counts if distinct.value + bool(missing) > 1}
     repeats = repeated_rows(whole.repeated_rows.value, data.n_rows) if data.group is None else []
-    return [suspect.message for suspect in repeats] + [
-        suspect.message
+    return [suspect.text for suspect in repeats] + [
+        suspect.text
         for suspect in found
         if suspect.column is not None
-        and not (suspect.kind == "constant" and features.columns[suspect.column] in varied)
+        and not (suspect.code == "constant" and features.columns[suspect.column] in varied)
     ]

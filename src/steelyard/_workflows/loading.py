@@ -138,6 +138,8 @@ def open_input(
         raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
     if source.file is None:
         dataset = _example(str(source.example))
+        if source == replace(source, example="fraud", group=None, drop=None):
+            source = replace(source, group="customer")  # Or each would be on both sides of a fold.
     else:
         dataset = open_dataset(source.file, reading, runner, cut=cut, target=source.target)
     table, title = dataset.described(), "Standard input" if source.file == "-" else dataset.path

@@ -70,6 +70,7 @@ class FitOptions:
     prevalence: str | None = None
     model: str = "auto"
     method: str = "auto"
+    ratio: float | None = None
     holdout: float | None = None
     time_budget: float | None = None
 

@@ -11,17 +11,17 @@ import polars as pl
 
 from steelyard._core.labels import Labels
 from steelyard._diagnostics.resampling import Resampling
-from steelyard._features.leakage_checks import find_suspects
+from steelyard._features.leakage_checks import find_leaks
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._io.write_partitions import check_table_output
 from steelyard._partitioned.protocol import alternative_to, require_supported, runs_over_partitions
 from steelyard._partitioned.source import CountedLabels
 from steelyard._progress import Progress
-from steelyard._recipes.registry import METHODS, find_method
+from steelyard._recipes.methods import METHODS, find_method
 from steelyard._report.data import Origin as ReportOrigin
 from steelyard._tables import Target
-from steelyard._validation.problem import against_the_rest, refuse_quantity
+from steelyard._validation.target import against_the_rest, refuse_quantity
 from steelyard._workflows.loading import InputTable, open_input
 from steelyard._workflows.options import ReportOptions, ResampleOptions, RunOptions, TableOptions
 from steelyard._workflows.reporting import check_report, role_sentences
@@ -138,7 +138,7 @@ def _classes_for_sampler(data: InputTable) -> Labels:
 def _id_warnings(data: InputTable) -> list[str]:
     largest = max(data.dataset.partitions, key=lambda part: part.n_rows)
     features = read_features(largest.read(data.features(data.time).columns).frame)
-    return [s.message for s in find_suspects(features, None, grouped=True) if s.kind == "id"]
+    return [s.text for s in find_leaks(features, None, grouped=True) if s.code == "id"]
 
 
 def _require_streamable(options: ResampleOptions, sampler: Any) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from steelyard._decisions.rules import TieSplittingRule
-from steelyard._features.encoding import OneHotEncoder
+from steelyard._features.encoders import OneHotEncoder
 from steelyard._features.schema import Field, missing_columns
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.labels import label_key

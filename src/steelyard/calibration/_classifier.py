@@ -10,27 +10,20 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 
 from steelyard._core.arrays import Floats
-from steelyard._delegation import fit_clone
-from steelyard._params import N_JOBS, SEED, Seed, check_params, integer, one_of
+from steelyard._params import N_JOBS, SEED, Seed, check_params, one_of
 from steelyard._stats.calibration_curves import Calibrator, Method, floor_for, margins_of
 from steelyard._stats.confusion import ratio
 from steelyard._stats.odds import PREVALENCE, rescale, stated_prior
-from steelyard._validation.out_of_fold import (
-    WAYS_OUT,
-    Evidence,
-    class_scores,
-    make_splits,
-    out_of_fold,
-)
-from steelyard._validation.target import WeightedLabels
+from steelyard._validation.estimators import CV, EstimatorLearner, class_scores
+from steelyard._validation.problem import Problem
+from steelyard._validation.splits import splits_of_cv
 from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
-from steelyard.decision._threshold import SPLITS, check_classes
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.exceptions import InvalidParameterError
 
 _RULES = {
     "estimator": CLASSIFIER,
     "method": one_of("auto", "shift", "sigmoid", "isotonic"),
-    "cv": integer(2) | SPLITS,
+    "cv": CV,
     "prevalence": PREVALENCE,
     "n_jobs": N_JOBS,
     "random_state": SEED,
@@ -129,33 +122,24 @@ class CalibratedClassifier(ClassifierWrapper):
                 f"{type(self.estimator).__name__} has neither predict_proba nor decision_function, "
                 "so there is nothing to calibrate. Use a classifier that scores its rows."
             )
-        target = WeightedLabels.read(y, sample_weight)
-        X, _, groups = indexable(X, target.codes, groups)
-        target.require_two_classes()
-        self.classes_, self._positive = target.classes, target.positive(self.pos_label)
-        self._seen_prior = target.totals / target.totals.sum()
+        X, groups = indexable(X, groups)
+        problem = Problem.read(
+            X, y, positive=self.pos_label, sample_weight=sample_weight, groups=groups
+        )
+        self.classes_, self._positive = problem.labels.classes, problem.positive
+        self._seen_prior = problem.prior()
         self._state(self.prevalence)
-        frozen = isinstance(self.estimator, FrozenEstimator)
-        splits = [] if frozen else self._splits(X, target, groups)
-        params = self._estimator_params(params)
-        model = fit_clone(
-            self.estimator,
-            X,
-            target.labels,
-            sample_weight=target.weights,
-            groups=groups,
-            params=params,
-        )
-        check_classes(model, target)
-        if frozen:
-            evidence = Evidence(class_scores(model, X), target, hasattr(model, "predict_proba"))
-        else:
-            evidence = out_of_fold(self.estimator, X, target, groups, params, splits, self.n_jobs)
-        self._floor = floor_for(evidence.scores) if evidence.are_probabilities else None
-        held = evidence.target
-        self._calibrator = Calibrator.learn(
-            self._margins(evidence.scores), held.codes, held.weights, self.method
-        )
+        splits = []
+        if not isinstance(self.estimator, FrozenEstimator):
+            given = {} if groups is None else {"groups": groups}
+            way_out = "Use a FrozenEstimator"
+            splits = splits_of_cv(problem, self.cv, self.random_state, given, way_out)
+        learner = EstimatorLearner(self.estimator, groups, self._estimator_params(params))
+        model, held = learner.fit_and_score(problem, splits, self.n_jobs)
+        assert held is not None
+        self._floor = floor_for(held.scores) if held.are_probabilities else None
+        margins = self._margins(held.scores)
+        self._calibrator = Calibrator.learn(margins, held.codes, held.weights, self.method)
         self.estimator_, self.methods_ = model, [curve.method for curve in self._calibrator.curves]
         return self
 
@@ -194,10 +178,3 @@ class CalibratedClassifier(ClassifierWrapper):
 
     def _margins(self, scores: Floats) -> Floats:
         return scores if self._floor is None else margins_of(scores, self._floor)
-
-    def _splits(self, X: Any, target: WeightedLabels, groups: Any) -> list[Any]:
-        try:
-            return make_splits(self.cv, X, target, groups, self.random_state, {})
-        except DataError as error:
-            message = str(error).replace("Searching for a threshold", "Calibration")
-            raise DataError(message.replace(WAYS_OUT, "Use a FrozenEstimator")) from None

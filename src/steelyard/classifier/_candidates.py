@@ -1,41 +1,16 @@
-"""The pairs of a model and a treatment that are tried."""
+"""The recipes that a fit tries."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
-from steelyard._core.arrays import Indices
-from steelyard._params import did_you_mean
-from steelyard._recipes.registry import METHODS, find_method
+from steelyard._models.learners import FORESTS
+from steelyard._recipes.methods import METHODS, find_method
+from steelyard._recipes.recipe import Recipe
+from steelyard._recipes.resolving import configured, full_name, takes_model, treated, untreated
+from steelyard._validation.problem import Problem
 from steelyard.exceptions import InvalidParameterError
-
-STAGED = ("easy", "cascade", "self-paced")
-FORESTS = ("forest", "extra-trees", "rotation-trees")
-MODELS = (
-    *("auto", "lightgbm", "deep-lightgbm"),
-    *("logistic", "spline-logistic", "kernel-logistic", "neural-net"),
-    *FORESTS,
-)
-TREATMENTS = (
-    "auto",
-    "none",
-    "weights",
-    "balanced-forest",
-    *STAGED,
-    *(method.name for method in METHODS.values() if method.resamples),
-)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    model: str
-    treatment: str = "none"
-    ratio: float | None = None  # For a sampler; by default it balances the classes.
-
-    @property
-    def name(self) -> str:
-        return self.model if self.treatment == "none" else f"{self.model} + {self.treatment}"
-
 
 # Under a time budget they are tried in this order, so unlike ones come first.
 _UNTREATED = (
@@ -49,40 +24,51 @@ _UNTREATED = (
     "spline-logistic",
 )
 _TREATED = (
-    Candidate("forest", "balanced-forest"),
-    Candidate("extra-trees", "self-paced"),
-    Candidate("lightgbm", "weights"),
-    Candidate("lightgbm", "gus", 0.25),
+    ("forest", "balanced-forest", None),
+    ("extra-trees", "self-paced", None),
+    ("lightgbm", "weights", None),
+    ("lightgbm", "rus", 0.25),
 )
 
 
-def make_candidates(model: str, treatment: str, counts: Indices) -> list[Candidate]:
-    if model not in MODELS:
+def make_candidates(
+    model: Any, treatment: Any, ratio: float | None, problem: Problem
+) -> list[Recipe]:
+    """Either of `model` and `treatment` may be "auto", a name, or an estimator."""
+    any_model, any_treatment = (isinstance(it, str) and it == "auto" for it in (model, treatment))
+    method = find_method(treatment) if isinstance(treatment, str) and not any_treatment else None
+    if ratio is not None and not (method and method.takes_ratio):
         raise InvalidParameterError(
-            f"There is no model {model!r}.{did_you_mean(model, MODELS)} The models are "
-            f"{', '.join(MODELS)}."
+            "ratio sets the class sizes of a named method, such as 'smote' or 'rus'. Name one, or "
+            "leave the ratio out."
         )
-    treatment = treatment if treatment == "auto" else find_method(treatment).name
-    if treatment not in TREATMENTS:
-        hint = "Use goal='prior' for that" if treatment == "threshold" else "Choose another"
+    models = [model]
+    if any_model:
+        models = [method.own_model] if method and method.own_model else list(_UNTREATED)
+    bases = [untreated(each, problem) for each in models]
+    if any_treatment:
+        recipes = [*bases, *_rebalanced(None if any_model else bases[0], problem)]
+    elif method is None:
+        recipes = [configured(base, treatment, problem) for base in bases]
+    elif takes_model(method, bases[0].model):
+        recipes = [treated(base, method, ratio, problem) for base in bases]
+    else:
         raise InvalidParameterError(
-            f"{treatment} cannot be used as a treatment here. {hint}; the treatments are "
-            f"{', '.join(TREATMENTS)}."
+            f"{method.name} needs a forest, not {bases[0].model}. Use 'easy' for any other model."
         )
-    models: tuple[str, ...] = _UNTREATED if model == "auto" else (model,)
-    if treatment == "balanced-forest":
-        models = tuple(name for name in models if name in FORESTS)
-        if not models:
-            raise InvalidParameterError(
-                f"balanced-forest needs a forest, not {model}. Use 'easy' for any other model."
-            )
-    if treatment != "auto":
-        return [Candidate(name, treatment) for name in models]
-    treated = list(_TREATED)
-    if model != "auto":
-        forest = model in FORESTS
-        treated = [Candidate(model, "weights"), Candidate(model, "gus", 0.25)]
-        treated += [Candidate(model, "balanced-forest"), Candidate(model, "self-paced")] * forest
-    have = counts.min() / counts.max()
+    return [replace(recipe, name=full_name(recipe.model, recipe.method)) for recipe in recipes]
+
+
+def _rebalanced(base: Recipe | None, problem: Problem) -> list[Recipe]:
+    if base is None:
+        tried = [(untreated(model, problem), method, ratio) for model, method, ratio in _TREATED]
+    else:
+        own = [entry for entry in _TREATED if entry[0] not in FORESTS or base.model in FORESTS]
+        tried = [(base, method, ratio) for _, method, ratio in own]
+    have = problem.labels.counts.min() / problem.labels.counts.max()
     # With classes that are nearly even already, a treatment only repeats the untreated model.
-    return [*map(Candidate, models), *(c for c in treated if have < (c.ratio or 0.5) / 2)]
+    return [
+        treated(model, METHODS[method], ratio, problem)
+        for model, method, ratio in tried
+        if have < (ratio or 0.5) / 2
+    ]

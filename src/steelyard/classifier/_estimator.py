@@ -3,39 +3,56 @@ from __future__ import annotations
 import warnings
 from copy import copy
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats
 from steelyard._decisions.costs import decide
 from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard._decisions.holdout import HOLDOUT
-from steelyard._features.raw import read_weights
+from steelyard._features.raw import dense_table, read_features
 from steelyard._models.check import Check, check
+from steelyard._models.codec import encode, rebuild
 from steelyard._models.file import read_model, write_model
-from steelyard._models.inputs import known_codes, read_problem
-from steelyard._models.model import HeldOut, Model
-from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Seed, check_params, instance, real
+from steelyard._models.inputs import MAX_CLASSES, known_codes
+from steelyard._models.migrations import VERSION, migrate
+from steelyard._models.model import Model
+from steelyard._moved import Record
+from steelyard._params import (
+    BOOLEAN,
+    N_JOBS,
+    NONE,
+    SEED,
+    Seed,
+    check_params,
+    has_methods,
+    instance,
+    real,
+)
 from steelyard._progress import Progress, reporting
-from steelyard._sampling.seeding import MAX_SEED
+from steelyard._recipes.resolving import MODEL, RATIO
+from steelyard._sampling.seeding import seed_of
 from steelyard._stats.odds import PREVALENCE
 from steelyard._tables import as_table
 from steelyard._tables.table import column_positions
+from steelyard._validation.cross_fit import OutOfFoldScores
+from steelyard._validation.problem import Problem
+from steelyard._validation.row_values import read_weights
+from steelyard._validation.target import refuse_quantity
 from steelyard.classifier._candidates import make_candidates
 from steelyard.classifier._fitting import Job, fit_model
-from steelyard.exceptions import SteelyardWarning
+from steelyard.exceptions import DataError, SteelyardWarning
 
 _RULES = {
     "goal": GOAL,
-    "model": instance("a model's name", str),
-    "treatment": instance("a treatment's name", str),
+    "model": MODEL,
+    "treatment": instance("a method's name", str) | has_methods("fit_resample"),
+    "ratio": RATIO | NONE,
     "prevalence": PREVALENCE,
     "drop": instance("a list of columns", list, tuple, str) | NONE,
     "holdout": HOLDOUT,
@@ -50,19 +67,22 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
     """Calibrated probabilities and a decision rule, from a raw table.
 
     Logistic regressions, forests, LightGBM and a small neural network, untreated and rebalanced,
-    are blended by their out-of-fold evidence. The blend is calibrated on rows that were not
+    are stacked on their out-of-fold scores. The blend is calibrated on rows that were not
     resampled, and `predict` follows the goal.
 
     Parameters
     ----------
     goal : {"mcc", "f1", "g_mean", "prior"} or a goal of `steelyard.decision`, default="mcc"
         What `predict` is to achieve.
-    model : str, default="auto"
-        Use only "logistic", "spline-logistic", "kernel-logistic", "neural-net", "forest",
-        "extra-trees", "rotation-trees", "lightgbm" or "deep-lightgbm".
-    treatment : str, default="auto"
-        Use only "none", "weights", "balanced-forest", "easy", "cascade", "self-paced", or a
-        sampler's name such as "gus" or "smote".
+    model : str or classifier, default="auto"
+        Use only this model: a name such as "logistic", "forest" or "lightgbm" (see ``steelyard
+        methods``), or any classifier of encoded, standardised features. It can be saved if it is
+        LightGBM, or one of scikit-learn's linear models or forests.
+    treatment : str or sampler, default="auto"
+        Use only this method: any that `compare` takes, such as "none", "gus" or "easy". An
+        ensemble has its own members unless `model` names others.
+    ratio : float, optional
+        Rare rows over common rows after a named `treatment`. By default they are equal.
     pos_label : label, optional
         The class to be found; of two, by default the one with fewer rows. Named among many, it is
         taken against the rest, and rows not flagged get the likeliest of the others.
@@ -121,8 +141,9 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         self,
         goal: GoalName | Goal = "mcc",
         *,
-        model: str = "auto",
-        treatment: str = "auto",
+        model: Any = "auto",
+        treatment: Any = "auto",
+        ratio: float | None = None,
         pos_label: Any = None,
         prevalence: Any = None,
         drop: Any = None,
@@ -135,6 +156,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         self.goal = goal
         self.model = model
         self.treatment = treatment
+        self.ratio = ratio
         self.pos_label = pos_label
         self.prevalence = prevalence
         self.drop = drop
@@ -152,7 +174,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : table
-            An array, or a pandas, polars or Arrow table. It may hold text, dates and gaps.
+            An array, or a pandas, polars or Arrow table. Text, dates and missing values are fine.
         y : vector
             The class of each row.
         sample_weight : vector, optional
@@ -174,26 +196,26 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """`class_sizes` are those of a larger table, if the rows are a sample of it."""
         check_params(self, _RULES)
         deadline = None if self.time_budget is None else perf_counter() + self.time_budget
-        problem, source = read_problem(
-            X, y, self.pos_label, sample_weight, groups, time, class_sizes
-        )
+        given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        problem = Problem.read(read_features(dense_table(X)), y, positive=self.pos_label, **given)
+        problem = problem.drawn_from(class_sizes).without_weightless_rows()
+        _require_classes(problem)
         drop = [self.drop] if isinstance(self.drop, str) else self.drop or []
-        seed: Any = self.random_state
         job = Job(
             goal=as_goal(self.goal),
-            candidates=make_candidates(self.model, self.treatment, problem.labels.counts),
+            candidates=make_candidates(self.model, self.treatment, self.ratio, problem),
             dropped=column_positions(problem.table, drop, "drop"),
             prevalence=self.prevalence,
             holdout=self.holdout,
             deadline=deadline,
             n_jobs=self.n_jobs,
-            seed=int(
-                seed if isinstance(seed, Integral) else check_random_state(seed).randint(MAX_SEED)
-            ),
+            seed=seed_of(self.random_state),
         )
         with reporting(self.progress, "Fitting") as reporter:
             model, held_out = fit_model(problem, job, reporter)
-        self._adopt(model, replace(held_out, rows=source[held_out.rows]))
+        if problem.kept is not None:
+            held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
+        self._adopt(model, held_out)
         self.classes_ = problem.labels.classes
         self._warn(() if self.progress else model.summary.warnings, depth=4)
         return self
@@ -284,17 +306,45 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             return super()._repr_mimebundle_(**options)
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The model goes as its file's document, so that a pickle names no private class of it."""
+        state = dict(super().__getstate__())
+        if "_model" in state:
+            held = None if self._held_out is None else vars(self._held_out)
+            state |= {"_model": (VERSION, encode(self._model)), "_held_out": held}
+            del state["summary_"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Parameters that are newer than the pickle get their defaults."""
+        super().__setstate__(vars(RareEventClassifier()) | state)
+        if "_model" not in state:
+            return
+        model, held, classes = state["_model"], state["_held_out"], state["classes_"]
+        if isinstance(model, Record):  # Version 1 was pickled as objects.
+            model = (1, encode(model))
+            held = None if held is None else vars(held.evidence) | {"rows": held.rows}
+        version, document = model
+        held_out = None if held is None else OutOfFoldScores(**held)
+        self._adopt(rebuild(migrate(document, version)), held_out)
+        self.classes_ = classes
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__ = dict(self.__dict__)
+        return other
+
     def _fitted(self) -> Model:
         check_is_fitted(self, "summary_")
         return self._model
 
-    def _adopt(self, model: Model, held_out: HeldOut | None) -> None:
+    def _adopt(self, model: Model, held_out: OutOfFoldScores | None) -> None:
         self._model, self._held_out = model, held_out
         self.classes_, self.class_prior_ = model.labels, model.prior
         self.pos_label_ = None if model.positive is None else model.classes[model.positive]
         self.summary_, self.threshold_ = model.summary, model.summary.threshold
-        self.held_out_rows_ = held_out and held_out.rows
-        self.held_out_proba_ = held_out and held_out.evidence.scores
+        self.held_out_rows_ = None if held_out is None else held_out.rows
+        self.held_out_proba_ = None if held_out is None else held_out.scores
         names = [field.name for field in model.schema.fields]
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
@@ -311,6 +361,20 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         inputs = tags.input_tags
         inputs.allow_nan = inputs.sparse = inputs.string = True
         return tags
+
+
+def _require_classes(problem: Problem) -> None:
+    labels = problem.labels
+    if problem.positive is None:
+        refuse_quantity(problem.labels)
+    if labels.n_classes > MAX_CLASSES:
+        raise DataError(
+            f"The target has {labels.n_classes:,} classes, and the limit is {MAX_CLASSES}. "
+            "Merge some."
+        )
+    if not labels.counts.all():
+        empty = labels.label(int(labels.counts.argmin()))
+        raise DataError(f"Every row of class {empty!r} has weight 0. Remove that class's rows.")
 
 
 def load(path: str | Path) -> RareEventClassifier:

@@ -7,40 +7,40 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.costs import Costs
 from steelyard._decisions.goals import Goal, RuleInputs
-from steelyard._decisions.holdout import holdout_share, set_aside
+from steelyard._decisions.holdout import holdout_share
 from steelyard._decisions.row_costs import cost_per_row
-from steelyard._features.leakage_checks import Suspect, find_suspects
+from steelyard._features.leakage_checks import find_leaks
 from steelyard._features.schema import Schema
 from steelyard._models.drift import Histogram, count_scores
-from steelyard._models.model import HeldOut, Model, score, settle, threshold_of
-from steelyard._models.summary import Summary, explain, ranking
-from steelyard._models.training_rows import TrainingRows, draw_each
+from steelyard._models.model import Model, rule_for, score, threshold_of
+from steelyard._models.summary import Summary, explain, ranking, reliability
+from steelyard._notices import Notice
 from steelyard._progress import Progress
+from steelyard._recipes.recipe import EncodedTraining, Recipe
 from steelyard._stats.confusion import ratio
 from steelyard._stats.odds import rescale, stated_prior
-from steelyard._stats.reliability import reliability_bins
 from steelyard._stats.threshold_counts import ThresholdCounts
-from steelyard._tables import TypedTable, as_table
-from steelyard._validation.out_of_fold import Evidence
-from steelyard._validation.problem import Problem
-from steelyard._validation.splits import Design, make_design
-from steelyard._validation.target import WeightedLabels
-from steelyard.classifier._candidates import Candidate
+from steelyard._tables import Table, TypedTable, as_table
+from steelyard._validation.cross_fit import Fold, OutOfFoldScores
+from steelyard._validation.design import Design, make_design
+from steelyard._validation.problem import Problem, draw_each
+from steelyard._validation.splits import set_aside
+from steelyard._words import counted
 from steelyard.classifier._training import train
 from steelyard.exceptions import DataError
 
 MOST_ROWS_OF_A_CLASS = 150_000
 _AMPLE_RARE, _FEW_RARE = 1000, 20
-_TALLY_STEPS, _CURVE_POINTS = 1000, 200
+_COUNT_STEPS, _CURVE_POINTS = 1000, 200
 
 
 @dataclass(frozen=True)
 class Job:
     goal: Goal
-    candidates: list[Candidate]
+    candidates: list[Recipe]
     dropped: list[int]
     prevalence: Any
     holdout: str | float
@@ -49,66 +49,55 @@ class Job:
     seed: int
 
 
-def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, HeldOut]:
+def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, OutOfFoldScores]:
     labels, positive, rng = problem.labels, problem.positive, np.random.RandomState(job.seed)
-    classes, everything = labels.classes.tolist(), np.arange(len(labels))
-    prior = stated_prior(job.prevalence, problem.prior(everything), classes, positive)
-    factors = np.ones(len(prior))
-    if job.prevalence is not None:
-        factors = ratio(prior, problem.prior(everything))
+    classes = labels.classes.tolist()
+    prior = stated_prior(job.prevalence, problem.prior(), classes, positive)
+    factors = np.ones(len(prior)) if job.prevalence is None else ratio(prior, problem.prior())
     job.goal._require_positive(positive, len(classes))
     for name in job.goal._columns if isinstance(job.goal, Costs) else ():
         cost_per_row(name, problem.table, len(labels))  # Refused now, not after the fit.
-    learning: Array = everything
+    learning: Indices = np.arange(problem.n_rows)
     aside = None
     if share := holdout_share(job.holdout, job.goal, labels.codes, positive):
-        learning, aside = set_aside(labels.codes, share, problem.groups, problem.time, rng)
-    drawn = learning[draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)]
-    sample = problem.take(drawn)
-    design = _folds(sample, rng)
+        split = set_aside(problem, share, rng)
+        learning, aside = split.train, split.test
+    drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
+    sample = problem.take(learning).sample(drawn)
+    design = _folds(sample, len(job.candidates), job.seed)
     schema = Schema.learn(sample.table, job.dropped)
-    suspects = _suspects(problem, job.dropped)
-    remarks = [s.message for s in suspects if s.kind != "constant"] + _scarcity(problem)
+    notices = _leaks(problem, job.dropped)
+    remarks = [n.text for n in notices if n.code != "constant"] + _scarcity(problem)
     for remark in remarks:
         progress.warn(remark)
 
-    kept = ratio(sample.labels.counts, labels.take(learning).counts)
-    kept = kept if problem.inclusion is None else kept * problem.inclusion
-    X = np.ascontiguousarray(schema.encode(schema.read(sample.table)))
+    undropped = replace(sample, X=_without(sample.table, job.dropped))
     trained = train(
-        TrainingRows(X, sample.labels.codes, sample.weights, kept),
-        design.fits,
+        EncodedTraining.learn(replace(sample, X=schema.read(sample.table)), design.splits[0].seed),
+        [Fold(undropped, split) for split in design.splits],
         job.candidates,
-        problem.judged,
         deadline=job.deadline,
         n_jobs=job.n_jobs,
         progress=progress,
     )
-    rows, scores, weights = drawn[trained.scored], trained.probabilities, trained.weights
-    on_folds = ranking(labels.codes[rows], scores, weights, problem.judged)
+    held = replace(trained.out_of_fold, rows=learning[drawn][trained.out_of_fold.rows])
+    on_folds = ranking(held.codes, held.scores, held.weights, problem.judged)
     if aside is not None:
-        rows, columns = aside, schema.read(problem.table.take(aside))
-        scores = score(schema, trained.blend, columns, job.n_jobs)
-        weights = _weights(problem, rows)
-    # In the table's order: the folds list tied rows class by class, which a budget would favour.
-    order = np.argsort(rows)
-    rows, scores = rows[order], rescale(scores[order], factors)
-    held = WeightedLabels(
-        labels.classes, labels.codes[rows], weights[order] * factors[labels.codes[rows]]
-    )
-    evidence = Evidence(scores, held, True)
-    facts = RuleInputs.gather(prior, positive, evidence, unseen=aside is not None)
+        columns = schema.read(problem.table.take(aside))
+        held = OutOfFoldScores.of(problem, aside, score(schema, trained.blend, columns, job.n_jobs))
+    held = _in_deployment(held, factors)
+    inputs = RuleInputs.gather(prior, positive, held, unseen=aside is not None)
     named_costs = isinstance(job.goal, Costs) and not any(
         isinstance(cost, tuple) for cost in job.goal._given.values()
     )
-    costs = problem.table.take(rows) if named_costs else None
-    rule, status = settle(job.goal, facts, costs, grouped=problem.groups is not None)
+    costs = problem.table.take(held.rows) if named_costs else None
+    rule, status = rule_for(job.goal, inputs, costs, grouped=problem.groups is not None)
 
     summary = Summary(
         explanation=explain(trained.candidates, on_folds, design.n_folds)
-        + _thinning(kept, classes),
+        + _thinning(sample.inclusion, classes),
         candidates=trained.candidates,
-        metrics=ranking(held.codes, scores, held.weights, problem.judged),
+        metrics=ranking(held.codes, held.scores, held.weights, problem.judged),
         goal=status,
         threshold=threshold_of(rule),
         classes={str(label): size for label, size in problem.class_sizes.items()},
@@ -118,8 +107,8 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         folds=design.n_folds,
         rows_set_aside=0 if aside is None else len(aside),
         calibration_methods=tuple(curve.method for curve in trained.blend.calibrator.curves),
-        calibration=reliability(held.codes, scores, held.weights, positive),
-        curve=_curve(facts.tally),
+        calibration=reliability(held.codes, held.scores, held.weights, positive),
+        curve=_curve(inputs.counts),
         warnings=tuple(remarks),
         seed=job.seed,
     )
@@ -132,12 +121,12 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, He
         prior=prior,
         goal=job.goal,  # type: ignore[arg-type]
         rule=rule,
-        tally=facts.tally and facts.tally.compact(_TALLY_STEPS),
-        histograms=_histograms(problem, schema, suspects, factors, rng),
-        score_counts=count_scores(scores, prior, held.weights),
+        threshold_counts=None if inputs.counts is None else inputs.counts.compact(_COUNT_STEPS),
+        histograms=_histograms(problem, schema, notices, factors, rng),
+        score_counts=count_scores(held.scores, prior, held.weights),
         summary=summary,
     )
-    return model, HeldOut(rows, evidence)
+    return model, held
 
 
 def _weights(problem: Problem, rows: Indices) -> Floats:
@@ -145,12 +134,24 @@ def _weights(problem: Problem, rows: Indices) -> Floats:
     return np.ones(len(rows)) if weights is None else weights
 
 
-def _folds(problem: Problem, rng: np.random.RandomState) -> Design:
-    """Five, or three if rare rows are plenty; fewer if a class is too small for that."""
+def _in_deployment(held: OutOfFoldScores, factors: Floats) -> OutOfFoldScores:
+    # In the table's order: the folds list tied rows class by class, which a budget would favour.
+    order = np.argsort(held.rows)
+    codes, scores = held.codes[order], rescale(held.scores[order], factors)
+    return OutOfFoldScores(
+        held.rows[order], scores, codes, held.row_weights[order] * factors[codes]
+    )
+
+
+def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
+    """Those of `compare`; or three, for several candidates on plenty of rare rows.
+
+    There are fewer if a class is too small.
+    """
     counts = problem.labels.counts
-    for n_folds in range(3 if counts.min() >= _AMPLE_RARE else 5, 1, -1):
+    for n_folds in range(3 if counts.min() >= _AMPLE_RARE and n_candidates > 1 else 5, 1, -1):
         try:
-            return make_design(problem, n_folds, 1, False, rng)
+            return make_design(problem, n_folds, 1, seed, tune=False)
         except DataError:
             continue
     units = "rows" if problem.groups is None else "groups"
@@ -158,19 +159,22 @@ def _folds(problem: Problem, rng: np.random.RandomState) -> Design:
     smallest = problem.labels.label(int(counts.argmin()))
     raise DataError(
         f"Choosing and calibrating a model takes {need} of every class. The smallest, "
-        f"{smallest!r}, has {counts.min()} sample{'s' * int(counts.min() != 1)} to learn from. "
+        f"{smallest!r}, has {counted(counts.min(), 'sample')} to learn from. "
         "Collect more of it, or merge it with another class."
     )
 
 
-def _suspects(problem: Problem, dropped: list[int]) -> list[Suspect]:
-    table = problem.table
+def _without(table: Table, dropped: list[int]) -> Table:
     kept = [j for j in range(table.n_columns) if j not in dropped]
-    features = TypedTable(
-        [table.column(j) for j in kept], [(table.names or range(j + 1))[j] for j in kept]
-    )
-    found = find_suspects(features, problem.labels, grouped=problem.groups is not None)
-    return [s if s.column is None else replace(s, column=kept[s.column]) for s in found]
+    names = table.names or range(table.n_columns)
+    return TypedTable([table.column(j) for j in kept], [names[j] for j in kept])
+
+
+def _leaks(problem: Problem, dropped: list[int]) -> list[Notice]:
+    kept = [j for j in range(problem.table.n_columns) if j not in dropped]
+    table, grouped = _without(problem.table, dropped), problem.groups is not None
+    found = find_leaks(table, problem.labels, grouped=grouped)
+    return [n if n.column is None else replace(n, column=kept[n.column]) for n in found]
 
 
 def _scarcity(problem: Problem) -> list[str]:
@@ -183,7 +187,9 @@ def _scarcity(problem: Problem) -> list[str]:
     ]
 
 
-def _thinning(kept: Floats, classes: list[Any]) -> str:
+def _thinning(kept: Floats | None, classes: list[Any]) -> str:
+    if kept is None:
+        return ""
     thinned = [
         f"{100 * share:.3g}% of class {c!r}"
         for c, share in zip(classes, kept, strict=True)
@@ -197,7 +203,7 @@ def _thinning(kept: Floats, classes: list[Any]) -> str:
 def _histograms(
     problem: Problem,
     schema: Schema,
-    suspects: list[Suspect],
+    notices: list[Notice],
     odds: Floats,
     rng: np.random.RandomState,
 ) -> tuple[Histogram | None, ...]:
@@ -205,7 +211,7 @@ def _histograms(
     rows = rng.permutation(len(problem.labels))[:MOST_ROWS_OF_A_CLASS]
     weights = odds[problem.labels.codes[rows]] * _weights(problem, rows)
     columns = schema.read(as_table(problem.table.take(rows)))
-    ids = {suspect.column for suspect in suspects if suspect.kind in ("id", "entity")}
+    ids = {notice.column for notice in notices if notice.code in ("id", "entity")}
     used = [(j, field) for j, field in enumerate(schema.fields) if field.feature]
     return tuple(
         None if j in ids else Histogram.learn(field, columns.column(place), weights)
@@ -213,23 +219,15 @@ def _histograms(
     )
 
 
-def reliability(
-    codes: Indices, probabilities: Floats, weights: Floats | None, positive: int | None
-) -> tuple[dict[str, float], ...]:
-    judged = probabilities.argmax(axis=1) if positive is None else np.full(len(codes), positive)
-    claimed = probabilities[np.arange(len(codes)), judged]
-    return tuple(reliability_bins(codes == judged, claimed, weights))
-
-
-def _curve(tally: ThresholdCounts | None) -> tuple[dict[str, float], ...]:
-    if tally is None:
+def _curve(counts: ThresholdCounts | None) -> tuple[dict[str, float], ...]:
+    if counts is None:
         return ()
-    counts, flagged = tally.curve.confusion, tally.tp + tally.fp
+    confusion, flagged = counts.curve.confusion, counts.tp + counts.fp
     columns = {
-        "threshold": tally.thresholds,
-        "recall": counts.recall,
-        "precision": counts.precision,
-        "false_alarm_rate": 1 - counts.specificity,
+        "threshold": counts.thresholds,
+        "recall": confusion.recall,
+        "precision": confusion.precision,
+        "false_alarm_rate": 1 - confusion.specificity,
         "alert_rate": flagged / flagged[-1],
     }
     # Even steps along the ROC curve.

@@ -42,6 +42,6 @@ def check(
         if printing.json:
             print_json(result.to_dict())
         else:
-            print_check(result.found, result.origin.title)
+            print_check(result.found, str(result.origin.title))
     if not result.found.ok:
         raise typer.Exit(FOUND_PROBLEM)

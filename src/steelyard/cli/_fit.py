@@ -5,7 +5,7 @@ from steelyard._workflows.options import (
     RunOptions,
     TableOptions,
 )
-from steelyard.cli._options import SAMPLE, Printing, Reading, option, with_option_groups
+from steelyard.cli._options import SAMPLE, Details, Printing, Reading, option, with_option_groups
 from steelyard.cli._output import print_json, writing_report
 
 
@@ -16,6 +16,7 @@ from steelyard.cli._output import print_json, writing_report
     prevalence=option("P", "The positive share in use, if not that of the file."),
     model=option("NAME", "Only logistic, forest, lightgbm and so on."),
     method=option("NAME", "Only this treatment, such as none or gus."),
+    ratio=option("R", "Rare over common rows after --method. Default: 1."),
     holdout=option("SHARE", "Rows to set aside for the rule. Default: by goal."),
     time_budget=option("SECONDS", "Try fewer models, to end in time."),
 )
@@ -27,6 +28,7 @@ def fit(
     printing: Printing,
     reading: Reading,
     report: ReportOptions,
+    details: Details = False,
 ) -> None:
     """Fit a calibrated model and a decision rule, and save them. The default goal is mcc."""
     from steelyard._workflows.fit import fit
@@ -37,4 +39,4 @@ def fit(
         if printing.json:
             print_json(result.to_dict())
         else:
-            print_fit(result.classifier.summary_, result.data, result.output)
+            print_fit(result.classifier.summary_, result.data, result.output, details)

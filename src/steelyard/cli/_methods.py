@@ -25,5 +25,5 @@ def methods(
         ),
         left=3,
     )
-    models = ", ".join(listed.models)
-    page.text(f"Models: {models}. Only a comparison shows what helps on your table.")
+    page.table("Models", ["name", "what it is"], listed.models.items(), left=2)
+    page.text("Only a comparison shows what helps on your table.")

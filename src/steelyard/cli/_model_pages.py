@@ -12,26 +12,27 @@ from steelyard.cli._output import Page, class_summary
 _MOST_COLUMNS = 10
 
 
-def print_fit(summary: Summary, data: InputTable, output: str) -> None:
+def print_fit(summary: Summary, data: InputTable, output: str, details: bool) -> None:
     page = Page()
     page.text(
         f"{data.n_rows:,} rows; {data.target!r} is {class_summary(summary.classes)}.",
         *data.sampling,
         heading=data.title,
     )
-    page.table(
-        "Candidates, on rows that they were not fitted on",
-        ["candidate", "weight", "avg. precision", "ROC AUC", "log loss"],
-        (
-            [
-                c.name,
-                f"{c.weight:.0%}",
-                *(f"{v or 0:.3f}" for v in (c.average_precision, c.roc_auc, c.log_loss)),
-            ]
-            for c in summary.candidates
-            if c.skipped is None
-        ),
-    )
+    if details:
+        page.table(
+            "Candidates, on rows that they were not fitted on",
+            ["candidate", "weight", "avg. precision", "ROC AUC", "log loss"],
+            (
+                [
+                    c.name,
+                    f"{c.weight:.0%}",
+                    *(f"{v or 0:.3f}" for v in (c.average_precision, c.roc_auc, c.log_loss)),
+                ]
+                for c in summary.candidates
+                if c.skipped is None
+            ),
+        )
     if skipped := [f"{c.name}: {c.skipped}" for c in summary.candidates if c.skipped]:
         page.text(*skipped, heading="Not tried")
     page.text(summary.explanation, heading="Choice")

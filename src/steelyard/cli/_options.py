@@ -26,6 +26,7 @@ _large = functools.partial(option, rich_help_panel="Large tables")
 _FILE = typer.Argument(metavar="FILE", help="A file, a folder or a glob; - is standard input.")
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="From `steelyard fit`.")]
+Details = Annotated[bool, typer.Option("--details", help="Print every table.")]
 NewerFile = Annotated[str, _FILE]
 OUTPUT = option("OUT", "A file, a folder/, or - for standard output.", "--output", "-o")
 SAMPLE = _large(

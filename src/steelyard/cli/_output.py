@@ -82,9 +82,13 @@ class Page:
             width = min(self._console.width, _PROSE_WIDTH)
             self._console.print(Text(printable(line)), width=width, soft_wrap=self._piped)
 
+    def line(self, text: str) -> None:
+        """Right below the last, and never broken, so that it can be pasted."""
+        self._console.print(Text(printable(text)), soft_wrap=True)
+
     def table(
         self,
-        heading: str,
+        heading: str | None,
         columns: Sequence[str],
         rows: Iterable[Sequence[object]],
         *,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from steelyard._studies.results import ranking_metric
 from steelyard._studies.verdict import WORDS
 from steelyard._workflows.loading import InputTable
 from steelyard.cli._output import Page, class_summary
@@ -12,10 +13,11 @@ _SCHEMES = {
     "grouped": "folds that keep each group together",
     "time": "folds that go forward in time",
 }
+_FINDINGS = {"better": "better", "worse": "worse", "unclear": "within noise", "same": "same"}
 _RULE_COLUMNS = ("recall", "precision", "f1", "g_mean", "mcc")
 
 
-def print_study(study: Study, data: InputTable) -> None:
+def print_study(study: Study, data: InputTable, details: bool) -> None:
     page = Page()
     aim = "each class against the rest" if study.positive is None else f"finding {study.positive!r}"
     repeats = f", drawn {study.repeats} times" if study.repeats > 1 else ""
@@ -26,6 +28,34 @@ def print_study(study: Study, data: InputTable) -> None:
         "interval.",
         heading=data.title,
     )
+    asked = {result.name for result in study}
+    results = [*study, *(model for model in study.models if model.name not in asked)]
+    if details:
+        _print_details(page, study, results)
+    _print_overview(page, study, results, asked)
+    if study.skipped:
+        reasons = (f"{entry.name}: {entry.reason}" for entry in study.skipped)
+        page.text(*reasons, heading="Could not run")
+    page.text(study.finding, study.advice, heading="Verdict")
+    if not details:
+        page.line("--details shows every table and note. To build what is advised:")
+    page.line(str(study.command))
+
+
+def _print_overview(page: Page, study: Study, results: list[Result], asked: set[str]) -> None:
+    beside = "roc_auc" if study.metric == "average_precision" else "average_precision"
+
+    def row(result: Result) -> list[str]:
+        method = result.method if result.ratio is None else f"{result.method}@{result.ratio:g}"
+        gap = result.difference if result.name in asked else None
+        figures = (_figure(result.figure(metric), 3) for metric in (study.metric, beside))
+        return [method, result.model, *figures, _FINDINGS[gap.finding] if gap else ""]
+
+    columns = ["method", "model", WORDS[study.metric], WORDS[beside], "against none"]
+    page.table(None, columns, map(row, results), left=2)
+
+
+def _print_details(page: Page, study: Study, results: list[Result]) -> None:
     page.table(
         "How well each method ranks the rows",
         ["method", "model", "avg. precision", "ROC AUC", "Brier"],
@@ -35,7 +65,7 @@ def print_study(study: Study, data: InputTable) -> None:
                 r.model,
                 *(_figure(r.metrics[m], 3) for m in ("average_precision", "roc_auc", "brier")),
             ]
-            for r in study
+            for r in results
         ),
         left=2,
     )
@@ -43,14 +73,15 @@ def print_study(study: Study, data: InputTable) -> None:
     page.table(
         "What it flags at its own threshold" + (", and MCC at a tuned one" if tuned else ""),
         ["method", *(WORDS[metric] for metric in _RULE_COLUMNS), *tuned],
-        map(_decisions, study),
+        map(_decisions, results),
     )
     if at_goal := study.results[0].goal:
         shown = [m for m in ("cost", "f_beta", "alert_rate", *_RULE_COLUMNS) if m in at_goal]
         page.table(
-            f"Calibrated, and aiming for {study.goal}" + " (cost is per row)" * ("cost" in shown),
+            f"Calibrated, and aiming for {study.goal}"
+            + (" (cost is per row)" if "cost" in shown else ""),
             ["method", *(WORDS[metric] for metric in shown)],
-            ([r.name, *(_figure((r.goal or {})[m], 3) for m in shown)] for r in study),
+            ([r.name, *(_figure((r.goal or {})[m], 3) for m in shown)] for r in results),
         )
     if study.positive is None:
         page.table(
@@ -61,28 +92,22 @@ def print_study(study: Study, data: InputTable) -> None:
                     r.name,
                     *(_figure(m["average_precision"], 2) for m in (r.per_class or {}).values()),
                 ]
-                for r in study
+                for r in results
             ),
         )
-    if len(study.results) > 1:
-        page.table(
-            f"Difference from none in {WORDS[study.metric]}",
-            ["method", "finding", "difference", "p (Holm)"],
-            (
-                [r.name, gap.finding, _figure(gap, 3, "+"), f"{gap.p_value:.3f}"]
-                for r in study
-                if (gap := r.difference)
-            ),
-            left=2,
-        )
-    if study.skipped:
-        page.text(
-            *(f"{entry.name}: {entry.reason}" for entry in study.skipped), heading="Could not run"
-        )
-    if notes := [f"{result.name}: {note}" for result in study for note in result.notes]:
+    for heading, entries in (
+        (f"Difference from none in {WORDS[study.metric]}", study.results),
+        (f"Difference from the best model in {WORDS[ranking_metric(study.metric)]}", study.models),
+    ):
+        rows = [
+            [r.name, gap.finding, _figure(gap, 3, "+"), f"{gap.p_value:.3f}"]
+            for r in entries
+            if (gap := r.difference)
+        ]
+        if rows:
+            page.table(heading, ["", "finding", "difference", "p (Holm)"], rows, left=2)
+    if notes := [f"{result.name}: {note}" for result in results for note in result.notes]:
         page.text(*notes, heading="Notes")
-    page.text(study.finding, heading="Verdict")
-    page.text(study.advice, heading="What to do")
 
 
 def _decisions(result: Result) -> list[str]:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
 from copy import copy
 from numbers import Integral
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags, indexable
@@ -16,31 +14,23 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from steelyard._decisions.costs import decide
 from steelyard._decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
-from steelyard._decisions.holdout import HOLDOUT, caveats, holdout_share, set_aside
+from steelyard._decisions.holdout import HOLDOUT, caveats, holdout_share
 from steelyard._decisions.rules import OffsetRule, ThresholdRule, TieSplittingRule
-from steelyard._delegation import declines, fit_clone, routing_enabled, takes
-from steelyard._params import N_JOBS, SEED, Rule, Seed, check_params, integer
-from steelyard._validation.out_of_fold import (
-    Evidence,
-    Split,
-    class_scores,
-    fit_and_score,
-    group_codes,
-    make_splits,
-    out_of_fold,
-)
-from steelyard._validation.target import WeightedLabels
+from steelyard._delegation import declines, routing_enabled, takes
+from steelyard._params import N_JOBS, SEED, Seed, check_params
+from steelyard._tables import take_rows
+from steelyard._validation.cross_fit import OutOfFoldScores
+from steelyard._validation.estimators import CV, EstimatorLearner, class_scores, held_out_by
+from steelyard._validation.problem import Problem
+from steelyard._validation.splits import Split, set_aside, splits_of_cv
 from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
-from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
+from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 
-SPLITS = Rule(
-    "a splitter or a list of (train, test) pairs",
-    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
-)
+_WAY_OUT = "Use goal='prior' or Costs(...), which need no folds"
 _RULES = {
     "estimator": CLASSIFIER,
     "goal": GOAL,
-    "cv": integer(2) | SPLITS,
+    "cv": CV,
     "holdout": HOLDOUT,
     "n_jobs": N_JOBS,
     "random_state": SEED,
@@ -158,43 +148,33 @@ class ThresholdClassifier(ClassifierWrapper):
         check_params(self, _RULES)
         goal = as_goal(self.goal)
         self._check_scores_suit(goal, self.estimator)
-        target = WeightedLabels.read(y, sample_weight)
-        X, _, groups = indexable(X, target.codes, groups)
-        target.require_two_classes()
-        positive = target.positive(self.pos_label)
+        X, groups = indexable(X, groups)
+        problem = Problem.read(
+            X, y, positive=self.pos_label, sample_weight=sample_weight, groups=groups
+        )
+        labels, positive = problem.labels, problem.positive
         frozen = isinstance(self.estimator, FrozenEstimator)
         if sample_weight is not None and not frozen:
             self._warn_if_unweighted()
-        goal._require_positive(positive, len(target.classes))
-        share = 0 if frozen else holdout_share(self.holdout, goal, target.codes, positive)
-        aside = self._set_aside(share, X, target, groups, params) if share else None
-        folded = goal.searched and not frozen and not aside
-        splits = self._splits(X, target, groups, params) if folded else []
-        params = self._estimator_params(params)
+        goal._require_positive(positive, labels.n_classes)
+        share = 0 if frozen else holdout_share(self.holdout, goal, labels.codes, positive)
+        folded = goal.searched and not frozen and not share
+        splits = self._splits(problem, groups, params) if folded else []
+        learner = EstimatorLearner(self.estimator, groups, self._estimator_params(params))
 
-        evidence = None
-        if aside:
-            model, scores = fit_and_score(self.estimator, X, target, groups, params, *aside)
-            evidence = Evidence(scores, target.take(aside[1]), hasattr(model, "predict_proba"))
+        held_out: OutOfFoldScores | None
+        if share:
+            aside = self._set_aside(share, problem, groups, params)
+            model = learner.fit(problem, aside.train)
+            held_out = held_out_by(model, problem, take_rows(X, aside.test), aside.test)
         else:
-            model = fit_clone(
-                self.estimator,
-                X,
-                target.labels,
-                sample_weight=target.weights,
-                groups=groups,
-                params=params,
-            )
-        check_classes(model, target)
-        if splits:
-            evidence = out_of_fold(self.estimator, X, target, groups, params, splits, self.n_jobs)
-        elif frozen:
-            evidence = Evidence(class_scores(model, X), target, hasattr(model, "predict_proba"))
+            model, held_out = learner.fit_and_score(problem, splits, self.n_jobs)
 
-        prior, self._grouped = target.totals / target.totals.sum(), groups is not None
-        self._decide_by(goal, RuleInputs.gather(prior, positive, evidence, unseen=not splits))
-        self.estimator_, self.classes_, self.n_splits_ = model, target.classes, len(splits)
-        self.pos_label_ = None if positive is None else target.classes.tolist()[positive]
+        self._grouped = groups is not None
+        inputs = RuleInputs.gather(problem.prior(), positive, held_out, unseen=not splits)
+        self._decide_by(goal, inputs)
+        self.estimator_, self.classes_, self.n_splits_ = model, labels.classes, len(splits)
+        self.pos_label_ = problem.target.positive_label
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -221,19 +201,19 @@ class ThresholdClassifier(ClassifierWrapper):
         to_split = MethodMapping().add(caller="fit", callee="split")
         return super().get_metadata_routing().add(splitter=self.cv, method_mapping=to_split)
 
-    def _decide_by(self, goal: Goal, facts: RuleInputs) -> None:
-        rule = goal._rule(facts)
-        self._facts, self._rule, self.class_prior_ = facts, rule, facts.prior
+    def _decide_by(self, goal: Goal, inputs: RuleInputs) -> None:
+        rule = goal._rule(inputs)
+        self._facts, self._rule, self.class_prior_ = inputs, rule, inputs.prior
         self._goal = goal
         self.threshold_ = (
             rule.threshold if isinstance(rule, ThresholdRule | TieSplittingRule) else None
         )
         self.offsets_ = rule.offsets if isinstance(rule, OffsetRule) else None
-        for caveat in caveats(goal, facts, grouped=self._grouped):
+        for caveat in caveats(goal, inputs, grouped=self._grouped):
             warnings.warn(caveat, SteelyardWarning, stacklevel=3)
 
     def _set_aside(
-        self, share: float, X: Any, target: WeightedLabels, groups: Any, params: dict[str, Any]
+        self, share: float, problem: Problem, groups: Any, params: dict[str, Any]
     ) -> Split:
         if get_tags(self.estimator).input_tags.pairwise:
             raise InvalidParameterError(
@@ -241,16 +221,14 @@ class ThresholdClassifier(ClassifierWrapper):
                 "estimator yourself and wrap it in FrozenEstimator."
             )
         if not isinstance(self.cv, Integral):
-            return self._splits(X, target, groups, params)[-1]
-        units = None if groups is None else group_codes(groups)
-        return set_aside(target.codes, share, units, None, check_random_state(self.random_state))
+            return self._splits(problem, groups, params)[-1]
+        return set_aside(problem, share, check_random_state(self.random_state))
 
-    def _splits(
-        self, X: Any, target: WeightedLabels, groups: Any, params: dict[str, Any]
-    ) -> list[Any]:
+    def _splits(self, problem: Problem, groups: Any, params: dict[str, Any]) -> list[Split]:
         routed = process_routing(self, "fit", **(params if routing_enabled() else {}))
-        split_params = routed["splitter"]["split"]
-        return make_splits(self.cv, X, target, groups, self.random_state, split_params)
+        given = {} if groups is None else {"groups": groups}
+        for_splitter = given | dict(routed["splitter"]["split"])
+        return splits_of_cv(problem, self.cv, self.random_state, for_splitter, _WAY_OUT)
 
     def _check_scores_suit(self, goal: Goal, estimator: Any) -> None:
         if hasattr(estimator, "predict_proba"):
@@ -277,12 +255,3 @@ class ThresholdClassifier(ClassifierWrapper):
                 SteelyardWarning,
                 stacklevel=3,
             )
-
-
-def check_classes(model: Any, target: WeightedLabels) -> None:
-    known, given = np.asarray(getattr(model, "classes_", [])).tolist(), target.classes.tolist()
-    if known != given:
-        raise DataError(
-            f"The estimator scores the classes {known}, but y has {given}. "
-            "Use a classifier, and if it is frozen, pass rows of exactly the classes that it knows."
-        )

@@ -9,11 +9,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._core.labels import Labels
 from steelyard._decisions.costs import Costs
 from steelyard._delegation import explicit_requests_only, fit_clone, takes
 from steelyard._params import NONE, check_params, did_you_mean, instance, one_of, real
 from steelyard._stats.confusion import ratio
-from steelyard._validation.target import WeightedLabels
+from steelyard._validation.row_values import read_weights
+from steelyard._validation.target import positive_code, read_labels
 from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError
 
@@ -53,21 +55,23 @@ def class_weights(
     {'fraud': 20.0, 'ok': 1.0}
     """
     _COSTS.check("costs", costs, "class_weights")
-    target = WeightedLabels.read(y)
-    return _by_label(target, _weigh(target, costs, pos_label))
+    target = read_labels(y)
+    return _by_label(target, _weigh(target, target.counts, costs, pos_label))
 
 
-def _by_label(target: WeightedLabels, weights: NDArray[np.float64]) -> dict[Any, float]:
+def _by_label(target: Labels, weights: NDArray[np.float64]) -> dict[Any, float]:
     return dict(zip(target.classes.tolist(), weights.tolist(), strict=True))
 
 
-def _weigh(target: WeightedLabels, costs: ClassCosts | None, pos_label: Any) -> NDArray[np.float64]:
-    labels, totals = target.classes.tolist(), target.totals
+def _weigh(
+    target: Labels, totals: NDArray[Any], costs: ClassCosts | None, pos_label: Any
+) -> NDArray[np.float64]:
+    labels = target.classes.tolist()
     if costs is None:
         return ratio(totals.sum() * (totals > 0), np.count_nonzero(totals) * totals)
     if isinstance(costs, Costs):
-        target.require_two_classes()
-        regrets = costs._regrets(len(labels), target.positive(pos_label))
+        target.require_several()
+        regrets = costs._regrets(len(labels), positive_code(target, pos_label))
         return (
             regrets.max(axis=1) if costs.matrix is None else regrets.sum(axis=1) / (len(labels) - 1)
         )
@@ -150,15 +154,16 @@ class ClassWeightClassifier(ClassifierWrapper):
             raise InvalidParameterError(
                 f"{clash[0]} would replace the class weights. Pass it as sample_weight instead."
             )
-        target = WeightedLabels.read(y, sample_weight)
+        target = read_labels(y)
+        given = read_weights(sample_weight, len(target))
         costs = None if isinstance(self.class_weight, str) else self.class_weight or {}
-        weights = _weigh(target, costs, None)
-        row_weights = weights[target.codes] * (1 if target.weights is None else target.weights)
+        weights = _weigh(target, np.bincount(target.codes, given), costs, None)
+        row_weights = weights[target.codes] * (1 if given is None else given)
         with explicit_requests_only():  # Or a scaler would take the class weights too.
             self.estimator_ = fit_clone(
                 self.estimator,
                 X,
-                target.labels,
+                target.values,
                 sample_weight=row_weights,
                 groups=groups,
                 params=self._estimator_params(params),

@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.parallel import Parallel, delayed
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._core.strategy import Strategy
+from steelyard._core.strategy import Strategy, in_codes
 from steelyard._params import (
     BOOLEAN,
     CALLABLE,
@@ -33,7 +33,6 @@ from steelyard.ensemble._training import (
     PARALLEL_RULES,
     RowSampler,
     TrainingSet,
-    in_codes,
     members_to_keep,
     read_training,
     seeded_copy,

@@ -16,6 +16,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.labels import Labels
+from steelyard._core.strategy import in_codes
 from steelyard._params import Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.ensemble._base import VotingEnsemble
@@ -26,7 +27,6 @@ from steelyard.ensemble._training import (
     TrainingSet,
     check_X,
     columns_of,
-    in_codes,
     members_to_keep,
     require_weights_taken,
 )

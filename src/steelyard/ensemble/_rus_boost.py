@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Array, Matrix
-from steelyard._core.strategy import Strategy
+from steelyard._core.strategy import Strategy, in_codes
 from steelyard._delegation import fit_clone, takes
 from steelyard._params import BOOLEAN, Rules, Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
@@ -22,7 +22,6 @@ from steelyard.ensemble._training import (
     MEMBER_RULES,
     RowSampler,
     TrainingSet,
-    in_codes,
     seeded_copy,
 )
 from steelyard.exceptions import InvalidParameterError

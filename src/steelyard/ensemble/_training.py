@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
 from steelyard._core.labels import Labels
-from steelyard._core.strategy import Targets, code_of, resolve
+from steelyard._core.strategy import Targets, resolve
 from steelyard._delegation import fit_clone, takes
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
 from steelyard._sampling.planned import plan_of
@@ -117,17 +116,6 @@ def require_weights_taken(estimator: Any, training: TrainingSet) -> None:
     raise InvalidParameterError(
         f"{type(estimator).__name__} does not take sample_weight. Leave it out, or use another "
         "estimator."
-    )
-
-
-def in_codes(strategy: Any, labels: Labels) -> Any:
-    """A strategy that names the caller's labels, for members that see class codes."""
-    if callable(strategy):
-        strategy = strategy(labels.values)
-    if isinstance(strategy, Mapping):
-        return {code_of(label, labels): size for label, size in strategy.items()}
-    return (
-        [code_of(label, labels) for label in strategy] if isinstance(strategy, list) else strategy
     )
 
 

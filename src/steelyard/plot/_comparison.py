@@ -92,7 +92,9 @@ class ComparisonDisplay(Display):
             words += ", lower is better"
         if not difference:
             spans = spans_of(study, metric)
-            return cls(spans, findings, spans["none"].mean, words[0].upper() + words[1:]).plot(ax)
+            return cls(spans, findings, spans[none.name].mean, words[0].upper() + words[1:]).plot(
+                ax
+            )
         if not differences:
             raise InvalidParameterError(
                 f"This study has no differences in {metric}: they need a method besides none, and "

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from steelyard._core.labels import Labels
 from steelyard._diagnostics import of_study
 from steelyard._diagnostics.ranking import Ranking
-from steelyard._features.raw import positive_code
 from steelyard._params import instance
 from steelyard._stats.inputs import as_numbers, as_weights
 from steelyard._tables import Target
+from steelyard._validation.target import positive_code
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.model_selection import Study
 from steelyard.plot._style import axes_or_new
@@ -193,7 +193,7 @@ class ScoreDisplay(Display, ABC):
 
 def method_of(study: Study, method: str | None) -> str:
     try:
-        return of_study.advised(study) if method is None else study[method].name
+        return study.advised.name if method is None else study[method].name
     except KeyError as missing:
         raise InvalidParameterError(missing.args[0]) from None
 

@@ -10,9 +10,9 @@ from sklearn.base import clone
 from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
 from steelyard._diagnostics.mixture import ClassCells
-from steelyard._features.raw import positive_code
 from steelyard._params import has_methods, instance
 from steelyard._tables import Target
+from steelyard._validation.target import positive_code
 from steelyard.exceptions import DataError
 from steelyard.under_sampling import GaussianUnderSampler
 

@@ -9,9 +9,9 @@ from itertools import islice, zip_longest
 import numpy as np
 import polars as pl
 
+from steelyard._core.arrays import Indices
 from steelyard._io import limits
 from steelyard._io.formats.records import Dialect, Record, split_records
-from steelyard._io.raw_table import Indices
 
 _NEWLINE, _RETURN = ord("\n"), ord("\r")
 

@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steelyard._core.arrays import Indices
 from steelyard._io.formats.grid import Grid
 from steelyard._io.formats.header import Row, is_header, is_value, weigh
 from steelyard._io.formats.stray_rows import drop_stray_rows, texts
 from steelyard._io.names import numbered, unique_names
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import Indices, RawTable, ReadLog, counted, listed, shown
+from steelyard._io.raw_table import RawTable, ReadLog, listed, shown
+from steelyard._words import counted
 from steelyard.exceptions import DataError
 
 _MAX_TITLE_ROWS = 50

@@ -91,7 +91,7 @@ def _candidates(
     if not wanted and ("too long",) in facts and ("fraction", readings[0]) not in facts:
         return text  # Whole numbers beyond 64 bits are identifiers, and floats would lose digits.
     rivals = readings if len(readings) > 1 else READINGS[kind]
-    unfit_or_differing = [("unfit", key) for key in rivals]
+    unfit_or_differing: list[tuple[str, ...]] = [("unfit", key) for key in rivals]
     unfit_or_differing += [("differ", *pair) for pair in combinations(rivals, 2)]
     if any(fact in facts for fact in unfit_or_differing):
         return forms

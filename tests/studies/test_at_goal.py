@@ -37,3 +37,4 @@ def test_a_promise_without_enough_rows_is_noted():
     study = compare(X[:300], y[:300], goal=MinRecall(0.99), metric="roc_auc", **QUICK)
     assert (study.metric, study["none"].goal["alert_rate"].mean) == ("roc_auc", 1)
     assert "every row was flagged" in study["none"].notes[-1]
+    assert "flags nearly every row (100%)" in study.advice

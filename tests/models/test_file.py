@@ -12,7 +12,8 @@ from steelyard import RareEventClassifier, load
 from steelyard._models import file as _file
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall
 from steelyard.exceptions import ModelFileError
-from tests.classifier.damage import (
+from tests.classifier.tables import normal_rows, quick
+from tests.models.damage import (
     ROWS,
     STORED,
     VERSION_1,
@@ -23,7 +24,6 @@ from tests.classifier.damage import (
     places,
     view,
 )
-from tests.classifier.tables import normal_rows, quick
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
@@ -35,7 +35,7 @@ def test_a_version_1_file_still_gives_its_scores(path):
 
 def test_scoring_loads_neither_lightgbm_nor_a_pickle():
     code = (
-        "import sys, steelyard; from tests.classifier.damage import ROWS, VERSION_1\n"
+        "import sys, steelyard; from tests.models.damage import ROWS, VERSION_1\n"
         "seen = []; steelyard.load\n"
         "sys.addaudithook(lambda event, _: seen.append(event))\n"
         "model = steelyard.load(VERSION_1); assert 'pickle.find_class' not in seen\n"
@@ -81,7 +81,7 @@ def test_only_trees_with_random_cuts_have_leaves_of_under_three_rows():
     X, y = normal_rows(300)
     for name in ("forest", "deep-lightgbm"):
         model = quick(model=name).fit(X, y)._model
-        trees, encoded = model.blend.members[0].parts[0], model.schema.encode(model.schema.read(X))
+        trees, encoded = model.blend.members[0].part, model.schema.encode(model.schema.read(X))
         at = np.tile(trees.roots, (len(X), 1))
         while (inner := trees.feature[at] >= 0).any():
             cells = np.take_along_axis(encoded, trees.feature[at], axis=1)
@@ -122,7 +122,7 @@ def huge_shape(document, arrays):
         (loop_in_a_tree, "bad index"),
         (feature_out_of_range, "reads no feature"),
         (huge_shape, "outside its place"),
-        (lambda document, _: document.update(version=2), "version 2, which is newer.*Upgrade"),
+        (lambda document, _: document.update(version=3), "version 3, which is newer.*Upgrade"),
         (lambda document, _: document["model"]["goal"].update(type="os.system"), "wrong type"),
         (lambda document, _: document["model"]["prior"].update(dtype="O"), "wrong type"),
     ],

@@ -1,4 +1,4 @@
-"""The short names of methods and models. The commands, `compare`, the docs and tests read it."""
+"""The short names of methods. The commands, `compare`, the docs and tests read it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from sklearn.ensemble import RandomForestClassifier
-
 from steelyard import combine, ensemble, over_sampling, under_sampling
 from steelyard._core.strategy import Ratio
 from steelyard._params import did_you_mean
-from steelyard.ensemble._plain_forest import Forest
 from steelyard.exceptions import InvalidParameterError
 
 Family = Literal["baseline", "rule", "weights", "over", "under", "clean", "combined", "ensemble"]
@@ -134,7 +131,6 @@ _METHODS = (
 # fmt: on
 METHODS = {method.name: method for method in _METHODS}
 DEFAULT_METHODS = tuple(method.name for method in _METHODS if method.default)
-MODELS = ("forest", "logistic", "lightgbm", "svm")
 
 
 def find_method(name: str) -> Method:
@@ -145,25 +141,3 @@ def find_method(name: str) -> Method:
             f"The methods are {', '.join(METHODS)}."
         )
     return METHODS[key]
-
-
-def make_model(name: str, seed: int | None, *, sparse: bool = False) -> Any:
-    """A model for encoded, standardised features, on one thread."""
-    if name == "forest":
-        return (RandomForestClassifier if sparse else Forest)(random_state=seed)
-    if name == "logistic":
-        from sklearn.linear_model import LogisticRegression
-
-        return LogisticRegression(max_iter=1000)
-    if name == "lightgbm":
-        from lightgbm import LGBMClassifier
-
-        return LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed)
-    if name == "svm":
-        from sklearn.svm import LinearSVC
-
-        return LinearSVC(random_state=seed)
-    raise InvalidParameterError(
-        f"There is no model {name!r}.{did_you_mean(name, MODELS)} The models are "
-        f"{', '.join(MODELS)}."
-    )

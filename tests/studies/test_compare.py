@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import steelyard
 from steelyard import FunctionSampler
-from steelyard._recipes.registry import DEFAULT_METHODS, METHODS, MODELS
+from steelyard._recipes.methods import DEFAULT_METHODS, METHODS
 from steelyard.datasets import make_fraud
 from steelyard.over_sampling import SMOTE
 from tests.tables import blobs
@@ -41,7 +41,7 @@ def test_every_method_runs_on_a_raw_table(payments):
     assert np.median([result.metrics["roc_auc"].mean for result in study]) > 0.7
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["forest", "logistic", "lightgbm", "svm"])
 def test_every_model_serves_samplers_and_ensembles(payments, model):
     study = compare(
         *payments, methods=["weights", "smote", "cascade"], model=model, folds=2, tune=False
@@ -131,7 +131,7 @@ def test_a_real_gain_in_ranking_is_named_with_its_equals():
     study = compare(X, y, methods=["smote", *near])
     assert {study.winner, *study.tied} == {"knn15", "knn16"}
     assert "better ranking" in study.finding
-    assert "another model" in study.advice
+    assert "another model" in study.advice or "only helps another" in study.advice
     assert "no clear difference" not in study.verdict
 
 
@@ -139,7 +139,7 @@ def test_a_moved_threshold_is_called_that():
     study = compare(*blobs((1400, 70), gap=0.8), methods=["threshold", "rus"], metric="g-mean")
     assert study.winner in ("threshold", "rus")
     assert "moved threshold" in study.finding
-    assert study["none"].tuned["mcc"].mean > study["none"].metrics["mcc"].mean
+    assert study["threshold"].metrics["g_mean"].mean > study["none"].metrics["g_mean"].mean
 
 
 def test_many_classes_and_one_against_the_rest():
@@ -209,6 +209,27 @@ def test_a_sparse_table():
     assert min(result.metrics["roc_auc"].mean for result in study) > 0.9
 
 
+def test_a_sparse_table_too_wide_to_make_dense():
+    X, y = blobs(gap=3)
+    wide = sparse.hstack([X, sparse.random(len(y), 3000, 0.001, random_state=0)], format="csr")
+    study = compare(wide, y, methods=["smote", "balanced-forest"], folds=2, tune=False)
+    assert (len(study.results), len(study.models)) == (3, 4)
+    assert study["smote"].metrics["roc_auc"].mean > 0.9
+
+
+def test_the_better_model_is_advised():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    study = compare(X, np.hypot(*X.T) < 0.5, methods=["rus"], tune=False)
+    assert study["logistic"].difference.finding == "worse"
+    assert study.advised.model != "logistic"
+    assert study.verdict.endswith(f"--model {study.advised.model} --method none -o model.steelyard")
+
+
+def test_a_target_of_quantities_is_refused():
+    with pytest.raises(ValueError, match="looks continuous"):
+        compare(np.zeros((100, 1)), np.arange(100) // 2)
+
+
 def test_ids_leaks_and_copies_are_pointed_out():
     X, y = blobs((300, 40))
     frame = pd.DataFrame(
@@ -232,7 +253,7 @@ def test_ids_leaks_and_copies_are_pointed_out():
 
 def test_a_large_table_states_its_plan(capsys):
     compare(*blobs((21_000, 300)), methods=["rus"], progress=True)
-    assert "Plan: 2 methods × 10 fits" in capsys.readouterr().err
+    assert "Plan: 4 methods and models × 10 fits" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

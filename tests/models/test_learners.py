@@ -11,7 +11,7 @@ from tests.classifier.tables import normal_rows, quick
 
 
 def rows_of(X, y, weights=None):
-    return TrainingRows(X.astype(np.float32), y.astype(np.intp), weights, np.ones(y.max() + 1))
+    return TrainingRows(X.astype(np.float32), y.astype(np.intp), weights, y.max() + 1)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3])
@@ -23,9 +23,12 @@ def test_a_networks_gradient_is_the_slope_of_its_loss(n_outputs):
     truth = np.eye(max(2, n_outputs))[np.arange(9) % max(2, n_outputs), -n_outputs:]
 
     def loss(nets):
-        z = np.maximum(X @ nets.inward + nets.biases, 0) @ nets.outward + nets.intercepts
+        z = (
+            np.maximum(X @ nets.hidden_weights + nets.biases, 0) @ nets.output_weights
+            + nets.intercepts
+        )
         norm = np.logaddexp(0, z) if n_outputs == 1 else logsumexp(z, axis=2, keepdims=True)
-        penalised = (nets.inward**2, nets.biases**2 / 10, nets.outward**2)
+        penalised = (nets.hidden_weights**2, nets.biases**2 / 10, nets.output_weights**2)
         fit = (weights * (norm - (z * truth).sum(axis=2, keepdims=True))).sum()
         return fit + sum((decay * squares).sum() for squares in penalised) / 2
 
@@ -42,8 +45,8 @@ def test_a_network_follows_the_weights_of_rows():
     rng = np.random.default_rng(0)
     X, y = rng.choice([-1.0, 1.0], (2000, 1)), rng.random(2000) < 0.2
     rows = rows_of(X, y, np.where(y & (X[:, 0] > 0), 4.0, 1.0))
-    (network,) = fit_networks(rows, (0.1,), 1, np.random.RandomState(0))
-    odds = np.exp(network.logits(np.float32([[-1], [1]]), 1)[:, 1])
+    network = fit_networks(rows, (0.1,), np.random.RandomState(0))
+    odds = np.exp(network.outputs(np.float32([[-1], [1]]), 1)[:, 1])
     assert odds == pytest.approx([0.25, 1], rel=0.25)
 
 
@@ -77,7 +80,7 @@ def test_each_rotation_keeps_distances():
 
 
 @pytest.mark.parametrize("name", ["neural-net", "rotation-trees"])
-def test_the_telling_columns_of_a_wide_table_are_kept(name):
+def test_the_informative_columns_of_a_wide_table_are_kept(name):
     X, y = normal_rows(700, rate=0.2)
     X = np.column_stack([np.random.default_rng(1).random((700, 400)) < 0.02, X])
     model = quick(model=name).fit(X[:200], y[:200])

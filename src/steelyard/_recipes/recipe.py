@@ -1,0 +1,128 @@
+"""A treatment and a model, and how the pair is fitted on the training rows of a fold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._delegation import fit_clone, takes
+from steelyard._features.encoders import Encoder
+from steelyard._kernels.threads import serial_blas
+from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
+from steelyard._models.conversion import as_part
+from steelyard._recipes.methods import Family
+from steelyard._sampling.planned import only_plans
+from steelyard._tables import Table, as_table
+from steelyard._validation.cross_fit import Fold
+from steelyard._validation.problem import Problem
+from steelyard.exceptions import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedTraining:
+    """Training rows with the encoder that was learned from them, before any resampling."""
+
+    problem: Problem
+    encoder: Encoder
+    X: Matrix
+    seed: int
+
+    @classmethod
+    def learn(cls, problem: Problem, seed: int) -> EncodedTraining:
+        encoder = Encoder.learn(problem.table)
+        return cls(problem, encoder, encoder.encode(problem.table), seed)
+
+
+def training_of(fold: Fold) -> EncodedTraining:
+    return EncodedTraining.learn(fold.problem.take(fold.split.train), fold.split.seed)
+
+
+def _test_features(fold: Fold) -> Matrix:
+    return fold.once(training_of).encoder.encode(fold.problem.take(fold.split.test).table)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    name: str  # Unique among those that are fitted together.
+    method: str
+    family: Family
+    model: str
+    classifier: Any
+    sampler: Any = None
+    ratio: float | None = None
+    smooth: bool = False  # Whether its scores come from logits, and so never reach 0.
+    obstacle: str | None = None  # Why it cannot run, where that is known in advance.
+    given_model: Any = None  # The user's own estimators, where the model or the method has no name.
+    given: Any = None
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Otherwise its scores are squashed margins, or votes for one class."""
+        return hasattr(self.classifier, "predict_proba")
+
+    def scores(self, fold: Fold) -> Floats:
+        with serial_blas:
+            part = self._fit(fold.once(training_of), final=False)
+            return probabilities_of(part, fold.once(_test_features))
+
+    def scorer(self, training: EncodedTraining) -> Callable[[Table], Floats]:
+        """Fit as on a fold, and return what scores any table of the same columns."""
+        part = self._fit(training, final=False)
+        return lambda table: probabilities_of(part, training.encoder.encode(table))
+
+    def fit(self, training: EncodedTraining) -> Part:
+        """The model to keep: at full size, and as plain arrays if it converts to them."""
+        with serial_blas:
+            return self._fit(training, final=True)
+
+    def _fit(self, training: EncodedTraining, *, final: bool) -> Part:
+        train = training.problem
+        given = {
+            "sample_weight": train.weights,
+            "groups": train.groups if takes(self.classifier, "groups") else None,
+        }
+        carried = {name: values for name, values in given.items() if values is not None}
+        X, codes = training.X, train.labels.codes
+        if self.sampler is not None:
+            X, codes, carried = _resample(_prepared(self.sampler, training.seed), training, carried)
+        classifier = _prepared(self.classifier, training.seed, final)
+        fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
+        n_classes = train.labels.n_classes
+        part = as_part(fitted, X, n_classes) if final else Foreign(fitted, n_classes)
+        # A sample tilts the odds, unless the treatment goes on to set a balance of its own.
+        keeps_balance = self.family in ("baseline", "rule", "clean")
+        return rescaled(part, train.inclusion if keeps_balance else None)
+
+
+def _resample(
+    sampler: Any, training: EncodedTraining, carried: dict[str, Any]
+) -> tuple[Matrix, Indices, dict[str, Any]]:
+    labels = training.problem.labels
+    if only_plans(sampler):
+        # It gets the raw columns, and the labels as spelled, which its messages refer to.
+        table, _, *followed = sampler.fit_resample(training.problem.table, labels.values, **carried)
+        X, codes = training.encoder.encode(as_table(table)), labels.codes[sampler.plan_.source]
+    else:  # Other code expects plain numbers.
+        X, codes, *followed = sampler.fit_resample(training.X, labels.codes, **carried)
+    erased = (np.bincount(codes, minlength=labels.n_classes) == 0) & (labels.counts > 0)
+    if erased.any():
+        raise DataError(f"It removed every row of class {labels.label(int(erased.argmax()))!r}.")
+    return X, codes, dict(zip(carried, followed, strict=False))
+
+
+def _prepared(estimator: Any, seed: int, full_size: bool = False) -> Any:
+    """A clone in which every seed that the user left open is this one."""
+    estimator = clone(estimator, safe=False)
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    settings: dict[str, Any] = {}
+    for name, value in params.items():
+        if name.split("__")[-1] == "random_state" and value is None:
+            settings[name] = seed
+        elif name.split("__")[-1] == "full_size":
+            settings[name] = full_size
+    return estimator.set_params(**settings) if settings else estimator
