@@ -1,9 +1,12 @@
 """The one way in which loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from numba import njit
+
+from steelyard._kernels.cache import KernelCache
 
 # No fast-math: results must round as NumPy's do. No GIL: `threads` runs loops side by side.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
@@ -11,10 +14,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call, and keep the result on disk wherever Numba can write."""
-    try:
-        return njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return njit(**_OPTIONS)(function)
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError, OSError):  # No folder for the cache is writable.
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
