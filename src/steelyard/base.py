@@ -5,12 +5,14 @@ from __future__ import annotations
 import inspect
 from abc import ABCMeta, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import Tags, check_array
+from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
@@ -29,6 +31,7 @@ class SamplerMixin(metaclass=ABCMeta):
     _estimator_type = "sampler"
     _sampling_type: ClassVar[Any]
     _rules: ClassVar[Rules] = {}
+    _resample_requests: Mapping[str, bool | str | None] = {}
     sampling_strategy: Any
 
     def fit(
@@ -78,8 +81,57 @@ class SamplerMixin(metaclass=ABCMeta):
         return self.fit_resample(X, y, **params)
 
     def set_fit_resample_request(self, **requests: bool | str | None) -> Self:
-        """Request metadata for `fit_resample`, which is routed as `fit`."""
-        return self.set_fit_request(**requests)  # type: ignore[attr-defined]
+        """Request metadata for `fit_resample`, as scikit-learn's `set_fit_request` does for `fit`.
+
+        Any argument of the sampler's `fit_resample` or `_fit_resample` can be requested.
+        """
+        name = type(self).__name__
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "This method is only available when metadata routing is enabled. Call "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        known = self.get_metadata_routing().fit
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in self._metadata_parameters())
+        if not takes_any and (unknown := sorted(requests.keys() - known.requests.keys())):
+            raise TypeError(
+                f"Unexpected args: {name}.fit_resample does not take {', '.join(unknown)}. "
+                f"It takes {', '.join(sorted(known.requests))}."
+            )
+        changed = {key: alias for key, alias in requests.items() if alias != UNCHANGED}
+        for key, alias in changed.items():
+            known.add_request(param=key, alias=alias)  # It refuses an alias that is no name.
+        self._resample_requests = {**self._resample_requests, **changed}
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """scikit-learn routes nothing to `fit_resample`, so its requests stand under `fit`."""
+        routing = get_routing_for_object(super().get_metadata_routing())  # type: ignore[misc]
+        if not isinstance(routing, MetadataRequest):
+            return routing
+        named = (p for p in self._metadata_parameters() if p.kind is not p.VAR_KEYWORD)
+        requests = {p.name: None for p in named if p.name not in routing.fit.requests}
+        for cls in reversed(type(self).__mro__):
+            for attribute, defaults in vars(cls).items():
+                if attribute.endswith("__metadata_request__fit_resample"):
+                    requests |= defaults
+        for key, alias in {**requests, **self._resample_requests}.items():
+            routing.fit.add_request(param=key, alias=alias)
+        return routing
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()  # type: ignore[misc]
+        if self._resample_requests:
+            twin._resample_requests = self._resample_requests
+        return twin
+
+    def _metadata_parameters(self) -> list[inspect.Parameter]:
+        """What the methods that a subclass writes take after X and y."""
+        methods = [self._fit_resample]
+        if type(self).fit_resample is not SamplerMixin.fit_resample:
+            methods.append(self.fit_resample)
+        after_y = (list(inspect.signature(method).parameters.values())[2:] for method in methods)
+        return [p for own in after_y for p in own if p.kind is not p.VAR_POSITIONAL]
 
     @abstractmethod
     def _fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, ...]:

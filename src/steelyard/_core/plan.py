@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask, Matrix, stack_rows
+from steelyard._core.packing import (
+    SegmentDraws,
+    mostly_ascending,
+    pack,
+    pack_by,
+    repeat_draws,
+    unpack,
+    unpack_by,
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,20 @@ class NewRows:
     step: Floats
     donors: Mapping[int, Indices] = field(default_factory=dict)
     offsets: Matrix | None = None
+    draws: tuple[SegmentDraws, ...] = ()  # Where they are known, a pickle holds these, not `step`.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        columns = [self.partner, *self.donors.values()]
+        choices, steps = repeat_draws(self.draws) if self.draws else (self.source, None)
+        if steps is None or not np.array_equal(steps, self.step):
+            packed = pack(self.source), list(map(pack, columns))
+            return _unpack_new_rows, (*packed, list(self.donors), pack(self.step), self.offsets)
+        source = (
+            pack(self.source) if mostly_ascending(self.source) else pack_by(self.source, choices)
+        )
+        pairs = _pair_numbers(self.source, choices)
+        by_pair = [pack_by(column, pairs) for column in columns]
+        return _redraw_new_rows, (source, by_pair, list(self.donors), self.draws)
 
     @classmethod
     def shifted(cls, source: Indices, offsets: Matrix) -> NewRows:
@@ -35,6 +59,7 @@ class NewRows:
             np.concatenate([part.step for part in parts]),
             {j: np.concatenate([part.donors[j] for part in parts]) for j in parts[0].donors},
             stack_rows(offsets) if offsets else None,
+            tuple(run for part in parts for run in part.draws),
         )
 
     def __len__(self) -> int:
@@ -59,6 +84,32 @@ class NewRows:
         return replace(self, donors={**dict.fromkeys(columns, self.nearer_end()), **self.donors})
 
 
+def _unpack_new_rows(
+    source: Any, columns: list[Any], categories: list[int], step: Any, offsets: Matrix
+) -> NewRows:
+    partner, *donors = map(unpack, columns)
+    return NewRows(
+        unpack(source), partner, unpack(step), dict(zip(categories, donors, strict=True)), offsets
+    )
+
+
+def _redraw_new_rows(
+    source: Any, columns: list[Any], categories: list[int], draws: tuple[SegmentDraws, ...]
+) -> NewRows:
+    choices, steps = repeat_draws(draws)
+    source = unpack_by(source, choices) if isinstance(source, tuple) else unpack(source)
+    pairs = _pair_numbers(source, choices)
+    partner, *donors = (unpack_by(column, pairs) for column in columns)
+    return NewRows(source, partner, steps, dict(zip(categories, donors, strict=True)), None, draws)
+
+
+def _pair_numbers(source: Indices, choices: Indices) -> Indices:
+    """0, 1, ... for the distinct pairs of a seed and a chosen neighbour."""
+    return np.unique(source.astype(np.int64) * (choices.max() + 1) + choices, return_inverse=True)[
+        1
+    ]
+
+
 class Plan:
     """Where each output row of a sampler comes from; found in its `plan_`.
 
@@ -75,6 +126,8 @@ class Plan:
     inclusion : ndarray of float or None
         Each *input* row's chance of being kept, where the sampler knows it.
     """
+
+    _stages: tuple[Plan, Plan] | None = None  # Set by `chain`.
 
     def __init__(
         self,
@@ -93,6 +146,14 @@ class Plan:
 
     def __len__(self) -> int:
         return len(self.source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A plan has several numbers for each output row, which would dwarf a pickled model."""
+        if self._stages is not None:
+            return chain, self._stages
+        copied = self.source if self._new is None else np.delete(self.source, self._new_at)
+        packed = map(pack, (copied, self.inclusion, self._new_at))
+        return _unpack_plan, (self.n_input, *packed, self._new)
 
     def __repr__(self) -> str:
         return f"Plan({self.n_input} rows in, {len(self)} out, {len(self._new_at)} synthetic)"
@@ -141,6 +202,15 @@ class Plan:
         return rows
 
 
+def _unpack_plan(
+    n_input: int, copied: Any, inclusion: Any, new_at: Any, new: NewRows | None
+) -> Plan:
+    source, new_at = unpack(copied), unpack(new_at)
+    if new is not None:
+        source = np.insert(source, new_at - np.arange(len(new_at)), new.source)
+    return Plan(n_input, source, inclusion=unpack(inclusion), _new=new, _new_at=new_at)
+
+
 def extend(n_input: int, parts: Sequence[NewRows]) -> Plan:
     """Every input row in order, then the new rows."""
     parts = [part for part in parts if len(part)]
@@ -172,6 +242,13 @@ def select(plan: Plan, kept: Indices) -> Plan:
     new_at = np.flatnonzero(position >= 0)
     new = plan._new.take(position[new_at])
     return Plan(plan.n_input, plan.source[kept], _new=new, _new_at=new_at)
+
+
+def chain(first: Plan, then: Plan) -> Plan:
+    """The plan of two samplers in turn, of which the second only selects rows."""
+    plan = select(first, then.source)
+    plan._stages = first, then
+    return plan
 
 
 def with_categories(plan: Plan, columns: Sequence[int]) -> Plan:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from sklearn.base import clone
 
 from steelyard._core.labels import Labels
-from steelyard._core.plan import Plan, select
+from steelyard._core.plan import Plan, chain
 from steelyard._core.strategy import Ratio, Strategy, Targets
 from steelyard._params import NONE, SEED, Rules, Seed, has_methods, real
 from steelyard._sampling.neighbours import NEIGHBOURS
@@ -49,7 +49,8 @@ class _SMOTEThen(PlannedSampler):
         grown = plan_of(self.smote_, table, labels)
         # The second step sees the rows as they will be returned, with integers already rounded.
         rows = as_table(table.apply(grown))
-        return select(grown, rows_kept_by(self._second_step(), rows, labels.take(grown.source)))
+        kept = rows_kept_by(self._second_step(), rows, labels.take(grown.source))
+        return chain(grown, Plan(len(grown), kept))
 
     def _given_or(self, given: Any, default: type, **params: Any) -> Any:
         if given is not None:

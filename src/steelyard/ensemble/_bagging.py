@@ -9,11 +9,16 @@ from sklearn.tree import DecisionTreeClassifier
 
 from steelyard._algorithms.task import largest_remainder
 from steelyard._core.arrays import Indices
+from steelyard._core.packing import pack, unpack
 from steelyard._core.plan import Plan, new_rows_of
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, real
 from steelyard._sampling.seeding import MAX_SEED
-from steelyard.ensemble._out_of_bag import require_bootstrap_for, score_out_of_bag
+from steelyard.ensemble._out_of_bag import (
+    forget_out_of_bag,
+    require_bootstrap_for,
+    score_out_of_bag,
+)
 from steelyard.ensemble._parallel import Bag, ResampledBagging
 from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, TrainingSet
 from steelyard.exceptions import InvalidParameterError
@@ -36,6 +41,12 @@ class _RandomBags:
     n_columns: int
     bootstrap_columns: bool
     seed: int
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"class_rows": list(map(pack, self.class_rows))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, class_rows=list(map(unpack, state["class_rows"])))
 
     def __call__(self, position: int) -> Bag:
         rng = np.random.default_rng([self.seed, position])
@@ -60,7 +71,7 @@ class BalancedBaggingClassifier(ResampledBagging):
     bootstrap_features : bool, default=False
         Draw columns with replacement.
     oob_score : bool, default=False
-        Score each row with the members that did not train on it.
+        Score each row with the members that did not train on it. Not with `warm_start`.
     warm_start : bool, default=False
         Keep the fitted members, and add to them.
     sampling_strategy : str, float, Ratio, dict or callable, default="auto"
@@ -144,8 +155,26 @@ class BalancedBaggingClassifier(ResampledBagging):
         self.replacement = replacement
         self.sampler = sampler
 
-    def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> _RandomBags:
+    def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
         require_bootstrap_for(self, "oob_score")
+        if self.oob_score and self.warm_start:
+            raise InvalidParameterError(
+                "Out of bag estimate only available if warm_start=False, since the bags of "
+                "earlier members are not kept. Set oob_score=False or warm_start=False."
+            )
+        super()._fit_members(training, classifier)
+        forget_out_of_bag(self)
+        if self.oob_score:
+            members = zip(
+                self.estimators_, self.estimators_samples_, self.estimators_features_, strict=True
+            )
+            score_out_of_bag(
+                self,
+                training,
+                ((m[-1], _rows_seen(m[0], rows), columns) for m, rows, columns in members),
+            )
+
+    def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> _RandomBags:
         counted, width = training.counted(), training.X.shape[1]
         n_rows, n_columns = (
             count_of(self.max_samples or 1.0, len(counted)),
@@ -172,17 +201,6 @@ class BalancedBaggingClassifier(ResampledBagging):
             self.bootstrap_features,
             rng.randint(MAX_SEED),
         )
-
-    def _finish(self, training: TrainingSet) -> None:
-        if self.oob_score:
-            members = zip(
-                self.estimators_, self.estimators_samples_, self.estimators_features_, strict=True
-            )
-            score_out_of_bag(
-                self,
-                training,
-                ((m[-1], _rows_seen(m[0], rows), columns) for m, rows, columns in members),
-            )
 
 
 def _rows_seen(sampler: Any, bag: Indices) -> Indices:

@@ -28,7 +28,11 @@ from steelyard._params import (
 )
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard.ensemble._bagging import COUNT_OR_SHARE, count_of
-from steelyard.ensemble._out_of_bag import require_bootstrap_for, score_out_of_bag
+from steelyard.ensemble._out_of_bag import (
+    forget_out_of_bag,
+    require_bootstrap_for,
+    score_out_of_bag,
+)
 from steelyard.ensemble._training import (
     PARALLEL_RULES,
     RowSampler,
@@ -183,6 +187,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
             ]
         self.samplers_, self.estimators_, self._rows_of_tree = map(list, zip(*grown, strict=True))
         self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))
+        forget_out_of_bag(self)
         if self.oob_score:
             columns = np.arange(self.n_features_in_)
             trees = zip(self.estimators_, self._rows_of_tree, strict=True)

@@ -21,6 +21,12 @@ def require_bootstrap_for(ensemble: Any, *names: str) -> None:
             raise InvalidParameterError(f"{name} is only available with bootstrap=True.")
 
 
+def forget_out_of_bag(ensemble: Any) -> None:
+    """The scores of an earlier fit do not describe the present members."""
+    for name in ("oob_score_", "oob_decision_function_"):
+        vars(ensemble).pop(name, None)
+
+
 def score_out_of_bag(
     ensemble: Any, training: TrainingSet, members: Iterable[tuple[Any, Indices, Indices]]
 ) -> None:

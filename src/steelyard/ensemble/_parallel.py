@@ -80,9 +80,6 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
         shared = SharedMixture.fit(sampler, training, rng)
         return [*shared.deal(count, rng)] if self._bags_hold_all_rows else [shared] * count
 
-    def _finish(self, training: TrainingSet) -> None:
-        """Called once the members are fitted."""
-
     def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
         require_weights_taken(classifier, training)
         self.estimator_ = Pipeline(
@@ -108,7 +105,6 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
             *(self.estimators_features_ if kept else ()),
             *(c for _, c in fitted),
         ]
-        self._finish(training)
 
     @property
     def estimators_samples_(self) -> list[Indices]:

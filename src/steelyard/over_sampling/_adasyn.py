@@ -12,6 +12,7 @@ from steelyard._partitioned import PartitionedPlan, Source
 from steelyard._partitioned.oversampling import oversample
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
+from steelyard._sampling.seeding import with_draws
 from steelyard._tables import Metric, View
 from steelyard.over_sampling.base import BaseOverSampler
 
@@ -79,9 +80,9 @@ class ADASYN(DistanceSampler, BaseOverSampler):
         self.n_jobs = n_jobs
 
     def _plan_points(self, task: Task, view: View) -> Plan:
-        search = search_for(self, "n_neighbors")
-        new = adasyn(task, search, self._draws()(), exact_counts=self.exact_counts)
-        return extend(len(task.labels), list(new))
+        search, rng = search_for(self, "n_neighbors"), self._draws()()
+        new = adasyn(task, search, rng, exact_counts=self.exact_counts)
+        return extend(len(task.labels), list(with_draws(new, rng, lambda _: search.k)))
 
     def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
         search = search_for(self, "n_neighbors")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -16,7 +16,7 @@ from sklearn.exceptions import DataConversionWarning
 from steelyard._algorithms.smote_categories import column_deviations, smote_n, smote_nc
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Array
-from steelyard._core.plan import Plan, extend
+from steelyard._core.plan import NewRows, Plan, extend
 from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Rules, Seed, has_methods, one_of
@@ -167,14 +167,15 @@ class SMOTENC(_VotingSMOTE):
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         search = search_for(self, "k_neighbors")
-        self.median_std_, parts = {}, []
-        for code, rows, _ in task.growing():
-            deviations = column_deviations(task.points.numbers[rows])
-            self.median_std_[task.labels.label(code)] = np.median(deviations)
-            parts.append(
-                smote_nc(task, code, deviations, view.category_columns, search, self._draws())
-            )
-        return extend(len(task.labels), parts)
+        self.median_std_ = {}
+
+        def parts() -> Iterator[NewRows]:
+            for code, rows, _ in task.growing():
+                deviations = column_deviations(task.points.numbers[rows])
+                self.median_std_[task.labels.label(code)] = np.median(deviations)
+                yield smote_nc(task, code, deviations, view.category_columns, search, self._draws())
+
+        return self._extend(task, parts(), search.k)
 
 
 class SMOTEN(_VotingSMOTE):

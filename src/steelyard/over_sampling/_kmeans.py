@@ -1,17 +1,21 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from sklearn.base import clone
 
 from steelyard._algorithms.smote_clusters import kmeans_smote
 from steelyard._algorithms.task import Task
+from steelyard._core.arrays import Indices
 from steelyard._core.plan import NewRows, Plan, extend
 from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, one_of, real
 from steelyard._sampling.neighbours import search_for
+from steelyard._sampling.seeding import with_draws
 from steelyard._tables import Metric, View
 from steelyard.over_sampling._smote import BaseSMOTE
 
@@ -102,10 +106,11 @@ class KMeansSMOTE(BaseSMOTE):
         parts: list[NewRows] = []
         for code, _, count in task.growing():
             search.require_rows(task, code)
-            parts += kmeans_smote(
+            cluster_of = clusterer.fit_predict(matrix)
+            new = kmeans_smote(
                 task,
                 code,
-                clusterer.fit_predict(matrix),
+                cluster_of,
                 search,
                 self._draws(),
                 least_share=count / sum(task.targets.values()) / 2
@@ -114,6 +119,8 @@ class KMeansSMOTE(BaseSMOTE):
                 exponent=None if self.density_exponent == "auto" else self.density_exponent,
                 exact_counts=self.exact_counts,
             )
+            n_pairs = partial(_pairs_in_cluster, cluster_of, task.labels.rows(code), search.k)
+            parts += with_draws(new, self.random_state, n_pairs)
         return extend(len(task.labels), parts)
 
     def _clusterer(self) -> Any:
@@ -124,3 +131,7 @@ class KMeansSMOTE(BaseSMOTE):
         if isinstance(self.kmeans_estimator, Integral):
             return MiniBatchKMeans(self.kmeans_estimator, random_state=self.random_state)
         return clone(self.kmeans_estimator)
+
+
+def _pairs_in_cluster(cluster_of: Indices, rows: Indices, k: int, seed: int) -> int:
+    return k * int(np.count_nonzero(cluster_of[rows] == cluster_of[seed]))

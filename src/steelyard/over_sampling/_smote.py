@@ -1,16 +1,18 @@
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from steelyard._algorithms.smote import smote
 from steelyard._algorithms.task import Task
-from steelyard._core.plan import Plan, extend
+from steelyard._core.plan import NewRows, Plan, extend
 from steelyard._core.strategy import Strategy
 from steelyard._params import SEED, Rules, Seed
 from steelyard._partitioned import PartitionedPlan, Source
 from steelyard._partitioned.oversampling import oversample
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
+from steelyard._sampling.seeding import with_draws
 from steelyard._tables import Metric, View
 from steelyard.over_sampling.base import BaseOverSampler
 
@@ -74,8 +76,16 @@ class SMOTE(BaseSMOTE):
     _partition_rules: ClassVar[Rules] = {"k_neighbors": NEIGHBOUR_COUNT}
 
     def _plan_points(self, task: Task, view: View) -> Plan:
-        new = smote(task, search_for(self, "k_neighbors"), self._draws())
-        return extend(len(task.labels), list(new))
+        search = search_for(self, "k_neighbors")
+        return self._extend(task, smote(task, search, self._draws()), search.k)
+
+    def _extend(self, task: Task, parts: Iterator[NewRows], k: int) -> Plan:
+        """For parts that each choose among the `k` neighbours of every row of one class."""
+        labels = task.labels
+        noted = with_draws(
+            parts, self.random_state, lambda row: k * labels.counts[labels.codes[row]]
+        )
+        return extend(len(labels), list(noted))
 
     def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
         return oversample(self, source, task, search_for(self, "k_neighbors"))

@@ -64,6 +64,11 @@ def _calls(step: Any, *, last: bool) -> list[tuple[str, str]]:
 def _requests_of(step: Any) -> Any:
     routing = get_routing_for_object(step)
     if is_sampler(step) and isinstance(routing, MetadataRequest):
+        # imbalanced-learn, once imported, gives every estimator requests for fit_resample.
+        own = routing.fit_resample.requests if hasattr(routing, "fit_resample") else {}
+        for name, alias in own.items():
+            if routing.fit.requests.get(name) is None:
+                routing.fit.add_request(param=name, alias=alias)
         # The pipeline carries these itself, so a sampler need not be told to decline them.
         for name in ROW_ARGUMENTS:
             if routing.fit.requests.get(name, False) is None:
