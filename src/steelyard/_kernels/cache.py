@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import pickle
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,13 +17,16 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.serialize import dumps
 
 
 class KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = _digest(Path(function.__code__.co_filename).parent), _digest(Path(__file__).parent)
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+        source = Path(function.__code__.co_filename)
+        stamp = _digest(source.parent), _digest(Path(__file__).parent)
+        name = f"{source.stem}.{function.__name__}.{sys.implementation.cache_tag}"
+        self._cache_file = _CheckedFiles(self.cache_path, name, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):  # Damaged bytes can raise anything; None has it compiled anew.
@@ -41,7 +45,7 @@ class _CheckedFiles(IndexDataCacheFile):
     """
 
     def save(self, key: Any, data: Any) -> None:
-        entry = self._dump((key, data))
+        entry = dumps((key, data))
         super().save(key, (zlib.crc32(entry), entry))
 
     def load(self, key: Any) -> Any:

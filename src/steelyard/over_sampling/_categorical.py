@@ -167,7 +167,7 @@ class SMOTENC(_VotingSMOTE):
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         search = search_for(self, "k_neighbors")
-        self.median_std_ = {}
+        self.median_std_: dict[Any, Any] = {}
 
         def parts() -> Iterator[NewRows]:
             for code, rows, _ in task.growing():
