@@ -169,3 +169,6 @@ def balanced_batch_generator(
 
     first = rng.permutation(data.chosen_by(seeded(sampler, rng)))
     return batches(first), steps_for(len(first), batch_size)
+
+
+Rows = BatchSource  # Its name in the pickles of release 0.1.0.
