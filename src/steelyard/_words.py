@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,3 +15,15 @@ def listing(names: Sequence[str]) -> str:
 
 def with_verb(names: Sequence[str], singular: str, plural: str) -> str:
     return f"{listing(names)} {singular if len(names) == 1 else plural}"
+
+
+def shown(value: object, width: int = 40) -> str:
+    """`value` quoted for a message: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    items = list(values)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(shown, items[:most])) + rest

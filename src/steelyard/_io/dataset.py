@@ -8,17 +8,18 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.parsing import parse_column
 from steelyard._core.arrays import Indices
 from steelyard._io.formats.parquet import ParquetSlice, widened
 from steelyard._io.formats.slices import FileSlice
 from steelyard._io.formulas import unguard
 from steelyard._io.names import find_column
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog, shown
+from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
 from steelyard._io.table import LoadedTable, Spelling, stack_tables
-from steelyard._io.types.column_format import ColumnFormat
-from steelyard._io.types.parsing import parse_column
+from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 Slice = ParquetSlice | FileSlice

@@ -7,16 +7,10 @@ from collections.abc import Hashable
 
 import polars as pl
 
-from steelyard._io.names import fold
-from steelyard._io.raw_table import listed, shown
+from steelyard._cells.spellings import label_key
+from steelyard._words import listed, shown
 
 _MAX_WARNINGS = 5
-
-
-def label_key(label: str) -> str:
-    """What two spellings of one class have in common."""
-    key = fold(label).replace("’", "'")
-    return key.removesuffix(".") if key[-2:-1].isalpha() else key
 
 
 def merge_labels(
@@ -48,21 +42,3 @@ def merge_labels(
             )
     labels = written.replace_strict(names, default=None, return_dtype=pl.String)
     return labels.cast(pl.String).alias(values.name), warnings
-
-
-def match_label(spelling: str, classes: list[str]) -> str | None:
-    if spelling in classes:
-        return spelling
-    for key in (label_key, _as_number):
-        wanted = key(spelling)
-        matches = [name for name in classes if wanted is not None and key(name) == wanted]
-        if len(matches) == 1:
-            return matches[0]
-    return None
-
-
-def _as_number(label: str) -> float | None:
-    try:
-        return float({"true": "1", "false": "0"}.get(fold(label), label).replace(",", "."))
-    except ValueError:
-        return None

@@ -6,14 +6,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from steelyard._io.raw_table import ReadLog, listed, shown
+from steelyard._cells.spellings import fold
+from steelyard._io.raw_table import ReadLog
 from steelyard._params import did_you_mean
+from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
-
-
-def fold(text: str) -> str:
-    """`text` without the differences of case, width and spacing that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def numbered(position: int) -> str:

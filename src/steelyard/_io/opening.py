@@ -17,14 +17,14 @@ from steelyard._io.limits import check_cell
 from steelyard._io.listing import list_files
 from steelyard._io.names import find_column
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog, listed, shown
+from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile, format_of
 from steelyard._io.table import LoadedTable
 from steelyard._io.types.doubtful import warn_of_doubts
 from steelyard._io.types.inference import TypeHints, infer_formats
 from steelyard._io.types.survey import ColumnSurvey, survey_column
 from steelyard._runner import Runner
-from steelyard._words import counted
+from steelyard._words import counted, listed, shown
 from steelyard.exceptions import DataError
 
 PARTITION_CELLS = 2**23  # Of Parquet.

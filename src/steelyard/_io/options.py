@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from steelyard._cells.column_format import DATE_ORDERS
 from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "xls", "jsonl", "arff", "keel", "libsvm")
 TYPES = ("integer", "number", "boolean", "date", "datetime", "text")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
 _ALIASES = {

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from steelyard._core.arrays import Indices
+from steelyard._words import shown
 
 
 @dataclass
@@ -51,24 +52,6 @@ def detached(frame: pl.DataFrame, rows: Indices) -> pl.DataFrame:
     if pointing and 2 * len(rows) < frame.height:
         return pl.DataFrame.deserialize(io.BytesIO(taken.serialize()))
     return taken
-
-
-def shown(value: object, width: int = 40) -> str:
-    """`value` quoted for a message: short, and with control characters escaped."""
-    text = str(value)
-    return repr(text if len(text) <= width else text[: width - 1] + "…")
-
-
-def listed(values: Iterable[object], most: int = 8) -> str:
-    items = list(values)
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(shown, items[:most])) + rest
-
-
-def type_flag(column: str, kind: str) -> str:
-    """The option that sets a column's type, ready to paste."""
-    setting = f"{column}={kind}"
-    return f"--type {setting if column.isidentifier() else shown(setting, 80)}"
 
 
 def first_line(error: object) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.dates import spell_dates
+from steelyard._cells.numbers import spell_numbers
 from steelyard._io.formulas import guard
 from steelyard._io.table import LoadedTable
-from steelyard._io.types.column_format import ColumnFormat
-from steelyard._io.types.dates import spell_dates
-from steelyard._io.types.numbers import spell_numbers
 
 
 def decimal_mark(like: LoadedTable | None) -> str:

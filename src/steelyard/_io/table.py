@@ -10,11 +10,12 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard._io.labels import match_label, merge_labels
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.spellings import match_label
+from steelyard._io.labels import merge_labels
 from steelyard._io.names import find_column
-from steelyard._io.raw_table import listed, shown
-from steelyard._io.types.column_format import ColumnFormat
 from steelyard._params import did_you_mean
+from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
 
 

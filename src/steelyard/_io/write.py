@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steelyard._cells.column_format import ColumnFormat
 from steelyard._io.formulas import guard
 from steelyard._io.output import atomic_output, check_output, output_format
 from steelyard._io.raw_table import first_line
 from steelyard._io.spelling import as_written, decimal_mark, restore_type, spell
 from steelyard._io.table import LoadedTable
-from steelyard._io.types.column_format import ColumnFormat
 from steelyard._io.write_excel import workbook_bytes
 from steelyard.exceptions import DataError
 

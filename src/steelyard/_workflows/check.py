@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from steelyard._cells.spellings import match_label
 from steelyard._core.arrays import Floats, Indices
 from steelyard._io.class_counts import LabelCodes, count_classes
 from steelyard._io.dataset import Dataset, Partition
-from steelyard._io.labels import match_label
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import detached
 from steelyard._io.sample import SampleSize, bytes_per_row, strata

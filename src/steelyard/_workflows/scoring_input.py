@@ -10,11 +10,11 @@ from typing import Any
 
 import polars as pl
 
+from steelyard._cells.spellings import label_key
 from steelyard._decisions.rules import TieSplittingRule
 from steelyard._features.encoders import OneHotEncoder
 from steelyard._features.schema import Field, missing_columns
 from steelyard._io.dataset import Dataset, Partition
-from steelyard._io.labels import label_key
 from steelyard._io.names import find_column
 from steelyard._io.opening import Expected, open_dataset
 from steelyard._io.options import ReadOptions

@@ -12,8 +12,8 @@ from steelyard._io import limits
 from steelyard._io.formats.grid import grid_of
 from steelyard._io.formats.records import Record
 from steelyard._io.names import find_column, unique_names
-from steelyard._io.raw_table import RawTable, ReadLog, shown
-from steelyard._words import counted
+from steelyard._io.raw_table import RawTable, ReadLog
+from steelyard._words import counted, shown
 from steelyard.exceptions import DataError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

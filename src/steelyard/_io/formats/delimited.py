@@ -14,7 +14,8 @@ from steelyard._io.formats.layout import TableRegion, find_table, later_cells
 from steelyard._io.formats.records import BadQuoteError, Dialect
 from steelyard._io.formulas import unguard
 from steelyard._io.options import DELIMITER_NAMES, ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog, shown
+from steelyard._io.raw_table import RawTable, ReadLog
+from steelyard._words import shown
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ import polars as pl
 from steelyard._io import limits
 from steelyard._io.formats.values import column_of
 from steelyard._io.names import unique_names
-from steelyard._io.raw_table import RawTable, ReadLog, listed, shown
+from steelyard._io.raw_table import RawTable, ReadLog
+from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
 
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff]++|(?://|#|```)[^\n]*+)*+")

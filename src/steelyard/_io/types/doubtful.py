@@ -7,8 +7,10 @@ from collections import defaultdict
 
 import polars as pl
 
-from steelyard._io.labels import label_key
-from steelyard._io.raw_table import ReadLog, listed, shown, type_flag
+from steelyard._cells.column_format import type_flag
+from steelyard._cells.spellings import label_key
+from steelyard._io.raw_table import ReadLog
+from steelyard._words import listed, shown
 
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|day|datum|time|timestamp)(?![a-z])|_(at|on)$|日期")
 _SERIALS_OF_RECENT_DATES = (30_000, 55_000)

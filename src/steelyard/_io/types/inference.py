@@ -10,14 +10,15 @@ from itertools import combinations
 
 import polars as pl
 
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.dates import date_pattern
+from steelyard._cells.missing import missing_words
+from steelyard._cells.numbers import signs_of
+from steelyard._cells.parsing import NOUNS, parse_column, unfit_advice, unfit_error
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import ReadLog, listed, shown
-from steelyard._io.types.column_format import ColumnFormat
-from steelyard._io.types.dates import date_pattern
-from steelyard._io.types.missing import missing_words
-from steelyard._io.types.numbers import signs_of
-from steelyard._io.types.parsing import NOUNS, parse_column, unfit_advice, unfit_error
+from steelyard._io.raw_table import ReadLog
 from steelyard._io.types.survey import KINDS, NEARLY_ALL, READINGS, ColumnSurvey, Example
+from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
 
 _ASSUMPTIONS = {

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from steelyard._io.options import DATE_ORDERS
-from steelyard._io.types.dates import date_facts
-from steelyard._io.types.facts import Fact, FirstRows, first_true
-from steelyard._io.types.missing import placeholders_in, without
-from steelyard._io.types.numbers import INFINITY, number_facts, plain_number_facts
-from steelyard._io.types.parsing import TRUTH_WORDS
+from steelyard._cells.column_format import DATE_ORDERS
+from steelyard._cells.dates import date_facts
+from steelyard._cells.facts import Fact, FirstRows, first_true
+from steelyard._cells.missing import placeholders_in, without
+from steelyard._cells.numbers import INFINITY, number_facts, plain_number_facts
+from steelyard._cells.parsing import TRUTH_WORDS
 
 # The ways to read each kind of column.
 READINGS = {"boolean": ("boolean",), "number": (".", ","), "date": DATE_ORDERS}

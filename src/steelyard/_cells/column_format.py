@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from steelyard._words import shown
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
 
 @dataclass(frozen=True)
 class ColumnFormat:
@@ -19,3 +23,9 @@ class ColumnFormat:
     date_pattern: str = "%Y-%m-%d"  # For writing.
     before_time: str = " "  # For writing.
     forced: bool = False  # By `--type`.
+
+
+def type_flag(column: str, kind: str) -> str:
+    """The option that sets a column's type, ready to paste."""
+    setting = f"{column}={kind}"
+    return f"--type {setting if column.isidentifier() else shown(setting, 80)}"

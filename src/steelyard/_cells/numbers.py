@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from steelyard._io.types.column_format import ColumnFormat
-from steelyard._io.types.facts import FirstRows, first_match, first_of_each, first_true
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.facts import FirstRows, first_match, first_of_each, first_true
 
 _CURRENCY = (
     r"(?:US|NT|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|TWD|SEK|NOK|DKK|PLN"

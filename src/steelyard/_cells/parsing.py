@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import polars as pl
 
-from steelyard._io.raw_table import shown, type_flag
-from steelyard._io.types.column_format import ColumnFormat
-from steelyard._io.types.dates import parse_dates
-from steelyard._io.types.missing import without
-from steelyard._io.types.numbers import parse_numbers, plain_numbers
+from steelyard._cells.column_format import ColumnFormat, type_flag
+from steelyard._cells.dates import parse_dates
+from steelyard._cells.missing import without
+from steelyard._cells.numbers import parse_numbers, plain_numbers
+from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 TRUTH_WORDS = {

@@ -9,9 +9,8 @@ from itertools import combinations
 
 import polars as pl
 
-from steelyard._io.options import DATE_ORDERS
-from steelyard._io.types.column_format import ColumnFormat
-from steelyard._io.types.facts import FirstRows, first_match, first_of_each, first_true
+from steelyard._cells.column_format import DATE_ORDERS, ColumnFormat
+from steelyard._cells.facts import FirstRows, first_match, first_of_each, first_true
 
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
