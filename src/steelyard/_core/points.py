@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._core.arrays import Indices, Matrix
 
 # Two random values of a standardised column are 2 apart in mean square, as are one-hot codes.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._notices import Notice

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._tables import Column, Table, TypedTable, as_table
 from steelyard.exceptions import DataError
 

@@ -6,8 +6,8 @@ import sys
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._tables.dense import DenseTable, ListTable
 from steelyard._tables.sparse import SparseTable
 from steelyard._tables.table import Table

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._core.arrays import Indices, Matrix
 from steelyard._core.plan import NewRows
 from steelyard._tables.columns import KIND_OF_DTYPE, Column, Kind

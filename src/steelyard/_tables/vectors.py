@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._core.arrays import Array, Indices, dense
 from steelyard._core.labels import Labels
 from steelyard._tables.dispatch import is_a

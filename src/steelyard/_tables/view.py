@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
+from steelyard._core import sparse
 from steelyard._core.arrays import Array, Floats, Mask, Matrix, is_within
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
 from steelyard._core.arrays import Array, Indices
 from steelyard._core.labels import Labels
@@ -76,6 +75,8 @@ def read_labels(y: Any) -> Labels:
     if not hasattr(y, "__len__") and not hasattr(y, "shape"):
         y = np.asarray(y)
     if getattr(y, "shape", ())[1:] == (1,):
+        from sklearn.utils.validation import column_or_1d
+
         y = column_or_1d(y, warn=True)
     labels = Target(y).labels
     return replace(labels, classes=_unboxed(labels.classes))

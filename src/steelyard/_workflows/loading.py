@@ -18,13 +18,12 @@ from steelyard._params import did_you_mean
 from steelyard._runner import Runner
 from steelyard._workflows.options import TableOptions
 from steelyard._workflows.reporting import named_columns
-from steelyard.datasets import load_rare_digits, make_fraud
 from steelyard.exceptions import DataError
 
 _EXAMPLES = {
-    "fraud": (make_fraud, "The fraud example is generated data: no payment or customer is real."),
+    "fraud": ("make_fraud", "The fraud example is generated data: no payment or customer is real."),
     "digits": (
-        load_rare_digits,
+        "load_rare_digits",
         "The digits example is real handwriting (Alpaydin and Kaynak, UCI); label 1 is an 8.",
     ),
 }
@@ -161,8 +160,10 @@ def _example(name: str) -> Dataset:
             f"There is no example {name!r}.{did_you_mean(name, _EXAMPLES)} "
             f"The examples are {' and '.join(_EXAMPLES)}."
         )
-    make, note = _EXAMPLES[name]
-    frame = make()  # type: ignore[operator]
+    from steelyard import datasets  # It brings scikit-learn along.
+
+    maker, note = _EXAMPLES[name]
+    frame = getattr(datasets, maker)()
     origin = "generated" if name == "fraud" else "real"
     return Dataset.of_frame(frame, f"Example {name} ({origin} data)", [note], frame.columns[-1])
 

@@ -62,7 +62,8 @@ def main() -> None:
     try:
         try:
             with _unwinding_when_terminated():
-                app(prog_name="steelyard")
+                # A glob is one table, so it must arrive whole on Windows too.
+                app(prog_name="steelyard", windows_expand_args=False)
         except SystemExit as leaving:
             # Typer and Rich end a closed pipe with 1, which is for a problem that `check` found.
             if isinstance(leaving.__context__, BrokenPipeError):
