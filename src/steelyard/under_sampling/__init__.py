@@ -9,6 +9,7 @@ from steelyard.under_sampling._edited import (
 )
 from steelyard.under_sampling._gaussian import GaussianUnderSampler
 from steelyard.under_sampling._hardness import InstanceHardnessThreshold
+from steelyard.under_sampling._informed import InformedUnderSampler
 from steelyard.under_sampling._near_miss import NearMiss
 from steelyard.under_sampling._neighbourhood import NeighbourhoodCleaningRule
 from steelyard.under_sampling._random import RandomUnderSampler
@@ -20,6 +21,7 @@ __all__ = [
     "CondensedNearestNeighbour",
     "EditedNearestNeighbours",
     "GaussianUnderSampler",
+    "InformedUnderSampler",
     "InstanceHardnessThreshold",
     "NearMiss",
     "NeighbourhoodCleaningRule",
