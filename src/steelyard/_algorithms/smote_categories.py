@@ -39,7 +39,7 @@ def smote_nc(
     new = draw_segments(np.arange(len(rows)), neighbours, task.targets[code], draws())
     rng = draws()
     donors = {
-        column: _elect(points.codes[:, j], neighbours, new.source, rng)
+        column: elect(points.codes[:, j], neighbours, new.source, rng)
         for j, column in enumerate(columns)
     }
     return replace(new, source=rows[new.source], donors=donors)
@@ -54,7 +54,7 @@ def smote_n(task: Task, code: int, search: Search, draws: Draws, *, random_ties:
     rng = draws()
     seeds = rng.randint(0, len(rows), task.targets[code])
     donors = {
-        j: _elect(column, voters, seeds, rng if random_ties else None)
+        j: elect(column, voters, seeds, rng if random_ties else None)
         for j, column in enumerate(codes.T)
     }
     return NewRows(rows[seeds], rows[seeds], np.zeros(len(seeds)), donors)
@@ -68,7 +68,7 @@ def class_shares(column: Indices, labels: Labels, n_values: int = 0) -> Floats:
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
 
-def _elect(
+def elect(
     column: Indices, voters: Indices, seeds: Indices, rng: np.random.RandomState | None
 ) -> Indices:
     """For each seed, a voter that holds the most frequent category.

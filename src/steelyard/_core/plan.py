@@ -186,7 +186,7 @@ class Plan:
 
     @property
     def offsets(self) -> Matrix | None:
-        """What each synthetic row adds to its source, where it is no blend of two rows."""
+        """What each synthetic row adds to its source, where one `step` does not describe it."""
         return None if self._new is None else self._new.offsets
 
     @property
@@ -256,6 +256,12 @@ def with_categories(plan: Plan, columns: Sequence[int]) -> Plan:
     if plan._new is None:
         return plan
     new = plan._new.with_categories(columns)
+    return Plan(plan.n_input, plan.source, _new=new, _new_at=plan._new_at)
+
+
+def with_offsets(plan: Plan, offsets: Matrix) -> Plan:
+    """The same rows of another table, where the synthetic ones add `offsets` to their source."""
+    new = NewRows.shifted(plan.source[plan._new_at], offsets)
     return Plan(plan.n_input, plan.source, _new=new, _new_at=plan._new_at)
 
 

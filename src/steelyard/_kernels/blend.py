@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices, dense
 from steelyard._core.plan import NewRows
 from steelyard._kernels.threads import read_only, run_in_chunks
 
@@ -25,6 +25,13 @@ def blend_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> F
 
     run_in_chunks(copy, len(copied_at), 4 * X.shape[1], None)
     run_in_chunks(write, len(new), 4 * X.shape[1], None)
+    return out
+
+
+def shift_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> Floats:
+    """As `blend_matrix`, for rows that are given by their offsets."""
+    out = X.take(source, axis=0)
+    out[new_at] += np.where(np.isnan(X)[new.partner], 0, dense(new.offsets))
     return out
 
 

@@ -106,6 +106,7 @@ class Column:
         start = values[new.source]
         if new.offsets is not None:
             offset = dense(new.offsets[:, [position]]).ravel()
+            offset = np.where(self.missing[new.partner], 0, offset)
         else:
             end = values[new.partner]
             difference = end - start if self.kind == "float" else integer_gaps(start, end)

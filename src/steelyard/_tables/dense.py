@@ -9,7 +9,7 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Indices, Matrix, dense
 from steelyard._core.plan import NewRows
-from steelyard._kernels.blend import blend_matrix
+from steelyard._kernels.blend import blend_matrix, shift_matrix
 from steelyard._tables.columns import KIND_OF_DTYPE, Column, Kind
 from steelyard._tables.objects import column_of_objects, objects_like
 from steelyard._tables.table import Table
@@ -64,8 +64,9 @@ class DenseTable(Table):
 
     def _with_new_rows(self, source: Indices, new_at: Indices, new: NewRows) -> Any:
         flat = self._flat
-        if flat.dtype in NATIVE_FLOATS and new.offsets is None:
-            out = blend_matrix(np.ascontiguousarray(flat), source, new_at, new)
+        if flat.dtype in NATIVE_FLOATS:
+            make = blend_matrix if new.offsets is None else shift_matrix
+            out = make(np.ascontiguousarray(flat), source, new_at, new)
             for position, donors in new.donors.items():
                 out[new_at, position] = flat[donors, position]
         else:

@@ -43,7 +43,7 @@ class View:
         shape = (n_numbers, n_numbers + len(self.category_columns))
         place = sparse.csr_matrix((self.unit, (range(n_numbers), self.number_columns)), shape)
         offsets: Matrix = new.offsets
-        return NewRows.shifted(new.source, offsets[:, :n_numbers] @ place)
+        return replace(new, offsets=offsets[:, :n_numbers] @ place)
 
 
 @dataclass(frozen=True)

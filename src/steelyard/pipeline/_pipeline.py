@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_memory
 
 from steelyard._delegation import routing_enabled
 from steelyard._params import BOOLEAN, NONE, Rule, check_params, has_methods, instance, integer
+from steelyard.pipeline._correction import fit_corrected
 from steelyard.pipeline._routing import (
     DEFAULT_TRANSFORM_INPUT,
     ROW_ARGUMENTS,
@@ -56,6 +57,9 @@ class Pipeline(plain.Pipeline):
     Samplers change the rows in `fit`, `fit_transform`, `fit_predict` and `fit_resample`. Every
     other method skips them, so the rows that are predicted or scored are never resampled. A step's
     `sample_weight` and `groups` are given for the rows of `X`, and follow those rows.
+
+    `InformedUnderSampler` and `DenseWeight` also weight the rows. `fit` multiplies the model's
+    `sample_weight` by those weights, or gives LightGBM the equivalent log-odds offsets.
 
     Parameters
     ----------
@@ -107,7 +111,9 @@ class Pipeline(plain.Pipeline):
         rows, arguments = self._fit_head("fit", X, y, params)
         last = self.steps[-1][1]
         with self._timed(len(self) - 1):
-            if not is_passthrough(last):
+            if rows.weights is not None and hasattr(last, "predict"):
+                fit_corrected(last, rows, arguments.get("fit", {}))
+            elif not is_passthrough(last):
                 fit = last.fit if hasattr(last, "fit") else last.fit_resample
                 fit(rows.X, rows.y, **arguments.get("fit", {}))
         return self

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._core.arrays import Floats
 from steelyard._tables import is_dask, length_of, take_rows
 from steelyard.exceptions import DataError
 
@@ -34,13 +35,22 @@ class StepOutput:
     y: Any
     origins: RowOrigins | None = None
     extras: tuple[Any, ...] = ()
+    weights: Floats | None = None  # What samplers ask the model to weight the rows by.
+    offsets: Floats | None = None  # Log-odds offsets that may stand in for those weights.
 
     def then(self, later: StepOutput) -> StepOutput:
         """The output of a step that was given these rows, traced back to the first input."""
         if self.origins is None:
             return later
         origins = self.origins if later.origins is None else self.origins.then(later.origins)
-        return StepOutput(later.X, later.y, origins, later.extras)
+        if self.weights is None:
+            return replace(later, origins=origins)
+        weights, offsets = (
+            later.carry("sample_weight_", own) for own in (self.weights, self.offsets)
+        )
+        if later.weights is not None:
+            weights, offsets = weights * later.weights, None
+        return replace(later, origins=origins, weights=weights, offsets=offsets)
 
     def for_step(self, step: Any) -> StepOutput:
         """Dask collections are computed for a step that is neither a sampler nor made for Dask."""
@@ -79,14 +89,18 @@ class StepOutput:
 
 def resample(sampler: Any, X: Any, y: Any, params: Any) -> StepOutput:
     X_out, y_out, *extras = sampler.fit_resample(X, y, **params)
+    output = StepOutput(X_out, y_out, _origins(sampler, X, X_out), tuple(extras))
+    if not getattr(sampler, "_weights_rows", False):
+        return output
+    offsets = getattr(sampler, "log_odds_offset_", None)
+    return replace(output, weights=sampler.sample_weight_, offsets=offsets)
+
+
+def _origins(sampler: Any, X: Any, X_out: Any) -> RowOrigins:
     if is_dask(X):
-        return StepOutput(
-            X_out, y_out, RowOrigins(0, lost_by=type(sampler).__name__), tuple(extras)
-        )
+        return RowOrigins(0, lost_by=type(sampler).__name__)
     plan = getattr(sampler, "plan_", None)
     source = getattr(sampler, "sample_indices_", None) if plan is None else plan.source
     if source is None or len(source) != length_of(X_out):
-        origins = RowOrigins(length_of(X), lost_by=type(sampler).__name__)
-    else:
-        origins = RowOrigins(length_of(X), np.asarray(source))
-    return StepOutput(X_out, y_out, origins, tuple(extras))
+        return RowOrigins(length_of(X), lost_by=type(sampler).__name__)
+    return RowOrigins(length_of(X), np.asarray(source))
