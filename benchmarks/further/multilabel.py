@@ -73,7 +73,7 @@ def samplers(data: Path) -> str:
 
 
 def splitter(data: Path) -> str:
-    """Ten folds, 30 seeds. Needs the package iterative-stratification."""
+    """Ten folds, 100 seeds. Needs the package iterative-stratification."""
     from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
 
     kinds = {
@@ -84,7 +84,7 @@ def splitter(data: Path) -> str:
     records = []
     for table in TABLES:
         _, Y = read(data, table)
-        for seed in range(30):
+        for seed in range(100):
             for name, kind in kinds.items():
                 start = process_time()
                 tests = [test for _, test in kind(10, shuffle=True, random_state=seed).split(Y, Y)]
