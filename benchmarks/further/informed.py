@@ -79,7 +79,10 @@ def small_samples(data: Path) -> str:
     lines = [shown(means["AP"]), "Mean probability over the rate:", shown(means["mean / rate"])]
     for method in ("informed", "informed, weights"):
         rng = np.random.default_rng(0)
-        draws = (by_fold.groupby("table").sample(frac=1, replace=True, random_state=rng) for _ in range(200))
+        draws = (
+            by_fold.groupby("table").sample(frac=1, replace=True, random_state=rng)
+            for _ in range(200)
+        )
         spread = np.std([won_back(draw, method) for draw in draws])
         lines.append(f"{method} wins back {won_back(by_fold, method):.0%} ± {spread:.0%}")
     return "\n".join(lines)

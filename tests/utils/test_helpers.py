@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import steelyard
+from steelyard import multilabel, regression
 from steelyard.exceptions import raise_isinstance_error
 from steelyard.utils import Substitution
 from steelyard.utils.deprecation import deprecate_parameter
@@ -39,7 +40,12 @@ def test_all_estimators_filters_by_kind():
     assert list(dict(all_estimators("sampler"))) == sorted([*SAMPLERS, "FunctionSampler"])
     both = dict(all_estimators(["sampler", "classifier"]))
     assert {"SMOTE", "RUSBoostClassifier", "ThresholdClassifier"} <= set(both)
-    assert set(dict(all_estimators())) - set(both) == {"Pipeline", "ValueDifferenceMetric"}
+    others = set(dict(all_estimators())) - set(both)
+    assert others - {*multilabel.__all__, *regression.__all__} == {
+        "Pipeline",
+        "ValueDifferenceMetric",
+    }
+    assert {"MLSMOTE", "SMOGN"} <= others
     with pytest.raises(ValueError, match="type_filter"):
         all_estimators("regressor")
 

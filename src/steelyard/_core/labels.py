@@ -157,5 +157,6 @@ def _refuse_continuous(classes: Array) -> None:
         if not isinstance(label, str) and hasattr(label, "as_integer_ratio") and label % 1 != 0:
             raise DataError(
                 f"The target is continuous: it has {len(classes):,} distinct values, such as "
-                f"{label}. Choose a column of class labels, or cut this one into classes first."
+                f"{label}. Choose a column of class labels, or cut this one into classes first. "
+                "To resample a numeric target, use steelyard.regression."
             )

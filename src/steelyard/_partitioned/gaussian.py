@@ -58,7 +58,7 @@ class _CompiledMixture(Mixture):
 
 
 @dataclass(frozen=True)
-class _SampleEncoder:
+class SampleEncoder:
     """GUS's features of any rows, by the medians and common categories of a sample."""
 
     columns: DistanceEncoder
@@ -67,7 +67,7 @@ class _SampleEncoder:
     levels: list[Array]
 
     @classmethod
-    def learn(cls, sample: Table) -> _SampleEncoder:
+    def learn(cls, sample: Table) -> SampleEncoder:
         read = [sample.column(j) for j in range(sample.n_columns)]
         kinds: list[set[Kind]] = [{"category" if c.missing.all() else c.kind} for c in read]
         columns = mixed_encoder(kinds, [column.extremes() for column in read])
@@ -99,7 +99,7 @@ class _SampleEncoder:
 class _ClassMixture:
     """One class that shrinks."""
 
-    encoder: _SampleEncoder
+    encoder: SampleEncoder
     cells: MixtureCells  # Of the sample.
     n_intervals: int
     n_rows: int
@@ -146,12 +146,8 @@ def gus(sampler: Any, source: Source, task: Task) -> PartitionedPlan:
     """`sampler` fits the mixtures, and keeps them as it does in memory."""
     counts, targets = task.labels.counts, task.targets
     shrinking = [code for code, count in targets.items() if count < counts[code]]
-    if source.n_rows * source.width <= SAME_DRAW_CELLS:
-        whole = source.gather([Choice()] * len(source.handles), "Reading")
-        labels = Labels(source.classes, whole.codes, counts)
-        kept = sampler._plan(as_table(whole.held.features), labels, targets).source
-        kept = kept[labels.among(shrinking)[kept]]
-        return PartitionedPlan([Choice.only(own, shrinking) for own in by_part(kept, source.sizes)])
+    if is_small(source):
+        return PartitionedPlan(draw_in_memory(sampler, source, task)[0])
 
     rng = sampler._draws()()
     seed = new_seed(rng)
@@ -170,6 +166,21 @@ def gus(sampler: Any, source: Source, task: Task) -> PartitionedPlan:
     return PartitionedPlan([Choice.only(np.concatenate(rows), shrinking) for rows in named])
 
 
+def is_small(source: Source) -> bool:
+    return source.n_rows * source.width <= SAME_DRAW_CELLS
+
+
+def draw_in_memory(sampler: Any, source: Source, task: Task) -> tuple[list[Choice], Indices]:
+    """Gather a small table for an under-sampler. Also returns its rows, in the sampler's order."""
+    counts = task.labels.counts
+    shrinking = [code for code, count in task.targets.items() if count < counts[code]]
+    whole = source.gather([Choice()] * len(source.handles), "Reading")
+    labels = Labels(source.classes, whole.codes, counts)
+    kept = sampler._plan(as_table(whole.held.features), labels, task.targets).source
+    drawn = by_part(kept[labels.among(shrinking)[kept]], source.sizes)
+    return [Choice.only(own, shrinking) for own in drawn], kept
+
+
 def _fit(
     sampler: Any, source: Source, targets: Targets, seed: Seed, rng: np.random.RandomState
 ) -> dict[int, _ClassMixture]:
@@ -180,7 +191,7 @@ def _fit(
     models = {}
     for code, count in targets.items():
         own = as_table(table.take(np.flatnonzero(sample.codes == code)))
-        encoder, rows = _SampleEncoder.learn(own), np.arange(own.n_rows)
+        encoder, rows = SampleEncoder.learn(own), np.arange(own.n_rows)
         points = Points.plain(encoder.reader(own)(rows))
         cells, Z = sampler._find_cells(points, rows, rng)
         n_rows = int(source.labels.counts[code])

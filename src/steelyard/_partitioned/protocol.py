@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from steelyard._algorithms.task import Task
+from steelyard._core.arrays import Floats
 from steelyard._core.choices import Choice
 from steelyard._core.points import Points
 from steelyard._params import check_params
@@ -27,8 +28,8 @@ _PER_ROW_ATTRIBUTES = ("sample_indices_", "cells_", "in_danger_indices")
 # Only for messages.
 _ALTERNATIVES = {"over-sampling": "SMOTE", "clean-sampling": "EditedNearestNeighbours"}
 ADVERTISED = (
-    "RandomUnderSampler, GaussianUnderSampler, NearMiss, EditedNearestNeighbours, TomekLinks, "
-    "RandomOverSampler, SMOTE, ADASYN, BorderlineSMOTE"
+    "RandomUnderSampler, GaussianUnderSampler, InformedUnderSampler, NearMiss, "
+    "EditedNearestNeighbours, TomekLinks, RandomOverSampler, SMOTE, ADASYN, BorderlineSMOTE"
 )
 
 
@@ -40,6 +41,7 @@ class PartitionedPlan:
     metric: Literal["euclidean", "mixed"] | None = None  # If neighbours were searched.
     new_rows: NewRowBatches | None = None
     adds_noise: bool = False
+    weights: Floats | None = None  # For each output row, if the sampler weights them.
 
 
 def runs_over_partitions(sampler: Any) -> bool:

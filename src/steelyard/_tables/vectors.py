@@ -109,6 +109,7 @@ def _decode_one_hot(values: Array) -> Indices:
     if not ((ones | (values == 0)).all() and (ones.sum(axis=1) == 1).all()):
         raise DataError(
             f"y has {values.shape[1]} columns but is not one-hot, and multilabel or multi-output "
-            "targets are not supported. Pass one column of class labels."
+            "targets are not supported here. Pass one column of class labels, or resample many "
+            "labels with steelyard.multilabel."
         )
     return ones.argmax(axis=1)

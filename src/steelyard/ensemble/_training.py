@@ -91,7 +91,10 @@ def read_training(
 ) -> TrainingSet:
     """Check the arguments of `fit`, and set `classes_` and `n_classes_`."""
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
-        raise DataError("Multilabel and multioutput targets are not supported. Pass one column.")
+        raise DataError(
+            "Multilabel and multioutput targets are not supported. Pass one column, or resample "
+            "many labels with steelyard.multilabel."
+        )
     X, y = check_X(ensemble, X, y, dtype=dtype)
     labels = Labels.encode(y)
     labels.require_several()

@@ -8,11 +8,15 @@ from sklearn.base import clone
 
 from steelyard._algorithms.informed import Correction, informed_sample
 from steelyard._algorithms.pilot import LogOdds, PilotLearner, PilotName, log_odds_of, named_learner
+from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Mask, Matrix
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy, Targets
 from steelyard._params import N_JOBS, SEED, Rules, Seed, has_methods, integer, one_of, real
+from steelyard._partitioned import PartitionedPlan, Source
+from steelyard._partitioned.gaussian import draw_in_memory, is_small
+from steelyard._partitioned.informed import informed_over_partitions
 from steelyard._sampling.planned import PlannedSampler
 from steelyard._sampling.seeding import reseed
 from steelyard._tables import Table, view_of
@@ -103,7 +107,7 @@ class InformedUnderSampler(PlannedSampler, BaseUnderSampler):
             view_of(table, "auto").points,
             labels,
             targets,
-            self._learner(),
+            self._learner(self.n_jobs),
             self._draws()(),
             uniform_share=self.uniform_share,
             n_components=self.n_components,
@@ -111,10 +115,27 @@ class InformedUnderSampler(PlannedSampler, BaseUnderSampler):
         self._record(correction)
         return plan
 
-    def _learner(self) -> PilotLearner:
+    def _plan_partitions(self, source: Source, task: Task) -> PartitionedPlan:
+        if is_small(source):
+            choices, kept = draw_in_memory(self, source, task)
+            order = np.argsort(kept)
+            correction = Correction(self.chances_[order], self.log_odds_offset_[order])
+        else:
+            choices, correction = informed_over_partitions(
+                source,
+                task,
+                self._learner(n_jobs=1),  # The partitions are already spread over the threads.
+                self._draws()(),
+                uniform_share=self.uniform_share,
+                n_components=self.n_components,
+            )
+        self._record(correction)
+        return PartitionedPlan(choices, weights=self.sample_weight_)
+
+    def _learner(self, n_jobs: int | None) -> PilotLearner:
         if hasattr(self.pilot, "fit"):
             return partial(_fit_classifier, self.pilot)
-        return named_learner(self.pilot, self.n_jobs)
+        return named_learner(self.pilot, n_jobs)
 
     def _record(self, correction: Correction) -> None:
         self.chances_, self.log_odds_offset_ = correction.chances, correction.offsets

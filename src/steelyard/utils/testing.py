@@ -26,6 +26,8 @@ _MODULES = (
     "pipeline",
     "under_sampling",
 )
+# Their samplers take no class labels, so the checks for a "sampler" do not apply to them.
+_OTHER_TARGETS = ("multilabel", "regression")
 _BASE_OF = {"sampler": SamplerMixin, "classifier": ClassifierMixin}
 
 
@@ -35,7 +37,7 @@ def all_estimators(type_filter: str | Sequence[str] | None = None) -> list[tuple
     Parameters
     ----------
     type_filter : {"sampler", "classifier"} or a list of these, optional
-        The kinds to return. By default all estimators.
+        The kinds to return, of those that take class labels. By default all estimators.
 
     Returns
     -------
@@ -53,7 +55,8 @@ def all_estimators(type_filter: str | Sequence[str] | None = None) -> list[tuple
         for kind in kinds:
             one_of(*_BASE_OF).check("type_filter", kind, "all_estimators")
         bases = tuple(_BASE_OF[str(kind)] for kind in kinds)
-    modules = [import_module(f"steelyard.{name}") for name in _MODULES]
+    names = (*_MODULES, *_OTHER_TARGETS) if type_filter is None else _MODULES
+    modules = [import_module(f"steelyard.{name}") for name in names]
     exported = {name: getattr(module, name) for module in modules for name in module.__all__}
     return [
         (name, value)
