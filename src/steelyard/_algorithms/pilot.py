@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import logit
 
 from steelyard._core.arrays import Floats, Indices, Mask, Matrix, dense
-from steelyard._kernels.forest import Growth, Nodes, grow_forest, sum_leaf_values
+from steelyard._kernels.forest import Growth, Nodes, grow_forest, pack_nodes, sum_packed_values
 from steelyard._kernels.threads import thread_count
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 
@@ -136,11 +136,11 @@ def _fit_forest(X: Matrix, y: Mask, seed: int, n_jobs: int | None) -> LogOdds:
     growth = Growth(n_tried=-(-X.shape[1] // 3), least_leaf=3)
     seeds = np.random.RandomState(seed).randint(2**31 - 1, size=_N_TREES).tolist()
     trees = grow_forest(_as_float32(X), y.astype(np.intp), 2, None, seeds, n_jobs, growth)
-    return partial(_forest_log_odds, trees, n_jobs)
+    return partial(_forest_log_odds, *pack_nodes(trees), n_jobs)
 
 
-def _forest_log_odds(trees: list[Nodes], n_jobs: int | None, X: Matrix) -> Floats:
-    votes = sum_leaf_values(trees, _as_float32(X), n_jobs)
+def _forest_log_odds(nodes: Nodes, roots: Indices, n_jobs: int | None, X: Matrix) -> Floats:
+    votes = sum_packed_values(nodes, roots, _as_float32(X), n_jobs)
     return log_odds_of(votes[:, 1] / votes.sum(axis=1))
 
 

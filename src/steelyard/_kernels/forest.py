@@ -103,6 +103,20 @@ def grow_forest(
     return [trees[position] for position in range(len(seeds))]
 
 
+def pack_nodes(trees: list[Nodes]) -> tuple[Nodes, Array]:
+    """The trees end to end, as `sum_packed_values` takes them, and the position of each root."""
+    sizes = [len(tree.left) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    feature, exact, left, value = map(np.concatenate, zip(*trees, strict=True))
+    leaf = feature < 0
+    left = np.where(leaf, np.arange(len(left)), left + np.repeat(roots, sizes))
+    # Rounded down, it splits float32 values exactly as before.
+    threshold = exact.clip(-1e38, 1e38).astype(np.float32)
+    threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
+    value = value * leaf[:, None]
+    return Nodes(feature.astype(np.int32), threshold, left.astype(np.int32), value), roots
+
+
 def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
     """Each row's leaf values, summed over trees that lie end to end. A leaf is its own `left`."""
     from steelyard._kernels.forest_loops import add_packed_values

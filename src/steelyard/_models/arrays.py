@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from steelyard._core.arrays import Floats, row_blocks
-from steelyard._kernels.forest import Nodes, sum_packed_values
+from steelyard._kernels.forest import Nodes, pack_nodes, sum_packed_values
 from steelyard._stats.calibration_curves import Calibrator
 from steelyard._stats.odds import rescale
 
@@ -39,19 +39,10 @@ class Trees:
 
     @classmethod
     def pack(cls, trees: list[Nodes], sums_to: Scale) -> Trees:
-        sizes = [len(tree.left) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
-        feature, exact, left, value = map(np.concatenate, zip(*trees, strict=True))
-        leaf = feature < 0
-        left = np.where(leaf, np.arange(len(left)), left + np.repeat(roots, sizes))
-        # Rounded down, it splits float32 values exactly as before.
-        threshold = exact.clip(-1e38, 1e38).astype(np.float32)
-        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
-        value = (value[:, 1:] if value.shape[1] == 2 else value) * leaf[:, None]
-        value = (value / (len(trees) if sums_to == "shares" else 1)).astype(np.float32)
-        return cls(
-            sums_to, roots, feature.astype(np.int32), threshold, left.astype(np.int32), value
-        )
+        (feature, threshold, left, value), roots = pack_nodes(trees)
+        value = value[:, 1:] if value.shape[1] == 2 else value
+        value = value / (len(trees) if sums_to == "shares" else 1)
+        return cls(sums_to, roots, feature, threshold, left, value.astype(np.float32))
 
     @classmethod
     def join(cls, forests: Sequence[Trees], weights: Floats, sums_to: Scale) -> Trees:
