@@ -148,6 +148,7 @@ def test_wercs_copies_and_removes_as_often_as_the_literal_version():
 
 def test_the_relevance_is_fitted_to_the_rows_given():
     X, y = table()
+    y = np.exp(y)  # So that the high tail has outliers.
     given = Relevance(tails="high").fit(100 * y)
     sampler = SMOGN(relevance=given).fit(X, y)
     np.testing.assert_allclose(sampler.relevance_.points_[:, 0], given.points_[:, 0] / 100)

@@ -69,7 +69,7 @@ def test_frequencies_of_inclusion_match_the_stated_chances():
     chances = sampler.plan_.inclusion
     assert np.bincount(y, chances) == pytest.approx([30, 15])
     assert chances[y == 0].min() >= 0.1 * 30 / 120
-    assert np.ptp(chances[y == 0]) > 0.9
+    assert chances[y == 0].max() > 10 * chances[y == 0].min()
     assert (np.abs(times / 300 - chances) <= 4.5 * np.sqrt(chances * (1 - chances) / 300)).all()
     np.testing.assert_array_equal(sampler.chances_, chances[sampler.sample_indices_])
     np.testing.assert_array_equal(sampler.sample_weight_, 1 / sampler.chances_)
