@@ -48,6 +48,8 @@ def share_of_the_way(points: Points, new: NewRows, columns: list[int]) -> Floats
     It is a half if both are 0. `columns` are the table's columns behind the first codes.
     """
     span = spans(points, new.source, new.partner)
+    to_source: Floats
+    to_partner: Floats
     if new.offsets is None:
         length = _squared_norms(span)
         to_source, to_partner = new.step**2 * length, (1 - new.step) ** 2 * length

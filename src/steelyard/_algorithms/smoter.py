@@ -39,7 +39,7 @@ class GrowingBin(NamedTuple):
     points: Points
     category_columns: list[int]
     y: Floats
-    count: int
+    n_new: int
 
 
 def cut_bins(y: Floats, is_relevant: Mask) -> list[Indices]:
@@ -112,9 +112,9 @@ def _draw_pairs(
     everyone = np.arange(len(rows.y))
     k = min(search.k, len(everyone) - 1)
     neighbours, squared = search.nearest(rows.points, everyone, k=k)
-    rounds, rest = divmod(rows.count, len(everyone))
+    rounds, rest = divmod(rows.n_new, len(everyone))
     seeds = np.concatenate([np.tile(everyone, rounds), rng.permutation(everyone)[:rest]])
-    ranks = rng.randint(k, size=rows.count)
+    ranks = rng.randint(k, size=rows.n_new)
     return seeds, neighbours[seeds, ranks], np.sqrt(squared[seeds, ranks])
 
 

@@ -42,6 +42,7 @@ class Trees:
         (feature, threshold, left, value), roots = pack_nodes(trees)
         value = value[:, 1:] if value.shape[1] == 2 else value
         value = value / (len(trees) if sums_to == "shares" else 1)
+        feature, left = feature.astype(np.int32), left.astype(np.int32)
         return cls(sums_to, roots, feature, threshold, left, value.astype(np.float32))
 
     @classmethod

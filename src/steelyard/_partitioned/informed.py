@@ -115,7 +115,8 @@ def _pilot_sample(source: Source, seed: Seed) -> list[Choice]:
 def _count_levels(
     chunk: Chunk, encoder: SampleEncoder, models: dict[int, _ThinnedClass]
 ) -> dict[int, Indices]:
-    features, counts = encoder.reader(dense_table(chunk.features())), {}
+    features = encoder.reader(dense_table(chunk.features()))
+    counts: dict[int, Indices] = {}
     for code, model in models.items():
         levels = model.levels(features, np.flatnonzero(chunk.codes == code), chunk.start)
         counts[code] = np.bincount(levels, minlength=N_LEVELS)

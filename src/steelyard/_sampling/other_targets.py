@@ -64,9 +64,10 @@ class ClasslessSampler(BaseSampler, Generic[TargetT]):
         table, target, carried = self._read(X, y, sample_weight=sample_weight, groups=groups)
         plan, target_offsets = self._plan(table, target)
         self.plan_, keep_index = plan, self._only_removes
-        vars(self).pop("sample_indices_", None)
         if new_rows_of(plan) is None:
             self.sample_indices_ = plan.source
+        elif hasattr(self, "sample_indices_"):
+            del self.sample_indices_
         return (
             table.apply(plan, keep_index=keep_index),
             target.apply(plan, target_offsets, keep_index=keep_index),

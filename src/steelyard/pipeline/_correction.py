@@ -71,6 +71,7 @@ def _fit_lightgbm(
     So the intercept joins the offset for the fit, and afterwards the leaves of the first round,
     which is where LightGBM keeps its own.
     """
+    assert rows.offsets is not None
     intercepts = np.diff(log_totals) if len(log_totals) == 2 else log_totals - log_totals.max()
     model.fit(rows.X, rows.y, init_score=rows.offsets + intercepts, **arguments)
     booster = model.booster_

@@ -110,7 +110,8 @@ class SMOTER(RelevanceSampler):
         self.metric_ = view.metric
         search = as_search(self.k_neighbors, "k_neighbors", self.n_jobs, 1)
         rng = check_random_state(self.random_state)
-        kept, made, target_offsets = [], [], [np.empty(0)]
+        kept, made = [], []
+        target_offsets: list[Floats] = [np.empty(0)]
         for rows, size in self._sized_bins(y):
             if size <= len(rows) or len(rows) == 1:
                 kept.append(np.resize(rng.permutation(rows), size))
