@@ -1,4 +1,4 @@
-"""Resampling of tables that come in parts, in this process or on a Dask cluster.
+"""Resampling of partitioned tables, in this process or on a Dask cluster.
 
 There is nothing here to import: pass a Dask data frame or array to a sampler's `fit_resample`.
 """
