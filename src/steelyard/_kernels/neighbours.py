@@ -118,7 +118,7 @@ def own_class_witnesses(
 def _witnesses_of_class(
     queries: Indices, k: int, own: TreeIndex, others: list[TreeIndex]
 ) -> Indices:
-    close = Request.blank(queries, k)._replace(max_leaves=0)
+    close = Request.blank(queries, k)._replace(first_will_do=True, max_leaves=0)
     own.search(close)
     # A row of another class matters only if it beats the k just found in the query's own leaf.
     rival = Request(close.queries, close.best[:, -1:].copy(), close.found[:, -1:].copy())

@@ -8,8 +8,9 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.points import Points
+from steelyard._kernels.frame import LANES, Frame, aligned_floats
 from steelyard._kernels.threads import read_only, run_in_chunks
-from steelyard._kernels.tree import LANES, aligned_floats, build_tree
+from steelyard._kernels.tree import build_tree
 
 NO_ROW = np.iinfo(np.intp).max  # Loses every tie, so any real row replaces it.
 NO_LIMIT = -1
@@ -26,7 +27,8 @@ class Request(NamedTuple):
     found: Indices  # (query, k)
     sign: float = 1.0  # -1 seeks the farthest rows.
     skip_self: bool = True
-    first_will_do: bool = False  # Stop at any k rows that beat the results so far.
+    # Stop at any k rows that beat the results so far. `best` may then overstate their distances.
+    first_will_do: bool = False
     max_leaves: int = NO_LIMIT  # Give up after this many leaves besides the query's own.
 
     @classmethod
@@ -44,30 +46,39 @@ class Rows(NamedTuple):
 
 
 class Group(NamedTuple):
-    """One thread's working memory: the queries that are walking the tree together."""
+    """One thread's working memory: the queries, or members, that are walking the tree together."""
 
     queries: Indices
+    rows: Indices
+    homes: Indices
+    bounds: Indices  # The last of a member's results before this search.
     values: Floats  # (feature, member)
-    limits: Floats  # The screened distance beyond which nothing can help a member.
-    slack: Floats  # How far rounding to float32 may have moved it.
-    bounds: Indices  # The last of its results before this search.
-    tile: Indices  # The members that are being screened against a leaf...
-    screened: Floats  # ...and their distances to its rows.
+    cells: Floats  # (cell, member)
+    squares: Floats  # A member's squared length in the frame.
+    limits: Floats  # The screened distance beyond which nothing can help it.
+    no_limits: Floats
+    screened: Floats  # (member, lane): its distances to the rows of a leaf. Then a row of zeros.
     stack: Indices  # Nodes to visit: (node, members, whether it is their own leaf).
 
     @classmethod
-    def of_width(cls, width: int) -> Group:
-        floats, whole = aligned_floats(width + 5, LANES), np.zeros((3, LANES), np.intp)
+    def in_frame(cls, frame: Frame) -> Group:
+        floats = aligned_floats(frame.width + frame.n_cells + LANES + 4, LANES)
         floats[:] = 0
+        blocks, (squares, limits, no_limits) = floats[3:], floats[:3]
+        no_limits[:] = np.inf
+        queries, rows, homes, bounds = np.zeros((4, LANES), np.intp)
         return cls(
-            queries=whole[0],
-            values=floats[:width],
-            limits=floats[width],
-            slack=np.zeros(LANES),
-            bounds=whole[1],
-            tile=whole[2],
-            screened=floats[width + 1 :],
-            stack=np.empty((2 * LANES, 3), np.intp),
+            queries,
+            rows,
+            homes,
+            bounds,
+            blocks[: frame.width],
+            blocks[frame.width : frame.width + frame.n_cells],
+            squares,
+            limits,
+            no_limits,
+            blocks[frame.width + frame.n_cells :],
+            np.empty((2 * LANES, 3), np.intp),
         )
 
 
@@ -103,7 +114,7 @@ class TreeIndex:
         from steelyard._kernels.tree_loops import find_homes
 
         (numbers, codes, _), tree = self._table, self._tree
-        homes, n_leaves = np.empty(len(queries), np.intp), len(tree.leaves)
+        homes, n_leaves = np.zeros(len(queries), np.intp), len(tree.leaves)
 
         def descend(start: int, stop: int) -> None:
             find_homes(numbers, codes, tree, queries[start:stop], homes[start:stop])
@@ -120,9 +131,8 @@ class TreeIndex:
         n_leaves, width, _ = self._tree.leaves.shape
 
         def walk(start: int, stop: int) -> None:
-            search_tree(
-                self._table, self._tree, request, order[start:stop], homes, Group.of_width(width)
-            )
+            group = Group.in_frame(self._tree.frame)
+            search_tree(self._table, self._tree, request, order[start:stop], homes, group)
 
         visited = n_leaves if request.max_leaves == NO_LIMIT else request.max_leaves + 1
         run_in_chunks(walk, len(order), 500 + 4 * visited * width, self._n_jobs, LANES)

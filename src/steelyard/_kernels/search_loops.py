@@ -11,21 +11,23 @@ import math
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._kernels.block_loops import load_block, square_lengths
+from steelyard._kernels.frame import LANES, RUN_HEADER, Frame
 from steelyard._kernels.jit import inlined, kernel
-from steelyard._kernels.search import Group, Request, Rows
-from steelyard._kernels.simd_loops import (
-    TILE,
+from steelyard._kernels.screen_loops import (
+    lanes_equal,
     lanes_within,
     least_lanes,
-    lowest_bit,
     reaching_box,
-    screen_one,
-    screen_tile,
+    screen_gaps,
+    screen_run,
 )
-from steelyard._kernels.tree import LANES, Tree
+from steelyard._kernels.search import Group, Request, Rows
+from steelyard._kernels.simd_loops import count_bits, lowest_bit
+from steelyard._kernels.tree import Tree
 
-_ROUNDING = 2.0**-23  # Twice float32's relative error.
-_UNDERFLOW = 1e-30
+# Squares this small may have vanished, in float32 and in float64.
+_UNDERFLOW_32, _UNDERFLOW_64 = 1e-30, 1e-300
 
 
 @inlined
@@ -66,59 +68,139 @@ def squared_distance(numbers: Array, codes: Array, mismatch: float, a: int, b: i
 
 
 @inlined
-def _screen_limit(worst: float, sign: float, slack: float, tree: Tree) -> float:
-    """The largest screened value that a row as good as `worst` can have."""
+def _slack_and_blur(square: float, frame: Frame) -> tuple[float, float]:
+    """The margins that `frame` derives, for a query of this squared length."""
+    return 2 * frame.rounding * math.sqrt(square), 4 * frame.cancellation * square + _UNDERFLOW_32
+
+
+@inlined
+def screen_limit(worst: float, sign: float, square: float, frame: Frame) -> float:
+    """The most that `sign` times the screened value can be, for a row as good as `worst`."""
     if worst == math.inf:
         return math.inf
-    # Squares below about 1e-308 vanish in float64, so such rows tie however the screen sees them.
-    reach = max(0.0, math.sqrt(abs(worst) + (sign > 0) * 1e-300) * tree.scale + sign * slack)
-    return sign * reach * reach * (1 + sign * (tree.leaves.shape[1] + 8) * _ROUNDING) + _UNDERFLOW
+    slack, blur = _slack_and_blur(square, frame)
+    distance = math.sqrt(max(0.0, abs(worst) + sign * _UNDERFLOW_64)) * frame.scale
+    reach = max(0.0, distance + sign * slack)
+    return sign * reach * reach * (1 + sign * frame.stretch) + blur
 
 
 @inlined
-def _enrol(
-    table: Rows, tree: Tree, request: Request, query: int, member: int, group: Group
-) -> None:
-    """Make `query` a member of the group, in the tree's float32 terms."""
-    numbers, codes, _ = table
-    row, n_numbers, norm = request.queries[query], numbers.shape[1], 0.0
-    for j in range(n_numbers):
-        value = (numbers[row, j] - tree.centre[j]) * tree.scale
-        group.values[j, member] = value
-        norm += value * value
-    for j in range(codes.shape[1]):
-        group.values[n_numbers + j, member] = codes[row, j]
-    slack = 2 * _ROUNDING * math.sqrt(norm)
-    group.queries[member], group.slack[member] = query, slack
-    group.limits[member] = _screen_limit(request.best[query, -1], request.sign, slack, tree)
-    group.bounds[member] = request.found[query, -1]
+def distance_ceiling(screened: float, square: float, frame: Frame) -> float:
+    """The most that the squared distance can be, for a row with this screened value."""
+    slack, blur = _slack_and_blur(square, frame)
+    distance = (math.sqrt((screened + blur) / (1 - frame.stretch)) + slack) / frame.scale
+    return distance * distance + _UNDERFLOW_64
 
 
 @inlined
-def _measure_lanes(
-    table: Rows, tree: Tree, request: Request, group: Group, leaf: int, slot: int, lanes: int
+def _enrol(table: Rows, frame: Frame, request: Request, group: Group) -> None:
+    """Ready the group for the screen, once it has its queries."""
+    for member in range(LANES):
+        group.rows[member] = request.queries[group.queries[member]]
+    load_block(table.numbers, table.codes, group.rows, frame, group.values, group.cells, 0)
+    square_lengths(group.values, frame.n_numbers, group.squares)
+    for member in range(LANES):
+        query, square = group.queries[member], group.squares[member]
+        group.limits[member] = screen_limit(request.best[query, -1], request.sign, square, frame)
+        group.bounds[member] = request.found[query, -1]
+
+
+@inlined
+def _near_node(tree: Tree, node: int, group: Group, members: int) -> int:
+    """Those of `members` that are within reach of a node's box."""
+    frame = tree.frame
+    n_used = 2 * frame.run_pairs if frame.n_runs else frame.n_numbers
+    while True:
+        near, well_within = reaching_box(
+            tree.boxes,
+            node,
+            group.values,
+            n_used,
+            frame.n_numbers,
+            frame.width,
+            frame.penalty,
+            group.limits,
+            1 / max(1, frame.n_runs),
+        )
+        members &= near
+        # The other runs are worth their cost only if the first suggests that most members go.
+        if n_used == frame.n_numbers or 2 * count_bits(members & well_within) >= count_bits(
+            members
+        ):
+            return members
+        n_used = frame.n_numbers
+
+
+@inlined
+def _screen_leaf(tree: Tree, leaf: int, group: Group, members: int, sign: float) -> int:
+    """Fill `group.screened`, and return those of `members` that some row of the leaf may help.
+
+    A sum only grows, so a member that seeks the nearest drops out once all are past its limit.
+    """
+    frame, leaves, cells, screened = tree.frame, tree.leaves, group.cells, group.screened
+    limits = group.limits if sign > 0 else group.no_limits
+    start, n_pairs = leaf * frame.n_cells, frame.run_pairs
+    n_packed = frame.n_runs * (RUN_HEADER + n_pairs)
+    has_floats = n_packed < frame.n_cells
+    if has_floats:
+        first_code = frame.n_cells - (frame.width - frame.n_numbers)
+        members = screen_gaps(
+            leaves,
+            start,
+            cells,
+            n_packed,
+            first_code,
+            frame.n_cells,
+            frame.penalty,
+            members,
+            screened,
+            limits,
+        )
+    for run in range(frame.n_runs):
+        cell, is_first = run * (RUN_HEADER + n_pairs), run == 0 and not has_floats
+        members = screen_run(
+            leaves, start, cells, cell, n_pairs, is_first, members, screened, limits
+        )
+    return members
+
+
+@inlined
+def _settle(
+    table: Rows, tree: Tree, request: Request, group: Group, leaf: int, member: int
 ) -> bool:
-    """Offer a member the rows that passed its screen; say whether it needs no more.
+    """Offer a member the rows of a leaf that pass its screen; say whether it needs no more.
 
     The most promising go first, so that the limit soon rules out the rest.
     """
     numbers, codes, mismatch = table
-    queries, best, found, sign, skip_self, first_will_do, _ = request
-    member = group.tile[slot]
-    query = group.queries[member]
+    _, best, found, sign, skip_self, first_will_do, _ = request
+    query, own_row, square = group.queries[member], group.rows[member], group.squares[member]
+    lanes = lanes_within(group.screened, member, sign, group.limits[member])
+    lanes &= _first_bits(len(tree.rows) - leaf * LANES)
     while lanes:
-        lane = lowest_bit(least_lanes(group.screened, slot, sign, lanes))
+        lane = lowest_bit(least_lanes(group.screened, member, sign, lanes))
         lanes &= ~(1 << lane)
         row = tree.rows[leaf * LANES + lane]
-        if skip_self and row == queries[query]:
+        if skip_self and row == own_row:
             continue
-        distance = squared_distance(numbers, codes, mismatch, queries[query], row)
-        if offer(best, found, query, sign * distance, row):
-            if first_will_do and found[query, -1] != group.bounds[member]:
-                return True
-            group.limits[member] = _screen_limit(best[query, -1], sign, group.slack[member], tree)
-            lanes &= lanes_within(group.screened, slot, sign, group.limits[member])
+        distance = math.inf
+        if first_will_do:
+            distance = distance_ceiling(group.screened[member, lane], square, tree.frame)
+        if not distance < best[query, -1]:
+            distance = sign * squared_distance(numbers, codes, mismatch, own_row, row)
+        if not offer(best, found, query, distance, row):
+            continue
+        if not first_will_do:
+            group.limits[member] = screen_limit(best[query, -1], sign, square, tree.frame)
+            lanes &= lanes_within(group.screened, member, sign, group.limits[member])
+        elif found[query, -1] != group.bounds[member]:
+            return True
     return False
+
+
+@inlined
+def _first_bits(count: int) -> int:
+    return -1 if count >= LANES else (1 << count) - 1
 
 
 @kernel
@@ -130,62 +212,46 @@ def search_tree(
     Each query tries its own leaf first. After that a node is entered only by the members, one
     bit each, that are within reach of its box.
     """
-    values, limits, screened, tile, stack = (
-        group.values,
-        group.limits,
-        group.screened,
-        group.tile,
-        group.stack,
-    )
-    leaves, boxes, n_leaves, sign = tree.leaves, tree.boxes, tree.n_leaves, request.sign
-    n_numbers, width = table.numbers.shape[1], leaves.shape[1]
-    penalty = np.float32(table.mismatch * tree.scale * tree.scale)
-
+    stack, boxes, n_leaves, sign = group.stack, tree.boxes, tree.n_leaves, request.sign
     for start in range(0, len(order), LANES):
         size = min(LANES, len(order) - start)
-        waiting = -1 if size == LANES else (1 << size) - 1
+        waiting = _first_bits(size)
         stack[0, 0], stack[0, 1], stack[0, 2], depth = 0, waiting, 0, 1
-        for member in range(size):
-            query = order[start + member]
-            _enrol(table, tree, request, query, member, group)
-            if member == 0 or homes[query] != stack[depth - 1, 0]:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2] = homes[query], 0, 1
+        for member in range(LANES):  # Spare lanes repeat the last query, and never wait.
+            group.queries[member] = query = order[start + min(member, size - 1)]
+            group.homes[member] = home = homes[query]
+            if member == 0 or home != stack[depth - 1, 0]:
+                stack[depth, 0], stack[depth, 1], stack[depth, 2] = home, 0, 1
                 depth += 1
             stack[depth - 1, 1] |= 1 << member
-        guide, leaves_left = homes[order[start + size // 2]], request.max_leaves
+        _enrol(table, tree.frame, request, group)
+        guide, leaves_left = group.homes[size // 2], request.max_leaves
 
         while depth and waiting:
             depth -= 1
-            node, active, is_home = stack[depth, 0], stack[depth, 1] & waiting, stack[depth, 2]
-            if not is_home and leaves_left == 0:
-                break
-            if not is_home and active and sign > 0:
-                active &= reaching_box(boxes, node, values, limits, n_numbers, width, penalty)
-            if not active:
+            node, members, is_home = stack[depth, 0], stack[depth, 1] & waiting, stack[depth, 2]
+            if not is_home:
+                if leaves_left == 0:
+                    break
+                members &= ~lanes_equal(group.homes, node)
+                if members and sign > 0:
+                    members = _near_node(tree, node, group, members)
+            if not members:
                 continue
             if n_leaves[node] > 1:
-                near, far, j = node + 1, node + 2 * n_leaves[node + 1], tree.split_feature[node]
+                near, far = node + 1, node + 2 * n_leaves[node + 1]
+                j = tree.frame.place[tree.split_column[node]]
                 if boxes[guide, 0, j] + boxes[guide, 1, j] > 2 * boxes[far, 0, j]:
                     near, far = far, near
-                stack[depth, 0], stack[depth, 1], stack[depth, 2] = far, active, 0
-                stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = near, active, 0
+                stack[depth, 0], stack[depth, 1], stack[depth, 2] = far, members, 0
+                stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = near, members, 0
                 depth += 2
                 continue
 
             leaf, leaves_left = tree.first_leaf[node], leaves_left - 1 + is_home
-            n_held = len(tree.rows) - leaf * LANES
-            held = -1 if n_held >= LANES else (1 << n_held) - 1
-            while active:
-                count = 0
-                while active and count < TILE:
-                    tile[count] = member = lowest_bit(active)
-                    active &= active - 1
-                    count += is_home | (homes[group.queries[member]] != node)
-                if count == 1:
-                    screen_one(leaves, leaf, values, tile, n_numbers, width, penalty, screened)
-                elif count:
-                    screen_tile(leaves, leaf, values, tile, n_numbers, width, penalty, screened)
-                for slot in range(count):
-                    lanes = lanes_within(screened, slot, sign, limits[tile[slot]]) & held
-                    if lanes and _measure_lanes(table, tree, request, group, leaf, slot, lanes):
-                        waiting &= ~(1 << tile[slot])
+            members = _screen_leaf(tree, leaf, group, members, sign)
+            while members:
+                member = lowest_bit(members)
+                members &= members - 1
+                if _settle(table, tree, request, group, leaf, member):
+                    waiting &= ~(1 << member)

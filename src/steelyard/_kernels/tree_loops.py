@@ -3,12 +3,12 @@
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._kernels.block_loops import lane_range, load_block
+from steelyard._kernels.frame import LANES
 from steelyard._kernels.jit import inlined, kernel
-from steelyard._kernels.simd_loops import lane_range
-from steelyard._kernels.tree import LANES, Tree
+from steelyard._kernels.tree import Tree
 
 _PAIRS = 24
-_FEATURES_AT_ONCE = 32
 
 
 @inlined
@@ -98,50 +98,47 @@ def split_nodes(
             for i in range(start, stop):
                 keys[i] = _feature(numbers, codes, rows[i], widest)
             partition(keys, rows, start, stop, middle)
-            tree.split_feature[node], tree.split_value[node] = widest, keys[middle]
+            tree.split_column[node], tree.split_value[node] = widest, keys[middle]
         left, right = node + 1, node + 2 * n_left
         tree.first_leaf[left], tree.n_leaves[left] = tree.first_leaf[node], n_left
         tree.first_leaf[right], tree.n_leaves[right] = middle // LANES, n_leaves - n_left
 
 
 @kernel
-def fill_nodes(numbers: Array, codes: Array, tree: Tree, first: int, last: int) -> None:
-    """Pack the leaves and bound the nodes, children before parents."""
-    boxes, leaves, rows, centre = tree.boxes, tree.leaves, tree.rows, tree.centre
-    n_numbers, width = numbers.shape[1], boxes.shape[2]
+def fill_nodes(
+    numbers: Array, codes: Array, tree: Tree, first: int, last: int, rows: Indices, values: Floats
+) -> None:
+    """Load the leaves and bound the nodes, children before parents."""
+    boxes, frame = tree.boxes, tree.frame
     for node in range(last - 1, first - 1, -1):
         if tree.n_leaves[node] > 1:
             left, right = node + 1, node + 2 * tree.n_leaves[node + 1]
-            for j in range(width):
+            for j in range(frame.width):
                 boxes[node, 0, j] = min(boxes[left, 0, j], boxes[right, 0, j])
                 boxes[node, 1, j] = max(boxes[left, 1, j], boxes[right, 1, j])
             continue
         leaf = tree.first_leaf[node]
-        # A few features at a time, so that the lanes being written stay in the first-level cache.
-        for start in range(0, n_numbers, _FEATURES_AT_ONCE):
-            stop = min(start + _FEATURES_AT_ONCE, n_numbers)
-            for lane in range(np.uintp(LANES)):
-                row = np.uintp(rows[min(leaf * LANES + np.intp(lane), len(rows) - 1)])
-                for j in range(np.uintp(start), np.uintp(stop)):
-                    leaves[leaf, j, lane] = (numbers[row, j] - centre[j]) * tree.scale
-        for j in range(n_numbers, width):
-            for lane in range(LANES):
-                held = rows[min(leaf * LANES + lane, len(rows) - 1)]
-                leaves[leaf, j, lane] = codes[held, j - n_numbers]
-        for j in range(width):
-            boxes[node, 0, j], boxes[node, 1, j] = lane_range(leaves, leaf * width + j)
+        for lane in range(LANES):
+            rows[lane] = tree.rows[min(leaf * LANES + lane, len(tree.rows) - 1)]
+        load_block(numbers, codes, rows, frame, values, tree.leaves, leaf * frame.n_cells)
+        for j in range(frame.width):
+            boxes[node, 0, j], boxes[node, 1, j] = lane_range(values, j)
 
 
 @kernel
 def find_homes(numbers: Array, codes: Array, tree: Tree, queries: Indices, homes: Indices) -> None:
-    """The leaf node that each query falls in."""
-    n_leaves, split_feature, split_value = tree.n_leaves, tree.split_feature, tree.split_value
-    for i in range(len(queries)):
-        node = 0
-        while n_leaves[node] > 1:
-            value = _feature(numbers, codes, queries[i], split_feature[node])
-            node += 1 + (value >= split_value[node]) * (n_leaves[node] // 2 * 2 - 1)
-        homes[i] = node
+    """The leaf node that each query falls in. `homes` starts as zeros."""
+    n_leaves, split_column, split_value = tree.n_leaves, tree.split_column, tree.split_value
+    # Many queries take each step down together, so that their reads overlap.
+    for start in range(0, len(queries), LANES):
+        most_leaves = n_leaves[0]
+        while most_leaves > 1:
+            most_leaves -= most_leaves // 2
+            for i in range(np.uintp(start), np.uintp(min(start + LANES, len(queries)))):
+                node = np.uintp(homes[i])
+                value = _feature(numbers, codes, queries[i], split_column[node])
+                step = 1 + (value >= split_value[node]) * (n_leaves[node] // 2 * 2 - 1)
+                homes[i] += step * (n_leaves[node] > 1)
 
 
 @kernel
