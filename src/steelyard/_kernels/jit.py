@@ -12,12 +12,17 @@ from steelyard._kernels.cache import KernelCache
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     """Compile on first call, and keep the result on disk wherever Numba can write."""
-    compiled = njit(**_OPTIONS)(function)
+    compiled = njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError, OSError):  # No folder for the cache is writable.
         compiled._cache = KernelCache(function)
     return compiled
+
+
+def heapless_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that makes no array, and so need not count references, which threads contend for."""
+    return kernel(function, _nrt=False)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

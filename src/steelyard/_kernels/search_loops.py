@@ -13,7 +13,7 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._kernels.block_loops import load_block, square_lengths
 from steelyard._kernels.frame import LANES, RUN_HEADER, Frame
-from steelyard._kernels.jit import inlined, kernel
+from steelyard._kernels.jit import heapless_kernel, inlined
 from steelyard._kernels.screen_loops import (
     lanes_equal,
     lanes_within,
@@ -203,7 +203,7 @@ def _first_bits(count: int) -> int:
     return -1 if count >= LANES else (1 << count) - 1
 
 
-@kernel
+@heapless_kernel
 def search_tree(
     table: Rows, tree: Tree, request: Request, order: Indices, homes: Indices, group: Group
 ) -> None:
@@ -239,7 +239,7 @@ def search_tree(
             if not members:
                 continue
             if n_leaves[node] > 1:
-                near, far = node + 1, node + 2 * n_leaves[node + 1]
+                near, far = tree.children[node, 0], tree.children[node, 1]
                 j = tree.frame.place[tree.split_column[node]]
                 if boxes[guide, 0, j] + boxes[guide, 1, j] > 2 * boxes[far, 0, j]:
                     near, far = far, near

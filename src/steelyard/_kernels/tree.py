@@ -25,6 +25,7 @@ class Tree(NamedTuple):
     boxes: Floats  # (node, low or high, feature)
     first_leaf: Indices
     n_leaves: Indices
+    children: Indices  # (node, left or right). A leaf is its own child.
     split_column: Indices
     split_value: Floats
     frame: Frame
@@ -48,6 +49,7 @@ def build_tree(
         np.empty((n_nodes, 2, frame.width), np.float32),
         np.zeros(n_nodes, np.intp),
         np.full(n_nodes, n_leaves),
+        np.empty((n_nodes, 2), np.intp),
         np.zeros(n_nodes, np.intp),
         np.zeros(n_nodes),
         frame,
@@ -76,7 +78,7 @@ def build_tree(
         node = roots.pop(0)
         split(node, node + 1)
         top.append(node)
-        roots += [node + 1, node + 2 * tree.n_leaves[node + 1]]
+        roots += tree.children[node].tolist()
     run_in_chunks(finish, len(roots), len(rows) * (width + 200) / len(roots), n_jobs)
     for node in reversed(top):
         fill(node, node + 1)

@@ -5,7 +5,7 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._kernels.block_loops import lane_range, load_block
 from steelyard._kernels.frame import LANES
-from steelyard._kernels.jit import inlined, kernel
+from steelyard._kernels.jit import heapless_kernel, inlined
 from steelyard._kernels.tree import Tree
 
 _PAIRS = 24
@@ -15,7 +15,7 @@ _PAIRS = 24
 def _feature(numbers: Array, codes: Array, row: int, feature: int) -> float:
     n_numbers = numbers.shape[1]
     if feature < n_numbers:
-        return np.float64(numbers[row, feature])
+        return np.float64(numbers[np.uintp(row), np.uintp(feature)])
     return np.float64(codes[row, feature - n_numbers])
 
 
@@ -72,7 +72,7 @@ def _widest_feature(
     return widest
 
 
-@kernel
+@heapless_kernel
 def split_nodes(
     numbers: Array,
     codes: Array,
@@ -88,6 +88,7 @@ def split_nodes(
     for node in range(first, last):
         n_leaves = tree.n_leaves[node]
         if n_leaves == 1:
+            tree.children[node, 0] = tree.children[node, 1] = node
             continue
         start = tree.first_leaf[node] * LANES
         stop = min(start + n_leaves * LANES, len(rows))
@@ -100,11 +101,12 @@ def split_nodes(
             partition(keys, rows, start, stop, middle)
             tree.split_column[node], tree.split_value[node] = widest, keys[middle]
         left, right = node + 1, node + 2 * n_left
+        tree.children[node, 0], tree.children[node, 1] = left, right
         tree.first_leaf[left], tree.n_leaves[left] = tree.first_leaf[node], n_left
         tree.first_leaf[right], tree.n_leaves[right] = middle // LANES, n_leaves - n_left
 
 
-@kernel
+@heapless_kernel
 def fill_nodes(
     numbers: Array, codes: Array, tree: Tree, first: int, last: int, rows: Indices, values: Floats
 ) -> None:
@@ -112,7 +114,7 @@ def fill_nodes(
     boxes, frame = tree.boxes, tree.frame
     for node in range(last - 1, first - 1, -1):
         if tree.n_leaves[node] > 1:
-            left, right = node + 1, node + 2 * tree.n_leaves[node + 1]
+            left, right = tree.children[node, 0], tree.children[node, 1]
             for j in range(frame.width):
                 boxes[node, 0, j] = min(boxes[left, 0, j], boxes[right, 0, j])
                 boxes[node, 1, j] = max(boxes[left, 1, j], boxes[right, 1, j])
@@ -125,23 +127,22 @@ def fill_nodes(
             boxes[node, 0, j], boxes[node, 1, j] = lane_range(values, j)
 
 
-@kernel
+@heapless_kernel
 def find_homes(numbers: Array, codes: Array, tree: Tree, queries: Indices, homes: Indices) -> None:
     """The leaf node that each query falls in. `homes` starts as zeros."""
-    n_leaves, split_column, split_value = tree.n_leaves, tree.split_column, tree.split_value
+    children, split_column, split_value = tree.children, tree.split_column, tree.split_value
     # Many queries take each step down together, so that their reads overlap.
     for start in range(0, len(queries), LANES):
-        most_leaves = n_leaves[0]
+        most_leaves = tree.n_leaves[0]
         while most_leaves > 1:
             most_leaves -= most_leaves // 2
             for i in range(np.uintp(start), np.uintp(min(start + LANES, len(queries)))):
                 node = np.uintp(homes[i])
                 value = _feature(numbers, codes, queries[i], split_column[node])
-                step = 1 + (value >= split_value[node]) * (n_leaves[node] // 2 * 2 - 1)
-                homes[i] += step * (n_leaves[node] > 1)
+                homes[i] = children[node, np.uintp(value >= split_value[node])]
 
 
-@kernel
+@heapless_kernel
 def drop_surplus_copies(
     numbers: Array, codes: Array, rows: Indices, copies: int, slots: Indices
 ) -> int:
