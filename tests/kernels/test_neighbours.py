@@ -16,37 +16,28 @@ from threadpoolctl import threadpool_limits
 
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
-from steelyard._kernels import threads
-from steelyard._kernels.neighbours import nearest, own_class_witnesses, tomek_links
-
-STYLES = {
-    "smooth": lambda rng, shape: rng.normal(size=shape),
-    "float32": lambda rng, shape: rng.normal(size=shape).astype(np.float32),
-    "grid": lambda rng, shape: rng.integers(0, 3, shape) * 0.1,
-    "offset": lambda rng, shape: rng.normal(size=shape) + 1e12,
-    "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-140,
-    "outliers": lambda rng, shape: (
-        rng.normal(size=shape) * np.where(rng.random(shape) < 0.02, 1e45, 1)
-    ),
-    "far clumps": lambda rng, shape: (
-        rng.normal(size=shape) * 1e-4 + 1e6 * rng.integers(0, 2, (shape[0], 1))
-    ),
-    "near ties": lambda rng, shape: rng.integers(0, 2, shape) + rng.normal(size=shape) * 1e-11,
-}
+from steelyard._kernels import frame, neighbours, threads
+from steelyard._kernels.neighbours import any_within, nearest, own_class_witnesses, tomek_links
+from tests.kernels.hard_tables import STYLES, ranking, squared_distances
 
 
-def squared_distances(points):
-    numbers = points.numbers.toarray() if points.is_sparse else points.numbers
-    total = np.zeros((len(points), len(points)))
-    for column in numbers.T.astype(np.float64):
-        total += (column[:, None] - column) ** 2
-    return total + points.mismatch * (points.codes[:, None] != points.codes).sum(axis=2)
+@pytest.fixture(autouse=True, scope="module")
+def pack_every_wide_table():
+    """However small or unsuited it is, and cut the queries into several blocks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frame, "_PACKED_WORK", 0)
+        patch.setattr(frame, "_MAX_CLOSE_PAIRS", np.inf)
+        patch.setattr(neighbours, "_BLOCK_QUERIES", 600)
+        yield
 
 
-def ranking(points, among, sign=1):
-    keys = sign * squared_distances(points)
-    np.fill_diagonal(keys, np.inf)
-    return among[np.argsort(keys[:, among], axis=1, kind="stable")]
+def all_witnesses(points, labels, k, n_jobs=None):
+    found = np.full((len(points), k), -2)
+    asked = np.ones(len(points), dtype=bool)
+    for rows, witnesses in own_class_witnesses(points, labels, k, asked, n_jobs=n_jobs):
+        found[rows] = witnesses
+    assert found.min() >= -1
+    return found
 
 
 @st.composite
@@ -54,8 +45,9 @@ def point_sets(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
     n_rows, width = (
         draw(st.sampled_from([14, 64, 65, 200, 700])),
-        draw(st.sampled_from([1, 2, 7, 33])),
+        draw(st.sampled_from([1, 2, 7, 16, 33, 131, 270])),
     )
+    n_rows = min(n_rows, 200) if width > 100 else n_rows
     numbers = STYLES[draw(st.sampled_from(list(STYLES)))](rng, (n_rows, width))
     if draw(st.integers(0, 4)) == 0:
         numbers = sparse.csr_matrix(
@@ -86,13 +78,36 @@ def test_witnesses_and_tomek_links(case, k, n_classes, rare_share):
     y = rng.integers(1, n_classes, len(rows)) * (rng.random(len(rows)) < rare_share)
     y[:2] = 0, 1
     labels, ranked = Labels.encode(y), ranking(points, rows)
-    witnesses = own_class_witnesses(points, labels, k, rows)
+    witnesses = all_witnesses(points, labels, k)
     own_class_run = np.logical_and.accumulate(y[ranked[:, :-1]] == y[:, None], axis=1)
     assert_array_equal(witnesses >= 0, own_class_run[:, :k])
     for row in rows[:30]:
         assert set(witnesses[row]) - {-1} <= set(ranked[row, :-1][own_class_run[row]])
     first = ranked[:, 0]
     assert_array_equal(tomek_links(points, labels), rows[(first[first] == rows) & (y[first] != y)])
+
+
+@given(point_sets())
+def test_any_within_includes_the_edge(case):
+    points, rng = case
+    rows, among = np.arange(len(points)), np.flatnonzero(rng.random(len(points)) < 0.5)
+    least = squared_distances(points)[:, among].min(axis=1)
+    edge = np.sort(least)[3 * len(least) // 4]
+    for reach in (edge, np.nextafter(edge, 0)):
+        assert_array_equal(any_within(points, rows, among, reach), least <= reach)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_every_hard_table_when_packed(style):
+    rng = np.random.default_rng(0)
+    points, rows = Points.plain(STYLES[style](rng, (200, 141))), np.arange(200)
+    y, ranked = (rng.random(200) < 0.2).astype(int), ranking(points, rows)[:, :3]
+    assert_array_equal(nearest(points, 3, rows).rows, ranked)
+    assert_array_equal(
+        nearest(points, 3, rows, farthest=True).rows, ranking(points, rows, -1)[:, :3]
+    )
+    witnesses = all_witnesses(points, Labels.encode(y), 3)
+    assert_array_equal(witnesses[:, -1] >= 0, (y[ranked] == y[:, None]).all(axis=1))
 
 
 @pytest.mark.parametrize("style", ["grid", "smooth"])
@@ -102,7 +117,7 @@ def test_a_table_large_enough_for_threads_and_for_thinning_copies(style):
     y, ranked = (rng.random(4500) < 0.02).astype(int), ranking(points, rows)[:, :4]
     for n_jobs in (1, 2):
         assert_array_equal(nearest(points, 4, rows, n_jobs=n_jobs).rows, ranked)
-        witnesses = own_class_witnesses(points, Labels.encode(y), 4, rows, n_jobs=n_jobs)
+        witnesses = all_witnesses(points, Labels.encode(y), 4, n_jobs)
         assert_array_equal(witnesses[:, -1] >= 0, (y[ranked] == y[:, None]).all(axis=1))
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.points import Points
-from steelyard._kernels.neighbours import Neighbours, nearest
+from steelyard._kernels.neighbours import Neighbours, any_nearer, nearest
 from steelyard._kernels.threads import read_only
 
 # Rows within a block are measured one by one, and each block indexes the store afresh.
 _BLOCK_SIZES = (256, 4096)
+_SMALL_STORE = 256  # Searched whole in less time than two searches take.
 
 
 class StoreClassifier(Protocol):
@@ -42,6 +43,11 @@ class NeighbourVote:
         return nearest(points, self._k, rows, among, include_self=True, n_jobs=self._n_jobs)
 
     def misclassified(self, store: Indices, rows: Indices) -> Mask:
+        if self._k == 1 and len(store) > _SMALL_STORE:
+            # Any rival will do that is nearer than the nearest stored row of the class.
+            is_rival = self._is_rival[store]
+            own, rivals = self._search(store[~is_rival], rows), np.sort(store[is_rival])
+            return any_nearer(self._task.points, rows, rivals, own, self._n_jobs)
         found, _ = self._search(store, rows)
         return self._is_rival[found].sum(axis=1) >= self._votes_to_fail(rows)
 
@@ -96,7 +102,9 @@ def condense(
 
 def select_one_side(task: Task, code: int, seeds: Indices, knn: StoreClassifier) -> Indices:
     """The seeds, then the other rows of a class that the seeds and the minority get wrong."""
-    others = np.setdiff1d(task.labels.rows(code), seeds)
+    is_other = task.labels.codes == code
+    is_other[seeds] = False
+    others = np.flatnonzero(is_other)
     if not len(others):
         return seeds
     store = np.concatenate([task.labels.rows(task.labels.minority), seeds])

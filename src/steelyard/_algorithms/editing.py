@@ -28,16 +28,16 @@ def witnesses_needed(k: int, rule: Agreement) -> int:
 class Editor:
     """Removes rows pass by pass, and searches again only where an earlier pass made a difference.
 
-    A row with enough witnesses (closer rows of its own class) is safe while they remain.
+    A row with enough witnesses (closer rows of its own class) is safe while they remain. They are
+    stored only if the editor `repeats`.
     """
 
-    def __init__(self, task: Task, search: Search, rule: Agreement) -> None:
+    def __init__(self, task: Task, search: Search, rule: Agreement, *, repeats: bool) -> None:
         search.require_rows(task)
-        self._task, self._search, self._rule = task, search, rule
-        n_rows = len(task.labels)
+        self._task, self._search, self._rule, self._repeats = task, search, rule, repeats
         # The extra last entry is what a missing witness, -1, points at.
-        self._present = np.arange(n_rows + 1) < n_rows
-        self._witnesses = np.full((n_rows, witnesses_needed(search.k, rule)), -1, row_dtype(n_rows))
+        self._present = np.append(np.ones(len(task.labels), dtype=bool), False)
+        self._witnesses: Indices | None = None
 
     @property
     def kept(self) -> Mask:
@@ -45,31 +45,37 @@ class Editor:
 
     def rejected(self, k: int, classes: Iterable[int]) -> Indices:
         """The remaining rows of `classes` that their k remaining neighbours vote out."""
-        points, labels, search = self._task.points, self._task.labels, self._search
+        points, labels = self._task.points, self._task.labels
         among = None if self.kept.all() else np.flatnonzero(self.kept)
-        rows: Indices = np.flatnonzero(self.kept & labels.among(classes))
-        if among is not None or self._witnesses.max() >= 0:
-            rows = self._short_of_witnesses(rows, k)
-        if not len(rows):
-            return rows
-        depth = min(self._witnesses.shape[1], int(self.kept.sum()) - 1)
-        self._witnesses[rows, :depth] = search.witnesses(points, labels, depth, rows, among)
-        self._witnesses[rows, depth:] = -1
-        rows = self._short_of_witnesses(rows, k)
+        needed = witnesses_needed(k, self._rule)
+        doubtful = self.kept & labels.among(classes)
+        if self._witnesses is not None:
+            remaining = sum(self._present[column].astype(np.int32) for column in self._witnesses.T)
+            doubtful &= remaining < needed
+        if not doubtful.any():
+            return np.flatnonzero(doubtful)
+        rows = self._short_of_witnesses(doubtful, needed, among)
         if self._rule == "all":
             return rows
-        votes = labels.codes[search.nearest(points, rows, among, k=k).rows]
+        votes = labels.codes[self._search.nearest(points, rows, among, k=k).rows]
         return rows[~agrees(votes, labels.codes[rows], self._rule)]
 
-    def _short_of_witnesses(self, rows: Indices, k: int) -> Indices:
-        remaining = np.zeros(len(rows), np.int32)
-        for column in self._witnesses.T:
-            remaining += self._present[column[rows]]
-        return rows[remaining < witnesses_needed(k, self._rule)]
+    def _short_of_witnesses(self, asked: Mask, needed: int, among: Indices | None) -> Indices:
+        points, labels = self._task.points, self._task.labels
+        most = witnesses_needed(self._search.k, self._rule)
+        if self._repeats and self._witnesses is None:
+            self._witnesses = np.full((len(asked), most), -1, row_dtype(len(asked)))
+        depth, short = min(most, int(self.kept.sum()) - 1), np.zeros(len(asked), dtype=bool)
+        for rows, witnesses in self._search.witnesses(points, labels, depth, asked, among):
+            short[rows] = witnesses[:, needed - 1] < 0
+            if self._witnesses is not None:
+                self._witnesses[rows, :depth] = witnesses
+                self._witnesses[rows, depth:] = -1
+        return np.flatnonzero(short)
 
 
 def enn(task: Task, search: Search, rule: Agreement) -> Mask:
-    editor = Editor(task, search, rule)
+    editor = Editor(task, search, rule, repeats=False)
     editor.kept[editor.rejected(search.k, task.targets)] = False
     return editor.kept
 
@@ -89,7 +95,7 @@ def repeated_enn(
 
     The guard trips when a class vanishes or, with `guard_size`, falls below the minority's size.
     """
-    editor, labels = Editor(task, search, rule), task.labels
+    editor, labels = Editor(task, search, rule, repeats=True), task.labels
     floor = np.full(labels.n_classes, labels.counts.min() if guard_size else 1)
     floor[labels.minority] = 1
     remaining, passes = labels, 0

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from steelyard._algorithms.task import Task
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._kernels.neighbours import Neighbours, nearest, own_class_witnesses
@@ -12,6 +14,8 @@ from steelyard.exceptions import DataError
 
 class Search:
     """Finds `k` neighbours, as set by the argument named `parameter`."""
+
+    is_exact = True  # Whether its distances are the engine's, so that its shortcuts apply.
 
     def __init__(self, k: int, parameter: str, n_jobs: int | None) -> None:
         self.k, self.parameter, self.n_jobs = k, parameter, n_jobs
@@ -42,10 +46,10 @@ class Search:
         )
 
     def witnesses(
-        self, points: Points, labels: Labels, k: int, queries: Indices, among: Indices | None
-    ) -> Indices:
+        self, points: Points, labels: Labels, k: int, asked: Mask, among: Indices | None
+    ) -> Iterator[tuple[Indices, Indices]]:
         self.note(points, among)
-        return own_class_witnesses(points, labels, k, queries, among, self.n_jobs)
+        return own_class_witnesses(points, labels, k, asked, among, self.n_jobs)
 
     def count_other_classes(self, task: Task, rows: Indices) -> Indices:
         """How many of each row's neighbours in the whole table are of another class."""

@@ -219,6 +219,7 @@ def extend(n_input: int, parts: Sequence[NewRows]) -> Plan:
     new = NewRows.join(parts)
     source = np.arange(n_input + len(new))
     source[n_input:] = new.source
+    new = replace(new, source=source[n_input:])  # Held once.
     return Plan(n_input, source, _new=new, _new_at=np.arange(n_input, len(source)))
 
 

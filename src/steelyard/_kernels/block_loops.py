@@ -120,7 +120,7 @@ def load_block(
     cells: Floats,
     at: int,
 ) -> None:
-    """Put the `LANES` `rows` in `values` as float32, and ready for the screen in `cells` from `at`."""
+    """Put `rows` in `values` as float32, and in `cells`, from `at` on, as the screen takes them."""
     centre, place, n_columns = frame.centre, frame.place, numbers.shape[1]
     if n_columns >= _SIDE:
         for lane in range(0, LANES, _SIDE):

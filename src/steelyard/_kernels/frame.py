@@ -32,9 +32,10 @@ RUN_HEADER = 2  # A packed run starts with its squared length and its unit.
 
 _FLOAT32 = 2.0**-23  # Twice float32's relative error, which leaves room for that of the bounds.
 _RUN_COLUMNS = 128  # A run of a leaf and one of a group then share the first-level cache.
-_PACKED_FROM = 16  # Columns.
-# Packing cannot tell rows apart that are far closer to each other than to the centre.
-_CLOSE, _MAX_CLOSE_PAIRS = 0.02, 3
+# Packing pays from this many columns, and this many of them over all pairs of query and row.
+_PACKED_COLUMNS, _PACKED_WORK = 16, 1e7
+# It cannot tell rows apart whose distance is too small a share of their length.
+_CLOSE, _MAX_CLOSE_PAIRS = 0.004, 8
 
 
 class Frame(NamedTuple):
@@ -54,24 +55,29 @@ class Frame(NamedTuple):
     stretch: float
 
 
-def frame_of(points: Points, rows: Indices) -> Frame:
-    """The frame for `rows`, judged by a sample. A poor one costs time, and changes no result."""
-    sample = points.numbers[rows[:: len(rows) // LANES + 1]].astype(np.float64)
+def frame_of(points: Points, rows: Indices, n_queries: int) -> Frame:
+    """The frame for `rows`, which have close ones together.
+
+    It is judged by samples. A poor one costs time, and changes no result.
+    """
+    sample = points.numbers[rows[:: len(rows) // LANES + 1]]
     n_columns, n_codes = sample.shape[1], points.codes.shape[1]
-    centre = np.sort(sample, axis=0)[len(sample) // 2]
-    with np.errstate(over="ignore"):
-        sample -= centre
+    centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    sample = sample - centre
     # A power of two scales without rounding.
-    scale = 2.0 ** -int(np.clip(np.frexp(np.abs(sample).max(initial=0.0))[1], -400, 400))
-    sample *= scale
+    scale = 2.0 ** -min(max(math.frexp(np.abs(sample).max(initial=0.0))[1], -400), 400)
 
     place, n_numbers, n_runs, run_pairs = np.arange(n_columns + n_codes), n_columns, 0, 0
     n_cells, rounding, cancellation = n_columns + n_codes, _FLOAT32, 0.0
-    if n_columns >= _PACKED_FROM and _count_close_pairs(sample) <= _MAX_CLOSE_PAIRS:
+    if (
+        n_columns >= _PACKED_COLUMNS
+        and n_columns * n_queries * len(rows) >= _PACKED_WORK
+        and _count_close_pairs(points.numbers, rows, centre) <= _MAX_CLOSE_PAIRS
+    ):
         n_runs = math.ceil(n_columns / _RUN_COLUMNS)
         run_pairs = math.ceil(n_columns / (2 * n_runs))
         n_numbers, n_cells = 2 * run_pairs * n_runs, (RUN_HEADER + run_pairs) * n_runs + n_codes
-        place[np.argsort(-np.square(sample).sum(axis=0))] = np.arange(n_columns)
+        place[np.argsort(-np.square(sample * scale).sum(axis=0))] = np.arange(n_columns)
         place[n_columns:] += n_numbers - n_columns
         # Half a unit in every column, and 4% more for the float32 steps on the way.
         rounding = 0.52 * math.sqrt(2 * run_pairs) / PACKED_NORM
@@ -93,13 +99,15 @@ def frame_of(points: Points, rows: Indices) -> Frame:
     )
 
 
-def _count_close_pairs(sample: Floats) -> int:
-    """Pairs of distinct rows whose distance is a small share of their lengths."""
+def _count_close_pairs(numbers: Floats, rows: Indices, centre: Floats) -> int:
+    """Among eight runs of eight consecutive rows, the pairs that are close but not the same."""
+    runs = np.arange(8)[:, None] * (len(rows) // 8) + np.arange(min(8, len(rows) // 8))
+    sample = numbers[rows[runs.ravel()]] - centre
     with np.errstate(over="ignore", invalid="ignore"):
         dots = sample @ sample.T
         sizes = dots.diagonal() + dots.diagonal()[:, None]
-        squared = sizes - 2 * dots
-        a, b = np.nonzero(np.triu(squared < _CLOSE**2 * sizes / 2, 1))
+        a, b = np.nonzero(sizes - 2 * dots < _CLOSE**2 * sizes / 2)
+    a, b = a[a < b], b[a < b]
     return int((sample[a] != sample[b]).any(axis=1).sum())
 
 

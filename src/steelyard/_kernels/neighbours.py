@@ -6,20 +6,21 @@ comes first, so no result depends on the number of threads.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, row_dtype
+from steelyard._core.arrays import Floats, Indices, Mask, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
-from steelyard._kernels.search import NO_LIMIT, Request, TreeIndex, index_rows, searchable
+from steelyard._kernels.search import NO_LIMIT, NO_ROW, Request, TreeIndex, index_rows, searchable
 
 # Most rows are settled within a few leaves. Regrouping the rest keeps the vector lanes full.
 _LEAF_BUDGETS = (8, 64, NO_LIMIT)
 # Past this many classes, a tree for each costs more than the full search that it avoids.
 _MANY_CLASSES = 16
-_BLOCK_QUERIES = 2**17  # Bounds the memory of the intermediate results.
+_BLOCK_QUERIES = 2**16  # Bounds the memory of the intermediate results.
 
 
 class Neighbours(NamedTuple):
@@ -54,22 +55,55 @@ def nearest(
     return found
 
 
+def any_nearer(
+    points: Points, queries: Indices, among: Indices, than: Neighbours, n_jobs: int | None = None
+) -> Mask:
+    """Whether some row of `among`, a query itself included, is nearer than its row in `than`."""
+    request = Request(np.array(queries, np.intp), than.squared_distances.copy(), than.rows.copy())
+    index = index_rows(searchable(points), among, 1, len(queries), n_jobs)
+    index.search(request._replace(skip_self=False, first_will_do=True))
+    return request.found[:, 0] != than.rows[:, 0]
+
+
+def any_within(
+    points: Points, queries: Indices, among: Indices, squared: float, n_jobs: int | None = None
+) -> Mask:
+    """Whether some row of `among` is at no more than this squared distance from each query."""
+    shape = (len(queries), 1)
+    edge = Neighbours(np.broadcast_to(NO_ROW, shape), np.broadcast_to(squared, shape))
+    return any_nearer(points, queries, among, edge, n_jobs)
+
+
+def _in_blocks(wanted: Mask, order: Indices) -> Iterator[Indices]:
+    """The `wanted` rows, a block at a time: first those that `order` lists, in that order."""
+    left = wanted.copy()
+    listed = order[wanted[order]]
+    left[listed] = False
+    for rows in (listed, np.flatnonzero(left)):
+        for start in range(0, len(rows), _BLOCK_QUERIES):
+            yield rows[start : start + _BLOCK_QUERIES]
+
+
 def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> Indices:
     """The rows that are their nearest neighbour's nearest neighbour, across two classes."""
     # Every link has an end outside the largest class, so that class need not be searched from.
-    ends = np.flatnonzero(labels.codes != labels.counts.argmax())
-    index = index_rows(searchable(points), np.arange(len(points)), 1, 2 * len(ends), n_jobs)
+    is_end = labels.codes != labels.counts.argmax()
+    rows = np.arange(len(points), dtype=row_dtype(len(points)))
+    index = index_rows(searchable(points), rows, 1, 2 * int(is_end.sum()), n_jobs)
 
     def nearest_to(rows: Indices) -> Indices:
         request = Request.blank(rows, 1)
         index.search(request)
         return request.found[:, 0]
 
-    partners = nearest_to(ends)
-    across = labels.codes[partners] != labels.codes[ends]
-    ends, partners = ends[across], partners[across]
-    mutual = nearest_to(partners) == ends
-    return np.union1d(ends[mutual], partners[mutual])
+    linked = np.zeros(len(points), dtype=bool)
+    for ends in _in_blocks(is_end, index.rows):
+        partners = nearest_to(ends)
+        across = labels.codes[partners] != labels.codes[ends]
+        ends, partners = ends[across], partners[across]
+        mutual = nearest_to(partners) == ends
+        linked[ends[mutual]] = linked[partners[mutual]] = True
+    return np.flatnonzero(linked)
 
 
 def leading_own_class(found: Indices, labels: Labels, queries: Indices) -> Indices:
@@ -82,37 +116,34 @@ def own_class_witnesses(
     points: Points,
     labels: Labels,
     k: int,
-    queries: Indices,
+    asked: Mask,
     among: Indices | None = None,
     n_jobs: int | None = None,
-) -> Indices:
-    """For each query, up to k rows of its class that are closer than any row of another class.
+) -> Iterator[tuple[Indices, Indices]]:
+    """Blocks of the `asked` rows, in any order, and their witnesses among the rows `among`.
 
-    Missing witnesses are -1, so a query's j nearest neighbours all share its class exactly when
-    column j - 1 is a row. Any such rows will do, which is far cheaper than finding the nearest.
+    A row's witnesses are up to k rows of its class that are closer than any row of another class.
+    Missing ones are -1, so its j nearest neighbours all share its class exactly when column j - 1
+    is a row. Any such rows will do, which is far cheaper than finding the nearest.
     """
     points = searchable(points)
-    own_class = labels.codes[queries]
     if points.is_sparse or labels.n_classes > _MANY_CLASSES:
+        queries = np.flatnonzero(asked)
         found = nearest(points, k, queries, among, n_jobs=n_jobs).rows
-        return leading_own_class(found, labels, queries)
+        yield queries, leading_own_class(found, labels, queries)
+        return
 
-    members = labels if among is None else labels.take(among)
-    trees = {
-        code: TreeIndex(points, rows if among is None else among[rows], k, len(queries), n_jobs)
-        for code in range(labels.n_classes)
-        if len(rows := members.rows(code))
-    }
-    witnesses = np.empty((len(queries), k), row_dtype(len(points)))
+    codes, n_queries = labels.codes if among is None else labels.codes[among], int(asked.sum())
+
+    def tree_of(code: int) -> TreeIndex:
+        rows = np.flatnonzero(codes == code)
+        return TreeIndex(points, rows if among is None else among[rows], k, n_queries, n_jobs)
+
+    trees = {code: tree_of(code) for code in range(labels.n_classes) if (codes == code).any()}
     for code, tree in trees.items():
-        asking = np.flatnonzero(own_class == code)
-        if len(asking) > _BLOCK_QUERIES:
-            asking = asking[tree.locate(queries[asking])[1]]
         others = [other for other in trees.values() if other is not tree]
-        for start in range(0, len(asking), _BLOCK_QUERIES):
-            block = asking[start : start + _BLOCK_QUERIES]
-            witnesses[block] = _witnesses_of_class(queries[block], k, tree, others)
-    return witnesses
+        for queries in _in_blocks(asked & (labels.codes == code), tree.rows):
+            yield queries, _witnesses_of_class(queries, k, tree, others)
 
 
 def _witnesses_of_class(

@@ -108,8 +108,9 @@ class TreeIndex:
             read_only(points.numbers), read_only(points.codes), float(points.mismatch)
         )
         self._tree, self._n_jobs = build_tree(points, rows, k + 1, n_queries, n_jobs), n_jobs
+        self.rows = self._tree.splits.rows  # Those that are held, with close ones together.
 
-    def locate(self, queries: Indices) -> tuple[Indices, Indices]:
+    def _locate(self, queries: Indices) -> tuple[Indices, Indices]:
         """Each query's own leaf, and the order that puts the queries of one leaf together."""
         from steelyard._kernels.tree_loops import find_homes
 
@@ -117,7 +118,7 @@ class TreeIndex:
         homes, n_leaves = np.zeros(len(queries), np.intp), len(tree.leaves)
 
         def descend(start: int, stop: int) -> None:
-            find_homes(numbers, codes, tree, queries[start:stop], homes[start:stop])
+            find_homes(numbers, codes, tree.splits, queries[start:stop], homes[start:stop])
 
         run_in_chunks(descend, len(queries), 10 * n_leaves.bit_length(), self._n_jobs)
         # NumPy sorts 16-bit keys in linear time.
@@ -127,7 +128,7 @@ class TreeIndex:
     def search(self, request: Request) -> None:
         from steelyard._kernels.search_loops import search_tree
 
-        homes, order = self.locate(request.queries)
+        homes, order = self._locate(request.queries)
         n_leaves, width, _ = self._tree.leaves.shape
 
         def walk(start: int, stop: int) -> None:
@@ -142,7 +143,7 @@ class ColumnIndex:
     """Wide sparse rows, listed by the columns that they fill."""
 
     def __init__(self, points: Points, rows: Indices, n_jobs: int | None) -> None:
-        self._points, self._rows, self._n_jobs = points, np.array(rows, np.intp), n_jobs
+        self._points, self.rows, self._n_jobs = points, np.array(rows, np.intp), n_jobs
         numbers = points.numbers.astype(np.float64, copy=False)
         self._by_row = Compressed.of(numbers)
         self._by_column = Compressed.of(numbers[rows].tocsc())
@@ -155,10 +156,10 @@ class ColumnIndex:
         categories = (read_only(self._points.codes), float(self._points.mismatch))
 
         def scan(start: int, stop: int) -> None:
-            dots = np.zeros(len(self._rows))
-            search_columns(*matrix, *categories, self._rows, request, start, stop, dots)
+            dots = np.zeros(len(self.rows))
+            search_columns(*matrix, *categories, self.rows, request, start, stop, dots)
 
-        run_in_chunks(scan, len(request.queries), 20 * len(self._rows), self._n_jobs)
+        run_in_chunks(scan, len(request.queries), 20 * len(self.rows), self._n_jobs)
 
 
 def searchable(points: Points) -> Points:

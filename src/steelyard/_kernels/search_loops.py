@@ -176,11 +176,11 @@ def _settle(
     _, best, found, sign, skip_self, first_will_do, _ = request
     query, own_row, square = group.queries[member], group.rows[member], group.squares[member]
     lanes = lanes_within(group.screened, member, sign, group.limits[member])
-    lanes &= _first_bits(len(tree.rows) - leaf * LANES)
+    lanes &= _first_bits(len(tree.splits.rows) - leaf * LANES)
     while lanes:
         lane = lowest_bit(least_lanes(group.screened, member, sign, lanes))
         lanes &= ~(1 << lane)
-        row = tree.rows[leaf * LANES + lane]
+        row = tree.splits.rows[leaf * LANES + lane]
         if skip_self and row == own_row:
             continue
         distance = math.inf
@@ -212,7 +212,7 @@ def search_tree(
     Each query tries its own leaf first. After that a node is entered only by the members, one
     bit each, that are within reach of its box.
     """
-    stack, boxes, n_leaves, sign = group.stack, tree.boxes, tree.n_leaves, request.sign
+    stack, boxes, splits, sign = group.stack, tree.boxes, tree.splits, request.sign
     for start in range(0, len(order), LANES):
         size = min(LANES, len(order) - start)
         waiting = _first_bits(size)
@@ -238,9 +238,9 @@ def search_tree(
                     members = _near_node(tree, node, group, members)
             if not members:
                 continue
-            if n_leaves[node] > 1:
-                near, far = tree.children[node, 0], tree.children[node, 1]
-                j = tree.frame.place[tree.split_column[node]]
+            if splits.n_leaves[node] > 1:
+                near, far = splits.children[node, 0], splits.children[node, 1]
+                j = tree.frame.place[splits.column[node]]
                 if boxes[guide, 0, j] + boxes[guide, 1, j] > 2 * boxes[far, 0, j]:
                     near, far = far, near
                 stack[depth, 0], stack[depth, 1], stack[depth, 2] = far, members, 0
@@ -248,7 +248,7 @@ def search_tree(
                 depth += 2
                 continue
 
-            leaf, leaves_left = tree.first_leaf[node], leaves_left - 1 + is_home
+            leaf, leaves_left = splits.first_leaf[node], leaves_left - 1 + is_home
             members = _screen_leaf(tree, leaf, group, members, sign)
             while members:
                 member = lowest_bit(members)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices, row_dtype
 from steelyard._core.points import Points
 from steelyard._kernels.frame import LANES, Frame, aligned_floats, frame_of
 from steelyard._kernels.threads import read_only, run_in_chunks
@@ -14,87 +14,105 @@ from steelyard._kernels.threads import read_only, run_in_chunks
 _SAMPLE = 2048
 # In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
 _WIDE, _FEW_QUERY_CELLS = 24, 100_000
-_NODES_SPLIT_IN_TURN = 4  # Levels split before the subtrees go to separate threads.
+_SUBTREES = 4  # That go to separate threads, once the nodes above them are split.
+
+Span: TypeAlias = tuple[int, int]  # A range of nodes.
 
 
-class Tree(NamedTuple):
+class Splits(NamedTuple):
     """Nodes are in preorder: the left child follows its parent, and leaves split evenly."""
 
     rows: Indices  # The rows held, leaf by leaf.
-    leaves: Floats  # (leaf, cell, lane)
-    boxes: Floats  # (node, low or high, feature)
     first_leaf: Indices
     n_leaves: Indices
     children: Indices  # (node, left or right). A leaf is its own child.
-    split_column: Indices
-    split_value: Floats
+    column: Indices
+    value: Floats
+
+
+class Tree(NamedTuple):
+    splits: Splits
     frame: Frame
-    coarseness: int  # Nodes of no more leaves than this are halved in any order.
+    leaves: Floats  # (leaf, cell, lane)
+    boxes: Floats  # (node, low or high, feature)
 
 
 def build_tree(
     points: Points, rows: Indices, copies: int, n_queries: int, n_jobs: int | None
 ) -> Tree:
     """Index `rows`, which ascend. Of identical rows, only the first `copies` are held."""
-    from steelyard._kernels import tree_loops as loops
+    from steelyard._kernels.tree_loops import fill_nodes
 
     numbers, codes = read_only(points.numbers), read_only(points.codes)
     rows = _without_surplus_copies(numbers, codes, rows, copies)
-    frame = frame_of(points, rows)
+    splits, top, subtrees = _split(numbers, codes, points.mismatch, rows, n_queries, n_jobs)
+    frame = frame_of(points, rows, n_queries)
+    leaves = aligned_floats(splits.n_leaves[0], frame.n_cells, LANES)
+    tree = Tree(splits, frame, leaves, np.empty((len(splits.value), 2, frame.width), np.float32))
+
+    def fill(spans: list[Span]) -> None:
+        held, values = np.empty(LANES, np.intp), aligned_floats(frame.width, LANES)
+        values[:] = 0
+        for first, last in spans:
+            fill_nodes(numbers, codes, tree, first, last, held, values)
+
+    cost = len(rows) * (2 * frame.width + 50) / len(subtrees)
+    run_in_chunks(lambda start, stop: fill(subtrees[start:stop]), len(subtrees), cost, n_jobs)
+    if top:
+        fill(top[::-1])
+    return tree
+
+
+def _split(
+    numbers: Array, codes: Array, mismatch: float, rows: Indices, n_queries: int, n_jobs: int | None
+) -> tuple[Splits, list[Span], list[Span]]:
+    """Reorder `rows` into leaves. Also give the top nodes, and the subtrees under them."""
+    from steelyard._kernels.tree_loops import split_nodes
+
     n_leaves, width = -(-len(rows) // LANES), numbers.shape[1] + codes.shape[1]
     n_nodes = 2 * n_leaves - 1
-    tree = Tree(
+    splits = Splits(
         rows,
-        aligned_floats(n_leaves, frame.n_cells, LANES),
-        np.empty((n_nodes, 2, frame.width), np.float32),
         np.zeros(n_nodes, np.intp),
         np.full(n_nodes, n_leaves),
         np.empty((n_nodes, 2), np.intp),
         np.zeros(n_nodes, np.intp),
         np.zeros(n_nodes),
-        frame,
-        n_leaves // 6 if width >= _WIDE and n_queries * width <= _FEW_QUERY_CELLS else 1,
     )
+    coarseness = n_leaves // 6 if width >= _WIDE and n_queries * width <= _FEW_QUERY_CELLS else 1
     keys = np.empty(len(rows))
 
-    def split(first: int, last: int) -> None:
-        scratch = np.empty(width)
-        loops.split_nodes(numbers, codes, points.mismatch, tree, first, last, keys, scratch)
+    def split(spans: list[Span]) -> None:
+        for first, last in spans:
+            split_nodes(
+                numbers, codes, mismatch, splits, first, last, coarseness, keys, np.empty(width)
+            )
 
-    def fill(first: int, last: int) -> None:
-        values = aligned_floats(frame.width, LANES)
-        values[:] = 0
-        loops.fill_nodes(numbers, codes, tree, first, last, np.empty(LANES, np.intp), values)
-
-    def finish(start: int, stop: int) -> None:
-        for root in roots[start:stop]:
-            end = root + 2 * tree.n_leaves[root] - 1
-            split(root, end)
-            fill(root, end)
-
-    top: list[int] = []
+    top: list[Span] = []
     roots = [0]
-    while len(top) < _NODES_SPLIT_IN_TURN - 1 and tree.n_leaves[roots[0]] > LANES:
+    while len(roots) < _SUBTREES and splits.n_leaves[roots[0]] > LANES:
         node = roots.pop(0)
-        split(node, node + 1)
-        top.append(node)
-        roots += tree.children[node].tolist()
-    run_in_chunks(finish, len(roots), len(rows) * (width + 200) / len(roots), n_jobs)
-    for node in reversed(top):
-        fill(node, node + 1)
-    return tree
+        top.append((node, node + 1))
+        split(top[-1:])
+        roots += splits.children[node].tolist()
+    subtrees = [(root, root + 2 * int(splits.n_leaves[root]) - 1) for root in roots]
+    cost = len(rows) * (width + 150) / len(subtrees)
+    run_in_chunks(lambda start, stop: split(subtrees[start:stop]), len(subtrees), cost, n_jobs)
+    return splits, top, subtrees
 
 
 def _without_surplus_copies(numbers: Array, codes: Array, rows: Indices, copies: int) -> Indices:
     """Ties go to the lowest row, so later copies are never found, but each would be measured."""
     from steelyard._kernels.tree_loops import drop_surplus_copies
 
+    dtype = row_dtype(len(numbers))
+
     def thinned(rows: Indices, copies: int) -> Indices:
-        kept = rows.astype(np.intp)
+        kept = rows.astype(dtype)
         slots = np.zeros((1 << (2 * len(rows)).bit_length(), 2), np.int32)
         return kept[: drop_surplus_copies(numbers, codes, kept, copies, slots)]
 
     sample = rows[:: len(rows) // _SAMPLE + 1]
     if len(rows) <= _SAMPLE or len(thinned(sample, 1)) == len(sample):
-        return rows.astype(np.intp)
+        return rows.astype(dtype)
     return thinned(rows, copies)

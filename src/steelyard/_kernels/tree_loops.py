@@ -6,9 +6,10 @@ from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._kernels.block_loops import lane_range, load_block
 from steelyard._kernels.frame import LANES
 from steelyard._kernels.jit import heapless_kernel, inlined
-from steelyard._kernels.tree import Tree
+from steelyard._kernels.tree import Splits, Tree
 
 _PAIRS = 24
+_ODD_BITS = 0x2545F4914F6CDD1D
 
 
 @inlined
@@ -77,33 +78,34 @@ def split_nodes(
     numbers: Array,
     codes: Array,
     mismatch: float,
-    tree: Tree,
+    splits: Splits,
     first: int,
     last: int,
+    coarseness: int,
     keys: Floats,
     sums: Floats,
 ) -> None:
-    """Halve each node, along its widest feature unless it is small enough to stay unsorted."""
-    rows = tree.rows
+    """Halve each node, along its widest feature if it has over `coarseness` leaves."""
+    rows = splits.rows
     for node in range(first, last):
-        n_leaves = tree.n_leaves[node]
+        n_leaves = splits.n_leaves[node]
         if n_leaves == 1:
-            tree.children[node, 0] = tree.children[node, 1] = node
+            splits.children[node, 0] = splits.children[node, 1] = node
             continue
-        start = tree.first_leaf[node] * LANES
+        start = splits.first_leaf[node] * LANES
         stop = min(start + n_leaves * LANES, len(rows))
         n_left = n_leaves // 2
         middle = start + n_left * LANES
-        if n_leaves > tree.coarseness:
+        if n_leaves > coarseness:
             widest = _widest_feature(numbers, codes, mismatch, rows[start:stop], node, sums)
             for i in range(start, stop):
                 keys[i] = _feature(numbers, codes, rows[i], widest)
             partition(keys, rows, start, stop, middle)
-            tree.split_column[node], tree.split_value[node] = widest, keys[middle]
+            splits.column[node], splits.value[node] = widest, keys[middle]
         left, right = node + 1, node + 2 * n_left
-        tree.children[node, 0], tree.children[node, 1] = left, right
-        tree.first_leaf[left], tree.n_leaves[left] = tree.first_leaf[node], n_left
-        tree.first_leaf[right], tree.n_leaves[right] = middle // LANES, n_leaves - n_left
+        splits.children[node, 0], splits.children[node, 1] = left, right
+        splits.first_leaf[left], splits.n_leaves[left] = splits.first_leaf[node], n_left
+        splits.first_leaf[right], splits.n_leaves[right] = middle // LANES, n_leaves - n_left
 
 
 @heapless_kernel
@@ -111,29 +113,31 @@ def fill_nodes(
     numbers: Array, codes: Array, tree: Tree, first: int, last: int, rows: Indices, values: Floats
 ) -> None:
     """Load the leaves and bound the nodes, children before parents."""
-    boxes, frame = tree.boxes, tree.frame
+    splits, frame, leaves, boxes = tree
     for node in range(last - 1, first - 1, -1):
-        if tree.n_leaves[node] > 1:
-            left, right = tree.children[node, 0], tree.children[node, 1]
+        if splits.n_leaves[node] > 1:
+            left, right = splits.children[node, 0], splits.children[node, 1]
             for j in range(frame.width):
                 boxes[node, 0, j] = min(boxes[left, 0, j], boxes[right, 0, j])
                 boxes[node, 1, j] = max(boxes[left, 1, j], boxes[right, 1, j])
             continue
-        leaf = tree.first_leaf[node]
+        leaf = splits.first_leaf[node]
         for lane in range(LANES):
-            rows[lane] = tree.rows[min(leaf * LANES + lane, len(tree.rows) - 1)]
-        load_block(numbers, codes, rows, frame, values, tree.leaves, leaf * frame.n_cells)
+            rows[lane] = splits.rows[min(leaf * LANES + lane, len(splits.rows) - 1)]
+        load_block(numbers, codes, rows, frame, values, leaves, leaf * frame.n_cells)
         for j in range(frame.width):
             boxes[node, 0, j], boxes[node, 1, j] = lane_range(values, j)
 
 
 @heapless_kernel
-def find_homes(numbers: Array, codes: Array, tree: Tree, queries: Indices, homes: Indices) -> None:
+def find_homes(
+    numbers: Array, codes: Array, splits: Splits, queries: Indices, homes: Indices
+) -> None:
     """The leaf node that each query falls in. `homes` starts as zeros."""
-    children, split_column, split_value = tree.children, tree.split_column, tree.split_value
+    children, split_column, split_value = splits.children, splits.column, splits.value
     # Many queries take each step down together, so that their reads overlap.
     for start in range(0, len(queries), LANES):
-        most_leaves = tree.n_leaves[0]
+        most_leaves = splits.n_leaves[0]
         while most_leaves > 1:
             most_leaves -= most_leaves // 2
             for i in range(np.uintp(start), np.uintp(min(start + LANES, len(queries)))):
@@ -155,8 +159,10 @@ def drop_surplus_copies(
         row, digest = rows[i], np.int64(0)
         for j in range(width):
             bits = np.float64(_feature(numbers, codes, row, j)).view(np.int64)
-            digest = (digest ^ bits ^ (bits >> 32)) * 0x2545F4914F6CDD1D
-            digest ^= digest >> 29
+            # A sum, so that no cell waits for the one before it.
+            mixed = ((bits ^ (bits >> 32)) + j) * _ODD_BITS
+            mixed = (mixed ^ (mixed >> 29)) * _ODD_BITS
+            digest += mixed ^ (mixed >> 32)
         slot = digest & last_slot
         while slots[slot, 0]:
             first, same = rows[slots[slot, 0] - 1], True

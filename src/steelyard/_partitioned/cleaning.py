@@ -105,9 +105,12 @@ def _unsettled_rows(
     own = Block.of_chunk(encoder, chunk)
     block = _in_order(own.take(own.codes == common), rare)
     points, sides = block.points(), Labels.encode(block.codes == common)
-    rows = sides.rows(1)
-    witnesses = own_class_witnesses(points, sides, witnesses_needed(k, rule), rows, None, n_jobs)
-    rows = rows[witnesses[:, -1] < 0]
+    is_common = sides.codes == 1
+    blocks = own_class_witnesses(points, sides, witnesses_needed(k, rule), is_common, None, n_jobs)
+    is_short = np.zeros(len(block), dtype=bool)
+    for asked, witnesses in blocks:
+        is_short[asked] = witnesses[:, -1] < 0
+    rows = np.flatnonzero(is_short)
     found = NeighbourLists.of(block.take(rows), nearest(points, k, rows, n_jobs=n_jobs), block)
     return found.take(~_is_kept(found, rule))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from steelyard._algorithms.search import Search
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._kernels.neighbours import Neighbours, leading_own_class
@@ -29,11 +30,16 @@ class ExactSearch(Search):
     def __init__(self, k: int, parameter: str, n_jobs: int | None, own: int, model: Any) -> None:
         super().__init__(k, parameter, n_jobs)
         self._own, self._model = own, model
-        self._searched: Points | None = None
+        self._searched: Points | Callable[[], Points] | None = None
 
     def note(self, points: Points, among: Indices | None) -> None:
         small = among is not None and 2 * len(among) <= len(points)
         self._searched, self._among = (points.take(among), None) if small else (points, among)  # type: ignore[arg-type]
+
+    def release(self, n_rows: int, remake: Callable[[], Points]) -> None:
+        """Let go of a searched table of `n_rows`, which `remake` gives again if it is needed."""
+        if isinstance(self._searched, Points) and len(self._searched) == n_rows:
+            self._searched = remake
 
     @cached_property
     def estimator(self) -> Any:
@@ -44,12 +50,16 @@ class ExactSearch(Search):
             model = NearestNeighbors(n_neighbors=self.k + self._own, n_jobs=self.n_jobs)
         if self._searched is None:
             return model
-        points = self._searched if self._among is None else self._searched.take(self._among)
+        points = self._searched if isinstance(self._searched, Points) else self._searched()
+        if self._among is not None:
+            points = points.take(self._among)
         return model.fit(points.embedded(), np.zeros(len(points)))
 
 
 class EstimatorSearch(Search):
     """A user's estimator, with its own metric or approximation."""
+
+    is_exact = False
 
     def __init__(self, estimator: Any, parameter: str, own: int) -> None:
         super().__init__(estimator.n_neighbors - own, parameter, None)
@@ -87,9 +97,11 @@ class EstimatorSearch(Search):
         return Neighbours(*(np.take_along_axis(a, others, axis=1) for a in (rows, squared)))
 
     def witnesses(
-        self, points: Points, labels: Labels, k: int, queries: Indices, among: Indices | None
-    ) -> Indices:
-        return leading_own_class(self.nearest(points, queries, among, k=k).rows, labels, queries)
+        self, points: Points, labels: Labels, k: int, asked: Mask, among: Indices | None
+    ) -> Iterator[tuple[Indices, Indices]]:
+        queries = np.flatnonzero(asked)
+        found = self.nearest(points, queries, among, k=k).rows
+        yield queries, leading_own_class(found, labels, queries)
 
 
 def is_plain_euclidean(estimator: Any) -> bool:
@@ -114,6 +126,13 @@ def search_for(sampler: Any, parameter: str, *, counts_self: bool = True) -> Sea
     search = as_search(getattr(sampler, parameter), parameter, sampler.n_jobs, int(counts_self))
     sampler._searches = {**getattr(sampler, "_searches", {}), parameter: search}
     return search
+
+
+def release_points(sampler: Any, n_rows: int, remake: Callable[[], Points]) -> None:
+    """Keep a fitted `sampler` from holding on to a table that was made only for it."""
+    for search in getattr(sampler, "_searches", {}).values():
+        if isinstance(search, ExactSearch):
+            search.release(n_rows, remake)
 
 
 def as_search(value: Any, parameter: str, n_jobs: int | None, own: int) -> Search:

@@ -1,21 +1,27 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar
 
 from sklearn.base import clone
 
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan, chain
+from steelyard._core.points import Points
 from steelyard._core.strategy import Ratio, Strategy, Targets
 from steelyard._params import NONE, SEED, Rules, Seed, has_methods, real
-from steelyard._sampling.neighbours import NEIGHBOURS
+from steelyard._sampling.neighbours import NEIGHBOURS, release_points
 from steelyard._sampling.planned import DISTANCE_RULES, PlannedSampler, plan_of, rows_kept_by
-from steelyard._tables import Metric, Table, as_table
+from steelyard._tables import Metric, Table, as_table, view_of
 from steelyard.over_sampling import SMOTE
 from steelyard.under_sampling import EditedNearestNeighbours, RandomUnderSampler, TomekLinks
 
 _SAMPLER = has_methods("fit_resample") | NONE
+
+
+def _grown_points(X: Any, grown: Plan, metric: Metric) -> Points:
+    return view_of(as_table(as_table(X).apply(grown)), metric).points
 
 
 class _SMOTEThen(PlannedSampler):
@@ -47,9 +53,11 @@ class _SMOTEThen(PlannedSampler):
             k_neighbors=self.k_neighbors,
         )
         grown = plan_of(self.smote_, table, labels)
+        step = self._second_step()
         # The second step sees the rows as they will be returned, with integers already rounded.
-        rows = as_table(table.apply(grown))
-        kept = rows_kept_by(self._second_step(), rows, labels.take(grown.source))
+        kept = rows_kept_by(step, as_table(table.apply(grown)), labels.take(grown.source))
+        metric = getattr(step, "metric", "auto")
+        release_points(step, len(grown), partial(_grown_points, table.native, grown, metric))
         return chain(grown, Plan(len(grown), kept))
 
     def _given_or(self, given: Any, default: type, **params: Any) -> Any:
