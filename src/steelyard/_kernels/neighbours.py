@@ -128,7 +128,7 @@ def own_class_witnesses(
     """
     points = searchable(points)
     if points.is_sparse or labels.n_classes > _MANY_CLASSES:
-        queries = np.flatnonzero(asked)
+        queries: Indices = np.flatnonzero(asked)
         found = nearest(points, k, queries, among, n_jobs=n_jobs).rows
         yield queries, leading_own_class(found, labels, queries)
         return

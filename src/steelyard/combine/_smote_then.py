@@ -56,7 +56,7 @@ class _SMOTEThen(PlannedSampler):
         step = self._second_step()
         # The second step sees the rows as they will be returned, with integers already rounded.
         kept = rows_kept_by(step, as_table(table.apply(grown)), labels.take(grown.source))
-        metric = getattr(step, "metric", "auto")
+        metric: Metric = getattr(step, "metric", "auto")
         release_points(step, len(grown), partial(_grown_points, table.native, grown, metric))
         return chain(grown, Plan(len(grown), kept))
 
