@@ -87,6 +87,32 @@ def test_witnesses_and_tomek_links(case, k, n_classes, rare_share):
     assert_array_equal(tomek_links(points, labels), rows[(first[first] == rows) & (y[first] != y)])
 
 
+@given(point_sets(), st.sampled_from([0.03, 0.2, 0.7]))
+def test_kept_trees_forget_the_rows_that_have_gone(case, share_gone):
+    points, rng = case
+    y = (rng.random(len(points)) < 0.1).astype(int)
+    y[:2] = 0, 1
+    labels, trees, left = Labels.encode(y), {}, np.ones(len(y), dtype=bool)
+    for _ in range(3):
+        among = np.flatnonzero(left)
+        ranked = ranking(points, among)[:, :2]
+        for rows, found in own_class_witnesses(points, labels, 2, left, among, trees=trees):
+            assert left[found[found >= 0]].all()
+            assert_array_equal(found[:, -1] >= 0, (y[ranked[rows]] == y[rows, None]).all(axis=1))
+        left[4:] &= rng.random(len(y) - 4) > share_gone
+
+
+def test_a_surplus_copy_takes_the_place_of_one_that_has_gone():
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    X[:200], y, trees = 0, np.arange(3000) >= 2900, {}
+    for gone in (0, 50):
+        asked, among = np.arange(3000) == 60, np.arange(gone, 3000)
+        blocks = own_class_witnesses(Points.plain(X), Labels.encode(y), 2, asked, among, 1, trees)
+        ((_, found),) = blocks
+        assert (found >= gone).all()
+        assert gone or len(trees[0].rows) < 2900
+
+
 @given(point_sets())
 def test_any_within_includes_the_edge(case):
     points, rng = case

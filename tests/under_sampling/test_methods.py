@@ -3,11 +3,17 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
+from steelyard._algorithms.condensing import NeighbourVote, select_one_side
+from steelyard._algorithms.task import Task
+from steelyard._core.labels import Labels
+from steelyard._core.points import Points
 from steelyard.under_sampling import (
     CondensedNearestNeighbour,
     EditedNearestNeighbours,
+    NearMiss,
     NeighbourhoodCleaningRule,
     RepeatedEditedNearestNeighbours,
 )
@@ -36,6 +42,30 @@ def test_harts_store_gets_every_row_of_its_class_right(classifier):
 @pytest.mark.parametrize("name", ["CondensedNearestNeighbour", "OneSidedSelection"])
 def test_condensing_all_classes_spares_the_minority(name):
     assert counts(make(name, sampling_strategy="all").fit_resample(*blobs(gap=5))[1])[1] == 40
+
+
+@pytest.mark.parametrize("layout", ["smooth", "grid", "misleading sample"])
+def test_near_miss_keeps_the_closest_rows_of_a_large_class(layout):
+    X, y = np.random.default_rng(0).normal(size=(6060, 4)), np.arange(6060) >= 6000
+    if layout == "grid":
+        X = X.round()
+    if layout == "misleading sample":  # Only the rows that suggest the cut-off are close.
+        X[:6000][np.arange(6000) % 32 > 0] += 10
+    scores = np.sort(cdist(X[:6000], X[6000:]))[:, :3].sum(axis=1)
+    near_miss = NearMiss()
+    near_miss.fit_resample(X, y)
+    assert_array_equal(near_miss.sample_indices_[:60], np.argsort(scores, kind="stable")[:60])
+
+
+@pytest.mark.parametrize("decimals", [0, 9], ids=["ties", "smooth"])
+def test_one_sided_selection_with_a_large_store(decimals):
+    X, y = blobs((900, 300))
+    X, seeds = X.round(decimals), np.flatnonzero(y == 0)[[5, 400, 800]]
+    task = Task("OSS", Points.plain(X), Labels.encode(y), {0: 0})
+    store = np.union1d(np.flatnonzero(y), seeds)
+    wrong = (y == 0) & (y[store[cdist(X, X[store], "sqeuclidean").argmin(axis=1)]] == 1)
+    kept = select_one_side(task, 0, seeds, NeighbourVote(task, 1, None))
+    assert_array_equal(np.sort(kept), np.union1d(seeds, np.flatnonzero(wrong)))
 
 
 def test_repeated_editing_can_undo_the_pass_that_goes_too_far():

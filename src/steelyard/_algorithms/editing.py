@@ -11,7 +11,7 @@ from steelyard._algorithms.search import Search
 from steelyard._algorithms.task import Task, most_common
 from steelyard._core.arrays import Indices, Mask, row_dtype
 from steelyard._core.labels import Labels
-from steelyard._kernels.neighbours import tomek_links
+from steelyard._kernels.neighbours import ClassTrees, tomek_links
 
 Agreement: TypeAlias = Literal["all", "mode"]
 
@@ -28,8 +28,8 @@ def witnesses_needed(k: int, rule: Agreement) -> int:
 class Editor:
     """Removes rows pass by pass, and searches again only where an earlier pass made a difference.
 
-    A row with enough witnesses (closer rows of its own class) is safe while they remain. They are
-    stored only if the editor `repeats`.
+    A row with enough witnesses (closer rows of its own class) is safe while they remain. They and
+    the trees are stored only if the editor `repeats`.
     """
 
     def __init__(self, task: Task, search: Search, rule: Agreement, *, repeats: bool) -> None:
@@ -38,6 +38,7 @@ class Editor:
         # The extra last entry is what a missing witness, -1, points at.
         self._present = np.append(np.ones(len(task.labels), dtype=bool), False)
         self._witnesses: Indices | None = None
+        self._trees: ClassTrees | None = {} if repeats else None
 
     @property
     def kept(self) -> Mask:
@@ -66,7 +67,8 @@ class Editor:
         if self._repeats and self._witnesses is None:
             self._witnesses = np.full((len(asked), most), -1, row_dtype(len(asked)))
         depth, short = min(most, int(self.kept.sum()) - 1), np.zeros(len(asked), dtype=bool)
-        for rows, witnesses in self._search.witnesses(points, labels, depth, asked, among):
+        blocks = self._search.witnesses(points, labels, depth, asked, among, self._trees)
+        for rows, witnesses in blocks:
             short[rows] = witnesses[:, needed - 1] < 0
             if self._witnesses is not None:
                 self._witnesses[rows, :depth] = witnesses

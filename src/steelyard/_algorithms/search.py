@@ -8,7 +8,7 @@ from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
-from steelyard._kernels.neighbours import Neighbours, nearest, own_class_witnesses
+from steelyard._kernels.neighbours import ClassTrees, Neighbours, nearest, own_class_witnesses
 from steelyard.exceptions import DataError
 
 
@@ -46,10 +46,16 @@ class Search:
         )
 
     def witnesses(
-        self, points: Points, labels: Labels, k: int, asked: Mask, among: Indices | None
+        self,
+        points: Points,
+        labels: Labels,
+        k: int,
+        asked: Mask,
+        among: Indices | None,
+        trees: ClassTrees | None,
     ) -> Iterator[tuple[Indices, Indices]]:
         self.note(points, among)
-        return own_class_witnesses(points, labels, k, asked, among, self.n_jobs)
+        return own_class_witnesses(points, labels, k, asked, among, self.n_jobs, trees)
 
     def count_other_classes(self, task: Task, rows: Indices) -> Indices:
         """How many of each row's neighbours in the whole table are of another class."""

@@ -7,7 +7,7 @@ comes first, so no result depends on the number of threads.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _LEAF_BUDGETS = (8, 64, NO_LIMIT)
 # Past this many classes, a tree for each costs more than the full search that it avoids.
 _MANY_CLASSES = 16
 _BLOCK_QUERIES = 2**16  # Bounds the memory of the intermediate results.
+
+ClassTrees: TypeAlias = dict[int, TreeIndex]  # By class code.
 
 
 class Neighbours(NamedTuple):
@@ -119,12 +121,15 @@ def own_class_witnesses(
     asked: Mask,
     among: Indices | None = None,
     n_jobs: int | None = None,
+    trees: ClassTrees | None = None,
 ) -> Iterator[tuple[Indices, Indices]]:
     """Blocks of the `asked` rows, in any order, and their witnesses among the rows `among`.
 
     A row's witnesses are up to k rows of its class that are closer than any row of another class.
     Missing ones are -1, so its j nearest neighbours all share its class exactly when column j - 1
     is a row. Any such rows will do, which is far cheaper than finding the nearest.
+
+    `trees` keeps the indexes for a later call, whose k and `among` may only shrink.
     """
     points = searchable(points)
     if points.is_sparse or labels.n_classes > _MANY_CLASSES:
@@ -133,13 +138,16 @@ def own_class_witnesses(
         yield queries, leading_own_class(found, labels, queries)
         return
 
-    codes, n_queries = labels.codes if among is None else labels.codes[among], int(asked.sum())
-
-    def tree_of(code: int) -> TreeIndex:
-        rows = np.flatnonzero(codes == code)
-        return TreeIndex(points, rows if among is None else among[rows], k, n_queries, n_jobs)
-
-    trees = {code: tree_of(code) for code in range(labels.n_classes) if (codes == code).any()}
+    trees, n_queries = {} if trees is None else trees, np.count_nonzero(asked)
+    is_among = np.full(len(points), among is None)
+    if among is not None:
+        is_among[among] = True
+    for code in range(labels.n_classes):
+        members = is_among & (labels.codes == code)
+        if code in trees and not trees[code].narrow_to(members):
+            del trees[code]
+        if code not in trees and members.any():
+            trees[code] = TreeIndex(points, np.flatnonzero(members), k, n_queries, n_jobs)
     for code, tree in trees.items():
         others = [other for other in trees.values() if other is not tree]
         for queries in _in_blocks(asked & (labels.codes == code), tree.rows):

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._core.arrays import Floats, Indices, Mask, Matrix
 from steelyard._core.points import Points
 from steelyard._kernels.frame import LANES, Frame, aligned_floats
 from steelyard._kernels.threads import read_only, run_in_chunks
-from steelyard._kernels.tree import build_tree
+from steelyard._kernels.tree import build_tree, lane_bits
 
 NO_ROW = np.iinfo(np.intp).max  # Loses every tie, so any real row replaces it.
 NO_LIMIT = -1
+_WORTH_KEEPING = 0.75  # A tree with a smaller share of its rows left is built anew.
 
 _DENSE_COLUMNS = 256
 _DENSE_BYTES = 2**25
@@ -109,6 +110,18 @@ class TreeIndex:
         )
         self._tree, self._n_jobs = build_tree(points, rows, k + 1, n_queries, n_jobs), n_jobs
         self.rows = self._tree.splits.rows  # Those that are held, with close ones together.
+        self._n_given = len(rows)
+
+    def narrow_to(self, wanted: Mask) -> bool:
+        """Find only the `wanted` ones of its rows from now on; False if that takes a new index."""
+        n_wanted = np.count_nonzero(wanted)
+        if n_wanted == self._n_given:
+            return True
+        # A surplus copy was left out, and might now be needed.
+        if len(self.rows) < self._n_given or n_wanted < _WORTH_KEEPING * self._n_given:
+            return False
+        self._tree = self._tree._replace(present=lane_bits(wanted[self.rows]))
+        return True
 
     def _locate(self, queries: Indices) -> tuple[Indices, Indices]:
         """Each query's own leaf, and the order that puts the queries of one leaf together."""

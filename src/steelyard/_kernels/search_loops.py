@@ -176,7 +176,7 @@ def _settle(
     _, best, found, sign, skip_self, first_will_do, _ = request
     query, own_row, square = group.queries[member], group.rows[member], group.squares[member]
     lanes = lanes_within(group.screened, member, sign, group.limits[member])
-    lanes &= _first_bits(len(tree.splits.rows) - leaf * LANES)
+    lanes &= tree.present[leaf]
     while lanes:
         lane = lowest_bit(least_lanes(group.screened, member, sign, lanes))
         lanes &= ~(1 << lane)
@@ -198,11 +198,6 @@ def _settle(
     return False
 
 
-@inlined
-def _first_bits(count: int) -> int:
-    return -1 if count >= LANES else (1 << count) - 1
-
-
 @heapless_kernel
 def search_tree(
     table: Rows, tree: Tree, request: Request, order: Indices, homes: Indices, group: Group
@@ -215,7 +210,7 @@ def search_tree(
     stack, boxes, splits, sign = group.stack, tree.boxes, tree.splits, request.sign
     for start in range(0, len(order), LANES):
         size = min(LANES, len(order) - start)
-        waiting = _first_bits(size)
+        waiting = -1 if size == LANES else (1 << size) - 1
         stack[0, 0], stack[0, 1], stack[0, 2], depth = 0, waiting, 0, 1
         for member in range(LANES):  # Spare lanes repeat the last query, and never wait.
             group.queries[member] = query = order[start + min(member, size - 1)]

@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices, row_dtype
+from steelyard._core.arrays import Array, Floats, Indices, Mask, row_dtype
 from steelyard._core.points import Points
 from steelyard._kernels.frame import LANES, Frame, aligned_floats, frame_of
 from steelyard._kernels.threads import read_only, run_in_chunks
 
-_SAMPLE = 2048
+_SAMPLE = 2048  # Rows that are checked for copies...
+_COSTLY_TO_HASH = 128  # ...or a quarter as many, from this many columns.
 # In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
 _WIDE, _FEW_QUERY_CELLS = 24, 100_000
 _SUBTREES = 4  # That go to separate threads, once the nodes above them are split.
@@ -35,6 +36,13 @@ class Tree(NamedTuple):
     frame: Frame
     leaves: Floats  # (leaf, cell, lane)
     boxes: Floats  # (node, low or high, feature)
+    present: Indices  # For each leaf, a bit for each lane whose row may be found.
+
+
+def lane_bits(flags: Mask) -> Indices:
+    """`Tree.present`, from a flag for each row that is held."""
+    packed = np.packbits(flags, bitorder="little").tobytes()
+    return np.frombuffer(packed + bytes(-len(packed) % 8), "<i8")
 
 
 def build_tree(
@@ -48,7 +56,8 @@ def build_tree(
     splits, top, subtrees = _split(numbers, codes, points.mismatch, rows, n_queries, n_jobs)
     frame = frame_of(points, rows, n_queries)
     leaves = aligned_floats(splits.n_leaves[0], frame.n_cells, LANES)
-    tree = Tree(splits, frame, leaves, np.empty((len(splits.value), 2, frame.width), np.float32))
+    boxes = np.empty((len(splits.value), 2, frame.width), np.float32)
+    tree = Tree(splits, frame, leaves, boxes, lane_bits(np.ones(len(rows), dtype=bool)))
 
     def fill(spans: list[Span]) -> None:
         held, values = np.empty(LANES, np.intp), aligned_floats(frame.width, LANES)
@@ -112,7 +121,8 @@ def _without_surplus_copies(numbers: Array, codes: Array, rows: Indices, copies:
         slots = np.zeros((1 << (2 * len(rows)).bit_length(), 2), np.int32)
         return kept[: drop_surplus_copies(numbers, codes, kept, copies, slots)]
 
-    sample = rows[:: len(rows) // _SAMPLE + 1]
+    size = _SAMPLE if numbers.shape[1] < _COSTLY_TO_HASH else _SAMPLE // 4
+    sample = rows[:: len(rows) // size + 1]
     if len(rows) <= _SAMPLE or len(thinned(sample, 1)) == len(sample):
         return rows.astype(dtype)
     return thinned(rows, copies)

@@ -113,7 +113,7 @@ def fill_nodes(
     numbers: Array, codes: Array, tree: Tree, first: int, last: int, rows: Indices, values: Floats
 ) -> None:
     """Load the leaves and bound the nodes, children before parents."""
-    splits, frame, leaves, boxes = tree
+    splits, frame, leaves, boxes, _ = tree
     for node in range(last - 1, first - 1, -1):
         if splits.n_leaves[node] > 1:
             left, right = splits.children[node, 0], splits.children[node, 1]

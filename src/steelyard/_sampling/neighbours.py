@@ -14,7 +14,7 @@ from steelyard._algorithms.search import Search
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
-from steelyard._kernels.neighbours import Neighbours, leading_own_class
+from steelyard._kernels.neighbours import ClassTrees, Neighbours, leading_own_class
 from steelyard._params import Rule, has_methods, integer
 from steelyard.exceptions import InvalidParameterError
 
@@ -97,7 +97,13 @@ class EstimatorSearch(Search):
         return Neighbours(*(np.take_along_axis(a, others, axis=1) for a in (rows, squared)))
 
     def witnesses(
-        self, points: Points, labels: Labels, k: int, asked: Mask, among: Indices | None
+        self,
+        points: Points,
+        labels: Labels,
+        k: int,
+        asked: Mask,
+        among: Indices | None,
+        trees: ClassTrees | None,
     ) -> Iterator[tuple[Indices, Indices]]:
         queries = np.flatnonzero(asked)
         found = self.nearest(points, queries, among, k=k).rows
