@@ -138,7 +138,7 @@ def own_class_witnesses(
         yield queries, leading_own_class(found, labels, queries)
         return
 
-    trees, n_queries = {} if trees is None else trees, np.count_nonzero(asked)
+    trees, n_queries = {} if trees is None else trees, int(np.count_nonzero(asked))
     is_among = np.full(len(points), among is None)
     if among is not None:
         is_among[among] = True
