@@ -11,11 +11,11 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.further import informed, multilabel, regression, speed
+from benchmarks.further import informed, multilabel, regression, speed, thinning
 
 PARTS = {
     "informed": informed.small_samples,
-    "informed-large": informed.large_tables,
+    "thinning": thinning.large_tables,
     "multilabel": multilabel.samplers,
     "splitter": multilabel.splitter,
     "regression": regression.samplers,

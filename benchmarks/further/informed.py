@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from time import process_time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, log_loss
-from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.further.tables import read, shown
@@ -91,44 +89,3 @@ def small_samples(data: Path) -> str:
 def won_back(by_fold: pd.DataFrame, method: str) -> float:
     mean = by_fold.groupby("table").mean().mean()
     return (mean[method] - mean["random"]) / (mean["all rows"] - mean["random"])
-
-
-def generated(n_rows: int = 1_000_000) -> pd.DataFrame:
-    """Twenty normal columns, of which six set the log-odds, and not linearly."""
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_rows, 20))
-    log_odds = X[:, 0] * X[:, 1] + 2 * np.abs(X[:, 2]) + 2 * np.sin(2 * X[:, 3]) + X[:, 4] - X[:, 5]
-    return pd.DataFrame(X).add_prefix("x").assign(label=rng.random(n_rows) < expit(log_odds - 11))
-
-
-def large_tables(data: Path) -> str:
-    """The common class cut to a fixed number of rows; three draws on one 70/30 split."""
-    tables = {
-        "covertype": read(data / "bench" / "covertype.parquet"),
-        "card_transactions": read(data / "messy" / "card_transactions.parquet"),
-        "generated": generated(),
-    }
-    # Without a penalty LightGBM's first steps diverge on so rare a class.
-    model, records = LGBMClassifier(reg_lambda=10, n_jobs=1, verbose=-1), []
-    for table, X in tables.items():
-        y = X.pop("label").astype(int)
-        X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
-        print(f"{table}: {len(y):,} training rows, {y.sum():,} of them rare")
-        runs = [(len(y) - y.sum(), "all rows", 0)] + [
-            (size, method, seed)
-            for size in (10_000, 100_000)
-            for method in ("random", "informed")
-            for seed in range(3)
-        ]
-        for size, method, seed in runs:
-            start = process_time()
-            if method == "informed":
-                sampler = InformedUnderSampler(sampling_strategy={0: size}, random_state=seed)
-                p = make_pipeline(sampler, clone(model)).fit(X, y).predict_proba(X_test)[:, 1]
-            else:
-                p = uniform(model, {0: size}, seed, X, y, X_test)
-            seconds = process_time() - start
-            scores = average_precision_score(y_test, p), 1000 * log_loss(y_test, p)
-            records.append((table, size, method, *scores, p.mean() / y_test.mean(), seconds))
-    keys, values = ["table", "common", "method"], ["AP", "1000 log loss", "mean / rate", "seconds"]
-    return shown(pd.DataFrame(records, columns=keys + values).groupby(keys, sort=False).mean())

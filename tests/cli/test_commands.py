@@ -66,7 +66,7 @@ def test_resample_writes_real_categories(steelyard, method):
         "--json"
     ).json
     given, made = pl.read_csv("payments.csv"), pl.read_parquet("out.parquet")
-    assert made.columns == given.columns
+    assert made.drop(report["weight_column"] or []).columns == given.columns
     assert made["fraud"].sum() == report["classes"]["1"]
     assert made["account_days"].dtype == pl.Int64
     assert all(set(made[name]) <= set(given[name]) for name in ("customer", "shop", "channel"))

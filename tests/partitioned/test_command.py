@@ -13,7 +13,7 @@ from steelyard import _runner as _runner
 from steelyard._io import listing as _listing
 from tests.partitioned.helpers import as_if_large
 
-METHODS = ["rus", "gus", "near-miss", "enn", "enn-wilson", "tomek"]
+METHODS = ["rus", "gus", "gus-informed", "near-miss", "enn", "enn-wilson", "tomek"]
 GROWING = ["ros", "smote", "adasyn", "borderline-smote"]
 ROLES = "--target fraud --group customer"
 pytestmark = pytest.mark.usefixtures("folders")
@@ -51,7 +51,7 @@ def test_many_classes(steelyard, positive):
     )
 
 
-@pytest.mark.parametrize("method", ["gus", "adasyn"])
+@pytest.mark.parametrize("method", ["gus", "gus-informed", "adasyn"])
 def test_large_draws_have_the_same_counts_on_any_number_of_threads(steelyard, monkeypatch, method):
     options = f"{ROLES} --method {method} --ratio 0.8 --json"
     expected = steelyard(f"resample payments.csv {options} -o whole.csv").json["classes"]

@@ -158,5 +158,6 @@ def _refuse_continuous(classes: Array) -> None:
             raise DataError(
                 f"The target is continuous: it has {len(classes):,} distinct values, such as "
                 f"{label}. Choose a column of class labels, or cut this one into classes first. "
-                "To resample a numeric target, use steelyard.regression."
+                "To resample a numeric target, use steelyard.regression, or `steelyard resample` "
+                "with a method such as smogn."
             )

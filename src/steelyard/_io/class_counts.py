@@ -129,5 +129,6 @@ def _comparable(cells: pl.Series) -> pl.Series:
 def _continuous(name: str, how_many: str) -> DataError:
     return DataError(
         f"The target {shown(name)} is continuous or an id: it has {how_many} distinct values, not "
-        "classes. Choose a column of class labels with --target, or cut this one into classes."
+        "classes. Choose a column of class labels with --target, or cut this one into classes. "
+        "To resample a numeric target, use `steelyard resample` with a method such as smogn."
     )

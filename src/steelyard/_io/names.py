@@ -17,6 +17,15 @@ def numbered(position: int) -> str:
     return f"column_{position + 1}"
 
 
+def free_names(wanted: list[str], taken: list[str]) -> list[str]:
+    """Names for new columns: those wanted, or all with one number if any is taken."""
+    names, copy = wanted, 1
+    while set(names) & set(taken):
+        copy += 1
+        names = [f"{name}_{copy}" for name in wanted]
+    return names
+
+
 def unique_names(written: Sequence[str | None], log: ReadLog) -> list[str]:
     """Trim names, name the empty ones by position, and number the repeats."""
     trimmed = [

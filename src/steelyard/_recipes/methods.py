@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from steelyard import combine, ensemble, over_sampling, under_sampling
+from steelyard import combine, ensemble, multilabel, over_sampling, regression, under_sampling
 from steelyard._core.strategy import Ratio
 from steelyard._params import did_you_mean
 from steelyard.exceptions import InvalidParameterError
 
 Family = Literal["baseline", "rule", "weights", "over", "under", "clean", "combined", "ensemble"]
+TargetKind = Literal["classes", "labels", "number"]
+TARGET_WORDS = {"classes": "classes", "labels": "many labels", "number": "a numeric target"}
 _SIZED = ("over", "under", "combined", "ensemble")
 
 
@@ -25,6 +27,7 @@ class Method:
     fits: str
     default: bool = False
     own_model: str | None = None  # What an ensemble's members are unless a model is named.
+    target: TargetKind = "classes"
 
     @property
     def resamples(self) -> bool:
@@ -32,7 +35,7 @@ class Method:
 
     @property
     def takes_ratio(self) -> bool:
-        return self.family in _SIZED
+        return self.family in _SIZED and self.target == "classes"
 
     def build(
         self, ratio: float | None = None, *, neighbours: int | None = None, **settings: Any
@@ -66,6 +69,9 @@ _METHODS = (
     Method("gus", "under", under_sampling.GaussianUnderSampler,
            "Drop common rows, keeping their distribution.",
            "As rus, when the sample should stand in for the whole class.", default=True),
+    Method("gus-informed", "under", under_sampling.InformedUnderSampler,
+           "Keep mostly the hard common rows, and weight them.",
+           "As rus, when little may be lost and the model takes weights."),
     Method("ros", "over", over_sampling.RandomOverSampler, "Repeat rare rows at random.",
            "Models that take no weights.", default=True),
     Method("smote", "over", over_sampling.SMOTE, "Add rows between neighbouring rare rows.",
@@ -128,16 +134,49 @@ _METHODS = (
            "AdaBoost with a fresh rus in each round.",
            "Large tables with a simple boundary.", own_model="stumps"),
 )
+_FOR_LABELS = (
+    Method("mlros", "over", multilabel.MLROS, "Repeat rows that have a rare label.",
+           "Labels with very few rows."),
+    Method("mlrus", "under", multilabel.MLRUS, "Drop rows that have only common labels.",
+           "Saving time on a large table."),
+    Method("mlsmote", "over", multilabel.MLSMOTE, "Add rows between rows that share a rare label.",
+           "Rare labels that form regions."),
+    Method("mlsol", "over", multilabel.MLSOL, "Add rows where neighbours disagree on a rare label.",
+           "A forest that flags too few labels."),
+    Method("mlenn", "clean", multilabel.MLeNN, "Drop rows whose neighbours have other labels.",
+           "Noisy labels; it can remove most of a table."),
+)
+_FOR_A_NUMBER = (
+    Method("wercs", "combined", regression.WERCS, "Repeat rare values, and drop usual ones.",
+           "A model that takes no weights."),
+    Method("smoter", "combined", regression.SMOTER,
+           "Add rows between rare values, and drop usual ones.", "A smooth target."),
+    Method("smogn", "combined", regression.SMOGN, "smoter, with noise where neighbours are far.",
+           "As smoter, when the rare rows are scattered."),
+    Method("denseweight", "weights", regression.DenseWeight,
+           "Weight each row by how rare its value is.", "When no relevance can be stated."),
+)
 # fmt: on
 METHODS = {method.name: method for method in _METHODS}
 DEFAULT_METHODS = tuple(method.name for method in _METHODS if method.default)
+OTHER_METHODS = {
+    **{method.name: replace(method, target="labels") for method in _FOR_LABELS},
+    **{method.name: replace(method, target="number") for method in _FOR_A_NUMBER},
+}
 
 
-def find_method(name: str) -> Method:
-    key = name.strip().lower().replace("_", "-")
-    if key not in METHODS:
+def find_method(name: str, *, any_target: bool = False) -> Method:
+    key, known = name.strip().lower().replace("_", "-"), METHODS | OTHER_METHODS
+    method = known.get(key) or known.get(key.replace("-", ""))
+    if method is None:
+        offered = known if any_target else METHODS
         raise InvalidParameterError(
-            f"There is no method {name!r}.{did_you_mean(key, METHODS)} "
-            f"The methods are {', '.join(METHODS)}."
+            f"There is no method {name!r}.{did_you_mean(key, offered)} "
+            f"The methods are {', '.join(offered)}."
         )
-    return METHODS[key]
+    if method.target != "classes" and not any_target:
+        raise InvalidParameterError(
+            f"{method.name} is for {TARGET_WORDS[method.target]}, not for classes. Use it with "
+            "`steelyard resample`, or in a Pipeline."
+        )
+    return method

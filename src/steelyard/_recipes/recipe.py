@@ -15,8 +15,9 @@ from steelyard._features.encoders import Encoder
 from steelyard._kernels.threads import serial_blas
 from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
 from steelyard._models.conversion import as_part
+from steelyard._recipes.correction import split_correction
 from steelyard._recipes.methods import Family
-from steelyard._sampling.planned import only_plans
+from steelyard._sampling.planned import only_plans, weights_rows
 from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import Fold
 from steelyard._validation.problem import Problem
@@ -88,15 +89,19 @@ class Recipe:
         }
         carried = {name: values for name, values in given.items() if values is not None}
         X, codes = training.X, train.labels.codes
+        # A sample tilts the odds, unless the treatment goes on to set a balance of its own.
+        inclusion = train.inclusion if self.family in ("baseline", "rule", "clean") else None
         if self.sampler is not None:
-            X, codes, carried = _resample(_prepared(self.sampler, training.seed), training, carried)
+            sampler = _prepared(self.sampler, training.seed)
+            X, codes, carried = _resample(sampler, training, carried)
+            if weights_rows(sampler):
+                weights, inclusion = split_correction(sampler, self.classifier, train)
+                carried["sample_weight"] = weights
         classifier = _prepared(self.classifier, training.seed, final)
         fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
         n_classes = train.labels.n_classes
         part = as_part(fitted, X, n_classes) if final else Foreign(fitted, n_classes)
-        # A sample tilts the odds, unless the treatment goes on to set a balance of its own.
-        keeps_balance = self.family in ("baseline", "rule", "clean")
-        return rescaled(part, train.inclusion if keeps_balance else None)
+        return rescaled(part, inclusion)
 
 
 def _resample(

@@ -105,6 +105,11 @@ def only_plans(sampler: Any) -> bool:
     return getattr(type(sampler), "_fit_resample", None) is PlannedSampler._fit_resample
 
 
+def weights_rows(sampler: Any) -> bool:
+    """Whether a model must be fitted with the `sample_weight_` that `sampler` gives its rows."""
+    return getattr(sampler, "_weights_rows", False)
+
+
 def plan_of(sampler: Any, table: Table, labels: Labels) -> Plan:
     """Fit a sampler that is a step of another, without building its output if possible."""
     if only_plans(sampler) and type(sampler).fit_resample is BaseSampler.fit_resample:

@@ -65,7 +65,8 @@ def refuse_quantity(labels: Labels) -> None:
         raise DataError(
             f"The target has {labels.n_classes:,} distinct values in {len(labels):,} rows, so it "
             "looks continuous or like an id, not like classes. Choose a column of class labels, "
-            "or cut this one into classes first."
+            "or cut this one into classes first. To resample a numeric target, use "
+            "steelyard.regression, or `steelyard resample` with a method such as smogn."
         )
 
 

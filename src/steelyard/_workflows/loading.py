@@ -135,16 +135,22 @@ def open_input(
     """As yet without a row."""
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
+    named = source.target[0] if source.target else None
+    if (n_targets := len(set(source.target or ()))) > 1:
+        raise DataError(
+            f"--target is given {n_targets} times, but this takes one column. To resample "
+            "many labels, use `steelyard resample` with a method such as mlsmote."
+        )
     if source.file is None:
         dataset = _example(str(source.example))
         if source == replace(source, example="fraud", group=None, drop=None):
             source = replace(source, group="customer")  # Or each would be on both sides of a fold.
     else:
-        dataset = open_dataset(source.file, reading, runner, cut=cut, target=source.target)
+        dataset = open_dataset(source.file, reading, runner, cut=cut, target=named)
     table, title = dataset.described(), "Standard input" if source.file == "-" else dataset.path
     target, group, time = (
         None if name is None else table.column(name)
-        for name in (source.target or table.declared_target, source.group, source.time)
+        for name in (named or table.declared_target, source.group, source.time)
     )
     dropped = named_columns(source.drop, table.frame.columns)
     if target is not None and target in (group, time, *dropped):

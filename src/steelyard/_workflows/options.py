@@ -10,7 +10,7 @@ class TableOptions:
     """A table, and the roles of its columns."""
 
     file: str | None = None
-    target: str | None = None
+    target: list[str] | None = None  # Only the methods for many labels take more than one.
     example: str | None = None
     positive: str | None = None
     group: str | None = None
@@ -81,6 +81,8 @@ class ResampleOptions:
     output: str
     ratio: float | None = None
     neighbors: int | None = None
+    share: float | None = None
+    relevance: str | None = None
     report: str | None = None
 
 

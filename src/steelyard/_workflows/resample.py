@@ -13,19 +13,28 @@ from steelyard._core.labels import Labels
 from steelyard._diagnostics.resampling import Resampling
 from steelyard._features.leakage_checks import find_leaks
 from steelyard._features.raw import read_features
+from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
 from steelyard._io.write_partitions import check_table_output
 from steelyard._partitioned.protocol import alternative_to, require_supported, runs_over_partitions
 from steelyard._partitioned.source import CountedLabels
 from steelyard._progress import Progress
-from steelyard._recipes.methods import METHODS, find_method
+from steelyard._recipes.methods import METHODS, OTHER_METHODS, TARGET_WORDS, Method, find_method
 from steelyard._report.data import Origin as ReportOrigin
+from steelyard._sampling.planned import weights_rows
 from steelyard._tables import Target
 from steelyard._validation.target import against_the_rest, refuse_quantity
 from steelyard._workflows.loading import InputTable, open_input
 from steelyard._workflows.options import ReportOptions, ResampleOptions, RunOptions, TableOptions
 from steelyard._workflows.reporting import check_report, role_sentences
 from steelyard._workflows.resample_partitions import resample_partitions
+from steelyard._workflows.resample_targets import (
+    as_in_file,
+    load_whole,
+    parse_relevance,
+    relevance_notes,
+    target_counts,
+)
 from steelyard._workflows.running import collecting_warnings, runner_for, streams, warn_all
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.io import check_output, write_table
@@ -34,22 +43,28 @@ from steelyard.io import check_output, write_table
 @dataclass(frozen=True)
 class Resampled:
     options: ResampleOptions
-    before: dict[str, int]
+    rows_before: int
+    rows: int
+    before: dict[str, int]  # By class, by label, or for rare and usual values.
     after: dict[str, int]
     synthetic: int
     dropped: int
+    weight: str | None  # The column that was added.
+    notes: list[str]
     warnings: list[str]
-    held: tuple[InputTable, Resampling, int] | None  # For the report, with the seed.
+    held: tuple[InputTable, Resampling, int] | None = None  # For the report, with the seed.
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "method": self.options.method,
             "output": self.options.output,
-            "rows": sum(self.after.values()),
+            "rows": self.rows,
             "synthetic": self.synthetic,
             "dropped": self.dropped,
             "classes_before": self.before,
             "classes": self.after,
+            "weight_column": self.weight,
+            "notes": self.notes,
             "warnings": self.warnings,
         }
 
@@ -63,6 +78,11 @@ class Resampled:
             "Left out: {}.": data.dropped,
         }
         notes = [*data.table.notes, *role_sentences(roles)]
+        if self.weight is not None:
+            notes.append(
+                f"The sample is biased on purpose, and the weights in {self.weight!r} undo that. "
+                "This report measures it without them."
+            )
         origin = ReportOrigin(data.title, data.target, notes, self.warnings, command)
         return resampling_page(run, self.options.method, origin, seed)
 
@@ -75,10 +95,28 @@ def resample(
     progress: Progress,
 ) -> Resampled:
     """Write a rebalanced copy of a table."""
-    sampler, output = _sampler(options, run), options.output
+    method = find_method(options.method, any_target=True)
+    sampler = _sampler(method, options, run)
+    work = _resample_classes if method.target == "classes" else _resample_other_target
+    try:
+        return work(source, options, method, sampler, reading, run, progress)
+    except DataError as error:
+        raise DataError(_in_command_terms(str(error))) from None
+
+
+def _resample_classes(
+    source: TableOptions,
+    options: ResampleOptions,
+    method: Method,
+    sampler: Any,
+    reading: ReadOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> Resampled:
+    output = options.output
     cut = streams(source.file, reading, run) or (output.endswith("/") and source.file is not None)
     if cut:
-        _require_streamable(options, sampler)
+        _require_streamable(method, options, sampler)
         check_table_output(output, source.file)
     else:
         check_output(output, inputs=[source.file], table=True)
@@ -86,42 +124,106 @@ def resample(
     with runner_for(run, progress) as runner, collecting_warnings() as caught:
         data = open_input(source, reading, runner, cut=cut).with_classes(runner)
         classes, held = data.complete_classes(), None
-        task = _classes_for_sampler(data)
-        remarks = [*data.table.warnings, *classes.warnings]
-        if hasattr(sampler, "metric"):
-            remarks += _id_warnings(data)
-        try:
-            if cut:
-                warn_all(progress, remarks)  # Before the long work.
-                after, synthetic, dropped = resample_partitions(data, sampler, task, output, runner)
-            else:
-                data = data.with_rows(None, run.seed, runner)
-                done = _resample_in_memory(data, sampler, task, output)
-                plan, held = sampler.plan_, (data, done, run.seed)
-                after = np.bincount(done.labels.codes[plan.source], minlength=len(classes.classes))
-                synthetic, dropped = int(plan.synthetic.sum()), len(plan.dropped)
-        except DataError as error:
-            raise DataError(_in_command_terms(str(error))) from None
+        task, weight = _classes_for_sampler(data), _weight_column(data, sampler)
+        remarks = [*data.table.warnings, *classes.warnings, *_id_warnings(data, sampler)]
+        if cut:
+            warn_all(progress, remarks)  # Before the long work.
+            after, synthetic, dropped = resample_partitions(
+                data, sampler, task, output, weight, runner
+            )
+        else:
+            data = data.with_rows(None, run.seed, runner)
+            done = _resample_in_memory(data, sampler, task, output)
+            plan, held = sampler.plan_, (data, done, run.seed)
+            after = np.bincount(done.labels.codes[plan.source], minlength=len(classes.classes))
+            synthetic, dropped = int(plan.synthetic.sum()), len(plan.dropped)
     late = list(map(_in_command_terms, caught))
     warn_all(progress, late if cut else [*remarks, *late])
-    sizes = dict(zip(classes.classes, after.tolist(), strict=True))
-    return Resampled(options, classes.sizes(), sizes, synthetic, dropped, [*remarks, *late], held)
+    return Resampled(
+        options,
+        rows_before=data.n_rows,
+        rows=int(after.sum()),
+        before=classes.sizes(),
+        after=dict(zip(classes.classes, after.tolist(), strict=True)),
+        synthetic=synthetic,
+        dropped=dropped,
+        weight=weight,
+        notes=_weight_notes(weight),
+        warnings=[*remarks, *late],
+        held=held,
+    )
+
+
+def _resample_other_target(
+    source: TableOptions,
+    options: ResampleOptions,
+    method: Method,
+    sampler: Any,
+    reading: ReadOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> Resampled:
+    for flag, value in {"--positive": source.positive, "--report": options.report}.items():
+        if value is not None:
+            raise InvalidParameterError(
+                f"{flag} is for classes, and {method.name} for {TARGET_WORDS[method.target]}. "
+                f"Leave out {flag}."
+            )
+    check_output(options.output, inputs=[source.file], table=True)
+    cut = streams(source.file, reading, run)
+    with runner_for(run, progress) as runner, collecting_warnings() as caught:
+        data, target = load_whole(source, method, reading, runner, cut=cut)
+        features, made = sampler.fit_resample(data.features(data.time, *target.columns), target)
+        remarks = [*data.table.warnings, *_id_warnings(data, sampler, *target.columns)]
+        resampled = features.with_columns(as_in_file(made, data.frame, sampler.plan_.source))
+        _write(data, sampler, resampled, options.output)
+    remarks += map(_in_command_terms, caught)
+    warn_all(progress, remarks)
+    plan, weight = sampler.plan_, _weight_column(data, sampler)
+    return Resampled(
+        options,
+        rows_before=data.n_rows,
+        rows=len(plan),
+        before=target_counts(target, sampler),
+        after=target_counts(made, sampler),
+        synthetic=int(plan.synthetic.sum()),
+        dropped=len(plan.dropped),
+        weight=weight,
+        notes=[*relevance_notes(sampler), *_weight_notes(weight)],
+        warnings=remarks,
+    )
 
 
 def _resample_in_memory(data: InputTable, sampler: Any, task: Labels, output: str) -> Resampling:
-    """The features are resampled, and the other columns follow their rows."""
     labels, features = Target(data.complete_labels()[0]).labels, data.features(data.time)
     task = Labels.encode(task.values[labels.codes])
     resampled, _ = sampler.fit_resample(features, task.values)
+    _write(data, sampler, resampled, output)
+    return Resampling(sampler, features, resampled, labels, task)
+
+
+def _write(data: InputTable, sampler: Any, resampled: pl.DataFrame, output: str) -> None:
+    """The columns that were not `resampled` follow their rows."""
     plan = sampler.plan_
     columns = [
-        resampled[column.name] if column.name in features else column.gather(plan.source)
+        resampled[column.name] if column.name in resampled else column.gather(plan.source)
         for column in data.frame.iter_columns()
         if column.name not in data.dropped
     ]
+    if (weight := _weight_column(data, sampler)) is not None:
+        columns.append(pl.Series(weight, sampler.sample_weight_))
     frame = pl.DataFrame(columns)
     write_table(frame, output, like=data.table, source=plan.source, changed=plan.synthetic)
-    return Resampling(sampler, features, resampled, labels, task)
+
+
+def _weight_column(data: InputTable, sampler: Any) -> str | None:
+    return free_names(["weight"], data.frame.columns)[0] if weights_rows(sampler) else None
+
+
+def _weight_notes(weight: str | None) -> list[str]:
+    if weight is None:
+        return []
+    return [f"Give the new column {weight!r} to the model as its row weights, not as a feature."]
 
 
 def _classes_for_sampler(data: InputTable) -> Labels:
@@ -135,13 +237,15 @@ def _classes_for_sampler(data: InputTable) -> Labels:
     return each
 
 
-def _id_warnings(data: InputTable) -> list[str]:
+def _id_warnings(data: InputTable, sampler: Any, *labels: str) -> list[str]:
+    if not hasattr(sampler, "metric"):
+        return []
     largest = max(data.dataset.partitions, key=lambda part: part.n_rows)
-    features = read_features(largest.read(data.features(data.time).columns).frame)
+    features = read_features(largest.read(data.features(data.time, *labels).columns).frame)
     return [s.text for s in find_leaks(features, None, grouped=True) if s.code == "id"]
 
 
-def _require_streamable(options: ResampleOptions, sampler: Any) -> None:
+def _require_streamable(method: Method, options: ResampleOptions, sampler: Any) -> None:
     if options.report is not None:
         raise InvalidParameterError(
             "--report draws every row, so it needs a table that is small enough to load. "
@@ -154,15 +258,15 @@ def _require_streamable(options: ResampleOptions, sampler: Any) -> None:
     working = {name: type(s).__name__ for name, s in samplers.items() if runs_over_partitions(s)}
     like = next(name for name, kind in working.items() if kind == alternative_to(sampler))
     raise InvalidParameterError(
-        f"{options.method} needs the whole table in memory, but this one is read "
+        f"{method.name} needs the whole table in memory, but this one is read "
         f"in partitions. Use --method {like}, or shrink it first with --method rus --ratio 0.01. "
         f"These work in partitions: {', '.join(working)}. "
         "To load one file whole, give - as FILE and pipe it in."
     )
 
 
-def _sampler(options: ResampleOptions, run: RunOptions) -> Any:
-    method, ratio, neighbors = find_method(options.method), options.ratio, options.neighbors
+def _sampler(method: Method, options: ResampleOptions, run: RunOptions) -> Any:
+    ratio = options.ratio
     if not method.resamples:
         samplers = ", ".join(m.name for m in METHODS.values() if m.resamples)
         raise InvalidParameterError(
@@ -174,11 +278,29 @@ def _sampler(options: ResampleOptions, run: RunOptions) -> Any:
         raise InvalidParameterError(
             f"--ratio is rare rows over common rows, above 0 and at most 1, but is {ratio:g}."
         )
-    return method.build(ratio, neighbours=neighbors, random_state=run.seed, n_jobs=run.jobs)
+    sampler = method.build(
+        ratio, neighbours=options.neighbors, random_state=run.seed, n_jobs=run.jobs
+    )
+    relevance = None if options.relevance is None else parse_relevance(options.relevance)
+    for name, value in {"share": options.share, "relevance": relevance}.items():
+        if value is None:
+            continue
+        if name not in sampler.get_params():
+            takers = [m.name for m in OTHER_METHODS.values() if name in m.build().get_params()]
+            raise InvalidParameterError(
+                f"{method.name} takes no --{name}, which is for {', '.join(takers)}. Leave it out."
+            )
+        sampler.set_params(**{name: value})
+    return sampler
 
 
 def _in_command_terms(message: str) -> str:
     message = re.sub(r"\b[kn]_neighbors=", "--neighbors ", message)
     message = message.replace("a random sampler", "--method ros or rus")
     message = message.replace("RandomUnderSampler or GaussianUnderSampler", "--method rus or gus")
+    message = message.replace(
+        "Relevance(points=[(usual, 0), (rare, 1)])", "--relevance USUAL=0,RARE=1"
+    )
+    message = message.replace("steelyard.over_sampling or steelyard.under_sampling", "smote or rus")
+    message = message.replace("steelyard.regression, or `steelyard resample` with ", "")
     return re.sub(r" (In cross-validation|Raise max_components).*", "", message)

@@ -95,10 +95,11 @@ class _Chunk:
 
 
 def resample_partitions(
-    data: InputTable, sampler: Any, task: Labels, output: str, run: Runner
+    data: InputTable, sampler: Any, task: Labels, output: str, weight: str | None, run: Runner
 ) -> tuple[Indices, int, int]:
     """`task` has, for each class of the table, the class that the sampler sees.
 
+    `weight` names the column for the sampler's weights, if it gives any.
     Returns the rows written by class, how many of them are synthetic, and how many were dropped.
     """
     table, labels, classes = data.dataset, data.complete_classes(), task.classes
@@ -118,8 +119,13 @@ def resample_partitions(
         tell_cost=lambda message, _: run.say(message),
     )
     outcome = resample_source(sampler, source)
-    jobs: list[Any] = list(zip(source.handles, outcome.choices, strict=True))
     sizes = list(map(Choice.size, outcome.choices, source.counts))
+    added: list[list[pl.Series]] = [[] for _ in sizes]
+    if outcome.weights is not None:
+        added = [
+            [pl.Series(weight, own)] for own in np.split(outcome.weights, np.cumsum(sizes)[:-1])
+        ]
+    jobs: list[Any] = list(zip(source.handles, outcome.choices, added, strict=True))
     jobs = [job for job, size in zip(jobs, sizes, strict=True) if size] or jobs[:1]
     held, generator = None, None
     if (new_rows := outcome.new_rows) is not None:
@@ -132,7 +138,7 @@ def resample_partitions(
 
 
 def _make_rows(
-    job: tuple[_Handle, Choice] | Plan | PendingBatch,
+    job: tuple[_Handle, Choice, list[pl.Series]] | Plan | PendingBatch,
     held: _HeldRows,
     generator: RowGenerator,
     n_classes: int,
@@ -143,7 +149,7 @@ def _make_rows(
         kept = chunk.take(rows := job[1].rows(chunk.codes))
         remaining = np.count_nonzero(np.diff(rows, prepend=-1))
         summary = np.bincount(kept.classes, minlength=n_classes), 0, int(remaining)
-        return OutputRows(kept.table.frame, kept.table, summary)
+        return OutputRows(kept.table.frame.with_columns(job[2]), kept.table, summary)
     plan = generator.plan(job)
     like, made = held.table._take(plan.source), int(plan.synthetic.sum())
     frame = like.frame.with_columns(held.as_table.apply(plan).get_columns() if made else [])

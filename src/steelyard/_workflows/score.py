@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from steelyard._io.dataset import Partition
+from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
 from steelyard._io.table import LoadedTable
 from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
@@ -102,7 +103,7 @@ def _with_scores(
     for label, own in zip(model.classes, probabilities.T, strict=True):
         if len(model.classes) > 2:
             added[f"probability_{label}"] = pl.Series(own)
-    names, remarks = _free_names(list(added), table.frame.columns), []
+    names, remarks = free_names(list(added), table.frame.columns), []
     if names != list(added):
         remarks.append(
             f"The table has such columns already, so the new ones are {', '.join(names)}."
@@ -110,11 +111,3 @@ def _with_scores(
     decisions = Counter({str(label): n for label, n in added["decision"].value_counts().rows()})
     frame = table.frame.with_columns(**dict(zip(names, added.values(), strict=True)))
     return OutputRows(frame, table, ScoreCounts(Seen.of(model, columns), decisions, tuple(remarks)))
-
-
-def _free_names(wanted: list[str], taken: list[str]) -> list[str]:
-    names, copy = wanted, 1
-    while set(names) & set(taken):
-        copy += 1
-        names = [f"{name}_{copy}" for name in wanted]
-    return names

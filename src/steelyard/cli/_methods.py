@@ -25,5 +25,16 @@ def methods(
         ),
         left=3,
     )
+    for target, title in (("labels", "many labels"), ("number", "a numeric target")):
+        page.table(
+            f"Methods for {title} (resample only)",
+            ["name", "what it does", "when it fits"],
+            (
+                [m["name"], m["does"], m["fits"]]
+                for m in listed.other_methods
+                if m["target"] == target
+            ),
+            left=3,
+        )
     page.table("Models", ["name", "what it is"], listed.models.items(), left=2)
     page.text("Only a comparison shows what helps on your table.")

@@ -110,8 +110,8 @@ def _cell(value: object) -> Text:
     return Text(printable(value).replace("\n", "\\n"))
 
 
-def class_summary(counts: Mapping[Any, int]) -> str:
-    total = sum(counts.values())
+def class_summary(counts: Mapping[Any, int], n_rows: int | None = None) -> str:
+    total = n_rows or sum(counts.values())
     return ", ".join(
         f"{str(label)!r} {count:,} ({count / total:.1%})" for label, count in counts.items()
     )

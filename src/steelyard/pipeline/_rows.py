@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats
+from steelyard._sampling.planned import weights_rows
 from steelyard._tables import is_dask, length_of, take_rows
 from steelyard.exceptions import DataError
 
@@ -90,7 +91,7 @@ class StepOutput:
 def resample(sampler: Any, X: Any, y: Any, params: Any) -> StepOutput:
     X_out, y_out, *extras = sampler.fit_resample(X, y, **params)
     output = StepOutput(X_out, y_out, _origins(sampler, X, X_out), tuple(extras))
-    if not getattr(sampler, "_weights_rows", False):
+    if not weights_rows(sampler):
         return output
     offsets = getattr(sampler, "log_odds_offset_", None)
     return replace(output, weights=sampler.sample_weight_, offsets=offsets)
