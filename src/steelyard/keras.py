@@ -53,20 +53,10 @@ class BalancedBatchGenerator(_Dataset):
 
     Parameters
     ----------
-    X : array of two or more dimensions, sparse matrix or table
-        One row for each sample.
-    y : vector or one-hot rows
-        The class of each row.
-    sample_weight : vector, optional
-        Becomes the third part of each batch.
-    sampler : sampler, optional
-        One that picks existing rows. By default `RandomUnderSampler`.
-    batch_size : int, default=32
-        The rows in a batch.
+    X, y, sample_weight, sampler, batch_size, random_state
+        As in `balanced_batch_generator`.
     keep_sparse : bool, default=False
         Whether batches of a sparse `X` stay sparse. Keras's PyTorch backend takes no such batch.
-    random_state : int, RandomState or None, default=None
-        Seeds the shuffle, and a sampler that has no seed.
     redraw : bool, default=False
         Draw a new sample after each epoch, so that training sees more of the common classes.
     **kwargs

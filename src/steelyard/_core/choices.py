@@ -1,4 +1,4 @@
-"""Which rows of a part are kept, said so briefly that it can be held for every part at once."""
+"""Which rows of a partition are kept, in a form small enough to hold for every partition."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ Seed: TypeAlias = tuple[int, ...]
 
 
 def new_seed(rng: np.random.RandomState) -> Seed:
-    """The stem of many seeds. Each part adds its number, so none depends on who draws first."""
+    """A root seed. Each partition appends its number, so none depends on who draws first."""
     return tuple(rng.randint(2**31 - 1, size=4).tolist())
 
 
 @dataclass(frozen=True)
 class RandomRanks:
-    """`count` rows at random, which are drawn only when their part is read."""
+    """`count` rows at random, which are drawn only when their partition is read."""
 
     count: int
     seed: Seed
@@ -50,12 +50,12 @@ class Choice:
         return cls(dict.fromkeys(of_classes, _no_rows()), named)
 
     def size(self, counts: Indices) -> int:
-        """How many rows are kept, given the part's class sizes."""
+        """How many rows are kept, given the partition's class sizes."""
         change = sum(len(kept) - int(counts[code]) for code, kept in self.ranks.items())
         return int(counts.sum()) + change + len(self.named) - len(self.removed)
 
     def rows(self, codes: Indices) -> Indices:
-        """Positions in the part, in order."""
+        """Positions in the partition, in order."""
         whole = np.ones(len(codes), dtype=bool)
         whole[self.removed] = False
         kept = [self.named]
@@ -69,7 +69,7 @@ class Choice:
 
 
 def by_part(positions: Indices, sizes: Indices) -> list[Indices]:
-    """Positions among all the rows, as positions within parts of these `sizes`."""
+    """Positions among all the rows, as positions within partitions of these `sizes`."""
     positions, starts = np.sort(positions), np.cumsum(sizes) - sizes
     runs = np.split(positions, np.searchsorted(positions, starts[1:]))
     return [run - start for run, start in zip(runs, starts, strict=True)]

@@ -105,9 +105,8 @@ def _redraw_new_rows(
 
 def _pair_numbers(source: Indices, choices: Indices) -> Indices:
     """0, 1, ... for the distinct pairs of a seed and a chosen neighbour."""
-    return np.unique(source.astype(np.int64) * (choices.max() + 1) + choices, return_inverse=True)[
-        1
-    ]
+    pairs = source.astype(np.int64) * (choices.max() + 1) + choices
+    return np.unique(pairs, return_inverse=True)[1]
 
 
 class Plan:

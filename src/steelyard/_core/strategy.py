@@ -187,6 +187,6 @@ def in_codes(strategy: Any, labels: Labels) -> Any:
         strategy = strategy(labels.values)
     if isinstance(strategy, Mapping):
         return {code_of(label, labels): size for label, size in strategy.items()}
-    return (
-        [code_of(label, labels) for label in strategy] if isinstance(strategy, list) else strategy
-    )
+    if isinstance(strategy, list):
+        return [code_of(label, labels) for label in strategy]
+    return strategy

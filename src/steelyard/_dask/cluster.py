@@ -61,12 +61,12 @@ class ClusterRunner(Runner):
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
 
-        client, name = self.client, getattr(function, "__name__", "part").strip("_")
+        client, name = self.client, getattr(function, "__name__", "partition").strip("_")
         run, pending = secrets.token_hex(8), {}
         # A task, unlike scattered data, is made again if the workers that hold it die.
         with large_graphs_allowed():
             work = cloudpickle.dumps((function, shared))
-            common = client.submit(_Common, work, key=f"shared-{run}")
+            common = client.submit(_SharedArguments, work, key=f"shared-{run}")
         del work
 
         def start(number: int, item: Any) -> int:
@@ -87,7 +87,7 @@ class ClusterRunner(Runner):
                 yield result
         except KilledWorker:
             raise DataError(
-                "Several workers died on the same part, most likely for lack of memory. Give "
+                "Several workers died on the same partition, most likely for lack of memory. Give "
                 "each worker more memory or fewer threads."
             ) from None
         except (CancelledError, CommClosedError):
@@ -99,14 +99,14 @@ class ClusterRunner(Runner):
                 client.cancel(list(pending.values()))
 
 
-class _Common:
+class _SharedArguments:
     """What all calls of one pass share. It travels as bytes, and is unpacked once per worker."""
 
     def __init__(self, packed: bytes) -> None:
         self._packed, self._unpacked = packed, None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Common, (self._packed,)
+        return _SharedArguments, (self._packed,)
 
     def unpacked(self) -> Any:
         if self._unpacked is None:
@@ -114,7 +114,7 @@ class _Common:
         return self._unpacked
 
 
-def _call(common: _Common, item: bytes) -> tuple[Any, BaseException | None]:
+def _call(common: _SharedArguments, item: bytes) -> tuple[Any, BaseException | None]:
     function, shared = common.unpacked()
     try:
         return function(pickle.loads(item), *shared), None

@@ -41,7 +41,7 @@ from steelyard._tables.vectors import require_length
 from steelyard.exceptions import DataError, SteelyardWarning
 
 _LONG_SECONDS = 60
-_WINDOW = 64  # Parts in one call of `dask.compute`, whose results all arrive together.
+_WINDOW = 64  # Partitions in one call of `dask.compute`, whose results all arrive together.
 
 
 def fit_collection(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> None:
@@ -125,20 +125,20 @@ def _labels_of(y: Any, start: int) -> Labels:
         raise DataError(f"In the partition of y that starts at row {start:,}: {error}") from None
 
 
-def _checksum(labels: Labels, mark: int) -> int:
-    return zlib.crc32(np.ascontiguousarray(labels.codes).tobytes(), mark)
+def _checksum(labels: Labels, index_hash: int) -> int:
+    return zlib.crc32(np.ascontiguousarray(labels.codes).tobytes(), index_hash)
 
 
-def _summarise_labels(y: Any, start: int, mark: int) -> Opaque:
+def _summarise_labels(y: Any, start: int, index_hash: int) -> Opaque:
     labels = _labels_of(y, start)
     return Opaque(
-        _LabelSummary(labels.classes, labels.counts, len(labels), _checksum(labels, mark))
+        _LabelSummary(labels.classes, labels.counts, len(labels), _checksum(labels, index_hash))
     )
 
 
 class _DaskChunk:
-    def __init__(self, facts: Opaque, *members: Any) -> None:
-        self.start, self._seen, self._code_of = facts.value
+    def __init__(self, summary: Opaque, *members: Any) -> None:
+        self.start, self._seen, self._code_of = summary.value
         self._members = members
 
     def __sizeof__(self) -> int:
@@ -190,12 +190,12 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     bounds = np.unique(np.cumsum([0, *lengths["X"]]))
     starts = bounds[:-1].tolist()
     members = list(zip(*(own.cut_at(lengths[n], bounds) for n, own in inputs.items()), strict=True))
-    marks = [mark for length, mark in measures["X"] if length]
-    looks = [
-        dask.delayed(_summarise_labels)(own[1], start, mark)
-        for own, start, mark in zip(members, starts, marks, strict=True)
+    index_hashes = [index_hash for length, index_hash in measures["X"] if length]
+    summaries = [
+        dask.delayed(_summarise_labels)(own[1], start, index_hash)
+        for own, start, index_hash in zip(members, starts, index_hashes, strict=True)
     ]
-    seen = [result.value for result in compute(*looks)]
+    seen = [result.value for result in compute(*summaries)]
     kinds = {part.classes.dtype.kind for part in seen}
     dtype = None if len(kinds) == 1 or kinds <= set("iuf") else object
     every = Labels.encode(np.concatenate([part.classes for part in seen], dtype=dtype))
@@ -210,11 +210,11 @@ def _open(sampler: Any, X: Any, y: Any, carried: dict[str, Any]) -> tuple[Source
     if is_pandas(empty) and all(isinstance(name, str) for name in empty.columns):
         sampler.feature_names_in_ = np.array(empty.columns, dtype=object)
     run = _CollectionRunner(getattr(sampler, "n_jobs", None))
-    source = Source(run, handles, every.classes, counts, width, 8 * width, _stack, _tell_cost)
+    source = Source(run, handles, every.classes, counts, width, 8 * width, _stack, _report_cost)
     return source, [own.empty for own in inputs.values()]
 
 
-def _tell_cost(message: str, seconds: float) -> None:
+def _report_cost(message: str, seconds: float) -> None:
     logging.getLogger("steelyard").info(message)
     if seconds > _LONG_SECONDS:
         warnings.warn(message, SteelyardWarning, stacklevel=2)
@@ -224,9 +224,9 @@ def _assemble(sampler: Any, source: Source, plan: PartitionedPlan, empties: list
     new_rows, choices = plan.new_rows, plan.choices
     sizes = [choice.size(counts) for choice, counts in zip(choices, source.counts, strict=True)]
     numbers = [n for n, size in enumerate(sizes) if size] or [0]
-    sizes = [sizes[n] for n in numbers] + (
-        [] if new_rows is None else list(map(len, new_rows.batches))
-    )
+    sizes = [sizes[n] for n in numbers]
+    if new_rows is not None:
+        sizes += map(len, new_rows.batches)
     starts = np.cumsum([0, *sizes]).tolist()
     renumber = sampler._sampling_type == "over-sampling"
     floats = plan.adds_noise and not is_pandas(empties[0]) and empties[0].dtype.kind in "fiub"
@@ -234,11 +234,13 @@ def _assemble(sampler: Any, source: Source, plan: PartitionedPlan, empties: list
     parts = [dask.delayed(_kept)(source.handles[n], as_node(choices[n])) for n in numbers]
     if new_rows is not None:
         common = as_node((new_rows.generator, new_rows.gathered.held))
-        parts += [dask.delayed(_made)(as_node(batch), common) for batch in new_rows.batches]
+        parts += [dask.delayed(_synthetic)(as_node(batch), common) for batch in new_rows.batches]
     empties, divisions = [*empties, np.empty(0, np.int64)], None
     if renumber:
-        parts = [dask.delayed(_grown)(*pair, floats) for pair in zip(parts, starts, strict=False)]
-        empties = _grown(Opaque(empties), 0, floats).value
+        parts = [
+            dask.delayed(_renumbered)(*pair, floats) for pair in zip(parts, starts, strict=False)
+        ]
+        empties = _renumbered(Opaque(empties), 0, floats).value
         divisions = (*starts[:-1], starts[-1] - 1)
     return collections_of(parts, sizes, empties, divisions)
 
@@ -248,7 +250,7 @@ def _kept(chunk: _DaskChunk, choice: Opaque) -> Opaque:
     return Opaque(chunk.open().take(chosen.rows(chunk.codes)).members)
 
 
-def _made(batch: Opaque, common: Opaque) -> Opaque:
+def _synthetic(batch: Opaque, common: Opaque) -> Opaque:
     order: Plan | PendingBatch = batch.value
     generator, held = common.value
     plan, (X, *others) = generator.plan(order), held.members
@@ -256,7 +258,7 @@ def _made(batch: Opaque, common: Opaque) -> Opaque:
     return Opaque((made, *(take_rows(member, plan.source) for member in others)))
 
 
-def _grown(part: Opaque, start: int, as_floats: bool) -> Opaque:
+def _renumbered(part: Opaque, start: int, as_floats: bool) -> Opaque:
     """As in memory, over-sampling restarts the index, and noise makes an array float64."""
     X, *others = (
         rows.set_axis(range(start, start + len(rows))) if is_pandas(rows) else rows

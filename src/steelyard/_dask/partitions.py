@@ -39,7 +39,7 @@ def is_pandas(value: Any) -> bool:
 
 
 def stacked(parts: Sequence[Any]) -> Any:
-    """One under another. Categories that differ between the parts are united."""
+    """One under another. Categories that differ between the partitions are united."""
     if len(parts) == 1:
         return parts[0]
     if is_pandas(parts[0]):
@@ -60,11 +60,11 @@ def fingerprint(part: Any) -> int:
 
 @dataclass(frozen=True)
 class Partitions:
-    """A collection, or else the whole of a vector in memory as its one part."""
+    """A collection, or else the whole of a vector in memory as its one partition."""
 
     parts: list[Any]
     empty: Any  # A partition without rows.
-    measures: list[Any]  # Each part's length and fingerprint; delayed where they are not known.
+    measures: list[Any]  # Each one's length and fingerprint; delayed where they are not known.
     lazy: bool
 
     @classmethod
@@ -95,7 +95,7 @@ class Partitions:
         return cls(parts, empty, measures, True)
 
     def cut_at(self, lengths: Sequence[int], bounds: Indices) -> list[Any]:
-        """Delayed runs of rows from each of `bounds` to the next, given the parts' `lengths`."""
+        """Delayed runs of rows from each of `bounds` to the next, given partitions' `lengths`."""
         edges, runs = np.concatenate([[0], np.cumsum(lengths)]), []
         for start, stop in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True):
             if not self.lazy:
@@ -128,7 +128,7 @@ def _rows(part: Any, start: int, stop: int) -> Any:
 def collections_of(
     parts: list[Any], sizes: Sequence[int], empties: list[Any], divisions: tuple[Any, ...] | None
 ) -> list[Any]:
-    """A Dask frame or array like each of `empties`. Each delayed part has a member for each."""
+    """A Dask frame or array like each of `empties`. Each partition has a member for each."""
     frames = _frames(parts, empties, divisions) if any(map(is_pandas, empties)) else {}
     return [
         frames[at] if at in frames else _array(parts, sizes, at, empty)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Mask
-from steelyard._decisions.goals import Goal, RuleInputs
-from steelyard._decisions.row_costs import checked_cost, cost_per_row
+from steelyard._decisions.goals import NAME_THE_CLASS, Goal, RuleInputs
+from steelyard._decisions.row_costs import Cost, checked_cost, cost_per_row
 from steelyard._decisions.rules import (
     Codes,
     CostMatrixRule,
@@ -21,6 +21,7 @@ from steelyard._decisions.rules import (
     ThresholdRule,
     TieSplittingRule,
 )
+from steelyard._stats.inputs import floats_or_nan
 from steelyard.exceptions import InvalidParameterError
 
 
@@ -58,6 +59,8 @@ class Costs(Goal):
     miss: Any = None
     matrix: Any = None
 
+    _measure_name = "cost"
+
     def __post_init__(self) -> None:
         alert = [cost for cost in (self.false_alarm, self.review) if cost is not None]
         if (self.matrix is None) == (not alert and self.miss is None) or len(alert) > 1:
@@ -85,18 +88,8 @@ class Costs(Goal):
     def __str__(self) -> str:
         if self.matrix is not None:
             return "the least expected cost under a cost matrix"
-        costs = (
-            f"a {name.replace('_', ' ')} costs "
-            + (f"its row's {cost!r}" if isinstance(cost, str) else f"{cost:g}")
-            if not isinstance(cost, tuple)
-            else f"a {name.replace('_', ' ')} has its row's cost"
-            for name, cost in self._given.items()
-        )
+        costs = (_cost_in_words(name, cost) for name, cost in self._given.items())
         return f"the least expected cost, where {' and '.join(costs)}"
-
-    @property
-    def _measure_name(self) -> str:
-        return "cost"
 
     @property
     def _given(self) -> dict[str, Any]:
@@ -148,7 +141,7 @@ class Costs(Goal):
         if positive is None:
             raise InvalidParameterError(
                 f"false_alarm and miss describe one class against the rest, but y has {classes} "
-                "classes. Name that class with pos_label, or use Costs(matrix=...)."
+                f"classes. {NAME_THE_CLASS}, or in Python use Costs(matrix=...)."
             )
         prices = np.zeros((classes, classes))
         prices[:, positive], prices[positive] = self._given.values()
@@ -167,11 +160,16 @@ class Costs(Goal):
         return ThresholdRule(positive, float(false_alarm / (false_alarm + miss)))
 
 
+def _cost_in_words(name: str, cost: Cost) -> str:
+    event = f"a {name.replace('_', ' ')}"
+    if isinstance(cost, tuple):
+        return f"{event} has its row's cost"
+    amount = f"its row's {cost!r}" if isinstance(cost, str) else f"{cost:g}"
+    return f"{event} costs {amount}"
+
+
 def _checked(matrix: Any) -> NDArray[np.float64]:
-    try:
-        costs = np.array(matrix, dtype=np.float64)
-    except (TypeError, ValueError):
-        costs = np.array(np.nan)
+    costs = floats_or_nan(matrix)
     if costs.ndim != 2 or costs.shape[0] != costs.shape[1] or not np.isfinite(costs).all():
         raise InvalidParameterError(
             "The cost matrix must be square and hold finite numbers: a row for each true class, "
@@ -187,12 +185,10 @@ def _checked(matrix: Any) -> NDArray[np.float64]:
 
 
 def decide(goal: Goal, rule: DecisionRule, scores: Scores, X: Any, ties_before: int = 0) -> Codes:
-    """`X` holds any costs that differ by row; `ties_before` carries a quota across batches."""
+    """`X` holds any costs that differ by row; `ties_before` counts earlier batches' ties."""
     if isinstance(rule, PerRowCostRule):
         assert isinstance(goal, Costs)
         return rule.decide(scores, *goal._of_rows(X, len(scores)))
-    return (
-        rule.decide(scores, ties_before)
-        if isinstance(rule, TieSplittingRule)
-        else rule.decide(scores)
-    )
+    if isinstance(rule, TieSplittingRule):
+        return rule.decide(scores, ties_before)
+    return rule.decide(scores)

@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._decisions.offsets import search_offsets
-from steelyard._decisions.rules import (
-    DecisionRule,
-    PriorRule,
-    ThresholdRule,
-)
+from steelyard._decisions.rules import DecisionRule, PriorRule, ThresholdRule
 from steelyard._params import instance, one_of, real
 from steelyard._stats.confusion import Confusion
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._validation.cross_fit import OutOfFoldScores
 from steelyard.exceptions import InvalidParameterError
+
+# A fitted model takes a new goal, but no new positive class.
+NAME_THE_CLASS = "Name that class with pos_label (--positive) when you fit or compare"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +58,7 @@ def _no_scores() -> InvalidParameterError:
 class Goal(ABC):
     #: Whether the rule is found on held-out scores. If not, it is a formula on probabilities.
     searched: ClassVar[bool] = False
+    _takes_many_classes: ClassVar[bool] = False
 
     @abstractmethod
     def _rule(self, inputs: RuleInputs) -> DecisionRule: ...
@@ -75,24 +75,19 @@ class Goal(ABC):
 
     def _require_positive(self, positive: int | None, n_classes: int) -> None:
         """Refuse many classes, if the goal is about one."""
-        if positive is None:
+        if positive is None and not self._takes_many_classes:
             raise InvalidParameterError(
-                f"{self!r} is about one class, but y has {n_classes} classes. Name that class with "
-                "pos_label (--positive on the command line)."
+                f"{self!r} is about one class, but y has {n_classes} classes. {NAME_THE_CLASS}."
             )
 
 
 @dataclass(frozen=True)
 class Prior(Goal):
+    _measure_name = "g_mean"
+    _takes_many_classes = True
+
     def __str__(self) -> str:
         return "every row that is likelier than average"
-
-    @property
-    def _measure_name(self) -> str:
-        return "g_mean"
-
-    def _require_positive(self, positive: int | None, n_classes: int) -> None:
-        return
 
     def _rule(self, inputs: RuleInputs) -> DecisionRule:
         if inputs.positive is None:
@@ -102,12 +97,10 @@ class Prior(Goal):
 
 class BestMeasure(Goal):
     searched = True
+    _takes_many_classes = True
 
     @abstractmethod
     def _measure(self, counts: Confusion) -> Any: ...
-
-    def _require_positive(self, positive: int | None, n_classes: int) -> None:
-        return
 
     def _rule(self, inputs: RuleInputs) -> DecisionRule:
         if inputs.positive is None and inputs.held_out is not None:
@@ -148,15 +141,13 @@ class FBeta(BestMeasure):
 
     beta: float
 
+    _measure_name = "f_beta"
+
     def __post_init__(self) -> None:
         real(0, open_low=True).check("beta", self.beta, "FBeta")
 
     def __str__(self) -> str:
         return f"the best F{self.beta:g}"
-
-    @property
-    def _measure_name(self) -> str:
-        return "f_beta"
 
     def _measure(self, counts: Confusion) -> Any:
         return counts.f_beta(self.beta)

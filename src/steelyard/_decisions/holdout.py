@@ -40,7 +40,7 @@ def caveats(goal: Goal, inputs: RuleInputs, *, grouped: bool = False) -> list[st
     if not inputs.unseen:
         found.append(
             "The promise is approximate: it rests on out-of-fold scores, and the model was then "
-            "fitted on those rows too. For a strict one, fit with this goal or with holdout=0.3."
+            "fitted on those rows too. For a strict one, fit again with this goal."
         )
     if not counts.weighs_each_class_evenly:
         found.append(

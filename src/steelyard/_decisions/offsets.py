@@ -1,4 +1,4 @@
-"""The search for a rule among many classes: one offset per class, improved in turn."""
+"""Coordinate ascent for a multiclass rule: one offset per class, improved in turn."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def search_offsets(held_out: OutOfFoldScores, measure: Measure) -> OffsetRule:
         before = best
         for code in range(len(offsets)):
             trial = offsets.copy()
-            trial[code] -= _best_lead(scores + offsets, code, codes, weights, measure)
+            trial[code] -= _best_margin(scores + offsets, code, codes, weights, measure)
             if (value := value_of(trial)) > best + _ROUNDING:
                 offsets, best = trial, value
         if best == before:
@@ -53,25 +53,27 @@ def search_offsets(held_out: OutOfFoldScores, measure: Measure) -> OffsetRule:
     return OffsetRule(offsets, held_out.are_probabilities)
 
 
-def _best_lead(scores: Scores, code: int, codes: Codes, weights: Scores, measure: Measure) -> float:
-    """By how much class `code` should have to lead its best rival to be chosen."""
-    rival = best_other(scores, code)
-    # Equal leads that differ only by rounding cannot be told apart once an offset is added.
-    lead = np.round(scores[:, code] - scores[np.arange(len(scores)), rival], 9)
-    order, taken, leads = rank_and_cut(lead)
-    leads[[0, -1]] += [1, -1]  # Clear of every row, so that no tie decides the two extremes.
-    codes, rival, weights = codes[order], rival[order], weights[order]
-    total = np.zeros(len(leads))
+def _best_margin(
+    scores: Scores, code: int, codes: Codes, weights: Scores, measure: Measure
+) -> float:
+    """By how much class `code` should have to lead the runner-up to be chosen."""
+    runner_up = best_other(scores, code)
+    # Equal margins that differ only by rounding cannot be told apart once an offset is added.
+    margin = np.round(scores[:, code] - scores[np.arange(len(scores)), runner_up], 9)
+    order, taken, margins = rank_and_cut(margin)
+    margins[[0, -1]] += [1, -1]  # Clear of every row, so that no tie decides the two extremes.
+    codes, runner_up, weights = codes[order], runner_up[order], weights[order]
+    total = np.zeros(len(margins))
     for each in range(scores.shape[1]):
         own = weights * (codes == each)
         if each == code:
             hits, flagged = running_total(own, taken), running_total(weights, taken)
         else:
-            # A rival keeps its rows until `code` takes them.
-            lost = (running_total(part * (rival == each), taken) for part in (own, weights))
+            # The runner-up keeps its rows until `code` takes them.
+            lost = (running_total(part * (runner_up == each), taken) for part in (own, weights))
             hits, flagged = (so_far[-1] - so_far for so_far in lost)
         total += measure(_counts(hits, flagged, own.sum(), weights.sum()))
-    return float(leads[best_cut(total)])
+    return float(margins[best_cut(total)])
 
 
 def _counts(hits: Any, flagged: Any, support: Any, everything: float) -> Confusion:

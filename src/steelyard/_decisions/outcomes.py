@@ -1,4 +1,4 @@
-"""How decisions turned out, with 95% intervals."""
+"""The metrics of a rule's decisions, with 95% intervals."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.costs import Costs
 from steelyard._decisions.goals import FBeta, Goal
 from steelyard._decisions.rules import ThresholdRule, TieSplittingRule, TopKRule
-from steelyard._stats.binomial import Side, as_drawn, tilted
+from steelyard._stats.binomial import FlaggedWeight, scale_odds, unweighted_counts
 from steelyard._stats.confusion import Confusion, ratio
 from steelyard._stats.intervals import TAIL, Estimate, Moments, rate
 from steelyard._stats.threshold_counts import ThresholdCounts
 
 NEARLY_ALL = 0.8  # An alert rate from which a rule saves almost no work.
 _DRAWS = 1000
-_MOST_DRAWN_CELLS = 2_000_000
+_MAX_DRAWN_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,8 @@ class ConfusionMatrix:
     ) -> ConfusionMatrix:
         weights = np.ones(len(truth)) if weights is None else weights
         cell = truth * size + decided
-        return cls(
-            *(
-                np.bincount(cell, w, size**2).astype(float).reshape(size, -1)
-                for w in (weights, weights**2)
-            )
-        )
+        sums = (np.bincount(cell, w, size**2).astype(float) for w in (weights, weights**2))
+        return cls(*(total.reshape(size, size) for total in sums))
 
     def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
         return ConfusionMatrix(self.weights + other.weights, self.squares + other.squares)
@@ -48,18 +44,20 @@ class ConfusionMatrix:
     def precision(self, positive: int) -> Estimate:
         """Its interval allows for classes whose rows weigh differently, as a sample's do."""
         rest = np.arange(len(self.weights)) != positive
-        sides = [
-            Side(
+        true_alerts, false_alerts = [
+            FlaggedWeight(
                 self.weights[rows, positive].sum(),
                 self.squares[rows, positive].sum(),
                 float(ratio(self.squares[rows].sum(), self.weights[rows].sum())),
             )
             for rows in (~rest, rest)
         ]
-        hits, trials, tilt = as_drawn(*sides)
+        hits, trials, odds_ratio = unweighted_counts(true_alerts, false_alerts)
         drawn = rate(hits, trials, trials)
-        value = float(ratio(sides[0].weight, sides[0].weight + sides[1].weight))
-        return Estimate(value, tilted(drawn.low, 1 / tilt), tilted(drawn.high, 1 / tilt))
+        value = float(ratio(true_alerts.weight, true_alerts.weight + false_alerts.weight))
+        return Estimate(
+            value, scale_odds(drawn.low, 1 / odds_ratio), scale_odds(drawn.high, 1 / odds_ratio)
+        )
 
     @classmethod
     def under(
@@ -83,7 +81,7 @@ class ConfusionMatrix:
         """By the Bayesian bootstrap, with a little added so that no empty cell looks certain."""
         unit = ratio(self.squares.sum(axis=1), self.weights.sum(axis=1))[:, None]
         unit = np.where(self.weights > 0, ratio(self.squares, self.weights), unit)
-        n_draws = int(np.clip(_MOST_DRAWN_CELLS // unit.size, 40, _DRAWS))
+        n_draws = int(np.clip(_MAX_DRAWN_CELLS // unit.size, 40, _DRAWS))
         rows = ratio(self.weights, unit) + 1 / len(unit)
         draws = np.random.RandomState(0).gamma(rows, size=(n_draws, *rows.shape)) * unit
         value = float(figure(self.weights))
@@ -92,9 +90,9 @@ class ConfusionMatrix:
 
 
 def _each_class(cells: Floats) -> Confusion:
-    tp, truly, named = np.einsum("...ii->...i", cells), cells.sum(axis=-1), cells.sum(axis=-2)
-    rest = truly.sum(axis=-1, keepdims=True) - truly - named + tp
-    return Confusion(*(np.maximum(count, 0) for count in (tp, named - tp, truly - tp, rest)))
+    tp, support, predicted = np.einsum("...ii->...i", cells), cells.sum(axis=-1), cells.sum(axis=-2)
+    rest = support.sum(axis=-1, keepdims=True) - support - predicted + tp
+    return Confusion(*(np.maximum(count, 0) for count in (tp, predicted - tp, support - tp, rest)))
 
 
 def measure(goal: Goal, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:

@@ -1,8 +1,7 @@
-"""Goals that are stated for new rows: a least recall, a least precision, and an alert budget."""
+"""Goals that are stated for new rows: a minimum recall or precision, and an alert budget."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -11,12 +10,13 @@ from steelyard._decisions.goals import Goal, RuleInputs
 from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplittingRule, TopKRule
 from steelyard._params import BOOLEAN, real
 from steelyard._stats.binomial import (
-    as_drawn,
-    chance_of_at_least,
+    binomial_tail,
     effective,
-    fewest_trials,
-    tilted,
+    min_trials,
+    scale_odds,
+    unweighted_counts,
 )
+from steelyard._stats.confusion import ratio
 from steelyard.exceptions import DataError
 
 _SHARE = real(0, 1, open_low=True, open_high=True)
@@ -24,26 +24,23 @@ _STARTS = 4  # Of the sequence of tests; each flags four times as many rows as t
 
 
 class Promise(Goal):
-    """A least value of some rate, which holds with a stated confidence."""
+    """A lower bound on some rate, which holds with a stated confidence."""
 
     searched = True
+    _needs_holdout = True
     confidence: float
 
     @property
-    @abstractmethod
-    def _least(self) -> float: ...
+    def _least(self) -> float:
+        return getattr(self, self._measure_name)
 
     def __post_init__(self) -> None:
         _SHARE.check(self._measure_name, self._least, type(self).__name__)
         real(0.5, 1, open_high=True).check("confidence", self.confidence, type(self).__name__)
 
     @property
-    def _needs_holdout(self) -> bool:
-        return True
-
-    @property
     def _positives_needed(self) -> int:
-        return fewest_trials(self._least, 1 - self.confidence)
+        return min_trials(self._least, 1 - self.confidence)
 
     def __str__(self) -> str:
         return (
@@ -82,18 +79,12 @@ class MinRecall(Promise):
     recall: float
     confidence: float = 0.95
 
-    @property
-    def _least(self) -> float:
-        return self.recall
-
-    @property
-    def _measure_name(self) -> str:
-        return "recall"
+    _measure_name = "recall"
 
     def _rule(self, inputs: RuleInputs) -> DecisionRule:
         positive, counts = inputs.one_against_rest(self)
         hits, trials = effective(counts.tp, counts.tp[-1], counts.tp_squares[-1])
-        kept = chance_of_at_least(hits, trials, self.recall) <= (1 - self.confidence) * (1 + 1e-9)
+        kept = binomial_tail(hits, trials, self.recall) <= (1 - self.confidence) * (1 + 1e-9)
         if not kept.any():
             raise self._too_few(f"there are {trials:.0f}")
         cut = int(kept.argmax())
@@ -126,30 +117,24 @@ class MinPrecision(Promise):
     precision: float
     confidence: float = 0.95
 
-    @property
-    def _least(self) -> float:
-        return self.precision
-
-    @property
-    def _measure_name(self) -> str:
-        return "precision"
+    _measure_name = "precision"
 
     @property
     def _positives_needed(self) -> int:
-        return fewest_trials(self.precision, (1 - self.confidence) / _STARTS)
+        return min_trials(self.precision, (1 - self.confidence) / _STARTS)
 
     def _rule(self, inputs: RuleInputs) -> DecisionRule:
         positive, counts = inputs.one_against_rest(self)
-        cuts = counts.ladder()
-        hits, trials, tilt = as_drawn(*counts.sides(cuts))
-        least = min(tilted(self.precision, tilt), 1 - 1e-9)
-        needed = fewest_trials(least, (1 - self.confidence) / _STARTS)
+        cuts = counts.geometric_cuts()
+        hits, trials, odds_ratio = unweighted_counts(*counts.flagged_weights(cuts))
+        least = min(scale_odds(self.precision, odds_ratio), 1 - 1e-9)
+        needed = min_trials(least, (1 - self.confidence) / _STARTS)
         starts = np.searchsorted(counts.rows[cuts], needed * 4 ** np.arange(_STARTS))
-        # One mistake among the first few rows would end a single sequence. So it starts afresh at
-        # fixed places, which share the risk; a test that passes hands its share on (Wiens, 2003).
+        # One mistake among the first few rows would end a fixed sequence. So it starts afresh at
+        # fixed places, which share alpha; a test that passes hands its share on (Wiens, 2003).
         fresh = np.bincount(starts.clip(max=len(cuts) - 1), minlength=len(cuts)) / _STARTS
         share, best = 0.0, None
-        for step, p_value in enumerate(chance_of_at_least(hits, trials, least)):
+        for step, p_value in enumerate(binomial_tail(hits, trials, least)):
             share += fresh[step]
             if share and p_value <= share * (1 - self.confidence):
                 best = cuts[step]
@@ -161,14 +146,13 @@ class MinPrecision(Promise):
             raise self._too_few(f"there are {found:.0f}")
         if found < needed:
             raise DataError(
-                f"Each held-out row of another class counts as {tilt:,.3g} positives, so promising "
-                f"{self} takes {needed:,} held-out positives, but there are {found:,.0f}. Use "
-                "more rows of the other classes, or lower the precision or the confidence."
+                f"Each held-out row of another class counts as {odds_ratio:,.3g} positives, so "
+                f"promising {self} takes {needed:,} held-out positives, but there are "
+                f"{found:,.0f}. Use more rows of the other classes, or lower the precision or the "
+                "confidence."
             )
-        top, precisions = (
-            min(starts[0], len(cuts) - 1),
-            (counts.tp / (counts.tp + counts.fp).clip(1e-300))[cuts],
-        )
+        top = min(starts[0], len(cuts) - 1)
+        precisions = ratio(counts.tp, counts.tp + counts.fp)[cuts]
         closest = top + int(precisions[top:].argmax())
         raise DataError(
             f"No threshold can promise {self}. The closest flags {counts.rows[cuts[closest]]:,} "
@@ -202,6 +186,7 @@ class Budget(Goal):
     exact: bool = False
 
     searched = True
+    _measure_name = "alert_rate"
 
     def __post_init__(self) -> None:
         _SHARE.check("share", self.share, "Budget")
@@ -209,10 +194,6 @@ class Budget(Goal):
 
     def __str__(self) -> str:
         return f"alerts for {100 * self.share:g}% of the rows"
-
-    @property
-    def _measure_name(self) -> str:
-        return "alert_rate"
 
     @property
     def _needs_holdout(self) -> bool:

@@ -1,4 +1,4 @@
-"""Costs that differ from row to row, and what decisions cost."""
+"""Costs that differ from row to row."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats
 from steelyard._params import did_you_mean, real
+from steelyard._stats.inputs import floats_or_nan
 from steelyard._tables import as_table
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -22,10 +23,7 @@ def checked_cost(name: str, cost: Any) -> Cost:
     if not hasattr(cost, "__len__"):
         real(0, open_low=True).check(name, cost, "Costs")
         return cost
-    try:
-        values = np.asarray(cost, dtype=np.float64)
-    except (TypeError, ValueError):
-        values = np.array(np.nan)
+    values = floats_or_nan(cost)
     if values.ndim != 1 or not (np.isfinite(values) & (values >= 0)).all():
         raise InvalidParameterError(
             f"The {name!r} parameter of Costs must be a number, a column's name, or a number of 0 "

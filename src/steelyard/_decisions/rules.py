@@ -33,9 +33,8 @@ class TieSplittingRule:
     tie_share: float
 
     def tied(self, scores: Scores) -> NDArray[np.bool_]:
-        return (scores[:, self.positive] > self.floor) & (
-            scores[:, self.positive] <= self.threshold
-        )
+        own = scores[:, self.positive]
+        return (own > self.floor) & (own <= self.threshold)
 
     def decide(self, scores: Scores, ties_before: int = 0) -> Codes:
         """A tied row is flagged when the ties so far have earned one more whole alert."""

@@ -1,4 +1,4 @@
-"""What a fitted `GaussianUnderSampler` did to one class, and its mixture seen on a plane."""
+"""What a fitted `GaussianUnderSampler` did to one class, and its mixture's marginal on two axes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from steelyard._algorithms.standard_space import FeatureBlocks
@@ -68,14 +67,13 @@ class Marginal:
     def density(self, points: Floats) -> Floats:
         # SciPy would take axes of very different units, such as cents and shares, for singular.
         unit = np.sqrt(np.einsum("k,kii->i", self.weights, self.covariances))
-        logs = [
-            multivariate_normal.logpdf(points / unit, mean / unit, spread / np.outer(unit, unit))
+        densities = [
+            multivariate_normal.pdf(points / unit, mean / unit, spread / np.outer(unit, unit))
             for mean, spread in zip(self.means, self.covariances, strict=True)
         ]
-        joint = np.reshape(logs, (len(self.weights), -1)) + np.log(self.weights)[:, None]
-        return np.exp(logsumexp(joint, axis=0)) / unit.prod()
+        return self.weights @ np.reshape(densities, (len(self.weights), -1)) / unit.prod()
 
-    def on_a_grid(self) -> tuple[list[Floats], Floats, Floats]:
+    def density_grid(self) -> tuple[list[Floats], Floats, Floats]:
         """Each axis's steps, the density there, and the levels that enclose `SHARES`."""
         rng = np.random.default_rng(0)
         component = rng.choice(len(self.weights), 20_000, p=self.weights / self.weights.sum())
@@ -92,7 +90,7 @@ class Marginal:
         return steps, density, levels
 
 
-def on_axes(
+def project_mixture(
     sampler: Any, table: Table, cells: ClassCells, columns: Any = None
 ) -> tuple[Marginal, Floats]:
     """The mixture and the class's rows: along columns if possible, else on principal axes."""
@@ -104,20 +102,20 @@ def on_axes(
         raise DataError(f"The rows of class {cells.label!r} are all alike: no density to draw.")
     sample = np.random.default_rng(0).permutation(len(Z))[:_FITTED_ROWS]
     if positions is None:
-        points, names = _principal(Z, sample)
+        points, names = _principal_axes(Z, sample)
     else:
         points, names = _along_columns(table, positions, cells, Z.shape[1])
     centre, design = points.mean(axis=0), np.column_stack([np.ones(len(sample)), Z[sample]])
     fit = np.linalg.lstsq(design, points[sample] - centre, rcond=None)[0]
-    # Nothing is left over, unless the table was so wide that the mixture saw only part of it.
-    left_over = points[sample] - centre - design @ fit
-    unseen = left_over.T @ left_over / len(sample) + np.diag(1e-7 * points.var(axis=0))
+    # The fit is exact, unless the table was so wide that the mixture saw only part of it.
+    residuals = points[sample] - centre - design @ fit
+    unseen = residuals.T @ residuals / len(sample) + np.diag(1e-7 * points.var(axis=0))
     covariances = fit[1:].T @ _full_covariances(mixture) @ fit[1:] + unseen
     means = centre + fit[0] + mixture.means_ @ fit[1:]
     return Marginal(names, mixture.weights_, means, covariances), points
 
 
-def _principal(Z: Floats, sample: Indices) -> tuple[Floats, list[str]]:
+def _principal_axes(Z: Floats, sample: Indices) -> tuple[Floats, list[str]]:
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(Z[sample].T)))
     shares, axes = variances[::-1][:2] / variances.sum(), axes[:, ::-1][:, :2]
     names = [f"Principal axis {n} ({share:.0%} of variance)" for n, share in enumerate(shares, 1)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Indices
 from steelyard._diagnostics.importance import Importance, Scorer, capped, permutation_importance
 from steelyard._diagnostics.ranking import Ranking
 from steelyard._recipes.recipe import EncodedTraining
@@ -14,8 +14,8 @@ from steelyard._stats.paired_tests import Interval
 from steelyard._studies.running import FoldScores
 from steelyard._studies.study import Study
 
-_MOST_TRAINING_ROWS = 40_000
-_MOST_REFITS = 5
+_MAX_TRAINING_ROWS = 40_000
+_MAX_REFITS = 5
 
 
 def _first_draw(study: Study, name: str) -> list[FoldScores]:
@@ -26,33 +26,29 @@ def tested_rows(study: Study) -> Indices:
     return np.concatenate([fold.test.rows for fold in _first_draw(study, study.results[0].name)])
 
 
-def held_out_scores(study: Study, name: str) -> Floats:
-    return np.concatenate([fold.test.scores for fold in _first_draw(study, name)])
-
-
 def held_out(study: Study, name: str, code: int) -> Ranking:
     problem, rows = study._problem, tested_rows(study)
     scores = np.concatenate([fold.test.scores[:, code] for fold in _first_draw(study, name)])
     return Ranking(problem.labels.codes[rows] == code, scores, problem.weights_of(rows))
 
 
-def gives_shares(study: Study, name: str) -> bool:
+def gives_probabilities(study: Study, name: str) -> bool:
     """Whether its scores can be set against observed rates, which squashed margins cannot."""
     return study._treatments[name].gives_probabilities
 
 
-def spans_of(study: Study, metric: str) -> dict[str, Interval]:
+def intervals_of(study: Study, metric: str) -> dict[str, Interval]:
     return {r.name: r.figure(metric) for r in study}
 
 
 def column_importance(study: Study, name: str) -> Importance:
     """A study keeps no models, so the method is fitted again on some of its folds."""
-    problem, folds = study._problem, _first_draw(study, name)[-_MOST_REFITS:]
+    problem, folds = study._problem, _first_draw(study, name)[-_MAX_REFITS:]
     rng = np.random.default_rng(study.seed)
 
     def refitted() -> Iterator[tuple[Scorer, Indices]]:
         for fold in folds:
-            train, _ = capped(problem, fold.train, _MOST_TRAINING_ROWS, rng)
+            train, _ = capped(problem, fold.train, _MAX_TRAINING_ROWS, rng)
             training = EncodedTraining.learn(problem.take(train), study.seed)
             yield study._treatments[name].scorer(training), fold.test.rows
 

@@ -1,4 +1,4 @@
-"""What a sampler did to each row, and where the rows lie on a plane."""
+"""What a sampler did to each row, and the rows' projection on two axes."""
 
 from __future__ import annotations
 
@@ -60,10 +60,10 @@ def _match(before: list[Any], after: list[Any]) -> Indices:
     return np.array([rows.pop() if len(rows) > 1 else rows[0] for rows in equals], dtype=np.intp)
 
 
-def on_a_plane(before: Table, after: Table, columns: Any) -> tuple[Floats, Floats, list[str]]:
+def project_2d(before: Table, after: Table, columns: Any) -> tuple[Floats, Floats, list[str]]:
     """Two named columns, the only two, or the input's first two principal components."""
     if (positions := columns_to_draw(before, columns, sizes=(2,))) is None:
-        return _components(before, after)
+        return _principal_components(before, after)
     old, new = (np.column_stack([t.column(j).floats() for j in positions]) for t in (before, after))
     return old, new, axis_names(before, positions)
 
@@ -90,7 +90,7 @@ def axis_names(table: Table, positions: list[int]) -> list[str]:
     return [f"Column {j}" if table.names is None else table.names[j] for j in positions]
 
 
-def _components(before: Table, after: Table) -> tuple[Floats, Floats, list[str]]:
+def _principal_components(before: Table, after: Table) -> tuple[Floats, Floats, list[str]]:
     encoder = Encoder.learn(before)
     old, new = encoder.encode(before), encoder.encode(after)
     if old.shape[1] == 1:

@@ -17,7 +17,7 @@ from steelyard._tables import Column, Table, column_positions
 from steelyard._validation.row_values import as_column
 from steelyard.exceptions import InvalidParameterError
 
-LEAST_ROWS = 20  # A value of fewer rows could point at a person.
+MIN_ROWS = 20  # A value of fewer rows could point at a person.
 _MAX_NAMED = 20
 _MAX_COLUMNS = 10
 _FEW_NUMBERS = 10
@@ -93,7 +93,7 @@ def split_by(name: str, column: Column) -> Grouping:
 def _common_values(column: Column) -> tuple[list[str], Indices]:
     levels = np.asarray(column.levels)
     counts = np.bincount(column.values[~column.missing], minlength=len(levels))
-    least = float(LEAST_ROWS)
+    least = float(MIN_ROWS)
     if len(levels) > _CROWDED:  # Customers or the like: only a value that stands out is a group.
         least = max(least, 0.02 * counts.sum(), 2 * counts.mean())
     common = np.argsort(-counts, kind="stable")[:_MAX_NAMED]
@@ -104,7 +104,7 @@ def _common_values(column: Column) -> tuple[list[str], Indices]:
 
 
 def _ranges(column: Column) -> tuple[list[str], Indices]:
-    """Quarters, at rounded edges, so that no edge is one row's value."""
+    """Quartiles, at rounded edges, so that no edge is one row's value."""
     values = column.values
     present = np.sort(values[~column.missing])
     edges = np.unique(_rounded(present[len(present) * np.arange(1, _RANGES) // _RANGES]))

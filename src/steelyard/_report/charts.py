@@ -50,11 +50,8 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """Each tick's share of the axis, and its label."""
         if self.power != 1:
-            values = [
-                0,
-                *(float(f"{self.high * part:.1g}") for part in (0.05, 0.2, 0.5)),
-                self.high,
-            ]
+            inner = (float(f"{self.high * part:.1g}") for part in (0.05, 0.2, 0.5))
+            values = [0, *inner, self.high]
         else:
             step = _round_step(self.high - self.low)
             first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)

@@ -22,7 +22,7 @@ _KINDS = {
     "time": "date or time",
     "category": "text",
 }
-_MOST_COLUMNS = 200
+_MAX_COLUMNS = 200
 _QUOTED_ROW = re.compile(r"^(Left out [^(]*) \(.*\)", re.DOTALL)
 
 
@@ -44,20 +44,20 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class ColumnFacts:
+class ColumnSummary:
     name: str
     kind: str
     missing: float
 
 
-def describe_columns(table: Table) -> list[ColumnFacts]:
+def describe_columns(table: Table) -> list[ColumnSummary]:
     if sparse.issparse(table.native):
         return []
     facts = []
-    for position in range(min(table.n_columns, _MOST_COLUMNS)):
+    for position in range(min(table.n_columns, _MAX_COLUMNS)):
         column = table.column(position)
         name = f"column {position}" if table.names is None else str(table.names[position])
-        facts.append(ColumnFacts(name, _KINDS[column.kind], float(column.missing.mean())))
+        facts.append(ColumnSummary(name, _KINDS[column.kind], float(column.missing.mean())))
     return facts
 
 

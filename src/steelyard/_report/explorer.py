@@ -19,7 +19,7 @@ from steelyard.metrics import Confusion
 MOST_VIEWS = 40  # About 30 kB each.
 _COST_AXIS = Axis(0, 1.5)
 
-Kind = Literal["probability", "score", "margin"]
+ScoreKind = Literal["probability", "score", "margin"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Prices:
 @dataclass(frozen=True, eq=False)
 class ScoreView:
     title: str
-    kind: Kind
+    kind: ScoreKind
     ranking: Ranking
     charts: list[Chart]
     thresholds: Floats
@@ -86,7 +86,7 @@ class ScoreView:
 def make_view(
     title: str,
     ranking: Ranking,
-    kind: Kind,
+    kind: ScoreKind,
     rules: Mapping[str, float | None],
     prices: Prices,
     bins: Sequence[Mapping[str, Any]] = (),
@@ -97,10 +97,7 @@ def make_view(
     thresholds = ranking.round_thresholds(list(named.values()))
     counts = ranking.counts_at(thresholds)
     presets = {name: int(np.searchsorted(thresholds, value)) for name, value in named.items()}
-    charts = [
-        *_ranking_charts(ranking),
-        *_threshold_charts(thresholds, counts, prices),
-    ]
+    charts = _ranking_charts(ranking) + _threshold_charts(thresholds, counts, prices)
     if kind != "margin":
         bins = bins or reliability_bins(ranking.truth, ranking.scores, ranking.weights)
         charts += [_benefit(ranking, thresholds, counts), _calibration(bins, kind)]
@@ -150,7 +147,7 @@ def _threshold_charts(thresholds: Floats, counts: Confusion, prices: Prices) -> 
     return [rates, costs]
 
 
-def _calibration(bins: Sequence[Mapping[str, Any]], kind: Kind) -> Chart:
+def _calibration(bins: Sequence[Mapping[str, Any]], kind: ScoreKind) -> Chart:
     predicted, observed, low, high = reliability_columns(bins)
     axis = Axis.around([0, predicted.max(), high.max()], power=0.5, percent=True)
     chart = Chart(

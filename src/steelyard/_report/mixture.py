@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats
-from steelyard._diagnostics.mixture import ClassCells, Marginal, on_axes
+from steelyard._diagnostics.mixture import ClassCells, Marginal, project_mixture
 from steelyard._report.charts import Axis, Chart
 from steelyard._report.words import clipped
 from steelyard._tables import Table
 from steelyard.exceptions import DataError
 
-LEAST_ROWS = 10  # A contour around fewer rows would give away their values.
+MIN_ROWS = 10  # A contour around fewer rows would give away their values.
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class MixtureView:
 def view_of_mixture(sampler: Any, table: Table, cells: ClassCells) -> MixtureView:
     aic, bic, held = sampler.aic_[cells.label], sampler.bic_[cells.label], cells.held
     charts = [_criteria(aic, bic, len(held))] if len(aic) > 1 else []
-    if (large := held.sum(axis=1) >= LEAST_ROWS).any():
+    if (large := held.sum(axis=1) >= MIN_ROWS).any():
         try:
-            marginal, _ = on_axes(sampler, table, cells)
+            marginal, _ = project_mixture(sampler, table, cells)
         except DataError:  # Rows that are all alike have no density.
             pass
         else:
@@ -60,12 +60,12 @@ def _criteria(aic: dict[int, float], bic: dict[int, float], chosen: int) -> Char
 
 
 def _density(marginal: Marginal, *, partly: bool) -> Chart:
-    steps, heights, levels = marginal.on_a_grid()
+    steps, heights, levels = marginal.density_grid()
     names = [clipped(str(name), 36) for name in marginal.names]
     units = [_unit(step) for step in steps]
     steps = [(step - origin) / scale for step, (origin, scale) in zip(steps, units, strict=True)]
     names = [_in_units(name, *unit) for name, unit in zip(names, units, strict=True)]
-    note = f" Components of under {LEAST_ROWS} rows are left out." * partly
+    note = f" Components of under {MIN_ROWS} rows are left out." if partly else ""
     axes = [Axis(step[0], step[-1], percent=False) for step in steps]
     if len(steps) == 1:
         caption = f"As a share of its peak.{note}"

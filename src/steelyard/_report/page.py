@@ -58,16 +58,13 @@ def render_card(**values: Any) -> str:
 def render_page(template: str, **values: Any) -> str:
     script = _asset("report.js")
     versions = {"steelyard": __version__, "Python": platform.python_version()}
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            **values,
-            style=_asset("report.css"),
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            versions=versions | {name: metadata.version(name) for name in _PACKAGES},
-        )
+    page = _environment().get_template(template)
+    return page.render(
+        **values,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        versions=versions | {name: metadata.version(name) for name in _PACKAGES},
     )
 
 

@@ -19,12 +19,12 @@ from steelyard._tables import Table, as_table
 from steelyard.metrics import Fidelity, sample_fidelity
 from steelyard.under_sampling import GaussianUnderSampler
 
-_MOST_MEASURED = 12
-_MOST_COLUMNS = 20
+_MAX_MEASURED_CLASSES = 12
+_MAX_COLUMNS = 20
 
 
 @dataclass(frozen=True)
-class _Balance:
+class _ClassChange:
     label: Any
     before: int
     after: int
@@ -41,8 +41,8 @@ class _Balance:
 
 
 @dataclass(frozen=True)
-class _Measured:
-    balance: _Balance
+class _ClassFidelity:
+    balance: _ClassChange
     fidelity: Fidelity
 
     @property
@@ -52,7 +52,7 @@ class _Measured:
     @property
     def columns(self) -> list[tuple[Any, Any]]:
         ranked = sorted(self.fidelity.columns.items(), key=lambda pair: -pair[1]["ks"].value)
-        return ranked[:_MOST_COLUMNS]
+        return ranked[:_MAX_COLUMNS]
 
 
 def resampling_page(run: Resampling, method: str, origin: Origin, seed: int) -> str:
@@ -61,9 +61,9 @@ def resampling_page(run: Resampling, method: str, origin: Origin, seed: int) -> 
     balances = _balances(plan, task)
     changed = [code for code, balance in enumerate(balances) if balance.changes]
     changed.sort(key=lambda code: -balances[code].changes)
-    shown = [code for code in changed if balances[code].after][:_MOST_MEASURED]
+    shown = [code for code in changed if balances[code].after][:_MAX_MEASURED_CLASSES]
     measured = [
-        _Measured(balances[code], _fidelity(before, after, plan, task, code, seed))
+        _ClassFidelity(balances[code], _fidelity(before, after, plan, task, code, seed))
         for code in shown
     ]
     mixtures = [
@@ -95,10 +95,10 @@ def resampling_page(run: Resampling, method: str, origin: Origin, seed: int) -> 
     )
 
 
-def _balances(plan: Plan, labels: Labels) -> list[_Balance]:
+def _balances(plan: Plan, labels: Labels) -> list[_ClassChange]:
     parts = plan.source, plan.dropped, plan.source[plan.synthetic]
     counts = np.column_stack([labels.counts, *(labels.take(rows).counts for rows in parts)])
-    return [_Balance(labels.label(code), *row) for code, row in enumerate(counts.tolist())]
+    return [_ClassChange(labels.label(code), *row) for code, row in enumerate(counts.tolist())]
 
 
 def _fidelity(
@@ -108,7 +108,7 @@ def _fidelity(
     return sample_fidelity(before.take(labels.rows(code)), sample, random_state=seed)
 
 
-def _headline(measured: list[_Measured], changed: list[int]) -> str:
+def _headline(measured: list[_ClassFidelity], changed: list[int]) -> str:
     """By the energy distance, which sees every kind of change, in the class most changed."""
     if not measured:
         return "Every class that changed lost all its rows" if changed else "No row was changed"

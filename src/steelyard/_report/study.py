@@ -11,24 +11,23 @@ import numpy as np
 
 from steelyard._decisions.goals import goal_argument
 from steelyard._diagnostics import of_study
-from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.subgroups import measure_subgroups, read_splits
 from steelyard._recipes.methods import METHODS
 from steelyard._report import words
 from steelyard._report.charts import Axis
 from steelyard._report.data import SCHEMES, Origin, describe_columns, subject_of
-from steelyard._report.explorer import MOST_VIEWS, Kind, Prices, ScoreView, make_view
+from steelyard._report.explorer import MOST_VIEWS, Prices, ScoreKind, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
+from steelyard._report.scored import importance_section
 from steelyard._studies.results import LOWER_IS_BETTER, ranking_metric
 from steelyard._studies.verdict import WORDS
-from steelyard.exceptions import SteelyardError
 from steelyard.model_selection import Interval, Result, Study
 
-_MOST_METHODS = 100
+_MAX_METHODS = 100
 
 
 @dataclass(frozen=True)
-class Row:
+class MethodRow:
     result: Result
     span: Interval  # Of the study's metric.
     does: str | None
@@ -41,7 +40,7 @@ def study_to_html(study: Study, path: str | Path | None, by: Any) -> str | None:
 
 
 def study_card(study: Study) -> str:
-    spans = of_study.spans_of(study, study.metric)
+    spans = of_study.intervals_of(study, study.metric)
     return render_card(
         headline=_headline(study),
         paragraphs=[study.finding, study.advice],
@@ -63,7 +62,8 @@ def study_page(study: Study, origin: Origin) -> str:
     flags = first.ranking.scores > first.threshold
     gaps = [row.result.difference for row in rows if row.result.difference]
     model_metric = ranking_metric(study.metric)
-    importance, obstacle = _importance(study, method)
+    with warnings.catch_warnings(action="ignore"):  # The study has given the same ones, as notes.
+        importance = importance_section(lambda: of_study.column_importance(study, method))
     return render_page(
         "study.html",
         study=study,
@@ -96,8 +96,7 @@ def study_page(study: Study, origin: Origin) -> str:
             (split, measure_subgroups(split.take(tested), first.ranking, flags))
             for split in origin.splits
         ],
-        importance=importance,
-        importance_obstacle=obstacle,
+        **importance,
         seed=study.seed,
         command=origin.command or _call(study),
     )
@@ -115,18 +114,18 @@ def _headline(study: Study) -> str:
     return f"{words.name(study.winner)} beats doing nothing"
 
 
-def _rows(study: Study, code: int) -> list[Row]:
-    spans = of_study.spans_of(study, study.metric)
+def _rows(study: Study, code: int) -> list[MethodRow]:
+    spans = of_study.intervals_of(study, study.metric)
     return [
-        Row(
+        MethodRow(
             result,
             spans[result.name],
             METHODS[result.method].does if result.method in METHODS else None,
             of_study.held_out(study, result.name, code).mean_score
-            if of_study.gives_shares(study, result.name)
+            if of_study.gives_probabilities(study, result.name)
             else None,
         )
-        for result in study.results[:_MOST_METHODS]
+        for result in study.results[:_MAX_METHODS]
     ]
 
 
@@ -148,22 +147,13 @@ def _views(study: Study, method: str, subjects: dict[int, str]) -> list[ScoreVie
     views = []
     for title, name, code in shown[:MOST_VIEWS]:
         ranking = of_study.held_out(study, name, code)
-        kind: Kind = "score" if of_study.gives_shares(study, name) else "margin"
+        kind: ScoreKind = "score" if of_study.gives_probabilities(study, name) else "margin"
         rules: dict[str, float | None] = {"Best MCC": None}
         if study.positive is not None:
             moved = study._treatments[name].family == "rule"
             rules |= {"Class share": ranking.rate} if moved else {"Default (0.5)": 0.5}
         views.append(make_view(title, ranking, kind, rules, Prices.of(study.goal)))
     return views
-
-
-def _importance(study: Study, method: str) -> tuple[Importance | None, str | None]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The study has given the same ones, as notes.
-        try:
-            return of_study.column_importance(study, method), None
-        except SteelyardError as refusal:  # A large table's sample may not suit a strategy.
-            return None, str(refusal)
 
 
 def _call(study: Study) -> str:

@@ -12,12 +12,12 @@ from steelyard._stats.confusion import ratio
 
 
 def effective(hits: Any, total: Any, squares: Any) -> tuple[Any, Any]:
-    """Weighted hits and trials as equal rows (Kish's effective size). Equal weights stay exact."""
+    """Weighted hits and trials at Kish's effective sample size. Equal weights stay exact."""
     scale = ratio(total, squares)
     return np.round(hits * scale, 6), np.round(total * scale, 6)
 
 
-class Side(NamedTuple):
+class FlaggedWeight(NamedTuple):
     """The flagged rows of one class, and what a row of that class usually weighs."""
 
     weight: Any
@@ -25,11 +25,11 @@ class Side(NamedTuple):
     unit: float
 
 
-def as_drawn(hits: Side, false_alarms: Side) -> tuple[Any, Any, float]:
+def unweighted_counts(hits: FlaggedWeight, false_alarms: FlaggedWeight) -> tuple[Any, Any, float]:
     """Hits and trials among the rows at hand, and their odds over those of the weighted rows.
 
     A false alarm that stands for many is seldom seen, so seeing none shows little. With one weight
-    in each class, the rows at hand are exactly binomial at the tilted odds.
+    in each class, the rows at hand are exactly binomial at the scaled odds.
     """
     hit, alarm = hits.unit or false_alarms.unit or 1, false_alarms.unit or hits.unit or 1
     squares = hits.squares / hit**2 + false_alarms.squares / alarm**2
@@ -37,21 +37,21 @@ def as_drawn(hits: Side, false_alarms: Side) -> tuple[Any, Any, float]:
     return *effective(right, right + false_alarms.weight / alarm, squares), alarm / hit
 
 
-def tilted(rate: float, factor: float) -> float:
+def scale_odds(rate: float, factor: float) -> float:
     """The rate whose odds are `factor` times those of `rate`."""
     return rate * factor / (1 - rate + rate * factor)
 
 
-def chance_of_at_least(hits: Any, trials: Any, rate: float) -> Any:
+def binomial_tail(hits: Any, trials: Any, rate: float) -> Any:
     tail = betainc(np.maximum(hits, 1e-9), np.maximum(trials - hits, 0) + 1, rate)
     return np.where(hits > 0, tail, 1.0)
 
 
-def lower_bound(hits: float, trials: float, risk: float) -> float:
-    """Clopper and Pearson's: the true rate is below it with a chance of at most `risk`."""
-    return float(betaincinv(hits, max(trials - hits, 0) + 1, risk)) if hits > 0 else 0.0
+def lower_bound(hits: float, trials: float, alpha: float) -> float:
+    """The one-sided Clopper-Pearson bound at level `alpha`."""
+    return float(betaincinv(hits, max(trials - hits, 0) + 1, alpha)) if hits > 0 else 0.0
 
 
-def fewest_trials(rate: float, risk: float) -> int:
+def min_trials(rate: float, alpha: float) -> int:
     """How many hits in a row show that the true rate is at least `rate`."""
-    return max(1, math.ceil(math.log(risk) / math.log(rate) - 1e-9))
+    return max(1, math.ceil(math.log(alpha) / math.log(rate) - 1e-9))

@@ -1,4 +1,4 @@
-"""Rising maps from a score to log-odds. None has a flat step, so the ranking is kept."""
+"""Calibration maps from a score to log-odds. Each is strictly increasing, so keeps the ranking."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from sklearn.isotonic import isotonic_regression
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 
-Method = Literal["shift", "sigmoid", "isotonic"]
+CalibrationMethod = Literal["shift", "sigmoid", "isotonic"]
 
-_FEWEST_FOR_SLOPE, _FEWEST_FOR_SHAPE = 10, 1000
-_RARE_ROWS_PER_KNOT, _MOST_KNOTS = 150, 30
-_LEAST_SLOPE = 1e-3
-_MOST_SHIFTS = 50
+_MIN_RARE_FOR_SIGMOID, _MIN_RARE_FOR_ISOTONIC = 10, 1000
+_RARE_ROWS_PER_KNOT, _MAX_KNOTS = 150, 30
+_MIN_SLOPE = 1e-3
+_MAX_ITERATIONS = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Straight between its knots, and at `slope` beyond them."""
+    """Piecewise linear between its knots, and at `slope` beyond them."""
 
-    method: Method
+    method: CalibrationMethod
     scores: NDArray[np.float64]
     log_odds: NDArray[np.float64]
     slope: float
@@ -47,7 +47,7 @@ class Calibrator:
         margins: Floats,
         codes: Indices,
         weights: Floats | None,
-        method: Method | Literal["auto"] = "auto",
+        method: CalibrationMethod | Literal["auto"] = "auto",
     ) -> Calibrator:
         """`margins` has a column for each class: its log-odds, or a decision value."""
         weights = np.ones(len(codes)) if weights is None else weights
@@ -72,7 +72,7 @@ def _with_true_rates(
     """Scaling a row to add up to 1 moves each class's mean off its rate, so shift them back."""
     log_odds = np.column_stack([curve(own) for curve, own in zip(curves, margins.T, strict=True)])
     observed, shifts = np.bincount(codes, weights, len(curves)), np.zeros(len(curves))
-    for _ in range(_MOST_SHIFTS):
+    for _ in range(_MAX_ITERATIONS):
         expected = weights @ softmax(log_expit(log_odds + shifts), axis=1)
         known = (observed > 0) & (expected > 0)
         steps = np.log(observed[known] / expected[known]).clip(-1, 1)
@@ -98,13 +98,15 @@ def floor_for(probabilities: Floats) -> float:
     return float(np.minimum(inner, 1 - inner).min()) / 2 if len(inner) else 0.01
 
 
-def _curve(scores: Floats, truth: Mask, weights: Floats, method: Method | Literal["auto"]) -> Curve:
+def _curve(
+    scores: Floats, truth: Mask, weights: Floats, method: CalibrationMethod | Literal["auto"]
+) -> Curve:
     n_rare = int(min(truth.sum(), (~truth).sum()))
     if not n_rare:  # Nothing was held out to learn from.
         return Curve("shift", np.zeros(1), np.zeros(1), 1.0)
     if method == "auto":
-        method = "sigmoid" if n_rare < _FEWEST_FOR_SHAPE else "isotonic"
-        method = "shift" if n_rare < _FEWEST_FOR_SLOPE else method
+        method = "sigmoid" if n_rare < _MIN_RARE_FOR_ISOTONIC else "isotonic"
+        method = "shift" if n_rare < _MIN_RARE_FOR_SIGMOID else method
     rare = truth if truth.sum() == n_rare else ~truth
     # In units of one rare row, so that the weights' own scale does not matter.
     weights = weights / weights[rare].mean()
@@ -124,12 +126,12 @@ def fit_slope(scores: Floats, truth: Mask, weights: Floats) -> float:
 
     def loss(line: Floats) -> tuple[float, Floats]:
         z = line[0] * x + line[1]
-        error, pull = weights * (expit(z) - truth), (line[0] - 1) / 25
-        value = weights @ (np.logaddexp(0, z) - truth * z) + pull * (line[0] - 1) / 2
-        return value / total, np.array([error @ x + pull, error.sum()]) / total
+        error, shrinkage = weights * (expit(z) - truth), (line[0] - 1) / 25
+        value = weights @ (np.logaddexp(0, z) - truth * z) + shrinkage * (line[0] - 1) / 2
+        return value / total, np.array([error @ x + shrinkage, error.sum()]) / total
 
     start = [1.0, logit(total / weights.sum())]
-    bounds = [(_LEAST_SLOPE, None), (None, None)]
+    bounds = [(_MIN_SLOPE, None), (None, None)]
     return float(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x[0]) / spread
 
 
@@ -153,8 +155,8 @@ def fit_shift(log_odds: Floats, truth: Mask, weights: Floats) -> float:
 def _isotonic_knots(
     scores: Floats, truth: Mask, rare: Mask, weights: Floats, slope: float
 ) -> tuple[Floats, Floats]:
-    """Bins with equally many rare rows, pooled until their rates rise, and joined by lines."""
-    n_bins = int(np.clip(rare.sum() // _RARE_ROWS_PER_KNOT, 2, _MOST_KNOTS))
+    """Isotonic regression on bins with equally many rare rows, interpolated linearly."""
+    n_bins = int(np.clip(rare.sum() // _RARE_ROWS_PER_KNOT, 2, _MAX_KNOTS))
     edges = np.quantile(scores[rare], np.arange(1, n_bins) / n_bins)
     bins = np.unique(np.searchsorted(edges, scores), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
@@ -168,4 +170,4 @@ def _isotonic_knots(
     observed = logit((np.bincount(bins, weights * truth) + expected / totals) / (totals + 1))
     knots, first = np.unique((places - line[0]) / slope + scores[0], return_index=True)
     rising = np.maximum.accumulate(observed[first].clip(-30, 30))
-    return knots, rising + _LEAST_SLOPE * slope * (knots - knots[0])
+    return knots, rising + _MIN_SLOPE * slope * (knots - knots[0])

@@ -128,10 +128,10 @@ def binary_confusion(
     >>> binary_confusion(["ok", "ok", "bad", "bad"], ["ok", "bad", "bad", "bad"], pos_label="bad")
     Confusion(tp=2, fp=1, fn=0, tn=1)
     """
-    truth, guess = as_label_pair(y_true, y_pred)
+    truth, predicted = as_label_pair(y_true, y_pred)
     weights = as_weights(sample_weight, len(truth))
-    cells = 2 * (truth == pos_label) + (guess == pos_label)
+    cells = 2 * (truth == pos_label) + (predicted == pos_label)
     if not cells.any():
-        check_pos_label(pos_label, truth, guess)
+        check_pos_label(pos_label, truth, predicted)
     tn, fp, fn, tp = np.bincount(cells, weights, minlength=4).tolist()
     return Confusion(tp=tp, fp=fp, fn=fn, tn=tn)

@@ -14,7 +14,7 @@ from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 
 
-def as_column(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
+def _as_vector(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
     """`values` as a vector, which must be as long as the labels if `rows` is given."""
     column = np.asarray(values.toarray() if issparse(values) else values)
     if column.ndim == 2 and column.shape[1] == 1:
@@ -34,9 +34,9 @@ def as_column(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
 
 
 def as_labels(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
-    labels = as_column(name, values, rows)
+    labels = _as_vector(name, values, rows)
     if labels.dtype.kind == "O":
-        # Text and nullable columns arrive as objects; None, NaN and pandas' NA mark their gaps.
+        # Text and nullable columns arrive as objects; None, NaN and pandas' NA mark a missing one.
         if any(label is None or str(label == label) != "True" for label in set(labels)):
             raise DataError(f"{name} has missing labels. Drop those rows or fill them in.")
         if not isinstance(labels[0], str):
@@ -54,15 +54,15 @@ def as_labels(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
 
 def as_label_pair(y_true: Any, y_pred: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     truth = as_labels("y_true", y_true)
-    guess = as_labels("y_pred", y_pred, len(truth))
-    if isinstance(truth[0], str) != isinstance(guess[0], str):
+    predicted = as_labels("y_pred", y_pred, len(truth))
+    if isinstance(truth[0], str) != isinstance(predicted[0], str):
         raise DataError("y_true and y_pred mix text and numbers. Spell the labels alike in both.")
-    return truth, guess
+    return truth, predicted
 
 
 def as_numbers(name: str, values: Any, rows: int) -> NDArray[np.floating[Any]]:
     """Finite floats, in the precision they came in."""
-    numbers = as_column(name, values, rows)
+    numbers = _as_vector(name, values, rows)
     if numbers.dtype.kind != "f":
         try:
             numbers = numbers.astype(np.float64)
@@ -71,6 +71,14 @@ def as_numbers(name: str, values: Any, rows: int) -> NDArray[np.floating[Any]]:
     if not np.isfinite(numbers).all():
         raise DataError(f"{name} has missing or infinite values. Drop those rows or fill them in.")
     return numbers
+
+
+def floats_or_nan(values: Any) -> NDArray[np.float64]:
+    """NaN stands for whatever is no array of numbers, so that one check of the range refuses it."""
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        return np.array(np.nan)
 
 
 def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
@@ -85,11 +93,15 @@ def check_pos_label(pos_label: Any, *columns: NDArray[Any]) -> None:
     present = np.unique(np.concatenate(columns)).tolist()
     same_kind = isinstance(pos_label, str) == isinstance(present[0], str)
     if pos_label not in present and (len(present) > 1 or not same_kind):
-        raise unknown_pos_label(pos_label, present)
+        raise DataError(
+            f"pos_label={pos_label!r} is not a valid label: the labels are "
+            f"{reprlib.repr(present)}. Set pos_label to the class to be found."
+            + did_you_mean(pos_label, present)
+        )
 
 
-def unknown_pos_label(pos_label: Any, present: list[Any]) -> DataError:
-    return DataError(
-        f"pos_label={pos_label!r} is not a valid label: the labels are {reprlib.repr(present)}. "
-        f"Set pos_label to the class to be found.{did_you_mean(pos_label, present)}"
-    )
+def positive_mask(y_true: Any, pos_label: Any) -> NDArray[np.bool_]:
+    labels = as_labels("y_true", y_true)
+    if not (positive := labels == pos_label).any():
+        check_pos_label(pos_label, labels)
+    return positive

@@ -54,6 +54,6 @@ class Moments:
     @property
     def mean(self) -> Estimate:
         centre = self.total / self.weight
-        scatter = self.squared - 2 * centre * self.by_squares + centre**2 * self.squares
-        reach = 1.96 * max(scatter, 0) ** 0.5 / self.weight
-        return Estimate(centre, centre - reach, centre + reach)
+        sum_of_squares = self.squared - 2 * centre * self.by_squares + centre**2 * self.squares
+        half_width = 1.96 * max(sum_of_squares, 0) ** 0.5 / self.weight
+        return Estimate(centre, centre - half_width, centre + half_width)

@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats
-from steelyard._params import Rule, instance, real
+from steelyard._params import NONE, instance, real
+from steelyard._stats.inputs import floats_or_nan
 from steelyard.exceptions import DataError, InvalidParameterError
 
 _SHARE = real(0, 1, open_low=True, open_high=True)
-PREVALENCE = (
-    _SHARE
-    | instance("a dict from class to share", Mapping)
-    | Rule("None", lambda value: value is None)
-)
+PREVALENCE = _SHARE | instance("a dict from class to share", Mapping) | NONE
 
 
 def correct_undersampling(probabilities: Any, kept: Any) -> Floats:
@@ -74,10 +71,7 @@ def adjust_prevalence(probabilities: Any, old: Any, new: Any) -> Floats:
 
 
 def _per_class(name: str, shares: Any, of_two: Any) -> Floats:
-    try:
-        values = np.asarray(shares, dtype=np.float64)
-    except (TypeError, ValueError):
-        values = np.array(np.nan)
+    values = floats_or_nan(shares)
     values = np.array(of_two(values)) if values.ndim == 0 else values
     if values.ndim != 1 or not ((values > 0) & (values <= 1)).all():
         raise InvalidParameterError(
@@ -121,7 +115,7 @@ def stated_prior(prevalence: Any, prior: Floats, classes: list[Any], positive: i
         if positive is None:
             raise InvalidParameterError(
                 f"One prevalence describes one class, but y has {len(classes)}. Name that class "
-                "with pos_label (--positive), or give a dict from class to share."
+                "with pos_label (--positive), or in Python give a dict from class to share."
             )
         prevalence = {classes[positive]: prevalence}
     stated = np.zeros(len(classes))

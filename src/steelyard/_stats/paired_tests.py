@@ -1,4 +1,4 @@
-"""Intervals and tests for figures measured on folds that share training rows."""
+"""The corrected resampled t-test, for metrics on folds that share training rows."""
 
 from __future__ import annotations
 
@@ -24,23 +24,20 @@ class Interval:
 
 
 def _mean_and_error(values: Floats, overlap: float) -> tuple[float, float, int]:
-    """Nadeau and Bengio (2003): overlap adds to 1/J, so more repeats do not shrink it to 0."""
+    """The mean, its corrected standard error (Nadeau and Bengio, 2003) and degrees of freedom."""
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return float(values.sum()) if len(values) else math.nan, math.inf, 1
-    return (
-        float(values.mean()),
-        math.sqrt((1 / len(values) + overlap) * values.var(ddof=1)),
-        len(values) - 1,
-    )
+    variance = (1 / len(values) + overlap) * values.var(ddof=1)
+    return float(values.mean()), math.sqrt(variance), len(values) - 1
 
 
 def interval(
     values: Floats, overlap: float, bounds: tuple[float, float] = (-math.inf, math.inf)
 ) -> Interval:
     mean, error, freedom = _mean_and_error(values, overlap)
-    reach = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
-    return Interval(mean, max(bounds[0], mean - reach), min(bounds[1], mean + reach))
+    half_width = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
+    return Interval(mean, max(bounds[0], mean - half_width), min(bounds[1], mean + half_width))
 
 
 def p_of_gain(differences: Floats, overlap: float) -> float:
@@ -66,7 +63,7 @@ def adjusted_p_values(differences: Sequence[Floats], overlap: float) -> list[flo
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them is at most the level."""
+    """Holm's step-down adjustment, which holds the family-wise error rate to the level."""
     order = np.argsort(p_values, kind="stable")
     steps = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))

@@ -9,12 +9,12 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._params import integer
-from steelyard._stats.inputs import as_labels, as_numbers, as_weights, check_pos_label
+from steelyard._stats.inputs import as_numbers, as_weights, positive_mask
 from steelyard._stats.intervals import rate
 from steelyard._stats.odds import checked_probabilities
 
 _POSITIVES_PER_BIN = 10
-_FEWEST_BINS = 3
+_MIN_BINS = 3
 
 
 def calibration_table(
@@ -52,19 +52,16 @@ def calibration_table(
     [(4, 0.25, 0.25), (2, 0.5, 0.5)]
     """
     integer(1).check("bins", bins, "calibration_table")
-    labels = as_labels("y_true", y_true)
-    p: Any = checked_probabilities(as_numbers("probabilities", probabilities, len(labels)))
-    weights = as_weights(sample_weight, len(labels))
-    if not (truth := labels == pos_label).any():
-        check_pos_label(pos_label, labels)
-    return _binned(truth, p, weights, bins)
+    truth = positive_mask(y_true, pos_label)
+    p = checked_probabilities(as_numbers("probabilities", probabilities, len(truth)))
+    return _binned(truth, p, as_weights(sample_weight, len(truth)), bins)
 
 
 def reliability_bins(
     truth: Mask, scores: Floats, weights: Floats | None, max_bins: int = 10
 ) -> list[dict[str, Any]]:
     """As `calibration_table`, with fewer bins where there are few positives."""
-    bins = min(max_bins, max(_FEWEST_BINS, int(truth.sum()) // _POSITIVES_PER_BIN))
+    bins = min(max_bins, max(_MIN_BINS, int(truth.sum()) // _POSITIVES_PER_BIN))
     if len(np.unique(scores)) <= max_bins:  # Ties pool the rows enough already.
         bins = max_bins
     return _binned(truth, scores, weights, bins)
@@ -72,9 +69,8 @@ def reliability_bins(
 
 def reliability_columns(bins: Sequence[Mapping[str, Any]]) -> list[Floats]:
     """The predicted rates, the observed rates, and the two ends of their intervals."""
-    return [
-        np.array([row[key] for row in bins]) for key in ("predicted", "observed", "low", "high")
-    ]
+    keys = ("predicted", "observed", "low", "high")
+    return [np.array([row[key] for row in bins]) for key in keys]
 
 
 def _binned(truth: Mask, p: Floats, weights: Floats | None, bins: int) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Indices, Mask
-from steelyard._stats.binomial import Side
+from steelyard._stats.binomial import FlaggedWeight
 from steelyard._stats.confusion import ratio
 from steelyard._stats.threshold_curve import ThresholdCurve, curve_of, sweep
 
@@ -41,10 +41,10 @@ class ThresholdCounts:
     def curve(self) -> ThresholdCurve:
         return curve_of(self.thresholds, self.tp, self.fp)
 
-    def sides(self, cuts: Indices) -> tuple[Side, Side]:
+    def flagged_weights(self, cuts: Indices) -> tuple[FlaggedWeight, FlaggedWeight]:
         """The hits and the false alarms at these cuts."""
         hits, alarms = (
-            Side(total[cuts], squares[cuts], float(ratio(squares[-1], total[-1])))
+            FlaggedWeight(total[cuts], squares[cuts], float(ratio(squares[-1], total[-1])))
             for total, squares in ((self.tp, self.tp_squares), (self.fp, self.fp_squares))
         )
         return hits, alarms
@@ -55,15 +55,15 @@ class ThresholdCounts:
         worth = sum(ratio(total[-1] ** 2, squares[-1]) for total, squares in both)
         return bool(worth >= self.rows[-1] * (1 - 1e-6))
 
-    def ladder(self) -> Indices:
+    def geometric_cuts(self) -> Indices:
         """Cuts that each flag about 5% more rows than the last. They do not depend on labels."""
         counts = np.ceil(_STEP ** np.arange(np.log(self.rows[-1]) / np.log(_STEP) + 1))
         return np.unique(np.searchsorted(self.rows, np.minimum(counts, self.rows[-1])))
 
     def compact(self, steps: int) -> ThresholdCounts:
-        """The ladder, and the cuts on both sides of `steps` even steps of recall and of rows."""
+        """The geometric cuts, and those around `steps` even steps of recall and of rows."""
         shares = np.linspace(0, 1, steps + 1)
         even = np.concatenate([np.searchsorted(v, shares * v[-1]) for v in (self.tp, self.rows)])
-        kept = np.concatenate([even, even - 1, self.ladder(), self.ladder() - 1])
+        kept = np.concatenate([even, even - 1, self.geometric_cuts(), self.geometric_cuts() - 1])
         kept = np.unique(kept.clip(0, len(self.rows) - 1))
         return ThresholdCounts(*(getattr(self, field.name)[kept] for field in fields(self)))

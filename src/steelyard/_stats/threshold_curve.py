@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from steelyard._core.arrays import Array, Floats
 from steelyard._params import CALLABLE, one_of
 from steelyard._stats.confusion import Confusion
-from steelyard._stats.inputs import as_labels, as_numbers, as_weights, check_pos_label
+from steelyard._stats.inputs import as_numbers, as_weights, positive_mask
 from steelyard.exceptions import InvalidParameterError
 
-Metric = Literal["mcc", "f1", "g_mean"] | Callable[[Confusion], Any]
+ThresholdMetric = Literal["mcc", "f1", "g_mean"] | Callable[[Confusion], Any]
 METRIC = one_of("mcc", "f1", "g_mean") | CALLABLE
 
 
@@ -59,7 +59,7 @@ class ThresholdCurve:
         """The mean over the positives of the precision at which each is first flagged."""
         return float(np.sum(np.diff(self.confusion.recall) * self.confusion.precision[1:]))
 
-    def best_threshold(self, metric: Metric = "mcc") -> float:
+    def best_threshold(self, metric: ThresholdMetric = "mcc") -> float:
         """The threshold at which `metric` is largest.
 
         Of equally good thresholds the highest wins, but flagging no row or every row is chosen
@@ -151,10 +151,6 @@ def threshold_curve(
     sample_weight : array-like of shape (n_samples,), optional
         What each row counts for. Rows of weight 0 are left out.
 
-    Returns
-    -------
-    ThresholdCurve
-
     Examples
     --------
     >>> curve = threshold_curve([0, 0, 1, 0, 1], [0.1, 0.2, 0.4, 0.5, 0.9])
@@ -163,13 +159,9 @@ def threshold_curve(
     >>> round(curve.best_threshold("f1"), 2)
     0.3
     """
-    truth = as_labels("y_true", y_true)
-    scores = as_numbers("scores", scores, len(truth))
-    weights = as_weights(sample_weight, len(truth))
-    positive = truth == pos_label
-    if not positive.any():
-        check_pos_label(pos_label, truth)
-    hits, alarms = positive, ~positive
+    hits = positive_mask(y_true, pos_label)
+    scores, alarms = as_numbers("scores", scores, len(hits)), ~hits
+    weights = as_weights(sample_weight, len(hits))
     parts = (hits, alarms) if weights is None else (weights * hits, weights * alarms)
     thresholds, _, _, (tp, fp) = sweep(scores, weights, *parts)
     return curve_of(thresholds, tp, fp)

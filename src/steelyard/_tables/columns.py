@@ -42,11 +42,8 @@ class Column:
     def of_array(cls, values: Array, missing: Mask | None = None) -> Column:
         """A column of numbers, booleans or NumPy times."""
         is_nan = np.isnan(values) if values.dtype.kind in "fmM" else np.zeros(len(values), bool)
-        return cls(
-            KIND_OF_DTYPE[values.dtype.kind],
-            values,
-            is_nan if missing is None else is_nan | missing,
-        )
+        missing = is_nan if missing is None else is_nan | missing
+        return cls(KIND_OF_DTYPE[values.dtype.kind], values, missing)
 
     @classmethod
     def of_codes(cls, codes: Array, levels: Array) -> Column:
@@ -83,7 +80,7 @@ class Column:
     def floats(self, base: int | None = None) -> Floats:
         """The values for measuring distance, NaN where missing; huge integers start from 0.
 
-        For a part of a column, `base` is the `base_for` the whole of it.
+        For a partition of a column, `base` is the `base_for` the whole of it.
         """
         values = self._ticks() if self.kind == "time" else self.values
         base = base_for(self.extremes()) if base is None else base

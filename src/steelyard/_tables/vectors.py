@@ -21,12 +21,9 @@ def _is_arrow(values: Any) -> bool:
 
 
 def length_of(values: Any) -> int:
-    shape = getattr(values, "shape", None)
-    return (
-        int(shape[0])
-        if shape
-        else len(values if hasattr(values, "__len__") else np.asarray(values))
-    )
+    if shape := getattr(values, "shape", None):
+        return int(shape[0])
+    return len(values if hasattr(values, "__len__") else np.asarray(values))
 
 
 def require_length(name: str, length: int, n_rows: int) -> None:
@@ -63,11 +60,9 @@ def vector_values(values: Any) -> Array:
     ):
         return object_array(values.to_pylist())
     array = np.asarray(dense(values))
-    if isinstance(values, list | tuple) and array.ndim == 1 and array.dtype.kind == "U":
-        # NumPy would spell NaN and numbers as text.
-        return (
-            array if all(isinstance(cell, str) for cell in values) else object_array(list(values))
-        )
+    spelled = isinstance(values, list | tuple) and array.ndim == 1 and array.dtype.kind == "U"
+    if spelled and not all(isinstance(cell, str) for cell in values):
+        return object_array(list(values))  # NumPy has turned NaN and numbers into text.
     return array
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from steelyard._core.arrays import Floats
 from steelyard._params import N_JOBS, SEED, Seed, check_params, one_of
-from steelyard._stats.calibration_curves import Calibrator, Method, floor_for, margins_of
+from steelyard._stats.calibration_curves import CalibrationMethod, Calibrator, floor_for, margins_of
 from steelyard._stats.confusion import ratio
 from steelyard._stats.odds import PREVALENCE, rescale, stated_prior
 from steelyard._validation.estimators import CV, EstimatorLearner, class_scores
@@ -80,7 +80,7 @@ class CalibratedClassifier(ClassifierWrapper):
     def __init__(
         self,
         estimator: Any,
-        method: Method | Literal["auto"] = "auto",
+        method: CalibrationMethod | Literal["auto"] = "auto",
         *,
         cv: Any = 5,
         prevalence: Any = None,
@@ -111,10 +111,6 @@ class CalibratedClassifier(ClassifierWrapper):
             Rows of one group stay in one fold.
         **params
             For the estimator's `fit`.
-
-        Returns
-        -------
-        self
         """
         check_params(self, _RULES)
         if not any(hasattr(self.estimator, m) for m in ("predict_proba", "decision_function")):
@@ -128,7 +124,7 @@ class CalibratedClassifier(ClassifierWrapper):
         )
         self.classes_, self._positive = problem.labels.classes, problem.positive
         self._seen_prior = problem.prior()
-        self._state(self.prevalence)
+        self._set_prevalence(self.prevalence)
         splits = []
         if not isinstance(self.estimator, FrozenEstimator):
             given = {} if groups is None else {"groups": groups}
@@ -169,10 +165,10 @@ class CalibratedClassifier(ClassifierWrapper):
         PREVALENCE.check("prevalence", prevalence, "with_prevalence")
         other = copy(self)
         other.prevalence = prevalence
-        other._state(prevalence)
+        other._set_prevalence(prevalence)
         return other
 
-    def _state(self, prevalence: Any) -> None:
+    def _set_prevalence(self, prevalence: Any) -> None:
         classes = self.classes_.tolist()
         self.class_prior_ = stated_prior(prevalence, self._seen_prior, classes, self._positive)
 

@@ -140,10 +140,6 @@ class ThresholdClassifier(ClassifierWrapper):
             Rows of one group stay in one fold. An estimator that takes groups gets them too.
         **params
             For the estimator's `fit`.
-
-        Returns
-        -------
-        self
         """
         check_params(self, _RULES)
         goal = as_goal(self.goal)

@@ -72,9 +72,9 @@ def _weigh(
     if isinstance(costs, Costs):
         target.require_several()
         regrets = costs._regrets(len(labels), positive_code(target, pos_label))
-        return (
-            regrets.max(axis=1) if costs.matrix is None else regrets.sum(axis=1) / (len(labels) - 1)
-        )
+        if costs.matrix is None:
+            return regrets.max(axis=1)
+        return regrets.sum(axis=1) / (len(labels) - 1)
     for label, cost in costs.items():
         real(0).check(f"weight of class {label}", cost)
         # A fold may lack a class, so a spare key is a mistake only if a class also goes without.
@@ -139,10 +139,6 @@ class ClassWeightClassifier(ClassifierWrapper):
             For an estimator that takes groups.
         **params
             For the estimator's `fit`.
-
-        Returns
-        -------
-        self
         """
         check_params(self, _RULES)
         if not takes(self.estimator, "sample_weight"):

@@ -168,18 +168,13 @@ class BalancedBaggingClassifier(ResampledBagging):
             members = zip(
                 self.estimators_, self.estimators_samples_, self.estimators_features_, strict=True
             )
-            score_out_of_bag(
-                self,
-                training,
-                ((m[-1], _rows_seen(m[0], rows), columns) for m, rows, columns in members),
-            )
+            seen = ((m[-1], _rows_seen(m[0], rows), columns) for m, rows, columns in members)
+            score_out_of_bag(self, training, seen)
 
     def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> _RandomBags:
         counted, width = training.counted(), training.X.shape[1]
-        n_rows, n_columns = (
-            count_of(self.max_samples or 1.0, len(counted)),
-            count_of(self.max_features, width),
-        )
+        n_rows = count_of(self.max_samples or 1.0, len(counted))
+        n_columns = count_of(self.max_features, width)
         for name, asked, most in (
             ("max_samples", n_rows, len(counted)),
             ("max_features", n_columns, width),
@@ -190,11 +185,10 @@ class BalancedBaggingClassifier(ResampledBagging):
                 )
         labels = training.labels.take(counted)
         present = np.flatnonzero(labels.counts)
+        sizes = largest_remainder(labels.counts[present] * 1.0, n_rows)
         return _RandomBags(
             [counted[labels.rows(code)] for code in present],
-            np.clip(
-                largest_remainder(labels.counts[present] * 1.0, n_rows), 1, labels.counts[present]
-            ),
+            sizes.clip(1, labels.counts[present]),
             self.bootstrap,
             width,
             n_columns,

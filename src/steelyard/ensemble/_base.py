@@ -35,10 +35,6 @@ class BalancedEnsemble:
         y : array-like of shape (n_samples,)
         sample_weight, groups : array-like of shape (n_samples,), optional
             They follow their rows to members that take them. A row of weight 0 is never drawn.
-
-        Returns
-        -------
-        self
         """
         check_params(self, self._rules)
         training = read_training(self, X, y, sample_weight, groups)

@@ -10,7 +10,7 @@ from steelyard._core.strategy import Strategy
 from steelyard._params import Seed
 from steelyard.ensemble._staged import StagedEnsemble
 from steelyard.ensemble._training import TrainingSet, check_X
-from steelyard.ensemble._votes import as_decision, shares_of_votes, vote_total, votes
+from steelyard.ensemble._votes import as_decision, softmax_of_votes, vote_total, votes
 
 
 class BalanceCascadeClassifier(StagedEnsemble):
@@ -42,7 +42,7 @@ class BalanceCascadeClassifier(StagedEnsemble):
     estimators_samples_ : list of ndarray
         The rows that each stage was fitted on.
     thresholds_ : ndarray of shape (n_estimators, n_classes)
-        The lead in votes above which a row is dropped; 0 for a class that stays whole.
+        The margin in votes above which a row is dropped; 0 for a class that stays whole.
     pool_sizes_ : ndarray of shape (n_estimators,)
         How many rows of the shrinking classes each stage drew from.
     classes_ : ndarray
@@ -93,10 +93,10 @@ class BalanceCascadeClassifier(StagedEnsemble):
             )
             for code, rows in pools.items() if n_stages > 1 else ():
                 rows = rng.permutation(rows)  # Votes tie often, and no tie may favour the subset.
-                lead = _lead(votes(member, training.X[rows], self.n_classes_), code)
-                hardest = np.argsort(lead, kind="stable")
+                margin = _margin(votes(member, training.X[rows], self.n_classes_), code)
+                hardest = np.argsort(margin, kind="stable")
                 wrong = max(1, round(sizes[code] * shares[code] ** (stage + 2 - n_stages)))
-                self.thresholds_[stage, code] = lead[hardest[wrong - 1 : wrong + 1]].mean()
+                self.thresholds_[stage, code] = margin[hardest[wrong - 1 : wrong + 1]].mean()
                 pools[code] = rows[hardest[:wrong]]
 
     def _scores(self, X: Any) -> Floats:
@@ -104,13 +104,13 @@ class BalanceCascadeClassifier(StagedEnsemble):
         return np.sum([votes(member, X, self.n_classes_) for member in self.estimators_], axis=0)
 
     def decision_function(self, X: Any) -> Floats:
-        """The summed votes; for two classes, the second one's lead."""
+        """The summed votes; for two classes, the second one's margin."""
         return as_decision(self._scores(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """The decision values as shares that add up to 1. They are scores, not probabilities."""
-        return shares_of_votes(self._scores(X), sum(map(vote_total, self.estimators_)))
+        return softmax_of_votes(self._scores(X), sum(map(vote_total, self.estimators_)))
 
 
-def _lead(scores: Floats, code: int) -> Floats:
+def _margin(scores: Floats, code: int) -> Floats:
     return scores[:, code] - np.delete(scores, code, axis=1).max(axis=1)

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
@@ -14,14 +15,14 @@ from steelyard._core.strategy import Strategy
 from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of
 from steelyard.ensemble._parallel import Bag, ResampledBagging
 from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, TrainingSet, check_X
-from steelyard.ensemble._votes import as_decision, final_step, shares_of_votes, vote_total, votes
+from steelyard.ensemble._votes import as_decision, softmax_of_votes, vote_total, votes
 from steelyard.exceptions import InvalidParameterError
 from steelyard.under_sampling import RandomUnderSampler
 
 
 @dataclass(frozen=True)
 class _Shares:
-    """Each member's turn of every class's rows; a turn of all of them is the whole class."""
+    """Bags that take consecutive runs of each class's rows, wrapping around at its end."""
 
     class_rows: list[Indices]
     sizes: list[int]
@@ -142,32 +143,28 @@ class EasyEnsembleClassifier(ResampledBagging):
             return self.n_estimators
         have = np.bincount(training.labels.codes[training.counted()])
         sizes = training.sizes_to_keep(self.sampling_strategy)
-        return max(
-            self.n_estimators, *(-(-have[code] // max(size, 1)) for code, size in sizes.items()), 1
-        )
+        needed = (math.ceil(have[code] / max(size, 1)) for code, size in sizes.items())
+        return max([self.n_estimators, *needed])
 
     def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> Callable[[int], Bag]:
         counted, width = training.counted(), training.X.shape[1]
         if not self.partition:
             return _Shares([counted], [len(counted)], width)
-        labels, sizes = (
-            training.labels.take(counted),
-            training.sizes_to_keep(self.sampling_strategy),
-        )
+        labels = training.labels.take(counted)
+        sizes = training.sizes_to_keep(self.sampling_strategy)
         present = np.flatnonzero(labels.counts).tolist()
         class_rows = [rng.permutation(counted[labels.rows(code)]) for code in present]
-        return _Shares(
-            class_rows, [sizes.get(code, labels.counts[code]) for code in present], width
-        )
+        counts = [sizes.get(code, labels.counts[code]) for code in present]
+        return _Shares(class_rows, counts, width)
 
     def _summed_votes(self, X: Any) -> tuple[Floats, float]:
         summed = self._sum(check_X(self, X), lambda member, X: votes(member, X, self.n_classes_))
-        return summed, sum(vote_total(final_step(member)) for member in self.estimators_)
+        return summed, sum(vote_total(member[-1]) for member in self.estimators_)
 
     def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The ensemble's score for each class. It overstates the rare classes."""
         if self.vote == "paper":
-            return shares_of_votes(*self._summed_votes(X))
+            return softmax_of_votes(*self._summed_votes(X))
         return super().predict_proba(X, **params)
 
     @available_if(lambda self: hasattr(self._classifier(), "decision_function"))

@@ -158,10 +158,6 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             Follows its rows to the trees. A row of weight 0 is never drawn.
-
-        Returns
-        -------
-        self
         """
         check_params(self, self._rules)
         require_bootstrap_for(self, "oob_score", "max_samples")
@@ -181,10 +177,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
             for pair in seeds[kept:].tolist()
         )
         if kept:
-            grown = [
-                *zip(self.samplers_, self.estimators_, self._rows_of_tree, strict=True),
-                *grown,
-            ]
+            grown[:0] = zip(self.samplers_, self.estimators_, self._rows_of_tree, strict=True)
         self.samplers_, self.estimators_, self._rows_of_tree = map(list, zip(*grown, strict=True))
         self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))
         forget_out_of_bag(self)
@@ -200,7 +193,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         return self._rows_of_tree
 
     def _row_weights(self, training: TrainingSet) -> Floats:
-        weights = np.ones(len(training.labels)) if training.weights is None else training.weights
+        weights = training.row_weights
         if self.class_weight in (None, "balanced_subsample"):
             return weights
         return weights * compute_sample_weight(self.class_weight, training.labels.values)
@@ -228,10 +221,8 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
             row_weights = np.bincount(position, row_weights).astype(np.float64)
         # A row of weight 0 keeps the column of a class that the tree happens not to see.
         absent = [labels.rows(code)[0] for code in np.flatnonzero(labels.take(rows).counts == 0)]
-        rows, row_weights = (
-            np.append(rows, absent).astype(np.intp),
-            np.pad(row_weights, (0, len(absent))),
-        )
+        rows = np.append(rows, absent).astype(np.intp)
+        row_weights = np.pad(row_weights, (0, len(absent)))
         X = training.X[rows]
         plain = not sparse.issparse(X) and not np.isnan(X).any()
         tree = DecisionTreeClassifier(**{**tree_params, "random_state": tree_seed})

@@ -50,6 +50,6 @@ def score_out_of_bag(
         )
     totals[scored] /= totals[scored].sum(axis=1, keepdims=True)
     metric = ensemble.oob_score if callable(ensemble.oob_score) else accuracy_score
-    truth, guess = training.labels.codes[scored], totals[scored].argmax(axis=1)
+    truth, predicted = training.labels.codes[scored], totals[scored].argmax(axis=1)
     ensemble.oob_decision_function_ = totals
-    ensemble.oob_score_ = metric(truth, guess) if scored.any() else np.nan
+    ensemble.oob_score_ = metric(truth, predicted) if scored.any() else np.nan

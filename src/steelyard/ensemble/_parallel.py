@@ -30,7 +30,7 @@ from steelyard.ensemble._training import (
     members_to_keep,
     require_weights_taken,
 )
-from steelyard.ensemble._votes import final_step, probabilities
+from steelyard.ensemble._votes import probabilities
 from steelyard.pipeline import Pipeline
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 
@@ -39,10 +39,6 @@ from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 class Bag:
     rows: Indices
     columns: Indices
-
-
-def _members_have(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(self._classifier(), method)
 
 
 class ResampledBagging(VotingEnsemble, BaggingClassifier):
@@ -93,18 +89,15 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
         mixtures = self._mixtures(training, wanted, bag_seed)
         seeds = rng.randint(MAX_SEED, size=wanted)
         # Trees and stumps release the GIL, so threads spare them the start of worker processes.
-        light = isinstance(classifier, BaseDecisionTree) or boosts_stumps(
-            classifier, training.X[:1]
-        )
-        fitted = Parallel(self.n_jobs, verbose=self.verbose, prefer="threads" if light else None)(
+        is_tree = isinstance(classifier, BaseDecisionTree)
+        prefer = "threads" if is_tree or boosts_stumps(classifier, training.X[:1]) else None
+        fitted = Parallel(self.n_jobs, verbose=self.verbose, prefer=prefer)(
             delayed(_fit_member)(self.estimator_, training, self._bag_of(i), seeds[i], mixtures[i])
             for i in range(kept, wanted)
         )
-        self.estimators_ = [*(self.estimators_ if kept else ()), *(member for member, _ in fitted)]
-        self.estimators_features_ = [
-            *(self.estimators_features_ if kept else ()),
-            *(c for _, c in fitted),
-        ]
+        if kept:
+            fitted[:0] = zip(self.estimators_, self.estimators_features_, strict=True)
+        self.estimators_, self.estimators_features_ = map(list, zip(*fitted, strict=True))
 
     @property
     def estimators_samples_(self) -> list[Indices]:
@@ -114,8 +107,7 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
     def _sum(self, X: Matrix, answer: Callable[[Any, Matrix], Floats]) -> Floats:
         members = zip(self.estimators_, self.estimators_features_, strict=True)
         answers = Parallel(self.n_jobs, prefer="threads", return_as="generator")(
-            delayed(answer)(final_step(member), columns_of(X, columns))
-            for member, columns in members
+            delayed(answer)(member[-1], columns_of(X, columns)) for member, columns in members
         )
         return sum(answers)  # type: ignore[return-value]
 
@@ -131,7 +123,7 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, **params))
 
-    @available_if(_members_have("decision_function"))
+    @available_if(lambda self: hasattr(self._classifier(), "decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Floats:
         """The mean of the members' decision values."""
         total = self._sum(

@@ -18,12 +18,7 @@ from steelyard._params import BOOLEAN, Rules, Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.ensemble._base import BalancedEnsemble
 from steelyard.ensemble._stumps import BOOSTING_RULES, Boosting, StumpFinder, is_plain_array
-from steelyard.ensemble._training import (
-    MEMBER_RULES,
-    RowSampler,
-    TrainingSet,
-    seeded_copy,
-)
+from steelyard.ensemble._training import MEMBER_RULES, RowSampler, TrainingSet, seeded_copy
 from steelyard.exceptions import InvalidParameterError
 from steelyard.pipeline import make_pipeline
 from steelyard.under_sampling import RandomUnderSampler
@@ -111,8 +106,8 @@ class RUSBoostClassifier(BalancedEnsemble, AdaBoostClassifier):
         self.base_sampler_ = RandomUnderSampler(
             sampling_strategy=strategy, replacement=self.replacement
         )
-        weights = np.ones(len(training.labels)) if training.weights is None else training.weights
-        boosting, row_sampler = Boosting(self, weights), RowSampler(training, training.counted())
+        boosting = Boosting(self, training.row_weights)
+        row_sampler = RowSampler(training, training.counted())
         rng = check_random_state(self.random_state)
         samplers: list[Any] = []
         truth = training.labels.values
@@ -120,8 +115,8 @@ class RUSBoostClassifier(BalancedEnsemble, AdaBoostClassifier):
         while len(samplers) < self.n_estimators:
             sampler = seeded_copy(self.base_sampler_, rng.randint(MAX_SEED))
             sample = replace(training, weights=boosting.weights).take(row_sampler.draw(sampler))
-            learner, guess = self._fit_round(sample, training.X, rng)
-            wrong = guess != truth
+            learner, predicted = self._fit_round(sample, training.X, rng)
+            wrong = predicted != truth
             if not samplers and redraws and not boosting.beats_chance(wrong):
                 redraws -= 1
                 continue
@@ -134,18 +129,16 @@ class RUSBoostClassifier(BalancedEnsemble, AdaBoostClassifier):
     def _fit_round(
         self, sample: TrainingSet, X: Matrix, rng: np.random.RandomState
     ) -> tuple[Any, Array]:
-        """A learner, and its answers for the whole table `X`.
+        """A weak learner, and its predictions for the whole table `X`.
 
-        It learns the caller's own labels, since those are what AdaBoost compares its answers with.
+        It learns the caller's own labels, since those are what AdaBoost compares them with.
         """
         y = sample.labels.values
         if self.estimator is None and is_plain_array(sample.X) and sample.weights is not None:
             stump, _ = StumpFinder(sample.X, y).fit(sample.weights, rng)
-            learner, guess = stump.tree, stump.predict(X)
-        else:
-            template = reseed(clone(self.estimator_), rng)
-            learner = fit_clone(
-                template, sample.X, y, sample_weight=sample.weights, groups=sample.groups, params={}
-            )
-            guess = learner.predict(X)
-        return learner, guess
+            return stump.tree, stump.predict(X)
+        template = reseed(clone(self.estimator_), rng)
+        learner = fit_clone(
+            template, sample.X, y, sample_weight=sample.weights, groups=sample.groups, params={}
+        )
+        return learner, learner.predict(X)

@@ -14,11 +14,7 @@ from steelyard._core.strategy import Strategy
 from steelyard._params import Rules, Seed
 from steelyard._sampling.seeding import reseed
 from steelyard.ensemble._base import VotingEnsemble
-from steelyard.ensemble._training import (
-    MEMBER_RULES,
-    TrainingSet,
-    require_weights_taken,
-)
+from steelyard.ensemble._training import MEMBER_RULES, TrainingSet, require_weights_taken
 
 
 class StagedEnsemble(VotingEnsemble, ClassifierMixin, MetaEstimatorMixin, BaseEstimator, ABC):

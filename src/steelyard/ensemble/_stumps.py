@@ -23,7 +23,7 @@ from steelyard.exceptions import DataError
 
 BOOSTING_RULES = {"n_estimators": integer(1), "learning_rate": real(0, open_low=True)}
 _LARGEST = float(np.finfo(np.float32).max)
-_LEAST_WEIGHT = np.finfo(np.float64).eps
+_MIN_WEIGHT = np.finfo(np.float64).eps
 
 
 def boosts_stumps(estimator: Any, X: Any) -> bool:
@@ -123,12 +123,12 @@ class Boosting:
                 )
             return False
         odds = (1 - error) / error * (n_classes - 1) if error > 0 else None
-        say = 1.0 if odds is None else model.learning_rate * math.log(odds)
+        alpha = 1.0 if odds is None else model.learning_rate * math.log(odds)
         model.estimators_.append(learner)
-        model.estimator_weights_[position], model.estimator_errors_[position] = say, error
+        model.estimator_weights_[position], model.estimator_errors_[position] = alpha, error
         # Scaling the right rows down cannot overflow, as scaling the wrong ones up could.
-        weights = np.where(wrong, self.weights, self.weights * math.exp(-say))
-        self.weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT * (self.weights > 0))
+        weights = np.where(wrong, self.weights, self.weights * math.exp(-alpha))
+        self.weights = np.maximum(weights / weights.sum(), _MIN_WEIGHT * (self.weights > 0))
         return error > 0
 
 

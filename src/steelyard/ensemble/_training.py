@@ -56,6 +56,10 @@ class TrainingSet:
             None if self.groups is None else self.groups[rows],
         )
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
     def counted(self) -> Indices:
         """The rows that may be drawn: a weight of 0 leaves a row out altogether."""
         return np.arange(len(self.labels)) if self.weights is None else np.flatnonzero(self.weights)
@@ -102,13 +106,9 @@ def read_training(
     if groups is not None:
         require_length("groups", length_of(groups), len(y))
         groups = vector_values(groups)
-    return TrainingSet(X, labels, read_weights(sample_weight, len(y)), groups)
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    """As in scikit-learn's ensembles, one number may stand for every row."""
-    scalar = isinstance(sample_weight, Real)
-    return as_weights(np.full(n_rows, sample_weight) if scalar else sample_weight, n_rows)
+    if isinstance(sample_weight, Real):  # As in scikit-learn's ensembles.
+        sample_weight = np.full(len(y), sample_weight)
+    return TrainingSet(X, labels, as_weights(sample_weight, len(y)), groups)
 
 
 def require_weights_taken(estimator: Any, training: TrainingSet) -> None:

@@ -1,4 +1,4 @@
-"""What one member says about each class, in the columns of the whole ensemble."""
+"""One member's scores for each class, in the columns of the whole ensemble."""
 
 from __future__ import annotations
 
@@ -12,25 +12,15 @@ from steelyard._core.arrays import Floats, Matrix
 from steelyard.ensemble._stumps import Stumps
 
 
-def final_step(member: Any) -> Any:
-    """The classifier of a (sampler, classifier) pipeline, which alone predicts."""
-    return member.steps[-1][1]
-
-
-def is_boosted(estimator: Any) -> bool:
-    return isinstance(estimator, AdaBoostClassifier)
-
-
-def _reads_columns(classifier: Any, X: Matrix) -> bool:
-    return isinstance(getattr(classifier, "estimators_", None), Stumps) and isinstance(
-        X, np.ndarray
-    )
+def _has_fast_stumps(classifier: Any, X: Matrix) -> bool:
+    learners = getattr(classifier, "estimators_", None)
+    return isinstance(learners, Stumps) and isinstance(X, np.ndarray)
 
 
 def probabilities(classifier: Any, X: Matrix, n_classes: int, **params: Any) -> Floats:
     """Its probabilities, or failing those, all of its vote for one class."""
-    if _reads_columns(classifier, X) and classifier.n_classes_ == n_classes:
-        return shares_of_votes(boosted_votes(classifier, X, n_classes), vote_total(classifier))
+    if _has_fast_stumps(classifier, X) and classifier.n_classes_ == n_classes:
+        return softmax_of_votes(boosted_votes(classifier, X, n_classes), vote_total(classifier))
     shares = np.zeros((X.shape[0], n_classes))
     if hasattr(classifier, "predict_proba"):
         shares[:, classifier.classes_] = classifier.predict_proba(X, **params)
@@ -40,17 +30,17 @@ def probabilities(classifier: Any, X: Matrix, n_classes: int, **params: Any) -> 
 
 
 def boosted_votes(booster: Any, X: Matrix, n_classes: int) -> Floats:
-    """For each class, the summed weight of the weak learners that name it."""
+    """For each class, the summed weight of the weak learners that predict it."""
     votes, classes = np.zeros((n_classes, X.shape[0])), np.arange(n_classes)[:, None]
-    learners = booster.estimators_.found if _reads_columns(booster, X) else booster.estimators_
-    for learner, say in zip(learners, booster.estimator_weights_, strict=False):
-        votes += say * (learner.predict(X) == classes)
+    learners = booster.estimators_.found if _has_fast_stumps(booster, X) else booster.estimators_
+    for learner, weight in zip(learners, booster.estimator_weights_, strict=False):
+        votes += weight * (learner.predict(X) == classes)
     return votes.T
 
 
 def votes(classifier: Any, X: Matrix, n_classes: int) -> Floats:
     """Scores that add up across members: weak learners' weights, probabilities or margins."""
-    if is_boosted(classifier):
+    if isinstance(classifier, AdaBoostClassifier):
         return boosted_votes(classifier, X, n_classes)
     if hasattr(classifier, "predict_proba") or not hasattr(classifier, "decision_function"):
         return probabilities(classifier, X, n_classes)
@@ -63,11 +53,12 @@ def votes(classifier: Any, X: Matrix, n_classes: int) -> Floats:
 
 
 def vote_total(classifier: Any) -> float:
-    return float(classifier.estimator_weights_.sum()) if is_boosted(classifier) else 1.0
+    boosted = isinstance(classifier, AdaBoostClassifier)
+    return float(classifier.estimator_weights_.sum()) if boosted else 1.0
 
 
-def shares_of_votes(votes: Floats, total: float) -> Floats:
-    """Votes as shares that add up to 1, on the scale that AdaBoost uses for its own."""
+def softmax_of_votes(votes: Floats, total: float) -> Floats:
+    """The softmax of the votes, on the scale that AdaBoost uses for its own."""
     n_classes = votes.shape[1]
     return softmax(votes / total * n_classes / (n_classes - 1) ** 2, axis=1)
 

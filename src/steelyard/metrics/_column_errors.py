@@ -26,7 +26,7 @@ def column_errors(pooled: Column, n_rows: int, draws: list[RandomSample]) -> Flo
     standard = _standardised(levels, counts)
 
     def errors(sample: Indices, copies: Indices | None) -> tuple[float, float, float]:
-        held, times = _tally(sample, copies)
+        held, times = _value_counts(sample, copies)
         reached = np.concatenate([[0], np.cumsum(times)]) / times.sum()
         ks = max((reached[1:] - below[held + 1]).max(), (below[held] - reached[:-1]).max())
         mean, variance = _moments(standard[held], times)
@@ -52,7 +52,7 @@ def _category_errors(codes: Indices, n_rows: int, draws: list[RandomSample]) -> 
     return errors
 
 
-def _tally(codes: Indices, copies: Indices | None) -> tuple[Indices, Indices]:
+def _value_counts(codes: Indices, copies: Indices | None) -> tuple[Indices, Indices]:
     if copies is None:
         return np.unique(codes, return_counts=True)
     counts = np.bincount(codes, copies).astype(np.intp)

@@ -29,15 +29,15 @@ def energy_distances(
     if points.shape[0] <= EXACT_ROWS:
         own = np.concatenate([np.zeros(n_rows), np.full(size, 1 / size)])
         shares = [own, *(draw.shares(n_rows + size) for draw in draws)]
-        found, mean_distance = _over_all_pairs(points, n_rows, shares)
+        found, mean_distance = _exact_distances(points, n_rows, shares)
         return found, mean_distance * relative_variance(n_rows, size)
     # Thinning the rows would add more error than a good sample has, so every row is projected.
-    value, mean_distance = _over_directions(points, n_rows, rng)
+    value, mean_distance = _sliced_distance(points, n_rows, rng)
     expected = mean_distance * relative_variance(n_rows, size)
-    return np.append(value, expected * _scatter(points, n_rows, size, rng)), expected
+    return np.append(value, expected * _relative_distances(points, n_rows, size, rng)), expected
 
 
-def _over_all_pairs(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[Floats, float]:
+def _exact_distances(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[Floats, float]:
     """For each way to share weight among the points; and the mean distance within the table."""
     even = (np.arange(points.shape[0]) < n_rows) / n_rows
     weights = np.column_stack([even, *(share - even for share in shares)])
@@ -47,10 +47,10 @@ def _over_all_pairs(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[
     return np.maximum(-totals[1:], 0), float(totals[0])
 
 
-def _over_directions(
+def _sliced_distance(
     points: Matrix, n_rows: int, rng: np.random.RandomState
 ) -> tuple[float, float]:
-    """A length is a multiple of its mean projection on a random line, where sorting suffices."""
+    """By random projections: a length is a multiple of its mean projection on a line."""
     width, found = points.shape[1], list[tuple[float, float]]()
     while len(found) < (_DIRECTIONS if width > 1 else 1):
         directions = rng.standard_normal((width, min(width, _AT_ONCE)))
@@ -58,30 +58,32 @@ def _over_directions(
             directions = np.linalg.qr(directions)[0]
         projections = (directions / np.linalg.norm(directions, axis=0)).T @ points.T
         found += [
-            _on_a_line(np.sort(line[:n_rows]), np.sort(line[n_rows:])) for line in projections
+            _distance_1d(np.sort(line[:n_rows]), np.sort(line[n_rows:])) for line in projections
         ]
-    stretch = math.sqrt(math.pi) * math.exp(math.lgamma((width + 1) / 2) - math.lgamma(width / 2))
-    value, mean_distance = stretch * np.mean(found, axis=0)
+    scale = math.sqrt(math.pi) * math.exp(math.lgamma((width + 1) / 2) - math.lgamma(width / 2))
+    value, mean_distance = scale * np.mean(found, axis=0)
     return max(float(value), 0.0), float(mean_distance)
 
 
-def _on_a_line(whole: Floats, sample: Floats) -> tuple[float, float]:
+def _distance_1d(whole: Floats, sample: Floats) -> tuple[float, float]:
     below, sums = np.searchsorted(whole, sample), np.concatenate([[0], np.cumsum(whole)])
     across = np.mean(sample * (2 * below - len(whole)) + sums[-1] - 2 * sums[below]) / len(whole)
-    within = _mean_difference(whole)
-    return float(2 * across - within - _mean_difference(sample)), within
+    within = _gini_mean_difference(whole)
+    return float(2 * across - within - _gini_mean_difference(sample)), within
 
 
-def _mean_difference(ordered: Floats) -> float:
+def _gini_mean_difference(ordered: Floats) -> float:
     n = len(ordered)
     return 2 * float(ordered @ np.arange(1.0 - n, n, 2)) / n**2
 
 
-def _scatter(points: Matrix, n_rows: int, size: int, rng: np.random.RandomState) -> Floats:
+def _relative_distances(
+    points: Matrix, n_rows: int, size: int, rng: np.random.RandomState
+) -> Floats:
     """Random samples' distances over their expectation, which hardly depends on the sizes."""
     rows = rng.permutation(n_rows)[:_MODEL_ROWS]
     few = size if size > n_rows else min(size, max(1, len(rows) // 2))
     shares = [draw.shares(len(rows)) for draw in random_samples(len(rows), few, rng)]
-    found, mean_distance = _over_all_pairs(points[rows], len(rows), shares)
+    found, mean_distance = _exact_distances(points[rows], len(rows), shares)
     expected = mean_distance * relative_variance(len(rows), few)
     return found / expected if expected else np.ones(len(found))

@@ -95,15 +95,11 @@ def sample_fidelity(X: Any, X_sample: Any, *, random_state: Seed = 0) -> Fidelit
     ----------
     X : table
         The rows of one class. Text, dates and missing values are fine. Of a sparse table, the 500
-        fullest columns are measured one by one, and all enter the energy distance.
+        densest columns are measured one by one, and all enter the energy distance.
     X_sample : table
         That class after resampling, with the same columns. It may hold synthetic rows.
     random_state : int, RandomState or None, default=0
         Seeds the random samples.
-
-    Returns
-    -------
-    Fidelity
 
     Examples
     --------
@@ -123,7 +119,7 @@ def sample_fidelity(X: Any, X_sample: Any, *, random_state: Seed = 0) -> Fidelit
     names = whole.names if whole.names and len(set(whole.names)) == whole.n_columns else None
     is_sparse = sparse.issparse(whole.native)
     found, varying = {}, []
-    for position in _fullest(whole) if is_sparse else range(whole.n_columns):
+    for position in _densest_columns(whole) if is_sparse else range(whole.n_columns):
         column = pooled_column(whole, sample, position)
         if (of_column := column_errors(column, n_rows, draws)) is not None:
             found[names[position] if names else position] = of_column
@@ -163,7 +159,7 @@ def _check_alike(whole: Table, sample: Table) -> None:
         raise DataError("Only one of X and the sample is sparse. Convert one of them.")
 
 
-def _fullest(table: Table) -> list[int]:
+def _densest_columns(table: Table) -> list[int]:
     numbers: Any = table.numbers()
     filled = np.bincount(numbers.indices, minlength=table.n_columns)
     return sorted(np.argsort(-filled, kind="stable")[:_MAX_SPARSE_COLUMNS].tolist())

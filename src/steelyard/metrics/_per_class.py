@@ -24,10 +24,10 @@ def count_per_class(
     y_true: Any, y_pred: Any, labels: Any, sample_weight: Any
 ) -> tuple[list[Any], Confusion]:
     """The labels (by default all that occur, sorted) and the counts of each against the rest."""
-    truth, guess = as_label_pair(y_true, y_pred)
+    truth, predicted = as_label_pair(y_true, y_pred)
     weights = as_weights(sample_weight, len(truth))
-    present, codes = np.unique(np.concatenate([truth, guess]), return_inverse=True)
-    true_codes, guessed_codes = np.split(codes, 2)
+    present, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    true_codes, predicted_codes = np.split(codes, 2)
     wanted = present.tolist() if labels is None else as_labels("labels", labels).tolist()
     if isinstance(wanted[0], str) != isinstance(truth[0], str):
         raise DataError("labels and y_true mix text and numbers. Spell the labels alike in both.")
@@ -39,8 +39,8 @@ def count_per_class(
         counted = None if weights is None else weights[rows]
         return np.bincount(of[rows], counted, minlength=len(present) + 1)
 
-    wrong = true_codes != guessed_codes
-    tp, fp, fn = count(true_codes, ~wrong), count(guessed_codes, wrong), count(true_codes, wrong)
+    wrong = true_codes != predicted_codes
+    tp, fp, fn = count(true_codes, ~wrong), count(predicted_codes, wrong), count(true_codes, wrong)
     support = tp + fn
     tn = np.maximum(support.sum() - support - fp, 0)  # Sums of weights may round below zero.
     return wanted, Confusion(tp=tp[bins], fp=fp[bins], fn=fn[bins], tn=tn[bins])
@@ -50,6 +50,7 @@ def count_for_average(
     y_true: Any, y_pred: Any, labels: Any, pos_label: Any, average: Average, sample_weight: Any
 ) -> Confusion:
     """The counts that `average` is taken over, chosen as `recall_score` chooses them."""
+    AVERAGE.check("average", average)
     if average == "binary":
         y_true, y_pred = as_label_pair(y_true, y_pred)
         classes = len(np.union1d(y_true, y_pred))
@@ -65,7 +66,7 @@ def count_for_average(
             f"pos_label={pos_label!r} is ignored when average={average!r}. "
             f"To score one class, pass labels=[{pos_label!r}].",
             SteelyardWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     _, counts = count_per_class(y_true, y_pred, labels, sample_weight)
     if average == "micro":
@@ -92,5 +93,5 @@ def warn_if_undefined(counts: Confusion, rates: Collection[str]) -> None:
                 f"{rate.capitalize()} is ill-defined and set to 0.0 for a label with {cause}. "
                 "Choose the classes with `labels`, or score rows that hold every class.",
                 UndefinedMetricWarning,
-                stacklevel=4,
+                stacklevel=3,
             )

@@ -52,8 +52,8 @@ def _standardised(values: Floats, n_rows: int) -> Floats:
     known = values[:n_rows][~np.isnan(values[:n_rows])]
     if not len(known):
         return np.zeros(len(values))
-    median, reach = np.median(known), np.ptp(known)
-    scale = reach * ((known - median) / reach).std() if reach else 1.0
+    median, span = np.median(known), np.ptp(known)
+    scale = span * ((known - median) / span).std() if span else 1.0
     return np.nan_to_num((values - median) / scale)
 
 

@@ -61,19 +61,6 @@ def sensitivity_specificity_support(
     (array([0.75, 1.  ]), array([1.  , 0.75]), array([4, 1]))
     """
     instance("a list, tuple or set", list, tuple, set, frozenset).check("warn_for", warn_for)
-    return _rates(y_true, y_pred, labels, pos_label, average, sample_weight, warn_for)
-
-
-def _rates(
-    y_true: Any,
-    y_pred: Any,
-    labels: Any,
-    pos_label: Any,
-    average: Average,
-    sample_weight: Any,
-    warn_for: Collection[str],
-) -> tuple[Any, Any, Any]:
-    AVERAGE.check("average", average)
     counts = count_for_average(y_true, y_pred, labels, pos_label, average, sample_weight)
     warn_if_undefined(counts, warn_for)
     return (
@@ -108,7 +95,9 @@ def sensitivity_score(
     >>> print(sensitivity_score([0, 0, 1, 1], [0, 0, 0, 1]))
     0.5
     """
-    return _rates(y_true, y_pred, labels, pos_label, average, sample_weight, ["sensitivity"])[0]
+    counts = count_for_average(y_true, y_pred, labels, pos_label, average, sample_weight)
+    warn_if_undefined(counts, ["sensitivity"])
+    return averaged(counts.recall, counts, average)
 
 
 def specificity_score(
@@ -136,7 +125,9 @@ def specificity_score(
     >>> print(specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1]))
     0.75
     """
-    return _rates(y_true, y_pred, labels, pos_label, average, sample_weight, ["specificity"])[1]
+    counts = count_for_average(y_true, y_pred, labels, pos_label, average, sample_weight)
+    warn_if_undefined(counts, ["specificity"])
+    return averaged(counts.specificity, counts, average)
 
 
 def geometric_mean_score(
@@ -173,10 +164,10 @@ def geometric_mean_score(
     (one_of("multiclass") | AVERAGE).check("average", average)
     real(0).check("correction", correction)
     if average != "multiclass":
-        sensitivity, specificity, _ = _rates(
-            y_true, y_pred, labels, pos_label, average, sample_weight, ["specificity"]
-        )
-        return np.sqrt(sensitivity * specificity)
+        counts = count_for_average(y_true, y_pred, labels, pos_label, average, sample_weight)
+        warn_if_undefined(counts, ["specificity"])
+        sensitivity = averaged(counts.recall, counts, average)
+        return np.sqrt(sensitivity * averaged(counts.specificity, counts, average))
     _, counts = count_per_class(y_true, y_pred, labels, sample_weight)
     warn_if_undefined(counts, ["sensitivity"])
     recalls = np.where(counts.tp > 0, counts.recall, correction)
@@ -208,11 +199,11 @@ def macro_averaged_mean_absolute_error(
     >>> print(macro_averaged_mean_absolute_error([1, 1, 1, 5], [1, 1, 1, 2]))
     1.5
     """
-    truth, guess = as_label_pair(y_true, y_pred)
+    truth, predicted = as_label_pair(y_true, y_pred)
     if truth.dtype.kind not in "biuf":
         raise DataError("An absolute error needs numbers. Replace the labels with their ranks.")
     weights = as_weights(sample_weight, len(truth))
-    errors = np.abs(truth.astype(np.float64) - guess)
+    errors = np.abs(truth.astype(np.float64) - predicted)
     _, codes = np.unique(truth, return_inverse=True)
     sizes = np.bincount(codes, weights)
     totals = np.bincount(codes, errors if weights is None else errors * weights)

@@ -1,7 +1,7 @@
 """Plots, in the manner of scikit-learn's displays.
 
 Each `from_...` method draws on `ax`, or on a new figure, and returns a display that holds the
-figures behind the plot and its Matplotlib parts. `plot` draws it again.
+numbers behind the plot, its Matplotlib artists, `ax_` and `figure_`. `plot` draws it again.
 """
 
 from steelyard.plot._balance import ClassBalanceDisplay

@@ -29,7 +29,6 @@ class ClassBalanceDisplay(Display):
     ----------
     bars_ : matplotlib.container.BarContainer
     text_ : list of matplotlib.text.Annotation
-    ax_, figure_
 
     Examples
     --------
@@ -53,7 +52,7 @@ class ClassBalanceDisplay(Display):
                 f"ClassBalanceDisplay draws 1 to {_MAX_CLASSES} classes, but got "
                 f"{len(sizes) if total else 0:,}. Check that these are the class labels."
             )
-        ax = self._use(ax, (5.6, 1 + 0.32 * len(sizes)))
+        ax = self._use_axes(ax, (5.6, 1 + 0.32 * len(sizes)))
         options.setdefault("color", BLUE)
         self.bars_ = ax.barh(range(len(sizes)), sizes, log=log, **options)
         texts = [f"{size:,} ({percent(size / total)})" for size in sizes]

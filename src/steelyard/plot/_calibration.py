@@ -27,7 +27,6 @@ class CalibrationDisplay(ScoreDisplay):
         One entry for each bin.
     line_, diagonal_ : matplotlib.lines.Line2D
     intervals_ : matplotlib.collections.LineCollection
-    ax_, figure_
 
     Examples
     --------
@@ -35,7 +34,7 @@ class CalibrationDisplay(ScoreDisplay):
     array([0.25])
     """
 
-    _needs_unit_scores = True
+    _needs_probabilities = True
 
     def plot(
         self,
@@ -59,7 +58,7 @@ class CalibrationDisplay(ScoreDisplay):
         """
         integer(1).check("n_bins", n_bins, "CalibrationDisplay")
         one_of("sqrt", "linear").check("scale", scale, "CalibrationDisplay")
-        ax, rows = self._use(ax), self._ranking
+        ax, rows = self._use_axes(ax), self._ranking
         bins = reliability_bins(rows.truth, rows.scores, rows.weights, n_bins)
         self.mean_score, self.observed, self.low, self.high = reliability_columns(bins)
         self.diagonal_ = draw_guide(ax, [0, 1], [0, 1], "calibrated")

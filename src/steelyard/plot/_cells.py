@@ -27,7 +27,6 @@ class CellsDisplay(Display):
     image_ : matplotlib.image.AxesImage
     text_ : dict of matplotlib.text.Text
         By (component, interval); empty above 25 components or 15 intervals.
-    ax_, figure_
 
     Examples
     --------
@@ -52,18 +51,9 @@ class CellsDisplay(Display):
         ax: Axes | None = None,
         **options: Any,
     ) -> Self:
-        """Run a copy of `sampler` and draw its cells.
+        """Run a copy of a `GaussianUnderSampler` and draw the cells of one class.
 
-        Parameters
-        ----------
-        sampler : GaussianUnderSampler
-        X : table
-        y : vector
-        of_class : label, optional
-            The default is the largest class that shrinks.
-        ax : matplotlib.axes.Axes, optional
-        **options
-            For `plot`.
+        `of_class` is by default the largest class that shrinks. `options` are for `plot`.
         """
         _, cells = run_gus(sampler, X, y, of_class)
         return cls(cells.held, cells.drawn).plot(ax, **options)
@@ -72,7 +62,7 @@ class CellsDisplay(Display):
         """Draw on `ax`, or on a new figure, shaded by the rows held."""
         n_components, n_intervals = self.held.shape
         written = n_components <= _MAX_WRITTEN[0] and n_intervals <= _MAX_WRITTEN[1]
-        ax = self._use(ax, (6.4, 1.3 + 0.4 * n_components) if written else (6.4, 4.8))
+        ax = self._use_axes(ax, (6.4, 1.3 + 0.4 * n_components) if written else (6.4, 4.8))
         extent = (0, 1, n_components - 0.5, -0.5)
         self.image_ = ax.imshow(self.held, cmap, vmin=0, aspect="auto", extent=extent)
         self.text_ = {}

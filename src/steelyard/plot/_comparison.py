@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from matplotlib.axes import Axes
 
-from steelyard._diagnostics.of_study import spans_of
+from steelyard._diagnostics.of_study import intervals_of
 from steelyard._params import one_of
+from steelyard._report.words import capital
 from steelyard._studies.results import LOWER_IS_BETTER
 from steelyard._studies.verdict import WORDS
 from steelyard.exceptions import InvalidParameterError
@@ -37,7 +38,6 @@ class ComparisonDisplay(Display):
     points_ : dict of matplotlib.lines.Line2D
     ranges_ : matplotlib.collections.LineCollection
     baseline_ : matplotlib.lines.Line2D
-    ax_, figure_
 
     Examples
     --------
@@ -91,10 +91,8 @@ class ComparisonDisplay(Display):
         if metric in LOWER_IS_BETTER:
             words += ", lower is better"
         if not difference:
-            spans = spans_of(study, metric)
-            return cls(spans, findings, spans[none.name].mean, words[0].upper() + words[1:]).plot(
-                ax
-            )
+            spans = intervals_of(study, metric)
+            return cls(spans, findings, spans[none.name].mean, capital(words)).plot(ax)
         if not differences:
             raise InvalidParameterError(
                 f"This study has no differences in {metric}: they need a method besides none, and "
@@ -105,7 +103,7 @@ class ComparisonDisplay(Display):
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure."""
         names, spans = list(self.intervals), self.intervals.values()
-        ax = self._use(ax, (6.2, 1.4 + 0.3 * len(names)))
+        ax = self._use_axes(ax, (6.2, 1.4 + 0.3 * len(names)))
         found = [self.findings.get(name) for name in names]
         styles = [_STYLES["unclear" if finding == "same" else finding] for finding in found]
         self.baseline_ = ax.axvline(self._baseline, **GUIDE)

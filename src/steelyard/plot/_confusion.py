@@ -36,7 +36,6 @@ class ConfusionMatrixDisplay(Display):
     ----------
     im_ : matplotlib.image.AxesImage
     text_ : ndarray of matplotlib.text.Text, or None
-    ax_, figure_
 
     Examples
     --------
@@ -68,15 +67,15 @@ class ConfusionMatrixDisplay(Display):
         **options: Any,
     ) -> Self:
         """Count the decisions `y_pred` and draw them. `options` are for `plot`."""
-        truth, guess = as_label_pair(y_true, y_pred)
-        classes = np.union1d(truth, guess)
+        truth, predicted = as_label_pair(y_true, y_pred)
+        classes = np.union1d(truth, predicted)
         if len(classes) > _MAX_CLASSES:
             raise DataError(
                 f"ConfusionMatrixDisplay draws up to {_MAX_CLASSES} classes, but got "
                 f"{len(classes):,}. Check that these are class labels."
             )
         weights = as_weights(sample_weight, len(truth))
-        matrix = confusion_matrix(truth, guess, labels=classes, sample_weight=weights)
+        matrix = confusion_matrix(truth, predicted, labels=classes, sample_weight=weights)
         return cls(matrix, display_labels=classes.tolist()).plot(ax, **options)
 
     @classmethod
@@ -98,7 +97,10 @@ class ConfusionMatrixDisplay(Display):
         """Draw on `ax`, or on a new figure, with the colour map `cmap`."""
         matrix, size = self.confusion_matrix, len(self.display_labels)
         side = min(12, 3 + 0.5 * size)
-        ax, shares = self._use(ax, (side + 0.4, side)), ratio(matrix, matrix.sum(axis=1)[:, None])
+        ax, shares = (
+            self._use_axes(ax, (side + 0.4, side)),
+            ratio(matrix, matrix.sum(axis=1)[:, None]),
+        )
         self.im_ = ax.imshow(shares, cmap=cmap, vmin=0, vmax=1)
         self.text_ = None
         if size <= _MAX_WRITTEN:

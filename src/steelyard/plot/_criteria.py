@@ -25,7 +25,6 @@ class CriteriaDisplay(Display):
     lines_ : dict of matplotlib.lines.Line2D
         By "AIC" and "BIC".
     chosen_ : matplotlib.lines.Line2D
-    ax_, figure_
 
     Examples
     --------
@@ -46,23 +45,16 @@ class CriteriaDisplay(Display):
     def from_sampler(
         cls, sampler: Any, X: Any, y: Any, *, of_class: Any = None, ax: Axes | None = None
     ) -> Self:
-        """Run a copy of `sampler` and draw its criteria.
+        """Run a copy of a `GaussianUnderSampler` and draw its criteria for one class.
 
-        Parameters
-        ----------
-        sampler : GaussianUnderSampler
-        X : table
-        y : vector
-        of_class : label, optional
-            The default is the largest class that shrinks.
-        ax : matplotlib.axes.Axes, optional
+        `of_class` is by default the largest class that shrinks.
         """
         sampler, cells = run_gus(sampler, X, y, of_class)
         return cls(sampler.aic_[cells.label], sampler.bic_[cells.label], cells.shape[0]).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure."""
-        ax, self.lines_ = self._use(ax), {}
+        ax, self.lines_ = self._use_axes(ax), {}
         for position, (name, scores) in enumerate({"AIC": self.aic, "BIC": self.bic}.items()):
             entry = f"{name} (least at {min(scores, key=scores.__getitem__)})"
             style = {"marker": marker_of(position), "markersize": 4}

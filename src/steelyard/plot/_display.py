@@ -29,7 +29,7 @@ class Display:
     ax_: Axes
     figure_: Figure | SubFigure
 
-    def _use(self, ax: Axes | None, size: tuple[float, float] = (5.6, 4.2)) -> Axes:
+    def _use_axes(self, ax: Axes | None, size: tuple[float, float] = (5.6, 4.2)) -> Axes:
         self.ax_ = axes_or_new(ax, size)
         self.figure_ = self.ax_.figure
         return self.ax_
@@ -38,7 +38,7 @@ class Display:
 class ScoreDisplay(Display, ABC):
     """A display of one class's scores."""
 
-    _needs_unit_scores: ClassVar[bool] = False
+    _needs_probabilities: ClassVar[bool] = False
 
     def __init__(self, ranking: Ranking, name: str | None, pos_label: Any) -> None:
         self._ranking, self.name, self.pos_label = ranking, name, pos_label
@@ -75,7 +75,7 @@ class ScoreDisplay(Display, ABC):
             For `plot`.
         """
         labels = Target(y_true).labels
-        code = _class_to_find(labels, pos_label)
+        code = _positive_class(labels, pos_label)
         scores = as_numbers("y_score", y_score, len(labels)).astype(np.float64)
         ranking = Ranking(labels.codes == code, scores, as_weights(sample_weight, len(labels)))
         return cls._draw(ranking, name, labels.label(code), ax, options)
@@ -96,7 +96,7 @@ class ScoreDisplay(Display, ABC):
         """Draw a fitted classifier's scores of `X`. Other arguments are `from_predictions`'s."""
         labels = Target(y).labels
         if pos_label is None:
-            pos_label = labels.label(_class_to_find(labels, None))
+            pos_label = labels.label(_positive_class(labels, None))
         return cls.from_predictions(
             y,
             cls._scores_of(estimator, X, pos_label),
@@ -132,7 +132,7 @@ class ScoreDisplay(Display, ABC):
         """
         STUDY.check("study", study, "from_study")
         method, problem = method_of(study, method), study._problem
-        if cls._needs_unit_scores and not of_study.gives_shares(study, method):
+        if cls._needs_probabilities and not of_study.gives_probabilities(study, method):
             raise DataError(
                 f"{cls.__name__} needs probabilities, and {study[method].model} gives only "
                 "margins. Compare with another model, or draw PrecisionRecallDisplay."
@@ -140,7 +140,7 @@ class ScoreDisplay(Display, ABC):
         if problem.positive is not None and pos_label in (None, study.positive):
             code = problem.positive
         else:
-            code = _class_to_find(problem.labels, pos_label)
+            code = _positive_class(problem.labels, pos_label)
         ranking = of_study.held_out(study, method, code)
         return cls._draw(ranking, method, problem.labels.label(code), ax, options)
 
@@ -159,7 +159,7 @@ class ScoreDisplay(Display, ABC):
                 "weights above 0. Draw it on more rows."
             )
         low, high = ranking.scores.min(), ranking.scores.max()
-        if cls._needs_unit_scores and (low < 0 or high > 1):
+        if cls._needs_probabilities and (low < 0 or high > 1):
             raise DataError(
                 f"{cls.__name__} needs scores from 0 to 1, but these run from {low:.3g} to "
                 f"{high:.3g}. Pass a column of predict_proba."
@@ -168,16 +168,16 @@ class ScoreDisplay(Display, ABC):
 
     @classmethod
     def _scores_of(cls, estimator: Any, X: Any, pos_label: Any) -> Any:
-        ways = ["predict_proba"]
-        if not cls._needs_unit_scores:
-            ways.append("decision_function")
-        way = next((way for way in ways if hasattr(estimator, way)), None)
-        if way is None:
+        methods = ["predict_proba"]
+        if not cls._needs_probabilities:
+            methods.append("decision_function")
+        method = next((name for name in methods if hasattr(estimator, name)), None)
+        if method is None:
             raise InvalidParameterError(
-                f"{cls.__name__} needs a classifier with {' or '.join(ways)}, which "
+                f"{cls.__name__} needs a classifier with {' or '.join(methods)}, which "
                 f"{type(estimator).__name__} lacks. Use another, or wrap it in a calibrator."
             )
-        scores = np.asarray(getattr(estimator, way)(X))
+        scores = np.asarray(getattr(estimator, method)(X))
         known = np.asarray(estimator.classes_).tolist()
         if pos_label not in known:
             raise DataError(
@@ -187,7 +187,7 @@ class ScoreDisplay(Display, ABC):
         code = known.index(pos_label)
         return scores[:, code] if scores.ndim == 2 else scores if code == 1 else -scores
 
-    def _entry(self, figures: str | None = None) -> str | None:
+    def _legend_entry(self, figures: str | None = None) -> str | None:
         return f"{self.name} ({figures})" if self.name and figures else self.name or figures
 
 
@@ -198,7 +198,7 @@ def method_of(study: Study, method: str | None) -> str:
         raise InvalidParameterError(missing.args[0]) from None
 
 
-def _class_to_find(labels: Labels, pos_label: Any) -> int:
+def _positive_class(labels: Labels, pos_label: Any) -> int:
     labels.require_several()
     if pos_label is not None or (labels.n_classes == 2 and np.ptp(labels.counts)):
         return int(positive_code(labels, pos_label) or 0)

@@ -39,7 +39,6 @@ class FidelityDisplay(Display):
     points_ : dict of matplotlib.lines.Line2D
         By measure, or by column.
     ranges_ : matplotlib.collections.LineCollection
-    ax_, figure_
 
     Examples
     --------
@@ -65,18 +64,9 @@ class FidelityDisplay(Display):
         ax: Axes | None = None,
         **options: Any,
     ) -> Self:
-        """Run a copy of `sampler` and measure one class against what it was.
+        """Run a copy of any `sampler` and measure one class against what it was.
 
-        Parameters
-        ----------
-        sampler : object with `fit_resample`
-        X : table
-        y : vector
-        of_class : label, optional
-            The default is the class whose size changes most.
-        ax : matplotlib.axes.Axes, optional
-        **options
-            For `plot`.
+        `of_class` is by default the class whose size changes most. `options` are for `plot`.
         """
         labels = Target(y).labels
         code = named_class(labels, of_class)
@@ -107,7 +97,7 @@ class FidelityDisplay(Display):
         if not by_column:
             figures /= np.where(figures[:, [1]] > 0, figures[:, [1]], 1)
         (values, typical, lows, highs), places = figures.T, range(len(errors))
-        ax = self._use(ax, (6.2, 1.4 + 0.3 * len(errors)))
+        ax = self._use_axes(ax, (6.2, 1.4 + 0.3 * len(errors)))
         self.ranges_ = ax.hlines(places, lows, highs, "#cccccc", linewidth=7, label=baseline)
         ax.plot(typical, places, "|", color=GREY, markersize=11)
         self.points_ = {

@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from steelyard._core.arrays import Floats
-from steelyard._diagnostics.mixture import SHARES, ClassCells, Marginal, on_axes
+from steelyard._diagnostics.mixture import SHARES, ClassCells, Marginal, project_mixture
 from steelyard._params import BOOLEAN, NONE, Seed, integer, one_of
 from steelyard._tables import as_table
 from steelyard.plot._display import Display
 from steelyard.plot._sampled import run_gus
-from steelyard.plot._style import COLOURS, GREY, legend, marker_of
+from steelyard.plot._style import GREY, colour_of, legend, marker_of
 from steelyard.plot._text import label
 from steelyard.under_sampling import GaussianUnderSampler
 
@@ -38,7 +38,6 @@ class MixtureDisplay(Display):
     density_ : matplotlib.contour.QuadContourSet, matplotlib.lines.Line2D or None
     rows_ : dict
         By component, its scatter or its part of the histogram.
-    ax_, figure_
 
     Examples
     --------
@@ -83,7 +82,9 @@ class MixtureDisplay(Display):
             For `plot`.
         """
         sampler, cells = run_gus(sampler, X, y, of_class)
-        return cls(cells, *on_axes(sampler, as_table(X), cells, columns)).plot(ax, **options)
+        return cls(cells, *project_mixture(sampler, as_table(X), cells, columns)).plot(
+            ax, **options
+        )
 
     @classmethod
     def from_table(
@@ -107,7 +108,9 @@ class MixtureDisplay(Display):
         gus = GaussianUnderSampler({0: 0}, n_components, draw="random", random_state=random_state)
         sampler, cells = run_gus(gus, padded, y, 0)
         cells.kept[:] = True
-        return cls(cells, *on_axes(sampler, as_table(padded), cells, columns)).plot(ax, **options)
+        return cls(cells, *project_mixture(sampler, as_table(padded), cells, columns)).plot(
+            ax, **options
+        )
 
     def plot(
         self,
@@ -125,7 +128,7 @@ class MixtureDisplay(Display):
         (one_of("all", "kept") | NONE).check("rows", rows, "MixtureDisplay")
         BOOLEAN.check("density", density, "MixtureDisplay")
         integer(1).check("max_points", max_points, "MixtureDisplay")
-        ax, names = self._use(ax), self._marginal.names
+        ax, names = self._use_axes(ax), self._marginal.names
         shown = self.kept if rows == "kept" else np.full(len(self.kept), rows == "all")
         self.rows_: dict[int, Any] = {}
         if len(names) == 2:
@@ -147,7 +150,7 @@ class MixtureDisplay(Display):
         size = 16 if len(rows) < 500 else 7
         for k in np.unique(self.components[rows]).tolist():
             x, y = self.points[rows[self.components[rows] == k]].T
-            style: dict[str, Any] = {"color": COLOURS[k % len(COLOURS)], "marker": marker_of(k)}
+            style: dict[str, Any] = {"color": colour_of(k), "marker": marker_of(k)}
             self.rows_[k] = ax.scatter(x, y, size, linewidths=0.5, alpha=0.7, **style)
 
     def _histogram(self, ax: Axes, rows: Any) -> None:
@@ -155,12 +158,12 @@ class MixtureDisplay(Display):
         base = np.zeros(len(edges) - 1)
         for k in np.unique(self.components[rows]).tolist():
             counts = np.histogram(self.points[rows[self.components[rows] == k]], edges)[0]
-            top, colour = base + counts / (len(rows) * np.diff(edges)), COLOURS[k % len(COLOURS)]
+            top, colour = base + counts / (len(rows) * np.diff(edges)), colour_of(k)
             self.rows_[k] = ax.stairs(top, edges, baseline=base, fill=True, color=colour, alpha=0.6)
             base = top
 
     def _draw_density(self, ax: Axes) -> Any:
-        steps, heights, levels = self._marginal.on_a_grid()
+        steps, heights, levels = self._marginal.density_grid()
         if len(steps) == 1:
             return ax.plot(steps[0], heights, color="black", linewidth=1.2, label="Mixture")[0]
         colours, widths = [GREY, *["black"] * (len(SHARES) - 1)], np.linspace(0.6, 1.2, len(SHARES))

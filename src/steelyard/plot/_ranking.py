@@ -26,7 +26,6 @@ class PrecisionRecallDisplay(ScoreDisplay):
         By falling threshold; thinned on a large table.
     average_precision : float
     line_, chance_level_ : matplotlib.lines.Line2D
-    ax_, figure_
 
     Examples
     --------
@@ -37,7 +36,7 @@ class PrecisionRecallDisplay(ScoreDisplay):
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Self:
         """Draw on `ax`, or on a new figure. `options` style the line."""
-        ax, counts = self._use(ax), self._ranking.outline(POINTS).confusion
+        ax, counts = self._use_axes(ax), self._ranking.outline(POINTS).confusion
         self.precision, self.recall = counts.precision[1:], counts.recall[1:]
         self.average_precision = self._ranking.curve.average_precision
         rate = self._ranking.rate
@@ -46,7 +45,7 @@ class PrecisionRecallDisplay(ScoreDisplay):
             ax,
             np.append(0, self.recall),
             np.append(self.precision[0], self.precision),
-            self._entry(f"AP {self.average_precision:.2f}"),
+            self._legend_entry(f"AP {self.average_precision:.2f}"),
             **{"drawstyle": "steps-pre"} | options,
         )
         ax.set(
@@ -67,7 +66,6 @@ class RocCurveDisplay(ScoreDisplay):
         By falling threshold; thinned on a large table.
     roc_auc : float
     line_, chance_level_ : matplotlib.lines.Line2D
-    ax_, figure_
 
     Examples
     --------
@@ -77,11 +75,11 @@ class RocCurveDisplay(ScoreDisplay):
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Self:
         """Draw on `ax`, or on a new figure. `options` style the line."""
-        ax, counts = self._use(ax), self._ranking.outline(POINTS).confusion
+        ax, counts = self._use_axes(ax), self._ranking.outline(POINTS).confusion
         self.fpr, self.tpr = counts.fp / counts.fp[-1], counts.recall
         self.roc_auc = self._ranking.curve.roc_auc
         self.chance_level_ = draw_guide(ax, [0, 1], [0, 1], "chance")
-        entry = self._entry(f"AUC {self.roc_auc:.2f}")
+        entry = self._legend_entry(f"AUC {self.roc_auc:.2f}")
         self.line_ = draw_series(ax, self.fpr, self.tpr, entry, **options)
         ax.set(
             xlabel="False positive rate",

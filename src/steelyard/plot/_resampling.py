@@ -10,13 +10,13 @@ from matplotlib.collections import PathCollection
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
-from steelyard._diagnostics.row_provenance import RowProvenance, on_a_plane, provenance_of
+from steelyard._diagnostics.row_provenance import RowProvenance, project_2d, provenance_of
 from steelyard._features.raw import read_features
 from steelyard._params import integer
 from steelyard._tables import Target
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.plot._sampled import run_sampler
-from steelyard.plot._style import COLOURS, axes_or_new, legend
+from steelyard.plot._style import axes_or_new, colour_of, legend
 from steelyard.plot._text import label
 
 _SHAPES = "os^DvPh"  # By class; a synthetic row is its class's shape, hollow.
@@ -99,7 +99,7 @@ class ResamplingDisplay:
         sampler, X_new, new_codes = run_sampler(sampler, X, y, labels)
         after = read_features(X_new)
         provenance = provenance_of(sampler, before, labels.codes, after, new_codes)
-        plane = on_a_plane(before, after, columns)
+        plane = project_2d(before, after, columns)
         return cls(type(sampler).__name__, labels, new_codes, provenance, plane).plot(ax, **options)
 
     def plot(self, ax: Any = None, *, max_points: int = 5000) -> Self:
@@ -114,7 +114,7 @@ class ResamplingDisplay:
         self.after_: dict[tuple[Any, str], PathCollection] = {}
         # Large classes first, so that the rare ones lie on top.
         for rank, code in enumerate(np.argsort(-self._labels.counts, kind="stable").tolist()):
-            style = {"color": COLOURS[rank % len(COLOURS)], "marker": _SHAPES[rank % len(_SHAPES)]}
+            style = {"color": colour_of(rank), "marker": _SHAPES[rank % len(_SHAPES)]}
             if len(panels) == 2:
                 name, rows = self._labels.label(code), self._labels.rows(code)
                 entry = f"{label(name)} ({len(rows):,})"

@@ -10,10 +10,8 @@ from steelyard.exceptions import InvalidParameterError
 from steelyard.plot._text import label, make_legible
 
 # Okabe and Ito's colours. None carries a meaning alone: a dash, shape or word goes with it.
-BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73"),
-    *("#CC79A7", "#E69F00", "#56B4E9"),
-)
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+BLUE, VERMILION = COLOURS[:2]
 GREY = "#777777"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": (0, (1, 2)), "linewidth": 1.2, "zorder": 1}
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (2, 1)))
@@ -36,11 +34,8 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5.6, 4.2)) -> Axes
     return ax
 
 
-def series_style(position: int) -> dict[str, Any]:
-    return {
-        "color": COLOURS[position % len(COLOURS)],
-        "linestyle": _DASHES[position % len(_DASHES)],
-    }
+def colour_of(position: int) -> str:
+    return COLOURS[position % len(COLOURS)]
 
 
 def marker_of(position: int) -> str:
@@ -54,7 +49,9 @@ def series_on(ax: Axes) -> int:
 def draw_series(ax: Axes, x: Any, y: Any, text: str | None, /, **style: Any) -> Any:
     """A line that differs, in colour and in dash, from those that `ax` has already."""
     given = {_ALIASES.get(key, key): value for key, value in style.items()}
-    own = {"label": text and label(text, 80), "gid": _SERIES, **series_style(series_on(ax))}
+    position = series_on(ax)
+    own: dict[str, Any] = {"label": text and label(text, 80), "gid": _SERIES}
+    own |= {"color": colour_of(position), "linestyle": _DASHES[position % len(_DASHES)]}
     return ax.plot(x, y, **own | given)[0]
 
 

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from steelyard._progress import printable
+from steelyard._report.words import clipped
 from steelyard.exceptions import SteelyardWarning
 
 _CJK = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
@@ -26,9 +27,7 @@ _FAMILIES = (
 
 def label(value: object, length: int = 40) -> str:
     """Matplotlib would read dollars as mathematics, and hide a name that starts with "_"."""
-    text = printable(value).replace("\n", "\\n")
-    text = text if len(text) <= length else text[: length - 1] + "…"
-    text = text.replace("$", r"\$")
+    text = clipped(printable(value).replace("\n", "\\n"), length).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
 

@@ -10,19 +10,14 @@ from matplotlib.axes import Axes
 
 from steelyard._diagnostics.ranking import cost, net_benefit, net_benefit_of_all
 from steelyard._params import NONE, one_of, real
+from steelyard._studies.measuring import RULE_METRICS
+from steelyard._studies.verdict import WORDS
 from steelyard.exceptions import InvalidParameterError
 from steelyard.plot._display import ScoreDisplay
 from steelyard.plot._ranking import POINTS, UNIT
 from steelyard.plot._style import GUIDE, draw_guide, draw_series, legend
 
-_WORDS = {
-    "recall": "recall",
-    "precision": "precision",
-    "specificity": "specificity",
-    "f1": "F1",
-    "g_mean": "G-mean",
-    "mcc": "MCC",
-}
+_WORDS = {metric: WORDS[metric] for metric in RULE_METRICS} | {"specificity": "specificity"}
 
 
 class ThresholdDisplay(ScoreDisplay):
@@ -38,7 +33,6 @@ class ThresholdDisplay(ScoreDisplay):
         Each metric at those thresholds. Precision is NaN where no row is flagged.
     lines_ : dict of matplotlib.lines.Line2D
     threshold_line_ : matplotlib.lines.Line2D or None
-    ax_, figure_
 
     Examples
     --------
@@ -71,13 +65,15 @@ class ThresholdDisplay(ScoreDisplay):
         for metric in metrics or [""]:
             one_of(*_WORDS).check("metrics", metric, "ThresholdDisplay")
         (real(-np.inf) | NONE).check("threshold", threshold, "ThresholdDisplay")
-        ax, curve = self._use(ax), self._ranking.outline(POINTS)
+        ax, curve = self._use_axes(ax), self._ranking.outline(POINTS)
         self.thresholds = curve.thresholds
         self.values = {metric: getattr(curve.confusion, metric) for metric in metrics}
         if "precision" in self.values:
             self.values["precision"][0] = np.nan
         self.lines_ = {
-            metric: draw_series(ax, self.thresholds, values, self._entry(_WORDS[metric]), **options)
+            metric: draw_series(
+                ax, self.thresholds, values, self._legend_entry(_WORDS[metric]), **options
+            )
             for metric, values in self.values.items()
         }
         self.threshold_line_ = None
@@ -101,7 +97,6 @@ class CostDisplay(ScoreDisplay):
     best_threshold, least_cost : float
         Found on these rows, so new ones will cost a little more.
     line_, best_, no_alerts_ : matplotlib.lines.Line2D
-    ax_, figure_
 
     Examples
     --------
@@ -139,13 +134,15 @@ class CostDisplay(ScoreDisplay):
         for name, price in (("false_alarm", false_alarm), ("miss", miss)):
             real(0, open_low=True).check(name, price, "CostDisplay")
         self._prices = prices = (false_alarm, miss)
-        ax, whole, curve = self._use(ax), self._ranking.curve, self._ranking.outline(POINTS)
+        ax, whole, curve = self._use_axes(ax), self._ranking.curve, self._ranking.outline(POINTS)
         self.thresholds, self.costs = curve.thresholds, cost(curve.confusion, *prices)
         self.best_threshold = whole.best_threshold(lambda counts: -cost(counts, *prices))
         self.least_cost = float(cost(whole.confusion, *prices).min())
         idle, ends = float(self.costs[0]), self.thresholds[[0, -1]]
         self.no_alerts_ = draw_guide(ax, ends, [idle, idle], f"flag nothing ({_amount(idle)})")
-        entry = self._entry(f"least {_amount(self.least_cost)}, at {self.best_threshold:.3g}")
+        entry = self._legend_entry(
+            f"least {_amount(self.least_cost)}, at {self.best_threshold:.3g}"
+        )
         self.line_ = draw_series(ax, self.thresholds, self.costs, entry, **options)
         colour = self.line_.get_color()
         (self.best_,) = ax.plot(self.best_threshold, self.least_cost, "o", color=colour)
@@ -176,7 +173,6 @@ class NetBenefitDisplay(ScoreDisplay):
     thresholds, net_benefit : ndarray
         By rising threshold.
     line_, all_, none_ : matplotlib.lines.Line2D
-    ax_, figure_
 
     Examples
     --------
@@ -185,11 +181,11 @@ class NetBenefitDisplay(ScoreDisplay):
     0.25
     """
 
-    _needs_unit_scores = True
+    _needs_probabilities = True
 
     def plot(self, ax: Axes | None = None, **options: Any) -> Self:
         """Draw on `ax`, or on a new figure. `options` style the line."""
-        ax, ranking = self._use(ax), self._ranking
+        ax, ranking = self._use_axes(ax), self._ranking
         top = min(0.99, max(ranking.scores.max(), 2 * ranking.rate))
         self.thresholds = top * np.linspace(0, 1, 400) ** 2
         self.net_benefit = net_benefit(ranking.counts_at(self.thresholds), self.thresholds)

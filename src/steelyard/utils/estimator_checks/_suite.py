@@ -15,7 +15,7 @@ from steelyard._params import NONE, one_of
 from steelyard.exceptions import InvalidParameterError
 from steelyard.utils.estimator_checks import _containers, _estimators, _sampling
 
-Check = Callable[[str, Any], None]
+EstimatorCheck = Callable[[str, Any], None]
 
 
 def estimator_checks_generator(
@@ -97,7 +97,7 @@ def parametrize_with_checks(
     return import_module("pytest").mark.parametrize("estimator, check", cases, ids=_test_id)
 
 
-def _checks_for(estimator: Any) -> Iterator[Check]:
+def _checks_for(estimator: Any) -> Iterator[EstimatorCheck]:
     if is_classifier(estimator):
         yield _estimators.check_classifier_on_multilabel_or_multioutput_targets
         yield _estimators.check_classifiers_with_encoded_labels
@@ -132,7 +132,7 @@ def _require_instance(estimator: Any) -> None:
         raise InvalidParameterError(f"The checks need an instance. Pass {name}(), not {name}.")
 
 
-def _skipped(check: Check, reason: str) -> Check:
+def _skipped(check: EstimatorCheck, reason: str) -> EstimatorCheck:
     def skip(name: str, estimator: Any) -> None:
         raise SkipTest(f"{check.__name__} is expected to fail for {name}: {reason}")
 

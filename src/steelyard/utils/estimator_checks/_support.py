@@ -64,10 +64,9 @@ def assert_usual_rows(name: str, sampler: Any, X_out: Any, y_out: Any, given: st
 
 
 @contextmanager
-def refuses(name: str, what: str, *errors: type[Exception]) -> Iterator[None]:
-    expected = errors or (ValueError,)
+def refuses(name: str, what: str) -> Iterator[None]:
     try:
         yield
-    except expected:
+    except ValueError:
         return
-    raise AssertionError(f"{name} accepts {what}, but should raise {expected[0].__name__}.")
+    raise AssertionError(f"{name} accepts {what}, but should raise ValueError.")
