@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -79,5 +81,8 @@ def test_a_sample_of_a_large_table_finds_the_same_loss(monkeypatch):
     whole = of_study.column_importance(study, "none").losses[0][1].mean
     assert whole == pytest.approx(study["none"].metrics["average_precision"].mean - 1 / 8, abs=0.02)
     monkeypatch.setattr(importance, "_SCORED_CELLS", 4500)
-    sampled = of_study.column_importance(study, "none").losses[0][1].mean
-    assert sampled == pytest.approx(whole, abs=0.04)
+    # One sample of 300 rows a fold scatters by about 0.03.
+    samples = (of_study.column_importance(replace(study, seed=seed), "none") for seed in range(8))
+    assert np.mean([sample.losses[0][1].mean for sample in samples]) == pytest.approx(
+        whole, abs=0.04
+    )

@@ -40,7 +40,7 @@ def test_noise_gives_no_winner_and_scores_are_not_called_probabilities(page, stu
 def test_a_win_that_only_moves_the_threshold_is_not_advised():
     study = quick_study(*signal_and_noise(2000), metric="recall")
     assert study.winner == "weights"
-    assert "How the untreated model finds" in text_of(study.to_html(by=0))
+    assert f"How the untreated {study.advised.model} model finds" in text_of(study.to_html(by=0))
 
 
 def test_a_true_winner_leads():
@@ -80,7 +80,10 @@ def test_margins_have_no_calibration_and_skipped_methods_say_why():
     page = study.to_html()
     assert "gives margins" in text_of(page)
     assert study.skipped[0].reason in text_of(page)
-    assert 'data-chart="calibration"' not in page
+    views = dict(zip(re.findall("<option>(.*?)<", page), page.split("data-view=")[1:], strict=True))
+    assert {"none", "weights"} <= views.keys()
+    for name, view in views.items():  # The advised model may be another, with probabilities.
+        assert ('data-chart="calibration"' in view) == (study[name].model != "svm")
 
 
 def test_subgroups_follow_their_rows_past_zero_weights():
