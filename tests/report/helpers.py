@@ -5,7 +5,7 @@ import numpy as np
 
 from steelyard import compare
 from steelyard._diagnostics.resampling import Resampling
-from steelyard._report.data import Origin
+from steelyard._report.data import ReportOrigin
 from steelyard._report.resampling import resampling_page
 from steelyard._tables import Target
 
@@ -18,7 +18,7 @@ def quick_study(X, y, methods=("weights",), **options):
 def resampling_report(sampler, X, y, target="y"):
     labels = Target(y).labels
     run = Resampling(sampler, X, sampler.fit_resample(X, y)[0], labels, labels)
-    return resampling_page(run, "gus", Origin(target=target, command="steelyard resample"), 0)
+    return resampling_page(run, "gus", ReportOrigin(target=target, command="steelyard resample"), 0)
 
 
 def text_of(page, section=None):

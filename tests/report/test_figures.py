@@ -9,13 +9,13 @@ from sklearn import metrics
 
 from steelyard._diagnostics import importance, of_study
 from steelyard._diagnostics.ranking import Ranking
-from steelyard._diagnostics.subgroups import measure_subgroups, read_splits
+from steelyard._diagnostics.subgroups import measure_subgroups, read_groupings
 from steelyard._features.raw import read_features
 from tests.report.helpers import quick_study, signal_and_noise
 
 
 def subgroups_of(values):
-    (split,) = read_splits("x", read_features(pl.DataFrame({"x": values})))
+    (split,) = read_groupings("x", read_features(pl.DataFrame({"x": values})))
     return [split.names[code] for code in split.codes] if split.names else None
 
 
@@ -37,7 +37,7 @@ def test_slider_counts_are_exact_at_the_thresholds_shown(scale):
 def test_subgroup_results_match_scikit_learn():
     X, y = signal_and_noise()
     scores, side = X[:, -1], np.where(X[:, 0] > 0, "east", "west")
-    (split,) = read_splits(side, read_features(X))
+    (split,) = read_groupings(side, read_features(X))
     everyone, east, _ = measure_subgroups(split, Ranking(y == 1, scores), scores > 1)
     y, scores = y[side == "east"], scores[side == "east"]
     assert (everyone.rows, east.name, east.rows, east.positives) == (400, "east", len(y), y.sum())

@@ -10,10 +10,10 @@ import numpy as np
 
 from steelyard._core.arrays import Indices
 
-Seed: TypeAlias = tuple[int, ...]
+SeedKey: TypeAlias = tuple[int, ...]
 
 
-def new_seed(rng: np.random.RandomState) -> Seed:
+def new_seed(rng: np.random.RandomState) -> SeedKey:
     """A root seed. Each partition appends its number, so none depends on who draws first."""
     return tuple(rng.randint(2**31 - 1, size=4).tolist())
 
@@ -23,7 +23,7 @@ class RandomRanks:
     """`count` rows at random, which are drawn only when their partition is read."""
 
     count: int
-    seed: Seed
+    seed: SeedKey
     replacement: bool = False
 
     def __len__(self) -> int:

@@ -117,14 +117,14 @@ class Costs(Goal):
         if self._per_row:
             super()._require_positive(positive, n_classes)
         else:
-            self._prices(n_classes, positive)
+            self._cost_matrix(n_classes, positive)
 
     def _regrets(self, classes: int, positive: int | None) -> NDArray[np.float64]:
         """What each decision costs beyond the right one, by true class."""
-        prices = self._prices(classes, positive)
-        return prices - np.diag(prices)[:, None]
+        matrix = self._cost_matrix(classes, positive)
+        return matrix - np.diag(matrix)[:, None]
 
-    def _prices(self, classes: int, positive: int | None) -> NDArray[np.float64]:
+    def _cost_matrix(self, classes: int, positive: int | None) -> NDArray[np.float64]:
         """What each decision costs, by true class."""
         if self._per_row:
             raise InvalidParameterError(
@@ -143,10 +143,10 @@ class Costs(Goal):
                 f"false_alarm and miss describe one class against the rest, but y has {classes} "
                 f"classes. {NAME_THE_CLASS}, or in Python use Costs(matrix=...)."
             )
-        prices = np.zeros((classes, classes))
-        prices[:, positive], prices[positive] = self._given.values()
-        prices[positive, positive] = self.review or 0
-        return prices
+        matrix = np.zeros((classes, classes))
+        matrix[:, positive], matrix[positive] = self._given.values()
+        matrix[positive, positive] = self.review or 0
+        return matrix
 
     def _rule(self, inputs: RuleInputs) -> DecisionRule:
         classes, positive = len(inputs.prior), inputs.positive

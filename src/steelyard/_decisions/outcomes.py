@@ -120,9 +120,9 @@ def measure(goal: Goal, cells: ConfusionMatrix, positive: int | None) -> dict[st
     if isinstance(goal, FBeta):
         found["f_beta"] = of(goal._measure)
     if isinstance(goal, Costs) and not goal._per_row:
-        prices = goal._prices(len(weights), positive)
+        matrix = goal._cost_matrix(len(weights), positive)
         found["cost"] = cells.estimate(
-            lambda drawn: (drawn * prices).sum(axis=(-2, -1)) / drawn.sum(axis=(-2, -1))
+            lambda drawn: (drawn * matrix).sum(axis=(-2, -1)) / drawn.sum(axis=(-2, -1))
         )
     return found
 

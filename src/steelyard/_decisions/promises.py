@@ -11,7 +11,7 @@ from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplitting
 from steelyard._params import BOOLEAN, real
 from steelyard._stats.binomial import (
     binomial_tail,
-    effective,
+    effective_counts,
     min_trials,
     scale_odds,
     unweighted_counts,
@@ -83,7 +83,7 @@ class MinRecall(Promise):
 
     def _rule(self, inputs: RuleInputs) -> DecisionRule:
         positive, counts = inputs.one_against_rest(self)
-        hits, trials = effective(counts.tp, counts.tp[-1], counts.tp_squares[-1])
+        hits, trials = effective_counts(counts.tp, counts.tp[-1], counts.tp_squares[-1])
         kept = binomial_tail(hits, trials, self.recall) <= (1 - self.confidence) * (1 + 1e-9)
         if not kept.any():
             raise self._too_few(f"there are {trials:.0f}")

@@ -1,4 +1,4 @@
-"""One class's truth and scores, and what flagging above a threshold does to them."""
+"""One class's labels and scores, and their confusion counts at any threshold."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Ranking:
         return threshold_curve(self.truth, self.scores, sample_weight=self.weights)
 
     @property
-    def mass(self) -> Floats:
+    def row_weights(self) -> Floats:
         return np.ones(len(self.truth)) if self.weights is None else self.weights
 
     @property
@@ -45,7 +45,7 @@ class Ranking:
 
     @cached_property
     def _distinct(self) -> Floats:
-        return np.unique(self.scores[self.mass > 0])
+        return np.unique(self.scores[self.row_weights > 0])
 
     def counts_at(self, thresholds: Floats) -> Confusion:
         """Of the rule `score > threshold`."""

@@ -51,7 +51,7 @@ class Subgroup:
     average_precision: float | None
 
 
-def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Grouping]:
+def read_groupings(by: Any, table: Table, kept: Mask | None = None) -> list[Grouping]:
     """`by` is columns of `table`, a vector, or vectors by name.
 
     `kept` marks the rows of the caller's vectors that `table` still has.
@@ -72,11 +72,11 @@ def read_splits(by: Any, table: Table, kept: Mask | None = None) -> list[Groupin
         raise InvalidParameterError(
             f"A report splits by at most {_MAX_COLUMNS} columns, but got {len(columns)}."
         )
-    splits = [split_by(str(name), column) for name, column in columns.items()]
-    return splits if kept is None else [split.take(kept) for split in splits]
+    groupings = [group_by(str(name), column) for name, column in columns.items()]
+    return groupings if kept is None else [grouping.take(kept) for grouping in groupings]
 
 
-def split_by(name: str, column: Column) -> Grouping:
+def group_by(name: str, column: Column) -> Grouping:
     if column.kind == "float":
         column = replace(column, missing=column.missing | np.isinf(column.values))
     present = column.values[~column.missing]
@@ -139,15 +139,15 @@ def _spelled(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def measure_subgroups(split: Grouping, ranking: Ranking, flags: Mask) -> list[Subgroup]:
+def measure_subgroups(grouping: Grouping, ranking: Ranking, flags: Mask) -> list[Subgroup]:
     """All rows first, then each subgroup that has any."""
-    parts = [("All rows", ranking.mass > 0)]
-    parts += [(name, (split.codes == i) & parts[0][1]) for i, name in enumerate(split.names)]
+    parts = [("All rows", ranking.row_weights > 0)]
+    parts += [(name, (grouping.codes == i) & parts[0][1]) for i, name in enumerate(grouping.names)]
     return [_measure(name, ranking.take(rows), flags[rows]) for name, rows in parts if rows.any()]
 
 
 def _measure(name: str, part: Ranking, flags: Mask) -> Subgroup:
-    truth, weights = part.truth, part.mass
+    truth, weights = part.truth, part.row_weights
     return Subgroup(
         name,
         len(truth),

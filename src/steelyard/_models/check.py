@@ -24,7 +24,7 @@ from steelyard._models.summary import (
     reliability,
 )
 from steelyard._models.totals import Totals
-from steelyard._stats.binomial import effective, lower_bound
+from steelyard._stats.binomial import effective_counts, lower_bound
 from steelyard._stats.intervals import Estimate, rate
 
 # Drift must be both large and more than noise.
@@ -185,7 +185,7 @@ def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
         # The training share is an estimate too.
         rows = model.summary.classes[str(model.classes[code])]
         slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
-        hits, trials = effective(*sums)
+        hits, trials = effective_counts(*sums)
         low, high = (lower_bound(n, trials, _LEVEL / 2) for n in (hits, trials - hits))
         changed = bool(low > expected * slack or 1 - high < expected / slack)
     predicted = totals.scores[code].mean

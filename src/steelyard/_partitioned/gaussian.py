@@ -22,7 +22,7 @@ from steelyard._core.arrays import Array, Floats, Indices, row_blocks, row_dtype
 from steelyard._core.choices import (
     Choice,
     RandomRanks,
-    Seed,
+    SeedKey,
     by_part,
     new_seed,
     systematic_quotas,
@@ -182,7 +182,7 @@ def draw_in_memory(sampler: Any, source: Source, task: Task) -> tuple[list[Choic
 
 
 def _fit(
-    sampler: Any, source: Source, targets: Targets, seed: Seed, rng: np.random.RandomState
+    sampler: Any, source: Source, targets: Targets, seed: SeedKey, rng: np.random.RandomState
 ) -> dict[int, _ClassMixture]:
     if not targets:
         return {}
@@ -202,7 +202,7 @@ def _fit(
     return models
 
 
-def _sample(source: Source, classes: list[int], seed: Seed) -> list[Choice]:
+def _sample(source: Source, classes: list[int], seed: SeedKey) -> list[Choice]:
     """Rows of evenly spaced parts, each chosen in proportion to what it holds of the class."""
     ranks: list[dict[int, RandomRanks]] = [{} for _ in source.handles]
     for code, sizes in enumerate(source.counts.T):
@@ -217,7 +217,9 @@ def _sample(source: Source, classes: list[int], seed: Seed) -> list[Choice]:
     return list(map(Choice, ranks))
 
 
-def _shortlist(chunk: Chunk, models: dict[int, _ClassMixture], seed: Seed) -> dict[int, _Shortlist]:
+def _shortlist(
+    chunk: Chunk, models: dict[int, _ClassMixture], seed: SeedKey
+) -> dict[int, _Shortlist]:
     table, lists = dense_table(chunk.features()), {}
     for code, model in models.items():
         rows = np.flatnonzero(chunk.codes == code)

@@ -25,7 +25,7 @@ from steelyard._algorithms.informed import (
 from steelyard._algorithms.pilot import Pilot, PilotLearner, pilot_sizes
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Indices, row_blocks
-from steelyard._core.choices import Choice, RandomRanks, Seed, new_seed
+from steelyard._core.choices import Choice, RandomRanks, SeedKey, new_seed
 from steelyard._core.points import Points
 from steelyard._kernels.threads import serial_blas
 from steelyard._partitioned.gaussian import SampleEncoder
@@ -102,7 +102,7 @@ def informed_over_partitions(
     return list(choices), Correction.of(np.concatenate(codes), chances_as)
 
 
-def _pilot_sample(source: Source, seed: Seed) -> list[Choice]:
+def _pilot_sample(source: Source, seed: SeedKey) -> list[Choice]:
     ranks: list[dict[int, RandomRanks]] = [{} for _ in source.handles]
     rng = np.random.default_rng(seed)
     for code, size in enumerate(pilot_sizes(source.labels.counts).tolist()):
@@ -143,7 +143,7 @@ def _draw(
     encoder: SampleEncoder,
     models: dict[int, _ThinnedClass],
     shrinking: list[int],
-    seed: Seed,
+    seed: SeedKey,
 ) -> tuple[Choice, Indices, dict[int, Floats]]:
     """The choice, the classes of its rows, and their chances as rows of each thinned class."""
     features = encoder.reader(dense_table(chunk.features()))

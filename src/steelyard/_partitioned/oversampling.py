@@ -18,7 +18,7 @@ from steelyard._algorithms.search import Search
 from steelyard._algorithms.smote import draw_from_seeds
 from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices
-from steelyard._core.choices import Choice, Seed, by_part, new_seed
+from steelyard._core.choices import Choice, SeedKey, by_part, new_seed
 from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan, extend, select, with_categories
 from steelyard._core.strategy import Targets
@@ -45,7 +45,7 @@ class PendingBatch:
     code: int
     start: int
     stop: int
-    seed: Seed
+    seed: SeedKey
 
     def __len__(self) -> int:
         return self.stop - self.start

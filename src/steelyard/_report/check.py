@@ -12,7 +12,7 @@ from steelyard._diagnostics import of_model
 from steelyard._models.inputs import known_codes
 from steelyard._report import scored as _scored
 from steelyard._report.charts import Axis
-from steelyard._report.data import Origin, describe_columns
+from steelyard._report.data import ReportOrigin, describe_columns
 from steelyard._report.page import render_page
 from steelyard._validation.row_values import read_weights
 from steelyard.classifier import Check, RareEventClassifier
@@ -23,7 +23,7 @@ _MOST_DRIFTS = 40
 def check_page(
     classifier: RareEventClassifier,
     found: Check,
-    origin: Origin,
+    origin: ReportOrigin,
     X: Any,
     y: Any,
     weights: Any,
@@ -41,7 +41,7 @@ def check_page(
     counted = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
     rows = np.flatnonzero(counted & (codes >= 0) if found.labelled_rows else counted)
     scored = codes[rows], scores[rows], problem.weights_of(rows)
-    splits = [split.take(rows) for split in origin.splits]
+    groupings = [grouping.take(rows) for grouping in origin.groupings]
     views = _scored.views_of(model, origin, *scored)
     importance = partial(of_model.importance_on, classifier, problem, rows)
     if class_sizes is None:
@@ -64,7 +64,7 @@ def check_page(
         drift_axis=Axis(0, min(2, max(0.4, found.scores.psi, *(c.psi for c in found.columns)))),
         views=views,
         unlabelled=not found.labelled_rows,
-        subgroups=_scored.subgroups_of(model, splits, *scored, decided[rows]),
+        subgroups=_scored.subgroups_of(model, groupings, *scored, decided[rows]),
         seed=None,
         command=origin.command,
     )

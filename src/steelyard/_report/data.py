@@ -27,7 +27,7 @@ _QUOTED_ROW = re.compile(r"^(Left out [^(]*) \(.*\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Origin:
+class ReportOrigin:
     """What only the command line knows. From Python, the defaults stand."""
 
     title: str | None = None
@@ -35,7 +35,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     command: str | None = None
-    splits: list[Grouping] = field(default_factory=list)
+    groupings: list[Grouping] = field(default_factory=list)
 
     @property
     def shareable_warnings(self) -> list[str]:

@@ -16,20 +16,20 @@ from steelyard._stats.reliability import reliability_bins, reliability_columns
 from steelyard.decision import Costs
 from steelyard.metrics import Confusion
 
-MOST_VIEWS = 40  # About 30 kB each.
+MAX_VIEWS = 40  # About 30 kB each.
 _COST_AXIS = Axis(0, 1.5)
 
 ScoreKind = Literal["probability", "score", "margin"]
 
 
 @dataclass(frozen=True)
-class Prices:
+class ErrorCosts:
     false_alarm: float = 1.0
     miss: float = 10.0
     stated: bool = False  # By the user's goal; if not, they are an example.
 
     @classmethod
-    def of(cls, goal: object) -> Prices:
+    def of(cls, goal: object) -> ErrorCosts:
         if not isinstance(goal, Costs) or goal._per_row or goal.false_alarm is None:
             return cls()
         return cls(goal.false_alarm, goal.miss, stated=True)
@@ -44,7 +44,7 @@ class ScoreView:
     thresholds: Floats
     counts: Confusion
     presets: dict[str, int]  # Positions of the slider; it starts at the first.
-    prices: Prices
+    prices: ErrorCosts
 
     @property
     def start(self) -> int:
@@ -88,7 +88,7 @@ def make_view(
     ranking: Ranking,
     kind: ScoreKind,
     rules: Mapping[str, float | None],
-    prices: Prices,
+    prices: ErrorCosts,
     bins: Sequence[Mapping[str, Any]] = (),
 ) -> ScoreView:
     """`rules` are thresholds by name; None stands for the one with the best MCC."""
@@ -133,7 +133,7 @@ def _threshold_axis(thresholds: Floats) -> Axis:
     return Axis.around([0, min(1, max(thresholds[-1], 1e-6))])
 
 
-def _threshold_charts(thresholds: Floats, counts: Confusion, prices: Prices) -> list[Chart]:
+def _threshold_charts(thresholds: Floats, counts: Confusion, prices: ErrorCosts) -> list[Chart]:
     along, flags = _threshold_axis(thresholds), counts.tp + counts.fp > 0
     caption = "A higher threshold raises fewer alerts."
     rates = Chart("rates", "Recall and precision", caption, "Threshold", along, Axis())

@@ -13,7 +13,7 @@ import numpy as np
 from steelyard._decisions.costs import decide
 from steelyard._decisions.rules import PerRowCostRule
 from steelyard._diagnostics import of_model
-from steelyard._diagnostics.subgroups import Grouping, read_splits
+from steelyard._diagnostics.subgroups import Grouping, read_groupings
 from steelyard._features.raw import read_features
 from steelyard._models.inputs import known_codes
 from steelyard._models.model import Model
@@ -21,8 +21,8 @@ from steelyard._models.summary import MEASURE_WORDS
 from steelyard._report import scored as _scored
 from steelyard._report import words
 from steelyard._report.charts import Axis
-from steelyard._report.data import SCHEMES, Origin, describe_columns
-from steelyard._report.explorer import Prices, ScoreView, make_view
+from steelyard._report.data import SCHEMES, ReportOrigin, describe_columns
+from steelyard._report.explorer import ErrorCosts, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._tables import as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
@@ -58,16 +58,16 @@ def model_to_html(
             "For subgroups of newer rows, run steelyard check with --report and --by."
         )
     training = None if given.X is None else given
-    splits = [] if by is None or held is None else _splits(by, model, held, training)
-    origin = Origin(target=model.origin.target, splits=splits)
+    groupings = [] if by is None or held is None else _groupings(by, model, held, training)
+    origin = ReportOrigin(target=model.origin.target, groupings=groupings)
     return deliver(lambda: fit_page(classifier, origin, training), path)
 
 
-def _splits(
+def _groupings(
     by: Any, model: Model, held: OutOfFoldScores, training: Training | None
 ) -> list[Grouping]:
     if training is not None:
-        return read_splits(by, read_features(training.X))
+        return read_groupings(by, read_features(training.X))
     if isinstance(model.rule, PerRowCostRule):
         raise InvalidParameterError(
             "This model's decisions depend on each row's costs. Pass X and y along with by."
@@ -79,7 +79,7 @@ def _splits(
             "A model keeps no rows, so by needs a value for each training row, such as "
             "X['region']. To name a column instead, pass X and y too."
         )
-    return read_splits(by, as_table(np.zeros((len(vector), 1))))
+    return read_groupings(by, as_table(np.zeros((len(vector), 1))))
 
 
 def model_card(classifier: RareEventClassifier) -> str:
@@ -96,7 +96,9 @@ def model_card(classifier: RareEventClassifier) -> str:
     )
 
 
-def fit_page(classifier: RareEventClassifier, origin: Origin, training: Training | None) -> str:
+def fit_page(
+    classifier: RareEventClassifier, origin: ReportOrigin, training: Training | None
+) -> str:
     model, held = classifier._fitted(), classifier._held_out
     summary, subgroups, problem, importance = model.summary, [], None, None
     if held is None:
@@ -106,12 +108,12 @@ def fit_page(classifier: RareEventClassifier, origin: Origin, training: Training
             problem = _problem(model, held, training)
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
         views = _scored.views_of(model, origin, held.codes, held.scores, held.weights)
-        if origin.splits:
+        if origin.groupings:
             costs = training and as_table(training.X).take(held.rows)
             decided = decide(model.goal, model.rule, held.scores, costs)
-            splits = [split.take(held.rows) for split in origin.splits]
+            groupings = [grouping.take(held.rows) for grouping in origin.groupings]
             subgroups = _scored.subgroups_of(
-                model, splits, held.codes, held.scores, held.weights, decided
+                model, groupings, held.codes, held.scores, held.weights, decided
             )
     return render_page(
         "fit.html",
@@ -170,7 +172,7 @@ def _saved_views(model: Model) -> list[ScoreView]:
     if not ranking.has_both_classes:
         return []
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
-    rules, prices = rule | {"Best MCC": None}, Prices.of(model.goal)
+    rules, prices = rule | {"Best MCC": None}, ErrorCosts.of(model.goal)
     return [make_view("", ranking, "probability", rules, prices, summary.calibration)]
 
 

@@ -11,7 +11,7 @@ from steelyard._core.labels import Labels
 from steelyard._core.plan import Plan
 from steelyard._diagnostics.mixture import ClassCells
 from steelyard._diagnostics.resampling import Resampling
-from steelyard._report.data import Origin, describe_columns
+from steelyard._report.data import ReportOrigin, describe_columns
 from steelyard._report.mixture import view_of_mixture
 from steelyard._report.page import render_page
 from steelyard._report.words import ERRORS, name, random_sampling
@@ -55,7 +55,7 @@ class _ClassFidelity:
         return ranked[:_MAX_COLUMNS]
 
 
-def resampling_page(run: Resampling, method: str, origin: Origin, seed: int) -> str:
+def resampling_page(run: Resampling, method: str, origin: ReportOrigin, seed: int) -> str:
     plan, task = run.sampler.plan_, run.task
     before, after = as_table(run.before), as_table(run.after)
     balances = _balances(plan, task)

@@ -13,8 +13,8 @@ from steelyard._diagnostics.ranking import Ranking
 from steelyard._diagnostics.subgroups import Grouping, measure_subgroups
 from steelyard._models.model import Model
 from steelyard._models.summary import MEASURE_WORDS
-from steelyard._report.data import Origin, subject_of
-from steelyard._report.explorer import MOST_VIEWS, Prices, ScoreView, make_view
+from steelyard._report.data import ReportOrigin, subject_of
+from steelyard._report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
 from steelyard.classifier import Estimate
 from steelyard.exceptions import SteelyardError
 from steelyard.model_selection import Interval
@@ -24,7 +24,7 @@ def rarest_first(model: Model) -> list[int]:
     return sorted(model.judged, key=lambda code: model.prior[code])
 
 
-def about(model: Model, origin: Origin) -> dict[str, Any]:
+def about(model: Model, origin: ReportOrigin) -> dict[str, Any]:
     rare = model.classes[rarest_first(model)[0]]
     return {
         "origin": origin,
@@ -43,7 +43,7 @@ def as_intervals(measures: dict[str, Estimate]) -> dict[str, Interval]:
 
 
 def views_of(
-    model: Model, origin: Origin, codes: Indices, scores: Floats, weights: Floats | None
+    model: Model, origin: ReportOrigin, codes: Indices, scores: Floats, weights: Floats | None
 ) -> list[ScoreView]:
     weights = None if weights is None or (weights == 1).all() else weights
     threshold = model.summary.threshold
@@ -55,15 +55,15 @@ def views_of(
             Ranking(codes == code, scores[:, code], weights),
             "probability",
             rules,
-            Prices.of(model.goal),
+            ErrorCosts.of(model.goal),
         )
-        for code in present[:MOST_VIEWS]
+        for code in present[:MAX_VIEWS]
     ]
 
 
 def subgroups_of(
     model: Model,
-    splits: list[Grouping],
+    groupings: list[Grouping],
     codes: Indices,
     scores: Floats,
     weights: Floats | None,
@@ -71,7 +71,7 @@ def subgroups_of(
 ) -> list[Any]:
     code = rarest_first(model)[0]
     ranking, flags = Ranking(codes == code, scores[:, code], weights), np.equal(decided, code)
-    return [(split, measure_subgroups(split, ranking, flags)) for split in splits]
+    return [(grouping, measure_subgroups(grouping, ranking, flags)) for grouping in groupings]
 
 
 def importance_section(measure: Callable[[], Importance] | None) -> dict[str, Any]:

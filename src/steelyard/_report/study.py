@@ -11,12 +11,12 @@ import numpy as np
 
 from steelyard._decisions.goals import goal_argument
 from steelyard._diagnostics import of_study
-from steelyard._diagnostics.subgroups import measure_subgroups, read_splits
+from steelyard._diagnostics.subgroups import measure_subgroups, read_groupings
 from steelyard._recipes.methods import METHODS
 from steelyard._report import words
 from steelyard._report.charts import Axis
-from steelyard._report.data import SCHEMES, Origin, describe_columns, subject_of
-from steelyard._report.explorer import MOST_VIEWS, Prices, ScoreKind, ScoreView, make_view
+from steelyard._report.data import SCHEMES, ReportOrigin, describe_columns, subject_of
+from steelyard._report.explorer import MAX_VIEWS, ErrorCosts, ScoreKind, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._report.scored import importance_section
 from steelyard._studies.results import LOWER_IS_BETTER, ranking_metric
@@ -35,8 +35,8 @@ class MethodRow:
 
 
 def study_to_html(study: Study, path: str | Path | None, by: Any) -> str | None:
-    splits = read_splits(by, study._problem.table, study._problem.kept)
-    return deliver(lambda: study_page(study, Origin(splits=splits)), path)
+    groupings = read_groupings(by, study._problem.table, study._problem.kept)
+    return deliver(lambda: study_page(study, ReportOrigin(groupings=groupings)), path)
 
 
 def study_card(study: Study) -> str:
@@ -51,7 +51,7 @@ def study_card(study: Study) -> str:
     )
 
 
-def study_page(study: Study, origin: Origin) -> str:
+def study_page(study: Study, origin: ReportOrigin) -> str:
     problem, method = study._problem, study.advised.name
     tested = of_study.tested_rows(study)
     counts = np.bincount(problem.labels.codes[tested], minlength=problem.labels.n_classes)
@@ -93,8 +93,8 @@ def study_page(study: Study, origin: Origin) -> str:
         views=views,
         n_views=len(codes) if study.positive is None else len(study.results),
         subgroups=[
-            (split, measure_subgroups(split.take(tested), first.ranking, flags))
-            for split in origin.splits
+            (grouping, measure_subgroups(grouping.take(tested), first.ranking, flags))
+            for grouping in origin.groupings
         ],
         **importance,
         seed=study.seed,
@@ -145,14 +145,14 @@ def _views(study: Study, method: str, subjects: dict[int, str]) -> list[ScoreVie
         names = dict.fromkeys([method, *(result.name for result in study)])
         shown = [(name, name, code) for name in names for code in subjects]
     views = []
-    for title, name, code in shown[:MOST_VIEWS]:
+    for title, name, code in shown[:MAX_VIEWS]:
         ranking = of_study.held_out(study, name, code)
         kind: ScoreKind = "score" if of_study.gives_probabilities(study, name) else "margin"
         rules: dict[str, float | None] = {"Best MCC": None}
         if study.positive is not None:
             moved = study._treatments[name].family == "rule"
             rules |= {"Class share": ranking.rate} if moved else {"Default (0.5)": 0.5}
-        views.append(make_view(title, ranking, kind, rules, Prices.of(study.goal)))
+        views.append(make_view(title, ranking, kind, rules, ErrorCosts.of(study.goal)))
     return views
 
 

@@ -11,7 +11,7 @@ from scipy.special import betainc, betaincinv
 from steelyard._stats.confusion import ratio
 
 
-def effective(hits: Any, total: Any, squares: Any) -> tuple[Any, Any]:
+def effective_counts(hits: Any, total: Any, squares: Any) -> tuple[Any, Any]:
     """Weighted hits and trials at Kish's effective sample size. Equal weights stay exact."""
     scale = ratio(total, squares)
     return np.round(hits * scale, 6), np.round(total * scale, 6)
@@ -34,7 +34,7 @@ def unweighted_counts(hits: FlaggedWeight, false_alarms: FlaggedWeight) -> tuple
     hit, alarm = hits.unit or false_alarms.unit or 1, false_alarms.unit or hits.unit or 1
     squares = hits.squares / hit**2 + false_alarms.squares / alarm**2
     right = hits.weight / hit
-    return *effective(right, right + false_alarms.weight / alarm, squares), alarm / hit
+    return *effective_counts(right, right + false_alarms.weight / alarm, squares), alarm / hit
 
 
 def scale_odds(rate: float, factor: float) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats
-from steelyard._stats.binomial import effective, lower_bound
+from steelyard._stats.binomial import effective_counts, lower_bound
 from steelyard._stats.confusion import ratio
 
 TAIL = 0.025
@@ -26,7 +26,7 @@ class Estimate:
 
 def rate(hits: Any, total: Any, squares: Any) -> Estimate:
     """A share of weighted rows, with Clopper and Pearson's interval."""
-    right, trials = effective(hits, total, squares)
+    right, trials = effective_counts(hits, total, squares)
     high = 1 - lower_bound(trials - right, trials, TAIL)
     return Estimate(float(ratio(hits, total)), lower_bound(right, trials, TAIL), high)
 

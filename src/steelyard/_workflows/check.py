@@ -22,7 +22,7 @@ from steelyard._models.model import Model
 from steelyard._models.streaming import Stream
 from steelyard._models.totals import Totals
 from steelyard._progress import Progress
-from steelyard._report.data import Origin
+from steelyard._report.data import ReportOrigin
 from steelyard._runner import Runner
 from steelyard._validation.row_values import read_weights
 from steelyard._workflows.options import (
@@ -52,7 +52,7 @@ class CheckedFile:
     """The result, and the rows that a report is drawn from."""
 
     found: Check
-    origin: Origin
+    origin: ReportOrigin
     classifier: RareEventClassifier
     rows: tuple[pl.DataFrame, pl.Series | None, pl.Series | None]  # Features, labels, weights.
     class_sizes: Indices | None  # By the model's codes, if the rows are a sample.
@@ -147,7 +147,7 @@ def check(
     warn_all(progress, remarks)
     splits = subgroup_splits(pl.concat(piece.subgroups for piece in pieces), progress)
     title = "Standard input" if file == "-" else file
-    origin = Origin(title, roles[0], table.notes, remarks, "", splits)
+    origin = ReportOrigin(title, roles[0], table.notes, remarks, "", splits)
     return CheckedFile(found, origin, classifier, rows, totals.class_sizes if sampled else None)
 
 

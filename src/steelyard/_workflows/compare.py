@@ -9,7 +9,7 @@ from steelyard._decisions.row_costs import cost_per_row
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._progress import Progress
-from steelyard._report.data import Origin as ReportOrigin
+from steelyard._report.data import ReportOrigin
 from steelyard._studies.compare import fit_command, study_of
 from steelyard._studies.study import Study
 from steelyard._validation.problem import Problem

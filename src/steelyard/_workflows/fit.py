@@ -9,7 +9,7 @@ from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
 from steelyard._models.model import FileOrigin
 from steelyard._progress import Progress
-from steelyard._report.data import Origin as ReportOrigin
+from steelyard._report.data import ReportOrigin
 from steelyard._report.fit import Training, fit_page
 from steelyard._validation.target import ClassTarget
 from steelyard._workflows.goal import parse_goal, share

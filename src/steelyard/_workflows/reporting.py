@@ -15,7 +15,7 @@ from steelyard.exceptions import InvalidParameterError
 
 if TYPE_CHECKING:
     from steelyard._diagnostics.subgroups import Grouping
-    from steelyard._report.data import Origin
+    from steelyard._report.data import ReportOrigin
     from steelyard._workflows.loading import InputTable
 
 
@@ -43,9 +43,9 @@ def named_columns(entries: Sequence[str] | None, columns: Sequence[str]) -> list
 
 def report_origin(
     data: InputTable, options: ReportOptions, warnings: list[str], progress: Progress
-) -> Origin:
+) -> ReportOrigin:
     """Call before the long work, since a column of `--by` may be absent."""
-    from steelyard._report.data import Origin
+    from steelyard._report.data import ReportOrigin
 
     by = pl.DataFrame([data.frame[name] for name in named_columns(options.by, data.frame.columns)])
     roles: dict[str, Sequence[str | None]] = {
@@ -54,21 +54,21 @@ def report_origin(
         "Left out: {}.": data.dropped,
     }
     notes = [*data.notes, *role_sentences(roles)]
-    return Origin(data.title, data.target, notes, warnings, "", subgroup_splits(by, progress))
+    return ReportOrigin(data.title, data.target, notes, warnings, "", subgroup_splits(by, progress))
 
 
 def subgroup_splits(columns: pl.DataFrame, progress: Progress) -> list[Grouping]:
-    from steelyard._diagnostics.subgroups import read_splits
+    from steelyard._diagnostics.subgroups import read_groupings
     from steelyard._tables import as_table
 
-    splits = read_splits(columns.to_dict(), as_table(columns)) if columns.width else []
-    for split in splits:
+    groupings = read_groupings(columns.to_dict(), as_table(columns)) if columns.width else []
+    for split in groupings:
         if not split.names:
             progress.warn(
                 f"No value of {split.column!r} is common enough to be a subgroup, so the report "
                 "will not split by it."
             )
-    return splits
+    return groupings
 
 
 def role_sentences(roles: Mapping[str, Sequence[str | None]]) -> list[str]:

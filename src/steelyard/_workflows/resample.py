@@ -20,7 +20,7 @@ from steelyard._partitioned.protocol import alternative_to, require_supported, r
 from steelyard._partitioned.source import CountedLabels
 from steelyard._progress import Progress
 from steelyard._recipes.methods import METHODS, OTHER_METHODS, TARGET_WORDS, Method, find_method
-from steelyard._report.data import Origin as ReportOrigin
+from steelyard._report.data import ReportOrigin
 from steelyard._sampling.planned import weights_rows
 from steelyard._tables import Target
 from steelyard._validation.target import against_the_rest, refuse_quantity
