@@ -54,7 +54,10 @@ def check_counts(output: Path, millions: int) -> None:
 def main() -> None:
     arguments = parse_arguments()
     output = arguments.folder / "output"
-    print("| Million rows | Run | Seconds | Range | × reading | Peak MB |\n" + "|---" * 6 + "|")
+    print(
+        "| Million rows | Run | Seconds | Range | × reading | Processor s | × reading | Peak MB |"
+    )
+    print("|---" * 8 + "|")
     for millions in arguments.millions:
         runs = commands(table_of(millions, arguments.folder), output, arguments)
         measure(runs["read"])  # Every run finds the files in the page cache, if they fit.
@@ -66,11 +69,14 @@ def main() -> None:
                     check_counts(output, millions)
                 shutil.rmtree(output, ignore_errors=True)
         reading = median(result.seconds for result in results["read"])
+        reading_work = median(result.processor_seconds for result in results["read"])
         for name, measured in results.items():
             times, peak = [m.seconds for m in measured], max(m.peak_mb for m in measured)
+            work = median(m.processor_seconds for m in measured)
             print(
                 f"| {millions} | {name} | {median(times):.1f} | {min(times):.1f}–{max(times):.1f} "
-                f"| {median(times) / reading:.2f} | {peak:,.0f} |",
+                f"| {median(times) / reading:.2f} | {work:.1f} | {work / reading_work:.2f} "
+                f"| {peak:,.0f} |",
                 flush=True,
             )
 

@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 
 from steelyard import _runner as _runner
 from steelyard._io import listing as _listing
+from steelyard._partitioned import gaussian
+from steelyard._workflows import resample_partitions
 from tests.partitioned.helpers import as_if_large
 
 METHODS = ["rus", "gus", "gus-informed", "near-miss", "enn", "enn-wilson", "tomek"]
@@ -61,6 +63,22 @@ def test_large_draws_have_the_same_counts_on_any_number_of_threads(steelyard, mo
         assert found["classes"] == expected
     assert lines("1.csv") == lines("2.csv")
     assert len(lines("1.csv")) == 1 + sum(expected.values())
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("target", ["fraud --ratio 0.5", "code"], ids=["two-classes", "three"])
+def test_gus_writes_the_same_from_held_rows_as_from_a_second_pass(
+    steelyard, monkeypatch, kind, target
+):
+    as_if_large(monkeypatch)
+    opened, handle = [], resample_partitions._Handle
+    monkeypatch.setattr(handle, "open", lambda h, real=handle.open: opened.append(h) or real(h))
+    line = f"resample {kind} --target {target} --group customer --method gus --json -o out.csv"
+    once = steelyard(line).json, lines("out.csv")
+    n_opened = len(opened)
+    monkeypatch.setattr(gaussian, "_HELD_BYTES", 0)
+    assert (steelyard(line).json, lines("out.csv")) == once
+    assert len(opened) > 2 * n_opened
 
 
 def test_a_large_file_streams_to_standard_output_without_dask(steelyard, monkeypatch):

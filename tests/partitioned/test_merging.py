@@ -14,7 +14,7 @@ from scipy import stats
 from steelyard._algorithms.gaussian import assign
 from steelyard._core.choices import systematic_quotas
 from steelyard._dask import collections as _collections
-from steelyard._kernels.mixture import Mixture
+from steelyard._kernels.cells import CellFinder
 from steelyard._partitioned import gaussian as _gaussian
 from steelyard._partitioned import space as _space
 from steelyard._partitioned.medians import EVERYTHING, marks_of, narrowed
@@ -101,7 +101,7 @@ def test_gus_keeps_its_quotas_over_the_whole_table(draw, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(12_000, 2)) + 9 * (np.arange(12_000) > 8000)[:, None]
     y, fitted = rng.random(12_000) < 0.01, []
-    monkeypatch.setattr(_gaussian, "assign", lambda *a: fitted.append(a[0]) or assign(*a))
+    monkeypatch.setattr(_gaussian, "CellFinder", lambda *a: fitted.append(a[0]) or CellFinder(*a))
     sampler = GaussianUnderSampler(n_components=2, draw=draw, random_state=0)
     sampler.fit_resample(cut(X, list(range(600, 12_000, 600))), y)
     kept = sampler.sample_indices_.compute()
@@ -126,15 +126,3 @@ def test_the_runner_keeps_order_and_does_not_run_far_ahead():
     assert [next(results) for _ in range(3)] == [0, 1, 4]
     results.close()
     assert max(started) <= 5
-
-
-@pytest.mark.parametrize("width", [1, 4, 7])
-def test_compiled_distances_are_those_of_the_mixture(width):
-    rng = np.random.default_rng(0)
-    whiteners = np.tril(rng.normal(size=(3, width, width)))
-    parts = np.ones(3) / 3, rng.normal(size=(3, width)), None, whiteners
-    Z = rng.normal(size=(width, 300)).astype(np.float32)
-    ours, theirs = (
-        kind(*parts).squared_mahalanobis(Z) for kind in (_gaussian._CompiledMixture, Mixture)
-    )
-    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)

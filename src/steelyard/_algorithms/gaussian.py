@@ -82,9 +82,14 @@ def _count_distinct(Z: Floats, enough: int) -> int:
     return len(seen)
 
 
+def interval_edges(width: int, n_intervals: int) -> Floats:
+    """The squared Mahalanobis distances that cut a component into equally likely intervals."""
+    return chdtri(max(1, width), 1 - np.arange(1, n_intervals) / n_intervals)
+
+
 def assign(mixture: Mixture, Z: Floats, n_intervals: int) -> tuple[Indices, Indices]:
     """Each row's most responsible component, and its interval there."""
-    edges = chdtri(max(1, Z.shape[1]), 1 - np.arange(1, n_intervals) / n_intervals)
+    edges = interval_edges(Z.shape[1], n_intervals)
     component, interval = np.empty(len(Z), np.intp), np.empty(len(Z), np.intp)
     for block in row_blocks(len(Z), 8 * Z.shape[1]):
         squared = mixture.squared_mahalanobis(np.ascontiguousarray(Z[block].T))

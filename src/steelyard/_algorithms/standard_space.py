@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +33,23 @@ class Projection:
         if sparse.issparse(features):
             return features @ self.axes - self.centre @ self.axes
         return (features - self.centre) @ self.axes
+
+    def transform_columns(self, features: Floats) -> Floats:
+        """`transform(features).T`, without a matrix product if each axis is one scaled column."""
+        if self._scaled_columns is None:
+            return self.transform(features).T
+        columns, scales = self._scaled_columns
+        Z = features.T[columns] - self.centre[columns, None]
+        Z *= scales[:, None]
+        return Z
+
+    @cached_property
+    def _scaled_columns(self) -> tuple[Indices | slice, Floats] | None:
+        axes, columns = np.nonzero(self.axes.T)
+        if not np.array_equal(axes, np.arange(self.axes.shape[1])):
+            return None
+        takes_all = np.array_equal(columns, np.arange(len(self.axes)))
+        return slice(None) if takes_all else columns, self.axes[columns, axes]
 
 
 def commonest(counts: Indices) -> Indices:

@@ -1,7 +1,7 @@
 """Names for the kinds of array that pass between layers."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # A two-dimensional array, or a SciPy CSR matrix.
+Order: TypeAlias = Literal["C", "F"]  # Of a matrix in memory: row by row, or column by column.
 
 _BLOCK_CELLS = 2**19
 

@@ -40,13 +40,14 @@ class Mixture:
             np.einsum("ij,ij->j", white, white, out=squared[k])
         return squared
 
+    def log_peaks(self) -> Floats:
+        """log(weight × density) of each component at its mean."""
+        log_scale = np.log(np.einsum("kii->ki", self.whiteners)).sum(axis=1)
+        return np.log(self.weights) + log_scale - self.means.shape[1] / 2 * math.log(2 * math.pi)
+
     def log_joint(self, squared: Floats) -> Floats:
         """log(weight × density), from `squared_mahalanobis`."""
-        log_scale = np.log(np.einsum("kii->ki", self.whiteners)).sum(axis=1)
-        constant = (
-            np.log(self.weights) + log_scale - self.means.shape[1] / 2 * math.log(2 * math.pi)
-        )
-        return constant.astype(squared.dtype)[:, None] - squared / 2
+        return self.log_peaks().astype(squared.dtype)[:, None] - squared / 2
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def screen_run(
     If `is_first`, they are added to `screened[LANES]` instead, which holds zeros.
     """
     builder, held, asked = emit.builder, emit.row(leaves, leaf_start, first), emit.row(cells, first)
-    register = ir.VectorType(INT, emit.pair_lanes)
+    register = ir.VectorType(INT, emit.register_lanes)
     starts = range(0, LANES, register.count)
 
     def dot_products(tile: list[Any]) -> list[Any]:

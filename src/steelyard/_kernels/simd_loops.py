@@ -59,7 +59,7 @@ class Emitter:
         self.context, self.builder = context, builder
         # Of the processor that Numba compiles for, which need not be this one.
         self._features = context.codegen().magic_tuple()[2].split(",")
-        self.pair_lanes = 16 if self.has("avx512bw") else 8  # Taken by one `add_pair_products`.
+        self.register_lanes = 16 if self.has("avx512bw") else 8
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self._features
@@ -131,8 +131,10 @@ class Emitter:
     def add_pair_products(self, total: Any, a: Any, b: Any) -> Any:
         """`total` plus the dot products of `a` and `b`, whose lanes hold two 16-bit numbers."""
         builder, count = self.builder, total.type.count
-        if count > self.pair_lanes:
-            spans = [range(i, i + self.pair_lanes) for i in range(0, count, self.pair_lanes)]
+        if count > self.register_lanes:
+            spans = [
+                range(i, i + self.register_lanes) for i in range(0, count, self.register_lanes)
+            ]
             parts = ([self.pick(v, v, span) for v in (total, a, b)] for span in spans)
             return self.joined([self.add_pair_products(*part) for part in parts])
         halves = ir.VectorType(SHORT, 2 * count)

@@ -3,22 +3,23 @@
 The count also shortlists rows at random in each cell of each part, as many as its quota could be.
 One systematic draw over all cells and parts settles the quotas, so every row has the same chance
 to be in the pool. The pool has room for more rows than are wanted, and the spread draw picks
-among them as it does in memory.
+among them as it does in memory. Where the shortlists fit in memory with all their columns, the
+count keeps them, and the table is read only once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steelyard._algorithms.gaussian import FIT_ROWS, MixtureCells, assign
+from steelyard._algorithms.gaussian import FIT_ROWS, MixtureCells, interval_edges
 from steelyard._algorithms.standard_space import commonest, with_one_hot
 from steelyard._algorithms.systematic import draw_from_cells
 from steelyard._algorithms.task import Task
-from steelyard._core.arrays import Array, Floats, Indices, row_blocks, row_dtype
+from steelyard._core.arrays import Array, Floats, Indices, Order, row_blocks, row_dtype
 from steelyard._core.choices import (
     Choice,
     RandomRanks,
@@ -30,7 +31,7 @@ from steelyard._core.choices import (
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._core.strategy import Targets
-from steelyard._kernels.mixture import Mixture
+from steelyard._kernels.cells import CellFinder
 from steelyard._kernels.threads import serial_blas
 from steelyard._partitioned.protocol import PartitionedPlan
 from steelyard._partitioned.source import Chunk, Source
@@ -43,18 +44,8 @@ from steelyard._tables.view import DistanceEncoder, is_complete
 SAME_DRAW_CELLS = 2**22
 POOL_CELLS = 2**23
 _SAMPLED_PARTS = 16
-
-
-class _CompiledMixture(Mixture):
-    """Counting the cells is mostly this one method."""
-
-    def squared_mahalanobis(self, Z: Floats) -> Floats:
-        from steelyard._kernels.whitening_loops import whitened_squares
-
-        squared = np.empty((len(self.weights), Z.shape[1]), Z.dtype)
-        means, whiteners = (np.ascontiguousarray(a, Z.dtype) for a in (self.means, self.whiteners))
-        whitened_squares(Z, means, whiteners, squared)
-        return squared
+_MOST_ROWS = 0.75  # From this share of a part, placing every row is quicker than taking some.
+_HELD_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -79,14 +70,14 @@ class SampleEncoder:
         levels += [np.array([True])] * len(incomplete)
         return cls(columns, np.nanmedian(numbers, axis=0), incomplete, levels)
 
-    def reader(self, table: Table) -> Callable[[Indices], Floats]:
+    def reader(self, table: Table, order: Order = "C") -> Callable[[Indices | slice], Floats]:
         """A function from rows of `table` to their features."""
-        whole = self.columns.numbers(table)
+        whole = self.columns.numbers(table, order)
         complete = is_complete(table, whole, self.columns.number_columns, refuse=False)
         keys = [hashed(table.column(j)) for j in self.columns.category_columns]
 
-        def features(rows: Indices) -> Floats:
-            numbers = whole.take(rows, axis=0)
+        def features(rows: Indices | slice) -> Floats:
+            numbers = whole[rows] if isinstance(rows, slice) else whole.take(rows, axis=0)
             codes = [*(column[rows] for column in keys), *np.isnan(numbers[:, self.incomplete]).T]
             if not complete:
                 numbers = np.where(np.isnan(numbers), self.medians, numbers)
@@ -110,21 +101,32 @@ class _ClassMixture:
     def n_cells(self) -> int:
         return len(self.cells.mixture.weights) * self.n_intervals
 
+    def cells_of(self, table: Table, rows: Indices) -> Indices:
+        """The cell of each of these rows, which ascend."""
+        if len(rows) < _MOST_ROWS * table.n_rows:  # With many classes, each converts its own.
+            table, rows = as_table(table.take(rows)), np.arange(len(rows))
+        projection = self.cells.projection
+        edges = interval_edges(projection.axes.shape[1], self.n_intervals)
+        finder = CellFinder(self.cells.mixture, edges)
+        cell = np.empty(table.n_rows, np.min_scalar_type(self.n_cells))
+        for block, features in self._blocks(table):
+            cell[block] = finder.cells(projection.transform_columns(features))
+        return cell[rows]
+
     def place(self, table: Table, rows: Indices) -> Floats:
         """These rows in the mixture's space."""
         projection = self.cells.projection
         Z = np.empty((len(rows), projection.axes.shape[1]), np.float32)
-        if 0 < 2 * len(rows) < table.n_rows:  # With many classes, each converts only its own rows.
-            table, rows = as_table(table.take(rows)), np.arange(len(rows))
-        # A run at a time, and within it a block, so that the numbers stay in the cache.
-        for run in row_blocks(table.n_rows, table.n_columns // 2):
-            first, last = np.searchsorted(rows, [run.start, run.stop])
-            if first < last:
-                features = self.encoder.reader(as_table(table.native[run]))
-                own, out = rows[first:last] - run.start, Z[first:last]
-                for block in row_blocks(len(own), 8 * len(projection.centre)):
-                    out[block] = projection.transform(features(own[block]))
+        for block, features in self._blocks(as_table(table.take(rows))) if len(rows) else ():
+            Z[block] = projection.transform_columns(features).T
         return Z
+
+    def _blocks(self, table: Table) -> Iterator[tuple[slice, Floats]]:
+        """A run at a time, and within it a block, so that the numbers stay in the cache."""
+        for run in row_blocks(table.n_rows, table.n_columns):
+            features = self.encoder.reader(as_table(table.native[run]), "F")
+            for block in row_blocks(run.stop - run.start, 4 * len(self.cells.projection.centre)):
+                yield slice(run.start + block.start, run.start + block.stop), features(block)
 
     def most_for_pool(self, sizes: Indices) -> Indices:
         return -(-sizes * self.pool_size // self.n_rows)
@@ -142,6 +144,19 @@ class _Shortlist:
     Z: Floats | None
 
 
+@dataclass(frozen=True)
+class _Candidates:
+    """The rows of a part that may be kept."""
+
+    held: Any
+    rows: Indices  # Positions in the part, in order.
+    codes: Indices
+
+    def chosen(self, choice: Choice) -> Any:
+        named = np.searchsorted(self.rows, choice.named)
+        return self.held.take(replace(choice, named=named).rows(self.codes))
+
+
 def gus(sampler: Any, source: Source, task: Task) -> PartitionedPlan:
     """`sampler` fits the mixtures, and keeps them as it does in memory."""
     counts, targets = task.labels.counts, task.targets
@@ -155,7 +170,13 @@ def gus(sampler: Any, source: Source, task: Task) -> PartitionedPlan:
     sampler._describe({source.labels.label(code): model.cells for code, model in models.items()})
     del sampler.cells_  # It would have an entry for every row.
     parts = source.parts_with(models)
-    lists = list(source.map(_shortlist, models, seed, parts=parts, label="Counting the cells"))
+    holds = source.writes_held_rows and _most_held(source, models) * source.row_bytes <= _HELD_BYTES
+    counted = source.map(_count, models, seed, holds, parts=parts, label="Counting the cells")
+    lists, held = [], {}
+    for part, (found, rows_held) in zip(parts, counted, strict=True):
+        lists.append(found)
+        if rows_held is not None:
+            held[part] = rows_held
     named: list[list[Indices]] = [[np.empty(0, np.int32)] for _ in source.handles]
     for code, model in models.items():
         own = [found.pop(code) for found in lists]
@@ -163,7 +184,14 @@ def gus(sampler: Any, source: Source, task: Task) -> PartitionedPlan:
         drawn = _spread(model, own, targets[code], rng) if model.spread else [o.rows for o in own]
         for part, rows in zip(parts, drawn, strict=True):
             named[part].append(rows)
-    return PartitionedPlan([Choice.only(np.concatenate(rows), shrinking) for rows in named])
+    choices = [Choice.only(np.concatenate(rows), shrinking) for rows in named]
+    return PartitionedPlan(choices, held={p: held.pop(p).chosen(choices[p]) for p in list(held)})
+
+
+def _most_held(source: Source, models: dict[int, _ClassMixture]) -> int:
+    """The shortlists, each of whose cells is rounded up, and the classes that stay whole."""
+    listed = sum(m.pool_size + m.n_cells * len(source.handles) for m in models.values())
+    return source.n_rows - sum(model.n_rows for model in models.values()) + listed
 
 
 def is_small(source: Source) -> bool:
@@ -217,17 +245,27 @@ def _sample(source: Source, classes: list[int], seed: SeedKey) -> list[Choice]:
     return list(map(Choice, ranks))
 
 
+def _count(
+    chunk: Any, models: dict[int, _ClassMixture], seed: SeedKey, holds: bool
+) -> tuple[dict[int, _Shortlist], _Candidates | None]:
+    """If it `holds` every row that could be written, the part need not be read again."""
+    if not holds:
+        return _shortlist(chunk, models, seed), None
+    chunk.read_whole()
+    lists = _shortlist(chunk, models, seed)
+    listed = np.concatenate([own.rows for own in lists.values()])
+    rows = Choice.only(listed, list(models)).rows(chunk.codes)
+    return lists, _Candidates(chunk.take(rows), rows, chunk.codes[rows])
+
+
 def _shortlist(
     chunk: Chunk, models: dict[int, _ClassMixture], seed: SeedKey
 ) -> dict[int, _Shortlist]:
     table, lists = dense_table(chunk.features()), {}
     for code, model in models.items():
         rows = np.flatnonzero(chunk.codes == code)
-        mixture = _CompiledMixture(**vars(model.cells.mixture))
         with serial_blas:
-            Z = model.place(table, rows)
-            component, interval = assign(mixture, Z, model.n_intervals)
-        cell = (component * model.n_intervals + interval).astype(np.min_scalar_type(model.n_cells))
+            cell = model.cells_of(table, rows) if len(rows) else rows
         sizes = np.bincount(cell, minlength=model.n_cells)
         rng = np.random.default_rng((*seed, 4, code, chunk.start))
         runs = np.split(np.argsort(cell, kind="stable"), np.cumsum(sizes)[:-1])
@@ -236,7 +274,9 @@ def _shortlist(
             [rng.choice(run, n, replace=False) for run, n in zip(runs, counts, strict=True)]
         )
         positions = rows[picked].astype(row_dtype(len(chunk.codes)))
-        lists[code] = _Shortlist(sizes, positions, Z[picked] if model.spread else None)
+        with serial_blas:
+            Z = model.place(table, positions) if model.spread else None
+        lists[code] = _Shortlist(sizes, positions, Z)
     return lists
 
 

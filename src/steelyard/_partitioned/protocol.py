@@ -6,7 +6,8 @@ ruled out by `_partition_rules`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -41,6 +42,8 @@ class PartitionedPlan:
     metric: Literal["euclidean", "mixed"] | None = None  # If neighbours were searched.
     new_rows: NewRowBatches | None = None
     adds_noise: bool = False
+    # By partition, its chosen rows, where they are in memory already.
+    held: Mapping[int, Any] = field(default_factory=dict)
     weights: Floats | None = None  # For each output row, if the sampler weights them.
 
 

@@ -85,6 +85,8 @@ class Source:
     row_bytes: int
     stack: Callable[[list[Any]], Any]  # Puts `LoadedRows` rows one under another.
     tell_cost: Callable[[str, float], None]  # Gets a message and the seconds that it foresees.
+    # Whether `PartitionedPlan.held` is used. A chunk then has `read_whole`, and its rows `take`.
+    writes_held_rows: bool = False
 
     @cached_property
     def labels(self) -> CountedLabels:

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from steelyard._core.arrays import Array, Indices, Matrix, dense
+from steelyard._core.arrays import Array, Indices, Matrix, Order, dense
 from steelyard._core.plan import NewRows
 from steelyard._tables.columns import Column
 from steelyard._tables.objects import column_of_objects, object_array, objects_like
@@ -22,13 +22,15 @@ class ArrowTable(Table):
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
         return take_arrow(self.native, rows)
 
-    def floats_at(self, positions: list[int]) -> Array | None:
+    def floats_at(self, positions: list[int], order: Order) -> Array | None:
         if not (positions and self._frame.implementation.is_polars()):
             return None
-        chosen = self.native[:, positions]
+        takes_all = positions == list(range(self.n_columns))
+        chosen = self.native if takes_all else self.native[:, positions]
         if not all(dtype.is_float() for dtype in chosen.dtypes):
             return None
-        return np.require(chosen.to_numpy(order="c"), np.float64, ["C", "W"])
+        floats = chosen.to_numpy(order="c" if order == "C" else "fortran")
+        return np.require(floats, np.float64, [order, "W"])
 
     def wrap(self, matrix: Matrix) -> Any:
         matrix = np.asarray(dense(matrix))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Indices, Matrix
+from steelyard._core.arrays import Array, Indices, Matrix, Order
 from steelyard._core.labels import plain
 from steelyard._core.plan import NewRows, Plan, new_rows_of
 from steelyard._params import did_you_mean
@@ -53,7 +53,7 @@ class Table(ABC):
         """The whole table as floats, if that is quicker than going column by column."""
         return None
 
-    def floats_at(self, positions: list[int]) -> Array | None:
+    def floats_at(self, positions: list[int], order: Order) -> Array | None:
         """These columns as one float64 matrix, if they hold floats and that is quicker."""
         return None
 

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from steelyard._core import sparse
-from steelyard._core.arrays import Array, Floats, Mask, Matrix, is_within
+from steelyard._core.arrays import Array, Floats, Mask, Matrix, Order, is_within
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._tables.columns import Column, Kind
@@ -72,9 +72,9 @@ class DistanceEncoder:
         categories = [*categorical, *(j for j in others if kinds[j] in discrete)]
         return cls("mixed", [j for j in others if kinds[j] not in discrete], categories)
 
-    def numbers(self, table: Table) -> Matrix:
+    def numbers(self, table: Table, order: Order = "C") -> Matrix:
         """Unscaled, and NaN where missing. They may be the user's own array."""
-        numbers = numbers_of(table, self.number_columns, times=self.metric == "mixed")
+        numbers = numbers_of(table, self.number_columns, times=self.metric == "mixed", order=order)
         if self.bases:
             numbers = numbers.astype(np.float64)
         for column, base in self.bases.items():
@@ -143,15 +143,18 @@ def _make_view(table: Table, metric: Metric, categorical: Sequence[int]) -> View
     return encoder.view(Points(numbers, _codes(table, encoder.category_columns, masks)))
 
 
-def numbers_of(table: Table, positions: list[int], *, times: bool = False) -> Matrix:
+def numbers_of(
+    table: Table, positions: list[int], *, times: bool = False, order: Order = "C"
+) -> Matrix:
+    """`order` is the layout in memory, if the columns have to be put together."""
     whole = table.numbers()
     if whole is not None:
         if len(positions) == table.n_columns:
             return whole
         return whole[:, positions] if sparse.issparse(whole) else whole.take(positions, axis=1)
-    if (floats := table.floats_at(positions)) is not None:
+    if (floats := table.floats_at(positions, order)) is not None:
         return floats
-    numbers = np.empty((table.n_rows, len(positions)))
+    numbers = np.empty((table.n_rows, len(positions)), order=order)
     for j, position in enumerate(positions):
         column = table.column(position)
         if column.kind == "time" and not times:
@@ -178,9 +181,9 @@ def _needs_mixed(table: Table, position: int, problem: str) -> DataError:
 def is_complete(table: Table, numbers: Matrix, positions: list[int], *, refuse: bool) -> bool:
     """Whether no number is missing. One whose square overflows has no distance, and is refused."""
     is_sparse = sparse.issparse(numbers)
-    cells = numbers.data if is_sparse else numbers.ravel()
-    if is_within(cells, _LARGEST):
+    if is_within(numbers.data if is_sparse else numbers, _LARGEST):
         return True
+    cells = numbers.data if is_sparse else numbers.ravel()
 
     def first_column(flags: Array) -> int:
         cell = flags.argmax()

@@ -50,6 +50,9 @@ class _HeldRows:
         """Kept, so that a worker converts the columns once for all its batches."""
         return as_table(self.features)
 
+    def take(self, rows: Indices) -> _HeldRows:
+        return _HeldRows(self.table._take(rows), self.classes[rows], self.feature_names)
+
 
 def _stack(parts: list[_HeldRows]) -> _HeldRows:
     table = stack_tables([part.table for part in parts])
@@ -72,7 +75,13 @@ class _Chunk:
 
     def __init__(self, part: Partition, roles: _Roles) -> None:
         self._part, self._roles, self.start = part, roles, part.start
-        self._parsed = None if isinstance(part.source, ParquetSlice) else part.raw(roles.written)
+        self._parsed: RawTable | None = None
+        if not isinstance(part.source, ParquetSlice):
+            self.read_whole()
+
+    def read_whole(self) -> None:
+        if self._parsed is None:
+            self._parsed = self._part.raw(self._roles.written)
 
     def _raw(self, names: list[str]) -> RawTable:
         return self._part.raw(names) if self._parsed is None else self._parsed.select(names)
@@ -117,6 +126,7 @@ def resample_partitions(
         row_bytes=max(8 * len(roles.written), stored),
         stack=_stack,
         tell_cost=lambda message, _: run.say(message),
+        writes_held_rows=True,
     )
     outcome = resample_source(sampler, source)
     sizes = list(map(Choice.size, outcome.choices, source.counts))
@@ -125,7 +135,8 @@ def resample_partitions(
         added = [
             [pl.Series(weight, own)] for own in np.split(outcome.weights, np.cumsum(sizes)[:-1])
         ]
-    jobs: list[Any] = list(zip(source.handles, outcome.choices, added, strict=True))
+    unread = enumerate(zip(source.handles, outcome.choices, strict=True))
+    jobs: list[Any] = [(outcome.held.get(part, choice), added[part]) for part, choice in unread]
     jobs = [job for job, size in zip(jobs, sizes, strict=True) if size] or jobs[:1]
     held, generator = None, None
     if (new_rows := outcome.new_rows) is not None:
@@ -137,19 +148,26 @@ def resample_partitions(
     return np.asarray(after), made, source.n_rows - remaining
 
 
+def _kept_rows(chosen: _HeldRows | tuple[_Handle, Choice]) -> tuple[_HeldRows, int]:
+    """A partition's rows for the output, and how many of them are distinct."""
+    if isinstance(chosen, _HeldRows):
+        return chosen, len(chosen.classes)
+    chunk = chosen[0].open()
+    rows = chosen[1].rows(chunk.codes)
+    return chunk.take(rows), int(np.count_nonzero(np.diff(rows, prepend=-1)))
+
+
 def _make_rows(
-    job: tuple[_Handle, Choice, list[pl.Series]] | Plan | PendingBatch,
+    job: tuple[_HeldRows | tuple[_Handle, Choice], list[pl.Series]] | Plan | PendingBatch,
     held: _HeldRows,
     generator: RowGenerator,
     n_classes: int,
 ) -> OutputRows[tuple[Any, int, int]]:
     """The summary is the rows by class, those that were made, and the input rows that remain."""
     if isinstance(job, tuple):
-        chunk = job[0].open()
-        kept = chunk.take(rows := job[1].rows(chunk.codes))
-        remaining = np.count_nonzero(np.diff(rows, prepend=-1))
-        summary = np.bincount(kept.classes, minlength=n_classes), 0, int(remaining)
-        return OutputRows(kept.table.frame.with_columns(job[2]), kept.table, summary)
+        kept, remaining = _kept_rows(job[0])
+        summary = np.bincount(kept.classes, minlength=n_classes), 0, remaining
+        return OutputRows(kept.table.frame.with_columns(job[1]), kept.table, summary)
     plan = generator.plan(job)
     like, made = held.table._take(plan.source), int(plan.synthetic.sum())
     frame = like.frame.with_columns(held.as_table.apply(plan).get_columns() if made else [])
