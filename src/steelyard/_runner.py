@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,11 +28,23 @@ class Runner:
     """
 
     def __init__(self, n_jobs: int | None = None, *, progress: bool | Progress = False) -> None:
-        self._cores = cores = thread_count(n_jobs)
-        self.n_slots = min(cores, _MAX_THREADS)  # How many calls run at once...
-        self.n_jobs = cores // self.n_slots  # ...and how many threads each may use.
+        self._asked = n_jobs
         self._progress = progress
         self._shown: Progress | None = None
+
+    @cached_property
+    def _cores(self) -> int:
+        return thread_count(self._asked)
+
+    @cached_property
+    def n_slots(self) -> int:
+        """How many calls run at once."""
+        return min(self._cores, _MAX_THREADS)
+
+    @cached_property
+    def n_jobs(self) -> int:
+        """How many threads each call may use."""
+        return self._cores // self.n_slots
 
     def map(
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any, label: str = ""
@@ -76,7 +89,7 @@ class Runner:
     def _results(
         self, function: Callable[..., Result], items: Iterable[Any], shared: tuple[Any, ...]
     ) -> Results[Result]:
-        if self.n_slots == 1 or (isinstance(items, Sized) and len(items) == 1):
+        if (isinstance(items, Sized) and len(items) == 1) or self.n_slots == 1:
             yield from (function(item, *shared) for item in items)
             return
         pool = ThreadPoolExecutor(self.n_slots)

@@ -11,6 +11,7 @@ import polars as pl
 
 from steelyard._cells.column_format import DATE_ORDERS, ColumnFormat
 from steelyard._cells.facts import FirstRows, first_match, first_of_each, first_true
+from steelyard._cells.fixed_width import fixed_width_dates
 
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
@@ -23,6 +24,8 @@ _PARTS = (
     r"(?P<b>[0-9]{1,2}|[A-Z]{3,9})(?:ST|ND|RD|TH)?(?P<gap2>[-/. 月]|[.,] )"
     rf"(?P<c>[0-9]{{1,4}})日?{_TIME}$"
 )
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-9.]{2,9})?$"
+_MANY_CELLS = 200
 _MONTH_NAMES = (
     *("JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY", "AUGUST"),
     *("SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"),
@@ -37,14 +40,9 @@ SERIAL_EPOCH = datetime(1899, 12, 30)
 
 def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series]:
     """Also returns which cells are dates in any order. With `serials`, numbers are tried too."""
-    facts: FirstRows = {
-        ("time",): first_match(cells, "[:：]"),
-        ("T",): first_match(cells, r"\dT\d"),
-    }
-    if serials:
-        facts["unfit", "serial"] = first_true(dates_from_numbers(cells).is_null())
-    if (moments := _iso_dates(cells)) is not None:
-        return facts, moments.is_not_null()
+    if (facts := iso_date_facts(cells, serials=serials)) is not None:
+        return facts, cells.is_not_null()
+    facts = _time_facts(cells, serials=serials)
     parts = _parts(cells)
     readings = {order: _assemble(parts, order) for order in DATE_ORDERS}
     facts |= {("unfit", order): first_true(read.is_null()) for order, read in readings.items()}
@@ -54,6 +52,25 @@ def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series
     short = parts.select(pl.when(_short()).then(pl.col("a", "c")))
     facts |= first_of_each("leading", short["a"]) | first_of_each("trailing", short["c"])
     return facts, pl.select(pl.coalesce(readings.values())).to_series().is_not_null()
+
+
+def iso_date_facts(cells: pl.Series, *, serials: bool) -> FirstRows | None:
+    """What `date_facts` would find, if the cells are all in one plain ISO 8601 form."""
+    top = cells.head((first_true(cells.is_not_null()) or 0) + 1)
+    if not is_iso(top) or _iso_dates(cells) is None:
+        return None
+    return _time_facts(top, serials=serials)
+
+
+def _time_facts(cells: pl.Series, *, serials: bool) -> FirstRows:
+    facts: FirstRows = {
+        ("time",): first_match(cells, "[:：]"),
+        ("T",): first_match(cells, r"\dT\d"),
+    }
+    if serials:
+        unfit = dates_from_numbers(cells).is_null() & cells.is_not_null()
+        facts["unfit", "serial"] = first_true(unfit)
+    return facts
 
 
 def parse_dates(cells: pl.Series, form: ColumnFormat) -> pl.Series:
@@ -73,8 +90,20 @@ def spell_dates(moments: pl.Series, form: ColumnFormat) -> pl.Series:
     return moments.dt.to_string(f"{form.date_pattern}{form.before_time}%H:%M:%S%.f{zone}")
 
 
+def could_be_dates(cells: pl.Series) -> pl.Series:
+    """A quick test that every written date passes."""
+    return cells.str.normalize("NFKC").str.to_uppercase().str.contains(_PARTS)
+
+
+def is_iso(cells: pl.Series) -> bool:
+    """Whether the cells look as if they will take the fast path."""
+    return bool(cells.str.contains(_ISO).all())
+
+
 def _iso_dates(cells: pl.Series) -> pl.Series | None:
     """The fast path: the column as dates if every cell is in one plain ISO 8601 form."""
+    if len(cells) > _MANY_CELLS and (moments := fixed_width_dates(cells)) is not None:
+        return moments
     day, time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?"
     for gap in ("", " ", "T"):
         if first_match(cells, ".", unless=f"^{day}{gap}{time}$" if gap else f"^{day}$") is None:

@@ -30,8 +30,9 @@ PLACEHOLDERS = frozenset(word.lower() for word in _AMONG_WORDS) | {
 
 def placeholders_in(cells: pl.Series) -> list[str]:
     """The spellings among `cells` that would be missing among numbers."""
-    short = cells.filter(cells.str.len_bytes() < 10).unique(maintain_order=True)
-    return short.filter(short.str.to_lowercase().is_in(list(PLACEHOLDERS))).to_list()
+    short = cells.filter(cells.str.len_bytes() < 10)
+    found = short.filter(short.str.to_lowercase().is_in(list(PLACEHOLDERS)))
+    return found.unique(maintain_order=True).to_list()
 
 
 def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[str, ...]:
@@ -43,4 +44,5 @@ def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[st
 
 
 def without(cells: pl.Series, spellings: list[str]) -> pl.Series:
-    return cells.set(cells.is_in(spellings).fill_null(False), None) if spellings else cells
+    found = cells == spellings[0] if len(spellings) == 1 else cells.is_in(spellings)
+    return cells.set(found.fill_null(False), None) if found.any() else cells

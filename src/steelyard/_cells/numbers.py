@@ -17,9 +17,9 @@ _PARTS = (
     rf"(?P<minus>-)?(?P<suffix> ?(?:{_CURRENCY}|{_UNITS}))?(?P<close>\))?$"
 )
 # Digits that are a name, not an amount: 007, and telephone numbers.
-_CODE = r"^(?:0[0-9]+|\+[0-9]{9,})$"
+CODE = r"^(?:0[0-9]+|\+[0-9]{9,})$"
 INFINITY = r"(?i)^[-+]?(?:inf|infinity|∞)$"
-_WHOLE = r"^[-+]?[0-9]+$"
+WHOLE = r"^[-+]?[0-9]+$"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -37,25 +37,9 @@ def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series | None:
     return None
 
 
-def plain_number_facts(cells: pl.Series) -> FirstRows | None:
-    """What `number_facts` would find, if the cells are all plain numbers."""
-    for decimal, other in _OTHER_MARK.items():
-        if (numbers := plain_numbers(cells, decimal)) is None:
-            continue
-        facts: FirstRows = {("code",): first_match(cells, _CODE)}
-        facts["no unit",] = first_match(cells, ".", unless=rf"^[-+]?0([eE].*)?$|{INFINITY}")
-        if numbers.dtype.is_float():
-            mark = f"[{decimal}]"
-            thousands = rf"^[-+]?[1-9][0-9]{{0,2}}{mark}[0-9]{{3}}([eE].*)?$"
-            facts["differ", ".", ","] = first_match(cells, mark)
-            facts["unfit", other] = first_match(cells, mark, unless=thousands)
-            facts["fraction", decimal] = first_match(cells, ".", unless=_WHOLE)
-            if facts["unfit", other] is None:
-                facts["fraction", other] = first_match(cells, "[eEiI]")
-            if facts["fraction", decimal] is None or facts["unfit", other] is None:
-                facts["too long",] = _first_too_long(cells)
-        return facts
-    return None
+def could_be_numbers(cells: pl.Series) -> pl.Series:
+    """A quick test that every number passes."""
+    return _normalised(cells).str.contains(f"(?:{_PARTS})|(?:{INFINITY})")
 
 
 def number_facts(cells: pl.Series) -> tuple[FirstRows, pl.Series]:
@@ -64,13 +48,13 @@ def number_facts(cells: pl.Series) -> tuple[FirstRows, pl.Series]:
     plain = {decimal: _plain_text(parts, decimal) for decimal in _OTHER_MARK}
     fits = plain["."].is_not_null() | plain[","].is_not_null()
     facts = first_of_each("unit", parts["unit"].set(~fits, None))
-    facts["code",] = first_match(cells, _CODE)
+    facts["code",] = first_match(cells, CODE)
     facts["no unit",] = first_true(parts["unit"].is_null() & (parts["digits"] != "0"))
     facts["differ", ".", ","] = first_match(parts["digits"], "[.,]")
-    facts["too long",] = _first_too_long(plain["."].fill_null(plain[","]))
+    facts["too long",] = first_true(is_too_long(plain["."].fill_null(plain[","])))
     for decimal, text in plain.items():
         facts["unfit", decimal] = first_true(text.is_null())
-        facts["fraction", decimal] = first_match(text, ".", unless=_WHOLE)
+        facts["fraction", decimal] = first_match(text, ".", unless=WHOLE)
     return facts, fits
 
 
@@ -109,12 +93,16 @@ def spell_numbers(numbers: pl.Series, form: ColumnFormat) -> pl.Series:
     return spelled.zip_with(digits.str.contains("[0-9]").fill_null(True), digits)
 
 
-def _first_too_long(text: pl.Series) -> int | None:
-    return first_true(text.str.contains(_WHOLE) & text.cast(pl.Int64, strict=False).is_null())
+def is_too_long(text: pl.Series) -> pl.Series:
+    return text.str.contains(WHOLE) & text.cast(pl.Int64, strict=False).is_null()
+
+
+def _normalised(cells: pl.Series) -> pl.Series:
+    return cells.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
-    cells = cells.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    cells = _normalised(cells)
     sides = pl.col("prefix", "suffix")
     unit = pl.concat_str(sides.fill_null(""), separator="|")
     return (

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import polars as pl
 
 from steelyard._cells.column_format import ColumnFormat, type_flag
-from steelyard._cells.dates import parse_dates
+from steelyard._cells.dates import is_iso, parse_dates
 from steelyard._cells.missing import without
 from steelyard._cells.numbers import parse_numbers, plain_numbers
 from steelyard._words import shown
@@ -30,12 +31,22 @@ def parse_column(
     written: pl.Series, form: ColumnFormat, place: Callable[[int], str] = "row {}".format
 ) -> pl.Series:
     """The values of a column of text. A cell that does not fit is an error, at `place(row)`."""
+    if form.type in ("integer", "number") and not (
+        form.missing or form.suffix or form.decimal == ","
+    ):
+        # Most columns need no tidying: the cast fails on any blank.
+        dtype = pl.Int64 if form.type == "integer" else pl.Float64
+        if written.head(20).cast(dtype, strict=False).count() == written.head(20).count():
+            values = written.cast(dtype, strict=False)
+            if values.count() == written.count() and not math.isnan(values.sum()):
+                return values
     cells = without(written.str.strip_chars(), ["", *form.missing])
     if form.type == "text":
         return tidy_text(cells)
     if form.type == "boolean":
-        words = cells.str.to_lowercase()
-        values = words.replace_strict(TRUTH_WORDS, default=None, return_dtype=pl.Boolean)
+        values = _truth_values(cells)
+    elif form.type in ("date", "datetime") and is_iso(cells.head(100)):
+        values = parse_dates(cells, form)
     elif form.type in ("date", "datetime"):
         values = _once_each(parse_dates, cells, form)
     elif plain_numbers(cells.head(100), form.decimal) is None:
@@ -64,6 +75,17 @@ def tidy_text(cells: pl.Series) -> pl.Series:
     if (cells.str.len_bytes() != cells.str.len_chars()).any():
         cells = cells.str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
     return cells
+
+
+def _truth_values(cells: pl.Series) -> pl.Series:
+    spellings = {word: TRUTH_WORDS.get(word.lower()) for word in cells.unique().drop_nulls()}
+    true, false = ([word for word in spellings if spellings[word] is it] for it in (True, False))
+    values = cells.is_in(true)
+    return (
+        values
+        if len(true + false) == len(spellings)
+        else values.set(~cells.is_in(true + false).fill_null(True), None)
+    )
 
 
 def _once_each(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +20,7 @@ from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
 from steelyard._io.table import LoadedTable, Spelling, stack_tables
+from steelyard._io.types.blocks import apart, in_blocks, joined
 from steelyard._words import shown
 from steelyard.exceptions import DataError
 
@@ -36,16 +38,32 @@ class DatasetSchema:
     marked_encoding: bool = False
 
     def parse(self, raw: RawTable) -> LoadedTable:
-        columns, written = [], {}
-        for column in raw.frame.iter_columns():
-            if (form := self.formats.get(column.name)) is None:
-                columns.append(_without_missing(column, self.options.missing))
+        columns, written = raw.frame.to_dict(), {}
+        alike = defaultdict[tuple[ColumnFormat, str], list[pl.Series]](list)
+        for name, column in columns.items():
+            if (form := self.formats.get(name)) is None:
+                columns[name] = _without_missing(column, self.options.missing)
                 continue
-            columns.append(parse_column(as_text(column, self.delimiter), form, raw.place))
+            # Forced integers go alone: a 1.0 in one column would send them all through floats.
+            alike[form, name if form.forced else ""].append(as_text(column))
             if column.dtype == pl.String:
-                written[column.name] = column
+                written[name] = column
+        for (form, _), texts in alike.items():
+            for run in in_blocks(texts):
+                columns |= {values.name: values for values in self._parse(run, form, raw)}
         spelling = Spelling(None, written, self.formats, self.marked_encoding)
-        return LoadedTable(pl.DataFrame(columns), _spelling=spelling)
+        return LoadedTable(pl.DataFrame(list(columns.values())), _spelling=spelling)
+
+    def _parse(
+        self, run: Sequence[pl.Series], form: ColumnFormat, raw: RawTable
+    ) -> list[pl.Series]:
+        cells = unguard(joined(run)).alias(run[0].name) if self.delimiter else joined(run)
+        if len(run) == 1:
+            return [parse_column(cells, form, raw.place).alias(run[0].name)]
+        try:
+            return apart(parse_column(cells, form), run)
+        except DataError:  # One by one, the error names the right column and line.
+            return [values for column in run for values in self._parse([column], form, raw)]
 
     @property
     def conventions(self) -> tuple[str, ...]:
@@ -75,14 +93,15 @@ class Partition:
         if self.held is None:
             return self.parse(self.raw(columns))
         table = self.held[1]
-        names = self.schema.stored if columns is None else columns
-        return replace(table, frame=pl.DataFrame([table.frame[name] for name in names]))
+        if columns is None:
+            return table
+        return replace(table, frame=pl.DataFrame([table.frame[name] for name in columns]))
 
     def raw(self, columns: Sequence[str] | None = None) -> RawTable:
         """The same before typing. Text is split by every call, so ask once for all you need."""
         names = list(self.schema.stored if columns is None else columns)
         if self.held is not None:
-            return self.held[0].select(names)
+            return self.held[0] if columns is None else self.held[0].select(names)
         stored, keys = {name: self.schema.stored[name] for name in names}, dict(self.file.keys)
         with self.file.naming_errors():
             raw = self.source.read(ReadLog(), [name for name in names if name not in keys])
@@ -147,6 +166,8 @@ def conformed(
     raw: RawTable, stored: dict[str, pl.DataType], keys: dict[str, str | None]
 ) -> RawTable:
     """Just the columns `stored`, in its order and types; some may come from the folders' names."""
+    if raw.frame.schema == stored and raw.frame.columns == list(stored):
+        return raw
     own = {column.name: column for column in raw.frame.iter_columns()}
     height = raw.frame.height if raw.lines is None else len(raw.lines)
     columns = [
@@ -158,15 +179,14 @@ def conformed(
     return replace(raw, frame=pl.DataFrame(columns))
 
 
-def as_text(column: pl.Series, delimiter: str | None) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     try:
-        text = column.cast(pl.String)
+        return column if column.dtype == pl.String else column.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise DataError(
             f"Column {shown(column.name)} holds {column.dtype}, which --type cannot convert. "
             "Leave it out of --type."
         ) from None
-    return unguard(text).alias(column.name) if delimiter else text
 
 
 def _without_missing(values: pl.Series, missing: Sequence[str]) -> pl.Series:

@@ -24,8 +24,8 @@ def guard(cells: pl.Series, *, already_guarded: bool = False) -> pl.Series:
 
 
 def unguard(cells: pl.Series) -> pl.Series:
-    marked = cells.str.starts_with("'").fill_null(False)
+    marked = cells.str.starts_with("'")
     if not marked.any():
         return cells
     bare = cells.str.slice(1)
-    return bare.zip_with(marked & _is_formula(bare), cells)
+    return bare.zip_with(marked.fill_null(False) & _is_formula(bare), cells)

@@ -13,22 +13,25 @@ from steelyard._io.class_counts import count_cells
 from steelyard._io.dataset import Dataset, DatasetSchema, Partition, Slice, as_text, conformed
 from steelyard._io.formats.parquet import ParquetSlice, cut_parquet, scan_parquet, shared_types
 from steelyard._io.formats.slices import FileSlice, cut_text
+from steelyard._io.formulas import unguard
 from steelyard._io.limits import check_cell
 from steelyard._io.listing import list_files
 from steelyard._io.names import find_column
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog
+from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
 from steelyard._io.source import InputFile, format_of
 from steelyard._io.table import LoadedTable
+from steelyard._io.types.blocks import Block, in_blocks, joined
 from steelyard._io.types.doubtful import warn_of_doubts
 from steelyard._io.types.inference import TypeHints, infer_formats
-from steelyard._io.types.survey import ColumnSurvey, survey_column
+from steelyard._io.types.survey import ColumnSurvey, survey_columns
 from steelyard._runner import Runner
 from steelyard._words import counted, listed, shown
 from steelyard.exceptions import DataError
 
 PARTITION_CELLS = 2**23  # Of Parquet.
 PARTITION_BYTES = 2**23  # Of text.
+_LONG_LINE, _MAX_SCALE = 1024, 4
 _MAX_WARNINGS = 20
 _ROW_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
@@ -86,7 +89,7 @@ def open_dataset(
     keys = _folder_keys([piece.file for piece in slices], top.frame.columns)
     stored = dict(top.frame.schema) | dict.fromkeys(keys, pl.String())
     hints = _type_hints(stored, top, options, expected)
-    guessed = keys if kind == "parquet" else [n for n, t in stored.items() if t == pl.String]
+    guessed = set(keys) if kind == "parquet" else {n for n, t in stored.items() if t == pl.String}
     from_text = {n: t for n, t in stored.items() if n in guessed or n in hints.forced}
     target = find_column(target, list(stored)) if target and kind != "parquet" else None
 
@@ -104,6 +107,8 @@ def open_dataset(
     for piece, part in zip(slices, found, strict=True):
         if part.n_rows:
             held = (lone, schema.parse(lone)) if lone else None
+            if isinstance(piece, FileSlice):
+                piece = replace(piece, plain=part.plain)
             partitions.append(Partition(len(partitions), start, part.n_rows, piece, schema, held))
             start += part.n_rows
     if free := [name for name in stored if name not in hints.wanted]:
@@ -181,7 +186,14 @@ def _cut_text(
 ) -> list[FileSlice]:
     whole = FileSlice(file, kind, options)
     with file.naming_errors():
-        return list(cut_text(whole, n_bytes)) if n_bytes and kind in ("csv", "tsv") else [whole]
+        if not n_bytes or kind not in ("csv", "tsv"):
+            return [whole]
+        # Each partition costs some time for every column, so those of a wide table are larger.
+        head = file.read(0, 2**18)
+        line_bytes = len(head) // (1 + head.count(b"\n") + head.count(b"\r"))
+        is_wide = sum(map(head.count, b",;\t|")) > len(head) / 64
+        scale = min(max(1, line_bytes // _LONG_LINE), _MAX_SCALE) if is_wide else 1
+        return list(cut_text(whole, n_bytes * scale))
 
 
 def _open_text(
@@ -243,6 +255,7 @@ class _SliceSurvey:
     columns: dict[str, ColumnSurvey]
     target_counts: pl.DataFrame
     marked_encoding: bool = False
+    plain: PlainRows | None = None
 
 
 @dataclass(frozen=True)
@@ -271,14 +284,18 @@ class _SurveyRequest:
             return f"{raw.place(row)} of {file.name!r}" if file.in_folder else raw.place(row)
 
         columns, missing = {}, list(self.hints.options.missing)
-        for name in self.from_text:
-            text = as_text(raw.frame[name], self.hints.delimiter)
-            sizes = text.str.len_bytes()
+        texts = [as_text(raw.frame[name]) for name in self.from_text]
+        for run in in_blocks(texts):
+            cells, names = joined(run), [column.name for column in run]
+            cells = unguard(cells) if self.hints.delimiter else cells
+            sizes = cells.str.len_bytes()
             if (longest := sizes.arg_max()) is not None:
-                check_cell(sizes[longest], raw.place(longest))
-            columns[name] = survey_column(text, self.hints.wanted.get(name), missing, place)
+                check_cell(sizes[longest], raw.place(longest % raw.frame.height))
+            wanted = [self.hints.wanted.get(name) for name in names]
+            found = survey_columns(Block(cells, len(run)), wanted, missing, place)
+            columns |= dict(zip(names, found, strict=True))
         counts = count_cells(raw.frame[self.target]) if self.target else pl.DataFrame()
-        return _SliceSurvey(raw.frame.height, columns, counts, raw.marked_encoding)
+        return _SliceSurvey(raw.frame.height, columns, counts, raw.marked_encoding, raw.plain)
 
 
 def _survey_all(

@@ -6,18 +6,24 @@ makes a count an estimate (Bar-Yossef and others, 2002).
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from steelyard._core.arrays import Array
+from steelyard._core.arrays import Array, Indices
+from steelyard._core.choices import Choice
+from steelyard._io.class_counts import LabelCodes
 from steelyard._io.dataset import Dataset, Partition
+from steelyard._io.raw_table import detached
+from steelyard._io.sample import codes_of
 from steelyard._runner import Runner
 
 MAX_VALUES, MAX_ROWS = 2**14, 2**22  # Hashes kept of one column, and of whole rows.
 _FEWEST_VALUES = 2**10
 _HASHES = 2**64
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that multiplying by it loses nothing.
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Profile:
     missing: list[int]
     distinct: list[CountEstimate]
     repeated_rows: CountEstimate
+    sample: pl.DataFrame  # The rows that were asked for...
+    codes: Indices  # ...and their classes.
 
 
 @dataclass(frozen=True)
@@ -39,57 +47,82 @@ class _Sketch:
     values: list[Array]
     rows: Array
     repeated_rows: int
+    sample: pl.DataFrame
+    codes: Indices
 
 
-def profile(table: Dataset, run: Runner, *, exact: bool) -> Profile:
+def profile(
+    table: Dataset, run: Runner, choices: Sequence[Choice], coder: LabelCodes | None, *, exact: bool
+) -> Profile:
+    """The same pass gathers a sample, given each partition's `choices`."""
     width, share = len(table.columns), min(1, MAX_ROWS / table.n_rows)
     most = min(MAX_VALUES, max(_FEWEST_VALUES, MAX_ROWS // width))
     if exact:
         most, share = table.n_rows + 1, 1
-    missing, values = np.zeros(width, np.int64), [np.empty(0, np.uint64)] * width
-    rows, within_parts = [], 0
+    missing, values = np.zeros(width, np.int64), [list[Array]() for _ in range(width)]
+    rows, within_parts, n_merged, n_waiting = [], 0, 0, 0
     highest = min(_HASHES - 1, int(share * _HASHES))
-    for part in run.map(_sketch, table.partitions, most, highest, label="Counting values"):
+    jobs, samples, codes = list(zip(table.partitions, choices, strict=True)), [], []
+    for part in run.map(_sketch, jobs, coder, most, highest, label="Counting values"):
+        samples.append(part.sample)
+        codes.append(part.codes)
         missing += part.missing
-        merged = map(np.concatenate, zip(values, part.values, strict=True))
-        values = [_smallest(pl.Series(hashes), most) for hashes in merged]
+        for own, hashes in zip(values, part.values, strict=True):
+            own.append(hashes)
+        n_waiting += sum(map(len, part.values))
+        if n_waiting > max(MAX_ROWS, 4 * n_merged * exact):
+            values = [[_distinct(np.concatenate(own), most)] for own in values]
+            n_merged, n_waiting = sum(len(own[0]) for own in values), 0
         rows.append(part.rows)
         within_parts += part.repeated_rows
+    smallest = (_distinct(np.concatenate(own), most) for own in values)
     # Only repeats between parts are estimated, so that one row with many copies sways nothing.
-    kept = pl.Series(np.concatenate(rows))
-    repeated = within_parts + round((len(kept) - kept.n_unique()) / share)
+    kept = np.concatenate(rows)
+    repeated = within_parts + round((len(kept) - len(_distinct(kept))) / share)
     return Profile(
         missing.tolist(),
-        [_count(v, most, table.n_rows - int(n)) for v, n in zip(values, missing, strict=True)],
+        [_count(v, most, table.n_rows - int(n)) for v, n in zip(smallest, missing, strict=True)],
         CountEstimate(min(repeated, table.n_rows - 1), share == 1),
+        pl.concat(samples, rechunk=True),
+        np.concatenate(codes),
     )
 
 
-def _sketch(part: Partition, most: int, highest: int) -> _Sketch:
+def _sketch(
+    job: tuple[Partition, Choice], coder: LabelCodes | None, most: int, highest: int
+) -> _Sketch:
+    part, choice = job
+    raw = part.raw()
+    frame, codes = (part.read() if part.held else part.parse(raw)).frame, codes_of(raw, coder)
     missing, values, rows = [], [], np.zeros(part.n_rows, np.uint64)
-    for column in map(_comparable, part.read().frame.iter_columns()):
-        hashes = column.hash()
+    columns = [_comparable(column) for column in frame.iter_columns()]
+    hashed = pl.DataFrame({str(at): own for at, own in enumerate(columns)}).select(pl.all().hash())
+    for column, own in zip(columns, hashed.iter_columns(), strict=True):
+        hashes = own.to_numpy()
         missing.append(column.null_count())
-        values.append(_smallest(hashes.filter(column.is_not_null()), most))
-        rows = pl.Series(rows).hash().to_numpy() ^ hashes.to_numpy()
-    distinct = pl.Series(rows).hash().unique().to_numpy()
-    return _Sketch(missing, values, distinct[distinct <= highest], part.n_rows - len(distinct))
+        present = own.filter(column.is_not_null()).to_numpy() if missing[-1] else hashes
+        values.append(_distinct(present, most))
+        rows ^= rows >> np.uint64(29)
+        rows *= _MIXER
+        rows += hashes
+    distinct = _distinct(rows)
+    if choice.ranks:
+        chosen = choice.rows(codes)
+        frame, codes = detached(frame, chosen), codes[chosen]
+    repeated = part.n_rows - len(distinct)
+    return _Sketch(missing, values, distinct[distinct <= highest], repeated, frame, codes)
 
 
 def _comparable(column: pl.Series) -> pl.Series:
-    if column.dtype in (
-        pl.Categorical,
-        pl.Enum,
-        pl.Null,
-    ):  # A category's code differs by partition.
-        return column.cast(pl.String)
-    return column.fill_nan(None) if column.dtype.is_float() else column
+    # A category's code differs by partition. Parsing has turned NaN into missing already.
+    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum, pl.Null) else column
 
 
-def _smallest(hashes: pl.Series, most: int) -> Array:
-    """Where values seldom repeat, the lowest few have enough, and the rest need no look."""
-    found = hashes.bottom_k(most + most // 4).unique()
-    return (found if len(found) >= most else hashes.unique()).sort().head(most).to_numpy()
+def _distinct(hashes: Array, most: int | None = None) -> Array:
+    """The smallest distinct ones, in order."""
+    hashes, is_new = np.sort(hashes), np.ones(len(hashes), bool)
+    np.not_equal(hashes[1:], hashes[:-1], out=is_new[1:])
+    return hashes[np.flatnonzero(is_new)[:most]]
 
 
 def _count(smallest: Array, most: int, n_values: int) -> CountEstimate:

@@ -20,6 +20,16 @@ class ReadLog:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class PlainRows:
+    """Text that was found to have a row on each line from `first_line` on, and nothing to mend."""
+
+    first_line: int
+    names: list[str]
+    delimiter: str
+    quote: str
+
+
 @dataclass
 class RawTable:
     """String columns hold cells as they were written; other columns are already typed."""
@@ -32,6 +42,7 @@ class RawTable:
     delimiter: str | None = None
     decimal_points: bool = False  # The format allows no other mark.
     marked_encoding: bool = False
+    plain: PlainRows | None = None  # With it, reading the same text again needs no checks.
 
     def place(self, row: int) -> str:
         """Where the user finds `row` in the file."""

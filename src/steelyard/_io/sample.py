@@ -11,6 +11,7 @@ from steelyard._core.choices import Choice, by_part
 from steelyard._io import listing
 from steelyard._io.class_counts import ClassCounts, LabelCodes
 from steelyard._io.dataset import Dataset, Partition
+from steelyard._io.raw_table import RawTable
 from steelyard._io.table import LoadedTable
 from steelyard._runner import Runner, free_memory
 from steelyard.exceptions import DataError
@@ -89,7 +90,22 @@ def draw_sample(
     run: Runner,
 ) -> tuple[LoadedTable, Indices]:
     """`sizes` rows of each of the `strata` and their classes, wherever the partitions are cut."""
-    counts, coder = strata(table, labels), labels.codes if labels else None
+    coder, choices = labels.codes if labels else None, choose_rows(table, labels, sizes, seed)
+    counts = strata(table, labels)
+    jobs = [
+        job
+        for job in zip(table.partitions, choices, strict=True)
+        if job[1].size(counts[job[0].number])
+    ]
+    tables, classes = zip(*run.map(_read_chosen, jobs, coder, label="Reading rows"), strict=True)
+    return table.described(tables), np.concatenate(classes)
+
+
+def choose_rows(
+    table: Dataset, labels: ClassCounts | None, sizes: Indices, seed: int
+) -> list[Choice]:
+    """What each partition gives to that sample."""
+    counts = strata(table, labels)
     rng, totals = np.random.default_rng(seed), counts.sum(axis=0)
     codes = [*range(len(totals) - 1), -1]
     ranks = {
@@ -97,24 +113,22 @@ def draw_sample(
         for code in codes
         if sizes[code] < totals[code]
     }
-    jobs = [
-        (part, choice)
-        for part in table.partitions
-        if (choice := Choice({code: own[part.number] for code, own in ranks.items()})).size(
-            counts[part.number]
-        )
+    return [
+        Choice({code: own[part.number] for code, own in ranks.items()}) for part in table.partitions
     ]
-    tables, classes = zip(*run.map(_chosen_rows, jobs, coder, label="Reading rows"), strict=True)
-    return table.described(tables), np.concatenate(classes)
 
 
-def _chosen_rows(
+def _read_chosen(
     job: tuple[Partition, Choice], coder: LabelCodes | None
 ) -> tuple[LoadedTable, Indices]:
     part, choice = job
     raw = part.raw()
-    codes = np.full(part.n_rows, -1) if coder is None else coder.of(raw)
+    codes = codes_of(raw, coder)
     if not choice.ranks:
         return part.read() if part.held else part.parse(raw), codes
     rows = choice.rows(codes)
     return part.parse(raw, rows), codes[rows]
+
+
+def codes_of(raw: RawTable, coder: LabelCodes | None) -> Indices:
+    return np.full(raw.frame.height, -1) if coder is None else coder.of(raw)

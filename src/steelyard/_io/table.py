@@ -53,7 +53,10 @@ class LoadedTable:
 
     def column(self, name: str) -> str:
         """The real name of the column that `name` means, whatever its case and spacing."""
-        return find_column(name, self.frame.columns)
+        try:
+            return self.frame.get_column(name).name
+        except pl.exceptions.ColumnNotFoundError:
+            return find_column(name, self.frame.columns)
 
     def type_of(self, name: str) -> str:
         """One of "integer", "number", "boolean", "date", "datetime", "text" and "other"."""

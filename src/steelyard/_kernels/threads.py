@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import joblib
 from threadpoolctl import ThreadpoolController
 
 from steelyard._core.arrays import Array
@@ -31,11 +30,15 @@ def _pools(api: str) -> Any:
 
 @cache
 def _cores() -> int:
+    import joblib
+
     return int(joblib.cpu_count())
 
 
 def thread_count(n_jobs: int | None) -> int:
     """How many threads to use: `n_jobs`, within the limits set by the user or by joblib."""
+    import joblib  # Only now, since work that needs no threads should start at once.
+
     in_worker_thread = threading.current_thread() is not threading.main_thread()
     if in_worker_thread and joblib.parallel.get_active_backend()[0].nesting_level:
         return 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from steelyard._core.labels import Labels
@@ -10,16 +10,17 @@ from steelyard._features.leakage_checks import find_leaks, repeated_rows
 from steelyard._features.raw import read_features
 from steelyard._io.options import ReadOptions
 from steelyard._io.profile import Profile, profile
-from steelyard._io.sample import SampleSize, bytes_per_row, is_small, strata
+from steelyard._io.sample import SampleSize, bytes_per_row, choose_rows, is_small, strata
 from steelyard._progress import Progress
 from steelyard._tables import Target
 from steelyard._validation.target import refuse_quantity
 from steelyard._workflows.loading import InputTable, open_input
 from steelyard._workflows.options import RunOptions, TableOptions
-from steelyard._workflows.running import runner_for, streams
+from steelyard._workflows.running import require_shared, runner_for
 from steelyard.exceptions import DataError
 
 FOR_INSPECT = SampleSize(200_000, 200_000)
+_MAX_WHOLE_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ def inspect(
     source: TableOptions, reading: ReadOptions, run: RunOptions, progress: Progress
 ) -> Inspection:
     """Show how a file was read, its classes, and likely ids and leaks."""
-    cut, problems = streams(source.file, reading, run), []
+    require_shared(source.file, run)
+    problems = []
     with runner_for(run, progress) as runner:
-        data = open_input(source, reading, runner, cut=cut)
+        data = open_input(source, reading, runner, cut=True)
         try:
             if data.target is not None:
                 data = data.with_classes(runner)
@@ -45,14 +47,20 @@ def inspect(
         except DataError as problem:
             problems.append(str(problem))
         data.positive()
-        dataset, sizes = data.dataset, None
-        if not is_small(dataset):
-            counts = strata(dataset, data.classes).sum(axis=0)
-            sizes = FOR_INSPECT.for_rows_of(bytes_per_row(dataset)).sizes(counts)
-        data = data.with_rows(sizes, run.seed, runner)
-        counted = profile(dataset, runner, exact=sizes is None)
+        dataset, exact = data.dataset, is_small(data.dataset)
+        sizes = strata(dataset, data.classes).sum(axis=0)
+        if not exact or dataset.n_rows > _MAX_WHOLE_ROWS:
+            sizes = FOR_INSPECT.for_rows_of(bytes_per_row(dataset)).sizes(sizes)
+        choices = choose_rows(dataset, data.classes, sizes, run.seed)
+        coder = data.classes.codes if data.classes else None
+        counted = profile(dataset, runner, choices, coder, exact=exact)
+    data = replace(
+        data,
+        table=replace(data.table, frame=counted.sample),
+        labels=data.classes.names(counted.codes) if data.classes else None,
+    )
     facts = _column_facts(data, counted)
-    if sizes is not None:
+    if sizes.sum() < dataset.n_rows:
         facts["notes"].append(f"Ids and leaks were sought in {sizes.sum():,} random rows.")
     if data.target is not None:
         facts["target"] = data.target

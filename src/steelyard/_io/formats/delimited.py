@@ -14,7 +14,7 @@ from steelyard._io.formats.layout import TableRegion, find_table, later_cells
 from steelyard._io.formats.records import BadQuoteError, Dialect
 from steelyard._io.formulas import unguard
 from steelyard._io.options import DELIMITER_NAMES, ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog
+from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
 from steelyard._words import shown
 
 
@@ -37,7 +37,7 @@ def continue_delimited(
 ) -> RawTable:
     grid = _cut_forgivingly(text, layout.dialect, first_line, options, log)
     cells = later_cells(grid, layout.region, options, log, at_end=at_end)
-    cells.delimiter, cells.frame = layout.dialect.delimiter, _without_padding(cells.frame)
+    _finish(cells, grid, layout.dialect)
     _warn_of_swallowed_rows(grid, layout.dialect, log)
     return cells
 
@@ -57,11 +57,10 @@ def start_delimited(
 
     grid = _cut_forgivingly(text, dialect, first_line, options, log)
     cells, region, _ = find_table(grid, options, log, at_end=at_end)
-    cells.delimiter = dialect.delimiter
-    cells.frame = _without_padding(cells.frame)
     bare_names = unguard(pl.Series(cells.frame.columns))
     if bare_names.is_unique().all():
         cells.frame.columns = bare_names.to_list()
+    _finish(cells, grid, dialect)
     if cells.frame.width == 1:
         log.warnings.append("The table has only one column. If it has more, give --delimiter.")
     else:
@@ -78,11 +77,25 @@ def _cut_forgivingly(
         # Tab-separated exports often do not quote at all, so a cell may begin with a quote.
         if options.quote or dialect.delimiter in ",;":
             raise
-        grid = cut(text, Dialect(dialect.delimiter, ""), first_line)
+        grid = replace(cut(text, Dialect(dialect.delimiter, ""), first_line), regular=False)
         if len(np.unique(grid.widths[grid.widths > 1])) != 1:
             raise
     log.warnings.append("The quotes do not pair up, so they were read as text (--quote none).")
     return grid
+
+
+def _finish(cells: RawTable, grid: Grid, dialect: Dialect) -> None:
+    """Take off any padding, or else note whether the table is simply the grid's last lines."""
+    padded, lines = cells.frame, cells.lines
+    cells.delimiter, cells.frame = dialect.delimiter, _without_padding(padded)
+    if (
+        grid.regular
+        and cells.frame is padded
+        and lines is not None
+        and padded.width == grid.cells.width
+        and lines[-1] == grid.lines[-1] == lines[0] + len(lines) - 1
+    ):
+        cells.plain = PlainRows(int(lines[0]), padded.columns, dialect.delimiter, dialect.quote)
 
 
 def _without_padding(frame: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 import numpy as np
 import polars as pl
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Indices, Mask
 from steelyard._io import limits
 from steelyard._io.formats.records import Dialect, Record, split_records
 
@@ -24,6 +24,7 @@ class Grid:
     lines: Indices
     widths: Indices
     unit: str = "line"
+    regular: bool = False  # Whether `split_regular` gives these cells from the text as it is.
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
@@ -31,7 +32,9 @@ class Grid:
 
 def cut(text: str, dialect: Dialect, first_line: int) -> Grid:
     grid = _cut_regular(text, dialect, first_line)
-    if grid is None and dialect.quote and f"\\{dialect.quote}" in text:
+    if grid is not None:
+        grid.regular = True
+    elif dialect.quote and f"\\{dialect.quote}" in text:
         # Databases escape a quote with a backslash instead of doubling it.
         doubled = text.replace(f"\\{dialect.quote}", dialect.quote * 2)
         grid = _cut_regular(doubled, dialect, first_line)
@@ -68,11 +71,11 @@ def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
     """
     if dialect.delimiter == " " or not dialect.delimiter.isascii():
         return None
-    # The leading record fixes the width that polars expects, and gives every quote a neighbour.
-    data = b"\n" + text.encode() + (b"" if text.endswith("\n") else b"\n")
+    # The line ends around the text give every quote a neighbour.
+    data = b"".join([b"\n", text.encode(), b"" if text.endswith("\n") else b"\n"])
     codes = np.frombuffer(data, np.uint8)
     delimiter = ord(dialect.delimiter)
-    marks = np.flatnonzero(codes == delimiter)
+    marks = codes == delimiter
     ends = np.flatnonzero(codes == _NEWLINE)
     lines = np.arange(len(ends), dtype=np.int64) + first_line
     if dialect.quote and dialect.quote in text:
@@ -85,21 +88,42 @@ def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
             or not np.isin(after, [delimiter, _NEWLINE, _RETURN, quote]).all()
         ):
             return None
-        marks = marks[np.searchsorted(quotes, marks) % 2 == 0]
+        outside_quotes = np.arange(len(quotes) + 1) % 2 == 0
+        marks &= np.repeat(outside_quotes, np.diff(quotes, prepend=0, append=len(codes)))
         outside = np.searchsorted(quotes, ends) % 2 == 0
         ends, lines = ends[outside], lines[outside]
-    widths = np.diff(np.searchsorted(marks, ends)).astype(np.int64) + 1
+    widths = np.diff(_count_before(marks, ends)) + 1
     del marks
     _check_widths(widths, len(widths))
-    width = int(widths.max())
+    names = list(map(str, range(widths.max())))
     try:
-        cells = pl.read_csv(
-            dialect.delimiter.encode().join([b"_"] * width) + data,
-            has_header=False,
-            separator=dialect.delimiter,
-            quote_char=dialect.quote or None,
-            schema={str(position): pl.String for position in range(width)},
-        ).slice(1)
+        cells = split_regular(memoryview(data)[1:], names, dialect)
     except pl.exceptions.PolarsError:
         return None
-    return Grid(cells.rechunk(), lines[:-1], widths) if cells.height == len(widths) else None
+    return Grid(cells, lines[:-1], widths) if cells.height == len(widths) else None
+
+
+def _count_before(marks: Mask, positions: Indices) -> Indices:
+    """How many `marks` precede each position, counted 64 at a time."""
+    words = np.zeros(len(marks) // 64 + 1, "<u8")
+    packed = np.packbits(marks, bitorder="little")
+    words.view(np.uint8)[: len(packed)] = packed
+    word, bit = positions >> 6, (positions & 63).astype(np.uint64)
+    lower = words[word] & ((np.uint64(1) << bit) - np.uint64(1))
+    whole, part = (pl.Series(bits).bitwise_count_ones().to_numpy() for bits in (words, lower))
+    return np.cumsum(whole, dtype=np.int64)[word] - whole[word] + part
+
+
+def split_regular(data: memoryview, names: list[str], dialect: Dialect) -> pl.DataFrame:
+    """The cells, as text, of UTF-8 that is known to follow RFC 4180."""
+    # The leading record fixes the width that polars expects.
+    lead = dialect.delimiter.encode().join([b"_"] * len(names))
+    cells = pl.read_csv(
+        b"".join([lead, b"\n", data, b"" if data[-1:] == b"\n" else b"\n"]),
+        has_header=False,
+        separator=dialect.delimiter,
+        quote_char=dialect.quote or None,
+        schema={str(position): pl.String for position in range(len(names))},
+    )
+    cells.columns = names
+    return cells.slice(1).rechunk()

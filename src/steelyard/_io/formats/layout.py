@@ -72,11 +72,7 @@ def find_table(
         log.notes.append(f"Skipped {counted(blank, 'blank row')}.")
     header = list(head[start]) if named else None
     rows = drop_stray_rows(grid, rows, header, options, log, at_end=at_end)
-    cells = (
-        grid.cells[rows]
-        if len(rows) < rows[-1] - rows[0] + 1
-        else grid.cells[rows[0] : rows[-1] + 1]
-    )
+    cells = _take(grid.cells, rows)
     width = int(grid.widths[first])
     if header and _has_row_names(grid, rows, width, cells):
         log.warnings.append(
@@ -119,9 +115,14 @@ def later_cells(
         )
     if not len(rows):
         return RawTable(pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
-    series = grid.cells[rows].get_columns()
+    series = _take(grid.cells, rows).get_columns()
     frame = pl.DataFrame({name: series[at] for name, at in zip(names, table.columns, strict=True)})
     return RawTable(frame, grid.lines[rows], grid.unit)
+
+
+def _take(cells: pl.DataFrame, rows: Indices) -> pl.DataFrame:
+    """Rising `rows`, which need no copy if none between them is left out."""
+    return cells[rows] if len(rows) < rows[-1] - rows[0] + 1 else cells.slice(rows[0], len(rows))
 
 
 def _has_content(column: pl.Series) -> pl.Series:
@@ -132,6 +133,9 @@ def _has_content(column: pl.Series) -> pl.Series:
 def _filled_rows(grid: Grid) -> Indices:
     blank = np.arange(grid.cells.height)
     for column in grid.cells.iter_columns():
+        cells = column if len(blank) == len(column) else column.gather(blank)
+        # A comparison clears most cells far sooner than a pattern: they start with visible ASCII.
+        blank = blank[~((cells >= "!") & (cells < "\x7f")).fill_null(False).to_numpy()]
         blank = blank[~_has_content(column.gather(blank)).to_numpy()]
         if not len(blank):
             break
@@ -217,7 +221,7 @@ def _check_widths(grid: Grid, rows: Indices, first: int, width: int, needed: int
     for column in grid.cells.get_columns()[width:needed]:
         ragged |= _has_content(column.gather(rows)).to_numpy()
     # A spare delimiter is harmless on every row. On a few, it may have pushed cells along.
-    if (widths == width).mean() > 0.5 and needed == width:
+    if 0.5 < (widths == width).mean() < 1 and needed == width:
         last_is_optional = not _has_content(grid.cells.to_series(width - 1).gather(rows)).all()
         ragged |= (widths > width) & last_is_optional
     if ragged.any():

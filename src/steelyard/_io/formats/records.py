@@ -101,7 +101,7 @@ def last_record_end(text: str, quote: str) -> int:
     """After the last line end that is outside quotes; or, if a stray quote hides it, the last."""
     mark = "\n" if "\n" in text else "\r"
     last = end = text.rfind(mark) + 1
-    inside = bool(quote) and text.count(quote, 0, end) % 2 == 1
+    inside = bool(quote) and quote in text and text.count(quote, 0, end) % 2 == 1
     for _ in range(10_000):
         if not inside:
             return end

@@ -6,20 +6,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
+import numpy as np
 import polars as pl
 
 from steelyard._io.encoding import decode
 from steelyard._io.formats.arff import read_arff
 from steelyard._io.formats.delimited import DelimitedLayout, continue_delimited, start_delimited
 from steelyard._io.formats.excel import read_excel
+from steelyard._io.formats.grid import split_regular
 from steelyard._io.formats.json_lines import read_json_lines
 from steelyard._io.formats.layout import NoRowsError
 from steelyard._io.formats.libsvm import read_libsvm
-from steelyard._io.formats.records import last_record_end, skip_lines, with_newlines
+from steelyard._io.formats.records import Dialect, last_record_end, skip_lines, with_newlines
 from steelyard._io.limits import check_cell
 from steelyard._io.names import unique_names
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog
+from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
 from steelyard._io.source import InputFile
 
 
@@ -35,25 +37,40 @@ class FileSlice:
     line: int = 1
     at_end: bool = True
     layout: DelimitedLayout | None = None  # What the file's first slice found out.
+    plain: PlainRows | None = None  # What an earlier reading of this slice found out.
 
     def read(self, log: ReadLog, columns: Sequence[str] | None = None) -> RawTable:
         """Always with every column, since text has to be split anyway."""
-        return self.read_with_layout(log)[0]
+        if (plain := self.plain) is None:
+            return self.read_with_layout(log)[0]
+        data, start = self._bytes(), 0
+        for _ in range(plain.first_line - self.line):
+            start = data.find(b"\n", start) + 1
+        dialect = Dialect(plain.delimiter, plain.quote)
+        frame = split_regular(memoryview(data)[start:], plain.names, dialect)
+        lines = np.arange(frame.height) + plain.first_line
+        return RawTable(frame, lines, delimiter=plain.delimiter)
+
+    def _bytes(self) -> bytes:
+        return self.file.read_all() if self.size is None else self.file.read(self.start, self.size)
 
     def read_with_layout(self, log: ReadLog) -> tuple[RawTable, DelimitedLayout | None]:
-        file, options, layout = self.file, self.options, self.layout
-        data = file.read_all() if self.size is None else file.read(self.start, self.size)
+        data, options, layout = self._bytes(), self.options, self.layout
         if self.format in ("xlsx", "xls"):
             return read_excel(data, options, log), None
         text, encoding = decode(data, options.encoding, log, self.line)
+        as_stored = encoding == "utf-8" and not data.endswith(b"\x1a")
         del data
-        text, line = with_newlines(text), self.line
+        text, stored, line = with_newlines(text), text, self.line
+        as_stored &= text is stored
+        del stored
         if layout is not None:
             raw = continue_delimited(text, line, layout, options, log, at_end=self.at_end)
         else:
             text, line = skip_lines(text, options.skip_rows or 0)
             raw, layout = self._start(text, line, log)
-        return replace(raw, marked_encoding=encoding != "utf-8"), layout
+        plain = raw.plain if as_stored else None
+        return replace(raw, marked_encoding=encoding != "utf-8", plain=plain), layout
 
     def _start(self, text: str, line: int, log: ReadLog) -> tuple[RawTable, DelimitedLayout | None]:
         if self.format == "jsonl":
@@ -86,23 +103,31 @@ def cut_text(whole: FileSlice, n_bytes: int) -> Iterator[FileSlice]:
         if len(more) < n_bytes:
             yield replace(piece, size=len(waiting) + len(more))
             return
-        text = waiting.decode(codec, "surrogatepass")
-        text = text[: last_record_end(text, quote)]
-        size, options = len(text.encode(codec, "surrogatepass")), piece.options
+        (size, n_lines), options = _whole_records(waiting, codec, quote), piece.options
         if not size:
             check_cell(len(waiting), f"line {piece.line}")
         else:
             yield (done := replace(piece, size=size, at_end=False))
             if codec != "latin-1":
                 options = replace(options, encoding=codec)
-            elif options.encoding is None and not text.isascii():
+            elif options.encoding is None and not (waiting.isascii() or waiting[:size].isascii()):
                 options = replace(options, encoding=decode(waiting[:size], None, ReadLog())[1])
             layout = piece.layout or done.read_with_layout(ReadLog())[1]
             quote = layout.dialect.quote if layout else quote
-            line = piece.line + with_newlines(text).count("\n")
+            line = piece.line + n_lines
             piece = replace(done, options=options, start=done.start + size, line=line)
             piece = replace(piece, layout=layout, at_end=True)
         waiting = waiting[size:] + more
+
+
+def _whole_records(data: bytes, codec: str, quote: str) -> tuple[int, int]:
+    """The bytes and the lines that the complete records in `data` take."""
+    if codec == "latin-1" and b"\r" not in data and not (quote and quote.encode() in data):
+        return data.rfind(b"\n") + 1, int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+    text = data.decode(codec, "surrogatepass")
+    text = text[: last_record_end(text, quote)]
+    size = len(text if codec == "latin-1" else text.encode(codec, "surrogatepass"))
+    return size, with_newlines(text).count("\n")
 
 
 def _transparent_codec(head: bytes) -> str:

@@ -71,7 +71,9 @@ def drop_stray_rows(
 
 def _remarks(grid: Grid, rows: Indices, header: Row | None) -> Indices:
     widths = grid.widths[rows]
-    lone = rows[(widths == 1) & (np.median(widths) > 1)]
+    lone = rows[widths == 1]
+    if not len(lone) or np.median(widths) <= 1:
+        return rows[:0]
     return lone[grid.cells.to_series(0).gather(lone).str.contains(_REMARK).to_numpy()]
 
 
@@ -79,6 +81,10 @@ def _repeated_names(grid: Grid, rows: Indices, header: Row | None) -> Indices:
     if header is None or sum(map(bool, header)) < 2 or any(map(is_value, header)):
         return rows[:0]
     for column, name in zip(grid.cells.iter_columns(), header, strict=True):
+        if len(rows) > 1000:  # A search for the name is quicker than trimming every cell.
+            rows = rows[
+                column.str.contains(name, literal=True).fill_null(not name).to_numpy()[rows]
+            ]
         cells = column.gather(rows).fill_null("").str.strip_chars().str.strip_prefix("\ufeff")
         rows = rows[(cells == name).to_numpy()]
         if not len(rows):

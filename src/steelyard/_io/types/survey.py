@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from steelyard._cells.column_format import DATE_ORDERS
-from steelyard._cells.dates import date_facts
+from steelyard._cells.dates import could_be_dates, date_facts, iso_date_facts
 from steelyard._cells.facts import Fact, FirstRows, first_true
 from steelyard._cells.missing import placeholders_in, without
-from steelyard._cells.numbers import INFINITY, number_facts, plain_number_facts
+from steelyard._cells.numbers import INFINITY, could_be_numbers, number_facts
 from steelyard._cells.parsing import TRUTH_WORDS
+from steelyard._io.types.blocks import NONE, Block
+from steelyard._io.types.plain import PlainColumns, plain_columns
 
 # The ways to read each kind of column.
 READINGS = {"boolean": ("boolean",), "number": (".", ","), "date": DATE_ORDERS}
@@ -57,40 +60,84 @@ class ColumnSurvey:
         return [fact[1] for fact in self.first if fact[0] == name]
 
 
-def survey_column(
-    written: pl.Series, wanted: str | None, missing: list[str], place: Callable[[int], str]
+def survey_columns(
+    written: Block, wanted: Sequence[str | None], missing: list[str], place: Callable[[int], str]
+) -> list[ColumnSurvey]:
+    """For a column with a `wanted` type, no other is looked for."""
+    surveys = [ColumnSurvey()] * written.width
+    waiting = np.array([own != "text" for own in wanted])
+    if not waiting.any() or not written.height:
+        return surveys
+    block = Block(without(written.cells.str.strip_chars(), ["", *missing]), written.width)
+    for kind in ("number", "boolean"):
+        allowed = np.array([own is None or KINDS.get(own) == kind for own in wanted])
+        if (plain := plain_columns(block, kind, waiting & allowed)) is None:
+            continue
+        waiting[plain.positions] = False
+        for at, survey in zip(plain.positions, _of_plain(plain, kind, place), strict=True):
+            surveys[at] = survey
+    for at in np.flatnonzero(waiting).tolist():
+        cells = block.cells.slice(at * block.height, block.height)
+        surveys[at] = _survey_column(cells, wanted[at], place)
+    return surveys
+
+
+def _failing(kinds: Iterable[str]) -> list[Fact]:
+    """No cell is of two kinds, so a kind that was not examined fails at the top."""
+    return [("unfit", reading) for kind in kinds for reading in READINGS[kind]]
+
+
+def _of_plain(
+    plain: PlainColumns, kind: str, place: Callable[[int], str]
+) -> Iterator[ColumnSurvey]:
+    block = plain.block
+    present = block.by_column(block.cells.is_not_null())
+    at_top = [*_failing(set(READINGS) - {kind}), ("value",)]
+    facts = plain.facts | dict.fromkeys(at_top, present.argmax(axis=1))
+    rows = np.column_stack(list(facts.values()))
+    cells = np.maximum(rows, 0) + block.height * np.arange(block.width)[:, None]
+    texts = iter(block.cells.gather(cells.ravel()).to_list())
+    places = {row: place(row) for row in np.unique(rows[rows != NONE]).tolist()}
+    counts = np.count_nonzero(present, axis=1).tolist()
+    for count, own, placeholders in zip(counts, rows.tolist(), plain.placeholders, strict=True):
+        first = {
+            fact: Example(text[:200], places[row])
+            for fact, row, text in zip(facts, own, texts, strict=False)
+            if row != NONE and count
+        }
+        yield ColumnSurvey(count, Counter({kind: count}), first, tuple(placeholders))
+
+
+def _survey_column(
+    cells: pl.Series, wanted: str | None, place: Callable[[int], str]
 ) -> ColumnSurvey:
-    """With a `wanted` type, no other is looked for."""
-    if wanted == "text":
-        return ColumnSurvey()
-    cells = without(written.str.strip_chars(), ["", *missing])
     kinds = [KINDS[wanted]] if wanted else list(READINGS)
-    placeholders, words, n_fitting = list[str](), list[str](), Counter[str]()
-    facts = plain_number_facts(cells) if "number" in kinds else None
-    if facts is None and (placeholders := placeholders_in(cells)):
-        cells = without(cells, placeholders)
-        facts = plain_number_facts(cells) if "number" in kinds else None
-    if (top := first_true(cells.is_not_null())) is None:
-        return ColumnSurvey(placeholders=tuple(placeholders))
-    if facts is None:
-        facts, n_fitting, words = _examine(cells, kinds, forced=wanted is not None)
+    placeholders, words, forced = list[str](), list[str](), wanted is not None
+    if not cells.count():
+        return ColumnSurvey()
+    if "date" in kinds and (facts := iso_date_facts(cells, serials=forced)) is not None:
+        n_fitting = Counter(date=cells.count())
     else:
-        n_fitting["number"] = cells.count()
-    # No cell is of two kinds, so a kind that was not examined fails at the top.
-    for kind in set(kinds) - set(n_fitting):
-        facts |= {("unfit", reading): top for reading in READINGS[kind]}
-    rows = {fact: row for fact, row in facts.items() if row is not None} | {("value",): top}
+        rows = cells.arg_unique()
+        distinct = cells.gather(rows)
+        placeholders = placeholders_in(distinct)
+        rows = rows.filter(without(distinct, placeholders).is_not_null())
+        if rows.is_empty():
+            return ColumnSurvey(placeholders=tuple(placeholders))
+        cells = without(cells, placeholders)
+        facts, n_fitting, words = _examine(cells, rows, kinds, forced=forced)
+    top = first_true(cells.is_not_null())
+    facts |= dict.fromkeys([*_failing(set(kinds) - set(n_fitting)), ("value",)], top)
+    rows = {fact: row for fact, row in facts.items() if row is not None}
     examples = {row: Example(cells[row][:200], place(row)) for row in set(rows.values())}
     first = {fact: examples[row] for fact, row in rows.items()}
     return ColumnSurvey(cells.count(), n_fitting, first, tuple(placeholders), tuple(words))
 
 
 def _examine(
-    cells: pl.Series, kinds: list[str], *, forced: bool
+    cells: pl.Series, rows: pl.Series, kinds: list[str], *, forced: bool
 ) -> tuple[FirstRows, Counter[str], list[str]]:
-    """Each distinct cell is read once, and only as the kinds that a sample leaves a chance."""
-    rows = cells.arg_unique()
-    rows = rows.filter(cells.gather(rows).is_not_null())
+    """Only the distinct cells, at `rows`, are read, as the kinds that a sample leaves a chance."""
     distinct, present = cells.gather(rows), cells.drop_nulls()
     sample = present.gather_every(max(1, len(present) // _SAMPLE))
     facts: FirstRows = {}
@@ -104,15 +151,24 @@ def _examine(
         n_fitting[kind] = len(present) - int(present.is_in(unfit.implode()).sum())
         if unfit.is_empty():
             break
-    words = distinct.filter(distinct.str.contains(r"^\pL") & ~distinct.str.contains(INFINITY))
-    short = words.str.slice(0, 10).unique(maintain_order=True).head(_MAX_WORDS)
-    return facts, n_fitting, short.to_list()
+    words = _words(distinct.head(2 * _MAX_WORDS))
+    return facts, n_fitting, words if len(words) == _MAX_WORDS else _words(distinct)
+
+
+def _words(cells: pl.Series) -> list[str]:
+    values = cells.str.contains(f"{INFINITY}|^(?:true|false)$")
+    words = cells.filter(cells.str.contains(r"^\pL") & ~values)
+    return words.str.slice(0, 10).unique(maintain_order=True).head(_MAX_WORDS).to_list()
 
 
 def _is_likely(kind: str, sample: pl.Series) -> bool:
-    if kind != "boolean" and not sample.str.contains(r"(?i)\d|inf|∞").any():
+    enough = len(sample) * NEARLY_ALL / 2
+    could_be = {"number": could_be_numbers, "date": could_be_dates}.get(kind)
+    if could_be and (
+        not sample.str.contains(r"(?i)\d|inf|∞").any() or could_be(sample).sum() < enough
+    ):
         return False
-    return _facts(kind, sample, forced=False)[1].sum() >= len(sample) * NEARLY_ALL / 2
+    return _facts(kind, sample, forced=False)[1].sum() >= enough
 
 
 def _facts(kind: str, cells: pl.Series, *, forced: bool) -> tuple[FirstRows, pl.Series]:

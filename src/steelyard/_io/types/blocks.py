@@ -1,0 +1,68 @@
+"""Short columns end to end in one series, so that a wide table costs few calls to polars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from steelyard._core.arrays import Array, Indices, Mask
+
+NONE = -1
+_BLOCK_CELLS, _LONG_COLUMN = 2**20, 2**15
+_HEAD = 32
+
+
+def in_blocks(columns: Sequence[pl.Series]) -> Iterator[Sequence[pl.Series]]:
+    """Runs of these equally long columns. A long one is worth calls of its own."""
+    height = len(columns[0]) if columns else 0
+    size = 1 if height > _LONG_COLUMN else _BLOCK_CELLS // max(1, height)
+    for start in range(0, len(columns), size):
+        yield columns[start : start + size]
+
+
+def joined(columns: Sequence[pl.Series]) -> pl.Series:
+    return columns[0] if len(columns) == 1 else pl.concat(columns, rechunk=True)
+
+
+def apart(cells: pl.Series, like: Sequence[pl.Series]) -> list[pl.Series]:
+    """The reverse of `joined`."""
+    height = len(like[0])
+    return [cells.slice(at * height, height).alias(own.name) for at, own in enumerate(like)]
+
+
+@dataclass(frozen=True)
+class Block:
+    cells: pl.Series
+    width: int
+
+    @property
+    def height(self) -> int:
+        return len(self.cells) // self.width
+
+    def by_column(self, values: pl.Series) -> Array:
+        """A value for each cell, with a row for each column."""
+        return values.to_numpy().reshape(self.width, -1)
+
+    def only(self, chosen: Mask, height: int | None = None) -> Block:
+        """The `chosen` columns, or just the top of them."""
+        if chosen.all() and height is None:
+            return self
+        if self.width == 1:
+            return Block(self.cells.slice(0, height), 1)
+        starts = np.flatnonzero(chosen) * self.height
+        cells = starts[:, None] + np.arange(min(self.height, height or self.height))
+        return Block(self.cells.gather(cells.ravel()), len(starts))
+
+    def first(self, test: Callable[[pl.Series], pl.Series], among: Mask) -> Indices:
+        """In each column `among` them, the first row that passes `test`. It is usually high up."""
+        rows = np.full(self.width, NONE)
+        for height in (_HEAD, None) if self.height > _HEAD else (None,):
+            if (waiting := among & (rows == NONE)).any():
+                some = self.only(waiting, height)
+                if (found := test(some.cells)).any():
+                    passed = some.by_column(found.fill_null(False))
+                    rows[waiting] = np.where(passed.any(axis=1), passed.argmax(axis=1), NONE)
+        return rows

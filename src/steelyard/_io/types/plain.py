@@ -1,0 +1,112 @@
+"""The fast path of a survey, for columns of bare numbers or of true and false, many at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from steelyard._cells.facts import Fact
+from steelyard._cells.missing import PLACEHOLDERS
+from steelyard._cells.numbers import CODE, INFINITY, WHOLE, is_too_long
+from steelyard._core.arrays import Indices, Mask
+from steelyard._io.types.blocks import NONE, Block
+
+_SCREENED_ROWS = 20
+
+
+@dataclass(frozen=True)
+class PlainColumns:
+    """Those of a block's columns in which every cell is of one kind or is missing."""
+
+    positions: Indices
+    block: Block  # Only those, without their placeholders.
+    placeholders: list[list[str]]
+    facts: dict[Fact, Indices]  # The first row of each column.
+
+
+def plain_columns(block: Block, kind: str, among: Mask) -> PlainColumns | None:
+    """Finds what `number_facts` would, for numbers without a unit or a mark of thousands."""
+    is_odd = _is_no_number if kind == "number" else _is_no_truth
+    hopeful = among.copy()
+    if among.any():
+        top = block.only(among, _SCREENED_ROWS)
+        hopeful[among] = _sort_out(top, is_odd, kind)[0]
+    if not hopeful.any():
+        return None
+    block = block.only(hopeful)
+    plain, absent, commas = _sort_out(block, is_odd, kind)
+    placeholders: list[list[str]] = [[] for _ in plain]
+    if len(absent):
+        found = pl.DataFrame([pl.Series(absent // block.height), block.cells.gather(absent)])
+        for column, word in found.unique(maintain_order=True).rows():
+            placeholders[column].append(word)
+        block = Block(block.cells.clone().scatter(absent, None), block.width)
+    plain &= block.first(_holds(r"\."), commas) == NONE
+    if not plain.any():
+        return None
+    block = block.only(plain)
+    facts = _number_facts(block, commas[plain]) if kind == "number" else {}
+    kept = [placeholders[at] for at in np.flatnonzero(plain)]
+    return PlainColumns(np.flatnonzero(hopeful)[plain], block, kept, facts)
+
+
+def _is_no_number(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Float64, strict=False).is_nan().fill_null(True) & cells.is_not_null()
+
+
+def _is_no_truth(cells: pl.Series) -> pl.Series:
+    return ~cells.is_in(["true", "false", "True", "False", "TRUE", "FALSE"]).fill_null(True)
+
+
+def _sort_out(
+    block: Block, is_odd: Callable[[pl.Series], pl.Series], kind: str
+) -> tuple[Mask, Indices, Mask]:
+    """Which columns are plain, which cells are placeholders, and which columns have commas."""
+    plain, commas = np.ones(block.width, bool), np.zeros(block.width, bool)
+    odd = np.flatnonzero(is_odd(block.cells).to_numpy())
+    if not len(odd):
+        return plain, odd, commas
+    cells, columns = block.cells.gather(odd).alias("cell"), odd // block.height
+    absent = cells.str.to_lowercase().is_in(list(PLACEHOLDERS)).to_numpy()
+    unfit = ~absent
+    if kind == "number" and unfit.any():
+        commas[columns[unfit]] = True
+        unfit &= is_odd(cells.str.replace(",", ".", literal=True)).to_numpy()
+    plain[columns[unfit]] = False
+    return plain, odd[absent], commas & plain
+
+
+def _holds(pattern: str, unless: str | None = None) -> Callable[[pl.Series], pl.Series]:
+    if unless is None:
+        return lambda cells: cells.str.contains(pattern)
+    return lambda cells: cells.str.contains(pattern) & ~cells.str.contains(unless)
+
+
+def _is_code(cells: pl.Series) -> pl.Series:
+    suspect = (cells < "1") & (cells >= "00") | (cells < ",")  # Far quicker than the pattern.
+    return cells.str.contains(CODE) if suspect.any() else suspect
+
+
+def _number_facts(block: Block, commas: Mask) -> dict[Fact, Indices]:
+    everywhere = np.ones(block.width, bool)
+    no_int64 = block.first(
+        lambda cells: cells.cast(pl.Int64, strict=False).is_null() & cells.is_not_null(), everywhere
+    )
+    floats = no_int64 != NONE
+    thousands = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}([eE].*)?$"
+    unfit = block.first(_holds("[.,]", thousands), floats)  # With the other decimal mark.
+    fraction = block.first(_holds(".", WHOLE), floats)
+    other_fraction = block.first(_holds("[eEiI]"), floats & (unfit == NONE))
+    return {
+        ("code",): block.first(_is_code, everywhere),
+        ("no unit",): block.first(_holds(".", rf"^[-+]?0([eE].*)?$|{INFINITY}"), everywhere),
+        ("differ", ".", ","): block.first(_holds("[.,]"), floats),
+        ("unfit", "."): np.where(commas, unfit, NONE),
+        ("unfit", ","): np.where(commas, NONE, unfit),
+        ("fraction", "."): np.where(commas, other_fraction, fraction),
+        ("fraction", ","): np.where(commas, fraction, other_fraction),
+        ("too long",): block.first(is_too_long, floats & ((fraction == NONE) | (unfit == NONE))),
+    }
