@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import polars as pl
 
 from steelyard._cells.column_format import ColumnFormat
@@ -29,12 +31,18 @@ def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series | None:
         if first_match(cells, r"\.") is not None:
             return None
         cells = cells.str.replace(",", ".", literal=True)
-    for dtype in (pl.Int64, pl.Float64):
-        if cells.head(20).cast(dtype, strict=False).null_count() == cells.head(20).null_count():
-            numbers = cells.cast(dtype, strict=False)
-            if numbers.null_count() == cells.null_count():
-                return None if dtype == pl.Float64 and numbers.is_nan().any() else numbers
-    return None
+    whole = cast_numbers(cells, pl.Int64)
+    return cast_numbers(cells, pl.Float64) if whole is None else whole
+
+
+def cast_numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    """None unless every cell is a number as a program writes one, without even a blank."""
+    for some in (cells.slice(0, 20), cells):
+        numbers = some.cast(dtype, strict=False)
+        if numbers.null_count() > some.null_count():
+            return None
+    has_nan = dtype == pl.Float64 and math.isnan(numbers.sum()) and numbers.is_nan().any()
+    return None if has_nan else numbers
 
 
 def could_be_numbers(cells: pl.Series) -> pl.Series:

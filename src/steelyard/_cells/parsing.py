@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from steelyard._cells.column_format import ColumnFormat, type_flag
 from steelyard._cells.dates import is_iso, parse_dates
 from steelyard._cells.missing import without
-from steelyard._cells.numbers import parse_numbers, plain_numbers
+from steelyard._cells.numbers import cast_numbers, parse_numbers, plain_numbers
 from steelyard._words import shown
 from steelyard.exceptions import DataError
 
@@ -34,12 +33,9 @@ def parse_column(
     if form.type in ("integer", "number") and not (
         form.missing or form.suffix or form.decimal == ","
     ):
-        # Most columns need no tidying: the cast fails on any blank.
-        dtype = pl.Int64 if form.type == "integer" else pl.Float64
-        if written.head(20).cast(dtype, strict=False).count() == written.head(20).count():
-            values = written.cast(dtype, strict=False)
-            if values.count() == written.count() and not math.isnan(values.sum()):
-                return values
+        bare = cast_numbers(written, pl.Int64 if form.type == "integer" else pl.Float64)
+        if bare is not None:
+            return bare
     cells = without(written.str.strip_chars(), ["", *form.missing])
     if form.type == "text":
         return tidy_text(cells)

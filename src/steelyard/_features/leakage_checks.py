@@ -10,7 +10,6 @@ from steelyard._core import sparse
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._notices import Notice
-from steelyard._stats.threshold_curve import threshold_curve
 from steelyard._tables import Column, Table
 
 _MOST_ROWS = 200_000  # A sample shows an id or a leak just as well.
@@ -121,18 +120,22 @@ def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
     aucs = []
     for code in np.flatnonzero(labels.counts >= _LEAST_CLASS_ROWS)[:20]:
         truth = labels.codes == code
-        rankings = [_rate_in_other_rows(codes, truth)]
-        if column.kind != "category":
-            values = column.floats()
-            for filling in (
-                {np.nanmin(values) - 1, np.nanmax(values) + 1} if column.missing.any() else {0}
-            ):
-                filled = np.nan_to_num(values, nan=float(filling))
-                rankings += [filled, -filled]
-        aucs.append(max(threshold_curve(truth, scores).roc_auc for scores in rankings))
+        rates = np.unique(_rate_in_other_rows(codes, truth), return_inverse=True)[1]
+        found = [_auc_of_ranks(rates, truth)]
+        if column.kind != "category":  # Its codes are ranks, with missing values last.
+            orders = [codes, np.where(column.missing, 0, codes + 1)][: 1 + column.missing.any()]
+            found += [0.5 + abs(_auc_of_ranks(ranks, truth) - 0.5) for ranks in orders]
+        aucs.append(max(found))
         if labels.n_classes == 2:
             return aucs[0] if labels.counts.min() >= _LEAST_CLASS_ROWS else 0.0
     return min(aucs, default=0.0)
+
+
+def _auc_of_ranks(ranks: Indices, truth: Mask) -> float:
+    """ROC AUC from counts alone, which is far quicker than a curve for each of many columns."""
+    others = np.bincount(ranks[~truth], minlength=ranks.max() + 1)
+    beaten = (np.cumsum(others) - others / 2)[ranks[truth]]
+    return float(beaten.mean() / max(1, others.sum()))
 
 
 def _rate_in_other_rows(codes: Indices, truth: Mask) -> Floats:

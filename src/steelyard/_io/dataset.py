@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from steelyard._cells.column_format import ColumnFormat
@@ -44,6 +46,12 @@ class DatasetSchema:
             if (form := self.formats.get(name)) is None:
                 columns[name] = _without_missing(column, self.options.missing)
                 continue
+            if (
+                self.stored[name] == pl.String
+                and name in self.bare
+                and column.dtype == self.bare[name]
+            ):
+                continue  # It was typed as it was split.
             # Forced integers go alone: a 1.0 in one column would send them all through floats.
             alike[form, name if form.forced else ""].append(as_text(column))
             if column.dtype == pl.String:
@@ -64,6 +72,16 @@ class DatasetSchema:
             return apart(parse_column(cells, form), run)
         except DataError:  # One by one, the error names the right column and line.
             return [values for column in run for values in self._parse([column], form, raw)]
+
+    @cached_property
+    def bare(self) -> dict[str, pl.DataType]:
+        """The columns of text in which polars, if it finds a value at all, finds the right one."""
+        types = {"integer": pl.Int64(), "number": pl.Float64(), "boolean": pl.Boolean()}
+        return {
+            name: types[form.type]
+            for name, form in self.formats.items()
+            if form.type in types and not (form.missing or form.suffix or form.decimal == ",")
+        }
 
     @property
     def conventions(self) -> tuple[str, ...]:
@@ -97,14 +115,24 @@ class Partition:
             return table
         return replace(table, frame=pl.DataFrame([table.frame[name] for name in columns]))
 
-    def raw(self, columns: Sequence[str] | None = None) -> RawTable:
-        """The same before typing. Text is split by every call, so ask once for all you need."""
+    def raw(
+        self, columns: Sequence[str] | None = None, *, as_written: Collection[str] | None = None
+    ) -> RawTable:
+        """The same before typing. Text is split by every call, so ask once for all you need.
+
+        Given `as_written`, other columns may come typed, which is quicker but loses their spelling.
+        """
         names = list(self.schema.stored if columns is None else columns)
         if self.held is not None:
             return self.held[0] if columns is None else self.held[0].select(names)
         stored, keys = {name: self.schema.stored[name] for name in names}, dict(self.file.keys)
         with self.file.naming_errors():
-            raw = self.source.read(ReadLog(), [name for name in names if name not in keys])
+            if as_written is not None and isinstance(self.source, FileSlice) and self.source.plain:
+                types = {n: t for n, t in self.schema.bare.items() if n not in as_written}
+                raw = self.source.read_plain(types)
+                stored |= {n: t for n, t in raw.frame.schema.items() if n in stored}
+            else:
+                raw = self.source.read(ReadLog(), [name for name in names if name not in keys])
             raw = conformed(raw, stored, keys)
             if raw.frame.height != self.n_rows:
                 raise DataError("The file changed while it was being read. Run this again.")
@@ -152,6 +180,12 @@ class Dataset:
     def column(self, name: str) -> str:
         """The real name of the column that `name` means, whatever its case and spacing."""
         return find_column(name, self.columns)
+
+    @cached_property
+    def top(self) -> LoadedTable:
+        """The first rows, up to a thousand."""
+        first = self.partitions[0]
+        return first.parse(first.raw(), np.arange(min(first.n_rows, 1000)))
 
     def described(self, tables: Sequence[LoadedTable] = ()) -> LoadedTable:
         """Rows of the partitions, or none, as one table with the account of how it was read."""

@@ -13,7 +13,6 @@ from steelyard._io.class_counts import count_cells
 from steelyard._io.dataset import Dataset, DatasetSchema, Partition, Slice, as_text, conformed
 from steelyard._io.formats.parquet import ParquetSlice, cut_parquet, scan_parquet, shared_types
 from steelyard._io.formats.slices import FileSlice, cut_text
-from steelyard._io.formulas import unguard
 from steelyard._io.limits import check_cell
 from steelyard._io.listing import list_files
 from steelyard._io.names import find_column
@@ -31,7 +30,7 @@ from steelyard.exceptions import DataError
 
 PARTITION_CELLS = 2**23  # Of Parquet.
 PARTITION_BYTES = 2**23  # Of text.
-_LONG_LINE, _MAX_SCALE = 1024, 4
+_LONG_LINE, _MAX_SCALE = 2048, 6
 _MAX_WARNINGS = 20
 _ROW_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
@@ -287,12 +286,13 @@ class _SurveyRequest:
         texts = [as_text(raw.frame[name]) for name in self.from_text]
         for run in in_blocks(texts):
             cells, names = joined(run), [column.name for column in run]
-            cells = unguard(cells) if self.hints.delimiter else cells
             sizes = cells.str.len_bytes()
             if (longest := sizes.arg_max()) is not None:
                 check_cell(sizes[longest], raw.place(longest % raw.frame.height))
             wanted = [self.hints.wanted.get(name) for name in names]
-            found = survey_columns(Block(cells, len(run)), wanted, missing, place)
+            found = survey_columns(
+                Block(cells, len(run)), wanted, missing, place, guarded=bool(self.hints.delimiter)
+            )
             columns |= dict(zip(names, found, strict=True))
         counts = count_cells(raw.frame[self.target]) if self.target else pl.DataFrame()
         return _SliceSurvey(raw.frame.height, columns, counts, raw.marked_encoding, raw.plain)

@@ -92,7 +92,7 @@ def _sketch(
     job: tuple[Partition, Choice], coder: LabelCodes | None, most: int, highest: int
 ) -> _Sketch:
     part, choice = job
-    raw = part.raw()
+    raw = part.raw(as_written=[coder.column] if coder else [])
     frame, codes = (part.read() if part.held else part.parse(raw)).frame, codes_of(raw, coder)
     missing, values, rows = [], [], np.zeros(part.n_rows, np.uint64)
     columns = [_comparable(column) for column in frame.iter_columns()]

@@ -52,8 +52,7 @@ class SampleSize:
 
 def bytes_per_row(table: Dataset) -> int:
     """As the first rows suggest. Unlike the free memory, that is the same on every machine."""
-    first = table.partitions[0]
-    some = first.parse(first.raw(), np.arange(min(first.n_rows, 1000)))
+    some = table.top
     written = sum(cells.estimated_size() for cells in some._spelling.written.values())
     return max(8, int(some.frame.estimated_size() + written) // some.frame.height)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 from steelyard._core.labels import checked_weights
+from steelyard._core.sparse import issparse
 from steelyard._params import did_you_mean
 from steelyard.exceptions import DataError
 

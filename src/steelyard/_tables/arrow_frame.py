@@ -17,7 +17,8 @@ from steelyard._tables.table import ColumnPlan, Table, rounded_for
 class ArrowTable(Table):
     def __init__(self, native: Any) -> None:
         self._frame = nw.from_native(native, eager_only=True)
-        super().__init__(native, self._frame.shape, self._frame.columns)
+        self._names = self._frame.columns
+        super().__init__(native, self._frame.shape, self._names)
 
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
         return take_arrow(self.native, rows)
@@ -47,7 +48,7 @@ class ArrowTable(Table):
         return library.table(native, schema=self.native.schema)
 
     def _read_column(self, position: int) -> Column:
-        return column_of_series(self._frame[:, position])
+        return column_of_series(self._frame.get_column(self._names[position]))
 
     def _with_new_rows(self, source: Indices, new_at: Indices, new: NewRows) -> Any:
         plans = self._column_plans(source, new_at, new)

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -18,6 +19,7 @@ from steelyard._progress import Progress, printable, reporting
 from steelyard.exceptions import SteelyardError
 
 _PROSE_WIDTH = 100
+_MAX_LAID_OUT_ROWS = 300  # Rich takes half a millisecond for each.
 _PIPED_WIDTH = 200  # So that no table is squeezed in a file.
 
 
@@ -96,6 +98,10 @@ class Page:
     ) -> None:
         """The first `left` columns hold words; the others hold figures."""
         self.text(heading=heading)
+        rows = list(rows)
+        if len(rows) > _MAX_LAID_OUT_ROWS:
+            self._console.file.write(_aligned([columns, *rows], left))
+            return
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         for position, name in enumerate(columns):
             table.add_column(
@@ -104,6 +110,19 @@ class Page:
         for row in rows:
             table.add_row(*map(_cell, row))
         self._console.print(table)
+
+
+def _aligned(rows: Sequence[Sequence[object]], left: int) -> str:
+    cells = [[_cell(value).plain for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = enumerate(zip(row, gaps, strict=True))
+        lines.append(
+            "  ".join(cell + gap if at < left else gap + cell for at, (cell, gap) in padded)
+        )
+    return "\n".join(lines) + "\n"
 
 
 def _cell(value: object) -> Text:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -95,9 +95,8 @@ def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
     widths = np.diff(_count_before(marks, ends)) + 1
     del marks
     _check_widths(widths, len(widths))
-    names = list(map(str, range(widths.max())))
     try:
-        cells = split_regular(memoryview(data)[1:], names, dialect)
+        cells = split_regular(memoryview(data)[1:], [pl.String()] * widths.max(), dialect).rechunk()
     except pl.exceptions.PolarsError:
         return None
     return Grid(cells, lines[:-1], widths) if cells.height == len(widths) else None
@@ -114,16 +113,14 @@ def _count_before(marks: Mask, positions: Indices) -> Indices:
     return np.cumsum(whole, dtype=np.int64)[word] - whole[word] + part
 
 
-def split_regular(data: memoryview, names: list[str], dialect: Dialect) -> pl.DataFrame:
-    """The cells, as text, of UTF-8 that is known to follow RFC 4180."""
-    # The leading record fixes the width that polars expects.
-    lead = dialect.delimiter.encode().join([b"_"] * len(names))
-    cells = pl.read_csv(
+def split_regular(data: memoryview, types: Sequence[pl.DataType], dialect: Dialect) -> pl.DataFrame:
+    """The cells of UTF-8 that is known to follow RFC 4180. The columns are named by position."""
+    # A leading record of empty cells fixes the width that polars expects.
+    lead = dialect.delimiter.encode() * (len(types) - 1) or b"0"
+    return pl.read_csv(
         b"".join([lead, b"\n", data, b"" if data[-1:] == b"\n" else b"\n"]),
         has_header=False,
         separator=dialect.delimiter,
         quote_char=dialect.quote or None,
-        schema={str(position): pl.String for position in range(len(names))},
-    )
-    cells.columns = names
-    return cells.slice(1).rechunk()
+        schema={str(position): dtype for position, dtype in enumerate(types)},
+    ).slice(1)

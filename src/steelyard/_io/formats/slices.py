@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -41,15 +41,22 @@ class FileSlice:
 
     def read(self, log: ReadLog, columns: Sequence[str] | None = None) -> RawTable:
         """Always with every column, since text has to be split anyway."""
-        if (plain := self.plain) is None:
-            return self.read_with_layout(log)[0]
-        data, start = self._bytes(), 0
+        return self.read_with_layout(log)[0] if self.plain is None else self.read_plain({})
+
+    def read_plain(self, types: Mapping[str, pl.DataType]) -> RawTable:
+        """Read a slice again. polars converts the columns in `types` as it splits, if it can."""
+        plain, data, start = self.plain, self._bytes(), 0
+        assert plain is not None
         for _ in range(plain.first_line - self.line):
             start = data.find(b"\n", start) + 1
-        dialect = Dialect(plain.delimiter, plain.quote)
-        frame = split_regular(memoryview(data)[start:], plain.names, dialect)
+        rows, dialect = memoryview(data)[start:], Dialect(plain.delimiter, plain.quote)
+        try:
+            frame = split_regular(rows, [types.get(n, pl.String()) for n in plain.names], dialect)
+        except pl.exceptions.ComputeError:  # Such as 1,234 or (3).
+            frame = split_regular(rows, [pl.String()] * len(plain.names), dialect)
+        frame.columns = plain.names
         lines = np.arange(frame.height) + plain.first_line
-        return RawTable(frame, lines, delimiter=plain.delimiter)
+        return RawTable(frame.rechunk(), lines, delimiter=plain.delimiter)
 
     def _bytes(self) -> bytes:
         return self.file.read_all() if self.size is None else self.file.read(self.start, self.size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 
@@ -23,7 +24,11 @@ def warn_of_doubts(frame: pl.DataFrame, names: list[str], log: ReadLog) -> None:
         column = frame[name]
         if column.dtype == pl.String:
             _warn_of_spellings(column, log)
-        elif column.dtype.is_float() and column.is_infinite().any():
+        elif (
+            column.dtype.is_float()
+            and not math.isfinite(column.sum())
+            and column.is_infinite().any()
+        ):
             infinite.append(name)
         elif column.dtype in (pl.Int64, pl.Float64) and _DATE_NAME.search(name):
             _warn_of_serials(column, log)

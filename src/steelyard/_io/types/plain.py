@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,11 +11,15 @@ import polars as pl
 
 from steelyard._cells.facts import Fact
 from steelyard._cells.missing import PLACEHOLDERS
-from steelyard._cells.numbers import CODE, INFINITY, WHOLE, is_too_long
+from steelyard._cells.numbers import CODE, INFINITY, WHOLE, cast_numbers, is_too_long
 from steelyard._core.arrays import Indices, Mask
 from steelyard._io.types.blocks import NONE, Block
 
-_SCREENED_ROWS = 20
+# A first cell like this makes its column worth a closer look.
+_LOOKS = {
+    "number": re.compile(r"(?i)[-+]?([0-9.,]+(e[-+]?[0-9]+)?|inf|infinity)"),
+    "boolean": re.compile(r"(?i)true|false"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,13 +32,23 @@ class PlainColumns:
     facts: dict[Fact, Indices]  # The first row of each column.
 
 
+def bare_numbers(block: Block) -> PlainColumns | None:
+    """The commonest case, where one cast shows that no cell needs tidying or is a placeholder."""
+    whole, numbers = cast_numbers(block.cells, pl.Int64), None
+    if whole is None and (numbers := cast_numbers(block.cells, pl.Float64)) is None:
+        return None
+    everywhere = np.ones(block.width, bool)
+    facts = _number_facts(block, ~everywhere, ~everywhere if numbers is None else everywhere)
+    return PlainColumns(np.arange(block.width), block, [[]] * block.width, facts)
+
+
 def plain_columns(block: Block, kind: str, among: Mask) -> PlainColumns | None:
     """Finds what `number_facts` would, for numbers without a unit or a mark of thousands."""
     is_odd = _is_no_number if kind == "number" else _is_no_truth
     hopeful = among.copy()
-    if among.any():
-        top = block.only(among, _SCREENED_ROWS)
-        hopeful[among] = _sort_out(top, is_odd, kind)[0]
+    for at in np.flatnonzero(among).tolist():
+        top = block.cells[at * block.height] or ""
+        hopeful[at] = top.lower() in PLACEHOLDERS or bool(_LOOKS[kind].fullmatch(top))
     if not hopeful.any():
         return None
     block = block.only(hopeful)
@@ -48,7 +63,7 @@ def plain_columns(block: Block, kind: str, among: Mask) -> PlainColumns | None:
     if not plain.any():
         return None
     block = block.only(plain)
-    facts = _number_facts(block, commas[plain]) if kind == "number" else {}
+    facts = _number_facts(block, commas[plain], plain[plain]) if kind == "number" else {}
     kept = [placeholders[at] for at in np.flatnonzero(plain)]
     return PlainColumns(np.flatnonzero(hopeful)[plain], block, kept, facts)
 
@@ -90,10 +105,11 @@ def _is_code(cells: pl.Series) -> pl.Series:
     return cells.str.contains(CODE) if suspect.any() else suspect
 
 
-def _number_facts(block: Block, commas: Mask) -> dict[Fact, Indices]:
+def _number_facts(block: Block, commas: Mask, maybe_floats: Mask) -> dict[Fact, Indices]:
     everywhere = np.ones(block.width, bool)
     no_int64 = block.first(
-        lambda cells: cells.cast(pl.Int64, strict=False).is_null() & cells.is_not_null(), everywhere
+        lambda cells: cells.cast(pl.Int64, strict=False).is_null() & cells.is_not_null(),
+        maybe_floats,
     )
     floats = no_int64 != NONE
     thousands = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}([eE].*)?$"

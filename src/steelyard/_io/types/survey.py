@@ -16,8 +16,9 @@ from steelyard._cells.facts import Fact, FirstRows, first_true
 from steelyard._cells.missing import placeholders_in, without
 from steelyard._cells.numbers import INFINITY, could_be_numbers, number_facts
 from steelyard._cells.parsing import TRUTH_WORDS
+from steelyard._io.formulas import unguard
 from steelyard._io.types.blocks import NONE, Block
-from steelyard._io.types.plain import PlainColumns, plain_columns
+from steelyard._io.types.plain import PlainColumns, bare_numbers, plain_columns
 
 # The ways to read each kind of column.
 READINGS = {"boolean": ("boolean",), "number": (".", ","), "date": DATE_ORDERS}
@@ -61,17 +62,34 @@ class ColumnSurvey:
 
 
 def survey_columns(
-    written: Block, wanted: Sequence[str | None], missing: list[str], place: Callable[[int], str]
+    written: Block,
+    wanted: Sequence[str | None],
+    missing: list[str],
+    place: Callable[[int], str],
+    *,
+    guarded: bool,
 ) -> list[ColumnSurvey]:
     """For a column with a `wanted` type, no other is looked for."""
     surveys = [ColumnSurvey()] * written.width
     waiting = np.array([own != "text" for own in wanted])
     if not waiting.any() or not written.height:
         return surveys
-    block = Block(without(written.cells.str.strip_chars(), ["", *missing]), written.width)
-    for kind in ("number", "boolean"):
-        allowed = np.array([own is None or KINDS.get(own) == kind for own in wanted])
-        if (plain := plain_columns(block, kind, waiting & allowed)) is None:
+    allowed = {
+        kind: np.array([own is None or KINDS.get(own) == kind for own in wanted])
+        for kind in ("number", "boolean")
+    }
+    if not missing and allowed["number"].all() and (bare := bare_numbers(written)):
+        return list(_of_plain(bare, "number", place))
+    if (
+        written.width == 1
+        and not missing
+        and (dated := _of_iso_dates(written.cells, wanted[0], place))
+    ):
+        return [dated]
+    cells = unguard(written.cells) if guarded else written.cells
+    block = Block(without(cells.str.strip_chars(), ["", *missing]), written.width)
+    for kind in allowed:
+        if (plain := plain_columns(block, kind, waiting & allowed[kind])) is None:
             continue
         waiting[plain.positions] = False
         for at, survey in zip(plain.positions, _of_plain(plain, kind, place), strict=True):
@@ -108,30 +126,39 @@ def _of_plain(
         yield ColumnSurvey(count, Counter({kind: count}), first, tuple(placeholders))
 
 
+def _of_iso_dates(
+    cells: pl.Series, wanted: str | None, place: Callable[[int], str]
+) -> ColumnSurvey | None:
+    if (wanted and KINDS[wanted] != "date") or not cells.count():
+        return None
+    if (facts := iso_date_facts(cells, serials=wanted is not None)) is None:
+        return None
+    first = _examples(cells, facts, {"boolean", "number"}, place)
+    return ColumnSurvey(cells.count(), Counter(date=cells.count()), first)
+
+
 def _survey_column(
     cells: pl.Series, wanted: str | None, place: Callable[[int], str]
 ) -> ColumnSurvey:
-    kinds = [KINDS[wanted]] if wanted else list(READINGS)
-    placeholders, words, forced = list[str](), list[str](), wanted is not None
-    if not cells.count():
-        return ColumnSurvey()
-    if "date" in kinds and (facts := iso_date_facts(cells, serials=forced)) is not None:
-        n_fitting = Counter(date=cells.count())
-    else:
-        rows = cells.arg_unique()
-        distinct = cells.gather(rows)
-        placeholders = placeholders_in(distinct)
-        rows = rows.filter(without(distinct, placeholders).is_not_null())
-        if rows.is_empty():
-            return ColumnSurvey(placeholders=tuple(placeholders))
-        cells = without(cells, placeholders)
-        facts, n_fitting, words = _examine(cells, rows, kinds, forced=forced)
-    top = first_true(cells.is_not_null())
-    facts |= dict.fromkeys([*_failing(set(kinds) - set(n_fitting)), ("value",)], top)
+    kinds, rows = [KINDS[wanted]] if wanted else list(READINGS), cells.arg_unique()
+    distinct = cells.gather(rows)
+    placeholders = placeholders_in(distinct)
+    rows = rows.filter(without(distinct, placeholders).is_not_null())
+    if rows.is_empty():
+        return ColumnSurvey(placeholders=tuple(placeholders))
+    cells = without(cells, placeholders)
+    facts, n_fitting, words = _examine(cells, rows, kinds, forced=wanted is not None)
+    first = _examples(cells, facts, set(kinds) - set(n_fitting), place)
+    return ColumnSurvey(cells.count(), n_fitting, first, tuple(placeholders), tuple(words))
+
+
+def _examples(
+    cells: pl.Series, facts: FirstRows, failing: set[str], place: Callable[[int], str]
+) -> dict[Fact, Example]:
+    facts = facts | dict.fromkeys([*_failing(failing), ("value",)], first_true(cells.is_not_null()))
     rows = {fact: row for fact, row in facts.items() if row is not None}
     examples = {row: Example(cells[row][:200], place(row)) for row in set(rows.values())}
-    first = {fact: examples[row] for fact, row in rows.items()}
-    return ColumnSurvey(cells.count(), n_fitting, first, tuple(placeholders), tuple(words))
+    return {fact: examples[row] for fact, row in rows.items()}
 
 
 def _examine(
