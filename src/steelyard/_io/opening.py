@@ -282,7 +282,7 @@ class _SurveyRequest:
         def place(row: int) -> str:
             return f"{raw.place(row)} of {file.name!r}" if file.in_folder else raw.place(row)
 
-        columns, missing = {}, list(self.hints.options.missing)
+        columns, missing = dict[str, ColumnSurvey](), list(self.hints.options.missing)
         texts = [as_text(raw.frame[name]) for name in self.from_text]
         for run in in_blocks(texts):
             cells, names = joined(run), [column.name for column in run]

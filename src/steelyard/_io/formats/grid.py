@@ -118,7 +118,7 @@ def split_regular(data: memoryview, types: Sequence[pl.DataType], dialect: Diale
     # A leading record of empty cells fixes the width that polars expects.
     lead = dialect.delimiter.encode() * (len(types) - 1) or b"0"
     return pl.read_csv(
-        b"".join([lead, b"\n", data, b"" if data[-1:] == b"\n" else b"\n"]),
+        b"".join([lead, b"\n", data, b"" if bytes(data[-1:]) == b"\n" else b"\n"]),
         has_header=False,
         separator=dialect.delimiter,
         quote_char=dialect.quote or None,
