@@ -52,7 +52,7 @@ def normal_table(n_rows, seed=0, **options):
     return pl.DataFrame(X, ["a", "b", "c"]).with_columns(label=y)
 
 
-def same(one, other, but=("notes", "model", "output")):
+def same(one, other, but=("notes", "model", "output", "command")):
     if isinstance(one, dict):
         return one.keys() == other.keys() and all(same(one[k], other[k]) for k in one.keys() - but)
     if isinstance(one, list):
