@@ -62,7 +62,7 @@ class ClassCounts:
     def names(self, codes: Indices) -> pl.Series:
         return pl.Series(self.codes.column, [*self.classes, None], pl.String).gather(codes)
 
-    def require_complete(self, table: Dataset) -> None:
+    def require_complete(self, table: Dataset, otherwise: str = "remove them") -> None:
         if self.missing.any():
             part = table.partitions[int(self.missing.astype(bool).argmax())]
             cells = part.raw([self.codes.column])
@@ -70,7 +70,7 @@ class ClassCounts:
             raise DataError(
                 f"The target {self.codes.column!r} has missing labels in {self.missing.sum():,} "
                 f"of {table.n_rows:,} rows, first on {place} of {part.file.name!r}. Label those "
-                "rows or remove them."
+                f"rows or {otherwise}."
             )
 
 

@@ -25,6 +25,11 @@ LARGE_CELLS = 32 * 2**20  # Parquet can pack that many into a far smaller file.
 _USUAL_PACKING = 4
 _TABLE_NAME = re.compile(r"(?i)\.(parquet|parq|pq|(csv|tsv|tab)(\.gz)?)$")
 _PLAIN_NAME = re.compile(r"(?i)(?!readme|licen[cs]e)[^.]*(\.(txt|dat|data|\d+))?(\.gz)?$")
+_VERSIONED = {
+    "a Delta": "_delta_log",
+    "a Hudi": ".hoodie",
+    "an Iceberg": "metadata/*.metadata.json*",
+}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -65,6 +70,7 @@ def list_files(path: str | Path, log: ReadLog) -> list[InputFile]:
         elif root.is_dir():
             found = _tables_in(root, log)
         elif root.is_file():
+            _refuse_inside_versioned([root])
             return [InputFile.named(str(path), root.stat().st_size)]
         elif root.exists():  # A named pipe.
             with root.open("rb") as stream:
@@ -77,6 +83,7 @@ def list_files(path: str | Path, log: ReadLog) -> list[InputFile]:
                 f"There is no Parquet or CSV file {'matching' if is_glob(path) else 'in'} "
                 f"{str(path)!r}. Check the path."
             )
+        _refuse_inside_versioned(found)
         # A link or two overlapping matches must not bring the same rows in twice.
         once = {os.path.realpath(file): file for file in sorted(found, key=_natural, reverse=True)}
         return [
@@ -115,14 +122,28 @@ def _visible_files(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in seen:
         return
     seen.add(real)
+    _refuse_versioned(folder)
     for entry in sorted(folder.iterdir()):
-        if entry.name in ("_delta_log", ".hoodie"):
-            raise DataError(
-                f"{str(folder)!r} is a Delta or Hudi table, whose files may hold deleted rows. "
-                "Export its current version as plain Parquet."
-            )
         if not _is_hidden(entry.name):
             yield from _visible_files(entry, seen) if entry.is_dir() else [entry]
+
+
+def _refuse_versioned(folder: Path) -> None:
+    for kind, mark in _VERSIONED.items():
+        if glob.glob(mark, root_dir=folder):
+            raise DataError(
+                f"{str(folder)!r} is {kind} table, whose files may hold deleted rows and older "
+                "versions. Export its current version as plain Parquet, to another folder."
+            )
+
+
+def _refuse_inside_versioned(files: list[Path]) -> None:
+    parts = [file for file in files if file.is_file() and _is_parquet(file)]
+    folders = {
+        folder for file in parts for folder in (file.parent.resolve(), file.resolve().parent)
+    }
+    for folder in sorted(folders.union(*(folder.parents for folder in folders))):
+        _refuse_versioned(folder)
 
 
 def _is_hidden(name: str) -> bool:

@@ -58,7 +58,7 @@ def unique_names(written: Sequence[str | None], log: ReadLog) -> list[str]:
 def find_column(name: str, columns: Sequence[str]) -> str:
     if name in columns:
         return name
-    for key in (fold, _without_separators):
+    for key in (fold, name_key):
         wanted = key(name)
         matches = [column for column in columns if key(column) == wanted]
         if len(matches) == 1:
@@ -76,5 +76,5 @@ def find_column(name: str, columns: Sequence[str]) -> str:
     )
 
 
-def _without_separators(name: str) -> str:
+def name_key(name: str) -> str:
     return re.sub(r"[ _-]", "", fold(name))

@@ -11,11 +11,12 @@ import polars as pl
 
 from steelyard._io.class_counts import count_cells
 from steelyard._io.dataset import Dataset, DatasetSchema, Partition, Slice, as_text, conformed
+from steelyard._io.formats.header import is_value
 from steelyard._io.formats.parquet import ParquetSlice, cut_parquet, scan_parquet, shared_types
 from steelyard._io.formats.slices import FileSlice, cut_text
 from steelyard._io.limits import check_cell
 from steelyard._io.listing import list_files
-from steelyard._io.names import find_column
+from steelyard._io.names import find_column, name_key
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
 from steelyard._io.source import InputFile, format_of
@@ -77,9 +78,16 @@ def open_dataset(
     if kind == "parquet":
         slices, top = _open_parquet(filled, run, log, cut=cut)
     else:
-        slices, top = _open_text(
-            filled, kind, _with_header(filled[0], options, expected), run, log, cut=cut
-        )
+        given, said = _with_header(filled[0], options, expected), ReadLog()
+        slices, top = _open_text(filled, kind, given, run, said, cut=cut)
+        if (line := _line_of_names(top, [target] if target else expected.names)) is not None:
+            said = ReadLog(
+                [f"The names that are wanted are in a second header row, {top.unit} {line}."]
+            )
+            given = replace(options, skip_rows=line - 1, header=True)
+            slices, top = _open_text(filled, kind, given, run, said, cut=cut)
+        log.notes += said.notes
+        log.warnings += said.warnings
     if not slices or not top.frame.width:
         raise DataError(f"{str(path)!r} has no rows. Check the export that made it.")
     if kind == "libsvm":  # A feature that is zero in every row is not in the file.
@@ -150,6 +158,17 @@ def _with_header(file: InputFile, options: ReadOptions, expected: Expected) -> R
     head = file.read(0, 100_000)
     found = sum(name.encode() in head for name in names if not name.isdigit())
     return replace(options, header=True) if found > len(names) / 2 else options
+
+
+def _line_of_names(top: RawTable, wanted: Sequence[str]) -> int | None:
+    """That of the row below the header, if it has more of the `wanted` names than the header."""
+    if top.below_names is None:
+        return None
+    line, cells = top.below_names
+    keys = set(map(name_key, wanted))
+    above, below = (keys & set(map(name_key, row)) for row in (top.frame.columns, cells))
+    named = {key for key in below if not is_value(key)}
+    return line if len(named) > max(len(above), len(keys) / 2) else None
 
 
 def _cut_parquet(file: InputFile, max_cells: int | None) -> list[tuple[ParquetSlice, pl.Schema]]:

@@ -144,6 +144,11 @@ def check(
         pl.Series(weights) if job.weight is not None or sampled else None,
     )
     remarks += table.warnings
+    if 0 < found.labelled_rows < found.rows and not options.skip_unlabelled:
+        remarks.append(
+            f"{found.rows - found.labelled_rows:,} of {found.rows:,} rows have no label, so they "
+            "count towards drift only. If that is expected, give --skip-unlabelled."
+        )
     warn_all(progress, remarks)
     splits = subgroup_splits(pl.concat(piece.subgroups for piece in pieces), progress)
     title = "Standard input" if file == "-" else file

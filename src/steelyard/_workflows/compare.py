@@ -64,7 +64,14 @@ def compare(
     parse_goal(aim)  # A bad goal is refused before the file is read.
     check_report(report, source.file)
     data = load_labelled(
-        source, reading, run, progress, FOR_COMPARE, options.sample, against_the_rest=True
+        source,
+        reading,
+        run,
+        progress,
+        FOR_COMPARE,
+        options.sample,
+        against_the_rest=True,
+        skip_unlabelled=options.skip_unlabelled,
     )
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
@@ -95,6 +102,8 @@ def compare(
         class_sizes=data.class_sizes,
     )
     same_input = [*words_of(source, reading, aim, RunOptions(seed=run.seed))]
+    if options.skip_unlabelled:
+        same_input.append("--skip-unlabelled")
     if options.sample is not None:
         same_input += ["--sample", str(options.sample)]
     study = replace(study, command=fit_command(study._treatments[study._advised], same_input))

@@ -65,7 +65,15 @@ def fit(
         raise InvalidParameterError("A model cannot go to standard output. Name a file with -o.")
     check_output(output, inputs=[source.file])
     check_report(report, source.file, output=output)
-    data = load_labelled(source, reading, run, progress, FOR_FIT, options.sample)
+    data = load_labelled(
+        source,
+        reading,
+        run,
+        progress,
+        FOR_FIT,
+        options.sample,
+        skip_unlabelled=options.skip_unlabelled,
+    )
     labels, spelling = data.complete_labels()
     remarks = [*data.table.warnings, *spelling]
     warn_all(progress, remarks)

@@ -43,7 +43,7 @@ def inspect(
         try:
             if data.target is not None:
                 data = data.with_classes(runner)
-                data.complete_classes()
+                data.complete_classes("have compare and fit skip them")
         except DataError as problem:
             problems.append(str(problem))
         data.positive()

@@ -16,6 +16,7 @@ from steelyard._io.sample import draw_sample, strata
 from steelyard._io.table import LoadedTable
 from steelyard._params import did_you_mean
 from steelyard._runner import Runner
+from steelyard._words import counted
 from steelyard._workflows.options import TableOptions
 from steelyard._workflows.reporting import named_columns
 from steelyard.exceptions import DataError
@@ -44,10 +45,11 @@ class InputTable:
     wanted_positive: str | None
     classes: ClassCounts | None = None  # Of the whole dataset.
     labels: pl.Series | None = None  # Of the rows in memory.
+    n_skipped: int = 0  # Rows without a label that were left out.
 
     @property
     def n_rows(self) -> int:
-        return self.dataset.n_rows
+        return self.dataset.n_rows - self.n_skipped
 
     @property
     def class_sizes(self) -> dict[str, int] | None:
@@ -113,9 +115,20 @@ class InputTable:
             self, table=table, labels=self.classes.names(codes) if self.classes else None
         )
 
-    def complete_classes(self) -> ClassCounts:
+    def without_unlabelled(self) -> InputTable:
         assert self.classes is not None
-        self.classes.require_complete(self.dataset)
+        if not (count := int(self.classes.missing.sum())):
+            return self
+        if count == self.n_rows:
+            raise DataError(f"No row has a label in {self.target!r}. Check --target and --missing.")
+        note = f"Left out {counted(count, 'row')} without a label."
+        dataset = replace(self.dataset, warnings=[*self.dataset.warnings, note])
+        return replace(self, dataset=dataset, n_skipped=count)
+
+    def complete_classes(self, otherwise: str = "remove them") -> ClassCounts:
+        assert self.classes is not None
+        if not self.n_skipped:
+            self.classes.require_complete(self.dataset, otherwise)
         return self.classes
 
     def complete_labels(self) -> tuple[pl.Series, list[str]]:

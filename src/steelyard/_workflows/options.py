@@ -60,6 +60,7 @@ class CompareOptions:
     folds: int = 5
     repeats: int | None = None
     tune: bool = True
+    skip_unlabelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class FitOptions:
     ratio: float | None = None
     holdout: float | None = None
     time_budget: float | None = None
+    skip_unlabelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class ResampleOptions:
 class CheckOptions:
     target: str | None = None
     weight: str | None = None
+    skip_unlabelled: bool = False
 
 
 GOAL_FORMS = (

@@ -30,6 +30,7 @@ def load_labelled(
     sample: int | None,
     *,
     against_the_rest: bool = False,
+    skip_unlabelled: bool = False,
 ) -> InputTable:
     """`sample` is the user's own number of rows. `against_the_rest` gives the others one rate."""
     if sample and source.example is not None:
@@ -37,10 +38,12 @@ def load_labelled(
     cut = streams(source.file, reading, run) or bool(sample)
     with runner_for(run, progress) as runner:
         data = open_input(source, reading, runner, cut=cut).with_classes(runner)
-        classes = data.complete_classes()
+        data = data.without_unlabelled() if skip_unlabelled else data
+        classes = data.complete_classes("give --skip-unlabelled")
+        counts = classes.counts.sum(axis=0)
         if sample is None and is_small(data.dataset):
-            return data.with_rows(None, run.seed, runner)
-        row_bytes, counts = bytes_per_row(data.dataset), classes.counts.sum(axis=0)
+            return data.with_rows(np.append(counts, 0), run.seed, runner)
+        row_bytes = bytes_per_row(data.dataset)
         allowance = SampleSize(sample, sample) if sample else allowance.for_rows_of(row_bytes)
         positive = data.positive()
         if positive is None and len(counts) == 2 and np.ptp(counts):  # A sample may not show it.

@@ -43,6 +43,7 @@ from steelyard._tables.table import column_positions
 from steelyard._validation.cross_fit import OutOfFoldScores
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_weights
+from steelyard._validation.strays import merge_strays
 from steelyard._validation.target import refuse_quantity
 from steelyard.classifier._candidates import make_candidates
 from steelyard.classifier._fitting import Job, fit_model
@@ -199,6 +200,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         given = {"sample_weight": sample_weight, "groups": groups, "time": time}
         problem = Problem.read(read_features(dense_table(X)), y, positive=self.pos_label, **given)
         problem = problem.drawn_from(class_sizes).without_weightless_rows()
+        problem, strays = merge_strays(problem)
         _require_classes(problem)
         drop = [self.drop] if isinstance(self.drop, str) else self.drop or []
         job = Job(
@@ -213,6 +215,8 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         )
         with reporting(self.progress, "Fitting") as reporter:
             model, held_out = fit_model(problem, job, reporter)
+        summary = replace(model.summary, warnings=(*strays, *model.summary.warnings))
+        model = replace(model, summary=summary)
         if problem.kept is not None:
             held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
         self._adopt(model, held_out)

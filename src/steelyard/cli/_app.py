@@ -96,8 +96,13 @@ def _unwinding_when_terminated() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup, SIGHUP is ignored and must stay so.
+    caught = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
+    for ending in caught:
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for ending in caught:
+            signal.signal(ending, signal.SIG_DFL)

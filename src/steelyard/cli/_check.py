@@ -21,6 +21,9 @@ FOUND_PROBLEM = 1
 
 @with_option_groups(
     target=option("COL", "The labels. Default: the fit's column, if it is there."),
+    skip_unlabelled=option(
+        None, "Rows without a label count towards drift only; do not warn.", "--skip-unlabelled"
+    ),
     weight=option("COL", "The weights. Default: the fit's column, if it is there."),
 )
 def check(

@@ -40,6 +40,7 @@ _SHARED = {
     "group": option("COL", "Rows that belong together, such as a customer's."),
     "time": option("COL", "The date or time of each row."),
     "drop": option("COL", "Leave a column out. May be repeated."),
+    "skip_unlabelled": option(None, "Leave out rows without a label.", "--skip-unlabelled"),
     "goal": option("GOAL", f"{GOAL_FORMS}. Costs are numbers or columns.", "--goal"),
     "confidence": option("C", "Of a promised recall or precision. Default: 0.95."),
     "seed": option("N", "Seeds every draw.", min=0, max=2**32 - 1),

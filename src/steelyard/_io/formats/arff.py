@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from steelyard._cells.column_format import type_flag
+from steelyard._cells.facts import first_true
 from steelyard._io import limits
 from steelyard._io.formats.grid import grid_of
+from steelyard._io.formats.java_dates import parse_java_dates
 from steelyard._io.formats.records import Record
 from steelyard._io.names import find_column, unique_names
 from steelyard._io.raw_table import RawTable, ReadLog
@@ -29,6 +32,7 @@ class _Attribute:
     name: str
     kind: str
     categories: list[str] = field(default_factory=list)
+    date_pattern: str = ""
 
 
 def read_arff(text: str, first_line: int, kind: str, log: ReadLog) -> RawTable:
@@ -42,6 +46,18 @@ def read_arff(text: str, first_line: int, kind: str, log: ReadLog) -> RawTable:
     grid.cells.columns = names
     frame = grid.cells.select(pl.all().replace("", None))
     declared = {name: a.kind for name, a in zip(names, attributes, strict=True) if a.kind}
+    for name, attribute in zip(names, attributes, strict=True):
+        if attribute.date_pattern:
+            moments = parse_java_dates(frame[name], attribute.date_pattern)
+            if (row := first_true(moments.is_null() & frame[name].is_not_null())) is None:
+                frame = frame.with_columns(moments)
+                continue
+            declared[name] = "text"
+            log.warnings.append(
+                f"Column {shown(name)} was read as text, because {shown(frame[name][row])} on "
+                f"{grid.place(row)} cannot be read as a date by {shown(attribute.date_pattern)}. "
+                f"Correct it, or give {type_flag(name, 'datetime')} to have the order detected."
+            )
     target = find_column(outputs[0], names) if len(outputs) == 1 else None
     log.notes.insert(0, f"Read as {'KEEL' if outputs else kind.upper()}, with its declared types.")
     return RawTable(
@@ -84,7 +100,10 @@ def _attribute(name: str, declaration: str, line: int) -> _Attribute:
             f"The attribute {shown(name)} on line {line} has the type {shown(declaration)}. "
             "Declare it as numeric, string, date or a list of values in braces."
         )
-    return _Attribute(name, kinds[word])
+    pattern = re.match(rf"(?i)date\s+({_QUOTED}|[^%]+)", declaration)
+    return _Attribute(
+        name, kinds[word], date_pattern=_unquoted(pattern[1].strip()) if pattern else ""
+    )
 
 
 def _records(lines: Iterator[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Record]:

@@ -89,8 +89,9 @@ def find_table(
         names = [numbered(position) for position in range(len(columns))]
     series = cells.get_columns()
     frame = pl.DataFrame({name: series[at] for name, at in zip(names, columns, strict=True)})
+    below = (int(grid.lines[filled[start + 1]]), list(head[start + 1])) if named else None
     return (
-        RawTable(frame, grid.lines[rows], grid.unit),
+        RawTable(frame, grid.lines[rows], grid.unit, below_names=below),
         TableRegion(names, columns, header, width),
         rows,
     )

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import base64
+import binascii
 import io
+import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from steelyard._io.formats.arrow_types import ordinary
 from steelyard._io.limits import check_memory, check_shape
 from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
@@ -37,8 +44,43 @@ class ParquetSlice:
 
 def scan_parquet(file: InputFile) -> pl.LazyFrame:
     file.require_unchanged()
-    source = io.BytesIO(file.read_all()) if file.is_packed else file.path
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    source = file.read_all() if file.is_packed else file.path
+    _allow_offset_zones(source)
+    scan = _scan(source)
+    schema = scan.collect_schema()
+    nanos = {
+        name: pl.Datetime("us")
+        for name, dtype in schema.items()
+        if dtype == pl.Datetime("ns", None)
+    }
+    # Spark's INT96 times are taken for nanoseconds, which end in 2262. Only they can be read in
+    # another unit, so trying that tells them from true nanoseconds.
+    if nanos and _can_read(micros := _scan(source, pl.Schema(dict(schema) | nanos)), list(nanos)):
+        scan = micros
+    changes = ((name, ordinary(_exactly(name), dtype)) for name, dtype in schema.items())
+    return scan.with_columns(new.alias(name) for name, new in changes if new is not None)
+
+
+def _scan(source: Path | bytes, schema: pl.Schema | None = None) -> pl.LazyFrame:
+    opened = io.BytesIO(source) if isinstance(source, bytes) else source
+    return pl.scan_parquet(opened, schema=schema, glob=False, hive_partitioning=False)
+
+
+def _can_read(scan: pl.LazyFrame, names: list[str]) -> bool:
+    try:
+        scan.select(map(_exactly, names)).head(1).collect()
+    except pl.exceptions.SchemaError:
+        return False
+    return True
+
+
+def _allow_offset_zones(source: Path | bytes) -> None:
+    """polars panics at a zone such as +05:30, unless this switch is on. It has no other."""
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        arrow_schema = pl.read_parquet_metadata(file).get("ARROW:schema", "")
+    with suppress(binascii.Error):
+        if re.search(rb"[-+]\d\d:(?!00)\d\d\0", base64.b64decode(arrow_schema)):
+            os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
 def shape_of(scan: pl.LazyFrame) -> tuple[int, int]:

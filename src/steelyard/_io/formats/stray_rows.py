@@ -18,10 +18,13 @@ from steelyard._io.raw_table import ReadLog
 from steelyard._words import counted, listed
 from steelyard.exceptions import DataError
 
-_TOTAL = re.compile(
-    r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|total général"
-    r"|итого|[合总總][计計])\s*[:：]?"
+_TOTAL_WORDS = (
+    r"(grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|total général"
+    r"|итого|[合总總][计計]"
 )
+_TOTAL = re.compile(rf"(?i)({_TOTAL_WORDS})\s*[:：]?")
+_SUMMARY = re.compile(rf"(?i)({_TOTAL_WORDS}|average|mean|median|count)\b")
+_LABEL = re.compile(rf"{_SUMMARY.pattern}\s*[:：]?")
 _REMARK = r"^(#|```|\(\d+ rows?( affected)?\)\s*$)"
 _MAX_FOOTNOTES = 10
 
@@ -50,8 +53,9 @@ def drop_stray_rows(
         "a footnote": _footnotes,
         "units or a second row of names": _units,
         "totals": _totals if at_top else partial(_totals, whole=False),
+        "totals or notes": _closing_rows,
     }
-    elsewhere = [] if at_end else [_footnotes, finders["totals"]]
+    elsewhere = [] if at_end else [_footnotes, _closing_rows, finders["totals"]]
     if not at_top:
         elsewhere.append(_units)
     for kind, find in finders.items():
@@ -59,9 +63,10 @@ def drop_stray_rows(
         if len(stray):
             cells = listed(filter(None, texts(grid, stray[:1])[0]), 4)
             more = f" and {counted(len(stray) - 1, 'more row')}" if len(stray) > 1 else ""
+            as_names = f", and --skip-rows {grid.lines[stray[0]] - 1} takes the names from it"
             log.warnings.append(
                 f"Left out {grid.place(stray[0])} ({cells}){more} as {kind}. "
-                "--skip-rows 0 keeps every row."
+                f"--skip-rows 0 keeps every row{as_names if find is _units else ''}."
             )
             rows = rows[~np.isin(rows, stray)]
             if at_top and not len(rows):
@@ -104,6 +109,44 @@ def _footnotes(grid: Grid, rows: Indices, header: Row | None) -> Indices:
         ):
             return tail[start:]
     return rows[:0]
+
+
+def _closing_rows(grid: Grid, rows: Indices, header: Row | None) -> Indices:
+    """The last rows, if each has a label that its column has no place for, and gaps beside it."""
+    if len(rows) < 4 or not _could_close(texts(grid, rows[-1:])[0]):
+        return rows[:0]
+    tail = texts(grid, rows[-50 - _MAX_FOOTNOTES :])
+    for start in range(max(3, len(tail) - _MAX_FOOTNOTES), len(tail)):
+        if all(_closes(row, tail[:start]) for row in tail[start:]):
+            return rows[start - len(tail) :]
+    return rows[:0]
+
+
+def _could_close(row: Row) -> bool:
+    words = [cell for cell in row if cell and not is_value(cell)]
+    return len(words) == 1 and words[0] == next(filter(None, row)) and not all(row)
+
+
+def _closes(row: Row, above: list[Row]) -> bool:
+    if not _could_close(row):
+        return False
+    at, label = next((at, cell) for at, cell in enumerate(row) if cell)
+    column = [other[at] for other in above if other[at]]
+    always_filled = [j for j in range(len(row)) if j != at and all(other[j] for other in above)]
+    if label in column or all(row[j] for j in always_filled):
+        return False
+    is_summary, is_alone = bool(_SUMMARY.match(label)), sum(map(bool, row)) == 1
+    is_phrase = bool(re.search(r"[^\W\d]{2}.*[ :：]", label))
+    if all(map(is_value, column)):
+        return is_summary or (is_alone and is_phrase)
+    # Among names, "Total Energies" is one more.
+    has_colon, spaced = ":" in label or "：" in label, any(" " in cell for cell in column)
+    return bool(_LABEL.fullmatch(label)) or (
+        is_phrase
+        and (is_summary or is_alone)
+        and not any(":" in cell for cell in column)
+        and (has_colon or (is_alone and not spaced and label.count(" ") > 1))
+    )
 
 
 def _units(grid: Grid, rows: Indices, header: Row | None) -> Indices:
