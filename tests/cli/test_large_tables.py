@@ -52,7 +52,7 @@ def normal_table(n_rows, seed=0, **options):
     return pl.DataFrame(X, ["a", "b", "c"]).with_columns(label=y)
 
 
-def same(one, other, but=("notes", "model", "output", "command")):
+def same(one, other, but=("notes", "model", "output")):
     if isinstance(one, dict):
         return one.keys() == other.keys() and all(same(one[k], other[k]) for k in one.keys() - but)
     if isinstance(one, list):
@@ -68,8 +68,9 @@ def test_a_small_folder_gives_what_one_file_gives(steelyard, kind):
         f"compare {{}} {FRAUD} --methods rus --model logistic --repeats 1 --jobs 1",
         f"fit {{}} {FRAUD} {QUICK} -o m",
     ):
-        whole, *parted = (steelyard(command.format(p), "--json").json for p in (f"t.{kind}", "t"))
-        assert same(whole, *parted)
+        whole, parted = (steelyard(command.format(p), "--json") for p in (f"t.{kind}", "t"))
+        whole.out = whole.out.replace(f"fit t.{kind}", "fit t")  # The command that is advised.
+        assert same(whole.json, parted.json)
     assert steelyard(f"inspect t/*.{kind} --json").json["rows"] == 1500
 
 

@@ -94,6 +94,8 @@ def signs_of(unit: str) -> set[str]:
 
 
 def spell_numbers(numbers: pl.Series, form: ColumnFormat) -> pl.Series:
+    if not (form.prefix or form.suffix or form.decimal == ","):
+        return numbers.cast(pl.String)
     if form.suffix.endswith("%"):
         numbers = (numbers.cast(pl.Float64) * 100).round_sig_figs(15)
     digits = numbers.cast(pl.String).str.replace(".", form.decimal or ".", literal=True)

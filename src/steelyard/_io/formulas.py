@@ -17,6 +17,9 @@ def _is_formula(cells: pl.Series) -> pl.Series:
 
 def guard(cells: pl.Series, *, already_guarded: bool = False) -> pl.Series:
     """With `already_guarded`, a leading apostrophe is a guard and not part of the text."""
+    # Comparing first characters clears most columns far sooner than the pattern does.
+    if not ((cells < "0") | ((cells >= "=") & (cells < "A")) | (cells >= "\x80")).any():
+        return cells
     risky = _is_formula(cells)
     if already_guarded:
         risky &= ~cells.str.starts_with("'").fill_null(False)

@@ -48,10 +48,11 @@ def as_written(
     original = like.frame[name]
     if source is None:
         return _spell_like(values, original, written, form, decimal)
-    kept = _equal(values, original.gather(source))
+    in_order = source.equals(pl.int_range(len(original), eager=True))  # As `score` writes them.
+    kept = _equal(values, original if in_order else original.gather(source))
     if values.dtype == pl.String and not kept.all():
         kept |= values.eq_missing(like.labels(name)[0].gather(source))
-    text = written.gather(source)
+    text = written if in_order else written.gather(source)
     if original.dtype == pl.String:
         text = guard(text, already_guarded=True)
     if kept.all():

@@ -30,7 +30,9 @@ def merge_strays(problem: Problem) -> tuple[Problem, list[str]]:
     new_codes = np.cumsum(~stray) - 1
     new_codes[stray] = new_codes[host]
     codes = new_codes[labels.codes]
-    merged = Labels(labels.classes[~stray], codes, np.bincount(codes, minlength=np.sum(~stray)))
+    merged = Labels(
+        labels.classes[~stray], codes, np.bincount(codes, minlength=int(np.sum(~stray)))
+    )
     target = ClassTarget(merged, int(new_codes[positive]))
     inclusion = None if problem.inclusion is None else problem.inclusion[~stray]
     remark = (

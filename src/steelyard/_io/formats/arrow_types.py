@@ -61,6 +61,6 @@ def _start_of_period(ordinal: pl.Expr, frequency: str) -> pl.Expr:
         return ((ordinal + 3) // 5 * 7 + (ordinal + 3) % 5 - 3).cast(pl.Date)
     if unit in _MICROSECONDS_IN:
         return (ordinal * _MICROSECONDS_IN[unit]).cast(pl.Datetime("us"))
-    return ordinal.cast(
-        {"D": pl.Date, "ns": pl.Datetime("ns"), "N": pl.Datetime("ns")}.get(unit, pl.Int64)
-    )
+    if unit in ("ns", "N"):
+        return ordinal.cast(pl.Datetime("ns"))
+    return ordinal.cast(pl.Date) if unit == "D" else ordinal
