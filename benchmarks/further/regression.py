@@ -32,12 +32,12 @@ def fitted_models(X: Any, y: Any, relevance: Relevance, seed: int) -> Iterator[t
 
 
 def samplers(data: Path) -> str:
-    """Three times five folds. The relevance is fitted to the training rows of each."""
+    """Twice five folds. The relevance is fitted to the training rows of each."""
     records = []
     for table in TABLES:
         X = read(data / "regression" / f"{table}.parquet")
         y = X.pop("target")
-        for seed, (train, test) in enumerate(RepeatedKFold(n_repeats=3, random_state=0).split(X)):
+        for seed, (train, test) in enumerate(RepeatedKFold(n_repeats=2, random_state=0).split(X)):
             relevance, truth = Relevance().fit(y.iloc[train]), y.iloc[test]
             for method, model in fitted_models(X.iloc[train], y.iloc[train], relevance, seed):
                 predicted = model.predict(X.iloc[test])
