@@ -136,9 +136,9 @@ _METHODS = (
 )
 _FOR_LABELS = (
     Method("mlros", "over", multilabel.MLROS, "Repeat rows that have a rare label.",
-           "Labels with very few rows."),
+           "Models that take no weights."),
     Method("mlrus", "under", multilabel.MLRUS, "Drop rows that have only common labels.",
-           "Saving time on a large table."),
+           "Saving time; it harms labels with few rows."),
     Method("mlsmote", "over", multilabel.MLSMOTE, "Add rows between rows that share a rare label.",
            "Rare labels that form regions."),
     Method("mlsol", "over", multilabel.MLSOL, "Add rows where neighbours disagree on a rare label.",
