@@ -22,7 +22,7 @@ def half_units(rng, shape):
     return numbers
 
 
-@pytest.mark.parametrize("width", [5, 17, 128, 300])
+@pytest.mark.parametrize("width", [5, 11, 17, 128, 300])
 @pytest.mark.parametrize("make", [*STYLES.values(), half_units], ids=[*STYLES, "half units"])
 def test_screened_distances_are_within_the_bound(make, width, monkeypatch):
     monkeypatch.setattr("steelyard._kernels.frame._MAX_CLOSE_PAIRS", np.inf)

@@ -13,6 +13,7 @@ import numpy as np
 from steelyard._core.points import Points
 from steelyard._kernels import frame
 from steelyard._kernels.neighbours import nearest
+from tests.kernels import test_cells
 from tests.kernels.hard_tables import STYLES, ranking
 
 frame._PACKED_WORK, frame._MAX_CLOSE_PAIRS = 0, np.inf
@@ -22,14 +23,15 @@ for style, make in STYLES.items():
         codes = rng.integers(0, 3, (len(rows), 1), dtype=np.int32)
         points = Points(make(rng, (len(rows), width)).astype(np.float64), codes, 0.7)
         assert (nearest(points, 3, rows).rows == ranking(points, rows)[:, :3]).all(), style
+test_cells.test_cells_are_those_of_the_densities(7, 10)
 """
 
 
 @pytest.mark.parametrize("features", ["", "avx2,fma"], ids=["generic", "avx2"])
 def test_same_rows(features):
     needed = features.split(",") if features else []
-    if not all(binding.get_host_cpu_features().get(feature) for feature in needed):
-        pytest.skip(f"needs a processor with {features}")
+    if needed and not binding.get_host_cpu_features().get("avx512f"):
+        pytest.skip("without AVX-512, the other tests already use AVX2 if there is any")
     target = {
         "NUMBA_CPU_NAME": "generic",
         "NUMBA_CPU_FEATURES": ",".join(f"+{feature}" for feature in needed),

@@ -12,7 +12,7 @@ from steelyard._kernels.frame import LANES, PACKED_NORM, RUN_HEADER, Frame
 from steelyard._kernels.jit import inlined
 from steelyard._kernels.simd_loops import FLOAT, FLOATS, INT, INTS, ZEROS, Emitter, vector_step
 
-_SIDE = 16  # Of the squares of cells that are transposed in registers.
+_SIDE = 8  # Of the squares of cells that are transposed in registers.
 # Between these squared lengths, no float32 step of a packed run loses digits or overflows.
 _MIN_SQUARE, _MAX_SQUARE = 1e-34, 1e30
 
@@ -39,12 +39,13 @@ def _load_square(
         cells = builder.fpext(emit.load(emit.at(numbers, start, column), stored), doubles)
         scaled = builder.fmul(builder.fsub(cells, origin), emit.splat(scale, _SIDE))
         vectors.append(builder.fptrunc(scaled, ir.VectorType(FLOAT, _SIDE)))
-    # Interleaving the two halves of a square, as in a riffle shuffle, four times transposes it.
-    half = _SIDE // 2
-    riffles = [[i + side for i in range(j, j + half) for side in (0, _SIDE)] for j in (0, half)]
-    for _ in range(half.bit_length()):
-        halves = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [emit.pick(a, b, riffle) for a, b in halves for riffle in riffles]
+    # A square is transposed by swapping its off-diagonal quarters, and then theirs, and so on.
+    for size in (4, 2, 1):
+        upper = [j + _SIDE - size if j & size else j for j in range(_SIDE)]
+        lower = [j + _SIDE if j & size else j + size for j in range(_SIDE)]
+        for i in (i for i in range(_SIDE) if not i & size):
+            a, b = vectors[i], vectors[i + size]
+            vectors[i], vectors[i + size] = emit.pick(a, b, upper), emit.pick(a, b, lower)
     for i, vector in enumerate(vectors):
         emit.store(vector, emit.at(emit.row(values, builder.load(emit.at(place, column, i))), lane))
 

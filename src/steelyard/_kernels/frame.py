@@ -32,6 +32,8 @@ RUN_HEADER = 2  # A packed run starts with its squared length and its unit.
 
 _FLOAT32 = 2.0**-23  # Twice float32's relative error, which leaves room for that of the bounds.
 _RUN_COLUMNS = 128  # A run of a leaf and one of a group then share the first-level cache.
+# Where half the columns hold most of the spread, a run of those alone rules out most rows.
+_HALVED_COLUMNS, _MOST_SPREAD = 24, 0.8
 # Packing pays from this many columns, and this many of them over all pairs of query and row.
 _PACKED_COLUMNS, _PACKED_WORK = 16, 1e7
 # It cannot tell rows apart whose distance is too small a share of their length.
@@ -74,10 +76,14 @@ def frame_of(points: Points, rows: Indices, n_queries: int) -> Frame:
         and n_columns * n_queries * len(rows) >= _PACKED_WORK
         and _count_close_pairs(points.numbers, rows, centre) <= _MAX_CLOSE_PAIRS
     ):
-        n_runs = math.ceil(n_columns / _RUN_COLUMNS)
+        spread = np.square(sample * scale).sum(axis=0)
+        widest = np.argsort(-spread)
+        is_skewed = spread[widest[: n_columns // 2]].sum() > _MOST_SPREAD * spread.sum()
+        is_halved = is_skewed and n_columns >= _HALVED_COLUMNS
+        n_runs = max(1 + int(is_halved), math.ceil(n_columns / _RUN_COLUMNS))
         run_pairs = math.ceil(n_columns / (2 * n_runs))
         n_numbers, n_cells = 2 * run_pairs * n_runs, (RUN_HEADER + run_pairs) * n_runs + n_codes
-        place[np.argsort(-np.square(sample * scale).sum(axis=0))] = np.arange(n_columns)
+        place[widest] = np.arange(n_columns)
         place[n_columns:] += n_numbers - n_columns
         # Half a unit in every column, and 4% more for the float32 steps on the way.
         rounding = 0.52 * math.sqrt(2 * run_pairs) / PACKED_NORM

@@ -14,7 +14,7 @@ from steelyard._kernels.threads import read_only, run_in_chunks
 _SAMPLE = 2048  # Rows that are checked for copies...
 _COSTLY_TO_HASH = 128  # ...or a quarter as many, from this many columns.
 # In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
-_WIDE, _FEW_QUERY_CELLS = 24, 100_000
+_WIDE, _FEW_QUERIES, _FEW_QUERY_CELLS = 24, 500, 100_000
 _SUBTREES = 4  # That go to separate threads, once the nodes above them are split.
 
 Span: TypeAlias = tuple[int, int]  # A range of nodes.
@@ -88,7 +88,8 @@ def _split(
         np.zeros(n_nodes, np.intp),
         np.zeros(n_nodes),
     )
-    coarseness = n_leaves // 6 if width >= _WIDE and n_queries * width <= _FEW_QUERY_CELLS else 1
+    few_queries = n_queries <= _FEW_QUERIES or n_queries * width <= _FEW_QUERY_CELLS
+    coarseness = n_leaves // 6 if width >= _WIDE and few_queries else 1
     keys = np.empty(len(rows))
 
     def split(spans: list[Span]) -> None:

@@ -51,4 +51,7 @@ def with_draws(
 def _state_of(rng: np.random.RandomState) -> Any:
     """None for a generator other than the usual Mersenne Twister."""
     state: Any = rng.get_state(legacy=False)
-    return rng.get_state() if state["bit_generator"] == "MT19937" else None
+    if state["bit_generator"] != "MT19937":
+        return None
+    twister = state["state"]
+    return "MT19937", twister["key"], twister["pos"], state["has_gauss"], state["gauss"]
