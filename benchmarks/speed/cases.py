@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from machine import on_one_thread
+from rivals import ENN_RIVALS
 from sklearn.datasets import make_classification
 
-GENERATED = {"50000x30": (50_000, 30), "100000x8": (100_000, 8), "20000x200": (20_000, 200)}
+GENERATED = ("100000x8", "50000x30", "20000x200", "20000x768")
 REAL = ("covertype", "donors")
-SHAPES = (*GENERATED, *REAL)
 Data = tuple[np.ndarray, np.ndarray]
 
 
@@ -23,8 +24,9 @@ def generate(n_rows: int, width: int, share: float = 0.01) -> Data:
 
 def load(shape: str, folder: Path) -> Data:
     """In random order, so that the first rows are a fair sample."""
-    if shape in GENERATED:
-        return generate(*GENERATED[shape])
+    if shape not in REAL:
+        n_rows, width = map(int, shape.split("x"))
+        return generate(n_rows, width)
     import polars as pl
 
     frame = pl.read_parquet(folder / f"{shape}.parquet")
@@ -49,7 +51,7 @@ class MixtureSearch:
 class Case:
     module: str
     estimator: str
-    target: float | None = None  # The least ratio to aim for, as a geometric mean.
+    target: float | None = None  # The least ratio to aim for, as a geometric mean over `GENERATED`.
     params: dict[str, Any] = field(default_factory=dict)
     categories: int = 0  # How many of the last columns are cut into categories.
     fits_scikit_learn: bool = False  # Then both sides take about equally long.
@@ -67,38 +69,41 @@ class Case:
         return X
 
     def build(self, library: str, width: int, **params: Any) -> Any:
+        n_jobs = 1 if on_one_thread() else -1
+        if library in ENN_RIVALS:
+            return ENN_RIVALS[library](n_jobs)
         if self.estimator == "GaussianUnderSampler" and library != "steelyard":
             return MixtureSearch()
         kind = getattr(importlib.import_module(f"{library}.{self.module}"), self.estimator)
         arguments = [[width - 2, width - 1]] if self.estimator == "SMOTENC" else []
         estimator = kind(*arguments, **{**self.params, **params})
-        shared = {"random_state": 0, "n_jobs": -1}
+        shared = {"random_state": 0, "n_jobs": n_jobs}
         known = estimator.get_params(deep=False)
         return estimator.set_params(**{name: shared[name] for name in shared if name in known})
 
 
 OVER, UNDER = "over_sampling", "under_sampling"
 CASES = {
-    "enn": Case(UNDER, "EditedNearestNeighbours", 30),
-    "tomek": Case(UNDER, "TomekLinks", 30),
-    "ncr": Case(UNDER, "NeighbourhoodCleaningRule", 30),
-    "repeated-enn": Case(UNDER, "RepeatedEditedNearestNeighbours", 50),
-    "all-knn": Case(UNDER, "AllKNN", 50),
-    "cnn": Case(UNDER, "CondensedNearestNeighbour", 20),
-    "oss": Case(UNDER, "OneSidedSelection", 20),
-    "smote-enn": Case("combine", "SMOTEENN", 10),
-    "smote-tomek": Case("combine", "SMOTETomek", 10),
-    "adasyn": Case(OVER, "ADASYN", 4),
-    "borderline-smote": Case(OVER, "BorderlineSMOTE", 4),
-    "near-miss": Case(UNDER, "NearMiss", 4),
-    "smotenc": Case(OVER, "SMOTENC", 4, categories=2),
-    "smote": Case(OVER, "SMOTE", 2.5),
-    "ros": Case(OVER, "RandomOverSampler", 1.5),
-    "rus": Case(UNDER, "RandomUnderSampler", 1.5),
-    "gus": Case(UNDER, "GaussianUnderSampler", 20),
-    "balanced-forest": Case("ensemble", "BalancedRandomForestClassifier", 1.5),
-    "easy": Case("ensemble", "EasyEnsembleClassifier", 1.5),
-    "rusboost": Case("ensemble", "RUSBoostClassifier", 1.5),
+    "enn": Case(UNDER, "EditedNearestNeighbours", 55),
+    "tomek": Case(UNDER, "TomekLinks", 100),
+    "ncr": Case(UNDER, "NeighbourhoodCleaningRule"),
+    "repeated-enn": Case(UNDER, "RepeatedEditedNearestNeighbours"),
+    "all-knn": Case(UNDER, "AllKNN", 90),
+    "cnn": Case(UNDER, "CondensedNearestNeighbour"),
+    "oss": Case(UNDER, "OneSidedSelection", 55),
+    "smote-enn": Case("combine", "SMOTEENN", 20),
+    "smote-tomek": Case("combine", "SMOTETomek"),
+    "adasyn": Case(OVER, "ADASYN", 4.5),
+    "borderline-smote": Case(OVER, "BorderlineSMOTE"),
+    "near-miss": Case(UNDER, "NearMiss", 6),
+    "smotenc": Case(OVER, "SMOTENC", categories=2),
+    "smote": Case(OVER, "SMOTE"),
+    "ros": Case(OVER, "RandomOverSampler"),
+    "rus": Case(UNDER, "RandomUnderSampler"),
+    "gus": Case(UNDER, "GaussianUnderSampler"),
+    "balanced-forest": Case("ensemble", "BalancedRandomForestClassifier"),
+    "easy": Case("ensemble", "EasyEnsembleClassifier"),
+    "rusboost": Case("ensemble", "RUSBoostClassifier"),
     "balanced-bagging": Case("ensemble", "BalancedBaggingClassifier"),
     "near-miss-2": Case(UNDER, "NearMiss", params={"version": 2}),
     "near-miss-3": Case(UNDER, "NearMiss", params={"version": 3}),

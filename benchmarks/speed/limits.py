@@ -1,6 +1,6 @@
-"""Growth with the rows, memory, small tables and cold starts.
+"""Growth with the rows, memory, small tables, cold starts and the hot loops, on one thread.
 
-python benchmarks/speed/limits.py growth | memory | small | cold
+python benchmarks/speed/limits.py growth | memory | small | cold | loops
 """
 
 import os
@@ -8,9 +8,10 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from time import perf_counter
 
 from cases import CASES, generate
+from loops import loops
+from machine import describe, set_conditions
 from measuring import best_time, own_process, runner, timed_with_peak
 
 LINEAR = ("smote", "ros", "rus", "gus")
@@ -33,7 +34,7 @@ def growth() -> None:
         for name in (*LINEAR, *(NEIGHBOURS if width == 8 else NEIGHBOURS[:2])):
             runs = [runner(CASES[name], "steelyard", *data) for data in (*tables, extreme)]
             runs[0]()
-            *times, rarest = (best_time(run, 0.5) for run in runs)
+            *times, rarest = (best_time(run, 0.2) for run in runs)
             figures = [
                 *(f"{t:.2g} s" for t in times),
                 f"{times[-1] / times[-2]:.1f}×",
@@ -61,7 +62,7 @@ def small_times(library: str) -> dict[str, float]:
         if not case.is_classifier:
             run = runner(case, library, case.prepare(X), y)
             run()
-            times[name] = best_time(run, 0.5)
+            times[name] = best_time(run, 0.1)
     return times
 
 
@@ -80,23 +81,31 @@ def small() -> None:
 
 def cold() -> None:
     def process(library: str, name: str, cache: str) -> float:
-        code, start = FIRST_USE.format(library=library, **vars(CASES[name])), perf_counter()
+        code, start = FIRST_USE.format(library=library, **vars(CASES[name])), sum(os.times()[2:4])
         subprocess.run(
             [sys.executable, "-c", code], check=True, env={**os.environ, "NUMBA_CACHE_DIR": cache}
         )
-        return perf_counter() - start
+        return sum(os.times()[2:4]) - start  # The processor time of ended children.
 
     print("| Method | Peer s | Ours s | Ours over peer | Extra s to compile |")
     for name in ("smote", "enn"):
         with tempfile.TemporaryDirectory() as cache:
             first = process("steelyard", name, cache)
             peer, ours = (
-                min(process(lib, name, cache) for _ in range(5))
+                min(process(lib, name, cache) for _ in range(3))
                 for lib in ("imblearn", "steelyard")
             )
         print(f"| {name} | {peer:.2f} | {ours:.2f} | {ours / peer:.2f} | {first - ours:.1f} |")
 
 
-if __name__ == "__main__":
+def report(name: str) -> None:
     warnings.simplefilter("ignore")
-    {"growth": growth, "memory": memory, "small": small, "cold": cold}[sys.argv[1]]()
+    print(describe())
+    {"growth": growth, "memory": memory, "small": small, "cold": cold, "loops": loops}[name]()
+    sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    set_conditions(all_cores=False)
+    with own_process() as pool:
+        pool.submit(report, sys.argv[1]).result()

@@ -12,12 +12,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from cases import CASES, Case, Data, load
 from joblib.externals.loky import get_reusable_executor
+from machine import clock
 from sklearn.metrics import roc_auc_score
 
 _WARM_UP_ROWS = 1500
@@ -37,9 +37,9 @@ def best_time(run: Callable[[], object], budget: float = 1.0) -> float:
     """The fastest of up to 30 runs within `budget` seconds."""
     times: list[float] = []
     while len(times) < 30 and sum(times) < budget:
-        start = perf_counter()
+        start = clock()
         run()
-        times.append(perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
@@ -53,9 +53,9 @@ def timed_with_peak(run: Callable[[], Any]) -> tuple[Any, float, float]:
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before = _megabytes("VmRSS")
-    start = perf_counter()
+    start = clock()
     result = run()
-    seconds = perf_counter() - start
+    seconds = clock() - start
     return result, seconds, _megabytes("VmHWM") - before if linux else math.nan
 
 
@@ -90,23 +90,30 @@ def table(shape: str, folder: Path) -> Data:
 
 
 def measure(
-    library: str, name: str, shape: str, folder: Path, rows: int | None, limit: float
+    library: str,
+    name: str,
+    shape: str,
+    folder: Path,
+    share: float,
+    rows: int | None,
+    limit: float | None = None,
 ) -> Measured:
-    """With `rows=None`, on as many rows as should take no more than `limit` seconds."""
+    """With `rows=None`, on a `share` of the rows, cut to what should take `limit` seconds."""
     warnings.simplefilter("ignore")
     case, (X, y) = CASES[name], table(shape, folder)
     X = case.prepare(X)
 
     def trial(n_rows: int) -> float:
-        start = perf_counter()
+        start = clock()
         try:
             runner(case, library, X[:n_rows], y[:n_rows])()
         except (ValueError, RuntimeError):  # A small sample may hold too few rare rows.
             return 0.0
-        return perf_counter() - start
+        return clock() - start
 
     trial(_WARM_UP_ROWS)
-    rows = rows or _rows_within(limit, len(y), trial)
+    most = int(share * len(y))
+    rows = rows or (_rows_within(limit, most, trial) if limit else most)
     # A classifier keeps a fifth of the rows back, to show that it is as accurate.
     fitted = rows * 4 // 5 if case.is_classifier else rows
     run = runner(case, library, X[:fitted], y[:fitted])

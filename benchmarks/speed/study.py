@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from machine import set_conditions
 from measuring import own_process
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold, cross_validate
@@ -52,6 +53,7 @@ def ours(X: np.ndarray, y: np.ndarray, settings: dict[str, Any]) -> float:
 
 
 if __name__ == "__main__":
+    set_conditions(all_cores=True)
     frame = pl.read_parquet(sys.argv[1])
     data = frame.drop("label").to_numpy(), frame["label"].to_numpy()
     runs = {
