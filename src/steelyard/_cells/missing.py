@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
-_AMONG_WORDS = (
+AMONG_WORDS = (
     "?",
     "N/A",
     "n/a",
@@ -22,7 +22,7 @@ _AMONG_WORDS = (
 )
 
 # In lower case. These mean missing in a column of numbers, dates or truth values.
-PLACEHOLDERS = frozenset(word.lower() for word in _AMONG_WORDS) | {
+PLACEHOLDERS = frozenset(word.lower() for word in AMONG_WORDS) | {
     *("", "na", "n.a.", "none", "nil", "nat", "-nan", "missing", "#nv", "(null)", "(blank)"),
     *("-", "--", "---", "–", "—", ".", ".."),
 }
@@ -39,7 +39,7 @@ def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[st
     """Those of the `placeholders` that mean missing in a column of text with these `words`."""
     codes = [w for w in words if re.fullmatch(r"(?!YES$|TRUE$|FALSE$)[A-Z]{2,5}", w)]
     # Among codes such as DE or EMEA, NA is Namibia or North America.
-    trusted = _AMONG_WORDS if len(codes) > len(words) / 3 else (*_AMONG_WORDS, "NA")
+    trusted = AMONG_WORDS if len(codes) > len(words) / 3 else (*AMONG_WORDS, "NA")
     return tuple(sorted(word for word in placeholders if word in trusted))
 
 

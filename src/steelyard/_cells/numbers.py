@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 import polars as pl
 
@@ -23,6 +24,10 @@ CODE = r"^(?:0[0-9]+|\+[0-9]{9,})$"
 INFINITY = r"(?i)^[-+]?(?:inf|infinity|∞)$"
 WHOLE = r"^[-+]?[0-9]+$"
 _OTHER_MARK = {".": ",", ",": "."}
+
+
+def is_code(cell: str) -> bool:
+    return re.match(CODE, cell) is not None
 
 
 def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series | None:

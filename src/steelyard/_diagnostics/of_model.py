@@ -16,7 +16,7 @@ from steelyard._diagnostics.importance import Importance, Scorer, capped, permut
 from steelyard._diagnostics.ranking import Ranking
 from steelyard._models.model import Model
 from steelyard._stats.threshold_counts import ThresholdCounts
-from steelyard._tables import TypedTable
+from steelyard._tables import Table
 from steelyard._validation.problem import Problem
 from steelyard._validation.splits import set_aside
 from steelyard._validation.target import ClassTarget
@@ -53,13 +53,10 @@ def _shortest_from(low: float, above: float) -> float:
     return next((value for value in rounded if low <= value < above), float(low))
 
 
-def problem_of(model: Model, X: Any, codes: Indices, weights: Floats | None) -> Problem:
-    """The columns that the model uses, as it reads them."""
-    columns, fields = model.schema.read(X), enumerate(model.schema.fields)
-    names = [field.name or f"column {j}" for j, field in fields if field.feature]
-    table = TypedTable([columns.column(j) for j in range(len(names))], names)
+def problem_of(model: Model, inputs: Table, codes: Indices, weights: Floats | None) -> Problem:
+    """`inputs` are rows as the model reads them."""
     labels = Labels(model.labels, codes, np.bincount(codes, minlength=len(model.classes)))
-    return Problem(table, ClassTarget(labels, model.positive), weights)
+    return Problem(inputs, ClassTarget(labels, model.positive), weights, fields=model.schema.inputs)
 
 
 def importance_on(classifier: RareEventClassifier, problem: Problem, rows: Indices) -> Importance:
@@ -82,12 +79,19 @@ def importance_after_fit(
     train = problem.take(drawn)
     if not train.labels.counts.all():
         raise DataError("A class has too few rows to spare some for the test.")
-    plain = {"goal": "prior", "prevalence": None, "drop": None, "holdout": "auto"}
+    plain: dict[str, Any] = {"goal": "prior", "prevalence": None, "drop": None, "holdout": "auto"}
+    # The twin gets the inputs, among which the history's features are plain numbers.
+    roles = {
+        f.name: f.role
+        for f in problem.fields
+        if f.kind == "text" and f.has_words == (f.role == "text")
+    }
+    plain |= {"roles": roles, "entities": None, "label_delay": None}
     twin = clone(classifier).set_params(**plain, random_state=seed, progress=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The first fit has given the same ones.
         twin.fit(train.table, train.labels.values, train.weights, train.groups, train.time)
-    return _across_parts(twin.predict_proba, problem, rows[tested])
+        return _across_parts(twin.predict_proba, problem, rows[tested])
 
 
 def _across_parts(scorer: Scorer, problem: Problem, rows: Indices) -> Importance:

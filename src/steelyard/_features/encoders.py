@@ -1,146 +1,192 @@
-"""Encodes a raw table as numbers for a model. Everything is learned from the training rows."""
+"""Encoders of single columns that need no labels. `column` is a position among the inputs."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
-from steelyard._core.arrays import Array, Floats, Matrix
+from steelyard._core.arrays import Array, Floats
+from steelyard._features.contract import MIN_COUNT, rounded
+from steelyard._features.roles import FEW_LEVELS
 from steelyard._tables import Column, Table
 
-MAX_LEVELS = 50  # Rarer categories share the all-zero code with those never seen.
-_LEAST_COUNT = 2  # A category seen once, such as an id, can only be memorised.
-_LEAST_SHARE = 0.005  # Among hundreds of customers, the fifty commonest are no more telling.
+MISSING_CODE = -1
+_MIN_SHARE = 0.005  # Among hundreds of customers, the fifty commonest are no more telling.
 _LIMIT = 1e30  # Within float32, whatever a later row holds.
+_SENTINEL_GAP = 20  # In ranges of the other values.
+_MAX_SENTINELS, _MAX_OUTLYING_SHARE = 3, 0.02
+_MAX_SCALE = 1000  # In usual deviations, so that a long tail does not flatten the bulk.
 
 
 @dataclass(frozen=True)
 class NumberEncoder:
-    """Standardised about the median, so a missing value becomes 0; flagged if training had any."""
+    """Standardised about the median, so a missing value becomes 0; flagged if training had any.
 
+    Values are held within `low` and `high`. With `flags_beyond`, those mark off sentinels such as
+    99999999, and a further column is -1 or 1 for a value beyond them.
+    """
+
+    column: int
     median: float
     scale: float
     flags_missing: bool
+    low: float | None = None
+    high: float | None = None
+    flags_beyond: bool = False
 
     @classmethod
-    def learn(cls, values: Floats) -> NumberEncoder:
-        present = values[~np.isnan(values)]
+    def learn(cls, column: int, values: Floats) -> NumberEncoder:
+        present = np.sort(values[~np.isnan(values)]).clip(-1e150, 1e150)
         if not len(present):
-            return cls(0.0, 1.0, False)
-        median = float(np.median(present))
-        return cls(median, float((present - median).std()) or 1.0, len(present) < len(values))
+            return cls(column, 0.0, 1.0, False)
+        start, stop = _inliers(present)
+        inliers = present[start:stop]
+        margin, median = (inliers[-1] - inliers[0]) / 4, float(np.median(inliers))
+        deviations = np.abs(inliers[inliers != median] - median)
+        scale = min(inliers.std(), _MAX_SCALE * np.median(deviations)) if len(deviations) else 1
+        low, high = (
+            median + rounded(bound - median) if outlying else None
+            for bound, outlying in (
+                (inliers[0] - margin, start > 0),
+                (inliers[-1] + margin, stop < len(present)),
+            )
+        )
+        flags = len(present) < len(values), len(inliers) < len(present)
+        return cls(column, median, float(scale) or 1.0, flags[0], low, high, flags[1])
 
     @property
-    def width(self) -> int:
-        return 1 + self.flags_missing
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
+
+    @property
+    def suffixes(self) -> list[str]:
+        flags = {" is missing": self.flags_missing, " is extreme": self.flags_beyond}
+        return ["", *(suffix for suffix, present in flags.items() if present)]
 
     def standardise(self, values: Floats) -> list[Array]:
-        missing = np.isnan(values)
+        missing, bounded = np.isnan(values), self.low is not None or self.high is not None
+        held = values.clip(self.low, self.high) if bounded else values
         with np.errstate(over="ignore"):
-            scaled = np.where(missing, 0, (values - self.median) / self.scale).clip(-_LIMIT, _LIMIT)
-        return [scaled, missing] if self.flags_missing else [scaled]
+            encoded = [
+                np.where(missing, 0, (held - self.median) / self.scale).clip(-_LIMIT, _LIMIT)
+            ]
+        if self.flags_missing:
+            encoded.append(missing)
+        if self.flags_beyond:
+            encoded.append(np.subtract(values > held, values < held, dtype=np.float32))
+        return encoded
 
-    def encode(self, column: Column) -> list[Array]:
-        return self.standardise(_as_floats(column))
+    def encode(self, table: Table) -> list[Array]:
+        return self.standardise(as_floats(table.column(self.column)))
+
+
+def _inliers(ordered: Floats) -> tuple[int, int]:
+    """The run of sorted values that is left without a few, far beyond a gap at either end."""
+    n_values, edges = len(ordered), np.flatnonzero(np.diff(ordered)) + 1
+    if len(edges) < 2:
+        return 0, n_values
+    few, half = _MAX_OUTLYING_SHARE * n_values, n_values / 2
+    places = np.arange(len(edges))
+    starts = edges[(edges < half) & ((places < _MAX_SENTINELS) | (edges <= few))]
+    stops = edges[(edges > half) & ((places[::-1] < _MAX_SENTINELS) | (n_values - edges <= few))]
+    # Each end is judged without the other's candidates, which may be sentinels too.
+    bottom, top = starts.max(initial=0), stops.min(initial=n_values) - 1
+    start, stop = 0, n_values
+    for _ in range(2):
+        spread = ordered[stops - 1] - ordered[bottom]
+        far = (ordered[stops] - ordered[stops - 1] > _SENTINEL_GAP * spread) & (spread > 0)
+        stop = int(stops[far].min(initial=n_values))
+        spread = ordered[top] - ordered[starts]
+        far = (ordered[starts] - ordered[starts - 1] > _SENTINEL_GAP * spread) & (spread > 0)
+        start = int(starts[far].max(initial=0))
+        bottom, top = start, stop - 1
+    return start, stop
 
 
 @dataclass(frozen=True)
 class DatetimeEncoder:
-    """A date as a trend, and as its place in each cycle that the training rows went through."""
+    """A time as its place in each cycle that the training rows went through, and as a trend.
 
-    trend: NumberEncoder
+    The trend stays level beyond the training dates.
+    """
+
+    column: int
+    trend: NumberEncoder | None
     cycles: tuple[float, ...]  # In days.
 
     @classmethod
-    def learn(cls, days: Floats) -> DatetimeEncoder:
+    def learn(cls, column: int, days: Floats, *, with_trend: bool = True) -> DatetimeEncoder:
         present = days[~np.isnan(days)]
-        span = np.ptp(present) if len(present) else 0.0
+        if not len(present):
+            return cls(column, NumberEncoder.learn(column, days), ())
+        trend = NumberEncoder.learn(column, days)
+        # Whole days, and inside any sentinel such as 9999-12-31.
+        ordinary = present[present == present.clip(trend.low or -np.inf, trend.high or np.inf)]
+        first, last = float(np.floor(ordinary.min())), float(np.ceil(ordinary.max()))
+        span = np.ptp(ordinary)
         seen = {1.0: bool((present % 1).any()), 7.0: span >= 14, 365.25: span >= 730}
-        return cls(
-            NumberEncoder.learn(days), tuple(length for length, shown in seen.items() if shown)
-        )
+        cycles = tuple(length for length, shown in seen.items() if shown)
+        trend = replace(trend, low=first, high=last, flags_beyond=False)
+        return cls(column, trend if with_trend or not cycles else None, cycles)
 
     @property
-    def width(self) -> int:
-        return self.trend.width + 2 * len(self.cycles)
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
 
-    def encode(self, column: Column) -> list[Array]:
-        days = _as_floats(column)
+    @property
+    def suffixes(self) -> list[str]:
+        names = {1.0: "day", 7.0: "week", 365.25: "year"}
+        waves = [
+            f" {wave} of the {names.get(c, 'cycle')}"
+            for c in self.cycles
+            for wave in ("sine", "cosine")
+        ]
+        return [*(self.trend.suffixes if self.trend else ()), *waves]
+
+    def encode(self, table: Table) -> list[Array]:
+        days = as_floats(table.column(self.column))
         angles = [2 * np.pi * (days % length) / length for length in self.cycles]
         waves = [np.nan_to_num(wave(angle)) for angle in angles for wave in (np.sin, np.cos)]
-        return [*self.trend.standardise(days), *waves]
+        return [*(self.trend.standardise(days) if self.trend else ()), *waves]
 
 
 @dataclass(frozen=True)
 class OneHotEncoder:
-    """An indicator for each common category; None stands for a missing one."""
+    """A column for each common category. Rarer ones share all zeros with those never seen."""
 
-    levels: tuple[Any, ...]
-    implied: tuple[Any, ...] = ()  # Known, but without an indicator.
+    column: int
+    codes: tuple[int, ...]  # Places in the field's vocabulary, or `MISSING_CODE`.
 
     @classmethod
-    def learn(cls, column: Column) -> OneHotEncoder:
-        counts = np.bincount(column.values)
-        common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-        crowded = np.count_nonzero(counts) > MAX_LEVELS
-        least = max(_LEAST_COUNT, crowded * _LEAST_SHARE * len(column.values))
-        common = common[counts[common] >= least]
-        levels = tuple(column.distinct()[common])
-        if len(common) == 2 and counts[common].sum() == len(column.values):
-            return cls(levels[1:], levels[:1])  # One indicator says it all.
-        return cls(levels)
+    def learn(cls, column: int, values: Column, n_known: int) -> OneHotEncoder:
+        codes = category_codes(values)
+        counts = np.bincount(codes[codes < n_known] - MISSING_CODE)
+        common = np.argsort(-counts, kind="stable")[:FEW_LEVELS]
+        crowded = np.count_nonzero(np.bincount(codes - MISSING_CODE)) > FEW_LEVELS
+        common = common[counts[common] >= max(MIN_COUNT, crowded * _MIN_SHARE * len(codes))]
+        if len(common) == 2 and counts[common].sum() == len(codes):
+            common = common[1:]  # One column says it all.
+        return cls(column, tuple((common + MISSING_CODE).tolist()))
 
     @property
-    def width(self) -> int:
-        return len(self.levels)
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
 
-    def encode(self, column: Column) -> list[Array]:
-        column = column.as_category()
-        code_of = {level: code for code, level in enumerate(column.distinct().tolist())}
-        return [column.values == code_of.get(level, -1) for level in self.levels]
+    @property
+    def suffixes(self) -> list[str]:
+        return [f" #{code}" for code in self.codes]
 
-
-Feature = NumberEncoder | DatetimeEncoder | OneHotEncoder
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """One feature for each column; or, for a sparse table, a scale for each."""
-
-    features: tuple[Feature, ...]
-    sparse_scale: Floats | None = None
-
-    @classmethod
-    def learn(cls, table: Table) -> Encoder:
-        if sparse.issparse(table.native):
-            largest = abs(_sparse_numbers(table)).max(axis=0).toarray().ravel()
-            return cls((), 1 / np.where(largest > 0, largest, 1))
-        return cls(tuple(_learn(table.column(j)) for j in range(table.n_columns)))
-
-    def encode(self, table: Table) -> Matrix:
-        """float32, column by column in memory, which is how trees read it."""
-        if self.sparse_scale is not None:
-            return (_sparse_numbers(table) @ sparse.diags(self.sparse_scale)).astype(np.float32)
-        columns = [
-            part
-            for j, feature in enumerate(self.features)
-            for part in feature.encode(table.column(j))
-        ]
-        # A table of nothing but ids encodes to no column, but a model needs one.
-        return np.array(columns or [np.zeros(table.n_rows)], dtype=np.float32).T
+    def encode(self, table: Table) -> list[Array]:
+        codes = category_codes(table.column(self.column))
+        return [codes == code for code in self.codes]
 
 
-def _learn(column: Column) -> Feature:
-    if column.kind == "category":
-        return OneHotEncoder.learn(column)
-    kind = DatetimeEncoder if column.values.dtype.kind == "M" else NumberEncoder
-    return kind.learn(_as_floats(column))
+def category_codes(column: Column) -> Array:
+    return np.where(column.missing, MISSING_CODE, column.values)
 
 
-def _as_floats(column: Column) -> Floats:
+def as_floats(column: Column) -> Floats:
     """Times count in days, whatever unit they are stored in."""
     values = column.values
     if values.dtype.kind == "M":
@@ -148,12 +194,3 @@ def _as_floats(column: Column) -> Floats:
     if values.dtype.kind == "m":
         values = values / np.timedelta64(1, "D")
     return np.where(column.missing, np.nan, values.astype(np.float64))
-
-
-def _sparse_numbers(table: Table) -> Matrix:
-    numbers: Matrix = table.numbers()
-    if np.isfinite(numbers.data).all():
-        return numbers
-    numbers = numbers.copy()
-    numbers.data[~np.isfinite(numbers.data)] = 0
-    return numbers

@@ -1,152 +1,163 @@
-"""The columns that a model was fitted on, and how to find and read them in another table."""
+"""The columns that a model was fitted on, and the one way to find and read them in other rows."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats
-from steelyard._features.encoders import DatetimeEncoder, Encoder, NumberEncoder, OneHotEncoder
-from steelyard._features.raw import dense_table, finite
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._core.arrays import Indices
+from steelyard._features.contract import Source
+from steelyard._features.events import Events
+from steelyard._features.fields import Field
+from steelyard._features.history import History
+from steelyard._features.raw import dense_table
+from steelyard._features.surprises import Surprises, subject_of
+from steelyard._io.names import find_column
 from steelyard._params import did_you_mean
 from steelyard._tables import Column, Table, TypedTable
+from steelyard._words import listed
 from steelyard.exceptions import DataError
 
-Kind = Literal["number", "boolean", "date", "duration", "text"]
-
-MAX_WIDTH = 20_000
+Formats = Mapping[str, ColumnFormat]  # By the model's names: how a file's text was parsed.
 
 
 @dataclass(frozen=True)
-class Field:
-    name: str | None
-    kind: Kind
-    feature: (
-        NumberEncoder | DatetimeEncoder | OneHotEncoder | None
-    )  # None for a column that the model does not use.
+class Reading:
+    table: TypedTable  # A column for each of the schema's `inputs`.
+    surprises: Surprises
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
-    fields: tuple[Field, ...]
-
-    @classmethod
-    def learn(cls, table: Table, dropped: list[int]) -> Schema:
-        names: list[Any] = list(names_of(table) or ()) or [None] * table.n_columns
-        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-            raise DataError(f"Several columns are named {repeated[0]!r}. Give each its own name.")
-        fields = []
-        for position, name in enumerate(names):
-            column = table.column(position)
-            kind, feature = _kind_of(column), None
-            if position not in dropped and not column.missing.all():
-                alone = TypedTable([_conformed(column, kind, "")], None)
-                feature = Encoder.learn(alone).features[0]
-            fields.append(Field(name, kind, feature if feature and feature.width else None))
-        schema = cls(tuple(fields))
-        if not schema.used:
-            raise DataError(
-                "No column is left to learn from: each is dropped, empty, or text that never "
-                "repeats. Add columns that describe the rows."
-            )
-        if schema.width > MAX_WIDTH:
-            raise DataError(
-                f"The table encodes to {schema.width:,} features, and the limit is {MAX_WIDTH:,}. "
-                "Drop columns, or use ThresholdClassifier around a model for wide tables."
-            )
-        return schema
+    fields: tuple[Field, ...]  # One for each column of the training table.
+    missing: tuple[str, ...] = ()  # The user's own spellings of a missing value.
+    history: History | None = None
 
     @property
-    def used(self) -> list[Field]:
-        return [field for field in self.fields if field.feature]
+    def is_named(self) -> bool:
+        return self.fields[0].name is not None
 
-    @property
-    def width(self) -> int:
-        return sum(field.feature.width for field in self.fields if field.feature)
+    @cached_property
+    def needed(self) -> list[int]:
+        """The fields that new rows must have."""
+        return [j for j, field in enumerate(self.fields) if field.contract is not None]
 
-    def read(self, X: Any) -> TypedTable:
-        """The columns in use, each as the kind that it was: by name, or else by position."""
+    @cached_property
+    def features(self) -> list[int]:
+        return [j for j, field in enumerate(self.fields) if field.is_feature]
+
+    @cached_property
+    def inputs(self) -> tuple[Field, ...]:
+        """What the encoders see: the fields that are features, and then those of the history."""
+        own = (replace(self.fields[j], name=self.name_of(j)) for j in self.features)
+        made = self.history.names(self.fields) if self.history else ()
+        return (*own, *(Field(name, "number", "number", is_feature=True) for name in made))
+
+    def name_of(self, position: int) -> str:
+        name = self.fields[position].name
+        return f"column {position}" if name is None else name
+
+    def read(
+        self,
+        X: Any,
+        past: Events | None = None,
+        codes: Indices | None = None,
+        formats: Formats | None = None,
+    ) -> Reading:
+        """Later rows have `past` and the earlier rows of `X`, whose classes are `codes`, as history."""
+        columns, surprises = self.read_columns(X, self.needed, formats)
+        if self.history is None:
+            return Reading(self.table_of(columns), surprises)
+        own = self.history.events(columns, codes)
+        surprises += Surprises(certain=self.history.warnings(own, past))
+        return Reading(self.table_of(columns, own, past), surprises)
+
+    def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:
+        """Rows as the past of other rows. They need only the columns that the history reads."""
+        assert self.history is not None
+        return self.history.events(self.read_columns(X, self.history.columns, formats)[0], codes)
+
+    def table_of(
+        self, columns: Mapping[int, Column], own: Events | None = None, past: Events | None = None
+    ) -> TypedTable:
+        inputs = [columns[j] for j in self.features]
+        if self.history is not None and own is not None:
+            inputs += map(Column.of_array, np.ascontiguousarray(self.history.features(own, past).T))
+        return TypedTable(inputs, [field.name for field in self.inputs])
+
+    def read_columns(
+        self, X: Any, wanted: Sequence[int], formats: Formats | None
+    ) -> tuple[dict[int, Column], Surprises]:
         table = dense_table(X)
-        places = self._places(table)
-        columns = (
-            _conformed(finite(table.column(j)), field.kind, table.describe(j))
-            for j, field in zip(places, self.used, strict=True)
-        )
-        return TypedTable(list(columns), None)
+        places, warnings = self._places(table, wanted)
+        columns, counts = {}, Counter[tuple[int, str]]()
+        for j, place in zip(wanted, places, strict=True):
+            field = self.fields[j]
+            assert field.contract is not None
+            form = (formats or {}).get(self.name_of(j))
+            read = field.contract.read(
+                table.column(place), Source(subject_of(field.name, j), self.missing, form)
+            )
+            columns[j], found = read.column, {"missing": int(read.column.missing.sum())}
+            counts.update({(j, kind): n for kind, n in (read.surprises | found).items() if n})
+            warnings += read.warnings
+        return columns, Surprises(table.n_rows, counts, tuple(warnings))
 
-    def encode(self, columns: Table) -> Floats:
-        features = tuple(field.feature for field in self.fields if field.feature)
-        return Encoder(features).encode(columns)
-
-    def _places(self, table: Table) -> list[int]:
-        names = names_of(table)
-        if names is None or self.fields[0].name is None:
-            if table.n_columns != len(self.fields):
-                raise DataError(
-                    f"X has {table.n_columns} features, but RareEventClassifier is expecting "
-                    f"{len(self.fields)} features as input. Pass the columns that it was fitted on."
-                )
-            return [j for j, field in enumerate(self.fields) if field.feature]
-        place_of, counts = {name: j for j, name in enumerate(names)}, Counter(names)
-        wanted = [str(field.name) for field in self.used]
-        if absent := [name for name in wanted if name not in place_of]:
-            known = {field.name for field in self.fields}
-            raise missing_columns(absent, [name for name in names if name not in known])
-        if repeated := [name for name in wanted if counts[name] > 1]:
+    def locate(
+        self, names: Sequence[str], wanted: Sequence[str], ignored: Sequence[str | None] = ()
+    ) -> list[str]:
+        """Each wanted column among `names`, whatever its case and spacing."""
+        counts, known = Counter(names), {*(field.name for field in self.fields), *ignored}
+        # A column that has one of the model's names exactly stands for no other.
+        spare = [name for name in names if name not in known]
+        found = [name if name in counts else look_for(name, spare) for name in wanted]
+        if absent := [name for name, match in zip(wanted, found, strict=True) if match is None]:
+            plural = len(absent) > 1
+            raise DataError(
+                f"The model needs the column{'s' if plural else ''} {listed(absent, 10)}, which "
+                f"the table does not have.{did_you_mean(absent[0], spare)} Add or rename "
+                f"{'them' if plural else 'it'}."
+            )
+        if repeated := [name for name in found if counts[str(name)] > 1]:
             raise DataError(f"Several columns are named {repeated[0]!r}. Keep only one of them.")
-        return [place_of[name] for name in wanted]
+        return list(map(str, found))
+
+    def _places(self, table: Table, wanted: Sequence[int]) -> tuple[list[int], list[str]]:
+        names = names_of(table)
+        if names is not None:
+            own = [self.name_of(j) if self.is_named else str(j) for j in wanted]
+            if self.is_named or set(own) <= set(names):
+                place_of = {name: j for j, name in enumerate(names)}
+                return [place_of[name] for name in self.locate(names, own)], []
+        if table.n_columns != len(self.fields):
+            raise DataError(
+                f"X has {table.n_columns} features, but RareEventClassifier is expecting "
+                f"{len(self.fields)} features as input. Pass the columns that it was fitted on."
+            )
+        if names is None:
+            return list(wanted), []
+        warning = (
+            "The model was fitted on columns without names, so these were taken in their order. "
+            "Fit it on named columns to have them matched."
+        )
+        return list(wanted), [warning]
 
 
-def missing_columns(absent: list[str], spare: list[str]) -> DataError:
-    listed = ", ".join(map(repr, absent[:10])) + ", ..." * (len(absent) > 10)
-    return DataError(
-        f"The model needs the column{'s' * (len(absent) > 1)} {listed}, which the table does not "
-        f"have.{did_you_mean(absent[0], spare)} Add or rename {'them' if absent[1:] else 'it'}."
-    )
+def look_for(name: str | None, columns: Sequence[str]) -> str | None:
+    with suppress(DataError):
+        return None if name is None else find_column(name, columns)
+    return None
 
 
 def names_of(table: Table) -> list[str] | None:
-    named = table.names is not None and all(isinstance(name, str) for name in table.names)
-    return table.names if named else None
-
-
-def _kind_of(column: Column) -> Kind:
-    if column.kind == "category":
-        return "text"
-    kinds: dict[str, Kind] = {"b": "boolean", "M": "date", "m": "duration"}
-    return kinds.get(column.values.dtype.kind, "number")
-
-
-def _conformed(column: Column, kind: Kind, subject: str) -> Column:
-    if kind == "text":
-        column = column.as_category()
-        # Categories are matched as text, so that 7, 7.0 and "7" are one, and JSON can hold them.
-        texts = [_as_text(level) for level in np.asarray(column.levels).astype(object).tolist()]
-        levels, codes = np.unique(np.array(texts, dtype=object), return_inverse=True)
-        return Column.of_codes(np.append(codes, -1)[column.values], levels)
-    dtype = {"date": "datetime64[us]", "duration": "timedelta64[us]"}.get(kind, "float64")
-    if column.missing.all():
-        return Column.of_array(np.full(len(column.values), None).astype(dtype))
-    found = _kind_of(column)
-    if found == kind or {found, kind} == {"number", "boolean"}:
-        return column
-    if found != "text":
-        raise DataError(f"The {subject} held {kind}s in training, but now {found}s. Convert it.")
-    values = np.full(len(np.asarray(column.levels)) + 1, None).astype(dtype)
-    for code in np.unique(column.values[~column.missing]):
-        level = np.asarray(column.levels)[code]
-        try:
-            values[code] = {"true": 1, "false": 0}.get(str(level).lower(), level)
-        except (TypeError, ValueError):
-            raise DataError(
-                f"The {subject} held {kind}s in training, but now text such as {str(level)!r}. "
-                "Correct it, or make it a missing value."
-            ) from None
-    return finite(Column.of_array(values[column.values]))
-
-
-def _as_text(level: Any) -> str:
-    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
+    """None if the columns are only numbered, as pandas does by default."""
+    if table.names is None or table.names == list(range(table.n_columns)):
+        return None
+    return list(map(str, table.names))

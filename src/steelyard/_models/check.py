@@ -12,7 +12,7 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.costs import Costs, decide
 from steelyard._decisions.outcomes import measure
 from steelyard._decisions.promises import Budget, Promise
-from steelyard._features.schema import Field
+from steelyard._features.fields import Field
 from steelyard._models.drift import Histogram, distance
 from steelyard._models.model import Model
 from steelyard._models.summary import (
@@ -26,6 +26,7 @@ from steelyard._models.summary import (
 from steelyard._models.totals import Totals
 from steelyard._stats.binomial import effective_counts, lower_bound
 from steelyard._stats.intervals import Estimate, rate
+from steelyard._tables import Table
 
 # Drift must be both large and more than noise.
 _LARGE_INDEX, _LEVEL = 0.2, 0.01
@@ -121,10 +122,9 @@ class Check:
 
 
 def check(
-    model: Model, X: Any, codes: Indices, weights: Floats | None, n_jobs: int | None
+    model: Model, X: Any, columns: Table, codes: Indices, weights: Floats | None, n_jobs: int | None
 ) -> Check:
-    """A row's code is -1 if it has no label."""
-    columns = model.schema.read(X)
+    """A row's code is -1 if it has no label. `columns` are `X` as the model reads it."""
     scores = model.probabilities(columns, n_jobs)
     decided = decide(model.goal, model.rule, scores, X)
     weights = np.ones(len(codes)) if weights is None else weights
@@ -135,10 +135,11 @@ def check(
 def judge(model: Model, totals: Totals, codes: Indices, scores: Floats, weights: Floats) -> Check:
     """The rows give the ranking and the calibration. They may be a weighted sample of `totals`."""
     level, as_rows = _LEVEL / (len(model.histograms) + 1), totals.weight / totals.squares
-    fields = [(j, field) for j, field in enumerate(model.schema.fields) if field.feature]
     drifts = [
-        _column_drift(j, field, before, now * as_rows, level)
-        for (j, field), before, now in zip(fields, model.histograms, totals.columns, strict=True)
+        _column_drift(field, before, now * as_rows, level)
+        for field, before, now in zip(
+            model.schema.inputs, model.histograms, totals.columns, strict=True
+        )
         if before is not None
     ]
     psi, p_value = max(
@@ -154,7 +155,7 @@ def judge(model: Model, totals: Totals, codes: Indices, scores: Floats, weights:
         labelled_rows=totals.labelled_rows,
         columns=tuple(sorted(drifts, key=lambda drift: -drift.psi)),
         scores=Drift(psi, p_value, psi >= _LARGE_INDEX and p_value < level),
-        prevalence={str(model.classes[c]): _prevalence(model, c, totals) for c in model.judged},
+        prevalence={model.names[c]: _prevalence(model, c, totals) for c in model.judged},
         goal=_goal_status(model, totals),
         goal_before=model.summary.goal,
         metrics=ranking(*labelled, model.judged) if len(known) else {},
@@ -164,13 +165,11 @@ def judge(model: Model, totals: Totals, codes: Indices, scores: Floats, weights:
     return replace(found, ok=not problems, problems=problems, notes=tuple(_notes(found)))
 
 
-def _column_drift(
-    position: int, field: Field, before: Histogram, now: Floats, level: float
-) -> ColumnDrift:
+def _column_drift(field: Field, before: Histogram, now: Floats, level: float) -> ColumnDrift:
     psi, p_value = distance(before.counts, now)
     shares = np.array([before.counts / before.counts.sum(), now / now.sum()])
     unseen = shares[:, -2] * (field.kind == "text")
-    name, drifted = field.name or str(position), psi >= _LARGE_INDEX and p_value < level
+    name, drifted = str(field.name), psi >= _LARGE_INDEX and p_value < level
     return ColumnDrift(
         psi, p_value, drifted, name, field.kind, *shares[:, -1].tolist(), *unseen.tolist()
     )
@@ -183,7 +182,7 @@ def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
         sums = cells.weights[code].sum(), cells.weights.sum(), cells.squares.sum()
         observed = rate(*sums)
         # The training share is an estimate too.
-        rows = model.summary.classes[str(model.classes[code])]
+        rows = model.summary.classes[model.names[code]]
         slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
         hits, trials = effective_counts(*sums)
         low, high = (lower_bound(n, trials, _LEVEL / 2) for n in (hits, trials - hits))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, logit
 
 from steelyard._core.arrays import Floats
-from steelyard._features.encoders import NumberEncoder, OneHotEncoder
-from steelyard._features.schema import Field, Schema
+from steelyard._features.encoders import as_floats
+from steelyard._features.fields import Field
+from steelyard._features.roles import FEW_LEVELS
 from steelyard._tables import Column, Table
 
 SCORE_BINS = 13
@@ -19,7 +20,7 @@ _LOWEST_SCORE = -3.0  # In log-odds from the prior. Below it, a score's exact si
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Numbers by `edges`; text by the encoder's categories, then any other; and last, missing."""
+    """Numbers by `edges`; categories by their codes, the last bin for unknown ones; then missing."""
 
     edges: NDArray[np.float64]
     counts: NDArray[np.float64]
@@ -27,54 +28,39 @@ class Histogram:
     @classmethod
     def learn(cls, field: Field, column: Column, weights: Floats | None) -> Histogram:
         edges = np.zeros(0)
-        if isinstance(field.feature, NumberEncoder):
-            values = field.feature.encode(column)[0][~column.missing]
-            deciles = np.quantile(values, np.arange(1, 10) / 10) if len(values) else edges
+        if column.kind == "category":
+            cuts = [*range(1, FEW_LEVELS + 1), len(field.levels)]
+            edges = np.unique(np.minimum(cuts, len(field.levels))) - 0.5
+        elif field.kind != "date" and not column.missing.all():
+            values = as_floats(column)[~column.missing].clip(-1e99, 1e99)
+            distinct, repeats = np.unique(
+                np.quantile(values, np.arange(1, 10) / 10), return_counts=True
+            )
             # Cutting on both sides gives a value that many rows share a bin of its own.
-            distinct, repeats = np.unique(deciles, return_counts=True)
-            edges = np.unique(np.concatenate([distinct + 1e-6, distinct[repeats > 1] - 1e-6]))
-        return cls(edges, count(field, column, edges, _as_rows(weights, len(column.values))))
+            margin = 1e-6 * np.maximum(np.abs(distinct), 1e-9)
+            edges = np.unique(np.concatenate([distinct + margin, (distinct - margin)[repeats > 1]]))
+        return cls(edges, count(column, edges, _as_rows(weights, len(column.values))))
 
 
-def n_bins(field: Field, edges: Floats) -> int:
-    return len(_known(field) if isinstance(field.feature, OneHotEncoder) else edges) + 2
-
-
-def count(
-    field: Field, column: Column, edges: Floats, weights: Floats | None = None
-) -> NDArray[np.float64]:
+def count(column: Column, edges: Floats, weights: Floats | None = None) -> NDArray[np.float64]:
     """A date has one bin, since newer rows are meant to be later."""
-    size, bins = n_bins(field, edges), np.zeros(len(column.values), np.intp)
-    if isinstance(field.feature, OneHotEncoder):
-        place = {level: code for code, level in enumerate(_known(field))}
-        bins = np.array([place.get(v, size - 2) for v in column.distinct().tolist()])[column.values]
-    elif isinstance(field.feature, NumberEncoder):
-        bins = np.searchsorted(edges, field.feature.encode(column)[0])
-    bins = np.where(column.missing, size - 1, bins)
-    return np.bincount(bins, weights, size).astype(np.float64)
+    bins = np.where(column.missing, len(edges) + 1, np.searchsorted(edges, as_floats(column)))
+    return np.bincount(bins, weights, len(edges) + 2).astype(np.float64)
 
 
 def count_columns(
-    schema: Schema,
-    histograms: tuple[Histogram | None, ...],
-    columns: Table,
-    weights: Floats | None = None,
+    histograms: tuple[Histogram | None, ...], inputs: Table, weights: Floats | None = None
 ) -> tuple[Floats, ...]:
-    """For each column in use, by the bins of its histogram; an id has none."""
+    """For each input, by the bins of its histogram, if it has one."""
     return tuple(
-        count(field, columns.column(j), known.edges, weights) if known else np.zeros(0)
-        for j, (field, known) in enumerate(zip(schema.used, histograms, strict=True))
+        count(inputs.column(j), known.edges, weights) if known else np.zeros(0)
+        for j, known in enumerate(histograms)
     )
 
 
 def _as_rows(weights: Floats | None, n_rows: int) -> Floats:
     """Scaled to add up to the number of equal rows that they are worth."""
     return np.ones(n_rows) if weights is None else weights * (weights.sum() / (weights @ weights))
-
-
-def _known(field: Field) -> list[str]:
-    assert isinstance(field.feature, OneHotEncoder)
-    return [level for level in (*field.feature.levels, *field.feature.implied) if level is not None]
 
 
 def count_scores(

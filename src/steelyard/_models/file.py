@@ -28,7 +28,7 @@ LIMITS = {"model.json": 32 * 2**20, "arrays.bin": 2**30, "sha256.txt": 2**10}
 _MOST_JSON_VALUES = 1_000_000
 _MOST_DIRECTORY_BYTES = 2**12
 _ALIGNMENT = 8
-_DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8")
+_DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u8", "|u1")
 _ZIP_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
     *(EOFError, NotImplementedError, OSError, OverflowError, RuntimeError, ValueError),

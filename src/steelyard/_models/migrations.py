@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._features.categories import pack
+
 Document = dict[str, Any]
 
 _VOTE_FLOOR = 0.002  # What version 1 added to every forest's shares.
@@ -18,6 +20,7 @@ _VOTE_FLOOR = 0.002  # What version 1 added to every forest's shares.
 def _from_version_1(model: Document) -> None:
     _one_part_for_each_member(model["blend"])
     model["threshold_counts"] = model.pop("tally")
+    _contracts_apart_from_encoders(model)
 
 
 def _one_part_for_each_member(blend: Document) -> None:
@@ -30,6 +33,64 @@ def _one_part_for_each_member(blend: Document) -> None:
             members.append({"type": "Member", "part": part, "floor": _VOTE_FLOOR * votes})
             weights.append(weight / len(member["parts"]))
     blend["members"], blend["weights"] = members, np.array(weights, dtype=np.float64)
+
+
+def _contracts_apart_from_encoders(model: Document) -> None:
+    """A field held its own encoder, and that its categories. Bins were on the encoder's scale."""
+    fields, features, roles = model["schema"]["fields"], list[Document](), []
+    for position, field in enumerate(fields):
+        feature, kind = field.pop("feature"), field["kind"]
+        role = {"text": "category", "date": "time"}.get(kind, "number")
+        unused = None if feature else "it was dropped, empty, or text that never repeats"
+        field |= {"role": role, "contract": None, "is_feature": bool(feature), "unused": unused}
+        field |= {"may_be_code": False, "has_words": False, "missing_share": 1.0}
+        name = field["name"] or f"column {position}"
+        about = {"name": name, "role": role, "used": not unused, "note": unused or ""}
+        roles.append({"type": "ColumnRole", **about})
+        if feature:
+            histogram = model["histograms"][len(features)]
+            features.append(_encoder_of(field, feature, len(features), histogram))
+    model["schema"] |= {"missing": model["origin"].pop("missing"), "history": None}
+    model["encoder"] = {"type": "Encoder", "features": features}
+    model["summary"]["columns"] = roles
+
+
+def _encoder_of(
+    field: Document, old: Document, column: int, histogram: Document | None
+) -> Document:
+    unbounded = {"column": column, "low": None, "high": None, "flags_beyond": False}
+    unknown = 1.0
+    if histogram:
+        shares = histogram["counts"] / histogram["counts"].sum()
+        unknown, field["missing_share"] = shares[-2:].tolist()
+    if old["type"] == "Moment":
+        field["contract"] = {
+            "type": "DateContract",
+            "date_order": "",
+            "zoned": None,
+            "has_times": False,
+        }
+        return old | {"column": column, "trend": old["trend"] | unbounded}
+    if old["type"] == "Number":
+        field["contract"] = {"type": "DurationContract"}
+        if field["kind"] != "duration":
+            field["contract"] = {"type": "NumberContract", "unit": "", "decimal": ""}
+            field["contract"] |= {
+                "word_share": 0.0,
+                "has_bounds": False,
+                "small": None,
+                "large": None,
+            }
+        if histogram:
+            histogram["edges"] = histogram["edges"] * old["scale"] + old["median"]
+        return old | unbounded
+    known = [level for level in (*old["levels"], *old["implied"]) if level is not None]
+    field["contract"] = {"type": "CategoryContract", "vocabulary": pack(known)}
+    field["contract"] |= {"keeps_case": False, "keeps_numerals": False, "unknown_share": unknown}
+    if histogram:
+        histogram["edges"] = np.arange(len(known)) + 0.5
+    codes = [-1 if level is None else known.index(level) for level in old["levels"]]
+    return {"type": "Category", "column": column, "codes": codes}
 
 
 _STEPS: tuple[Callable[[Document], None], ...] = (_from_version_1,)

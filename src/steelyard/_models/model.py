@@ -15,6 +15,7 @@ from steelyard._decisions.holdout import caveats
 from steelyard._decisions.outcomes import ConfusionMatrix, measure, measure_rows
 from steelyard._decisions.promises import Budget, MinPrecision, MinRecall, Promise
 from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._features.encoding import Encoder
 from steelyard._features.schema import Schema
 from steelyard._models.arrays import Blend
 from steelyard._models.drift import Histogram
@@ -25,6 +26,7 @@ from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
 
+MAX_CLASSES = 200
 _BLOCK_CELLS = 2**23
 _VOID = "Drift, or rows that depend on each other, void the promise."
 
@@ -35,7 +37,6 @@ class FileOrigin:
 
     target: str | None = None
     weight: str | None = None
-    missing: tuple[str, ...] = ()
     conventions: tuple[str, ...] = ()  # Decimal marks and orders of dates.
 
 
@@ -44,13 +45,14 @@ class Model:
     classes: tuple[str | int | float | bool, ...]
     positive: int | None
     schema: Schema
+    encoder: Encoder
     blend: Blend
     odds_factors: NDArray[np.float64]  # From the training rows' class shares to `prior`.
     prior: NDArray[np.float64]
     goal: Prior | BestRate | FBeta | Costs | MinRecall | MinPrecision | Budget
     rule: DecisionRule
     threshold_counts: ThresholdCounts | None
-    histograms: tuple[Histogram | None, ...]  # For each column in use but the ids.
+    histograms: tuple[Histogram | None, ...]  # For each of the schema's inputs.
     score_counts: NDArray[np.float64]
     summary: Summary
     origin: FileOrigin = field(default_factory=FileOrigin)
@@ -60,27 +62,35 @@ class Model:
         return np.array(self.classes)
 
     @property
+    def names(self) -> list[str]:
+        """The classes as text, spelled as in the training file."""
+        return list(self.summary.classes)
+
+    @property
     def judged(self) -> list[int]:
         return list(range(len(self.classes))) if self.positive is None else [self.positive]
 
     def probabilities(self, columns: Table, n_jobs: int | None) -> Floats:
-        return rescale(score(self.schema, self.blend, columns, n_jobs), self.odds_factors)
+        return rescale(score(self.encoder, self.blend, columns, n_jobs), self.odds_factors)
 
     def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None, X: Any = None) -> Model:
         unseen = self.summary.rows_set_aside > 0
         inputs = RuleInputs(self.prior, self.positive, None, self.threshold_counts, unseen)
         if held_out is not None:
-            inputs = RuleInputs.gather(self.prior, self.positive, held_out, unseen=unseen)
+            held = held_out.without_copies() if isinstance(goal, Promise) else held_out
+            inputs = RuleInputs.gather(self.prior, self.positive, held, unseen=unseen)
         rule, status = rule_for(goal, inputs, X, grouped=self.summary.scheme == "grouped")
         summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
         return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
 
 
-def score(schema: Schema, blend: Blend, columns: Table, n_jobs: int | None) -> Floats:
+def score(encoder: Encoder, blend: Blend, columns: Table, n_jobs: int | None) -> Floats:
     """A block at a time, so that the encoded rows never fill the memory."""
-    size, rows = max(1, _BLOCK_CELLS // schema.width), np.arange(columns.n_rows)
+    size, rows = max(1, _BLOCK_CELLS // encoder.width), np.arange(columns.n_rows)
+    if len(rows) <= size:
+        return blend.probabilities(encoder.encode(columns), n_jobs)
     blocks = (as_table(columns.take(rows[at : at + size])) for at in rows[::size])
-    return np.concatenate([blend.probabilities(schema.encode(part), n_jobs) for part in blocks])
+    return np.concatenate([blend.probabilities(encoder.encode(part), n_jobs) for part in blocks])
 
 
 def threshold_of(rule: DecisionRule) -> float | None:

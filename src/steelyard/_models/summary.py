@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
+from steelyard._features.column_roles import ColumnRole
 from steelyard._stats.intervals import Estimate
 from steelyard._stats.reliability import reliability_bins
 from steelyard._stats.threshold_curve import threshold_curve
@@ -110,6 +111,8 @@ class Summary:
     warnings : tuple of str
     seed : int
         Repeats the fit when passed as `random_state`.
+    columns : tuple of ColumnRole
+        Each column's role, and how it is used or why it is not.
     """
 
     explanation: str
@@ -128,6 +131,7 @@ class Summary:
     curve: tuple[dict[str, float], ...]
     warnings: tuple[str, ...]
     seed: int
+    columns: tuple[ColumnRole, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard fit --json`` prints."""

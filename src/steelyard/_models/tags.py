@@ -1,7 +1,19 @@
 """The tag of each kind of record in a model file. A class may be renamed, but its tag never."""
 
 from steelyard._decisions import costs, goals, promises, rules
-from steelyard._features import encoders, schema
+from steelyard._features import (
+    categories,
+    column_roles,
+    encoders,
+    encoding,
+    fields,
+    history,
+    numbers,
+    schema,
+    target_encoder,
+    text_encoder,
+    times,
+)
 from steelyard._models import arrays, drift, model, summary
 from steelyard._stats import calibration_curves, intervals, threshold_counts
 
@@ -9,7 +21,17 @@ TAGS: dict[type, str] = {
     model.Model: "Model",
     model.FileOrigin: "Origin",
     schema.Schema: "Schema",
-    schema.Field: "Field",
+    fields.Field: "Field",
+    numbers.NumberContract: "NumberContract",
+    numbers.DurationContract: "DurationContract",
+    times.DateContract: "DateContract",
+    times.TimeOfDayContract: "TimeOfDayContract",
+    categories.CategoryContract: "CategoryContract",
+    history.History: "History",
+    column_roles.ColumnRole: "ColumnRole",
+    encoding.Encoder: "Encoder",
+    target_encoder.TargetEncoder: "TargetEncoder",
+    text_encoder.TextEncoder: "TextEncoder",
     encoders.NumberEncoder: "Number",
     encoders.DatetimeEncoder: "Moment",
     encoders.OneHotEncoder: "Category",

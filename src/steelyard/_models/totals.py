@@ -52,7 +52,7 @@ class Totals:
             rows=len(codes),
             labelled_rows=int(np.count_nonzero(counted)),
             class_sizes=np.bincount(codes[codes >= 0], minlength=n_classes),
-            columns=count_columns(model.schema, model.histograms, columns, weights),
+            columns=count_columns(model.histograms, columns, weights),
             score_bins=sum_scores(scores, model.prior, weights),
             scores=tuple(Moments.of(own, weights) for own in scores.T),
             decided=np.bincount(decided, weights, n_classes).astype(np.float64),

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._delegation import fit_clone, takes
-from steelyard._features.encoders import Encoder
+from steelyard._features.encoding import Encoder, SparseScaler, learn_encoder
 from steelyard._kernels.threads import serial_blas
 from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
 from steelyard._models.conversion import as_part
@@ -29,14 +29,13 @@ class EncodedTraining:
     """Training rows with the encoder that was learned from them, before any resampling."""
 
     problem: Problem
-    encoder: Encoder
+    encoder: Encoder | SparseScaler
     X: Matrix
     seed: int
 
     @classmethod
     def learn(cls, problem: Problem, seed: int) -> EncodedTraining:
-        encoder = Encoder.learn(problem.table)
-        return cls(problem, encoder, encoder.encode(problem.table), seed)
+        return cls(problem, *learn_encoder(problem, seed), seed)
 
 
 def training_of(fold: Fold) -> EncodedTraining:
@@ -111,7 +110,9 @@ def _resample(
     if only_plans(sampler):
         # It gets the raw columns, and the labels as spelled, which its messages refer to.
         table, _, *followed = sampler.fit_resample(training.problem.table, labels.values, **carried)
-        X, codes = training.encoder.encode(as_table(table)), labels.codes[sampler.plan_.source]
+        source = sampler.plan_.source
+        X = training.encoder.encode_resampled(as_table(table), training.X, source)
+        codes = labels.codes[source]
     else:  # Other code expects plain numbers.
         X, codes, *followed = sampler.fit_resample(training.X, labels.codes, **carried)
     erased = (np.bincount(codes, minlength=labels.n_classes) == 0) & (labels.counts > 0)

@@ -9,11 +9,12 @@ import numpy as np
 
 from steelyard._decisions.costs import decide
 from steelyard._diagnostics import of_model
-from steelyard._models.inputs import known_codes
 from steelyard._report import scored as _scored
 from steelyard._report.charts import Axis
 from steelyard._report.data import ReportOrigin, describe_columns
 from steelyard._report.page import render_page
+from steelyard._tables import Table
+from steelyard._validation.known_labels import known_codes
 from steelyard._validation.row_values import read_weights
 from steelyard.classifier import Check, RareEventClassifier
 
@@ -25,6 +26,7 @@ def check_page(
     found: Check,
     origin: ReportOrigin,
     X: Any,
+    inputs: Table,
     y: Any,
     weights: Any,
     class_sizes: Any = None,
@@ -35,7 +37,7 @@ def check_page(
         known_codes(y, classifier.classes_, n_rows),
         read_weights(weights, n_rows),
     )
-    problem = of_model.problem_of(model, X, codes.clip(0), weights)
+    problem = of_model.problem_of(model, inputs, codes.clip(0), weights)
     scores = model.probabilities(problem.table, classifier.n_jobs).astype(np.float64)
     decided = decide(model.goal, model.rule, scores, X)
     counted = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
@@ -53,7 +55,7 @@ def check_page(
         **_scored.importance_section(importance if views else None),
         found=found,
         headline=_headline(found),
-        classes=dict(zip(map(str, model.classes), counts, strict=True)) if any(counts) else {},
+        classes=dict(zip(model.names, counts, strict=True)) if any(counts) else {},
         n_rows=found.rows,
         weighted=weights is not None,
         columns=describe_columns(problem.table),

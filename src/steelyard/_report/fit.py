@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from steelyard._decisions.costs import decide
 from steelyard._decisions.rules import PerRowCostRule
 from steelyard._diagnostics import of_model
 from steelyard._diagnostics.subgroups import Grouping, read_groupings
+from steelyard._features.past import read_past
+from steelyard._features.preparing import ordering_times
 from steelyard._features.raw import read_features
-from steelyard._models.inputs import known_codes
+from steelyard._features.training import Training
 from steelyard._models.model import Model
 from steelyard._models.summary import MEASURE_WORDS
 from steelyard._report import scored as _scored
@@ -26,22 +28,11 @@ from steelyard._report.explorer import ErrorCosts, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._tables import as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
+from steelyard._validation.known_labels import known_codes
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_groups, read_time, read_weights
 from steelyard.classifier import RareEventClassifier, Summary
 from steelyard.exceptions import DataError, InvalidParameterError
-
-
-@dataclass(frozen=True)
-class Training:
-    """The arguments of `fit`, which a classifier does not keep."""
-
-    X: Any
-    y: Any
-    sample_weight: Any = None
-    groups: Any = None
-    time: Any = None
-    class_sizes: dict[str, int] | None = None  # Of the table that the rows are a sample of.
 
 
 def model_to_html(
@@ -157,12 +148,19 @@ def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem
     ):
         raise InvalidParameterError("The fit had groups or times. Pass them to to_html too.")
     weights = read_weights(training.sample_weight, n_rows)
-    problem = of_model.problem_of(model, training.X, codes.clip(0), weights)
+    schema, time = model.schema, training.time
+    inputs = schema.read(training.X, read_past(schema, training.history, model.labels), codes).table
+    problem = of_model.problem_of(model, inputs, codes.clip(0), weights)
+    times = (
+        ordering_times(as_table(training.X), time)
+        if isinstance(time, str)
+        else read_time(time, n_rows)
+    )
     return replace(
         problem.drawn_from(training.class_sizes),
         groups=read_groups(training.groups, n_rows),
-        time=read_time(training.time, n_rows),
-    )
+        time=times,
+    ).with_records(None)
 
 
 def _saved_views(model: Model) -> list[ScoreView]:

@@ -33,7 +33,7 @@ def about(model: Model, origin: ReportOrigin) -> dict[str, Any]:
         "subject": subject_of(origin.target, rare),
         "many_classes": model.positive is None,
         "n_views": len(model.judged),
-        "n_columns": len(model.schema.used),
+        "n_columns": len(model.schema.needed),
         "words": MEASURE_WORDS,
     }
 

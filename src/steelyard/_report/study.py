@@ -35,7 +35,7 @@ class MethodRow:
 
 
 def study_to_html(study: Study, path: str | Path | None, by: Any) -> str | None:
-    groupings = read_groupings(by, study._problem.table, study._problem.kept)
+    groupings = read_groupings(by, study._given, study._problem.kept)
     return deliver(lambda: study_page(study, ReportOrigin(groupings=groupings)), path)
 
 

@@ -1,15 +1,14 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from steelyard._features.leakage_checks import find_leaks
-from steelyard._features.raw import read_features
+from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
 from steelyard._models.learners import BuiltinClassifier
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, did_you_mean, integer
 from steelyard._progress import Progress, reporting
@@ -42,6 +41,7 @@ from steelyard.exceptions import ComponentLimitWarning, DataError, InvalidParame
 _RULES: dict[str, Rule] = {
     "folds": integer(2),
     "repeats": integer(1) | NONE,
+    **COLUMN_RULES,
     "tune": BOOLEAN,
     "n_jobs": N_JOBS,
     "random_state": SEED,
@@ -70,6 +70,10 @@ def compare(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    roles: Mapping[Any, str] | None = None,
+    entities: Any = None,
+    label_delay: Any = None,
+    history: Any = None,
     tune: bool = True,
     n_jobs: int | None = -1,
     random_state: Seed = None,
@@ -111,10 +115,12 @@ def compare(
         The class to be found, against all others. The default is the rarer of two.
     groups : vector, optional
         Rows of one group are never on both sides of a split.
-    time : vector of dates or numbers, optional
-        Each fold is tested on a period later than all its training rows.
+    time : str, or vector of dates or numbers, optional
+        A column's name, or the times. Each fold is tested on a period later than all its training rows.
     sample_weight : vector, optional
         Weighs rows in the fits and in the metrics.
+    roles, entities, label_delay, history : optional
+        As for `RareEventClassifier` and its `fit`.
     tune : bool, default=True
         Also measure each method at a tuned threshold, which takes more fits.
     n_jobs : int or None, default=-1
@@ -139,10 +145,10 @@ def compare(
     arguments = locals()
     for name, rule in _RULES.items():
         rule.check(name, arguments[name], "compare")
-    given = {"sample_weight": sample_weight, "groups": groups, "time": time}
-    problem = Problem.read(read_features(X), y, positive=positive, ask=True, **given)
+    given = {"sample_weight": sample_weight, "groups": groups, "time": time, "history": history}
+    columns = ColumnOptions(roles, None, entities, label_delay)
     study = study_of(
-        problem,
+        prepare(X, y, columns, positive=positive, ask=True, **given),
         methods=methods,
         model=model,
         metric=metric,
@@ -159,7 +165,7 @@ def compare(
 
 
 def study_of(
-    problem: Problem,
+    prepared: Prepared,
     *,
     methods: Any,
     model: Any,
@@ -175,21 +181,20 @@ def study_of(
     class_sizes: dict[Any, int] | None = None,
 ) -> Study:
     """`class_sizes` are those of a larger table, if the rows are a sample of it."""
+    problem, warnings = prepared.problem, prepared.warnings
     if problem.positive is None:
         refuse_quantity(problem.labels)
     positive = problem.target.positive_label
     problem = replace(problem, target=problem.target.against_the_rest())
-    problem = problem.drawn_from(class_sizes).without_weightless_rows()
+    problem = problem.drawn_from(class_sizes)
     ratios = _ratios(ratio)
-    aim = None if goal is None else StudyGoal.read(goal, problem)
+    aim = None if goal is None else StudyGoal.read(goal, replace(problem, X=prepared.given))
     metric = _metric_named(metric, aim.metric if aim else None)
     seed, lineup = (
         seed_of(random_state),
         line_up(_methods(methods), _models(model), ratios, problem),
     )
     design = make_design(problem, folds, repeats, seed, tune=tune or bool(aim))
-    notices = find_leaks(problem.table, problem.labels, grouped=problem.groups is not None)
-    warnings = [notice.text for notice in notices if notice.code != "constant"]
 
     with reporting(progress, "Fitting") as reporter:
         for warning in warnings:
@@ -230,6 +235,7 @@ def study_of(
         repeats=design.n_repeats,
         seed=seed,
         _problem=problem,
+        _given=prepared.given,
         _scores=scores,
         _model=model,
         _treatments=recipes,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -73,7 +74,8 @@ def column_of_series(series: nw.Series[Any]) -> Column:
             codes[~text.is_null().to_numpy()] = known.to_numpy()
         return Column.of_codes(codes, object_array(levels))
     if dtype in (nw.Date, nw.Datetime, nw.Duration) or dtype.is_float():
-        return Column.of_array(series.to_numpy())
+        zoned = getattr(dtype, "time_zone", None) is not None
+        return replace(Column.of_array(series.to_numpy()), zoned=zoned)
     if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return Column.of_array(filled.to_numpy(), series.is_null().to_numpy())

@@ -37,6 +37,7 @@ class Column:
     values: Array  # For a category, int32 positions in `levels`.
     missing: Mask
     levels: Array | None = None  # Sorted, where the values allow it.
+    zoned: bool = False  # Whether times came with a zone. They are then in UTC.
 
     @classmethod
     def of_array(cls, values: Array, missing: Mask | None = None) -> Column:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -31,13 +32,14 @@ def column_of_objects(cells: Array) -> Column:
     if dtype is None:
         return _categories(listed, missing)
     values = np.zeros(len(cells), dtype)
+    zoned = values.dtype.kind == "M" and any(getattr(cell, "tzinfo", None) for cell in present)
     if values.dtype.kind == "M":
         present = object_array([_in_utc(cell) for cell in present])
     try:
         values[~missing] = present
     except OverflowError:  # Integers beyond 64 bits are identifiers.
         return _categories(listed, missing)
-    return Column.of_array(values, missing)
+    return replace(Column.of_array(values, missing), zoned=zoned)
 
 
 def objects_like(values: Array, models: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,8 @@ def _column_of(series: pd.Series) -> Column:
     unit = getattr(dtype, "pyarrow_dtype", dtype).unit
     if _time_zone(dtype):
         series = series.dt.tz_convert("UTC").dt.tz_localize(None)
-    return Column.of_array(series.astype(f"{dtype.kind}8[{unit}]").to_numpy(), missing)
+    column = Column.of_array(series.astype(f"{dtype.kind}8[{unit}]").to_numpy(), missing)
+    return replace(column, zoned=bool(_time_zone(dtype)))
 
 
 def _time_zone(dtype: Any) -> Any:

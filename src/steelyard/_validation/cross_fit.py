@@ -72,13 +72,15 @@ class OutOfFoldScores:
     codes: Indices
     weights: Floats | None
     are_probabilities: bool = True  # Or else decision values.
+    records: Indices | None = None  # The same for all copies of a record, if there are any.
 
     @classmethod
     def of(
         cls, problem: Problem, rows: Indices, scores: Floats, are_probabilities: bool = True
     ) -> OutOfFoldScores:
         codes, weights = problem.labels.codes[rows], problem.weights_of(rows)
-        return cls(rows, scores, codes, weights, are_probabilities)
+        records = None if problem.records is None else problem.records[rows]
+        return cls(rows, scores, codes, weights, are_probabilities, records)
 
     @classmethod
     def pooled(
@@ -88,6 +90,16 @@ class OutOfFoldScores:
         rows = np.concatenate([fold.split.test for fold in folds])
         scores = np.concatenate([np.asarray(result.scores) for result in results])
         return cls.of(folds[0].problem, rows, scores, are_probabilities)
+
+    def take(self, places: Indices) -> OutOfFoldScores:
+        arrays = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **{name: values[places] for name, values in arrays.items()})  # type: ignore[arg-type]
+
+    def without_copies(self) -> OutOfFoldScores:
+        """A copy is no new evidence."""
+        if self.records is None:
+            return self
+        return self.take(np.sort(np.unique(self.records, return_index=True)[1]))
 
     @property
     def row_weights(self) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from steelyard._validation.row_values import read_groups, read_time, read_weight
 from steelyard._validation.target import ClassTarget
 from steelyard.exceptions import DataError
 
+if TYPE_CHECKING:
+    from steelyard._features.fields import Field
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -26,6 +29,11 @@ class Problem:
     time: Floats | None = None
     kept: Mask | None = None  # Of the caller's rows, if some were left out for a weight of 0.
     inclusion: Floats | None = None  # By class, if these rows were drawn from a larger table.
+    records: Indices | None = None  # The same for all copies of a record, if there are any.
+    units: Indices | None = None  # The same for rows that no split may part: groups, and copies.
+    label_delay: float = 0.0  # In the unit of `time`.
+    fields: tuple[Field, ...] = ()  # What each column of `X` is, if a schema has read it.
+    time_column: int | None = None  # The column of `X` that holds `time`, if one does.
 
     @classmethod
     def read(
@@ -51,7 +59,7 @@ class Problem:
             read_weights(sample_weight, n_rows),
             read_groups(groups, n_rows),
             read_time(time, n_rows),
-        )
+        ).with_records(None)
         if np.count_nonzero(totals := problem.totals()) < 2:
             only = target.labels.label(int(totals.argmax()))
             raise DataError(
@@ -88,7 +96,20 @@ class Problem:
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             time=None if self.time is None else self.time[rows],
+            records=None if self.records is None else self.records[rows],
+            units=None if self.units is None else self.units[rows],
         )
+
+    def with_records(self, records: Indices | None) -> Problem:
+        if records is None or self.groups is None:
+            return replace(self, records=records, units=self.groups if records is None else records)
+        from scipy.sparse import coo_matrix, csgraph
+
+        # Groups that share a record become one.
+        ends = self.groups, self.groups.max() + 1 + records
+        links = coo_matrix((np.ones(len(records)), ends), shape=(int(ends[1].max()) + 1,) * 2)
+        joined = csgraph.connected_components(links, directed=False)[1]
+        return replace(self, records=records, units=joined[self.groups])
 
     def drawn_from(self, class_sizes: Mapping[Any, int] | None) -> Problem:
         """As a random sample, class by class, of a table with these sizes.

@@ -48,11 +48,7 @@ def read_time(time: Any, n_rows: int) -> Floats | None:
     if time is None:
         return None
     column = as_column("time", time, n_rows)
-    if column.missing.any():
-        raise DataError(
-            f"The time is missing in {column.missing.sum():,} of {n_rows:,} rows, so they cannot "
-            "be put in order. Fill it in, or remove those rows."
-        )
+    require_times(column)
     if column.kind == "category":
         try:
             column = Column.of_array(column.distinct().astype("datetime64[us]")[column.values])
@@ -62,6 +58,14 @@ def read_time(time: Any, n_rows: int) -> Floats | None:
                 f"{column.distinct()[0]!r}. Convert it to dates."
             ) from None
     return in_seconds(column)
+
+
+def require_times(column: Column) -> None:
+    if column.missing.any():
+        raise DataError(
+            f"The time is missing in {column.missing.sum():,} of {len(column.missing):,} rows, so "
+            "they cannot be put in order. Fill it in, or remove those rows."
+        )
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold, check_cv
-from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._params import Seed
@@ -26,17 +24,56 @@ class Split:
     seed: int = 0  # Of every sampler and model that is fitted on it, and has none of its own.
 
 
+@dataclass(frozen=True, eq=False)
+class InnerFolds:
+    """For features that learn from labels. Fold i may learn from fold j if `sources[i, j]`."""
+
+    fold: Indices
+    sources: Mask
+
+
+def inner_folds(problem: Problem, n_folds: int, rng: np.random.RandomState) -> InnerFolds:
+    """With a time there are twice as many, and each learns only from labels known before it."""
+    if problem.time is None:
+        return InnerFolds(_dealt(problem, n_folds, rng), ~np.eye(n_folds, dtype=bool))
+    n_sides = 1 if problem.groups is None else 2
+    n_periods = 2 * n_folds // n_sides
+    starts = np.quantile(problem.time, np.arange(n_periods) / n_periods, method="lower")
+    period = np.searchsorted(starts, problem.time, side="right") - 1
+    ends = np.full(n_periods, -np.inf)
+    np.maximum.at(ends, period, problem.time)
+    known = ends + problem.label_delay < starts[:, None]
+    if n_sides == 1:
+        return InnerFolds(period, known)
+    other_side = ~np.eye(n_sides, dtype=bool)
+    return InnerFolds(period * n_sides + _dealt(problem, n_sides, rng), np.kron(known, other_side))
+
+
+def _dealt(problem: Problem, n_parts: int, rng: np.random.RandomState) -> Indices:
+    """Rows or groups go to the parts in turn, class by class."""
+    unit = np.arange(problem.n_rows)
+    if problem.units is not None:
+        unit = np.unique(problem.units, return_inverse=True)[1]
+    stratum = np.empty(unit.max() + 1, np.intp)
+    stratum[unit] = problem.target.strata.codes
+    turns = np.argsort(np.argsort(stratum + rng.uniform(size=len(stratum))))
+    return (turns % n_parts)[unit]
+
+
 def partition(problem: Problem, rows: Indices, n_parts: int, seed: Seed) -> list[Indices]:
     """Parts with even shares of each class, and no group in two of them."""
+    from sklearn.model_selection import StratifiedKFold
+    from sklearn.utils import check_random_state
+
     strata = problem.target.strata.codes[rows]
-    if problem.groups is None:
+    if problem.units is None:
         n_parts = max(2, min(n_parts, int(np.bincount(strata).max())))
         splits = StratifiedKFold(n_parts, shuffle=True, random_state=seed).split(rows, strata)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A class too small for an inner split is allowed for.
             return [rows[part] for _, part in splits]
     quotas = np.ones((n_parts, problem.target.strata.n_classes))
-    part_of = _deal_groups(problem.groups[rows], strata, quotas, check_random_state(seed))
+    part_of = _deal_groups(problem.units[rows], strata, quotas, check_random_state(seed))
     return [rows[part_of == part] for part in range(n_parts)]
 
 
@@ -74,22 +111,38 @@ def periods(problem: Problem, rows: Indices, shares: Floats) -> Indices:
     """The period of each row. New ones start once these shares of the rarest class have passed."""
     assert problem.time is not None
     strata, time = problem.target.strata, problem.time[rows]
-    rare = np.sort(time[strata.codes[rows] == strata.minority])
+    # The first period also holds the gap that its successor leaves.
+    counted = time >= time.min(initial=np.inf) + forward_gap(problem)
+    rare = np.sort(time[counted & (strata.codes[rows] == strata.minority)])
     starts = rare[(shares * len(rare)).astype(np.intp)] if len(rare) else rare
     return np.searchsorted(starts, time, side="right")
+
+
+def forward_gap(problem: Problem) -> float:
+    """The label delay, unless that would leave less than half of the rare rows to test on."""
+    if problem.time is None or not problem.label_delay:
+        return 0.0
+    strata = problem.target.strata
+    middle = np.median(problem.time[strata.rows(strata.minority)])
+    return problem.label_delay if problem.time.min() + problem.label_delay < middle else 0.0
 
 
 def forward_split(
     problem: Problem, earlier: Indices, later: Indices, rng: np.random.RandomState
 ) -> tuple[Indices, Indices]:
-    """A group with rows on both sides keeps those of one side, chosen at random."""
-    if problem.groups is None:
+    """Leaves out the earlier rows whose labels would not be known yet.
+
+    A group with rows on both sides keeps those of one side, chosen at random.
+    """
+    if (gap := forward_gap(problem)) and problem.time is not None and len(later):
+        earlier = earlier[problem.time[earlier] + gap < problem.time[later].min()]
+    if problem.units is None:
         return earlier, later
-    shared = np.intersect1d(problem.groups[earlier], problem.groups[later])
+    shared = np.intersect1d(problem.units[earlier], problem.units[later])
     to_test = rng.uniform(size=len(shared)) < 0.5
     return (
-        earlier[~np.isin(problem.groups[earlier], shared[to_test])],
-        later[~np.isin(problem.groups[later], shared[~to_test])],
+        earlier[~np.isin(problem.units[earlier], shared[to_test])],
+        later[~np.isin(problem.units[later], shared[~to_test])],
     )
 
 
@@ -116,7 +169,7 @@ def set_aside(problem: Problem, share: float, rng: np.random.RandomState) -> Spl
 
 
 def _drawn(problem: Problem, wanted: Indices, rng: np.random.RandomState) -> Mask:
-    strata, groups = problem.target.strata, problem.groups
+    strata, groups = problem.target.strata, problem.units
     if groups is None:
         held, place = np.zeros(problem.n_rows, dtype=bool), rng.permutation(problem.n_rows)
         for code, count in enumerate(wanted):
@@ -136,8 +189,8 @@ def spread_of(problem: Problem) -> tuple[int, int]:
     """The class that lies in the fewest rows or groups, and in how many."""
     strata = problem.target.strata
     spread = strata.counts
-    if problem.groups is not None:
-        pairs = np.unique(problem.groups.astype(np.int64) * strata.n_classes + strata.codes)
+    if problem.units is not None:
+        pairs = np.unique(problem.units.astype(np.int64) * strata.n_classes + strata.codes)
         spread = np.bincount(pairs % strata.n_classes, minlength=strata.n_classes)
     return int(spread.argmin()), int(spread.min())
 
@@ -155,6 +208,8 @@ def splits_of_cv(
 
     A number is cut down to the rows or groups of the smallest class. `params` are a splitter's.
     """
+    from sklearn.model_selection import check_cv
+
     rows = np.arange(problem.n_rows)
     if isinstance(cv, int | np.integer):
         if (spread := spread_of(problem)[1]) < 2:

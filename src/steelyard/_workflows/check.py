@@ -17,13 +17,13 @@ from steelyard._io.raw_table import detached
 from steelyard._io.sample import SampleSize, bytes_per_row, strata
 from steelyard._io.table import LoadedTable
 from steelyard._models.check import judge
-from steelyard._models.inputs import known_codes
 from steelyard._models.model import Model
 from steelyard._models.streaming import Stream
 from steelyard._models.totals import Totals
 from steelyard._progress import Progress
 from steelyard._report.data import ReportOrigin
 from steelyard._runner import Runner
+from steelyard._validation.known_labels import known_codes
 from steelyard._validation.row_values import read_weights
 from steelyard._workflows.options import (
     CheckOptions,

@@ -1,5 +1,6 @@
 """From a raw table to calibrated probabilities and a decision rule, in one call."""
 
+from steelyard._features.column_roles import ColumnRole
 from steelyard._models.check import Check, ColumnDrift, Drift
 from steelyard._models.summary import CandidateResult, GoalStatus, Summary
 from steelyard._stats.intervals import Estimate
@@ -9,6 +10,7 @@ __all__ = [
     "CandidateResult",
     "Check",
     "ColumnDrift",
+    "ColumnRole",
     "Drift",
     "Estimate",
     "GoalStatus",

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -11,17 +12,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steelyard._core.arrays import Array, Floats
+from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._decisions.costs import decide
 from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard._decisions.holdout import HOLDOUT
-from steelyard._features.raw import dense_table, read_features
+from steelyard._features.past import read_past
+from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
+from steelyard._features.raw import dense_table
+from steelyard._features.training import Training
 from steelyard._models.check import Check, check
 from steelyard._models.codec import encode, rebuild
 from steelyard._models.file import read_model, write_model
-from steelyard._models.inputs import MAX_CLASSES, known_codes
 from steelyard._models.migrations import VERSION, migrate
-from steelyard._models.model import Model
+from steelyard._models.model import MAX_CLASSES, Model
 from steelyard._moved import Record
 from steelyard._params import (
     BOOLEAN,
@@ -38,9 +41,9 @@ from steelyard._progress import Progress, reporting
 from steelyard._recipes.resolving import MODEL, RATIO
 from steelyard._sampling.seeding import seed_of
 from steelyard._stats.odds import PREVALENCE
-from steelyard._tables import as_table
-from steelyard._tables.table import column_positions
+from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
+from steelyard._validation.known_labels import known_codes
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_weights
 from steelyard._validation.strays import merge_strays
@@ -56,6 +59,7 @@ _RULES = {
     "ratio": RATIO | NONE,
     "prevalence": PREVALENCE,
     "drop": instance("a list of columns", list, tuple, str) | NONE,
+    **COLUMN_RULES,
     "holdout": HOLDOUT,
     "time_budget": real(0, open_low=True) | NONE,
     "n_jobs": N_JOBS,
@@ -92,6 +96,15 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         differ from those of the training rows.
     drop : list of str or int, optional
         Columns not to learn from. They may still hold costs.
+    roles : dict, optional
+        Columns, and what each is: "number", "category", "text", "time" or "id". The roles of the
+        others are found from the rows.
+    entities : list of str, optional
+        Columns such as a customer or a terminal. Each row then also gets what was known about each
+        of them before its `time`, and scoring takes the past as `history`.
+    label_delay : str, timedelta or float, optional
+        How long it takes until a row's class is known, such as "7d" or "4h". No feature uses a
+        younger label, and folds that go forward in time leave this gap.
     holdout : "auto" or float, default="auto"
         The share of the rows that is set aside for the rule, and never fitted on. "auto" is 0.3 for
         `MinRecall`, `MinPrecision` and `Budget`, or more if the promise takes more positives, and
@@ -148,6 +161,9 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         pos_label: Any = None,
         prevalence: Any = None,
         drop: Any = None,
+        roles: Mapping[Any, str] | None = None,
+        entities: Any = None,
+        label_delay: Any = None,
         holdout: Literal["auto"] | float = "auto",
         time_budget: float | None = None,
         n_jobs: int | None = -1,
@@ -161,6 +177,9 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         self.pos_label = pos_label
         self.prevalence = prevalence
         self.drop = drop
+        self.roles = roles
+        self.entities = entities
+        self.label_delay = label_delay
         self.holdout = holdout
         self.time_budget = time_budget
         self.n_jobs = n_jobs
@@ -168,7 +187,13 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         self.progress = progress
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        history: Any = None,
     ) -> Self:
         """Choose, fit and calibrate the model, and set the decision rule.
 
@@ -182,41 +207,36 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             Weighs rows in the fits, the blend, the calibration and the rule.
         groups : vector, optional
             Rows of one group are never on both sides of a split.
-        time : vector of dates or numbers, optional
-            Rows are only ever scored by models fitted on earlier ones.
+        time : str, or vector of dates or numbers, optional
+            A column's name, or the times. Rows are only ever scored by models fitted on earlier ones.
+        history : (table, vector), optional
+            With `entities`: earlier rows and their labels, which serve only as these rows' past.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, groups, time, None)
+        return self._fit(Training(X, y, sample_weight, groups, time, history))
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, class_sizes: Any
-    ) -> Self:
-        """`class_sizes` are those of a larger table, if the rows are a sample of it."""
+    def _fit(self, given: Training) -> Self:
         check_params(self, _RULES)
         deadline = None if self.time_budget is None else perf_counter() + self.time_budget
-        given = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        problem = Problem.read(read_features(dense_table(X)), y, positive=self.pos_label, **given)
-        problem = problem.drawn_from(class_sizes).without_weightless_rows()
-        problem, strays = merge_strays(problem)
+        prepared = self._prepare(given)
+        problem = prepared.problem
         _require_classes(problem)
-        drop = [self.drop] if isinstance(self.drop, str) else self.drop or []
+        labels = problem.labels.classes.tolist()
         job = Job(
             goal=as_goal(self.goal),
             candidates=make_candidates(self.model, self.treatment, self.ratio, problem),
-            dropped=column_positions(problem.table, drop, "drop"),
             prevalence=self.prevalence,
             holdout=self.holdout,
             deadline=deadline,
             n_jobs=self.n_jobs,
             seed=seed_of(self.random_state),
+            class_names=[given.class_names.get(label, str(label)) for label in labels],
         )
         with reporting(self.progress, "Fitting") as reporter:
-            model, held_out = fit_model(problem, job, reporter)
-        summary = replace(model.summary, warnings=(*strays, *model.summary.warnings))
-        model = replace(model, summary=summary)
+            model, held_out = fit_model(prepared, job, reporter)
         if problem.kept is not None:
             held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
         self._adopt(model, held_out)
@@ -224,15 +244,50 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         self._warn(() if self.progress else model.summary.warnings, depth=4)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The calibrated probability of each class. Named columns are matched by name."""
-        model = self._fitted()
-        return model.probabilities(model.schema.read(X), self.n_jobs)
+    def _prepare(self, given: Training) -> Prepared:
+        columns = ColumnOptions(self.roles, self.drop, self.entities, self.label_delay)
+        prepared = prepare(
+            dense_table(given.X),
+            given.y,
+            replace(columns, formats=given.formats, missing=given.missing),
+            positive=self.pos_label,
+            sample_weight=given.sample_weight,
+            groups=given.groups,
+            time=given.time,
+            history=given.history,
+        )
+        return replace(prepared, problem=prepared.problem.drawn_from(given.class_sizes))
 
-    def predict(self, X: Any) -> Array:
-        """The class that the goal's rule picks for each row."""
+    def predict_proba(self, X: Any, history: Any = None) -> Floats:
+        """The calibrated probability of each class.
+
+        Parameters
+        ----------
+        X : table
+            Named columns are matched by name, and each is read as in training. What cannot be
+            settled, such as another unit, gives an error or a warning that names the column.
+        history : (table, vector), optional
+            If the model has `entities`: earlier rows and their labels, some of which may be
+            missing. Earlier rows of `X` count too, and a row that is in both counts once.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return self._fitted().probabilities(self._read(X, history), self.n_jobs)
+
+    def predict(self, X: Any, history: Any = None) -> Array:
+        """The class that the goal's rule picks for each row. It takes what `predict_proba` does."""
         model = self._fitted()
-        return self.classes_[decide(model.goal, model.rule, self.predict_proba(X), X)]
+        probabilities = model.probabilities(self._read(X, history), self.n_jobs)
+        return self.classes_[decide(model.goal, model.rule, probabilities, X)]
+
+    def _read(self, X: Any, history: Any, codes: Indices | None = None) -> Table:
+        schema = self._fitted().schema
+        reading = schema.read(X, read_past(schema, history, self.classes_), codes)
+        for remark in reading.surprises.warnings(schema.fields):
+            warnings.warn(remark, SteelyardWarning, stacklevel=3)
+        return reading.table
 
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that decides by another goal. Nothing is refitted, and it works after `load`.
@@ -247,7 +302,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         other._warn(())
         return other
 
-    def check(self, X: Any, y: Any = None, sample_weight: Any = None) -> Check:
+    def check(self, X: Any, y: Any = None, sample_weight: Any = None, history: Any = None) -> Check:
         """Compare newer rows with the training rows, and see whether the goal is still met.
 
         Parameters
@@ -256,6 +311,8 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         y : vector, optional
             Their classes. Some may be missing.
         sample_weight : vector, optional
+        history : (table, vector), optional
+            As for `predict_proba`. The labels in `y` count too, once they are old enough.
 
         Returns
         -------
@@ -263,7 +320,8 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """
         model, n_rows = self._fitted(), as_table(X).n_rows
         codes = known_codes(y, self.classes_, n_rows)
-        return check(model, X, codes, read_weights(sample_weight, n_rows), self.n_jobs)
+        columns = self._read(X, history, codes)
+        return check(model, X, columns, codes, read_weights(sample_weight, n_rows), self.n_jobs)
 
     def save(self, path: str | Path) -> None:
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""
@@ -279,6 +337,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         time: Any = None,
+        history: Any = None,
     ) -> str | None:
         """The report: one HTML page that needs no network and holds no rows.
 
@@ -288,13 +347,13 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             Where to write it, whole or not at all. Without one, the page is returned.
         by : vector or dict of vectors, optional
             Also give results for each subgroup of the training rows. With `X`, column names too.
-        X, y, sample_weight, groups, time : optional
+        X, y, sample_weight, groups, time, history : optional
             As they were given to `fit`, which keeps none of them. The report then shows which
             columns matter, for which a twin is fitted unless rows were set aside.
         """
-        from steelyard._report.fit import Training, model_to_html
+        from steelyard._report.fit import model_to_html
 
-        return model_to_html(self, path, by, Training(X, y, sample_weight, groups, time))
+        return model_to_html(self, path, by, Training(X, y, sample_weight, groups, time, history))
 
     @property
     def _repr_html_(self) -> Any:

@@ -11,19 +11,20 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.costs import Costs
 from steelyard._decisions.goals import Goal, RuleInputs
 from steelyard._decisions.holdout import holdout_share
+from steelyard._decisions.promises import Promise
 from steelyard._decisions.row_costs import cost_per_row
-from steelyard._features.leakage_checks import find_leaks
-from steelyard._features.schema import Schema
+from steelyard._features.column_roles import column_roles
+from steelyard._features.encoding import Encoder
+from steelyard._features.preparing import Prepared
+from steelyard._models.bad_news import bad_news
 from steelyard._models.drift import Histogram, count_scores
 from steelyard._models.model import Model, rule_for, score, threshold_of
 from steelyard._models.summary import Summary, explain, ranking, reliability
-from steelyard._notices import Notice
 from steelyard._progress import Progress
 from steelyard._recipes.recipe import EncodedTraining, Recipe
 from steelyard._stats.confusion import ratio
 from steelyard._stats.odds import rescale, stated_prior
 from steelyard._stats.threshold_counts import ThresholdCounts
-from steelyard._tables import Table, TypedTable, as_table
 from steelyard._validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._validation.design import Design, make_design
 from steelyard._validation.problem import Problem, draw_each
@@ -41,40 +42,43 @@ _COUNT_STEPS, _CURVE_POINTS = 1000, 200
 class Job:
     goal: Goal
     candidates: list[Recipe]
-    dropped: list[int]
     prevalence: Any
     holdout: str | float
     deadline: float | None
     n_jobs: int | None
     seed: int
+    class_names: list[str]
 
 
-def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, OutOfFoldScores]:
+def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, OutOfFoldScores]:
+    problem, schema, names = prepared.problem, prepared.schema, job.class_names
+    assert schema is not None
     labels, positive, rng = problem.labels, problem.positive, np.random.RandomState(job.seed)
     classes = labels.classes.tolist()
     prior = stated_prior(job.prevalence, problem.prior(), classes, positive)
     factors = np.ones(len(prior)) if job.prevalence is None else ratio(prior, problem.prior())
     job.goal._require_positive(positive, len(classes))
     for name in job.goal._columns if isinstance(job.goal, Costs) else ():
-        cost_per_row(name, problem.table, len(labels))  # Refused now, not after the fit.
+        cost_per_row(name, prepared.given, len(labels))  # Refused now, not after the fit.
     learning: Indices = np.arange(problem.n_rows)
     aside = None
-    if share := holdout_share(job.holdout, job.goal, labels.codes, positive):
+    distinct = slice(None) if problem.records is None else np.unique(problem.records)
+    if share := holdout_share(job.holdout, job.goal, labels.codes[distinct], positive):
         split = set_aside(problem, share, rng)
         learning, aside = split.train, split.test
     drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
     sample = problem.take(learning).sample(drawn)
     design = _folds(sample, len(job.candidates), job.seed)
-    schema = Schema.learn(sample.table, job.dropped)
-    notices = _leaks(problem, job.dropped)
-    remarks = [n.text for n in notices if n.code != "constant"] + _scarcity(problem)
+    remarks = prepared.warnings + _scarcity(problem, names)
     for remark in remarks:
         progress.warn(remark)
 
-    undropped = replace(sample, X=_without(sample.table, job.dropped))
+    whole = EncodedTraining.learn(sample, design.splits[0].seed)
+    encoder = whole.encoder
+    assert isinstance(encoder, Encoder)
     trained = train(
-        EncodedTraining.learn(replace(sample, X=schema.read(sample.table)), design.splits[0].seed),
-        [Fold(undropped, split) for split in design.splits],
+        whole,
+        [Fold(sample, split) for split in design.splits],
         job.candidates,
         deadline=job.deadline,
         n_jobs=job.n_jobs,
@@ -83,46 +87,54 @@ def fit_model(problem: Problem, job: Job, progress: Progress) -> tuple[Model, Ou
     held = replace(trained.out_of_fold, rows=learning[drawn][trained.out_of_fold.rows])
     on_folds = ranking(held.codes, held.scores, held.weights, problem.judged)
     if aside is not None:
-        columns = schema.read(problem.table.take(aside))
-        held = OutOfFoldScores.of(problem, aside, score(schema, trained.blend, columns, job.n_jobs))
+        scores = score(encoder, trained.blend, problem.table.take(aside), job.n_jobs)
+        held = OutOfFoldScores.of(problem, aside, scores)
     held = _in_deployment(held, factors)
-    inputs = RuleInputs.gather(prior, positive, held, unseen=aside is not None)
+    evidence = held.without_copies() if isinstance(job.goal, Promise) else held
+    inputs = RuleInputs.gather(prior, positive, evidence, unseen=aside is not None)
     named_costs = isinstance(job.goal, Costs) and not any(
         isinstance(cost, tuple) for cost in job.goal._given.values()
     )
-    costs = problem.table.take(held.rows) if named_costs else None
+    costs = prepared.given.take(held.rows) if named_costs else None
     rule, status = rule_for(job.goal, inputs, costs, grouped=problem.groups is not None)
+    faults = list(
+        bad_news(held.without_copies(), problem.judged, names, status, unseen=aside is not None)
+    )
+    for fault in faults:
+        progress.warn(fault)
 
     summary = Summary(
         explanation=explain(trained.candidates, on_folds, design.n_folds)
-        + _thinning(sample.inclusion, classes),
+        + _thinning(sample.inclusion, names),
         candidates=trained.candidates,
         metrics=ranking(held.codes, held.scores, held.weights, problem.judged),
         goal=status,
         threshold=threshold_of(rule),
-        classes={str(label): size for label, size in problem.class_sizes.items()},
-        positive=None if positive is None else str(classes[positive]),
-        prevalence=dict(zip(map(str, classes), prior.tolist(), strict=True)),
+        classes=dict(zip(names, problem.class_sizes.values(), strict=True)),
+        positive=None if positive is None else names[positive],
+        prevalence=dict(zip(names, prior.tolist(), strict=True)),
         scheme=design.scheme,
         folds=design.n_folds,
         rows_set_aside=0 if aside is None else len(aside),
         calibration_methods=tuple(curve.method for curve in trained.blend.calibrator.curves),
         calibration=reliability(held.codes, held.scores, held.weights, positive),
         curve=_curve(inputs.counts),
-        warnings=tuple(remarks),
+        warnings=(*remarks, *faults),
         seed=job.seed,
+        columns=column_roles(schema, encoder),
     )
     model = Model(
         classes=tuple(classes),
         positive=positive,
         schema=schema,
+        encoder=encoder,
         blend=trained.blend,
         odds_factors=factors,
         prior=prior,
         goal=job.goal,  # type: ignore[arg-type]
         rule=rule,
         threshold_counts=None if inputs.counts is None else inputs.counts.compact(_COUNT_STEPS),
-        histograms=_histograms(problem, schema, notices, factors, rng),
+        histograms=_histograms(problem, len(schema.features), factors, rng),
         score_counts=count_scores(held.scores, prior, held.weights),
         summary=summary,
     )
@@ -136,11 +148,9 @@ def _weights(problem: Problem, rows: Indices) -> Floats:
 
 def _in_deployment(held: OutOfFoldScores, factors: Floats) -> OutOfFoldScores:
     # In the table's order: the folds list tied rows class by class, which a budget would favour.
-    order = np.argsort(held.rows)
-    codes, scores = held.codes[order], rescale(held.scores[order], factors)
-    return OutOfFoldScores(
-        held.rows[order], scores, codes, held.row_weights[order] * factors[codes]
-    )
+    held = held.take(np.argsort(held.rows))
+    weights = held.row_weights * factors[held.codes]
+    return replace(held, scores=rescale(held.scores, factors), weights=weights)
 
 
 def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
@@ -164,25 +174,12 @@ def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
     )
 
 
-def _without(table: Table, dropped: list[int]) -> Table:
-    kept = [j for j in range(table.n_columns) if j not in dropped]
-    names = table.names or range(table.n_columns)
-    return TypedTable([table.column(j) for j in kept], [names[j] for j in kept])
-
-
-def _leaks(problem: Problem, dropped: list[int]) -> list[Notice]:
-    kept = [j for j in range(problem.table.n_columns) if j not in dropped]
-    table, grouped = _without(problem.table, dropped), problem.groups is not None
-    found = find_leaks(table, problem.labels, grouped=grouped)
-    return [n if n.column is None else replace(n, column=kept[n.column]) for n in found]
-
-
-def _scarcity(problem: Problem) -> list[str]:
+def _scarcity(problem: Problem, names: list[str]) -> list[str]:
     code = min(problem.judged, key=lambda code: problem.labels.counts[code])
     if (count := problem.labels.counts[code]) >= _FEW_RARE:
         return []
     return [
-        f"Class {problem.labels.label(code)!r} has only {count} rows, so its probabilities and "
+        f"Class {names[code]!r} has only {count} rows, so its probabilities and "
         "threshold are rough."
     ]
 
@@ -201,21 +198,15 @@ def _thinning(kept: Floats | None, classes: list[Any]) -> str:
 
 
 def _histograms(
-    problem: Problem,
-    schema: Schema,
-    notices: list[Notice],
-    odds: Floats,
-    rng: np.random.RandomState,
+    problem: Problem, n_own: int, odds: Floats, rng: np.random.RandomState
 ) -> tuple[Histogram | None, ...]:
-    """Of training rows in the class shares of deployment. An id has none: new rows have new ids."""
+    """Of training rows in the class shares of deployment, for the table's own columns."""
     rows = rng.permutation(len(problem.labels))[:MOST_ROWS_OF_A_CLASS]
     weights = odds[problem.labels.codes[rows]] * _weights(problem, rows)
-    columns = schema.read(as_table(problem.table.take(rows)))
-    ids = {notice.column for notice in notices if notice.code in ("id", "entity")}
-    used = [(j, field) for j, field in enumerate(schema.fields) if field.feature]
+    inputs = problem.table.take(rows)
     return tuple(
-        None if j in ids else Histogram.learn(field, columns.column(place), weights)
-        for place, (j, field) in enumerate(used)
+        Histogram.learn(field, inputs.column(j), weights) if j < n_own else None
+        for j, field in enumerate(problem.fields)
     )
 
 

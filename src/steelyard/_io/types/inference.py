@@ -17,7 +17,14 @@ from steelyard._cells.numbers import signs_of
 from steelyard._cells.parsing import NOUNS, parse_column, unfit_advice, unfit_error
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
-from steelyard._io.types.survey import KINDS, NEARLY_ALL, READINGS, ColumnSurvey, Example
+from steelyard._io.types.survey import (
+    KINDS,
+    NEARLY_ALL,
+    READINGS,
+    ColumnSurvey,
+    Example,
+    survey_column,
+)
 from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
 
@@ -57,6 +64,16 @@ def infer_formats(
     return formats
 
 
+def infer_format(cells: pl.Series, wanted: str, usual: str) -> ColumnFormat | None:
+    """Of a column on its own. `usual` settles what the cells leave open. None if no format fits."""
+    survey = survey_column(cells, wanted, [], "row {}".format)
+    hints = TypeHints(ReadOptions(), {"": wanted}, (), (), None, [usual])
+    try:
+        return infer_formats({"": survey}, hints, ReadLog())[""]
+    except DataError:
+        return None
+
+
 def _candidates(
     name: str, survey: ColumnSurvey, hints: TypeHints, log: ReadLog
 ) -> dict[str, ColumnFormat]:
@@ -65,7 +82,9 @@ def _candidates(
     if wanted == "text":
         return {"": ColumnFormat()}
     text = {"": ColumnFormat(missing=missing_words(survey.placeholders, survey.words))}
-    if wanted:
+    if wanted == "numeric" and survey.n_fitting["boolean"] == survey.n_values > 0:
+        kind = "boolean"
+    elif wanted:
         kind = KINDS[wanted]
     else:
         kind = max(READINGS, key=lambda kind: survey.n_fitting[kind])

@@ -1,0 +1,145 @@
+"""The contract of a column of categories or text: which spellings are one value."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._cells.missing import AMONG_WORDS, missing_words
+from steelyard._cells.parsing import TRUTH_WORDS
+from steelyard._cells.spellings import fold, label_key
+from steelyard._features.contract import MIN_COUNT, ReadColumn, Source, level_counts
+from steelyard._tables import Column
+from steelyard._tables.objects import object_array
+
+_SEPARATOR = b"\xff"  # It occurs in no UTF-8.
+_MISSING_KEYS = frozenset(["", "na", *map(fold, AMONG_WORDS)])
+_TRUTH_KEYS = {"true": "1", "false": "0"}
+# With three digits after it, the mark may be one of thousands.
+_NUMERAL = re.compile(r"(-?)\+?0*([0-9]+)(?:[.,](?![0-9]{3}$)([0-9]*?)0*)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, np.datetime64):
+        return str(value.astype("datetime64[us]").item()).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def pack(levels: Sequence[str]) -> NDArray[np.uint8]:
+    joined = b"".join(level.encode(errors="surrogatepass") + _SEPARATOR for level in levels)
+    return np.frombuffer(joined, np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryContract:
+    """Case, spacing and the form of a numeral do not count, unless training showed that they do."""
+
+    vocabulary: NDArray[np.uint8]  # The common values, commonest first, each in its usual spelling.
+    keeps_case: bool = False  # Training had both "a" and "A".
+    keeps_numerals: bool = False  # Training had both "007" and "7".
+    unknown_share: float = 1.0  # Of fresh rows from the same source.
+
+    @classmethod
+    def learn(cls, column: Column, source: Source) -> CategoryContract:
+        column = column.as_category()
+        counts = level_counts(column)
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        texts = [spelled(level) for level in np.asarray(column.levels)[order]]
+        letters = {text for text in texts if len(text) == 1}
+        numerals = {text.removesuffix(".0") for text in texts if _NUMERAL.fullmatch(text)}
+        contract = cls(
+            pack([]),
+            keeps_case=len({letter.casefold() for letter in letters}) < len(letters),
+            keeps_numerals=len(set(map(_plain_numeral, numerals))) < len(numerals),
+        )
+        absent = _MISSING_KEYS | set(map(contract.key, source.missing))
+        if "NA" not in texts or not missing_words(["NA"], [t for t in texts[:200] if t != "NA"]):
+            absent -= {"na"} - set(map(fold, source.missing))
+        totals, usual = Counter[str](), dict[str, str]()
+        for text, count in zip(texts, counts[order].tolist(), strict=True):
+            if (key := contract.key(text)) not in absent:
+                totals[key] += count
+                usual.setdefault(key, text)
+        common = [usual[key] for key, count in totals.most_common() if count >= MIN_COUNT]
+        # Each row in turn stands for a fresh one, which the others would have had to make known.
+        unknown = sum(count for count in totals.values() if count <= MIN_COUNT)
+        return replace(
+            contract, vocabulary=pack(common), unknown_share=unknown / len(column.values)
+        )
+
+    def forgetting(self) -> CategoryContract:
+        """With no value stored."""
+        return replace(self, vocabulary=pack([]), unknown_share=1.0)
+
+    @cached_property
+    def levels(self) -> list[str]:
+        packed = self.vocabulary.tobytes().split(_SEPARATOR)[:-1]
+        return [level.decode(errors="surrogatepass") for level in packed]
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """By the usual spelling."""
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def codes_by_key(self) -> dict[str, int]:
+        codes = {self.key(level): code for level, code in reversed(self.codes.items())}
+        if (
+            len(codes) == 2
+            and len(truths := {TRUTH_WORDS.get(k): c for k, c in codes.items()}) == 2
+        ):
+            if None not in truths:  # Yes and no, which a spreadsheet may turn into true and false.
+                return {word: truths[truth] for word, truth in TRUTH_WORDS.items()} | codes
+        return codes
+
+    def key(self, text: str) -> str:
+        """What all spellings of a value have in common."""
+        if self.keeps_case and len(text) == 1:
+            return text
+        key = label_key(text)
+        if not key[-1:].isdigit():
+            return _TRUTH_KEYS.get(key, key)
+        if self.keeps_numerals:
+            return key.removesuffix(".0") if _NUMERAL.fullmatch(key) else key
+        return _plain_numeral(key)
+
+    def read(self, column: Column, source: Source) -> ReadColumn:
+        """Known values get their place in the vocabulary, and the others the codes after it."""
+        warnings: tuple[str, ...] = ()
+        if self.keeps_numerals and column.kind != "category" and not column.missing.all():
+            warnings = (
+                f"{source.subject} had codes that differ only in their zeros, such as 007 and 7, "
+                "but now holds numbers, which have lost them. Keep it as text.",
+            )
+        column = column.as_category()
+        absent = _MISSING_KEYS | set(map(self.key, source.missing))
+        known, unknown = len(self.levels), dict[str, int]()
+        codes = np.full(len(np.asarray(column.levels)) + 1, -1, np.int32)
+        held = np.flatnonzero(level_counts(column))
+        for place, text in zip(held, map(spelled, np.asarray(column.levels)[held]), strict=True):
+            code = self.codes.get(text)
+            if code is None and (code := self.codes_by_key.get(key := self.key(text))) is None:
+                code = -1 if key in absent else known + unknown.setdefault(key, len(unknown))
+            codes[place] = code
+        levels, values = object_array([*self.levels, *unknown]), codes[column.values]
+        missing = values < 0
+        read = Column("category", np.where(missing, np.int32(len(levels)), values), missing, levels)
+        return ReadColumn(read, {"unknown": int(np.count_nonzero(values >= known))}, warnings)
+
+
+def _plain_numeral(text: str) -> str:
+    if found := _NUMERAL.fullmatch(text):
+        return f"{found[1]}{found[2]}.{found[3]}" if found[3] else found[1] + found[2]
+    return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text

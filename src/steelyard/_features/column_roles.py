@@ -1,0 +1,71 @@
+"""What became of each column, in words for a user."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from steelyard._features.encoders import DatetimeEncoder, NumberEncoder, OneHotEncoder
+from steelyard._features.encoding import Encoder, Feature
+from steelyard._features.fields import Role
+from steelyard._features.schema import Schema
+from steelyard._features.target_encoder import TargetEncoder
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    """What a model makes of one column.
+
+    Attributes
+    ----------
+    name : str
+    role : {"number", "category", "text", "time", "id"}
+    used : bool
+    note : str
+        How it is used, or why it is not.
+    """
+
+    name: str
+    role: Role
+    used: bool
+    note: str
+
+
+def column_roles(
+    schema: Schema, encoder: Encoder | None = None, codes: Collection[int] = ()
+) -> tuple[ColumnRole, ...]:
+    """Without an encoder, `codes` are the inputs whose whole numbers proved to be codes."""
+    uses: dict[int, list[str]] = {j: [] for j in range(len(schema.fields))}
+    coded = {schema.features[place] for place in codes}
+    for feature in encoder.features if encoder else ():
+        own = [schema.features[place] for place in feature.columns if place < len(schema.features)]
+        for j in own:
+            others = " and ".join(schema.name_of(other) for other in own if other != j)
+            uses[j].append(f"crossed with {others}" if others else _use(feature))
+        if isinstance(feature, TargetEncoder) and len(own) == 1:
+            coded.add(own[0])
+    if history := schema.history:
+        for j in history.columns:
+            uses[j].append("its history" if j in history.entities else "in the history")
+    roles = []
+    for j, field in enumerate(schema.fields):
+        role = "category" if j in coded and field.may_be_code else field.role
+        unused = field.unused
+        if encoder and not unused and not uses[j]:
+            unused = "none of its values recurs enough among the rows that were learned from"
+        note = unused or ", ".join(use for use in uses[j] if use)
+        roles.append(ColumnRole(schema.name_of(j), role, unused is None, note))
+    return tuple(roles)
+
+
+def _use(feature: Feature) -> str:
+    if isinstance(feature, NumberEncoder):
+        return "extreme values set apart" if feature.flags_beyond else ""
+    if isinstance(feature, DatetimeEncoder):
+        names = {1.0: "time of day", 7.0: "day of the week", 365.25: "time of year"}
+        return ", ".join(
+            ["trend"] * bool(feature.trend) + [names.get(c, "cycle") for c in feature.cycles]
+        )
+    if isinstance(feature, OneHotEncoder):
+        return "one-hot"
+    return "rates and counts" if isinstance(feature, TargetEncoder) else "words and characters"

@@ -1,0 +1,60 @@
+"""What the contracts of all kinds of column share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._tables import Column
+from steelyard.exceptions import DataError
+
+Kind = Literal["number", "boolean", "date", "duration", "time of day", "text"]
+
+# A value in fewer training rows is never stored: it could identify one, and can only be memorised.
+MIN_COUNT = 3
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a column comes from."""
+
+    subject: str  # Such as "Column 'amount'".
+    missing: tuple[str, ...] = ()  # The user's own spellings of a missing value.
+    form: ColumnFormat | None = None  # If a file's text was parsed already.
+
+    def mistyped(self, before: str, now: str) -> DataError:
+        return DataError(f"{self.subject} held {before} in training, but now {now}. Convert it.")
+
+
+@dataclass(frozen=True)
+class ReadColumn:
+    """A column in the model's own terms, and what was surprising in it."""
+
+    column: Column
+    surprises: dict[str, int] = field(default_factory=dict)  # Rows, by the kind of surprise.
+    warnings: tuple[str, ...] = ()
+
+
+def kind_of(column: Column) -> Kind:
+    if column.kind == "category":
+        return "text"
+    kinds: dict[str, Kind] = {"b": "boolean", "M": "date", "m": "duration"}
+    return kinds.get(column.values.dtype.kind, "number")
+
+
+def all_missing(n_rows: int, dtype: str) -> Column:
+    return Column.of_array(np.full(n_rows, None).astype(dtype))
+
+
+def level_counts(column: Column) -> np.ndarray:
+    """How many rows hold each level of a category column."""
+    n_levels = len(np.asarray(column.levels))
+    return np.bincount(column.values, minlength=n_levels + 1)[:n_levels]
+
+
+def rounded(value: float, digits: int = 2) -> float:
+    """Too coarse to be some row's own value."""
+    return float(f"{value:.{digits}g}") if abs(value) < 1e300 else float(np.sign(value) * 1e300)

@@ -1,0 +1,70 @@
+"""Spans of time: reading one from a user, and choosing those that suit a table."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import re
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from steelyard.exceptions import InvalidParameterError
+
+_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("min", "minute"), _MINUTE),
+    **dict.fromkeys(("h", "hr", "hour"), _HOUR),
+    **dict.fromkeys(("d", "day"), _DAY),
+    **dict.fromkeys(("w", "week"), 7 * _DAY),
+}
+_LADDER = (1, 10, _MINUTE, 10 * _MINUTE, _HOUR, 4 * _HOUR, _DAY)
+_LADDER += tuple(days * _DAY for days in (7, 30, 90, 365, 1095))
+_MAX_WINDOWS = 5
+_LONGEST_SHARE = 0.75  # Of the table's span.
+
+
+def read_duration(value: Any, name: str, *, dated: bool) -> float:
+    """In seconds if the times are dates, and otherwise in their own unit."""
+    amount, unit = math.nan, None
+    if isinstance(value, np.timedelta64 | dt.timedelta):
+        amount, unit = float(np.timedelta64(value) / np.timedelta64(1, "s")), 1  # type: ignore[arg-type]
+    elif isinstance(value, Real):
+        amount = float(value)
+    elif found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", str(value).strip().lower()):
+        word = found[2]
+        unit = _UNITS.get(word) or (_UNITS.get(word.removesuffix("s")) if len(word) > 2 else None)
+        amount = float(found[1]) if unit or not word else math.nan
+    if amount == 0 or (0 < amount < math.inf and dated == (unit is not None)):
+        return amount * (unit or 1)
+    forms = (
+        "a duration such as '7d', '4h' or '30min'"
+        if dated
+        else "a number of 0 or more in the unit of the time column, which holds numbers"
+    )
+    raise InvalidParameterError(f"{name} must be {forms}, but is {value!r}.")
+
+
+def in_words(duration: float, *, dated: bool) -> str:
+    if not dated:
+        return f"{duration:g}"
+    size, unit = next(
+        (pair for pair in ((_DAY, "d"), (_HOUR, "h"), (_MINUTE, "min")) if duration >= pair[0]),
+        (1, "s"),
+    )
+    return f"{duration / size:.4g}{unit}"
+
+
+def windows_for(usual_gap: float, span: float, *, dated: bool) -> tuple[float, ...]:
+    """From one that holds an entity's last event or two, to one that covers most of the table."""
+    if not span > 0:
+        return (float(_DAY if dated else 1),)
+    top = math.ceil(math.log(span, 4))
+    ladder = _LADDER if dated else tuple(4.0**power for power in range(top - 16, top + 1))
+    fitting = [window for window in ladder if window <= _LONGEST_SHARE * span] or [span]
+    useful = [window for window in fitting if window >= usual_gap]
+    useful = useful if len(useful) >= 3 else fitting[-3:]
+    picked = np.linspace(0, len(useful) - 1, min(len(useful), _MAX_WINDOWS)).astype(int)
+    return tuple(float(useful[place]) for place in picked)

@@ -1,0 +1,193 @@
+"""Encodes a schema's inputs as numbers for a model. All is learned from the training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from steelyard._core import sparse
+from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._features.encoders import (
+    MISSING_CODE,
+    DatetimeEncoder,
+    NumberEncoder,
+    OneHotEncoder,
+    as_floats,
+)
+from steelyard._features.fields import Field
+from steelyard._features.roles import FEW_LEVELS
+from steelyard._features.screening import choose_crosses, is_code
+from steelyard._features.supervision import Supervision
+from steelyard._features.target_encoder import Keys, TargetEncoder
+from steelyard._features.text_encoder import TextEncoder
+from steelyard._tables import Table
+from steelyard.exceptions import DataError
+
+if TYPE_CHECKING:
+    from steelyard._validation.problem import Problem
+
+MAX_WIDTH = 20_000
+_RATE_FOLDS, _TEXT_FOLDS = 10, 5
+_MAX_SCREENED = 200  # Columns of whole numbers. A table with more holds counts or pixels.
+_MAX_CROSSED_VALUES = 200  # Of a column of whole numbers that is no code.
+
+Feature = NumberEncoder | DatetimeEncoder | OneHotEncoder | TargetEncoder | TextEncoder
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Its features' outputs stand side by side. Those that learn from labels come last."""
+
+    features: tuple[Feature, ...]
+
+    @cached_property
+    def width(self) -> int:
+        # A table of nothing but rare values encodes to no column, but a model needs one.
+        return max(1, sum(len(feature.suffixes) for feature in self.features))
+
+    def encode(self, table: Table) -> Floats:
+        """float32, column by column in memory, which is how trees read it."""
+        columns = [part for feature in self.features for part in feature.encode(table)]
+        return np.array(columns or [np.zeros(table.n_rows)], dtype=np.float32).T
+
+    def encode_resampled(self, table: Table, training: Floats, source: Indices) -> Floats:
+        """Cross-fitted features follow each row's source: afresh, they would hold its label."""
+        plain = tuple(f for f in self.features if not isinstance(f, TargetEncoder | TextEncoder))
+        encoded = np.asfortranarray(training[source])
+        if plain:
+            encoded[:, : Encoder(plain).width] = Encoder(plain).encode(table)
+        return encoded
+
+    def names(self, inputs: Sequence[Field]) -> list[str]:
+        return [name for feature in self.features for name in _names(feature, inputs)] or [
+            "nothing"
+        ]
+
+
+def _names(feature: Feature, inputs: Sequence[Field]) -> list[str]:
+    stem, suffixes = " × ".join(str(inputs[j].name) for j in feature.columns), feature.suffixes
+    if isinstance(feature, OneHotEncoder):
+        levels = inputs[feature.column].levels
+        suffixes = [" is missing" if c == MISSING_CODE else f"={levels[c]}" for c in feature.codes]
+    return [stem + suffix for suffix in suffixes]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseScaler:
+    """For a sparse matrix that is too large to make dense."""
+
+    scale: Floats
+
+    def encode(self, table: Table) -> Matrix:
+        return (_sparse_numbers(table) @ sparse.diags(self.scale)).astype(np.float32)
+
+    def encode_resampled(self, table: Table, training: Matrix, source: Indices) -> Matrix:
+        return self.encode(table)
+
+
+def _sparse_numbers(table: Table) -> Matrix:
+    numbers: Matrix = table.numbers()
+    if np.isfinite(numbers.data).all():
+        return numbers
+    numbers = numbers.copy()
+    numbers.data[~np.isfinite(numbers.data)] = 0
+    return numbers
+
+
+def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, Matrix]:
+    """Also returns the training rows, with the features that use labels cross-fitted."""
+    table = problem.table
+    if sparse.issparse(table.native):
+        largest = abs(_sparse_numbers(table)).max(axis=0).toarray().ravel()
+        scaler = SparseScaler(1 / np.where(largest > 0, largest, 1))
+        return scaler, scaler.encode(table)
+    plain = [_plain(j, problem) for j in range(table.n_columns)]
+    plain = [feature for feature in plain if feature.suffixes]
+    if (width := Encoder(tuple(plain)).width) > MAX_WIDTH:
+        raise DataError(
+            f"The table encodes to {width:,} features, and the limit is {MAX_WIDTH:,}. "
+            "Drop columns, or use ThresholdClassifier around a model for wide tables."
+        )
+    learned = [*_target_encoders(problem, seed), *_text_encoders(problem, seed)]
+    encoder = Encoder((*plain, *(feature for feature, _ in learned)))
+    if not learned:
+        return encoder, encoder.encode(table)
+    parts = [Encoder(tuple(plain)).encode(table)] if plain else []
+    parts += [features for _, features in learned]
+    return encoder, np.vstack([part.T for part in parts], dtype=np.float32).T
+
+
+def _plain(position: int, problem: Problem) -> Feature:
+    field, column = problem.fields[position], problem.table.column(position)
+    if column.kind == "category":
+        return OneHotEncoder.learn(position, column, len(field.levels))
+    if field.role == "time":
+        # All later rows lie beyond the trend of the folds' own time, so it only fits noise.
+        orders = problem.time is not None and problem.time_column == position
+        return DatetimeEncoder.learn(position, as_floats(column), with_trend=not orders)
+    return NumberEncoder.learn(position, as_floats(column))
+
+
+def _target_encoders(problem: Problem, seed: int) -> Iterator[tuple[Feature, Floats]]:
+    fields, table = problem.fields, problem.table
+    many_valued = {
+        j
+        for j, field in enumerate(fields)
+        if len(field.levels) > FEW_LEVELS or (field.levels and _has_rare_values(field))
+    }
+    if not many_valued and not any(field.may_be_code for field in fields):
+        return
+    labels = Supervision.of(problem, _RATE_FOLDS, seed)
+    singles = {j: Keys.of(j, table.column(j), fields[j]) for j in many_valued}
+    whole = screened(problem)
+    many_valued |= codes_among(whole, labels)
+    if not many_valued:
+        return
+    singles |= {
+        j: keys
+        for j, keys in whole.items()
+        if j in many_valued or len(keys.keys) <= _MAX_CROSSED_VALUES
+    }
+    few_valued = (
+        j for j, f in enumerate(fields) if j not in singles and (f.levels or f.kind == "boolean")
+    )
+    singles |= {j: Keys.of(j, table.column(j), fields[j]) for j in few_valued}
+    singles = {j: singles[j] for j in sorted(singles) if len(singles[j].keys) > 1}
+    crosses = choose_crosses(singles, many_valued & singles.keys(), labels)
+    for keys in [*(keys for j, keys in singles.items() if j in many_valued), *crosses]:
+        encoder, features = TargetEncoder.learn(keys, labels)
+        # Values that never recur across the inner folds, as a group's do not, teach a model nothing.
+        if features[:, -1].any():
+            yield encoder, features
+
+
+def _has_rare_values(field: Field) -> bool:
+    return getattr(field.contract, "unknown_share", 0) > 0.1 and len(field.levels) > 10
+
+
+def screened(problem: Problem) -> dict[int, Keys]:
+    """The columns of whole numbers that may be codes."""
+    whole = [j for j, field in enumerate(problem.fields) if field.may_be_code]
+    if len(whole) > _MAX_SCREENED:
+        return {}
+    return {j: Keys.of(j, problem.table.column(j), problem.fields[j]) for j in whole}
+
+
+def codes_among(whole: dict[int, Keys], labels: Supervision) -> set[int]:
+    return {j for j, keys in whole.items() if is_code(keys, labels)}
+
+
+def find_codes(problem: Problem, seed: int) -> set[int]:
+    """The inputs that `learn_encoder` would take for codes."""
+    whole = screened(problem)
+    return codes_among(whole, Supervision.of(problem, _RATE_FOLDS, seed)) if whole else set()
+
+
+def _text_encoders(problem: Problem, seed: int) -> Iterator[tuple[Feature, Floats]]:
+    if worded := [j for j, field in enumerate(problem.fields) if field.has_words]:
+        labels = Supervision.of(problem, _TEXT_FOLDS, seed)
+        yield from (TextEncoder.learn(j, problem.table.column(j), labels) for j in worded)

@@ -1,0 +1,69 @@
+"""Rows as events: a time, the entities involved, amounts, and a class if it is known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._tables.objects import object_array
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    time: Floats
+    entities: tuple[Indices, ...]  # Places in `levels`, or -1 where the entity is missing.
+    levels: tuple[Array, ...]
+    amounts: Floats  # (event, amount)
+    codes: Indices
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: Indices | Mask | slice) -> Events:
+        entities = tuple(codes[rows] for codes in self.entities)
+        return Events(self.time[rows], entities, self.levels, self.amounts[rows], self.codes[rows])
+
+    @classmethod
+    def stack(cls, parts: Sequence[Events]) -> Events:
+        """One after another. The first part keeps its entities' codes."""
+        entities, levels = [], []
+        for e in range(len(parts[0].entities)):
+            code_of: dict[str, int] = {}
+            recoded = []
+            for part in parts:
+                codes = [code_of.setdefault(level, len(code_of)) for level in part.levels[e]]
+                recoded.append(np.array([*codes, -1], np.int32)[part.entities[e]])
+            entities.append(np.concatenate(recoded))
+            levels.append(object_array(list(code_of)))
+        time, amounts, labels = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("time", "amounts", "codes")
+        )
+        return cls(time, tuple(entities), tuple(levels), amounts, labels)
+
+    def joined_with(self, past: Events) -> Events:
+        """A row that is in both counts once, with its label if either has one."""
+        both = Events.stack([self, past])
+        own, other = (
+            np.flatnonzero((side.time >= rest.time.min()) & (side.time <= rest.time.max()))
+            for side, rest in ((self, past), (past, self))
+        )
+        other += len(self)
+        own_keys, other_keys = both.take(own)._identities(), both.take(other)._identities()
+        kept = np.ones(len(both), dtype=bool)
+        kept[other] = ~np.isin(other_keys, own_keys[self.codes[own] != UNLABELLED])
+        kept[own] = ~np.isin(own_keys, other_keys[kept[other]])
+        return both.take(kept)
+
+    def _identities(self) -> Array:
+        amounts = np.nan_to_num(self.amounts.astype(np.float32) + 0).view(np.uint32)
+        mixed = (self.time * 1000).round().view(np.uint64)
+        for values in (*self.entities, *amounts.T):
+            mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed += values.astype(np.uint64)
+        return mixed

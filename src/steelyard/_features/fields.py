@@ -1,0 +1,32 @@
+"""One column of a model: its role, and the contract by which new rows of it are read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from steelyard._features.categories import CategoryContract
+from steelyard._features.contract import Kind
+from steelyard._features.numbers import DurationContract, NumberContract
+from steelyard._features.times import DateContract, TimeOfDayContract
+
+Role = Literal["number", "category", "text", "time", "id"]
+Contract = NumberContract | DurationContract | DateContract | TimeOfDayContract | CategoryContract
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str | None
+    kind: Kind
+    role: Role
+    contract: Contract | None = None  # None if the model does not read the column.
+    is_feature: bool = False  # An entity or a time may be read for the history alone.
+    unused: str | None = None  # Why the model does not read it, as a clause.
+    may_be_code: bool = False  # Whole numbers, whose role the folds decide.
+    has_words: bool = False
+    missing_share: float = 0.0
+
+    @property
+    def levels(self) -> list[str]:
+        """The known categories, commonest first. A column's codes are places in this list."""
+        return self.contract.levels if isinstance(self.contract, CategoryContract) else []

@@ -1,0 +1,187 @@
+"""History features: what was known of each of a row's entities before the row's own time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._features.durations import in_words, windows_for
+from steelyard._features.events import UNLABELLED, Events
+from steelyard._features.fields import Field
+from steelyard._tables import Column
+from steelyard._validation.row_values import in_seconds, require_times
+
+MAX_ENTITIES, MAX_WINDOWS = 20, 20
+_MAX_AMOUNTS, _MAX_PAIRED = 2, 4
+_LAST_LABELS = 3
+_LARGEST_AMOUNT = 1e15  # Beyond it a running sum would lose the other amounts.
+_AMOUNT_NAME = re.compile(r"(?i)amount|amt|price|value|total|sum|cost|paid|bytes|金额")
+
+
+@dataclass(frozen=True)
+class History:
+    """Columns are positions among a schema's fields. Durations are in the unit of `Events.time`."""
+
+    time: int
+    dated: bool
+    entities: tuple[int, ...]
+    amounts: tuple[int, ...]
+    windows: tuple[tuple[float, ...], ...]  # For each entity, shortest first.
+    label_delay: float
+    classes: tuple[int, ...]  # Those whose recent rates are features; none without labels.
+    class_names: tuple[str, ...]
+    lead: float = 0.0  # How far back the history of a middling training row went.
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.time, *self.entities, *self.amounts]
+
+    @property
+    def reach(self) -> float:
+        """Nothing older than this has any effect on a row."""
+        return max(windows[-1] for windows in self.windows) + self.label_delay
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(min(len(self.entities), _MAX_PAIRED)), 2))
+
+    def names(self, fields: Sequence[Field]) -> list[str]:
+        return [
+            f"{fields[entity].name or entity}: {what}" for entity, what in self.described(fields)
+        ]
+
+    def described(self, fields: Sequence[Field]) -> list[tuple[int, str]]:
+        """For each feature in order, the field of its entity, and what it measures."""
+        amounts, found = [fields[j].name or f"column {j}" for j in self.amounts], []
+        for entity, windows in zip(self.entities, self.windows, strict=True):
+            spans = [in_words(window, dated=self.dated) for window in windows]
+            measures = ["time since the first event", "time since the last event"]
+            for span in spans:
+                measures.append(f"events in {span}")
+                for amount in amounts:
+                    measures += [f"mean {amount} in {span}", f"{amount} over its mean in {span}"]
+            for label in self.class_names:
+                measures += [f"rate of {label} in {span}" for span in spans]
+                measures.append(f"rate of {label} in the last {_LAST_LABELS} labels")
+                measures.append(f"time since the last {label}")
+            found += [(entity, measure) for measure in measures]
+        for first, second in self.pairs:
+            other = self.entities[second]
+            found.append((self.entities[first], f"new to this {fields[other].name or other}"))
+        return found
+
+    def events(self, columns: Mapping[int, Column], codes: Indices | None) -> Events:
+        time = columns[self.time]
+        require_times(time)
+        entities = [columns[j] for j in self.entities]
+        amounts = np.empty((len(time.values), len(self.amounts)))
+        for place, j in enumerate(self.amounts):
+            amounts[:, place] = in_seconds(columns[j]).clip(-_LARGEST_AMOUNT, _LARGEST_AMOUNT)
+        return Events(
+            in_seconds(time),
+            tuple(np.where(entity.missing, np.int32(-1), entity.values) for entity in entities),
+            tuple(np.asarray(entity.levels) for entity in entities),
+            amounts,
+            np.full(len(amounts), UNLABELLED) if codes is None else codes,
+        )
+
+    def features(self, own: Events, past: Events | None) -> Floats:
+        """A row for each of `own`, from the strictly earlier events of both."""
+        from steelyard._kernels import history_loops as loops
+
+        known = own
+        if past is not None:
+            near = (past.time >= own.time.min() - self.reach) & (past.time <= own.time.max())
+            known = own.joined_with(past.take(near)) if near.any() else own
+        n_amounts, classes = len(self.amounts), np.array(self.classes, np.intp)
+        widths = [
+            2 + len(windows) * (1 + 2 * n_amounts) + len(classes) * (len(windows) + 2)
+            for windows in self.windows
+        ]
+        out = np.empty((len(own), sum(widths) + len(self.pairs)), np.float32)
+        in_order = np.argsort(own.time, kind="stable")
+        known_in_order = in_order if known is own else np.argsort(known.time, kind="stable")
+        for e, windows in enumerate(self.windows):
+            size = len(known.levels[e])
+            queries = loops.by_entity(own.entities[e], in_order, size)
+            events = (
+                queries
+                if known is own
+                else loops.by_entity(known.entities[e], known_in_order, size)
+            )
+            first = sum(widths[:e])
+            out[own.entities[e] < 0, first : first + widths[e]] = np.nan
+            loops.summarise(
+                loops.Side(*queries, own.time, own.amounts),
+                loops.Side(*events, known.time, known.amounts),
+                known.codes.astype(np.intp, copy=False),
+                np.array(windows, np.float64),
+                float(self.label_delay),
+                classes,
+                _LAST_LABELS,
+                out,
+                first,
+            )
+            for place, (one, other) in enumerate(self.pairs, sum(widths)):
+                if one == e:
+                    out[:, place] = loops.new_pairings(
+                        loops.Side(*queries, own.time, own.amounts),
+                        loops.Side(*events, known.time, known.amounts),
+                        own.entities[other],
+                        known.entities[other],
+                        len(known.levels[other]),
+                        float(windows[-1]),
+                    )
+        return out
+
+    def warnings(self, own: Events, past: Events | None) -> tuple[str, ...]:
+        """If the rows' history is poorer than that of the training rows."""
+        reach = in_words(self.reach, dated=self.dated)
+        advice = (
+            f"Pass the rows of the {reach} before these, with their labels, as history "
+            "(--history FILE on the command line)."
+        )
+        earlier = np.zeros(0) if past is None else past.time[past.time <= own.time.min()]
+        if past is None:
+            fault = "was given none, so it took every entity for new"
+        elif not len(earlier) or own.time.min() - earlier.min() < self.lead / 2:
+            fault = "was given one that does not go back as far as in training"
+        elif own.time.min() - earlier.max() > self.reach / 4:
+            fault = "was given one that ends long before these rows"
+        elif self.classes and (past.codes == UNLABELLED).all():
+            fault = "was given one without labels"
+        else:
+            return ()
+        return (f"The model needs each entity's history, and {fault}. {advice}",)
+
+
+def choose_amounts(fields: Sequence[Field], columns: Mapping[int, Column]) -> tuple[int, ...]:
+    """Numbers that are named like amounts, or else those with fractions and many values."""
+    named, fractional = [], []
+    for j, field in enumerate(fields):
+        if field.is_feature and field.kind == "number":
+            values = columns[j].values[~columns[j].missing][:10_000]
+            if _AMOUNT_NAME.search(field.name or "") and len(np.unique(values)) > 2:
+                named.append(j)
+            elif (values % 1).any() and len(np.unique(values)) > 20:
+                fractional.append(j)
+    return tuple((named or fractional)[:_MAX_AMOUNTS])
+
+
+def choose_windows(events: Events, *, dated: bool) -> tuple[tuple[float, ...], ...]:
+    """By the usual time between two events of each kind of entity."""
+    span, found = float(np.ptp(events.time)), []
+    for codes, levels in zip(events.entities, events.levels, strict=True):
+        # Every nth entity shows the usual gap as well as all do.
+        step = min(max(1, len(events) // 200_000), max(1, len(levels) // 20))
+        some = np.flatnonzero((codes >= 0) & (codes % step == 0))
+        some = some[np.lexsort((events.time[some], codes[some]))]
+        gaps = np.diff(events.time[some])[np.diff(codes[some]) == 0]
+        usual = float(np.median(gaps[gaps > 0])) if gaps.any() else span
+        found.append(windows_for(usual, span, dated=dated))
+    return tuple(found)

@@ -1,0 +1,185 @@
+"""The contract of a column of numbers: its unit, its usual size, and the words that stray in."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.missing import PLACEHOLDERS
+from steelyard._cells.numbers import number_facts, signs_of
+from steelyard._cells.parsing import parse_column
+from steelyard._core.arrays import Floats, Mask
+from steelyard._features.categories import spelled
+from steelyard._features.contract import (
+    ReadColumn,
+    Source,
+    all_missing,
+    kind_of,
+    level_counts,
+    rounded,
+)
+from steelyard._features.raw import finite
+from steelyard._io.types.inference import infer_format
+from steelyard._tables import Column
+from steelyard._words import listing, shown
+from steelyard.exceptions import DataError
+
+_OTHER_SCALE = 8  # Units differ by a factor of 10 or more.
+ROWS_TO_JUDGE = 10
+_SURVEYED_ROWS = 20_000
+_SAME_SIGN = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "lbs": "lb", "sec": "s"}
+_SAME_SIGN |= dict.fromkeys(("CNY", "RMB", "JPY", "元", "円"), "¥")
+
+
+@dataclass(frozen=True)
+class ParsedLevels:
+    """The levels of a category column as numbers."""
+
+    cells: pl.Series
+    values: Floats  # NaN for a word, or for a spelling of a missing value.
+    is_word: Mask
+    form: ColumnFormat
+
+    @classmethod
+    def of(cls, column: Column, source: Source, decimal: str, *, bounds: bool) -> ParsedLevels:
+        """With `bounds`, a laboratory's "<5" is 5."""
+        written = pl.Series(list(map(spelled, np.asarray(column.levels))), dtype=pl.String)
+        lower = written.str.to_lowercase()
+        absent = lower.is_in(list(PLACEHOLDERS)) | written.is_in(list(source.missing))
+        absent |= pl.Series(level_counts(column) == 0)
+        cells = written.zip_with(
+            ~lower.is_in(["true", "false"]), (lower == "true").cast(pl.Int8).cast(pl.String)
+        )
+        if bounds:
+            cells = cells.str.replace(r"^[<>≤≥]=?\s*", "")
+        fits = cells.cast(pl.Float64, strict=False).is_not_null() | absent
+        if not fits.all():
+            fits |= number_facts(cells)[1]
+        cells = cells.set(absent | ~fits, None)
+        form = infer_format(cells, "number", decimal or ".")
+        if form is None:
+            raise DataError(
+                f"{source.subject} mixes units or decimal marks, so its numbers cannot be "
+                "compared. Write them all in one way."
+            )
+        return cls(written, parse_column(cells, form).to_numpy(), ~fits.to_numpy(), form)
+
+
+@dataclass(frozen=True)
+class NumberContract:
+    unit: str = ""  # A currency, a unit or "%", as a file wrote it. Percentages are fractions.
+    decimal: str = ""
+    word_share: float = 0.0  # Of the training rows: those with a word, which counts as missing.
+    has_bounds: bool = False  # Such as "<5".
+    small: float | None = None  # Few training values, zeros aside, lay beyond these sizes.
+    large: float | None = None
+
+    @classmethod
+    def learn(cls, column: Column, source: Source) -> NumberContract:
+        contract, form = cls(), source.form or ColumnFormat()
+        if column.kind == "category":
+            parsed = ParsedLevels.of(column, source, form.decimal, bounds=True)
+            contract, form = (
+                cls(
+                    word_share=float(
+                        level_counts(column)[parsed.is_word].sum() / len(column.values)
+                    ),
+                    has_bounds=bool(parsed.cells.str.contains("^[<>≤≥]").any()),
+                ),
+                parsed.form,
+            )
+        contract = replace(contract, unit=" ".join(sorted(_signs(form))), decimal=form.decimal)
+        sizes = _sizes(contract.read(column, source).column)
+        if not len(sizes) or column.kind == "boolean":
+            return contract
+        some = sizes[:: max(1, len(sizes) // _SURVEYED_ROWS)]
+        low, middle, high = np.quantile(some, [0.1, 0.5, 0.9], method="nearest").tolist()
+        small, large = min(middle / _OTHER_SCALE, 0.9 * low), max(middle * _OTHER_SCALE, 1.1 * high)
+        return replace(contract, small=rounded(small), large=rounded(large))
+
+    def read(self, column: Column, source: Source) -> ReadColumn:
+        if column.missing.all():
+            return ReadColumn(all_missing(len(column.values), "float64"))
+        form, surprises = source.form, {}
+        if column.kind == "category":
+            parsed = ParsedLevels.of(column, source, self.decimal, bounds=self.has_bounds)
+            if parsed.is_word.any() and not self.word_share:
+                word = parsed.cells[int(parsed.is_word.argmax())]
+                raise DataError(
+                    f"{source.subject} held numbers in training, but now text such as "
+                    f"{shown(word)}. Correct it, or make it a missing value."
+                )
+            surprises["words"] = int(level_counts(column)[parsed.is_word].sum())
+            column = Column.of_array(np.append(parsed.values, np.nan)[column.values])
+            form = parsed.form
+        elif column.kind == "time":
+            raise source.mistyped("numbers", f"{kind_of(column)}s")
+        column = _without_marks(finite(column), source.missing)
+        if self.small is not None and self.large is not None:
+            sizes = _sizes(column)
+            surprises["sized"] = len(sizes)
+            surprises["small"] = int(np.count_nonzero(sizes < self.small))
+            surprises["large"] = int(np.count_nonzero(sizes > self.large))
+        return ReadColumn(column, surprises, self._compare_units(form, surprises, source.subject))
+
+    def _compare_units(
+        self, form: ColumnFormat | None, surprises: dict[str, int], subject: str
+    ) -> tuple[str, ...]:
+        """A percent sign may come or go if the sizes agree, as when 32% is stored as 0.32."""
+        before, now = set(self.unit.split()), set() if form is None else _signs(form)
+        if before and now and not before & now:
+            raise DataError(
+                f"{subject} was in {listing(sorted(before))} in training, but is now in "
+                f"{listing(sorted(now))}. Convert it."
+            )
+        if ("%" in before) == ("%" in now) or not (sized := surprises.get("sized", 0)):
+            return ()
+        lost = "%" in before
+        fault = (
+            "had a percent sign in training, where 32% was read as 0.32, but now has none"
+            if lost
+            else "had no percent sign in training, but now has one, and 32% is read as 0.32"
+        )
+        other_scale = surprises["large" if lost else "small"] > sized / 2
+        if other_scale and sized >= ROWS_TO_JUDGE:
+            raise DataError(
+                f"{subject} {fault}, and its values are far {'larger' if lost else 'smaller'} "
+                "than they were. Write them as in training."
+            )
+        if other_scale or form is not None:
+            return (f"{subject} {fault}. Check that its values are on the same scale.",)
+        return ()
+
+
+@dataclass(frozen=True)
+class DurationContract:
+    def read(self, column: Column, source: Source) -> ReadColumn:
+        if column.missing.all():
+            return ReadColumn(all_missing(len(column.values), "timedelta64[us]"))
+        if (kind := kind_of(column)) != "duration":
+            raise source.mistyped("durations", "text" if kind == "text" else f"{kind}s")
+        return ReadColumn(column)
+
+
+def _signs(form: ColumnFormat) -> set[str]:
+    return {_SAME_SIGN.get(sign, sign) for sign in signs_of(f"{form.prefix}|{form.suffix}")}
+
+
+def _sizes(column: Column) -> Floats:
+    sizes = np.abs(column.values.astype(np.float64))
+    return sizes[(sizes > 0) & ~column.missing]
+
+
+def _without_marks(column: Column, missing: tuple[str, ...]) -> Column:
+    """The user's mark for a missing value, such as -999, however the number is written."""
+    marks = []
+    for mark in missing:
+        with suppress(ValueError):
+            marks.append(float(mark.replace(",", ".")))
+    if not marks or not (marked := np.isin(column.values, marks)).any():
+        return column
+    return Column.of_array(np.where(marked | column.missing, np.nan, column.values))

@@ -1,0 +1,181 @@
+"""Decides, without the labels, what each column is: a number, a category, text, a time or an id."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from steelyard._cells.numbers import is_code
+from steelyard._features.categories import CategoryContract, spelled
+from steelyard._features.contract import MIN_COUNT, Kind, Source, kind_of, level_counts
+from steelyard._features.fields import Contract, Field, Role
+from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
+from steelyard._features.times import DateContract, TimeOfDayContract, present_cells, seconds_of
+from steelyard._params import did_you_mean
+from steelyard._tables import Column
+from steelyard.exceptions import DataError, InvalidParameterError
+
+FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.
+EMPTY, CONSTANT = "it is empty", "it has the same value in every row"
+_MIN_ROWS = 20  # With fewer, any column may look like an id.
+_NEARLY_UNIQUE, _NEARLY_ALL = 0.98, 0.8
+_MAX_STRAY_WORDS, _SURVEYED_LEVELS = 10, 500
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|uuid|guid|key|index|no|number|serial)$|[a-z]I[dD]$|^(?i:id)[\W_]|编号|序号"
+)
+# A run of letters; or one character of a script that leaves no spaces.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
+_ROLE_OF: dict[Kind, Role] = {"text": "category", "date": "time", "time of day": "time"}
+
+
+def checked_role(role: Any, column: Any) -> Role:
+    roles, word = get_args(Role), str(role).strip().lower()
+    if word not in roles:
+        raise InvalidParameterError(
+            f"Column {column!r} cannot have the role {role!r}.{did_you_mean(word, roles)} "
+            f"The roles are {', '.join(roles)}."
+        )
+    return word  # type: ignore[return-value]
+
+
+def is_named_like_an_id(name: str | None) -> bool:
+    return bool(name and _ID_NAME.search(name))
+
+
+def unused_field(name: str | None, column: Column, reason: str, role: Role | None = None) -> Field:
+    kind = kind_of(column)
+    return Field(name, kind, role or _ROLE_OF.get(kind, "number"), unused=reason)
+
+
+def learn_field(
+    name: str | None, column: Column, source: Source, role: Role | None, *, needed: bool = False
+) -> tuple[Field, Column]:
+    """The field, and the column as it reads it. `role` is the user's; `needed` keeps it in use."""
+    if role == "id":
+        return unused_field(name, column, "it was given the role of an id", "id"), column
+    kind, contract = _contract_for(column, source, role)
+    column = contract.read(column, source).column
+    field = Field(
+        name,
+        kind,
+        role or _ROLE_OF.get(kind, "number"),
+        contract,
+        is_feature=True,
+        missing_share=float(column.missing.mean()),
+    )
+    present = column.values[~column.missing]
+    if not needed and (
+        not len(present) or (len(present) == len(column.values) and (present == present[0]).all())
+    ):
+        return unused_field(name, column, CONSTANT if len(present) else EMPTY), column
+    if isinstance(contract, CategoryContract):
+        return _with_role_of_words(field, contract, column, role, needed), column
+    if kind == "number" and role is None and not needed and (present % 1 == 0).all():
+        return _with_role_of_integers(field, column), column
+    return field, column
+
+
+def _contract_for(column: Column, source: Source, role: Role | None) -> tuple[Kind, Contract]:
+    kind = kind_of(column)
+    if role in ("category", "text"):
+        kind = "text"
+    elif role == "number" and kind in ("text", "date"):
+        contract = NumberContract.learn(column, source) if kind == "text" else None
+        if contract is None or contract.word_share > 0.5:
+            raise DataError(
+                f"{source.subject} has the role of a number, but holds mostly "
+                f"{'dates' if contract is None else 'words'}. Give it another role, or convert it."
+            )
+        return "number", contract
+    elif kind == "text":
+        kind = _kind_of_text(column, source, wants_time=role == "time")
+    elif role == "time" and kind != "duration":
+        kind = "date"
+    if kind == "text":
+        return kind, CategoryContract.learn(column, source)
+    if kind == "date":
+        return kind, DateContract.learn(column, source)
+    if kind in ("duration", "time of day"):
+        return kind, DurationContract() if kind == "duration" else TimeOfDayContract()
+    return kind, NumberContract.learn(column, source)
+
+
+def _kind_of_text(column: Column, source: Source, *, wants_time: bool) -> Kind:
+    """Numbers, dates and times often come as text, or with some text among them."""
+    cells = [cell for cell in present_cells(column, source) if cell is not None]
+    if cells and all(seconds_of(cell) is not None for cell in cells):
+        return "time of day"
+    if wants_time:
+        return "date"
+    some = cells[:: max(1, len(cells) // _SURVEYED_LEVELS)]
+    with_digits = sum(any(map(str.isdigit, cell)) for cell in some)
+    if with_digits <= len(some) / 2 or (source.form is not None and source.form.forced):
+        return "text"
+    with suppress(DataError):
+        if _are_numbers(column, source, cells):
+            return "number"
+    if not any(cell.isdigit() for cell in some):
+        with suppress(DataError):
+            DateContract.learn(column, source)
+            return "date"
+    return "text"
+
+
+def _are_numbers(column: Column, source: Source, cells: list[str]) -> bool:
+    """Whole numbers that are few, padded with zeros or all of one width were meant as codes."""
+    if any(map(is_code, cells)) or not any(isinstance(v, str) for v in np.asarray(column.levels)):
+        return False
+    parsed, counts = ParsedLevels.of(column, source, "", bounds=True), level_counts(column)
+    numbers, n_words = parsed.values[~np.isnan(parsed.values)], np.count_nonzero(parsed.is_word)
+    if n_words > min(_MAX_STRAY_WORDS, len(numbers) / _MAX_STRAY_WORDS):
+        return False
+    if counts[parsed.is_word].sum() > (1 - _NEARLY_ALL) * counts.sum():
+        return False
+    if parsed.form.prefix or parsed.form.suffix or (numbers[np.isfinite(numbers)] % 1).any():
+        return True
+    one_width = len(set(map(len, cells))) == 1 and len(cells[0]) >= 4
+    return len(numbers) > FEW_LEVELS and not one_width and np.abs(numbers).max() < 2**53
+
+
+def _with_role_of_words(
+    field: Field, contract: CategoryContract, column: Column, role: Role | None, needed: bool
+) -> Field:
+    counts = level_counts(column)
+    n_present, n_distinct = counts.sum(), np.count_nonzero(counts)
+    recurring = counts[counts >= MIN_COUNT].sum() / max(1, n_present)
+    some = np.asarray(column.levels)[
+        np.flatnonzero(counts)[:: max(1, n_distinct // _SURVEYED_LEVELS)]
+    ]
+    texts = list(map(spelled, some))
+    n_words = np.array([len(_WORD.findall(text)) for text in texts] or [0])
+    unique = n_distinct >= _NEARLY_UNIQUE * n_present
+    has_words = role == "text"
+    if role is None and not (unique and is_named_like_an_id(field.name)):
+        digits = sum(sum(map(str.isdigit, text)) for text in texts) / max(1, sum(map(len, texts)))
+        wordy = (n_words >= 2).mean() >= 0.3 or (digits < 0.05 and (n_words > 0).mean() > 0.8)
+        has_words = n_words.mean() >= 5 or (wordy and (n_distinct > FEW_LEVELS or unique))
+    if has_words and (role == "text" or recurring < 0.5 or n_words.mean() >= 5):
+        # A whole note is somebody's row, even if a few are repeated.
+        stored = replace(contract, unknown_share=1.0) if recurring >= 0.5 else contract.forgetting()
+        return replace(field, role="text", has_words=True, contract=stored)
+    if needed or (contract.levels and (role or not unique)):
+        return replace(field, has_words=has_words)
+    if unique and n_present >= _MIN_ROWS:
+        reason = "it looks like an id, as nearly every row has its own value"
+        return unused_field(field.name, column, reason, "id")
+    return unused_field(field.name, column, f"none of its values occurs {MIN_COUNT} times")
+
+
+def _with_role_of_integers(field: Field, column: Column) -> Field:
+    values = column.floats()[~column.missing]
+    named_id = is_named_like_an_id(field.name)
+    counts_rows = float(values.max()) - float(values.min()) < 2 * len(values)
+    if len(values) >= _MIN_ROWS and (named_id or counts_rows):
+        if len(np.unique(values)) >= _NEARLY_UNIQUE * len(column.values):
+            reason = "it looks like an id, as nearly every row has its own whole number"
+            return unused_field(field.name, column, reason, "id")
+    return replace(field, may_be_code=True)
