@@ -38,6 +38,7 @@ _MODULES = (
     "decision",
     "ensemble",
     "exceptions",
+    "features",
     "io",
     "keras",
     "metrics",

@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 
-from steelyard._core.arrays import Floats, Indices, Mask, dense
-from steelyard._features.encoders import Encoder
+from steelyard._core.arrays import Floats, Indices, Mask, Matrix, dense
+from steelyard._core.sparse import issparse
+from steelyard._features.encoding import SparseScaler, learn_plain_encoder
+from steelyard._features.preparing import ColumnOptions, learn_schema
 from steelyard._tables import Table, column_positions
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -90,9 +92,17 @@ def axis_names(table: Table, positions: list[int]) -> list[str]:
     return [f"Column {j}" if table.names is None else table.names[j] for j in positions]
 
 
+def _encoded(before: Table, after: Table) -> tuple[Matrix, Matrix]:
+    if issparse(before.native):
+        scaler = SparseScaler.learn(before)
+        return scaler.encode(before), scaler.encode(after)
+    schema, columns, _, _ = learn_schema(before, None, ColumnOptions(), None, None)
+    encoder = learn_plain_encoder(schema.table_of(columns), schema.inputs)
+    return encoder.encode(schema.table_of(columns)), encoder.encode(schema.read(after).table)
+
+
 def _principal_components(before: Table, after: Table) -> tuple[Floats, Floats, list[str]]:
-    encoder = Encoder.learn(before)
-    old, new = encoder.encode(before), encoder.encode(after)
+    old, new = _encoded(before, after)
     if old.shape[1] == 1:
         raise DataError("The table has only one column that varies, but a plane needs two.")
     sample = old[np.random.default_rng(0).permutation(before.n_rows)[:_FITTED_ROWS]]

@@ -96,12 +96,9 @@ class CategoryContract:
     @cached_property
     def codes_by_key(self) -> dict[str, int]:
         codes = {self.key(level): code for level, code in reversed(self.codes.items())}
-        if (
-            len(codes) == 2
-            and len(truths := {TRUTH_WORDS.get(k): c for k, c in codes.items()}) == 2
-        ):
-            if None not in truths:  # Yes and no, which a spreadsheet may turn into true and false.
-                return {word: truths[truth] for word, truth in TRUTH_WORDS.items()} | codes
+        truths = {TRUTH_WORDS.get(key): code for key, code in codes.items()}
+        if len(codes) == 2 and truths.keys() == {True, False}:  # Yes and no may become 1 and 0.
+            return {word: truths[truth] for word, truth in TRUTH_WORDS.items()} | codes
         return codes
 
     def key(self, text: str) -> str:

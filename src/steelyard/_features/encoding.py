@@ -24,7 +24,7 @@ from steelyard._features.screening import choose_crosses, is_code
 from steelyard._features.supervision import Supervision
 from steelyard._features.target_encoder import Keys, TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
-from steelyard._tables import Table
+from steelyard._tables import Column, Table
 from steelyard.exceptions import DataError
 
 if TYPE_CHECKING:
@@ -82,6 +82,11 @@ class SparseScaler:
 
     scale: Floats
 
+    @classmethod
+    def learn(cls, table: Table) -> SparseScaler:
+        largest = abs(_sparse_numbers(table)).max(axis=0).toarray().ravel()
+        return cls(1 / np.where(largest > 0, largest, 1))
+
     def encode(self, table: Table) -> Matrix:
         return (_sparse_numbers(table) @ sparse.diags(self.scale)).astype(np.float32)
 
@@ -102,32 +107,36 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
     """Also returns the training rows, with the features that use labels cross-fitted."""
     table = problem.table
     if sparse.issparse(table.native):
-        largest = abs(_sparse_numbers(table)).max(axis=0).toarray().ravel()
-        scaler = SparseScaler(1 / np.where(largest > 0, largest, 1))
+        scaler = SparseScaler.learn(table)
         return scaler, scaler.encode(table)
-    plain = [_plain(j, problem) for j in range(table.n_columns)]
-    plain = [feature for feature in plain if feature.suffixes]
-    if (width := Encoder(tuple(plain)).width) > MAX_WIDTH:
-        raise DataError(
-            f"The table encodes to {width:,} features, and the limit is {MAX_WIDTH:,}. "
-            "Drop columns, or use ThresholdClassifier around a model for wide tables."
-        )
+    time = None if problem.time is None else problem.time_column
+    plain = learn_plain_encoder(table, problem.fields, time)
     learned = [*_target_encoders(problem, seed), *_text_encoders(problem, seed)]
-    encoder = Encoder((*plain, *(feature for feature, _ in learned)))
+    encoder = Encoder((*plain.features, *(feature for feature, _ in learned)))
     if not learned:
         return encoder, encoder.encode(table)
-    parts = [Encoder(tuple(plain)).encode(table)] if plain else []
+    parts = [plain.encode(table)] if plain.features else []
     parts += [features for _, features in learned]
     return encoder, np.vstack([part.T for part in parts], dtype=np.float32).T
 
 
-def _plain(position: int, problem: Problem) -> Feature:
-    field, column = problem.fields[position], problem.table.column(position)
+def learn_plain_encoder(table: Table, fields: Sequence[Field], time: int | None = None) -> Encoder:
+    """What needs no labels. `time` is the column by which folds go forward."""
+    learned = (_plain(j, table.column(j), field, j == time) for j, field in enumerate(fields))
+    encoder = Encoder(tuple(feature for feature in learned if feature.suffixes))
+    if encoder.width > MAX_WIDTH:
+        raise DataError(
+            f"The table encodes to {encoder.width:,} features, and the limit is {MAX_WIDTH:,}. "
+            "Drop columns, or use ThresholdClassifier around a model for wide tables."
+        )
+    return encoder
+
+
+def _plain(position: int, column: Column, field: Field, orders: bool) -> Feature:
     if column.kind == "category":
         return OneHotEncoder.learn(position, column, len(field.levels))
     if field.role == "time":
         # All later rows lie beyond the trend of the folds' own time, so it only fits noise.
-        orders = problem.time is not None and problem.time_column == position
         return DatetimeEncoder.learn(position, as_floats(column), with_trend=not orders)
     return NumberEncoder.learn(position, as_floats(column))
 

@@ -193,6 +193,11 @@ def learn_schema(
     ordering = position if isinstance(time, str) or entities else None
     fields, columns = learn_fields(table, options, entities, ordering)
     schema = Schema(tuple(fields), options.missing)
+    if not entities and not schema.features:
+        raise DataError(
+            "No column is left to learn from: each is dropped, empty, an id, or has no value "
+            "that recurs. Add columns that describe the rows, or give one a role."
+        )
     if not entities:
         return schema, columns, None, None
     assert position is not None
@@ -270,12 +275,8 @@ def learn_fields(
     if not entities and not any(field.is_feature for field, _ in learned):
         # A model of the prior alone is of no use, but a small fold of a search may call for one.
         constant = [j for j, (field, _) in enumerate(learned) if field.unused == CONSTANT]
-        if not constant:
-            raise DataError(
-                "No column is left to learn from: each is dropped, empty, an id, or has no value "
-                "that recurs. Add columns that describe the rows, or give one a role."
-            )
-        learned[constant[0]] = learn(constant[0], needed=True)
+        for j in constant[:1]:
+            learned[j] = learn(j, needed=True)
     return [field for field, _ in learned], {j: column for j, (_, column) in enumerate(learned)}
 
 

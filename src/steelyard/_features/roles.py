@@ -174,8 +174,8 @@ def _with_role_of_integers(field: Field, column: Column) -> Field:
     values = column.floats()[~column.missing]
     named_id = is_named_like_an_id(field.name)
     counts_rows = float(values.max()) - float(values.min()) < 2 * len(values)
-    if len(values) >= _MIN_ROWS and (named_id or counts_rows):
-        if len(np.unique(values)) >= _NEARLY_UNIQUE * len(column.values):
-            reason = "it looks like an id, as nearly every row has its own whole number"
-            return unused_field(field.name, column, reason, "id")
+    suspect = len(values) >= _MIN_ROWS and (named_id or counts_rows)
+    if suspect and len(np.unique(values)) >= _NEARLY_UNIQUE * len(column.values):
+        reason = "it looks like an id, as nearly every row has its own whole number"
+        return unused_field(field.name, column, reason, "id")
     return replace(field, may_be_code=True)

@@ -70,13 +70,19 @@ class Schema:
         past: Events | None = None,
         codes: Indices | None = None,
         formats: Formats | None = None,
+        *,
+        whole: bool = True,
     ) -> Reading:
-        """Later rows have `past` and the earlier rows of `X`, whose classes are `codes`, as history."""
+        """A row's history is `past` and the earlier rows of `X`, whose classes are `codes`.
+
+        Only a `whole` table shows whether that history is enough.
+        """
         columns, surprises = self.read_columns(X, self.needed, formats)
         if self.history is None:
             return Reading(self.table_of(columns), surprises)
         own = self.history.events(columns, codes)
-        surprises += Surprises(certain=self.history.warnings(own, past))
+        if whole:
+            surprises += Surprises(certain=self.history.warnings(own, past))
         return Reading(self.table_of(columns, own, past), surprises)
 
     def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:
@@ -101,7 +107,7 @@ class Schema:
         for j, place in zip(wanted, places, strict=True):
             field = self.fields[j]
             assert field.contract is not None
-            form = (formats or {}).get(self.name_of(j))
+            form = (formats or {}).get(field.name or str(j))
             read = field.contract.read(
                 table.column(place), Source(subject_of(field.name, j), self.missing, form)
             )

@@ -5,19 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from steelyard._decisions.row_costs import cost_per_row
-from steelyard._features.raw import read_features
+from steelyard._features.preparing import prepare
 from steelyard._io.options import ReadOptions
 from steelyard._progress import Progress
 from steelyard._report.data import ReportOrigin
 from steelyard._studies.compare import fit_command, study_of
 from steelyard._studies.study import Study
-from steelyard._validation.problem import Problem
 from steelyard._workflows.command_line import words_of
 from steelyard._workflows.goal import parse_goal
 from steelyard._workflows.loading import InputTable, cost_columns
 from steelyard._workflows.options import (
     CompareOptions,
+    FeatureOptions,
     GoalOptions,
     ReportOptions,
     RunOptions,
@@ -30,6 +29,7 @@ from steelyard._workflows.reporting import (
 )
 from steelyard._workflows.running import warn_all
 from steelyard._workflows.sampling import FOR_COMPARE, load_labelled
+from steelyard._workflows.training_input import training_of
 from steelyard.exceptions import InvalidParameterError
 
 
@@ -52,6 +52,7 @@ class Comparison:
 
 def compare(
     source: TableOptions,
+    features: FeatureOptions,
     options: CompareOptions,
     aim: GoalOptions,
     reading: ReadOptions,
@@ -62,7 +63,7 @@ def compare(
     """Find out which treatment of the rare class helps on a table, if any."""
     ratios = [_number(part) for part in split_commas(options.ratio)]
     parse_goal(aim)  # A bad goal is refused before the file is read.
-    check_report(report, source.file)
+    check_report(report, source.file, features.history)
     data = load_labelled(
         source,
         reading,
@@ -73,25 +74,21 @@ def compare(
         against_the_rest=True,
         skip_unlabelled=options.skip_unlabelled,
     )
-    labels, spelling = data.complete_labels()
+    spelling = data.complete_labels()[1]
     remarks = [*data.table.warnings, *spelling]
     warn_all(progress, remarks)
     origin = report_origin(data, report, remarks, progress)
-    features, goal = data.features(), parse_goal(aim, data.table.column)
-    problem = Problem.read(
-        read_features(features),
-        labels,
-        positive=data.positive(),
-        groups=data.column(data.group),
-        time=data.column(data.time),
-        ask=True,
+    goal = parse_goal(aim, data.table.column)
+    given, columns = training_of(
+        data, features, reading, run, progress, costs=cost_columns(goal, data)
     )
+    about_rows = {"groups": given.groups, "time": given.time, "history": given.history}
     study = study_of(
-        problem,
+        prepare(given.X, given.y, columns, positive=data.positive(), ask=True, **about_rows),
         methods=options.methods,
         model=options.model,
         metric=options.metric,
-        goal=_with_costs_at_hand(goal, data, features.columns),
+        goal=goal,
         ratio=ratios,
         folds=options.folds,
         repeats=options.repeats,
@@ -101,22 +98,13 @@ def compare(
         progress=progress,
         class_sizes=data.class_sizes,
     )
-    same_input = [*words_of(source, reading, aim, RunOptions(seed=run.seed))]
+    same_input = [*words_of(source, features, reading, aim, RunOptions(seed=run.seed))]
     if options.skip_unlabelled:
         same_input.append("--skip-unlabelled")
     if options.sample is not None:
         same_input += ["--sample", str(options.sample)]
     study = replace(study, command=fit_command(study._treatments[study._advised], same_input))
     return Comparison(study, data, remarks, origin)
-
-
-def _with_costs_at_hand(goal: Any, data: InputTable, features: list[str]) -> Any:
-    """A column of costs that is no feature is passed by its values."""
-    apart = [name for name in cost_columns(goal, data) if name not in features]
-    if not apart:
-        return goal
-    values = {name: cost_per_row(name, data.frame, data.frame.height) for name in apart}
-    return type(goal)(**{role: values.get(cost, cost) for role, cost in goal._given.items()})
 
 
 def _number(text: str) -> float:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from steelyard._features.training import Training
 from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
 from steelyard._models.model import FileOrigin
 from steelyard._progress import Progress
 from steelyard._report.data import ReportOrigin
-from steelyard._report.fit import Training, fit_page
+from steelyard._report.fit import fit_page
 from steelyard._validation.target import ClassTarget
 from steelyard._workflows.goal import parse_goal, share
 from steelyard._workflows.loading import InputTable, cost_columns
 from steelyard._workflows.options import (
+    FeatureOptions,
     FitOptions,
     GoalOptions,
     ReportOptions,
@@ -27,6 +29,7 @@ from steelyard._workflows.reporting import (
 )
 from steelyard._workflows.running import collecting_warnings, warn_all
 from steelyard._workflows.sampling import FOR_FIT, load_labelled
+from steelyard._workflows.training_input import training_of, with_typed_labels
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import InvalidParameterError
 
@@ -52,6 +55,7 @@ class SavedFit:
 
 def fit(
     source: TableOptions,
+    features: FeatureOptions,
     options: FitOptions,
     aim: GoalOptions,
     reading: ReadOptions,
@@ -63,8 +67,8 @@ def fit(
     parse_goal(aim)  # A bad goal is refused before the file is read.
     if (output := options.output) == "-":
         raise InvalidParameterError("A model cannot go to standard output. Name a file with -o.")
-    check_output(output, inputs=[source.file])
-    check_report(report, source.file, output=output)
+    check_output(output, inputs=[source.file, features.history])
+    check_report(report, source.file, features.history, output=output)
     data = load_labelled(
         source,
         reading,
@@ -74,42 +78,42 @@ def fit(
         options.sample,
         skip_unlabelled=options.skip_unlabelled,
     )
-    labels, spelling = data.complete_labels()
+    spelling = data.complete_labels()[1]
     remarks = [*data.table.warnings, *spelling]
     warn_all(progress, remarks)
     told = report_origin(data, report, remarks, progress)
     usual_goal = "prior" if options.method == "threshold" else "mcc"
     goal: Any = parse_goal(aim, data.table.column) or usual_goal
     weight = data.table.column(options.weight) if options.weight else None
-    features = data.features(weight)
-    costs = [name for name in cost_columns(goal, data) if name not in features.columns]
+    training, columns = training_of(
+        data, features, reading, run, progress, weight=weight, costs=cost_columns(goal, data)
+    )
+    positive = ClassTarget.read(training.y, data.positive(), ask=True).positive_label
+    training = with_typed_labels(training, data)
     classifier = RareEventClassifier(
         goal,
         model=options.model,
         treatment=options.method,
         ratio=options.ratio,
-        pos_label=ClassTarget.read(labels, data.positive(), ask=True).positive_label,
+        pos_label={name: label for label, name in training.class_names.items()}.get(
+            positive, positive
+        ),
         prevalence=None
         if options.prevalence is None
         else share(options.prevalence, "--prevalence"),
-        drop=costs,
+        drop=columns.drop,
+        roles=columns.roles,
+        entities=columns.entities,
+        label_delay=columns.label_delay,
         holdout="auto" if options.holdout is None else options.holdout,
         time_budget=options.time_budget,
         n_jobs=run.jobs,
         random_state=run.seed,
         progress=progress,
     )
-    training = Training(
-        features.with_columns(data.frame[name] for name in costs),
-        labels,
-        sample_weight=data.column(weight),
-        groups=data.column(data.group),
-        time=data.column(data.time),
-        class_sizes=data.class_sizes,
-    )
     with collecting_warnings():  # They are in the summary too.
-        classifier._fit(**vars(training))
-    origin = FileOrigin(data.target, weight, tuple(reading.missing), data.conventions)
+        classifier._fit(training)
+    origin = FileOrigin(data.target, weight, data.conventions)
     classifier._model = replace(classifier._model, origin=origin)
     classifier.save(output)
     return SavedFit(classifier, output, data, training, remarks, told)

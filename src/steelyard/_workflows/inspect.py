@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from steelyard._core.labels import Labels
-from steelyard._features.leakage_checks import find_leaks, repeated_rows
+from steelyard._features.column_roles import column_roles
+from steelyard._features.copies import copies_warning, find_records
+from steelyard._features.encoding import find_codes
+from steelyard._features.leakage_checks import find_leaks
+from steelyard._features.preparing import DROPPED, ColumnOptions, column_warnings, learn_fields
 from steelyard._features.raw import read_features
+from steelyard._features.roles import CONSTANT, EMPTY
+from steelyard._features.schema import Schema
 from steelyard._io.options import ReadOptions
 from steelyard._io.profile import Profile, profile
 from steelyard._io.sample import SampleSize, bytes_per_row, choose_rows, is_small, strata
 from steelyard._progress import Progress
 from steelyard._tables import Target
-from steelyard._validation.target import refuse_quantity
+from steelyard._validation.problem import Problem
+from steelyard._validation.target import ClassTarget, positive_code, refuse_quantity
 from steelyard._workflows.loading import InputTable, open_input
-from steelyard._workflows.options import RunOptions, TableOptions
+from steelyard._workflows.options import RoleOptions, RunOptions, TableOptions
 from steelyard._workflows.running import require_shared, runner_for
+from steelyard._workflows.training_input import roles_of
 from steelyard.exceptions import DataError
 
 FOR_INSPECT = SampleSize(200_000, 200_000)
@@ -33,7 +43,11 @@ class Inspection:
 
 
 def inspect(
-    source: TableOptions, reading: ReadOptions, run: RunOptions, progress: Progress
+    source: TableOptions,
+    roles: RoleOptions,
+    reading: ReadOptions,
+    run: RunOptions,
+    progress: Progress,
 ) -> Inspection:
     """Show how a file was read, its classes, and likely ids and leaks."""
     require_shared(source.file, run)
@@ -79,7 +93,10 @@ def inspect(
         except DataError as problem:
             problems.append(str(problem))
     if data.frame.width > (data.target is not None):
-        problems = [*_leak_warnings(data, labels, counted), *problems]
+        found_roles, remarks = _roles(data, roles, reading, labels, counted)
+        for column in facts["columns"]:
+            column |= found_roles.get(column["name"], {})
+        problems = [*remarks, *problems]
     return Inspection(data.title, facts | {"warnings": [*dataset.warnings, *spelling, *problems]})
 
 
@@ -94,6 +111,7 @@ def _column_facts(data: InputTable, counted: Profile) -> dict[str, Any]:
                 "missing": missing,
                 "distinct": distinct.value,
                 "distinct_exact": distinct.exact,
+                **_apart(name, data),
             }
             for name, missing, distinct in columns
         ],
@@ -103,20 +121,61 @@ def _column_facts(data: InputTable, counted: Profile) -> dict[str, Any]:
     }
 
 
-def _leak_warnings(data: InputTable, labels: Labels | None, whole: Profile) -> list[str]:
+def _apart(name: str, data: InputTable) -> dict[str, Any]:
+    """The role of a column that is no feature because of an option."""
+    role = {data.target: "target", data.group: "group", data.time: "time"}.get(name)
+    return {"role": role, "used": role is not None, "note": "" if role else DROPPED}
+
+
+def _roles(
+    data: InputTable,
+    given: RoleOptions,
+    reading: ReadOptions,
+    labels: Labels | None,
+    whole: Profile,
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """What `fit` would make of each column, and what it would warn of."""
     features = data.features()
     if labels is not None and data.labels is not None:
         features = features.filter(data.labels.is_not_null())
-    found = find_leaks(read_features(features), labels, grouped=data.group is not None)
-    if data.frame.height == data.n_rows:
-        return [suspect.text for suspect in found]
-    # A sample misses most repeats, and may miss a column's only other value.
-    counts = zip(data.frame.columns, whole.distinct, whole.missing, strict=True)
-    varied = {name for name, distinct, missing in counts if distinct.value + bool(missing) > 1}
-    repeats = repeated_rows(whole.repeated_rows.value, data.n_rows) if data.group is None else []
-    return [suspect.text for suspect in repeats] + [
-        suspect.text
-        for suspect in found
-        if suspect.column is not None
-        and not (suspect.code == "constant" and features.columns[suspect.column] in varied)
+    options = ColumnOptions(
+        roles_of(given.role, data),
+        formats=data.dataset.schema.formats,
+        missing=tuple(reading.missing),
+    )
+    fields, columns = learn_fields(read_features(features), options, (), None)
+    if data.frame.height < data.n_rows:  # A sample may miss a column's only other value.
+        counts = zip(data.frame.columns, whole.distinct, whole.missing, strict=True)
+        varied = {name for name, distinct, missing in counts if distinct.value + bool(missing) > 1}
+        reason = "it hardly ever varies"
+        fields = [
+            replace(f, unused=reason) if f.name in varied and f.unused in (CONSTANT, EMPTY) else f
+            for f in fields
+        ]
+    schema, codes = Schema(tuple(fields)), set[int]()
+    remarks = column_warnings(schema)
+    remarks += [
+        f"Column {f.name!r} tells nothing: {f.unused}."
+        for f in fields
+        if f.unused in (CONSTANT, EMPTY)
     ]
+    if schema.features:
+        inputs = schema.table_of(columns)
+        if labels is not None:
+            codes = find_codes(
+                Problem(
+                    inputs, ClassTarget(labels, positive_code(labels, None)), fields=schema.inputs
+                ),
+                0,
+            )
+        if (
+            records := find_records(inputs, labels)
+        ) is not None and data.frame.height == data.n_rows:
+            remarks.append(copies_warning(inputs.n_rows - len(np.unique(records)), inputs.n_rows))
+        elif data.frame.height < data.n_rows and whole.repeated_rows.value >= data.n_rows / 100:
+            remarks.append(  # A sample misses most repeats.
+                f"{whole.repeated_rows.value:,} of {data.n_rows:,} rows repeat an earlier row. If "
+                "they are copies of one record, remove them."
+            )
+        remarks += find_leaks(schema, inputs, labels, grouped=data.group is not None)
+    return {role.name: asdict(role) for role in column_roles(schema, None, codes)}, remarks

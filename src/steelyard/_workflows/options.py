@@ -19,6 +19,22 @@ class TableOptions:
 
 
 @dataclass(frozen=True)
+class RoleOptions:
+    role: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class HistoryOptions:
+    history: str | None = None
+
+
+@dataclass(frozen=True)
+class FeatureOptions(HistoryOptions, RoleOptions):
+    entity: list[str] | None = None
+    label_delay: str | None = None
+
+
+@dataclass(frozen=True)
 class RunOptions:
     """With neither `workers` nor `scheduler`, a large table streams through this process."""
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from steelyard._core.labels import Labels
 from steelyard._diagnostics.resampling import Resampling
-from steelyard._features.leakage_checks import find_leaks
+from steelyard._features.preparing import ColumnOptions, learn_fields
 from steelyard._features.raw import read_features
 from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
@@ -242,7 +242,13 @@ def _id_warnings(data: InputTable, sampler: Any, *labels: str) -> list[str]:
         return []
     largest = max(data.dataset.partitions, key=lambda part: part.n_rows)
     features = read_features(largest.read(data.features(data.time, *labels).columns).frame)
-    return [s.text for s in find_leaks(features, None, grouped=True) if s.code == "id"]
+    fields = learn_fields(features, ColumnOptions(), (), None)[0]
+    return [
+        f"Column {field.name!r} looks like an id: nearly every row has its own value. Drop it, or it "
+        "will distort the distances between rows."
+        for field in fields
+        if field.role == "id"
+    ]
 
 
 def _require_streamable(method: Method, options: ResampleOptions, sampler: Any) -> None:

@@ -11,28 +11,30 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from steelyard._features.surprises import Surprises
 from steelyard._io.dataset import Partition
 from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
-from steelyard._io.table import LoadedTable
 from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
 from steelyard._models.model import Model
-from steelyard._models.streaming import Seen, Stream
+from steelyard._models.streaming import Stream
 from steelyard._progress import Progress
 from steelyard._workflows.options import GoalOptions, RunOptions
 from steelyard._workflows.running import require_shared, runner_for, warn_all
-from steelyard._workflows.scoring_input import ModelColumns, load_model, open_for, ties_before
+from steelyard._workflows.scoring_input import PartReader, load_model, open_for, ties_before
 
 
 @dataclass(frozen=True)
 class ScoreCounts:
-    seen: Seen
+    surprises: Surprises
     decisions: Counter[str]
     remarks: tuple[str, ...] = ()
 
     def __add__(self, other: ScoreCounts) -> ScoreCounts:
         remarks = tuple(dict.fromkeys((*self.remarks, *other.remarks)))
-        return ScoreCounts(self.seen + other.seen, self.decisions + other.decisions, remarks)
+        return ScoreCounts(
+            self.surprises + other.surprises, self.decisions + other.decisions, remarks
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class ScoredFile:
 def score(
     model: str,
     file: str,
+    history: str | None,
     output: str,
     aim: GoalOptions,
     reading: ReadOptions,
@@ -59,48 +62,47 @@ def score(
 ) -> ScoredFile:
     """Write every row with its probability and decision."""
     require_shared(file, run)
-    check_table_output(output, file, model)
+    check_table_output(output, file, model, history)
     classifier, remarks = load_model(model, aim, run)
     fitted = classifier._model
     # Text stays text unless the output is named as a format with types.
     typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
     with runner_for(run, progress) as runner:
-        table, features = open_for(fitted, file, reading, runner, cut=True, typed=typed)
-        jobs = list(
-            zip(table.partitions, ties_before(fitted, table, features, runner), strict=True)
-        )
-        shared = fitted, features, runner.jobs_for(len(jobs))
+        table, reader = open_for(fitted, file, history, reading, runner, cut=True, typed=typed)
+        jobs = list(zip(table.partitions, ties_before(table, reader, runner), strict=True))
+        shared = reader, _decisions(fitted, typed is None), runner.jobs_for(len(jobs))
         parts = write_partitions(output, table, runner, _score_part, jobs, *shared)
-    scored = reduce(add, parts, ScoreCounts(Seen.nothing(fitted), Counter(), tuple(table.warnings)))
-    remarks += [*scored.remarks, *scored.seen.remarks(classifier._model)]
+    nothing = ScoreCounts(Surprises(certain=reader.warnings), Counter(), tuple(table.warnings))
+    scored = reduce(add, parts, nothing)
+    remarks += [*scored.remarks, *scored.surprises.warnings(fitted.schema.fields)]
     warn_all(progress, remarks)
-    counts = {str(label): scored.decisions[str(label)] for label in classifier.classes_.tolist()}
+    counts = {name: scored.decisions[name] for name in fitted.names}
     summary = classifier.summary_
-    return ScoredFile(
-        output, scored.seen.rows, counts, summary.positive, summary.threshold, remarks
-    )
+    return ScoredFile(output, table.n_rows, counts, summary.positive, summary.threshold, remarks)
+
+
+def _decisions(model: Model, typed: bool) -> pl.Series:
+    """What is written for each class: in text, the training file's own spelling."""
+    labels = pl.Series(model.labels)
+    respelled = model.origin.target is not None and labels.cast(pl.String).to_list() != model.names
+    return pl.Series(model.names) if respelled and not typed else labels
 
 
 def _score_part(
-    job: tuple[Partition, int], model: Model, features: ModelColumns, n_jobs: int
-) -> OutputRows[ScoreCounts]:
-    part, ties = job
-    table = part.read()
-    with part.file.naming_errors():
-        return _with_scores(table, features.of(table), Stream(model, n_jobs, ties))
-
-
-def _with_scores(
-    table: LoadedTable, features: pl.DataFrame, stream: Stream
+    job: tuple[Partition, int], reader: PartReader, labels: pl.Series, n_jobs: int
 ) -> OutputRows[ScoreCounts]:
     """Among many classes `probability` is that of the decision, and each class has its own too."""
-    model, (columns, probabilities, codes) = stream.model, stream.score(features)
+    (part, ties), model = job, reader.model
+    table = part.read()
+    with part.file.naming_errors():
+        X, reading = reader.read(part, table)
+        probabilities, codes = Stream(model, n_jobs, ties).score(X, reading.table)
     shown = codes if model.positive is None else model.positive
     added = {
         "probability": pl.Series(probabilities[np.arange(len(codes)), shown]),
-        "decision": pl.Series(model.labels).gather(codes),
+        "decision": labels.gather(codes),
     }
-    for label, own in zip(model.classes, probabilities.T, strict=True):
+    for label, own in zip(model.names, probabilities.T, strict=True):
         if len(model.classes) > 2:
             added[f"probability_{label}"] = pl.Series(own)
     names, remarks = free_names(list(added), table.frame.columns), []
@@ -108,6 +110,6 @@ def _with_scores(
         remarks.append(
             f"The table has such columns already, so the new ones are {', '.join(names)}."
         )
-    decisions = Counter({str(label): n for label, n in added["decision"].value_counts().rows()})
+    decisions = Counter(dict(zip(model.names, np.bincount(codes).tolist(), strict=False)))
     frame = table.frame.with_columns(**dict(zip(names, added.values(), strict=True)))
-    return OutputRows(frame, table, ScoreCounts(Seen.of(model, columns), decisions, tuple(remarks)))
+    return OutputRows(frame, table, ScoreCounts(reading.surprises, decisions, tuple(remarks)))

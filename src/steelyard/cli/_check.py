@@ -3,6 +3,7 @@ import typer
 from steelyard._workflows.options import (
     CheckOptions,
     GoalOptions,
+    HistoryOptions,
     ReportOptions,
     RunOptions,
 )
@@ -32,6 +33,7 @@ def check(
     aim: GoalOptions,
     run: RunOptions,
     printing: Printing,
+    past: HistoryOptions,
     reading: Reading,
     report: ReportOptions,
     options: CheckOptions,
@@ -40,7 +42,9 @@ def check(
     from steelyard._workflows.check import check
     from steelyard.cli._model_pages import print_check
 
-    result = check(model, file, options, aim, reading.parsed(), report, run, printing.progress)
+    result = check(
+        model, file, past.history, options, aim, reading.parsed(), report, run, printing.progress
+    )
     with writing_report(report.report, result.report, printing.progress):
         if printing.json:
             print_json(result.to_dict())

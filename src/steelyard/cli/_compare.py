@@ -1,5 +1,6 @@
 from steelyard._workflows.options import (
     CompareOptions,
+    FeatureOptions,
     GoalOptions,
     ReportOptions,
     RunOptions,
@@ -24,6 +25,7 @@ def compare(
     aim: GoalOptions,
     run: RunOptions,
     printing: Printing,
+    features: FeatureOptions,
     reading: Reading,
     report: ReportOptions,
     options: CompareOptions,
@@ -33,7 +35,9 @@ def compare(
     from steelyard._workflows.compare import compare
     from steelyard.cli._study_page import print_study
 
-    result = compare(source, options, aim, reading.parsed(), report, run, printing.progress)
+    result = compare(
+        source, features, options, aim, reading.parsed(), report, run, printing.progress
+    )
     with writing_report(report.report, result.report, printing.progress):
         if printing.json:
             print_json(result.to_dict())

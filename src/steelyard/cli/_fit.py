@@ -1,4 +1,5 @@
 from steelyard._workflows.options import (
+    FeatureOptions,
     FitOptions,
     GoalOptions,
     ReportOptions,
@@ -26,6 +27,7 @@ def fit(
     aim: GoalOptions,
     run: RunOptions,
     printing: Printing,
+    features: FeatureOptions,
     reading: Reading,
     report: ReportOptions,
     details: Details = False,
@@ -34,9 +36,15 @@ def fit(
     from steelyard._workflows.fit import fit
     from steelyard.cli._model_pages import print_fit
 
-    result = fit(source, options, aim, reading.parsed(), report, run, printing.progress)
+    result = fit(source, features, options, aim, reading.parsed(), report, run, printing.progress)
     with writing_report(report.report, result.report, printing.progress):
         if printing.json:
             print_json(result.to_dict())
         else:
-            print_fit(result.classifier.summary_, result.data, result.output, details)
+            print_fit(
+                result.classifier.summary_,
+                result.data,
+                result.output,
+                details,
+                bool(features.entity),
+            )

@@ -1,14 +1,18 @@
-from steelyard._workflows.options import RunOptions, TableOptions
+from typing import Any
+
+from steelyard._workflows.options import RoleOptions, RunOptions, TableOptions
 from steelyard.cli._options import Printing, Reading, with_option_groups
 from steelyard.cli._output import Page, print_json
 
 
 @with_option_groups()
-def inspect(source: TableOptions, run: RunOptions, printing: Printing, reading: Reading) -> None:
+def inspect(
+    source: TableOptions, roles: RoleOptions, run: RunOptions, printing: Printing, reading: Reading
+) -> None:
     """Show how a file was read, its classes, and likely ids and leaks."""
     from steelyard._workflows.inspect import inspect
 
-    result = inspect(source, reading.parsed(), run, printing.progress)
+    result = inspect(source, roles, reading.parsed(), run, printing.progress)
     facts = result.to_dict()
     if printing.json:
         print_json(facts)
@@ -19,12 +23,18 @@ def inspect(source: TableOptions, run: RunOptions, printing: Printing, reading: 
     page.text(*facts["notes"], size, heading=result.title)
     page.table(
         "Columns",
-        ["name", "type", "missing", "distinct"],
+        ["name", "type", "role", "missing", "distinct"],
         (
-            [c["name"], c["type"], f"{c['missing']:,}", _count(c["distinct"], c["distinct_exact"])]
+            [
+                c["name"],
+                c["type"],
+                _role(c),
+                f"{c['missing']:,}",
+                _count(c["distinct"], c["distinct_exact"]),
+            ]
             for c in facts["columns"]
         ),
-        left=2,
+        left=3,
     )
     if classes := facts.get("classes"):
         fewest, most = min(classes.values()), max(classes.values())
@@ -42,6 +52,12 @@ def inspect(source: TableOptions, run: RunOptions, printing: Printing, reading: 
         )
     if facts["warnings"]:
         page.text(*facts["warnings"], heading="Warnings")
+
+
+def _role(column: dict[str, Any]) -> str:
+    if column["used"]:
+        return str(column["role"])
+    return "id (unused)" if column["role"] == "id" else "unused"
 
 
 def _count(value: int, exact: bool) -> str:

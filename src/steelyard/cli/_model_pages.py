@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shlex
+from collections import defaultdict
 
 from steelyard._models.summary import MEASURE_WORDS, in_words
+from steelyard._words import listed
 from steelyard._workflows.loading import InputTable
 from steelyard.classifier import Check, Estimate, Summary
 from steelyard.cli._output import Page, class_summary
@@ -12,13 +14,16 @@ from steelyard.cli._output import Page, class_summary
 _MOST_COLUMNS = 10
 
 
-def print_fit(summary: Summary, data: InputTable, output: str, details: bool) -> None:
+def print_fit(
+    summary: Summary, data: InputTable, output: str, details: bool, follows_entities: bool
+) -> None:
     page = Page()
     page.text(
         f"{data.n_rows:,} rows; {data.target!r} is {class_summary(summary.classes)}.",
         *data.sampling,
         heading=data.title,
     )
+    _print_roles(page, summary, details)
     if details:
         page.table(
             "Candidates, on rows that they were not fitted on",
@@ -47,7 +52,23 @@ def print_fit(summary: Summary, data: InputTable, output: str, details: bool) ->
         ([MEASURE_WORDS[name], in_words(figure)] for name, figure in summary.goal.measures.items()),
         left=2,
     )
-    page.text(f"Saved {output}. Next: steelyard score {shlex.quote(output)} FILE -o scored.csv")
+    past = " --history PAST" if follows_entities else ""
+    page.text(
+        f"Saved {output}. Next: steelyard score {shlex.quote(output)} FILE{past} -o scored.csv"
+    )
+
+
+def _print_roles(page: Page, summary: Summary, details: bool) -> None:
+    if details:
+        rows = ([c.name, c.role if c.used else "unused", c.note] for c in summary.columns)
+        page.table("Columns", ["name", "role", "use"], rows, left=3)
+        return
+    names = defaultdict(list)
+    for column in summary.columns:
+        names[column.role.capitalize() if column.used else f"Unused, since {column.note}"].append(
+            column.name
+        )
+    page.text(*(f"{role}: {listed(own, 12)}." for role, own in names.items()), heading="Columns")
 
 
 def print_check(found: Check, title: str) -> None:

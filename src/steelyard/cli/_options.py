@@ -22,6 +22,7 @@ def option(metavar: str | None, help: str, *names: str, **settings: Any) -> Any:
 
 
 _reading = functools.partial(option, rich_help_panel="Reading the file (detected unless given)")
+_columns = functools.partial(option, rich_help_panel="Roles and history")
 _large = functools.partial(option, rich_help_panel="Large tables")
 _FILE = typer.Argument(metavar="FILE", help="A file, a folder or a glob; - is standard input.")
 
@@ -41,6 +42,10 @@ _SHARED = {
     "time": option("COL", "The date or time of each row."),
     "drop": option("COL", "Leave a column out. May be repeated."),
     "skip_unlabelled": option(None, "Leave out rows without a label.", "--skip-unlabelled"),
+    "role": _columns("COL=ROLE", "number, category, text, time or id. May be repeated."),
+    "entity": _columns("COL", "Follow the history of a customer or the like. May be repeated."),
+    "label_delay": _columns("7d", "How long until a row's class is known."),
+    "history": _columns("FILE", "Earlier rows with their labels, as the entities' past."),
     "goal": option("GOAL", f"{GOAL_FORMS}. Costs are numbers or columns.", "--goal"),
     "confidence": option("C", "Of a promised recall or precision. Default: 0.95."),
     "seed": option("N", "Seeds every draw.", min=0, max=2**32 - 1),

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from steelyard._workflows.options import (
     GoalOptions,
+    HistoryOptions,
     RunOptions,
 )
 from steelyard.cli._options import (
@@ -23,13 +24,14 @@ def score(
     aim: GoalOptions,
     run: RunOptions,
     printing: Printing,
+    past: HistoryOptions,
     reading: Reading,
 ) -> None:
     """Write every row with its probability and decision. --goal overrides the model's."""
     from steelyard._workflows.score import score
 
     printing.check_output(output)
-    result = score(model, file, output, aim, reading.parsed(), run, printing.progress)
+    result = score(model, file, past.history, output, aim, reading.parsed(), run, printing.progress)
     if printing.json:
         print_json(result.to_dict())
     elif not printing.quiet:
