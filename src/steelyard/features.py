@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats
 from steelyard._features.column_roles import column_roles
-from steelyard._features.encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._features.past import read_past
 from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, learn_schema, prepare
 from steelyard._features.raw import dense_table, read_features
 from steelyard._features.schema import Schema
 from steelyard._features.surprises import Surprises
+from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._params import NONE, SEED, Seed, check_params, instance
 from steelyard._sampling.seeding import seed_of
 from steelyard._validation.problem import Problem
@@ -31,7 +31,7 @@ _LIST = instance("a list", list, tuple) | NONE
 class _SchemaTransformer(TransformerMixin, BaseEstimator):
     def _adopt(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, len(schema.fields)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.is_named:
             self.feature_names_in_ = np.array([field.name for field in schema.fields], dtype=object)
 
@@ -78,7 +78,7 @@ class TableEncoder(_SchemaTransformer):
     Examples
     --------
     >>> import polars as pl
-    >>> X = pl.DataFrame({"amount": [5.0, 7.5, None, 90.0] * 3, "shop": ["a", "b", "c", "c"] * 3})
+    >>> X = pl.DataFrame({"amount": [5.0, 7.5, None, 9.0] * 3, "shop": ["a", "b", "c", "c"] * 3})
     >>> encoder = TableEncoder(random_state=0).fit(X, [0, 0, 0, 1] * 3)
     >>> encoder.get_feature_names_out().tolist()
     ['amount', 'amount is missing', 'shop=c', 'shop=a', 'shop=b']
@@ -257,7 +257,8 @@ class HistoryFeatures(_SchemaTransformer):
         time = self.time if time is None else time
         if not self.entities or not isinstance(time, str):
             raise InvalidParameterError(
-                "HistoryFeatures needs the names of its columns, as in HistoryFeatures(['customer'], 'paid_at')."
+                "HistoryFeatures needs the names of its columns, as in "
+                "HistoryFeatures(['customer'], 'paid_at')."
             )
         table = read_features(dense_table(X))
         problem = None if y is None else Problem.read(table, y, positive=self.pos_label)

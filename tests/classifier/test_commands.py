@@ -24,7 +24,7 @@ def table(n_rows, seed):
             "zip": np.where(X[:, 2] + y > 1, "007", "123"),
             "country": np.array(["NA", "DE", "FR"])[(np.arange(n_rows) % 3) * (1 - y)],
             "day": [f"{1 + i % 28:02}/{1 + i % 5:02}/2024" for i in range(n_rows)],
-            "note": [f'say "hi",\nrow {i}' for i in range(n_rows)],
+            "note": [f'"r",\n{i}' for i in range(n_rows)],
             "label": np.where(y, "bad", "ok"),
         }
     )

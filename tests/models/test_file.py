@@ -81,7 +81,10 @@ def test_only_trees_with_random_cuts_have_leaves_of_under_three_rows():
     X, y = normal_rows(300)
     for name in ("forest", "deep-lightgbm"):
         model = quick(model=name).fit(X, y)._model
-        trees, encoded = model.blend.members[0].part, model.schema.encode(model.schema.read(X))
+        trees, encoded = (
+            model.blend.members[0].part,
+            model.encoder.encode(model.schema.read(X).table),
+        )
         at = np.tile(trees.roots, (len(X), 1))
         while (inner := trees.feature[at] >= 0).any():
             cells = np.take_along_axis(encoded, trees.feature[at], axis=1)

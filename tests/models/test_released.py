@@ -21,7 +21,21 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 FOLDER = Path(__file__).with_name("released")
 STORED = json.loads((FOLDER / "answers.json").read_text())
 ROWS = pl.DataFrame(STORED["rows"])
-SINCE_VERSION_2 = {"Vote", "Rescaled", "Foreign"}
+SINCE_VERSION_2 = {
+    "NumberContract",
+    "DurationContract",
+    "DateContract",
+    "TimeOfDayContract",
+    "CategoryContract",
+    "History",
+    "ColumnRole",
+    "Encoder",
+    "TargetEncoder",
+    "TextEncoder",
+    "Vote",
+    "Rescaled",
+    "Foreign",
+}
 
 
 def opened(name):

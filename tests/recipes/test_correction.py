@@ -9,11 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from steelyard import compare
+from steelyard._features.preparing import ColumnOptions, prepare
 from steelyard._recipes.methods import METHODS
 from steelyard._recipes.recipe import EncodedTraining
 from steelyard._recipes.resolving import treated, untreated
-from steelyard._tables import as_table
-from steelyard._validation.problem import Problem
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(20_000, 2))
@@ -26,7 +25,7 @@ Y = (RNG.random(len(X)) < TRUTH).astype(int)
 def test_the_true_probabilities_are_recovered(model, doubled_by):
     """Twice the weight for the common class halves the odds, and so does having drawn half."""
     weights = 2.0 - Y if doubled_by == "weights" else None
-    problem = Problem.read(as_table(X), Y, sample_weight=weights)
+    problem = prepare(X, Y, ColumnOptions(), sample_weight=weights).problem
     if doubled_by == "inclusion":
         problem = replace(problem, inclusion=np.array([0.5, 1]))
     recipe = treated(untreated(model, problem), METHODS["gus-informed"], 0.5, problem)

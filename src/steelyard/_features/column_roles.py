@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from steelyard._features.encoders import DatetimeEncoder, NumberEncoder, OneHotEncoder
-from steelyard._features.encoding import Encoder, Feature
 from steelyard._features.fields import Role
 from steelyard._features.schema import Schema
+from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 
 

@@ -63,6 +63,6 @@ def find_records(table: Table, labels: Labels | None) -> Indices | None:
 def copies_warning(n_copies: int, n_rows: int) -> str:
     return (
         f"{n_copies:,} of {n_rows:,} rows repeat an earlier row in every column that is used, and "
-        "look like copies of a record. Folds keep them together, since a model is flattered by rows "
-        "that it has seen. If they are a mistake, remove them."
+        "look like copies of a record. Folds keep them together, since a model is flattered by "
+        "rows that it has seen. If they are a mistake, remove them."
     )

@@ -20,7 +20,7 @@ _UNITS = {
     **dict.fromkeys(("d", "day"), _DAY),
     **dict.fromkeys(("w", "week"), 7 * _DAY),
 }
-_LADDER = (1, 10, _MINUTE, 10 * _MINUTE, _HOUR, 4 * _HOUR, _DAY)
+_LADDER: tuple[float, ...] = (1, 10, _MINUTE, 10 * _MINUTE, _HOUR, 4 * _HOUR, _DAY)
 _LADDER += tuple(days * _DAY for days in (7, 30, 90, 365, 1095))
 _MAX_WINDOWS = 5
 _LONGEST_SHARE = 0.75  # Of the table's span.
@@ -30,7 +30,7 @@ def read_duration(value: Any, name: str, *, dated: bool) -> float:
     """In seconds if the times are dates, and otherwise in their own unit."""
     amount, unit = math.nan, None
     if isinstance(value, np.timedelta64 | dt.timedelta):
-        amount, unit = float(np.timedelta64(value) / np.timedelta64(1, "s")), 1  # type: ignore[arg-type]
+        amount, unit = float(np.timedelta64(value) / np.timedelta64(1, "s")), 1
     elif isinstance(value, Real):
         amount = float(value)
     elif found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([a-z]*)", str(value).strip().lower()):

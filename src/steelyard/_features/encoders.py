@@ -24,7 +24,7 @@ class NumberEncoder:
     """Standardised about the median, so a missing value becomes 0; flagged if training had any.
 
     Values are held within `low` and `high`. With `flags_beyond`, those mark off sentinels such as
-    99999999, and a further column is -1 or 1 for a value beyond them.
+    99999999, and a further column is about -1 or 1 for a value beyond them.
     """
 
     column: int
@@ -64,9 +64,13 @@ class NumberEncoder:
         flags = {" is missing": self.flags_missing, " is extreme": self.flags_beyond}
         return ["", *(suffix for suffix, present in flags.items() if present)]
 
+    def held(self, values: Floats) -> Floats:
+        if self.low is not None:
+            values = np.maximum(values, self.low)
+        return values if self.high is None else np.minimum(values, self.high)
+
     def standardise(self, values: Floats) -> list[Array]:
-        missing, bounded = np.isnan(values), self.low is not None or self.high is not None
-        held = values.clip(self.low, self.high) if bounded else values
+        missing, held = np.isnan(values), self.held(values)
         with np.errstate(over="ignore"):
             encoded = [
                 np.where(missing, 0, (held - self.median) / self.scale).clip(-_LIMIT, _LIMIT)
@@ -74,7 +78,9 @@ class NumberEncoder:
         if self.flags_missing:
             encoded.append(missing)
         if self.flags_beyond:
-            encoded.append(np.subtract(values > held, values < held, dtype=np.float32))
+            # It grows just enough for trees to tell such values apart.
+            excess = np.nan_to_num(values / 2 - held / 2)
+            encoded.append(np.sign(excess) * (1 + np.log1p(np.abs(excess)) / 100))
         return encoded
 
     def encode(self, table: Table) -> list[Array]:
@@ -122,7 +128,7 @@ class DatetimeEncoder:
             return cls(column, NumberEncoder.learn(column, days), ())
         trend = NumberEncoder.learn(column, days)
         # Whole days, and inside any sentinel such as 9999-12-31.
-        ordinary = present[present == present.clip(trend.low or -np.inf, trend.high or np.inf)]
+        ordinary = present[present == trend.held(present)]
         first, last = float(np.floor(ordinary.min())), float(np.ceil(ordinary.max()))
         span = np.ptp(ordinary)
         seen = {1.0: bool((present % 1).any()), 7.0: span >= 14, 365.25: span >= 730}

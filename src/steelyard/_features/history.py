@@ -108,17 +108,16 @@ class History:
         known_in_order = in_order if known is own else np.argsort(known.time, kind="stable")
         for e, windows in enumerate(self.windows):
             size = len(known.levels[e])
-            queries = loops.by_entity(own.entities[e], in_order, size)
-            events = (
-                queries
-                if known is own
-                else loops.by_entity(known.entities[e], known_in_order, size)
-            )
+            order, starts = loops.by_entity(own.entities[e], in_order, size)
+            queries = events = loops.Side(order, starts, own.time, own.amounts)
+            if known is not own:
+                order, starts = loops.by_entity(known.entities[e], known_in_order, size)
+                events = loops.Side(order, starts, known.time, known.amounts)
             first = sum(widths[:e])
             out[own.entities[e] < 0, first : first + widths[e]] = np.nan
             loops.summarise(
-                loops.Side(*queries, own.time, own.amounts),
-                loops.Side(*events, known.time, known.amounts),
+                queries,
+                events,
                 known.codes.astype(np.intp, copy=False),
                 np.array(windows, np.float64),
                 float(self.label_delay),
@@ -130,8 +129,8 @@ class History:
             for place, (one, other) in enumerate(self.pairs, sum(widths)):
                 if one == e:
                     out[:, place] = loops.new_pairings(
-                        loops.Side(*queries, own.time, own.amounts),
-                        loops.Side(*events, known.time, known.amounts),
+                        queries,
+                        events,
                         own.entities[other],
                         known.entities[other],
                         len(known.levels[other]),

@@ -206,7 +206,8 @@ def learn_schema(
         amounts = tuple(_positions(table, options.amounts, "amounts"))
         if unfit := [j for j in amounts if not isinstance(fields[j].contract, NumberContract)]:
             raise DataError(
-                f"{subject_of(fields[unfit[0]].name, unfit[0])} holds no amounts. Name numbers that vary."
+                f"{subject_of(fields[unfit[0]].name, unfit[0])} holds no amounts. Name a "
+                "column of numbers that vary."
             )
     dated = columns[position].kind == "time"
     delay = read_duration(options.label_delay or 0, "label_delay", dated=dated)
@@ -290,7 +291,8 @@ def column_warnings(schema: Schema) -> list[str]:
         if isinstance(each.contract, NumberContract) and each.contract.word_share:
             found.append(
                 f"{subject} holds numbers, but words in {each.contract.word_share:.1%} of the "
-                "rows, which count as missing. If they are all codes, give it the role of a category."
+                "rows, which count as missing. If its values are all codes, give it the role of "
+                "a category."
             )
     return found
 
@@ -315,6 +317,7 @@ def _warnings(schema: Schema, problem: Problem, options: ColumnOptions) -> list[
     if forward_gap(problem) < problem.label_delay:
         found.append(
             "The rows span too short a time for the folds to leave a gap of the label delay, so "
-            "they leave none, and held-out figures may be a little high. The features still respect it."
+            "they leave none, and held-out figures may be a little high. The features still "
+            "respect it."
         )
     return found

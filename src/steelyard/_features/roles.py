@@ -157,7 +157,7 @@ def _with_role_of_words(
     if role is None and not (unique and is_named_like_an_id(field.name)):
         digits = sum(sum(map(str.isdigit, text)) for text in texts) / max(1, sum(map(len, texts)))
         wordy = (n_words >= 2).mean() >= 0.3 or (digits < 0.05 and (n_words > 0).mean() > 0.8)
-        has_words = n_words.mean() >= 5 or (wordy and (n_distinct > FEW_LEVELS or unique))
+        has_words = bool(n_words.mean() >= 5 or (wordy and (n_distinct > FEW_LEVELS or unique)))
     if has_words and (role == "text" or recurring < 0.5 or n_words.mean() >= 5):
         # A whole note is somebody's row, even if a few are repeated.
         stored = replace(contract, unknown_share=1.0) if recurring >= 0.5 else contract.forgetting()

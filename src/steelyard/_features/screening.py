@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from steelyard._core.arrays import Floats
+from steelyard._core.arrays import Array, Floats
 from steelyard._features.supervision import Supervision, log_odds
 from steelyard._features.target_encoder import FoldSums, Keys
 
@@ -44,7 +44,7 @@ def is_code(keys: Keys, labels: Supervision) -> bool:
         expected, weights = smooth[at[1]], labels.weights[rows]
         slope = weights @ (effects * (labels.truth[rows, c] - expected))
         curvature = weights @ (effects**2 * expected * (1 - expected))
-        own_gain += max(slope, 0) ** 2 / (2 * curvature + 1e-9)
+        own_gain += max(float(slope), 0) ** 2 / (2 * float(curvature) + 1e-9)
     return own_gain > max(_MIN_GAIN, smooth_gain / 2, _MIN_SHARE_OF_LOSS * _prior_loss(labels))
 
 
@@ -122,7 +122,7 @@ def _gains(model: list[Floats], candidates: list[Floats], labels: Supervision) -
     return gains
 
 
-def _logistic(design: Floats, truth: Floats, weights: Floats, prior: float) -> Floats:
+def _logistic(design: Floats, truth: Array, weights: Floats, prior: float) -> Floats:
     """The fitted probabilities, by damped Newton steps from the prior."""
     offset, coefficients = log_odds(np.array(prior)), np.zeros(design.shape[1])
     penalty = 0.05 * np.eye(design.shape[1])

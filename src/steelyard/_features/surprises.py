@@ -53,7 +53,7 @@ class Surprises:
                 "which were scored without it."
             )
         if isinstance(contract, NumberContract) and self._exceeds(words, contract.word_share):
-            yield f"has words for numbers in {words:,} of {rows:,} rows, which were scored as missing."
+            yield f"has words for numbers in {words:,} of {rows:,} rows, which count as missing."
         # A few rows may all lack what training rows often lacked.
         elif missing / rows > field.missing_share + _NOTABLE_RISE and self._exceeds(
             missing, field.missing_share

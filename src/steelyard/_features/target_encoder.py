@@ -27,7 +27,7 @@ class Keys:
     """The values, or combinations of values, that recur in some columns of the training rows."""
 
     columns: tuple[int, ...]
-    values: tuple[Floats, ...]  # For each column, sorted.
+    values: tuple[Array, ...]  # For each column, sorted.
     keys: Indices  # Sorted. Their digits, each to its own base, are places in `values`.
     places: Indices  # Of each row's key, or -1.
 

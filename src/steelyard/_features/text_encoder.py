@@ -50,7 +50,12 @@ class TextEncoder:
         common = common[counts[common] >= MIN_COUNT]
         idf = (1 + np.log((1 + len(learned)) / (1 + counts[common]))).round(2).astype(np.float32)
         blank = cls(
-            position, hashes[common], idf, idf[:, None], idf.astype(float), float(lengths.mean())
+            position,
+            hashes[common].astype(np.int32),
+            idf,
+            idf[:, None],
+            idf.astype(float),
+            float(lengths.mean()),
         )
         X = sparse.vstack([blank._tf_idf(chunk) for chunk in chunks], format="csr")
         regression = _Regression(X, learned_of, labels.truth[rows], weights, labels.prior)
@@ -87,7 +92,7 @@ class TextEncoder:
         margins = np.concatenate([*self._margins(texts)]) + self.intercepts
         return np.column_stack([_SCORE_SCALE * margins, _log_lengths(texts) - self.usual_length])
 
-    def _margins(self, texts: Sequence[str]) -> Iterator[Floats]:
+    def _margins(self, texts: Sequence[str]) -> Iterator[Array]:
         for chunk in ngrams_of(texts):
             rows, places, values = self._weighted(chunk)
             terms = values * self.coefficients[places].T.astype(np.float64)
@@ -142,7 +147,7 @@ class _Regression:
     prior: Floats
 
     def cross_fit(self, fold: Indices, sources: Array) -> tuple[list[Floats], Floats]:
-        """A fit for each inner fold and one on all rows, at the penalty that suits the last fold."""
+        """A fit for each inner fold and one on all rows, with the penalty best for the last."""
         tested, best, least = fold == fold.max(), _PENALTIES[0], np.inf
         start = np.zeros((self.X.shape[1] + 1, self.truth.shape[1]))
         fitted = last = start
@@ -157,7 +162,7 @@ class _Regression:
         ]
         return fits, self._fit(np.ones(len(fold), dtype=bool), best, start)
 
-    def _sums(self, rows: Array) -> tuple[Floats, Floats]:
+    def _sums(self, rows: Array) -> tuple[Array, Array]:
         weights, n_texts = self.weights * rows, self.X.shape[0]
         hits = [np.bincount(self.text_of, weights * truth, n_texts) for truth in self.truth.T]
         return np.array(hits).T, np.bincount(self.text_of, weights, n_texts)[:, None]
@@ -177,7 +182,7 @@ class _Regression:
             fit = flat.reshape(start.shape)
             loss, errors = self._loss(fit, hits, totals)
             slopes = np.vstack([self.X.T @ errors.astype(np.float32), errors.sum(axis=0)])
-            return loss + penalty * (flat @ flat) / 2, slopes.ravel() + penalty * flat
+            return loss + penalty * float(flat @ flat) / 2, slopes.ravel() + penalty * flat
 
         options = {"maxiter": _MAX_STEPS, "ftol": 1e-4, "maxcor": 5}
         found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)

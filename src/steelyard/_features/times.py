@@ -78,7 +78,7 @@ class DateContract:
         # A bare number may count days, seconds or years. Only 20240131 says what it is.
         if found is None or (found.date_order == "serial" and not _compact(cells)):
             raise DataError(
-                f"{source.subject} should hold dates, but {'numbers' if kind == 'number' else kind} "
+                f"{source.subject} should hold dates, but values "
                 f"such as {shown(_example(cells))} cannot be read as dates in just one way. "
                 "Convert it to dates, or write them like 2024-01-31."
             )

@@ -9,12 +9,12 @@ import numpy as np
 from steelyard._core.arrays import Array
 from steelyard._features.categories import CategoryContract
 from steelyard._features.encoders import MISSING_CODE, DatetimeEncoder, NumberEncoder, OneHotEncoder
-from steelyard._features.encoding import MAX_WIDTH, Encoder, Feature
 from steelyard._features.fields import Field
 from steelyard._features.history import MAX_ENTITIES, MAX_WINDOWS, History
 from steelyard._features.numbers import DurationContract, NumberContract
 from steelyard._features.roles import FEW_LEVELS
 from steelyard._features.schema import Schema
+from steelyard._features.table_encoding import MAX_WIDTH, Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 from steelyard._features.times import DateContract, TimeOfDayContract
 from steelyard._models.codec import Invalid, require, require_shape

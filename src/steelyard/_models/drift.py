@@ -20,7 +20,7 @@ _LOWEST_SCORE = -3.0  # In log-odds from the prior. Below it, a score's exact si
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Numbers by `edges`; categories by their codes, the last bin for unknown ones; then missing."""
+    """Numbers by `edges`; categories by their codes, the last bin for new ones; then missing."""
 
     edges: NDArray[np.float64]
     counts: NDArray[np.float64]

@@ -15,8 +15,8 @@ from steelyard._decisions.holdout import caveats
 from steelyard._decisions.outcomes import ConfusionMatrix, measure, measure_rows
 from steelyard._decisions.promises import Budget, MinPrecision, MinRecall, Promise
 from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplittingRule, TopKRule
-from steelyard._features.encoding import Encoder
 from steelyard._features.schema import Schema
+from steelyard._features.table_encoding import Encoder
 from steelyard._models.arrays import Blend
 from steelyard._models.drift import Histogram
 from steelyard._models.summary import GoalStatus, Summary

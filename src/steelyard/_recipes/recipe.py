@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._delegation import fit_clone, takes
-from steelyard._features.encoding import Encoder, SparseScaler, learn_encoder
+from steelyard._features.table_encoding import Encoder, SparseScaler, learn_encoder
 from steelyard._kernels.threads import serial_blas
 from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
 from steelyard._models.conversion import as_part

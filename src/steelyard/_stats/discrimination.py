@@ -11,7 +11,7 @@ _Z = 1.959964
 
 
 def placements(truth: Mask, scores: Floats, weights: Floats) -> Floats:
-    """For each row, the share of the other class that it is rightly ranked against; a tie is half."""
+    """For each row, the share of the other class that it is ranked rightly against."""
     rank = np.unique(scores, return_inverse=True)[1]
     positive, negative = (np.bincount(rank, weights * side) for side in (truth, ~truth))
     below = (np.cumsum(negative) - negative / 2) / negative.sum()

@@ -116,7 +116,7 @@ def compare(
     groups : vector, optional
         Rows of one group are never on both sides of a split.
     time : str, or vector of dates or numbers, optional
-        A column's name, or the times. Each fold is tested on a period later than all its training rows.
+        A column's name, or the times. Each fold is tested on a period after its training rows.
     sample_weight : vector, optional
         Weighs rows in the fits and in the metrics.
     roles, entities, label_delay, history : optional

@@ -68,10 +68,10 @@ class CheckedFile:
         from steelyard._report.check import check_page
 
         origin = replace(self.origin, command=command)
-        X, inputs, *about_rows = self.rows
+        X, inputs, y, weights = self.rows
         assert inputs is not None
         return check_page(
-            self.classifier, self.found, origin, X, inputs, *about_rows, self.class_sizes
+            self.classifier, self.found, origin, X, inputs, y, weights, self.class_sizes
         )
 
 

@@ -39,8 +39,8 @@ class ModelColumns:
             )
         if len(columns) != len(schema.fields):
             raise DataError(
-                f"The model was fitted on {len(schema.fields)} columns without names, but the table "
-                f"has {len(columns)}. Give exactly those columns, in the same order."
+                f"The model was fitted on {len(schema.fields)} columns without names, but the "
+                f"table has {len(columns)}. Give exactly those columns, in the same order."
             )
         return cls(schema, {str(j): name for j, name in enumerate(columns)})
 

@@ -244,8 +244,8 @@ def _id_warnings(data: InputTable, sampler: Any, *labels: str) -> list[str]:
     features = read_features(largest.read(data.features(data.time, *labels).columns).frame)
     fields = learn_fields(features, ColumnOptions(), (), None)[0]
     return [
-        f"Column {field.name!r} looks like an id: nearly every row has its own value. Drop it, or it "
-        "will distort the distances between rows."
+        f"Column {field.name!r} looks like an id: nearly every row has its own value. Drop it, "
+        "or it will distort the distances between rows."
         for field in fields
         if field.role == "id"
     ]

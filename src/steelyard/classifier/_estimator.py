@@ -208,7 +208,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         groups : vector, optional
             Rows of one group are never on both sides of a split.
         time : str, or vector of dates or numbers, optional
-            A column's name, or the times. Rows are only ever scored by models fitted on earlier ones.
+            A column's name, or the times. Rows are scored only by models of earlier ones.
         history : (table, vector), optional
             With `entities`: earlier rows and their labels, which serve only as these rows' past.
 

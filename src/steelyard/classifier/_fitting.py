@@ -14,8 +14,8 @@ from steelyard._decisions.holdout import holdout_share
 from steelyard._decisions.promises import Promise
 from steelyard._decisions.row_costs import cost_per_row
 from steelyard._features.column_roles import column_roles
-from steelyard._features.encoding import Encoder
 from steelyard._features.preparing import Prepared
+from steelyard._features.table_encoding import Encoder
 from steelyard._models.bad_news import bad_news
 from steelyard._models.drift import Histogram, count_scores
 from steelyard._models.model import Model, rule_for, score, threshold_of

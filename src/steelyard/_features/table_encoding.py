@@ -122,7 +122,10 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
 
 def learn_plain_encoder(table: Table, fields: Sequence[Field], time: int | None = None) -> Encoder:
     """What needs no labels. `time` is the column by which folds go forward."""
-    learned = (_plain(j, table.column(j), field, j == time) for j, field in enumerate(fields))
+    learned = (
+        _plain(j, table.column(j), field, j == time)
+        for j, field in zip(range(table.n_columns), fields, strict=True)
+    )
     encoder = Encoder(tuple(feature for feature in learned if feature.suffixes))
     if encoder.width > MAX_WIDTH:
         raise DataError(
@@ -169,7 +172,7 @@ def _target_encoders(problem: Problem, seed: int) -> Iterator[tuple[Feature, Flo
     crosses = choose_crosses(singles, many_valued & singles.keys(), labels)
     for keys in [*(keys for j, keys in singles.items() if j in many_valued), *crosses]:
         encoder, features = TargetEncoder.learn(keys, labels)
-        # Values that never recur across the inner folds, as a group's do not, teach a model nothing.
+        # Values that never recur across the inner folds, such as a group's, teach nothing.
         if features[:, -1].any():
             yield encoder, features
 
