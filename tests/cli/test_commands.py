@@ -47,7 +47,11 @@ def test_inspect(steelyard):
     facts = steelyard("inspect t.csv --target y --json").json
     assert facts["rows"] == 47
     counts = {"missing": 7, "distinct": 6, "distinct_exact": True}
-    assert facts["columns"][1] == {"name": "x", "type": "integer", **counts}
+    assert facts["columns"][1] == {"name": "x", "type": "integer", **counts} | {
+        "role": "number",
+        "used": True,
+        "note": "",
+    }
     assert facts["classes"] == {"YES": 6, "no": 40}
     assert all(
         any(text in warning for warning in facts["warnings"])

@@ -267,7 +267,7 @@ def test_output_keeps_every_row_as_written(tmp_path, output):
     again = stack_tables([part.read() for part in opened(output).partitions])
     assert_frame_equal(again.frame, read_table(path).frame)
     if "parquet" not in output:
-        assert again._spelling.written["value"].to_list() == ["1,50", "7", "2,250"] * 50
+        assert again._origin.written["value"].to_list() == ["1,50", "7", "2,250"] * 50
     assert {entry.name for entry in tmp_path.iterdir()} == {path, output.rstrip("/")}
 
 

@@ -11,7 +11,6 @@ from steelyard._core.labels import Labels
 from steelyard._features.roles import is_named_like_an_id
 from steelyard._features.schema import Schema
 from steelyard._features.surprises import subject_of
-from steelyard._stats.threshold_curve import threshold_curve
 from steelyard._tables import Column, Table
 
 if TYPE_CHECKING:

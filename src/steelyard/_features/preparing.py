@@ -42,6 +42,7 @@ from steelyard._tables import Column, Table, TypedTable, as_table, column_positi
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import as_column, in_seconds, require_times
 from steelyard._validation.splits import forward_gap
+from steelyard._validation.strays import merge_strays
 from steelyard.exceptions import DataError, InvalidParameterError
 
 DROPPED = "it was dropped"
@@ -81,6 +82,8 @@ def prepare(
     *,
     time: Any = None,
     history: Any = None,
+    class_sizes: Any = None,
+    merges_strays: bool = False,
     **about_rows: Any,
 ) -> Prepared:
     """`time` is a column's name or a vector. `about_rows` are for `Problem.read`."""
@@ -93,9 +96,12 @@ def prepare(
             )
         problem = problem.without_weightless_rows()
         return Prepared(problem, None, problem.table, [])
-    schema, columns, own, past = learn_schema(table, problem, options, time, history)
     if isinstance(time, str):
         problem = replace(problem, time=ordering_times(table, time))
+    problem, strays = problem.drawn_from(class_sizes), list[str]()
+    if merges_strays:
+        problem, strays = merge_strays(problem)
+    schema, columns, own, past = learn_schema(table, problem, options, time, history)
     position = time_position(table, time, problem)
     problem = replace(
         problem,
@@ -111,7 +117,7 @@ def prepare(
         columns = {j: _rows_of(column, problem.kept) for j, column in columns.items()}
     used = TypedTable([columns[j] for j in schema.needed], None)
     problem = problem.with_records(find_records(used, problem.labels))
-    return Prepared(problem, schema, table, _warnings(schema, problem, options))
+    return Prepared(problem, schema, table, strays + _warnings(schema, problem, options))
 
 
 def ordering_times(table: Table, name: str) -> Floats:

@@ -60,7 +60,7 @@ class DatasetSchema:
             for run in in_blocks(texts):
                 columns |= {values.name: values for values in self._parse(run, form, raw)}
         spelling = Spelling(None, written, self.formats, self.marked_encoding)
-        return LoadedTable(pl.DataFrame(list(columns.values())), _spelling=spelling)
+        return LoadedTable(pl.DataFrame(list(columns.values())), _origin=spelling)
 
     def _parse(
         self, run: Sequence[pl.Series], form: ColumnFormat, raw: RawTable
@@ -192,7 +192,7 @@ class Dataset:
         empty = RawTable(pl.DataFrame(schema=self.schema.stored))
         table = stack_tables(tables) if tables else self.schema.parse(empty)
         path = None if self.path == "-" else InputFile.named(self.path).path
-        spelling = replace(table._spelling, path=path)
+        spelling = replace(table._origin, path=path)
         return LoadedTable(table.frame, self.notes, self.warnings, self.declared_target, spelling)
 
 

@@ -49,7 +49,7 @@ class LoadedTable:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     declared_target: str | None = None
-    _spelling: Spelling = field(default_factory=Spelling, repr=False)
+    _origin: Spelling = field(default_factory=Spelling, repr=False)
 
     def column(self, name: str) -> str:
         """The real name of the column that `name` means, whatever its case and spacing."""
@@ -83,20 +83,18 @@ class LoadedTable:
                 f"Column {shown(name)} holds {values.dtype}, which cannot be class labels. "
                 "Choose a column of text, numbers or truth values."
             )
-        written = self._spelling.written.get(name)
+        written = self._origin.written.get(name)
         if written is None:
             written = values.cast(pl.String)
         if kind == "text":
             values = values.cast(pl.String).str.strip_chars().replace("", None)
-        exact = kind == "text" and self._spelling.formats.get(name, ColumnFormat()).forced
+        exact = kind == "text" and self._origin.formats.get(name, ColumnFormat()).forced
         return merge_labels(values, written, exact=exact, repeats=repeats)
 
     def _take(self, rows: NDArray[Any]) -> LoadedTable:
         """These rows, each still with its cells as they were written."""
-        written = {name: cells.gather(rows) for name, cells in self._spelling.written.items()}
-        return replace(
-            self, frame=self.frame[rows], _spelling=replace(self._spelling, written=written)
-        )
+        written = {name: cells.gather(rows) for name, cells in self._origin.written.items()}
+        return replace(self, frame=self.frame[rows], _origin=replace(self._origin, written=written))
 
     def find_label(self, name: str, spelling: str) -> str:
         """The label in `labels(name)` that `spelling` means: "YES" finds "yes", "1" finds "+1"."""
@@ -114,10 +112,10 @@ def stack_tables(tables: Sequence[LoadedTable]) -> LoadedTable:
     """Rows that were read from partitions of one table, one under another and still as written."""
     if len(tables) == 1:
         return tables[0]
-    origin = tables[0]._spelling
+    origin = tables[0]._origin
     written = {
-        name: pl.concat([table._spelling.written[name] for table in tables], rechunk=True)
+        name: pl.concat([table._origin.written[name] for table in tables], rechunk=True)
         for name in origin.written
     }
     frame = pl.concat([table.frame for table in tables], rechunk=True)
-    return LoadedTable(frame, _spelling=replace(origin, written=written))
+    return LoadedTable(frame, _origin=replace(origin, written=written))

@@ -59,7 +59,7 @@ def write_table(
     BrokenPipeError
         If the reader of standard output has gone, which is no fault to report.
     """
-    inputs = [like._spelling.path or "-"] if like else []
+    inputs = [like._origin.path or "-"] if like else []
     check_output(path, inputs=inputs, table=True)
     rows = _checked_source(frame, like, source, changed)
     if like is not None and rows is not None:
@@ -102,7 +102,7 @@ def _write_text(chunks: Iterator[str], path: str | Path, like: LoadedTable | Non
         opener = gzip.open if str(path).lower().endswith(".gz") else open
         with atomic_output(path) as temporary, opener(temporary, "wb") as file:
             # Without the mark, Excel would take the file to be in the input's legacy encoding.
-            if like and like._spelling.marked_encoding:
+            if like and like._origin.marked_encoding:
                 file.write(codecs.BOM_UTF8)
             for chunk in chunks:
                 file.write(chunk.encode())

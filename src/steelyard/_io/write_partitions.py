@@ -148,7 +148,7 @@ def _for_sending(
     item: Any, make: Callable[..., OutputRows[Summary]], *shared: Any
 ) -> OutputRows[Summary]:
     rows = make(item, *shared)
-    written = [rows.like.frame[name] for name in rows.like._spelling.written]
+    written = [rows.like.frame[name] for name in rows.like._origin.written]
     return replace(rows, like=replace(rows.like, frame=pl.DataFrame(written)))
 
 

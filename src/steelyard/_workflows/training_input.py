@@ -59,7 +59,7 @@ class _Past:
                 found = read_history_file(
                     self.file, schema, classes, data.target, self.reading, data.conventions, runner
                 )
-                if data.frame.height < data.n_rows:
+                if data.frame.height < data.dataset.n_rows:
                     own = events_of(data.dataset, schema, classes, data.target, runner)
                     found = own if found is None else own.joined_with(found)
             self.events = found

@@ -46,7 +46,6 @@ from steelyard._validation.cross_fit import OutOfFoldScores
 from steelyard._validation.known_labels import known_codes
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_weights
-from steelyard._validation.strays import merge_strays
 from steelyard._validation.target import refuse_quantity
 from steelyard.classifier._candidates import make_candidates
 from steelyard.classifier._fitting import Job, fit_model
@@ -246,7 +245,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
 
     def _prepare(self, given: Training) -> Prepared:
         columns = ColumnOptions(self.roles, self.drop, self.entities, self.label_delay)
-        prepared = prepare(
+        return prepare(
             dense_table(given.X),
             given.y,
             replace(columns, formats=given.formats, missing=given.missing),
@@ -255,8 +254,9 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             groups=given.groups,
             time=given.time,
             history=given.history,
+            class_sizes=given.class_sizes,
+            merges_strays=True,
         )
-        return replace(prepared, problem=prepared.problem.drawn_from(given.class_sizes))
 
     def predict_proba(self, X: Any, history: Any = None) -> Floats:
         """The calibrated probability of each class.

@@ -51,7 +51,7 @@ def _warn_of_spellings(column: pl.Series, log: ReadLog) -> None:
     if twins:
         log.warnings.append(
             f"Column {shown(column.name)} spells one value in several ways: {listed(twins[0])}. "
-            "They count as one only if it is the target."
+            "A model counts them as one, but resampling keeps them apart."
         )
 
 

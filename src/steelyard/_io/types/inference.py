@@ -17,13 +17,14 @@ from steelyard._cells.numbers import signs_of
 from steelyard._cells.parsing import NOUNS, parse_column, unfit_advice, unfit_error
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
+from steelyard._io.types.blocks import Block
 from steelyard._io.types.survey import (
     KINDS,
     NEARLY_ALL,
     READINGS,
     ColumnSurvey,
     Example,
-    survey_column,
+    survey_columns,
 )
 from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
@@ -66,7 +67,7 @@ def infer_formats(
 
 def infer_format(cells: pl.Series, wanted: str, usual: str) -> ColumnFormat | None:
     """Of a column on its own. `usual` settles what the cells leave open. None if no format fits."""
-    survey = survey_column(cells, wanted, [], "row {}".format)
+    (survey,) = survey_columns(Block(cells, 1), [wanted], [], "row {}".format, guarded=False)
     hints = TypeHints(ReadOptions(), {"": wanted}, (), (), None, [usual])
     try:
         return infer_formats({"": survey}, hints, ReadLog())[""]

@@ -141,6 +141,8 @@ def _survey_column(
     cells: pl.Series, wanted: str | None, place: Callable[[int], str]
 ) -> ColumnSurvey:
     kinds, rows = [KINDS[wanted]] if wanted else list(READINGS), cells.arg_unique()
+    if wanted == "numeric":  # A model takes true and false for 1 and 0.
+        kinds.append("boolean")
     distinct = cells.gather(rows)
     placeholders = placeholders_in(distinct)
     rows = rows.filter(without(distinct, placeholders).is_not_null())
