@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -18,6 +19,8 @@ from steelyard.cli._output import tell
 from steelyard.exceptions import SteelyardError
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+# At the default, searching newly imported modules for garbage takes an eighth of a short command.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,6 +59,7 @@ def _about(
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A label must not fail for the terminal's encoding.
             stream.reconfigure(errors="backslashreplace")

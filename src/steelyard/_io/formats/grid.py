@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -14,6 +15,7 @@ from steelyard._io import limits
 from steelyard._io.formats.records import Dialect, Record, split_records
 
 _NEWLINE, _RETURN = ord("\n"), ord("\r")
+_SAFE_START = re.compile(rb"[-0-9A-Za-wyz][^\"']*")
 
 
 @dataclass
@@ -71,13 +73,14 @@ def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
     """
     if dialect.delimiter == " " or not dialect.delimiter.isascii():
         return None
-    # The line ends around the text give every quote a neighbour.
-    data = b"".join([b"\n", text.encode(), b"" if text.endswith("\n") else b"\n"])
+    # The last line end gives every quote a neighbour: at position -1, even the first.
+    data = text.encode() + (b"" if text.endswith("\n") else b"\n")
     codes = np.frombuffer(data, np.uint8)
     delimiter = ord(dialect.delimiter)
-    marks = codes == delimiter
-    ends = np.flatnonzero(codes == _NEWLINE)
+    marks = codes == _NEWLINE
+    ends = np.append(0, np.flatnonzero(marks))
     lines = np.arange(len(ends), dtype=np.int64) + first_line
+    np.equal(codes, delimiter, out=marks)
     if dialect.quote and dialect.quote in text:
         quote = ord(dialect.quote)
         quotes = np.flatnonzero(codes == quote)
@@ -96,7 +99,7 @@ def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
     del marks
     _check_widths(widths, len(widths))
     try:
-        cells = split_regular(memoryview(data)[1:], [pl.String()] * widths.max(), dialect).rechunk()
+        cells = split_regular(data, [pl.String()] * widths.max(), dialect).rechunk()
     except pl.exceptions.PolarsError:
         return None
     return Grid(cells, lines[:-1], widths) if cells.height == len(widths) else None
@@ -113,14 +116,16 @@ def _count_before(marks: Mask, positions: Indices) -> Indices:
     return np.cumsum(whole, dtype=np.int64)[word] - whole[word] + part
 
 
-def split_regular(data: memoryview, types: Sequence[pl.DataType], dialect: Dialect) -> pl.DataFrame:
+def split_regular(data: bytes, types: Sequence[pl.DataType], dialect: Dialect) -> pl.DataFrame:
     """The cells of UTF-8 that is known to follow RFC 4180. The columns are named by position."""
-    # A leading record of empty cells fixes the width that polars expects.
-    lead = dialect.delimiter.encode() * (len(types) - 1) or b"0"
+    delimiters, first = dialect.delimiter.encode() * (len(types) - 1), data[: data.find(b"\n")]
+    # polars takes the width from the first record, and looks there for signs of compression.
+    needs_lead = first.count(delimiters[:1]) != len(delimiters) or not _SAFE_START.fullmatch(first)
+    lead, end = (delimiters or b"0") + b"\n", b"" if data.endswith(b"\n") else b"\n"
     return pl.read_csv(
-        b"".join([lead, b"\n", data, b"" if bytes(data[-1:]) == b"\n" else b"\n"]),
+        b"".join([lead, data, end]) if needs_lead else data + end,
         has_header=False,
         separator=dialect.delimiter,
         quote_char=dialect.quote or None,
         schema={str(position): dtype for position, dtype in enumerate(types)},
-    ).slice(1)
+    ).slice(int(needs_lead))

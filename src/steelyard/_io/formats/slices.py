@@ -49,14 +49,14 @@ class FileSlice:
         assert plain is not None
         for _ in range(plain.first_line - self.line):
             start = data.find(b"\n", start) + 1
-        rows, dialect = memoryview(data)[start:], Dialect(plain.delimiter, plain.quote)
+        rows, dialect = data[start:], Dialect(plain.delimiter, plain.quote)
         try:
             frame = split_regular(rows, [types.get(n, pl.String()) for n in plain.names], dialect)
         except pl.exceptions.ComputeError:  # Such as 1,234 or (3).
             frame = split_regular(rows, [pl.String()] * len(plain.names), dialect)
         frame.columns = plain.names
         lines = np.arange(frame.height) + plain.first_line
-        return RawTable(frame.rechunk(), lines, delimiter=plain.delimiter)
+        return RawTable(frame, lines, delimiter=plain.delimiter)
 
     def _bytes(self) -> bytes:
         return self.file.read_all() if self.size is None else self.file.read(self.start, self.size)

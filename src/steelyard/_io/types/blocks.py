@@ -12,7 +12,7 @@ from steelyard._core.arrays import Array, Indices, Mask
 
 NONE = -1
 _BLOCK_CELLS, _LONG_COLUMN = 2**20, 2**15
-_HEAD = 32
+_TOPS = (16, 2048)
 
 
 def in_blocks(columns: Sequence[pl.Series]) -> Iterator[Sequence[pl.Series]]:
@@ -59,7 +59,7 @@ class Block:
     def first(self, test: Callable[[pl.Series], pl.Series], among: Mask) -> Indices:
         """In each column `among` them, the first row that passes `test`. It is usually high up."""
         rows = np.full(self.width, NONE)
-        for height in (_HEAD, None) if self.height > _HEAD else (None,):
+        for height in [*(top for top in _TOPS if 2 * top <= self.height), None]:
             if (waiting := among & (rows == NONE)).any():
                 some = self.only(waiting, height)
                 if (found := test(some.cells)).any():

@@ -15,6 +15,8 @@ from steelyard._cells.numbers import CODE, INFINITY, WHOLE, cast_numbers, is_too
 from steelyard._core.arrays import Indices, Mask
 from steelyard._io.types.blocks import NONE, Block
 
+Tidy = Callable[[pl.Series], pl.Series]  # Trims cells, and makes the empty ones null.
+
 # A first cell like this makes its column worth a closer look.
 _LOOKS = {
     "number": re.compile(r"(?i)[-+]?([0-9.,]+(e[-+]?[0-9]+)?|inf|infinity)"),
@@ -42,16 +44,16 @@ def bare_numbers(block: Block) -> PlainColumns | None:
     return PlainColumns(np.arange(block.width), block, [[]] * block.width, facts)
 
 
-def plain_columns(block: Block, kind: str, among: Mask) -> PlainColumns | None:
+def plain_columns(block: Block, tidy: Tidy, kind: str, among: Mask) -> PlainColumns | None:
     """Finds what `number_facts` would, for numbers without a unit or a mark of thousands."""
     is_odd = _is_no_number if kind == "number" else _is_no_truth
     hopeful = among.copy()
     for at in np.flatnonzero(among).tolist():
-        top = block.cells[at * block.height] or ""
+        top = (block.cells[at * block.height] or "").strip()
         hopeful[at] = top.lower() in PLACEHOLDERS or bool(_LOOKS[kind].fullmatch(top))
     if not hopeful.any():
         return None
-    block = block.only(hopeful)
+    block = Block(tidy(block.only(hopeful).cells), int(hopeful.sum()))
     plain, absent, commas = _sort_out(block, is_odd, kind)
     placeholders: list[list[str]] = [[] for _ in plain]
     if len(absent):

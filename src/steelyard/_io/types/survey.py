@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from steelyard._cells.numbers import INFINITY, could_be_numbers, number_facts
 from steelyard._cells.parsing import TRUTH_WORDS
 from steelyard._io.formulas import unguard
 from steelyard._io.types.blocks import NONE, Block
-from steelyard._io.types.plain import PlainColumns, bare_numbers, plain_columns
+from steelyard._io.types.plain import PlainColumns, Tidy, bare_numbers, plain_columns
 
 # The ways to read each kind of column.
 READINGS = {"boolean": ("boolean",), "number": (".", ","), "date": DATE_ORDERS}
@@ -30,6 +31,12 @@ KINDS = {
     "boolean": "boolean",
 }
 NEARLY_ALL = 0.8
+# What a cell of each kind must hold.
+_SIGNS = {
+    "boolean": re.compile(r"(?i)true|false"),
+    "number": re.compile(r"(?i)\d|inf|∞"),
+    "date": re.compile(r"\d"),
+}
 _SAMPLE = _MAX_WORDS = 200
 
 
@@ -86,17 +93,19 @@ def survey_columns(
         and (dated := _of_iso_dates(written.cells, wanted[0], place))
     ):
         return [dated]
-    cells = unguard(written.cells) if guarded else written.cells
-    block = Block(without(cells.str.strip_chars(), ["", *missing]), written.width)
+
+    def tidy(cells: pl.Series) -> pl.Series:
+        return without((unguard(cells) if guarded else cells).str.strip_chars(), ["", *missing])
+
     for kind in allowed:
-        if (plain := plain_columns(block, kind, waiting & allowed[kind])) is None:
+        if (plain := plain_columns(written, tidy, kind, waiting & allowed[kind])) is None:
             continue
         waiting[plain.positions] = False
         for at, survey in zip(plain.positions, _of_plain(plain, kind, place), strict=True):
             surveys[at] = survey
     for at in np.flatnonzero(waiting).tolist():
-        cells = block.cells.slice(at * block.height, block.height)
-        surveys[at] = _survey_column(cells, wanted[at], place)
+        cells = written.cells.slice(at * written.height, written.height)
+        surveys[at] = _survey_column(cells, tidy, wanted[at], place)
     return surveys
 
 
@@ -138,20 +147,35 @@ def _of_iso_dates(
 
 
 def _survey_column(
-    cells: pl.Series, wanted: str | None, place: Callable[[int], str]
+    written: pl.Series, tidy: Tidy, wanted: str | None, place: Callable[[int], str]
 ) -> ColumnSurvey:
-    kinds, rows = [KINDS[wanted]] if wanted else list(READINGS), cells.arg_unique()
+    """Each distinct cell is read once, and only as the kinds that a sample leaves a chance."""
+    rows = written.arg_unique()
+    spellings = written.gather(rows)
+    placeholders = placeholders_in(cells := tidy(spellings))
+    is_value = without(cells, placeholders).is_not_null()
+    if not is_value.any():
+        return ColumnSurvey(placeholders=tuple(placeholders))
+    present = without(written, spellings.filter(~is_value).drop_nulls().to_list()).drop_nulls()
+    rows, spellings, cells = (each.filter(is_value) for each in (rows, spellings, cells))
+    sample = present.gather_every(max(1, len(present) // _SAMPLE))
+    kinds = [KINDS[wanted]] if wanted else list(READINGS)
     if wanted == "numeric":  # A model takes true and false for 1 and 0.
         kinds.append("boolean")
-    distinct = cells.gather(rows)
-    placeholders = placeholders_in(distinct)
-    rows = rows.filter(without(distinct, placeholders).is_not_null())
-    if rows.is_empty():
-        return ColumnSurvey(placeholders=tuple(placeholders))
-    cells = without(cells, placeholders)
-    facts, n_fitting, words = _examine(cells, rows, kinds, forced=wanted is not None)
-    first = _examples(cells, facts, set(kinds) - set(n_fitting), place)
-    return ColumnSurvey(cells.count(), n_fitting, first, tuple(placeholders), tuple(words))
+    facts: FirstRows = {}
+    n_fitting = Counter[str]()
+    for kind in kinds if wanted else _likely_kinds(tidy(sample)):
+        found, fits = _facts(kind, cells, forced=wanted is not None)
+        facts |= found
+        unfit = spellings.filter(~fits)
+        n_fitting[kind] = len(present) - int(present.is_in(unfit.implode()).sum())
+        if unfit.is_empty():
+            break
+    first = _examples(cells, facts, set(kinds) - set(n_fitting), lambda at: place(rows[at]))
+    words = _words(cells.head(2 * _MAX_WORDS))
+    if len(words) < _MAX_WORDS < len(cells) / 2:
+        words = _words(cells)
+    return ColumnSurvey(len(present), n_fitting, first, tuple(placeholders), tuple(words))
 
 
 def _examples(
@@ -163,41 +187,22 @@ def _examples(
     return {fact: examples[row] for fact, row in rows.items()}
 
 
-def _examine(
-    cells: pl.Series, rows: pl.Series, kinds: list[str], *, forced: bool
-) -> tuple[FirstRows, Counter[str], list[str]]:
-    """Only the distinct cells, at `rows`, are read, as the kinds that a sample leaves a chance."""
-    distinct, present = cells.gather(rows), cells.drop_nulls()
-    sample = present.gather_every(max(1, len(present) // _SAMPLE))
-    facts: FirstRows = {}
-    n_fitting = Counter[str]()
-    for kind in kinds:
-        if not (forced or _is_likely(kind, sample)):
-            continue
-        found, fits = _facts(kind, distinct, forced=forced)
-        facts |= {fact: rows[row] for fact, row in found.items() if row is not None}
-        unfit = distinct.filter(~fits)
-        n_fitting[kind] = len(present) - int(present.is_in(unfit.implode()).sum())
-        if unfit.is_empty():
-            break
-    words = _words(distinct.head(2 * _MAX_WORDS))
-    return facts, n_fitting, words if len(words) == _MAX_WORDS else _words(distinct)
-
-
 def _words(cells: pl.Series) -> list[str]:
     values = cells.str.contains(f"{INFINITY}|^(?:true|false)$")
     words = cells.filter(cells.str.contains(r"^\pL") & ~values)
     return words.str.slice(0, 10).unique(maintain_order=True).head(_MAX_WORDS).to_list()
 
 
-def _is_likely(kind: str, sample: pl.Series) -> bool:
-    enough = len(sample) * NEARLY_ALL / 2
-    could_be = {"number": could_be_numbers, "date": could_be_dates}.get(kind)
-    if could_be and (
-        not sample.str.contains(r"(?i)\d|inf|∞").any() or could_be(sample).sum() < enough
-    ):
-        return False
-    return _facts(kind, sample, forced=False)[1].sum() >= enough
+def _likely_kinds(sample: pl.Series) -> Iterator[str]:
+    enough, distinct = len(sample) * NEARLY_ALL / 2, set(sample.to_list())
+    quick_tests = {"number": could_be_numbers, "date": could_be_dates}
+    for kind in READINGS:
+        if (
+            any(map(_SIGNS[kind].search, distinct))
+            and (kind not in quick_tests or quick_tests[kind](sample).sum() >= enough)
+            and _facts(kind, sample, forced=False)[1].sum() >= enough
+        ):
+            yield kind
 
 
 def _facts(kind: str, cells: pl.Series, *, forced: bool) -> tuple[FirstRows, pl.Series]:
