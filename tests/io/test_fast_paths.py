@@ -38,7 +38,7 @@ def test_a_block_of_columns_is_typed_as_each_would_be_alone(tmp_path_factory, co
     path = tmp_path_factory.getbasetemp() / "block.csv"
     # The rarer cells come late, below the rows that are looked at first.
     rows = zip(range(40), *([own[0]] * (40 - len(own)) + own for own in columns), strict=True)
-    names = ["id", *(f"c{at}" for at in range(len(columns)))]
+    names = ["id", *(f"column_{at}" for at in range(len(columns)))]
     path.write_text("\n".join("|".join(map(str, row)) for row in [names, *rows]))
     fast = outcome(path)
     with pytest.MonkeyPatch.context() as patch:

@@ -57,7 +57,7 @@ def plain_columns(block: Block, tidy: Tidy, kind: str, among: Mask) -> PlainColu
     plain, absent, commas = _sort_out(block, is_odd, kind)
     placeholders: list[list[str]] = [[] for _ in plain]
     if len(absent):
-        found = pl.DataFrame([pl.Series(absent // block.height), block.cells.gather(absent)])
+        found = pl.DataFrame({"column": absent // block.height, "word": block.cells[absent]})
         for column, word in found.unique(maintain_order=True).rows():
             placeholders[column].append(word)
         block = Block(block.cells.clone().scatter(absent, None), block.width)
