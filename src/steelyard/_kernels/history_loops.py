@@ -132,11 +132,16 @@ def new_pairings(
     for entity in range(len(queries.starts) - 1):
         place, stop = events.starts[entity], events.starts[entity + 1]
         for row in queries.order[queries.starts[entity] : queries.starts[entity + 1]]:
-            while place < stop and events.time[events.order[place]] < queries.time[row]:
-                if (partner := event_partners[events.order[place]]) >= 0:
-                    met_by[partner], met_at[partner] = entity, events.time[events.order[place]]
+            now = queries.time[row]
+            while place < stop:
+                event = events.order[place]
+                if events.time[event] >= now:
+                    break
+                if event_partners[event] >= 0:
+                    met_by[event_partners[event]] = entity
+                    met_at[event_partners[event]] = events.time[event]
                 place += 1
-            if (partner := query_partners[row]) >= 0:
-                met = met_by[partner] == entity and met_at[partner] >= queries.time[row] - window
-                new[row] = not met
+            partner = query_partners[row]
+            if partner >= 0:
+                new[row] = met_by[partner] != entity or met_at[partner] < now - window
     return new
