@@ -11,37 +11,45 @@ from llvmlite import ir
 from numba import types
 
 from steelyard._kernels.frame import LANES, RUN_HEADER
-from steelyard._kernels.simd_loops import FLOATS, INT, WORD, ZEROS, Emitter, vector_step
+from steelyard._kernels.simd_loops import FLOAT, FLOATS, INT, WORD, ZEROS, Emitter, vector_step
 
 
 def _sum_gaps(
-    emit: Emitter, gaps: Callable[[Any], list[Any]], count: int, spans: Any, penalty: Any
+    emit: Emitter,
+    gaps: Callable[[Any], list[Any]],
+    count: int,
+    spans: Any,
+    penalty: Any,
+    zeros: Any = ZEROS,
 ) -> list[Any]:
     """Over the first span of features, squared gaps; over the second, `penalty` for each gap."""
-    builder, penalty = emit.builder, emit.floats(penalty)
-    sums = [emit.variable(ZEROS) for _ in range(count)]
+    builder, penalty = emit.builder, emit.floats(penalty, zeros.type.count)
+    sums = [emit.variable(zeros) for _ in range(count)]
     with emit.loop(*spans[0]) as feature:
         for total, gap in zip(sums, gaps(feature), strict=True):
             emit.update(total, emit.add_product, gap, gap)
     with emit.loop(*spans[1]) as feature:
         for total, gap in zip(sums, gaps(feature), strict=True):
-            differs = builder.fcmp_ordered("!=", gap, ZEROS)
-            emit.update(total, builder.fadd, builder.select(differs, penalty, ZEROS))
+            differs = builder.fcmp_ordered("!=", gap, zeros)
+            emit.update(total, builder.fadd, builder.select(differs, penalty, zeros))
     return [builder.load(total) for total in sums]
 
 
 def _screen_members(
     emit: Emitter,
     distances: Callable[[list[Any]], list[Any]],
+    sizes: tuple[int, ...],
     members: Any,
     screened: Any,
     limits: Any,
 ) -> Any:
-    """Store `distances` for each of `members`; return those with some lane within their limit."""
+    """Store `distances` for each of `members`; return those with some lane within their limit.
+
+    Members go in tiles of these `sizes`, which share each load from the leaf.
+    """
     builder = emit.builder
     waiting, passed = emit.variable(members), emit.variable(WORD(0))
-    # As many members share one pass over the leaf as have registers for their sums.
-    for size in (4, 1) if emit.has("avx512f") else (1,):
+    for size in sizes:
         with emit.loop(0, builder.udiv(builder.ctpop(builder.load(waiting)), WORD(size))):
             tile = []
             for _ in range(size):
@@ -73,15 +81,23 @@ def screen_gaps(
     """Set `screened[member]` to the distances over the float32 cells, which begin at `first`."""
     builder, spans = emit.builder, ((first, first_code), (first_code, n_cells))
 
-    def distances(tile: list[Any]) -> list[Any]:
+    def sums(tile: list[Any], lane: int, n_lanes: int) -> list[Any]:
+        zeros = ir.VectorType(FLOAT, n_lanes)(None)
+
         def gaps(cell: Any) -> list[Any]:
-            held = emit.load(emit.row(leaves, leaf_start, cell))
+            held = emit.load(emit.at(emit.row(leaves, leaf_start, cell), lane), zeros.type)
             values = (builder.load(emit.at(emit.row(cells, cell), member)) for member in tile)
-            return [builder.fsub(held, emit.splat(value)) for value in values]
+            return [builder.fsub(held, emit.splat(value, n_lanes)) for value in values]
 
-        return _sum_gaps(emit, gaps, len(tile), spans, penalty)
+        return _sum_gaps(emit, gaps, len(tile), spans, penalty, zeros)
 
-    return _screen_members(emit, distances, members, screened, limits)
+    def distances(tile: list[Any]) -> list[Any]:
+        # As many lanes at a time as keep the tile's sums in half the registers.
+        step = min(LANES, emit.register_lanes * emit.n_registers // 2 // len(tile))
+        parts = [sums(tile, lane, step) for lane in range(0, LANES, step)]
+        return [emit.joined(list(own)) for own in zip(*parts, strict=True)]
+
+    return _screen_members(emit, distances, (4, 1), members, screened, limits)
 
 
 @vector_step(types.int64)
@@ -130,7 +146,8 @@ def screen_run(
     def distances(tile: list[Any]) -> list[Any]:
         return list(map(distance, tile, dot_products(tile)))
 
-    return _screen_members(emit, distances, members, screened, limits)
+    sizes = (4, 1) if emit.has("avx512f") else (1,)  # As many as have registers for their sums.
+    return _screen_members(emit, distances, sizes, members, screened, limits)
 
 
 @vector_step(types.UniTuple(types.int64, 2))

@@ -60,6 +60,7 @@ class Emitter:
         # Of the processor that Numba compiles for, which need not be this one.
         self._features = context.codegen().magic_tuple()[2].split(",")
         self.register_lanes = 16 if self.has("avx512bw") else 8
+        self.n_registers = 32 if self.has("avx512bw") else 16
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self._features
@@ -105,10 +106,10 @@ class Emitter:
         blank = ir.VectorType(scalar.type, count)(ir.Undefined)
         return self.pick(self.builder.insert_element(blank, scalar, WORD(0)), blank, [0] * count)
 
-    def floats(self, number: Any) -> Any:
+    def floats(self, number: Any, count: int = LANES) -> Any:
         """A real number, as float32 in every lane."""
         number = FLOAT(number) if isinstance(number, int | float) else number
-        return self.splat(self.builder.fptrunc(number, FLOAT))
+        return self.splat(self.builder.fptrunc(number, FLOAT), count)
 
     def add_product(self, total: Any, a: Any, b: Any) -> Any:
         return self.builder.fadd(total, self.builder.fmul(a, b, flags=FUSED), flags=FUSED)
