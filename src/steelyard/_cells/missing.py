@@ -26,13 +26,12 @@ PLACEHOLDERS = frozenset(word.lower() for word in AMONG_WORDS) | {
     *("", "na", "n.a.", "none", "nil", "nat", "-nan", "missing", "#nv", "(null)", "(blank)"),
     *("-", "--", "---", "–", "—", ".", ".."),
 }
+_PLACEHOLDER = "(?i)^(?:{})$".format("|".join(map(pl.escape_regex, sorted(PLACEHOLDERS))))
 
 
 def placeholders_in(cells: pl.Series) -> list[str]:
     """The spellings among `cells` that would be missing among numbers."""
-    short = cells.filter(cells.str.len_bytes() < 10)
-    found = short.filter(short.str.to_lowercase().is_in(list(PLACEHOLDERS)))
-    return found.unique(maintain_order=True).to_list()
+    return cells.filter(cells.str.contains(_PLACEHOLDER)).unique(maintain_order=True).to_list()
 
 
 def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[str, ...]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from typing import TypeVar
 
 import polars as pl
 
 from steelyard._cells.column_format import ColumnFormat
 from steelyard._cells.facts import FirstRows, first_match, first_of_each, first_true
+
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
 _CURRENCY = (
     r"(?:US|NT|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|TWD|SEK|NOK|DKK|PLN"
@@ -108,7 +111,7 @@ def spell_numbers(numbers: pl.Series, form: ColumnFormat) -> pl.Series:
     return spelled.zip_with(digits.str.contains("[0-9]").fill_null(True), digits)
 
 
-def is_too_long(text: pl.Series) -> pl.Series:
+def is_too_long(text: Cells) -> Cells:
     return text.str.contains(WHOLE) & text.cast(pl.Int64, strict=False).is_null()
 
 

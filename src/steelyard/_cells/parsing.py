@@ -36,13 +36,15 @@ def parse_column(
         bare = cast_numbers(written, pl.Int64 if form.type == "integer" else pl.Float64)
         if bare is not None:
             return bare
+    if form.type in ("date", "datetime") and not form.missing and is_iso(written.head(100)):
+        moments = parse_dates(written, form)
+        if moments.count() == written.count():
+            return moments.alias(written.name)
     cells = without(written.str.strip_chars(), ["", *form.missing])
     if form.type == "text":
         return tidy_text(cells)
     if form.type == "boolean":
         values = _truth_values(cells)
-    elif form.type in ("date", "datetime") and is_iso(cells.head(100)):
-        values = parse_dates(cells, form)
     elif form.type in ("date", "datetime"):
         values = _once_each(parse_dates, cells, form)
     elif plain_numbers(cells.head(100), form.decimal) is None:

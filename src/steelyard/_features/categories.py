@@ -70,7 +70,7 @@ class CategoryContract:
         totals, usual = Counter[str](), dict[str, str]()
         for text, count in zip(texts, counts[order].tolist(), strict=True):
             if (key := contract.key(text)) not in absent:
-                totals[key] += count
+                totals[key] = totals.get(key, 0) + count
                 usual.setdefault(key, text)
         common = [usual[key] for key, count in totals.most_common() if count >= MIN_COUNT]
         # Each row in turn stands for a fresh one, which the others would have had to make known.
@@ -105,8 +105,9 @@ class CategoryContract:
         """What all spellings of a value have in common."""
         if self.keeps_case and len(text) == 1:
             return text
-        key = label_key(text)
-        if not key[-1:].isdigit():
+        is_word = text.isascii() and text.isalnum() and text[0].isalpha()  # Most are, ids too.
+        key = text.lower() if is_word else label_key(text)
+        if is_word or not key[-1:].isdigit():
             return _TRUTH_KEYS.get(key, key)
         if self.keeps_numerals:
             return key.removesuffix(".0") if _NUMERAL.fullmatch(key) else key
@@ -125,7 +126,9 @@ class CategoryContract:
         known, unknown = len(self.levels), dict[str, int]()
         codes = np.full(len(np.asarray(column.levels)) + 1, -1, np.int32)
         held = np.flatnonzero(level_counts(column))
-        for place, text in zip(held, map(spelled, np.asarray(column.levels)[held]), strict=True):
+        for place, text in zip(
+            held.tolist(), map(spelled, np.asarray(column.levels)[held]), strict=True
+        ):
             code = self.codes.get(text)
             if code is None and (code := self.codes_by_key.get(key := self.key(text))) is None:
                 code = -1 if key in absent else known + unknown.setdefault(key, len(unknown))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._features.roles import is_named_like_an_id
 from steelyard._features.schema import Schema
@@ -73,8 +74,7 @@ def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
     aucs = []
     for code in np.flatnonzero(labels.counts >= _MIN_CLASS_ROWS)[:20]:
         truth = labels.codes == code
-        rates = np.unique(_rate_in_other_rows(codes, truth), return_inverse=True)[1]
-        found = [_auc_of_ranks(rates, truth)]
+        found = [_auc_of_ranks(_rank_in_other_rows(codes, truth), truth)]
         if column.kind != "category":  # Its codes are ranks, with missing values last.
             orders = [codes, np.where(column.missing, 0, codes + 1)][: 1 + column.missing.any()]
             found += [0.5 + abs(_auc_of_ranks(ranks, truth) - 0.5) for ranks in orders]
@@ -91,10 +91,15 @@ def _auc_of_ranks(ranks: Indices, truth: Mask) -> float:
     return float(beaten.mean() / max(1, others.sum()))
 
 
-def _rate_in_other_rows(codes: Indices, truth: Mask) -> Floats:
-    """For each row, the share of the class among the other half of the rows with its value."""
-    half, rates = np.random.default_rng(0).random(len(codes)) < 0.5, np.empty(len(codes))
-    for side in (half, ~half):
-        hits, seen = (np.bincount(codes[~side], w, codes.max() + 1) for w in (truth[~side], None))
-        rates[side] = ((hits + truth.mean()) / (seen + 1))[codes[side]]
-    return rates
+def _rank_in_other_rows(codes: Indices, truth: Mask) -> Indices:
+    """Ranks each row by the share of the class among the other half of the rows with its value."""
+    keys, size = 2 * codes + _halves(len(codes)), 2 * (int(codes.max()) + 1)
+    hits, seen = np.bincount(keys[truth], minlength=size), np.bincount(keys, minlength=size)
+    # Few pairs of counts occur, so ranking those is quick.
+    rates = (hits + truth.mean()) / (seen + 1)
+    return np.searchsorted(np.unique(rates), rates)[keys ^ 1]
+
+
+@lru_cache(maxsize=1)
+def _halves(n_rows: int) -> Mask:
+    return np.random.default_rng(0).random(n_rows) < 0.5

@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
+import polars as pl
 
-from steelyard._cells.numbers import is_code
+from steelyard._cells.dates import could_be_dates
+from steelyard._cells.numbers import could_be_numbers, is_code
 from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.contract import MIN_COUNT, Kind, Source, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
@@ -115,10 +117,13 @@ def _kind_of_text(column: Column, source: Source, *, wants_time: bool) -> Kind:
     with_digits = sum(any(map(str.isdigit, cell)) for cell in some)
     if with_digits <= len(some) / 2 or (source.form is not None and source.form.forced):
         return "text"
+    # A look at some levels spares a column of many ids the parsers.
+    sample = pl.Series(some, dtype=pl.String)
+    numeric = could_be_numbers(sample.str.strip_chars_start("<>≤≥= ")).sum() > len(some) / 2
     with suppress(DataError):
-        if _are_numbers(column, source, cells):
+        if numeric and _are_numbers(column, source, cells):
             return "number"
-    if not any(cell.isdigit() for cell in some):
+    if could_be_dates(sample).all():
         with suppress(DataError):
             DateContract.learn(column, source)
             return "date"

@@ -122,7 +122,8 @@ def _distinct(hashes: Array, most: int | None = None) -> Array:
     """The smallest distinct ones, in order."""
     hashes, is_new = np.sort(hashes), np.ones(len(hashes), bool)
     np.not_equal(hashes[1:], hashes[:-1], out=is_new[1:])
-    return hashes[np.flatnonzero(is_new)[:most]]
+    distinct = hashes[is_new]
+    return distinct if most is None or len(distinct) <= most else distinct[:most].copy()
 
 
 def _count(smallest: Array, most: int, n_values: int) -> CountEstimate:

@@ -65,7 +65,7 @@ def column_of_series(series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         text = series.cast(nw.String)
-        levels = text.drop_nulls().unique().to_list()
+        levels = text.drop_nulls().unique().sort().to_list()  # Python is slower to sort them.
         codes = np.full(len(text), -1)
         if levels:
             known = text.drop_nulls().replace_strict(

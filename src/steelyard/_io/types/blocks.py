@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from steelyard._core.arrays import Array, Indices, Mask
 
 NONE = -1
+CELL = pl.col("cell")  # What a test of cells is written in.
 _BLOCK_CELLS, _LONG_COLUMN = 2**20, 2**15
 _TOPS = (16, 2048)
 
@@ -56,13 +57,14 @@ class Block:
         cells = starts[:, None] + np.arange(min(self.height, height or self.height))
         return Block(self.cells.gather(cells.ravel()), len(starts))
 
-    def first(self, test: Callable[[pl.Series], pl.Series], among: Mask) -> Indices:
+    def first(self, test: pl.Expr, among: Mask) -> Indices:
         """In each column `among` them, the first row that passes `test`. It is usually high up."""
         rows = np.full(self.width, NONE)
         for height in [*(top for top in _TOPS if 2 * top <= self.height), None]:
             if (waiting := among & (rows == NONE)).any():
                 some = self.only(waiting, height)
-                if (found := test(some.cells)).any():
-                    passed = some.by_column(found.fill_null(False))
+                found = some.cells.to_frame("cell").select(test.fill_null(False)).to_series()
+                if found.any():
+                    passed = some.by_column(found)
                     rows[waiting] = np.where(passed.any(axis=1), passed.argmax(axis=1), NONE)
         return rows

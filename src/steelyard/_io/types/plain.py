@@ -13,7 +13,7 @@ from steelyard._cells.facts import Fact
 from steelyard._cells.missing import PLACEHOLDERS
 from steelyard._cells.numbers import CODE, INFINITY, WHOLE, cast_numbers, is_too_long
 from steelyard._core.arrays import Indices, Mask
-from steelyard._io.types.blocks import NONE, Block
+from steelyard._io.types.blocks import CELL, NONE, Block
 
 Tidy = Callable[[pl.Series], pl.Series]  # Trims cells, and makes the empty ones null.
 
@@ -96,22 +96,21 @@ def _sort_out(
     return plain, odd[absent], commas & plain
 
 
-def _holds(pattern: str, unless: str | None = None) -> Callable[[pl.Series], pl.Series]:
-    if unless is None:
-        return lambda cells: cells.str.contains(pattern)
-    return lambda cells: cells.str.contains(pattern) & ~cells.str.contains(unless)
+def _holds(pattern: str, unless: str | None = None) -> pl.Expr:
+    found = CELL.str.contains(pattern)
+    return found if unless is None else found & ~CELL.str.contains(unless)
 
 
-def _is_code(cells: pl.Series) -> pl.Series:
-    suspect = (cells < "1") & (cells >= "00") | (cells < ",")  # Far quicker than the pattern.
-    return cells.str.contains(CODE) if suspect.any() else suspect
+def _first_code(block: Block) -> Indices:
+    cells = block.cells  # A code begins with 0 and a digit, or with a plus. Comparing is quicker.
+    suspect = ((cells >= "00") & (cells < "1") | (cells < ",")).any()
+    return block.first(_holds(CODE), np.full(block.width, suspect))
 
 
 def _number_facts(block: Block, commas: Mask, maybe_floats: Mask) -> dict[Fact, Indices]:
     everywhere = np.ones(block.width, bool)
     no_int64 = block.first(
-        lambda cells: cells.cast(pl.Int64, strict=False).is_null() & cells.is_not_null(),
-        maybe_floats,
+        CELL.cast(pl.Int64, strict=False).is_null() & CELL.is_not_null(), maybe_floats
     )
     floats = no_int64 != NONE
     thousands = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}([eE].*)?$"
@@ -119,12 +118,14 @@ def _number_facts(block: Block, commas: Mask, maybe_floats: Mask) -> dict[Fact, 
     fraction = block.first(_holds(".", WHOLE), floats)
     other_fraction = block.first(_holds("[eEiI]"), floats & (unfit == NONE))
     return {
-        ("code",): block.first(_is_code, everywhere),
+        ("code",): _first_code(block),
         ("no unit",): block.first(_holds(".", rf"^[-+]?0([eE].*)?$|{INFINITY}"), everywhere),
         ("differ", ".", ","): block.first(_holds("[.,]"), floats),
         ("unfit", "."): np.where(commas, unfit, NONE),
         ("unfit", ","): np.where(commas, NONE, unfit),
         ("fraction", "."): np.where(commas, other_fraction, fraction),
         ("fraction", ","): np.where(commas, fraction, other_fraction),
-        ("too long",): block.first(is_too_long, floats & ((fraction == NONE) | (unfit == NONE))),
+        ("too long",): block.first(
+            is_too_long(CELL), floats & ((fraction == NONE) | (unfit == NONE))
+        ),
     }
