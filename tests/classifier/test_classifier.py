@@ -103,9 +103,9 @@ def fits(monkeypatch):
     """For each fit, the ids of its rows, which a test passes as their weights."""
     seen, learn = [], EncodedTraining.learn
 
-    def spy(problem, seed):
+    def spy(problem, seed, **options):
         seen.append(np.round((problem.weights - 1) * 1e9).astype(int))
-        return learn(problem, seed)
+        return learn(problem, seed, **options)
 
     monkeypatch.setattr(EncodedTraining, "learn", spy)
     return seen

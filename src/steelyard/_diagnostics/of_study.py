@@ -49,8 +49,9 @@ def column_importance(study: Study, name: str) -> Importance:
     def refitted() -> Iterator[tuple[Scorer, Indices]]:
         for fold in folds:
             train, _ = capped(problem, fold.train, _MAX_TRAINING_ROWS, rng)
-            training = EncodedTraining.learn(problem.take(train), study.seed)
-            yield study._treatments[name].scorer(training), fold.test.rows
+            recipe = study._treatments[name]
+            training = EncodedTraining.learn(problem.take(train), study.seed, banded=recipe.banded)
+            yield recipe.scorer(training), fold.test.rows
 
     overlap = float(np.mean([len(fold.test.rows) / len(fold.train) for fold in folds]))
     return permutation_importance(problem, refitted(), overlap, study.seed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from steelyard._features.bands import BandEncoder
 from steelyard._features.encoders import DatetimeEncoder, NumberEncoder, OneHotEncoder
 from steelyard._features.fields import Role
 from steelyard._features.schema import Schema
@@ -53,6 +54,8 @@ def column_roles(
         unused = field.unused
         if encoder and not unused and not uses[j]:
             unused = "none of its values recurs enough among the rows that were learned from"
+            if field.has_words:
+                unused = "a scorecard reads no free text"
         note = unused or ", ".join(use for use in uses[j] if use)
         roles.append(ColumnRole(schema.name_of(j), role, unused is None, note))
     return tuple(roles)
@@ -66,6 +69,9 @@ def _use(feature: Feature) -> str:
         return ", ".join(
             ["trend"] * bool(feature.trend) + [names.get(c, "cycle") for c in feature.cycles]
         )
+    if isinstance(feature, BandEncoder):
+        uses = {"category": "common values", "hour": "time of day", "weekday": "day of the week"}
+        return uses.get(feature.measure, "bands")
     if isinstance(feature, OneHotEncoder):
         return "one-hot"
     return "rates and counts" if isinstance(feature, TargetEncoder) else "words and characters"

@@ -12,16 +12,16 @@ import numpy as np
 
 from steelyard.exceptions import InvalidParameterError
 
-_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_MINUTE, HOUR, DAY = 60, 3600, 86_400
 _UNITS = {
     **dict.fromkeys(("s", "sec", "second"), 1),
     **dict.fromkeys(("min", "minute"), _MINUTE),
-    **dict.fromkeys(("h", "hr", "hour"), _HOUR),
-    **dict.fromkeys(("d", "day"), _DAY),
-    **dict.fromkeys(("w", "week"), 7 * _DAY),
+    **dict.fromkeys(("h", "hr", "hour"), HOUR),
+    **dict.fromkeys(("d", "day"), DAY),
+    **dict.fromkeys(("w", "week"), 7 * DAY),
 }
-_LADDER: tuple[float, ...] = (1, 10, _MINUTE, 10 * _MINUTE, _HOUR, 4 * _HOUR, _DAY)
-_LADDER += tuple(days * _DAY for days in (7, 30, 90, 365, 1095))
+_LADDER: tuple[float, ...] = (1, 10, _MINUTE, 10 * _MINUTE, HOUR, 4 * HOUR, DAY)
+_LADDER += tuple(days * DAY for days in (7, 30, 90, 365, 1095))
 _MAX_WINDOWS = 5
 _LONGEST_SHARE = 0.75  # Of the table's span.
 
@@ -50,17 +50,20 @@ def read_duration(value: Any, name: str, *, dated: bool) -> float:
 def in_words(duration: float, *, dated: bool) -> str:
     if not dated:
         return f"{duration:g}"
-    size, unit = next(
-        (pair for pair in ((_DAY, "d"), (_HOUR, "h"), (_MINUTE, "min")) if duration >= pair[0]),
-        (1, "s"),
-    )
+    size, unit = unit_for(duration)
     return f"{duration / size:.4g}{unit}"
+
+
+def unit_for(seconds: float) -> tuple[int, str]:
+    """The largest unit that fits: its seconds and its name."""
+    units = (DAY, "d"), (HOUR, "h"), (_MINUTE, "min")
+    return next((unit for unit in units if seconds >= unit[0]), (1, "s"))
 
 
 def windows_for(usual_gap: float, span: float, *, dated: bool) -> tuple[float, ...]:
     """From one that holds an entity's last event or two, to one that covers most of the table."""
     if not span > 0:
-        return (float(_DAY if dated else 1),)
+        return (float(DAY if dated else 1),)
     top = math.ceil(math.log(span, 4))
     ladder = _LADDER if dated else tuple(4.0**power for power in range(top - 16, top + 1))
     fitting = [window for window in ladder if window <= _LONGEST_SHARE * span] or [span]

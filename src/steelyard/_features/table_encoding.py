@@ -11,6 +11,7 @@ import numpy as np
 
 from steelyard._core import sparse
 from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._features.bands import BandEncoder, learn_bands
 from steelyard._features.encoders import (
     MISSING_CODE,
     DatetimeEncoder,
@@ -35,7 +36,7 @@ _RATE_FOLDS, _TEXT_FOLDS = 10, 5
 _MAX_SCREENED = 200  # Columns of whole numbers. A table with more holds counts or pixels.
 _MAX_CROSSED_VALUES = 200  # Of a column of whole numbers that is no code.
 
-Feature = NumberEncoder | DatetimeEncoder | OneHotEncoder | TargetEncoder | TextEncoder
+Feature = NumberEncoder | DatetimeEncoder | OneHotEncoder | TargetEncoder | TextEncoder | BandEncoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,14 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
     parts = [plain.encode(table)] if plain.features else []
     parts += [features for _, features in learned]
     return encoder, np.vstack([part.T for part in parts], dtype=np.float32).T
+
+
+def learn_band_encoder(problem: Problem) -> tuple[Encoder, Floats]:
+    """For a scorecard, with the training rows."""
+    encoder = Encoder(learn_bands(problem))
+    if not encoder.features:
+        raise DataError("A scorecard needs a number, a time or a category that varies.")
+    return encoder, encoder.encode(problem.table)
 
 
 def learn_plain_encoder(table: Table, fields: Sequence[Field], time: int | None = None) -> Encoder:

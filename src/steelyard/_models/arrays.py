@@ -129,6 +129,23 @@ class Linear:
 
 
 @dataclass(frozen=True, eq=False)
+class Additive:
+    """Each feature is the number of a band. Of two classes, only the second has a column."""
+
+    sums_to: ClassVar[Scale] = "logits"
+
+    starts: NDArray[np.int32]  # Of each feature's bands, and then the end of the last.
+    log_odds: NDArray[np.float64]  # (band, class)
+    intercepts: NDArray[np.float64]
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        sums = np.tile(self.intercepts, (len(X), 1))
+        for bands, start in zip(X.T, self.starts[:-1], strict=True):
+            sums += self.log_odds[start + np.rint(bands).astype(np.intp)]
+        return _with_first_class(sums)
+
+
+@dataclass(frozen=True, eq=False)
 class Vote:
     """The weighted sum of its parts' probabilities or, if `hard`, of their likeliest classes."""
 
@@ -188,7 +205,7 @@ class Foreign:
         return shares
 
 
-Part = Trees | Oblique | Linear | Vote | Rescaled | Foreign
+Part = Trees | Oblique | Linear | Additive | Vote | Rescaled | Foreign
 
 
 def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
@@ -203,7 +220,7 @@ def rescaled(part: Part, inclusion: Floats | None) -> Part:
     return Rescaled(part, 1 / inclusion.astype(np.float64))
 
 
-def leaves_of(part: Part) -> list[Trees | Oblique | Linear | Foreign]:
+def leaves_of(part: Part) -> list[Trees | Oblique | Linear | Additive | Foreign]:
     """The models that a part is made of."""
     if isinstance(part, Vote):
         return [leaf for inner in part.parts for leaf in leaves_of(inner)]

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from steelyard._core.arrays import Array
+from steelyard._features.bands import BandEncoder
 from steelyard._features.categories import CategoryContract
 from steelyard._features.encoders import MISSING_CODE, DatetimeEncoder, NumberEncoder, OneHotEncoder
 from steelyard._features.fields import Field
@@ -26,6 +27,14 @@ _CONTRACTS = {
     "duration": DurationContract,
     "time of day": TimeOfDayContract,
     "text": CategoryContract,
+}
+_BANDED_KINDS = {
+    "number": ("number", "boolean"),
+    "date": ("date",),
+    "duration": ("duration",),
+    "hour": ("date", "time of day"),
+    "weekday": ("date",),
+    "category": ("text",),
 }
 _MISTYPED = "a column is mistyped"
 
@@ -92,6 +101,8 @@ def _feature(feature: Feature, field: Field) -> None:
         require(field.kind == "text", _MISTYPED)
         known = all(MISSING_CODE <= code < len(field.levels) for code in codes)
         require(known and len(set(codes)) == len(codes) <= FEW_LEVELS, "bad categories")
+    elif isinstance(feature, BandEncoder):
+        _bands(feature, field)
     elif isinstance(feature, TargetEncoder):
         require(len(feature.values) == len(feature.columns) <= 3, "a cross has the wrong shape")
         require(all(map(_rises, (*feature.values, feature.keys))), "keys are out of order")
@@ -109,6 +120,19 @@ def _feature(feature: Feature, field: Field) -> None:
             (feature.idf >= 1).all() and abs(feature.usual_length) < 100,
             "a text model is out of range",
         )
+
+
+def _bands(feature: BandEncoder, field: Field) -> None:
+    edges, measure = feature.edges, feature.measure
+    require(field.kind in _BANDED_KINDS[measure], _MISTYPED)
+    require(_rises(edges) or edges.shape == (0,), "bands are out of order")
+    require_shape("a column's bands", (feature.n_bands,), feature.shares, most=1)
+    require((feature.shares >= 0).all(), "a count is negative")
+    if measure == "category":
+        known = np.arange(1, len(field.levels) + 1)[: len(edges)]
+        require(np.array_equal(edges, known), "bad categories")
+    elif last := {"hour": 23, "weekday": 6}.get(measure):
+        require(((edges > 0) & (edges <= last)).all(), "a band is out of range")
 
 
 def _rises(values: Array) -> bool:

@@ -18,7 +18,9 @@ from steelyard._decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
+from steelyard._features.bands import BandEncoder
 from steelyard._models.arrays import (
+    Additive,
     Basis,
     Blend,
     Linear,
@@ -53,6 +55,7 @@ def validate(model: Model) -> None:
     validate_columns(model.schema, model.encoder, n_classes)
     _histograms(model)
     _blend(model.blend, model.encoder.width, n_classes)
+    _scorecard(model)
     _rule(model)
     require(
         (model.threshold_counts is None) == (model.positive is None),
@@ -104,6 +107,10 @@ def _part(part: Part, width: int, n_classes: int) -> None:
         _trees(part.trees, part.basis.phases.size, n_outputs)
     elif isinstance(part, Linear):
         _linear(part, width, n_outputs)
+    elif isinstance(part, Additive):
+        require_shape("a scorecard", (width + 1,), part.starts)
+        require_shape("a scorecard", (int(part.starts[-1]), n_outputs), part.log_odds)
+        require_shape("an intercept", (n_outputs,), part.intercepts)
     elif isinstance(part, Rescaled):
         require_shape("a factor of the odds", (n_classes,), part.factors)
         require((part.factors > 1 / LARGEST).all(), "a factor of the odds is not positive")
@@ -115,6 +122,23 @@ def _part(part: Part, width: int, n_classes: int) -> None:
             _part(inner, width, n_classes)
     else:
         raise Invalid("it holds a model that is no arrays")
+
+
+def _scorecard(model: Model) -> None:
+    """It must be all that the model does, or it would print as another model than it scores."""
+    blend, features = model.blend, model.encoder.features
+    leaves = [leaf for member in blend.members for leaf in leaves_of(member.part)]
+    if not any(isinstance(leaf, Additive) for leaf in leaves):
+        return
+    part = blend.members[0].part
+    while isinstance(part, Rescaled):
+        part = part.part
+    if not isinstance(part, Additive) or len(leaves) > 1 or blend.members[0].floor:
+        raise Invalid("its scorecard is blended")
+    sizes = [feature.n_bands if isinstance(feature, BandEncoder) else 0 for feature in features]
+    matches = all(sizes) and np.array_equal(part.starts, np.cumsum([0, *sizes]))
+    require(matches, "its scorecard has other bands than its columns")
+    require(blend.calibrator.is_identity, "its scorecard's calibration is not in its figures")
 
 
 def _trees(trees: Trees, width: int, n_outputs: int) -> None:

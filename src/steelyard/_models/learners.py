@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from steelyard._core.arrays import Array, Floats
+from steelyard._models.additive import Layout, fit_additive
 from steelyard._models.arrays import Oblique, Part, Trees, Vote, probabilities_of, rescaled
 from steelyard._models.linear import SPREADS, Form, fit_linear
 from steelyard._models.network import DECAYS, fit_networks
@@ -31,7 +32,8 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
 
     `n_peers` is the size of the ensemble that it is a member of, which shares out one model's trees
     and rounds. `full_size` gives the model that is kept more trees and networks than a fold's.
-    With `ratio`, a forest draws the classes in that ratio for each tree.
+    With `ratio`, a forest draws the classes in that ratio for each tree. A scorecard's features
+    are the numbers of bands, which `band_layout` describes.
     """
 
     def __init__(
@@ -41,12 +43,14 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         n_peers: int = 1,
         full_size: bool = False,
         ratio: float | None = None,
+        band_layout: Layout = (),
         random_state: int | None = None,
     ) -> None:
         self.name = name
         self.n_peers = n_peers
         self.full_size = full_size
         self.ratio = ratio
+        self.band_layout = band_layout
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -77,6 +81,10 @@ def _linear(
     form: Form, model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState
 ) -> Part:
     return fit_linear(rows, form, SPREADS[form], rng)
+
+
+def _scorecard(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
+    return fit_additive(rows, model.band_layout)
 
 
 def _network(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
@@ -114,6 +122,7 @@ _LEARNERS: dict[str, tuple[Callable[..., Part], int | None]] = {
     "logistic": (partial(_linear, "linear"), _MAX_LINEAR_ROWS),
     "spline-logistic": (partial(_linear, "splines"), _MAX_LINEAR_ROWS),
     "kernel-logistic": (partial(_linear, "kernel"), _MAX_LINEAR_ROWS),
+    "scorecard": (_scorecard, _MAX_LINEAR_ROWS),
     "neural-net": (_network, _MAX_ROWS),
     **{kind: (partial(_forest, kind), _MAX_ROWS) for kind in FORESTS},
     "lightgbm": (partial(_boosted, False), None),

@@ -31,7 +31,6 @@ _CURVATURE_ROWS = 2000
 def fit_linear(
     rows: TrainingRows, form: Form, spreads: tuple[float, ...], rng: np.random.RandomState
 ) -> Linear:
-    """With the L2 penalty that has the greatest marginal likelihood (MacKay, 1992)."""
     basis = _basis(rows, form, rng)
     plain = basis.plain(rows.X).astype(np.float32)
     units = basis.units(plain)
@@ -41,6 +40,17 @@ def fit_linear(
         beside, each = (3 * plain.shape[1]) ** -0.5, (2 / _FOURIER_FEATURES) ** 0.5
     sizes = np.repeat([1.0 if form == "linear" else beside, each], [plain.shape[1], units.shape[1]])
     design = np.hstack([plain, units]) * sizes.astype(np.float32)
+    slopes, intercepts = fit_logistic(design, rows, spreads)
+    return Linear(basis, slopes * sizes[:, None], intercepts)
+
+
+def fit_logistic(
+    design: Floats, rows: TrainingRows, spreads: tuple[float, ...]
+) -> tuple[Floats, Floats]:
+    """Slopes and intercepts, at the L2 penalty of the greatest marginal likelihood (MacKay, 1992).
+
+    `design` is overwritten.
+    """
     weights = np.ones(len(design)) if rows.weights is None else rows.weights / rows.weights.mean()
     judged = np.arange(rows.n_classes)[rows.n_classes == 2 :]
     truth = rows.codes[:, None] == judged
@@ -60,7 +70,7 @@ def fit_linear(
             break
         best, least = fitted, loss
     slopes = best[:-1] if axes is None else axes @ best[:-1]
-    return Linear(basis, slopes * sizes[:, None], best[-1] - means @ slopes)
+    return slopes, best[-1] - means @ slopes
 
 
 def _occam_factor(design: Floats, weights: Floats, spread: float, fitted: Floats) -> float:

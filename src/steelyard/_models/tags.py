@@ -2,6 +2,7 @@
 
 from steelyard._decisions import costs, goals, promises, rules
 from steelyard._features import (
+    bands,
     categories,
     column_roles,
     encoders,
@@ -35,11 +36,13 @@ TAGS: dict[type, str] = {
     encoders.NumberEncoder: "Number",
     encoders.DatetimeEncoder: "Moment",
     encoders.OneHotEncoder: "Category",
+    bands.BandEncoder: "Bands",
     arrays.Blend: "Blend",
     arrays.Member: "Member",
     arrays.Trees: "Trees",
     arrays.Oblique: "Oblique",
     arrays.Linear: "Linear",
+    arrays.Additive: "Additive",
     arrays.Vote: "Vote",
     arrays.Rescaled: "Rescaled",
     arrays.Foreign: "Foreign",

@@ -23,6 +23,7 @@ class NamedModel:
     does: str
     smooth: bool = False  # Whether its scores come from logits, and so never reach 0.
     needs_lightgbm: bool = False
+    banded: bool = False  # Whether it reads the bands of the raw columns, not the usual features.
     make: Callable[[], Any] | None = None  # If it is not one of steelyard's own.
     for_sparse: Callable[[], Any] | None = None  # Ours need dense rows.
 
@@ -55,6 +56,8 @@ _MODELS = (
                smooth=True, needs_lightgbm=True, for_sparse=_plain_lightgbm),
     NamedModel("average", "The mean probability of logistic, forest and lightgbm.",
                smooth=True, needs_lightgbm=True),
+    NamedModel("scorecard", "Logistic regression on each column's bands, to be read whole.",
+               smooth=True, banded=True),
     NamedModel("deep-lightgbm", "Boosted trees, large and hardly shrunk, for clean labels.",
                smooth=True, needs_lightgbm=True),
     NamedModel("extra-trees", "Extremely randomised trees, grown out."),

@@ -11,8 +11,10 @@ from sklearn.base import clone
 
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._delegation import fit_clone, takes
-from steelyard._features.table_encoding import Encoder, SparseScaler, learn_encoder
+from steelyard._features.bands import BandEncoder
+from steelyard._features.table_encoding import Encoder, SparseScaler, learn_band_encoder, learn_encoder
 from steelyard._kernels.threads import serial_blas
+from steelyard._models.additive import Layout
 from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
 from steelyard._models.conversion import as_part
 from steelyard._recipes.correction import split_correction
@@ -34,8 +36,18 @@ class EncodedTraining:
     seed: int
 
     @classmethod
-    def learn(cls, problem: Problem, seed: int) -> EncodedTraining:
-        return cls(problem, *learn_encoder(problem, seed), seed)
+    def learn(cls, problem: Problem, seed: int, *, banded: bool = False) -> EncodedTraining:
+        encoded = learn_band_encoder(problem) if banded else learn_encoder(problem, seed)
+        return cls(problem, *encoded, seed)
+
+    @property
+    def band_layout(self) -> Layout:
+        features = self.encoder.features if isinstance(self.encoder, Encoder) else ()
+        return tuple(
+            (feature.n_bands, feature.measure != "category")
+            for feature in features
+            if isinstance(feature, BandEncoder)
+        )
 
 
 def training_of(fold: Fold) -> EncodedTraining:
@@ -44,6 +56,12 @@ def training_of(fold: Fold) -> EncodedTraining:
 
 def _test_features(fold: Fold) -> Matrix:
     return fold.once(training_of).encoder.encode(fold.problem.take(fold.split.test).table)
+
+
+def _bands_of(fold: Fold) -> tuple[EncodedTraining, Matrix]:
+    problem, split = fold.problem, fold.split
+    training = EncodedTraining.learn(problem.take(split.train), split.seed, banded=True)
+    return training, training.encoder.encode(problem.take(split.test).table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +77,7 @@ class Recipe:
     obstacle: str | None = None  # Why it cannot run, where that is known in advance.
     given_model: Any = None  # The user's own estimators, where the model or the method has no name.
     given: Any = None
+    banded: bool = False  # Whether it is a scorecard, which has an encoder of its own.
 
     @property
     def gives_probabilities(self) -> bool:
@@ -67,6 +86,9 @@ class Recipe:
 
     def scores(self, fold: Fold) -> Floats:
         with serial_blas:
+            if self.banded:
+                training, tested = fold.once(_bands_of)
+                return probabilities_of(self._fit(training, final=False), tested)
             part = self._fit(fold.once(training_of), final=False)
             return probabilities_of(part, fold.once(_test_features))
 
@@ -96,7 +118,7 @@ class Recipe:
             if weights_rows(sampler):
                 weights, inclusion = split_correction(sampler, self.classifier, train)
                 carried["sample_weight"] = weights
-        classifier = _prepared(self.classifier, training.seed, final)
+        classifier = _prepared(self.classifier, training.seed, final, training.band_layout)
         fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
         n_classes = train.labels.n_classes
         part = as_part(fitted, X, n_classes) if final else Foreign(fitted, n_classes)
@@ -121,7 +143,7 @@ def _resample(
     return X, codes, dict(zip(carried, followed, strict=False))
 
 
-def _prepared(estimator: Any, seed: int, full_size: bool = False) -> Any:
+def _prepared(estimator: Any, seed: int, full_size: bool = False, layout: Layout = ()) -> Any:
     """A clone in which every seed that the user left open is this one."""
     estimator = clone(estimator, safe=False)
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
@@ -131,4 +153,6 @@ def _prepared(estimator: Any, seed: int, full_size: bool = False) -> Any:
             settings[name] = seed
         elif name.split("__")[-1] == "full_size":
             settings[name] = full_size
+        elif name.split("__")[-1] == "band_layout":
+            settings[name] = layout
     return estimator.set_params(**settings) if settings else estimator

@@ -37,7 +37,7 @@ def untreated(model: Any, problem: Problem) -> Recipe:
         sparse = issparse(problem.table.native)
         classifier = BuiltinClassifier(named.name) if obstacle else named.build(sparse=sparse)
         recipe = Recipe("none", "none", "baseline", named.name, classifier)
-        recipe = replace(recipe, smooth=named.smooth, obstacle=obstacle)
+        recipe = replace(recipe, smooth=named.smooth, banded=named.banded, obstacle=obstacle)
     if problem.weights is not None and not takes(recipe.classifier, "sample_weight"):
         raise InvalidParameterError(
             f"{recipe.model} does not take sample_weight. Use another model."
@@ -65,6 +65,8 @@ def treated(base: Recipe, method: Method, ratio: float | None, problem: Problem)
 
 def takes_model(method: Method, model: str) -> bool:
     """Whether the method works on this model, rather than only on its own."""
+    if model == "scorecard":  # A vote among scorecards is none.
+        return method.family != "ensemble"
     return method.name != "balanced-forest" or model in FORESTS
 
 

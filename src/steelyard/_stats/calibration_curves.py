@@ -58,6 +58,16 @@ class Calibrator:
             curves if len(curves) == 1 else _with_true_rates(curves, margins, codes, weights)
         )
 
+    @classmethod
+    def identity(cls, n_classes: int) -> Calibrator:
+        """For log-odds that Platt's slope and intercept have been applied to already."""
+        curve = Curve("sigmoid", np.zeros(1), np.zeros(1), 1.0)
+        return cls((curve,) * (1 if n_classes == 2 else n_classes))
+
+    @property
+    def is_identity(self) -> bool:
+        return all(c.slope == 1 and np.array_equal(c.scores, c.log_odds) for c in self.curves)
+
     def probabilities(self, margins: Floats) -> Floats:
         if len(self.curves) == 1:
             log_odds = self.curves[0](margins[:, 1])

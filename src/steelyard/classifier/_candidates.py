@@ -46,12 +46,18 @@ def make_candidates(
     if any_model:
         models = [method.own_model] if method and method.own_model else list(_UNTREATED)
     bases = [untreated(each, problem) for each in models]
-    if any_treatment:
+    if any_treatment and bases[0].banded:  # Untreated, its figures are the table's odds ratios.
+        recipes = bases
+    elif any_treatment:
         recipes = [*bases, *_rebalanced(None if any_model else bases[0], problem)]
     elif method is None:
         recipes = [configured(base, treatment, problem) for base in bases]
     elif takes_model(method, bases[0].model):
         recipes = [treated(base, method, ratio, problem) for base in bases]
+    elif bases[0].banded:
+        raise InvalidParameterError(
+            f"A scorecard is one model, and {method.name} an ensemble. Use a method such as 'rus'."
+        )
     else:
         raise InvalidParameterError(
             f"{method.name} needs a forest, not {bases[0].model}. Use 'easy' for any other model."

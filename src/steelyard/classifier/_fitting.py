@@ -73,7 +73,7 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, 
     for remark in remarks:
         progress.warn(remark)
 
-    whole = EncodedTraining.learn(sample, design.splits[0].seed)
+    whole = EncodedTraining.learn(sample, design.splits[0].seed, banded=job.candidates[0].banded)
     encoder = whole.encoder
     assert isinstance(encoder, Encoder)
     trained = train(

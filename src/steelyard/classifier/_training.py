@@ -80,6 +80,8 @@ def train(
     weighted = zip(stack.weights, trials, strict=True)
     margins = against_the_rest(stack.intercepts + sum(w * trial.logits for w, trial in weighted))
     calibrator = Calibrator.learn(margins, held.codes, held.weights)
+    if candidates[0].banded:  # The stack's slope and intercepts calibrate it, and keep it additive.
+        calibrator = Calibrator.identity(margins.shape[1])
     members = tuple(Member(part, t.floor) for part, t in zip(parts, chosen, strict=True))
     blend = Blend(members, stack.weights[stack.weights > 0], stack.intercepts, calibrator)
     calibrated = replace(held, scores=calibrator.probabilities(margins))

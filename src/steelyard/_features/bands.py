@@ -1,0 +1,154 @@
+"""A scorecard's features: the band or category that each row falls in, as a whole number."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._features.contract import MIN_COUNT
+from steelyard._features.durations import DAY, HOUR, unit_for
+from steelyard._features.encoders import DatetimeEncoder, as_floats
+from steelyard._features.roles import FEW_LEVELS
+from steelyard._tables import Column, Table
+from steelyard._validation.row_values import in_seconds
+
+if TYPE_CHECKING:
+    from steelyard._validation.problem import Problem
+
+Measure = Literal["number", "date", "duration", "hour", "weekday", "category"]
+
+_MIN_EDGES, _MAX_EDGES, _RARE_ROWS_PER_EDGE = 3, 20, 5
+_MAX_BANDS = 1200  # Over all columns: a wide table gets fewer for each.
+_MIN_CATEGORIES = 10
+_MAX_SURVEYED_ROWS = 100_000
+_LARGEST = 1e150
+
+
+def measured(column: Column, measure: Measure) -> Floats:
+    """Dates and durations in seconds, Monday as 0, a category as its code; NaN where missing."""
+    values = in_seconds(column)
+    if measure == "hour":
+        return values // HOUR % 24
+    if measure == "weekday":
+        return (values // DAY + 3) % 7  # 1970 began on a Thursday.
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class BandEncoder:
+    """The number of `edges` at or below the value, and one more than all of them if it is missing.
+
+    A category's edges are 1, 2, …: each common one has a band, and all others share the next.
+    """
+
+    column: int
+    measure: Measure
+    edges: NDArray[np.float64]
+    shares: NDArray[np.float64]  # Of the training rows, in each band.
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,)
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [f" {self.measure}" if self.measure in ("hour", "weekday") else ""]
+
+    @property
+    def n_bands(self) -> int:
+        return len(self.edges) + 2
+
+    def bands(self, values: Floats) -> Indices:
+        places = np.searchsorted(self.edges, values, side="right")
+        return np.where(np.isnan(values), self.n_bands - 1, places)
+
+    def encode(self, table: Table) -> list[Array]:
+        return [self.bands(measured(table.column(self.column), self.measure))]
+
+
+def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:
+    """For each input that falls into more than one band."""
+    counts, codes = problem.labels.counts, problem.labels.codes
+    allowance = _MAX_BANDS // len(problem.fields)
+    affordable = min(allowance, (counts.sum() - counts.max()) // _RARE_ROWS_PER_EDGE)
+    n_edges = int(np.clip(affordable, _MIN_EDGES, _MAX_EDGES))
+    # Each class counts alike, so that the bands are narrow where the rare rows lie.
+    balanced, weights = 1 / counts[codes], problem.weights_of()
+    found = []
+    for j, field in enumerate(problem.fields):
+        column = problem.table.column(j)
+        for measure in _measures(problem, j):
+            values = measured(column, measure)
+            if measure == "category":
+                most = np.clip(2 * allowance, _MIN_CATEGORIES, FEW_LEVELS)
+                edges = np.arange(1.0, min(len(field.levels), most) + 1)
+            else:
+                edges = _edges(values, balanced, n_edges, measure)
+            encoder = BandEncoder(j, measure, edges, np.zeros(0))
+            totals = np.bincount(encoder.bands(values), weights, encoder.n_bands)
+            if np.count_nonzero(totals) > 1:
+                found.append(replace(encoder, shares=totals / totals.sum()))
+    return tuple(found)
+
+
+def _measures(problem: Problem, j: int) -> list[Measure]:
+    field = problem.fields[j]
+    if field.kind == "text":
+        return ["category"]
+    if field.kind == "time of day":
+        return ["hour"]
+    if field.kind != "date":
+        return ["duration" if field.kind == "duration" else "number"]
+    cycles = DatetimeEncoder.learn(j, as_floats(problem.table.column(j))).cycles
+    orders_folds = problem.time is not None and j == problem.time_column
+    # All later rows lie beyond the last band of the folds' own time.
+    wanted: dict[Measure, bool] = {"date": not orders_folds, "hour": 1 in cycles}
+    wanted["weekday"] = 7 in cycles
+    return [measure for measure, useful in wanted.items() if useful]
+
+
+def _edges(values: Floats, weights: Floats, n_edges: int, measure: Measure) -> Floats:
+    """Round numbers near weighted quantiles, which lie closer together in the tails."""
+    present = np.flatnonzero(~np.isnan(values))
+    present = present[:: max(1, len(present) // _MAX_SURVEYED_ROWS)]
+    values, weights = values[present].clip(-_LARGEST, _LARGEST), weights[present]
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    below = np.cumsum(counts)[:-1]  # Cut i lies between the distinct values i and i + 1.
+    cuts = np.flatnonzero((below >= MIN_COUNT) & (len(values) - below >= MIN_COUNT))
+    if not len(cuts):
+        return np.zeros(0)
+    spans = list(zip(cuts, cuts, strict=True))
+    if len(cuts) > n_edges:
+        shares = (np.cumsum(np.bincount(places, weights)) / weights.sum())[cuts]
+        positions = np.arccos((1 - 2 * shares).clip(-1, 1)) / np.pi * (n_edges + 1)
+        spans = []
+        for wanted in range(1, n_edges + 1):
+            distances = np.abs(positions - wanted)
+            near = cuts[distances <= max(distances.min(), 0.25)]
+            spans.append((near[0], near[-1]))
+    edges = np.unique([_round_edge(distinct[a], distinct[b + 1], measure) for a, b in spans])
+    # Two edges between the same two values would leave a band empty.
+    return edges[np.unique(np.searchsorted(distinct, edges), return_index=True)[1]]
+
+
+def _round_edge(low: float, high: float, measure: Measure) -> float:
+    """The roundest value above `low` and at most `high`."""
+    if measure == "date":
+        middles = (math.ceil((low + high) / 2 / unit) * unit for unit in (DAY, HOUR, 60, 1))
+        return next((edge for edge in middles if low < edge <= high), high)
+    unit = unit_for(abs(high))[0] if measure == "duration" else 1
+    if low < 0 <= high:
+        return 0.0
+    middle, top = (low + high) / 2 / unit, math.ceil(math.log10(max(-low, high) / unit))
+    for power in range(top, max(top - 15, -300), -1):
+        for step in (10.0**power, 10.0**power / 2):
+            for rounding in (round, math.ceil):
+                edge = float(f"{rounding(middle / step) * step:.15g}") * unit
+                if low < edge <= high:
+                    return edge
+    return high

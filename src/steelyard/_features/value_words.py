@@ -1,0 +1,37 @@
+"""Values as a person would write them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from steelyard._features.durations import DAY, unit_for
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def number_words(value: float, digits: int = 15) -> str:
+    """Whole digits are never rounded away."""
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value + 0.0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def duration_words(seconds: float, digits: int = 15) -> str:
+    size, unit = unit_for(abs(seconds))
+    return number_words(seconds / size, digits) + unit
+
+
+def date_words(seconds: float) -> str:
+    """From seconds since 1970."""
+    moment = np.datetime64(math.floor(np.clip(seconds, -1e15, 1e15)), "s")
+    return str(moment).replace("T", " ").removesuffix(":00").removesuffix(" 00:00")
+
+
+def clock_words(seconds: float) -> str:
+    """From seconds since midnight."""
+    hours, minutes = divmod(int(min(seconds, DAY)) // 60, 60)
+    return f"{hours:02}:{minutes:02}"
