@@ -9,6 +9,7 @@ one-hot columns; "logistic" is steelyard's. Among many classes, the figure is th
 
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from time import process_time
 
@@ -29,7 +30,7 @@ from steelyard._recipes.resolving import untreated
 MAX_ROWS = 30_000
 
 
-def plain(X, y, tested):
+def plain(X: pd.DataFrame, y: np.ndarray, tested: pd.DataFrame) -> np.ndarray:
     numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
     columns = make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
@@ -39,10 +40,10 @@ def plain(X, y, tested):
     return model.fit(X, y).predict_proba(tested)
 
 
-def named(name):
+def named(name: str) -> Callable[..., np.ndarray]:
     """As `fit` makes it, without the inner folds, which only calibrate it."""
 
-    def scores(X, y, tested):
+    def scores(X: pd.DataFrame, y: np.ndarray, tested: pd.DataFrame) -> np.ndarray:
         prepared = prepare(X, y, ColumnOptions())
         recipe = untreated(name, prepared.problem)
         training = EncodedTraining.learn(prepared.problem, 0, banded=recipe.banded)
@@ -51,13 +52,13 @@ def named(name):
     return scores
 
 
-def average_precision(y, scores):
+def average_precision(y: np.ndarray, scores: np.ndarray) -> float:
     classes = list(enumerate(np.unique(y)))
     judged = classes[1:] if len(classes) == 2 else classes
     return np.mean([average_precision_score(y == label, scores[:, c]) for c, label in judged])
 
 
-def main(folder, *names):
+def main(folder: str, *names: str) -> None:
     models = {"plain": plain, "logistic": named("logistic"), "scorecard": named("scorecard")}
     results, seconds = {}, dict.fromkeys(models, 0.0)
     for path in sorted(Path(folder).glob("*.parquet")):

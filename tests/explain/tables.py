@@ -10,7 +10,9 @@ def payments(n_rows=1500, seed=0):
     X = pd.DataFrame(
         {
             "amount": rng.lognormal(3.5, 1, n_rows).round(2),
-            "channel": rng.choice(["shop", "web", "it's <b>", None], n_rows, p=[0.6, 0.2, 0.1, 0.1]),
+            "channel": rng.choice(
+                ["shop", "web", "it's <b>", None], n_rows, p=[0.6, 0.2, 0.1, 0.1]
+            ),
             "paid_at": pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds, unit="s"),
             "age": np.where(rng.random(n_rows) < 0.1, np.nan, rng.integers(18, 80, n_rows)),
             "abroad": rng.random(n_rows) < 0.2,

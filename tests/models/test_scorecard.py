@@ -95,7 +95,9 @@ def test_it_is_calibrated_on_new_rows(fitted):
 
 def test_compare_takes_it_and_ensembles_keep_their_members():
     X, y = normal_rows(300)
-    study = compare(X, y, model="scorecard", methods=["weights", "rusboost"], folds=2, repeats=1)
+    study = compare(
+        X, y, model="scorecard", methods=["weights", "rusboost"], folds=2, repeats=1, n_jobs=1
+    )
     assert [study[name].model for name in ("weights", "rusboost")] == ["scorecard", "stumps"]
     assert study["weights"].metrics["roc_auc"].mean > 0.8
     with pytest.raises(InvalidParameterError, match="A scorecard is one model"):
@@ -108,7 +110,9 @@ def test_a_card_that_would_not_be_the_model_is_refused(fitted):
     blend, features = model.blend, model.encoder.features
     curve = replace(blend.calibrator.curves[0], slope=2.0)
     damaged = {
-        "out of order": {"features": (replace(features[0], edges=-features[0].edges), *features[1:])},
+        "out of order": {
+            "features": (replace(features[0], edges=-features[0].edges), *features[1:])
+        },
         "other bands": {"features": features[::-1]},
         "blended": {"members": blend.members * 2, "weights": np.ones(2)},
         "calibration": {"calibrator": replace(blend.calibrator, curves=(curve,))},

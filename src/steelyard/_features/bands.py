@@ -89,7 +89,7 @@ def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:
                 edges = np.arange(1.0, min(len(field.levels), most) + 1)
             else:
                 edges = _edges(values, balanced, n_edges, measure)
-            encoder = BandEncoder(j, measure, edges, np.zeros(0))
+            encoder = BandEncoder(j, measure, edges.astype(np.float64), np.zeros(0))
             totals = np.bincount(encoder.bands(values), weights, encoder.n_bands)
             if np.count_nonzero(totals) > 1:
                 found.append(replace(encoder, shares=totals / totals.sum()))

@@ -36,7 +36,9 @@ _RATE_FOLDS, _TEXT_FOLDS = 10, 5
 _MAX_SCREENED = 200  # Columns of whole numbers. A table with more holds counts or pixels.
 _MAX_CROSSED_VALUES = 200  # Of a column of whole numbers that is no code.
 
-Feature = NumberEncoder | DatetimeEncoder | OneHotEncoder | TargetEncoder | TextEncoder | BandEncoder
+Feature = (
+    NumberEncoder | DatetimeEncoder | OneHotEncoder | TargetEncoder | TextEncoder | BandEncoder
+)
 
 
 @dataclass(frozen=True, eq=False)

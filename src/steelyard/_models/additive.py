@@ -27,9 +27,7 @@ def fit_additive(rows: TrainingRows, layout: Layout) -> Additive:
     sizes = np.array([n_bands for n_bands, _ in layout])
     bands = np.rint(rows.X).astype(np.intp).clip(0, sizes - 1).T
     counts = [np.bincount(own, minlength=n) for own, n in zip(bands, sizes, strict=True)]
-    contrasts = [
-        _contrasts(own, ordered) for own, (_, ordered) in zip(counts, layout, strict=True)
-    ]
+    contrasts = [_contrasts(own, ordered) for own, (_, ordered) in zip(counts, layout, strict=True)]
     design = np.hstack([table[own] for table, own in zip(contrasts, bands, strict=True)])
     slopes, intercepts = fit_logistic(design, rows, _SPREADS)
     pieces = np.split(slopes, np.cumsum([table.shape[1] for table in contrasts])[:-1])

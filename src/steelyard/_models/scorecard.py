@@ -1,4 +1,4 @@
-"""A fitted scorecard as plain data, in the user's own terms. All that shows or exports it reads this.
+"""A fitted scorecard as plain data, in the user's own terms, for printing and for export.
 
 A class's log-odds are its intercept plus, for each term, those of the band that the row falls in.
 The probabilities are the softmax of these sums, in which the baseline class has 0.
@@ -74,7 +74,7 @@ class Scorecard:
 
 
 def scorecard_of(model: Model) -> Scorecard | None:
-    """None for any other kind of model. Calibration and the stated prevalence are in the figures."""
+    """None for any other model. Calibration and the stated prevalence are in the figures."""
     blend, inputs = model.blend, model.schema.inputs
     part, slope = blend.members[0].part, float(blend.weights[0])
     offsets = blend.intercepts + np.log(model.odds_factors)
@@ -90,7 +90,9 @@ def scorecard_of(model: Model) -> Scorecard | None:
         full = np.pad(logits, ((0, 0), (len(codes) - logits.shape[1], 0)))
         return full[:, others] - full[:, [baseline]]
 
-    intercepts = (slope * against_baseline(part.intercepts[None]) + against_baseline(offsets[None]))[0]
+    intercepts = (
+        slope * against_baseline(part.intercepts[None]) + against_baseline(offsets[None])
+    )[0]
     tables = np.split(slope * against_baseline(part.log_odds), part.starts[1:-1])
     terms = []
     for encoder, table in zip(model.encoder.features, tables, strict=True):

@@ -12,7 +12,12 @@ from sklearn.base import clone
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._delegation import fit_clone, takes
 from steelyard._features.bands import BandEncoder
-from steelyard._features.table_encoding import Encoder, SparseScaler, learn_band_encoder, learn_encoder
+from steelyard._features.table_encoding import (
+    Encoder,
+    SparseScaler,
+    learn_band_encoder,
+    learn_encoder,
+)
 from steelyard._kernels.threads import serial_blas
 from steelyard._models.additive import Layout
 from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
