@@ -90,3 +90,15 @@ def test_sigterm_leaves_no_partial_file(steelyard):
     done = in_a_process(code, *line.split())
     assert done.returncode == 128 + signal.SIGTERM
     assert [path.name for path in Path().iterdir()] == ["payments.csv"]
+
+
+def test_score_starts_without_the_heavy_libraries(steelyard):
+    steelyard("fit payments.csv --target fraud --model forest --method none -o m")
+    steelyard("score m payments.csv --goal budget=0.1 -o here.csv")
+    code = "try: main()\nfinally: print(*sys.modules, file=sys.stderr)"
+    done = in_a_process(code, "score", "m", "payments.csv", "--goal", "budget=0.1", "-o", "-")
+    with open("here.csv") as scored:
+        assert done.stdout == scored.read()
+    assert not {"sklearn", "numba", "matplotlib", "pandas"} & set(done.stderr.split())
+    done = in_a_process(code, "score", "m", "payments.csv", "-o", "-")
+    assert "scipy" not in done.stderr.split()

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 
 
 def fold(text: str) -> str:
     """`text` without the differences of case, width and spacing that people do not mean."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[ _-]", "", fold(name))
 
 
 def label_key(label: str) -> str:

@@ -184,7 +184,7 @@ def _checked(matrix: Any) -> NDArray[np.float64]:
     return costs
 
 
-def decide(goal: Goal, rule: DecisionRule, scores: Scores, X: Any, ties_before: int = 0) -> Codes:
+def decide(goal: Goal, rule: DecisionRule, scores: Scores, X: Any, ties_before: float = 0) -> Codes:
     """`X` holds any costs that differ by row; `ties_before` counts earlier batches' ties."""
     if isinstance(rule, PerRowCostRule):
         assert isinstance(goal, Costs)

@@ -172,8 +172,9 @@ class Budget(Goal):
     exact : bool, default=False
         By default the threshold is the one that flags `share` of the held-out rows, so new rows
         are flagged at about that rate. Of the rows tied at it, as many as the budget has room for
-        are flagged, evenly spaced in the order given. With True, each call to `predict` flags the
-        top `share` of its own rows, rounded down, and the earlier of tied rows.
+        are flagged, evenly spaced in the order given; in a small call, a hash of a row's cells
+        rounds their number up or down. With True, each call to `predict` flags the top `share` of
+        its own rows, rounded down, and the earlier of tied rows.
 
     Examples
     --------

@@ -36,7 +36,7 @@ class TieSplittingRule:
         own = scores[:, self.positive]
         return (own > self.floor) & (own <= self.threshold)
 
-    def decide(self, scores: Scores, ties_before: int = 0) -> Codes:
+    def decide(self, scores: Scores, ties_before: float = 0) -> Codes:
         """A tied row is flagged when the ties so far have earned one more whole alert."""
         tied, flagged = self.tied(scores), scores[:, self.positive] > self.threshold
         earned = np.floor((ties_before + np.arange(tied.sum() + 1)) * self.tie_share + 1e-9)
@@ -123,5 +123,7 @@ def additive(scores: Scores, of_probabilities: bool) -> Scores:
 
 def best_other(scores: Scores, code: int) -> NDArray[Any]:
     """For each row, the class with the highest score apart from `code`."""
+    if scores.shape[1] == 2:
+        return np.full(len(scores), 1 - code)
     best = np.delete(scores, code, axis=1).argmax(axis=1)
     return best + (best >= code)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
-from steelyard._cells.spellings import fold
+from steelyard._cells.spellings import fold, name_key
 from steelyard._io.raw_table import ReadLog
 from steelyard._params import did_you_mean
 from steelyard._words import listed, shown
@@ -74,7 +73,3 @@ def find_column(name: str, columns: Sequence[str]) -> str:
         f"There is no column {shown(name)}.{did_you_mean(name, columns)} "
         f"The columns are {listed(columns, 40)}."
     )
-
-
-def name_key(name: str) -> str:
-    return re.sub(r"[ _-]", "", fold(name))

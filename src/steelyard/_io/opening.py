@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from steelyard._cells.spellings import name_key
 from steelyard._io.class_counts import count_cells
 from steelyard._io.dataset import Dataset, DatasetSchema, Partition, Slice, as_text, conformed
 from steelyard._io.formats.header import is_value
@@ -16,7 +17,7 @@ from steelyard._io.formats.parquet import ParquetSlice, cut_parquet, scan_parque
 from steelyard._io.formats.slices import FileSlice, cut_text
 from steelyard._io.limits import check_cell
 from steelyard._io.listing import list_files
-from steelyard._io.names import find_column, name_key
+from steelyard._io.names import find_column
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
 from steelyard._io.source import InputFile, format_of

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._kernels.threads import read_only, run_in_chunks
 
 MAX_BINS = 4096  # 64 words of 64 bits. Cuts are exact in a column with no more distinct values.
+_WALKS_TO_START_NUMBA, _WALKS_FOR_A_CALL = 6_000_000, 5_000
+_BLOCK_WALKS, _MIN_MOVING_SHARE = 2**14, 0.6
 
 
 class Nodes(NamedTuple):
@@ -119,15 +123,66 @@ def pack_nodes(trees: list[Nodes]) -> tuple[Nodes, Array]:
 
 def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
     """Each row's leaf values, summed over trees that lie end to end. A leaf is its own `left`."""
-    from steelyard._kernels.forest_loops import add_packed_values
-
-    X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), nodes.value.shape[1]))
-    nodes, roots = Nodes(*map(read_only, nodes)), read_only(roots)
+    X = read_only(np.ascontiguousarray(X))
+    if _WALKS.are_worth_it(len(X) * len(roots)):
+        return _sum_without_numba(nodes, roots, X)
+    loops, sums = compiled_loops(), np.zeros((len(X), nodes.value.shape[1]))
+    arrays = *map(read_only, nodes), read_only(roots)
+    if len(X) == 1:
+        loops.add_values_of_one_row(X, *arrays, sums)
+        return sums
 
     def read(start: int, stop: int) -> None:
-        add_packed_values(X[start:stop], nodes, roots, sums[start:stop])
+        loops.add_packed_values(X[start:stop], *arrays, sums[start:stop])
 
     run_in_chunks(read, len(X), 100 * len(roots), n_jobs)
+    return sums
+
+
+@cache
+def compiled_loops() -> Any:
+    return import_module("steelyard._kernels.forest_loops")
+
+
+class _SlowWalks:
+    """NumPy reads trees until that has taken about as long as it takes to start Numba."""
+
+    def __init__(self) -> None:
+        self._left = _WALKS_TO_START_NUMBA
+
+    def are_worth_it(self, n_walks: int) -> bool:
+        """A walk is that of one row down one tree."""
+        if "steelyard._kernels.forest_loops" in sys.modules:
+            return False
+        self._left -= max(n_walks, _WALKS_FOR_A_CALL)
+        return self._left > 0
+
+
+_WALKS = _SlowWalks()
+
+
+def _sum_without_numba(nodes: Nodes, roots: Indices, X: Floats) -> Floats:
+    """The same sums to the last digit. Walks go down a level at a time, a block of them at once."""
+    feature, threshold, left, value = nodes
+    cells, sums = X.ravel(), np.zeros((len(X), value.shape[1]))
+    n_trees = max(1, _BLOCK_WALKS // len(X))
+    for first in range(0, len(roots), n_trees):
+        some = roots[first : first + n_trees]
+        at = np.repeat(some.astype(np.intp), len(X))
+        leaves, walks = at.copy(), np.arange(len(at))
+        starts = np.tile(np.arange(len(X)) * X.shape[1], len(some))
+        while len(at):
+            tested = feature.take(at)
+            inner = tested >= 0
+            if np.count_nonzero(inner) < _MIN_MOVING_SHARE * len(at):
+                leaves[walks], moving = at, np.flatnonzero(inner)
+                at, walks, starts, tested, inner = (
+                    each.take(moving) for each in (at, walks, starts, tested, inner)
+                )
+            above = cells.take(starts + tested) > threshold.take(at)
+            at = np.add(left.take(at), above & inner, dtype=np.intp)
+        for values in value.take(leaves, axis=0).reshape(len(some), len(X), -1):
+            sums += values
     return sums
 
 

@@ -246,12 +246,19 @@ def grow_tree(
 
 
 @kernel
-def add_packed_values(X: Floats, nodes: Nodes, roots: Indices, sums: Floats) -> None:
+def add_packed_values(
+    X: Floats,
+    feature: Indices,
+    threshold: Floats,
+    left: Indices,
+    value: Floats,
+    roots: Indices,
+    sums: Floats,
+) -> None:
     """Add every tree's leaf value to each row's `sums`.
 
     Several rows descend at once and without branches, so that their waits for memory overlap.
     """
-    feature, threshold, left, value = nodes
     at = np.empty(_LANES, np.uintp)
     for block in range(0, len(X), _BLOCK_ROWS):
         end = min(block + _BLOCK_ROWS, len(X))
@@ -270,3 +277,32 @@ def add_packed_values(X: Floats, nodes: Nodes, roots: Indices, sums: Floats) -> 
                 for lane in range(lanes):
                     for c in range(value.shape[1]):
                         sums[first + lane, c] += value[at[lane], c]
+
+
+@kernel
+def add_values_of_one_row(
+    X: Floats,
+    feature: Indices,
+    threshold: Floats,
+    left: Indices,
+    value: Floats,
+    roots: Indices,
+    sums: Floats,
+) -> None:
+    """As `add_packed_values`, but the row descends several trees at once."""
+    row, at = X[0], np.empty(_LANES, np.uintp)
+    for first in range(0, len(roots), _LANES):
+        lanes, moving = min(_LANES, len(roots) - first), True
+        for lane in range(lanes):
+            at[lane] = roots[first + lane]
+        while moving:
+            moving = False
+            for lane in range(np.uintp(lanes)):
+                node = at[lane]
+                inner = feature[node] >= 0
+                cell = row[np.uintp(max(feature[node], 0))]
+                at[lane] = left[node] + ((cell > threshold[node]) & inner)
+                moving |= inner
+        for lane in range(lanes):
+            for c in range(value.shape[1]):
+                sums[0, c] += value[at[lane], c]

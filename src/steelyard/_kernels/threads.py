@@ -130,6 +130,8 @@ serial_blas = _SerialBlas()
 
 def read_only(array: Array) -> Array:
     """A view that Numba types the same whether or not the user's array is writable."""
+    if not array.flags.writeable:
+        return array
     view = array.view()
     view.flags.writeable = False
     return view

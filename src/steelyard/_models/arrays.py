@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from steelyard._core.arrays import Floats, row_blocks
 from steelyard._kernels.forest import Nodes, pack_nodes, sum_packed_values
 from steelyard._stats.calibration_curves import Calibrator
 from steelyard._stats.odds import rescale
+from steelyard._stats.special import softmax
 
 # What a model's outputs are: probabilities that add up to 1, or logits.
 Scale = Literal["shares", "logits"]
@@ -199,7 +199,7 @@ class Foreign:
         elif hasattr(model, "decision_function"):
             margins = np.asarray(model.decision_function(X), dtype=np.float64)
             logits = _with_first_class(margins.reshape(len(margins), -1))
-            shares[:, model.classes_] = softmax(logits, axis=1)
+            shares[:, model.classes_] = softmax(logits)
         else:
             shares[np.arange(len(shares)), model.predict(X)] = 1
         return shares
@@ -210,7 +210,7 @@ Part = Trees | Oblique | Linear | Additive | Vote | Rescaled | Foreign
 
 def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
     outputs = part.outputs(X, n_jobs)
-    return softmax(outputs, axis=1) if part.sums_to == "logits" else outputs
+    return softmax(outputs) if part.sums_to == "logits" else outputs
 
 
 def rescaled(part: Part, inclusion: Floats | None) -> Part:

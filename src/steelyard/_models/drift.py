@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc, logit
 
 from steelyard._core.arrays import Floats
 from steelyard._features.encoders import as_floats
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
+from steelyard._stats import special
 from steelyard._tables import Column, Table
 
 SCORE_BINS = 13
@@ -75,7 +75,9 @@ def sum_scores(probabilities: Floats, prior: Floats, weights: Floats) -> NDArray
     The reference comes from the models of the folds. With hard edges, a clump of tied scores that
     the refitted model moves a little would look like drift.
     """
-    odds = logit(probabilities.clip(1e-12, 1 - 1e-12)) - logit(prior.clip(1e-12, 1 - 1e-12))
+    odds = special.logit(probabilities.clip(1e-12, 1 - 1e-12)) - special.logit(
+        prior.clip(1e-12, 1 - 1e-12)
+    )
     places = (np.where(prior > 0.5, -odds, odds) - _LOWEST_SCORE).clip(0, SCORE_BINS - 1 - 1e-9)
     counts = np.zeros((len(prior), SCORE_BINS))
     for row, place in zip(counts, places.T, strict=True):
@@ -106,4 +108,6 @@ def distance(before: Floats, now: Floats) -> tuple[float, float]:
     if table.shape[1] < 2:
         return index, 1.0
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return index, float(chdtrc(table.shape[1] - 1, ((table - expected) ** 2 / expected).sum()))
+    return index, float(
+        special.chdtrc(table.shape[1] - 1, ((table - expected) ** 2 / expected).sum())
+    )

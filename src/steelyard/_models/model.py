@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._core.arrays import Array, Floats
+from steelyard._cells.spellings import name_key
+from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._decisions.costs import Costs, decide
 from steelyard._decisions.goals import BestRate, FBeta, Goal, Prior, RuleInputs
 from steelyard._decisions.holdout import caveats
 from steelyard._decisions.outcomes import ConfusionMatrix, measure, measure_rows
 from steelyard._decisions.promises import Budget, MinPrecision, MinRecall, Promise
 from steelyard._decisions.rules import DecisionRule, ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._decisions.small_calls import Cells, TieBreaker
 from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import Encoder
 from steelyard._models.arrays import Blend
@@ -72,6 +76,18 @@ class Model:
 
     def probabilities(self, columns: Table, n_jobs: int | None) -> Floats:
         return rescale(score(self.encoder, self.blend, columns, n_jobs), self.odds_factors)
+
+    def decisions(
+        self, probabilities: Floats, X: Any, cells_of: Callable[[int], Cells]
+    ) -> tuple[Indices, list[str]]:
+        """Of all the rows of one call, with any warnings. `cells_of` gives a whole row."""
+        start, remarks = self._tie_breaker.start(self.rule, probabilities, cells_of)
+        return decide(self.goal, self.rule, probabilities, X, start), remarks
+
+    @cached_property
+    def _tie_breaker(self) -> TieBreaker:
+        read = ((j, self.schema.fields[j]) for j in self.schema.features)
+        return TieBreaker({name_key(f.name or str(j)): f.role == "category" for j, f in read})
 
     def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None, X: Any = None) -> Model:
         unseen = self.summary.rows_set_aside > 0

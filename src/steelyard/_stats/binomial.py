@@ -6,8 +6,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv
 
+from steelyard._stats import special
 from steelyard._stats.confusion import ratio
 
 
@@ -43,13 +43,13 @@ def scale_odds(rate: float, factor: float) -> float:
 
 
 def binomial_tail(hits: Any, trials: Any, rate: float) -> Any:
-    tail = betainc(np.maximum(hits, 1e-9), np.maximum(trials - hits, 0) + 1, rate)
+    tail = special.betainc(np.maximum(hits, 1e-9), np.maximum(trials - hits, 0) + 1, rate)
     return np.where(hits > 0, tail, 1.0)
 
 
 def lower_bound(hits: float, trials: float, alpha: float) -> float:
     """The one-sided Clopper-Pearson bound at level `alpha`."""
-    return float(betaincinv(hits, max(trials - hits, 0) + 1, alpha)) if hits > 0 else 0.0
+    return float(special.betaincinv(hits, max(trials - hits, 0) + 1, alpha)) if hits > 0 else 0.0
 
 
 def min_trials(rate: float, alpha: float) -> int:

@@ -7,11 +7,10 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, logit, softmax
-from sklearn.isotonic import isotonic_regression
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._stats import special
+from steelyard._stats.special import expit, log_expit, softmax
 
 CalibrationMethod = Literal["shift", "sigmoid", "isotonic"]
 
@@ -73,7 +72,7 @@ class Calibrator:
             log_odds = self.curves[0](margins[:, 1])
             return expit(np.column_stack([-log_odds, log_odds]))
         each = [curve(column) for curve, column in zip(self.curves, margins.T, strict=True)]
-        return softmax(log_expit(np.column_stack(each)), axis=1)
+        return softmax(log_expit(np.column_stack(each)))
 
 
 def _with_true_rates(
@@ -83,7 +82,7 @@ def _with_true_rates(
     log_odds = np.column_stack([curve(own) for curve, own in zip(curves, margins.T, strict=True)])
     observed, shifts = np.bincount(codes, weights, len(curves)), np.zeros(len(curves))
     for _ in range(_MAX_ITERATIONS):
-        expected = weights @ softmax(log_expit(log_odds + shifts), axis=1)
+        expected = weights @ softmax(log_expit(log_odds + shifts))
         known = (observed > 0) & (expected > 0)
         steps = np.log(observed[known] / expected[known]).clip(-1, 1)
         if np.abs(steps).max(initial=0) < 1e-3:
@@ -131,6 +130,9 @@ def _curve(
 
 def fit_slope(scores: Floats, truth: Mask, weights: Floats) -> float:
     """Platt's (1999) fit. A weak prior on the slope keeps it finite when the classes separate."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
     spread = float(scores.std()) or 1.0
     x, total = (scores - scores.mean()) / spread, weights[truth].sum()
 
@@ -140,15 +142,17 @@ def fit_slope(scores: Floats, truth: Mask, weights: Floats) -> float:
         value = weights @ (np.logaddexp(0, z) - truth * z) + shrinkage * (line[0] - 1) / 2
         return value / total, np.array([error @ x + shrinkage, error.sum()]) / total
 
-    start = [1.0, logit(total / weights.sum())]
+    start = [1.0, special.logit(total / weights.sum())]
     bounds = [(_MIN_SLOPE, None), (None, None)]
     return float(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x[0]) / spread
 
 
 def fit_shift(log_odds: Floats, truth: Mask, weights: Floats) -> float:
     """What to add so that the mean probability is the observed rate."""
+    from scipy.special import expit
+
     wanted = weights[truth].sum()
-    centre = float(logit(wanted / weights.sum()))
+    centre = float(special.logit(wanted / weights.sum()))
     low, high = centre - float(log_odds.max()), centre - float(log_odds.min())
     shift = min(max(0.0, low), high)
     for _ in range(100):  # Newton's steps, within a shrinking bracket.
@@ -166,6 +170,8 @@ def _isotonic_knots(
     scores: Floats, truth: Mask, rare: Mask, weights: Floats, slope: float
 ) -> tuple[Floats, Floats]:
     """Isotonic regression on bins with equally many rare rows, interpolated linearly."""
+    from sklearn.isotonic import isotonic_regression
+
     n_bins = int(np.clip(rare.sum() // _RARE_ROWS_PER_KNOT, 2, _MAX_KNOTS))
     edges = np.quantile(scores[rare], np.arange(1, n_bins) / n_bins)
     bins = np.unique(np.searchsorted(edges, scores), return_inverse=True)[1]
@@ -176,8 +182,10 @@ def _isotonic_knots(
     line = slope * scores + fit_shift(slope * scores, truth, weights)
     # A knot lies where the sigmoid gives its bin's mean, so that a right sigmoid is left alone.
     expected = np.bincount(bins, weights * expit(line))
-    places = logit((expected / totals).clip(1e-12, 1 - 1e-12))
-    observed = logit((np.bincount(bins, weights * truth) + expected / totals) / (totals + 1))
+    places = special.logit((expected / totals).clip(1e-12, 1 - 1e-12))
+    observed = special.logit(
+        (np.bincount(bins, weights * truth) + expected / totals) / (totals + 1)
+    )
     knots, first = np.unique((places - line[0]) / slope + scores[0], return_index=True)
     rising = np.maximum.accumulate(observed[first].clip(-30, 30))
     return knots, rising + _MIN_SLOPE * slope * (knots - knots[0])

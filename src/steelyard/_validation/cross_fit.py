@@ -12,9 +12,6 @@ from time import perf_counter
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
-from joblib.parallel import get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._notices import Notice
@@ -120,6 +117,9 @@ def cross_fit(
     Threads share each fold, and so all that it has learned. Otherwise every job starts afresh, and
     its fold is freed when it ends.
     """
+    from joblib import effective_n_jobs  # Only now, since scoring needs none of this.
+    from sklearn.utils.parallel import Parallel, delayed
+
     jobs = (
         delayed(_run)(fold if threads else Fold(fold.problem, fold.split), number, batch, trouble)
         for batch in batches
@@ -140,6 +140,8 @@ def cross_fit(
 
 def _as_they_end() -> str:
     """Some of joblib's backends, which a user may have chosen, can only return a list."""
+    from joblib.parallel import get_active_backend
+
     streams = get_active_backend()[0].supports_return_generator
     return "generator_unordered" if streams else "list"
 

@@ -12,7 +12,9 @@ _NAMES = {"mcc": "mcc", "f1": "f1", "prior": "prior", "g-mean": "g_mean", "gmean
 
 def parse_goal(options: GoalOptions, column: Callable[[str], str] = str) -> Any:
     """The goal, or None. `column` gives the real name of a column of costs."""
-    from steelyard.decision import Budget, Costs, FBeta, MinPrecision, MinRecall
+    from steelyard._decisions.costs import Costs
+    from steelyard._decisions.goals import FBeta
+    from steelyard._decisions.promises import Budget, MinPrecision, MinRecall
 
     word, equals, value = (part.strip() for part in (options.goal or "").partition("="))
     word = word.lower().replace("_", "-")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from steelyard._decisions.small_calls import cells_at
 from steelyard._features.surprises import Surprises
 from steelyard._io.dataset import Partition
 from steelyard._io.names import free_names
@@ -21,7 +22,7 @@ from steelyard._models.streaming import Stream
 from steelyard._progress import Progress
 from steelyard._workflows.options import GoalOptions, RunOptions
 from steelyard._workflows.running import require_shared, runner_for, warn_all
-from steelyard._workflows.scoring_input import PartReader, load_model, open_for, ties_before
+from steelyard._workflows.scoring_input import PartReader, model_with_goal, open_for, ties_before
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,13 @@ def score(
     """Write every row with its probability and decision."""
     require_shared(file, run)
     check_table_output(output, file, model, history)
-    classifier, remarks = load_model(model, aim, run)
-    fitted = classifier._model
+    fitted, remarks = model_with_goal(model, aim)
     # Text stays text unless the output is named as a format with types.
     typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
     with runner_for(run, progress) as runner:
         table, reader = open_for(fitted, file, history, reading, runner, cut=True, typed=typed)
-        jobs = list(zip(table.partitions, ties_before(table, reader, runner), strict=True))
+        before = ties_before(table, reader, runner) if len(table.partitions) > 1 else [None]
+        jobs = list(zip(table.partitions, before, strict=True))
         shared = reader, _decisions(fitted, typed is None), runner.jobs_for(len(jobs))
         parts = write_partitions(output, table, runner, _score_part, jobs, *shared)
     nothing = ScoreCounts(Surprises(certain=reader.warnings), Counter(), tuple(table.warnings))
@@ -77,7 +78,7 @@ def score(
     remarks += [*scored.remarks, *scored.surprises.warnings(fitted.schema.fields)]
     warn_all(progress, remarks)
     counts = {name: scored.decisions[name] for name in fitted.names}
-    summary = classifier.summary_
+    summary = fitted.summary
     return ScoredFile(output, table.n_rows, counts, summary.positive, summary.threshold, remarks)
 
 
@@ -89,14 +90,22 @@ def _decisions(model: Model, typed: bool) -> pl.Series:
 
 
 def _score_part(
-    job: tuple[Partition, int], reader: PartReader, labels: pl.Series, n_jobs: int
+    job: tuple[Partition, int | None], reader: PartReader, labels: pl.Series, n_jobs: int
 ) -> OutputRows[ScoreCounts]:
     """Among many classes `probability` is that of the decision, and each class has its own too."""
     (part, ties), model = job, reader.model
     table = part.read()
     with part.file.naming_errors():
         X, reading = reader.read(part, table)
-        probabilities, codes = Stream(model, n_jobs, ties).score(X, reading.table)
+        if ties is None:  # The part is the whole table.
+            probabilities = model.probabilities(reading.table, n_jobs)
+            unlabelled = table.frame.drop(model.origin.target or (), strict=False)
+            codes, remarks = model.decisions(probabilities, X, partial(cells_at, unlabelled))
+        else:
+            (probabilities, codes), remarks = (
+                Stream(model, n_jobs, ties).score(X, reading.table),
+                [],
+            )
     shown = codes if model.positive is None else model.positive
     added = {
         "probability": pl.Series(probabilities[np.arange(len(codes)), shown]),
@@ -105,7 +114,7 @@ def _score_part(
     for label, own in zip(model.names, probabilities.T, strict=True):
         if len(model.classes) > 2:
             added[f"probability_{label}"] = pl.Series(own)
-    names, remarks = free_names(list(added), table.frame.columns), []
+    names = free_names(list(added), table.frame.columns)
     if names != list(added):
         remarks.append(
             f"The table has such columns already, so the new ones are {', '.join(names)}."

@@ -10,12 +10,14 @@ from typing import Any
 import polars as pl
 
 from steelyard._core.arrays import Indices
+from steelyard._decisions.goals import as_goal
 from steelyard._decisions.rules import TieSplittingRule
 from steelyard._features.events import Events
 from steelyard._features.schema import Reading
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.options import ReadOptions
 from steelyard._io.table import LoadedTable
+from steelyard._models.file import read_model
 from steelyard._models.model import Model
 from steelyard._models.streaming import Stream, require_streamable
 from steelyard._runner import Runner
@@ -98,6 +100,15 @@ def _ties(part: Partition, reader: PartReader, n_jobs: int) -> int:
         X, reading = reader.read(part, table)
         stream.score(X, reading.table)
     return stream.ties
+
+
+def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[str]]:
+    """Also returns the warnings about a new goal. Unlike `load`, it needs no scikit-learn."""
+    aim, model = parse_goal(goal), read_model(path)
+    if aim is None:
+        return model, []
+    model = model.with_goal(as_goal(aim), None)
+    return model, list(model.summary.goal.notes[1:])  # The first holds for every promise.
 
 
 def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[str]]:

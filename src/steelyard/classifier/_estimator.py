@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, Literal, Self
@@ -13,9 +14,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._decisions.costs import decide
 from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard._decisions.holdout import HOLDOUT
+from steelyard._decisions.small_calls import cells_at
 from steelyard._features.past import read_past
 from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
 from steelyard._features.raw import dense_table
@@ -280,7 +281,10 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """The class that the goal's rule picks for each row. It takes what `predict_proba` does."""
         model = self._fitted()
         probabilities = model.probabilities(self._read(X, history), self.n_jobs)
-        return self.classes_[decide(model.goal, model.rule, probabilities, X)]
+        codes, remarks = model.decisions(probabilities, X, partial(cells_at, X))
+        for remark in remarks:
+            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        return self.classes_[codes]
 
     def _read(self, X: Any, history: Any, codes: Indices | None = None) -> Table:
         schema = self._fitted().schema

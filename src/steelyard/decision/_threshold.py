@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from copy import copy
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -16,6 +17,7 @@ from steelyard._decisions.costs import decide
 from steelyard._decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
 from steelyard._decisions.holdout import HOLDOUT, caveats, holdout_share
 from steelyard._decisions.rules import OffsetRule, ThresholdRule, TieSplittingRule
+from steelyard._decisions.small_calls import TieBreaker, cells_at, rows_repeat
 from steelyard._delegation import declines, routing_enabled, takes
 from steelyard._params import N_JOBS, SEED, Seed, check_params
 from steelyard._tables import take_rows
@@ -169,6 +171,8 @@ class ThresholdClassifier(ClassifierWrapper):
         self._grouped = groups is not None
         inputs = RuleInputs.gather(problem.prior(), positive, held_out, unseen=not splits)
         self._decide_by(goal, inputs)
+        splits_ties = isinstance(self._rule, TieSplittingRule)
+        self._rows_repeat = splits_ties and rows_repeat(X, len(labels.codes))
         self.estimator_, self.classes_, self.n_splits_ = model, labels.classes, len(splits)
         self.pos_label_ = problem.target.positive_label
         return self
@@ -176,7 +180,11 @@ class ThresholdClassifier(ClassifierWrapper):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that the goal's rule picks for each row."""
         scores = class_scores(self._fitted(), X)
-        return self.classes_[decide(self._goal, self._rule, scores, X)]
+        breaker = TieBreaker(reads_all=True, rows_repeat=getattr(self, "_rows_repeat", False))
+        start, remarks = breaker.start(self._rule, scores, partial(cells_at, X))
+        for remark in remarks:
+            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        return self.classes_[decide(self._goal, self._rule, scores, X, start)]
 
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that shares the fitted estimator but decides by another goal. Nothing is refitted.
