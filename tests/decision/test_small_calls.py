@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from steelyard._decisions.rules import TieSplittingRule
-from steelyard._decisions.small_calls import TieBreaker, cells_at
+from steelyard._decisions.small_calls import TieBreaker, _spelled, cells_at
 from steelyard.decision import Budget, ThresholdClassifier
 from steelyard.exceptions import SteelyardWarning
 from tests.classifier.tables import normal_rows, quick
@@ -44,9 +44,8 @@ def test_a_row_hashes_alike_in_every_container():
     }
     text = {"S": "web ", "at": "2025-03-01T09:30:00", "n": "3.0", "x": ".25", "on": "true", "z": ""}
     frames = pl.DataFrame([row]), pd.DataFrame([row]), pl.DataFrame([row]).to_arrow()
-    starts = {start_of(1, cells) for cells in (row, text, *(cells_at(X, 0) for X in frames))}
-    assert len(starts) == 1
-    assert start_of(1, row | {"n": 4}) not in starts
+    for cells in (text, *(cells_at(X, 0) for X in frames)):
+        assert _spelled(cells) == _spelled(row) != _spelled(row | {"n": 4})
 
 
 @pytest.fixture(scope="module")

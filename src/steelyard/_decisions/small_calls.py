@@ -53,7 +53,9 @@ class TieBreaker:
         if not isinstance(rule, TieSplittingRule) or len(scores) >= SMALL_CALL_ROWS:
             return 0, []
         tied = np.flatnonzero(rule.tied(scores))
-        if not 0 < (alerts := len(tied) * rule.tie_share) < _ENOUGH_ALERTS:
+        alerts = len(tied) * rule.tie_share
+        above = np.count_nonzero(scores[:, rule.positive] > rule.threshold)
+        if not alerts or alerts + above >= _ENOUGH_ALERTS:
             return 0, []
         cells = _spelled(cells_of(int(tied[0])))
         digest = hashlib.sha256(ascii(cells).encode()).digest()
