@@ -97,7 +97,7 @@ def test_a_budget_is_shared_among_ties_across_parts(steelyard):
     assert steelyard(f"fit t --target label {QUICK} --goal budget=0.0123 -o m").status == 0
     assert steelyard("score m t -o out.parquet").status == 0
     expected = load("m").predict(pl.read_parquet("t.parquet"))
-    assert 80 < (expected == "1").sum() < 140
+    assert 80 < (expected == 1).sum() < 140
     assert pl.read_parquet("out.parquet")["decision"].to_list() == expected.tolist()
 
 

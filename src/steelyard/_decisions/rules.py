@@ -113,6 +113,8 @@ DecisionRule = (
 
 
 def _flag(flagged: NDArray[np.bool_], positive: int, scores: Scores) -> Codes:
+    if scores.shape[1] == 2:
+        return (flagged if positive else ~flagged).astype(np.intp)
     return np.where(flagged, positive, best_other(scores, positive))
 
 
@@ -123,7 +125,5 @@ def additive(scores: Scores, of_probabilities: bool) -> Scores:
 
 def best_other(scores: Scores, code: int) -> NDArray[Any]:
     """For each row, the class with the highest score apart from `code`."""
-    if scores.shape[1] == 2:
-        return np.full(len(scores), 1 - code)
     best = np.delete(scores, code, axis=1).argmax(axis=1)
     return best + (best >= code)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,11 @@ _LARGEST = 1e150
 
 def measured(column: Column, measure: Measure) -> Floats:
     """Dates and durations in seconds, Monday as 0, a category as its code; NaN where missing."""
-    values = in_seconds(column)
+    return measure_of(in_seconds(column), measure)
+
+
+def measure_of(values: Any, measure: Measure) -> Any:
+    """Of an array of numbers or seconds, or of one."""
     if measure == "hour":
         return values // HOUR % 24
     if measure == "weekday":

@@ -113,6 +113,10 @@ class CategoryContract:
             return key.removesuffix(".0") if _NUMERAL.fullmatch(key) else key
         return _plain_numeral(key)
 
+    def missing_keys(self, missing: Sequence[str]) -> frozenset[str]:
+        """With those of the user's own spellings."""
+        return _MISSING_KEYS.union(map(self.key, missing))
+
     def read(self, column: Column, source: Source) -> ReadColumn:
         """Known values get their place in the vocabulary, and the others the codes after it."""
         warnings: tuple[str, ...] = ()
@@ -122,7 +126,7 @@ class CategoryContract:
                 "but now holds numbers, which have lost them. Keep it as text.",
             )
         column = column.as_category()
-        absent = _MISSING_KEYS | set(map(self.key, source.missing))
+        absent = self.missing_keys(source.missing)
         known, unknown = len(self.levels), dict[str, int]()
         codes = np.full(len(np.asarray(column.levels)) + 1, -1, np.int32)
         held = np.flatnonzero(level_counts(column))

@@ -13,7 +13,7 @@ from steelyard._tables import Column, Table
 
 MISSING_CODE = -1
 _MIN_SHARE = 0.005  # Among hundreds of customers, the fifty commonest are no more telling.
-_LIMIT = 1e30  # Within float32, whatever a later row holds.
+LIMIT = 1e30  # Within float32, whatever a later row holds.
 _SENTINEL_GAP = 20  # In ranges of the other values.
 _MAX_SENTINELS, _MAX_OUTLYING_SHARE = 3, 0.02
 _MAX_SCALE = 1000  # In usual deviations, so that a long tail does not flatten the bulk.
@@ -72,9 +72,7 @@ class NumberEncoder:
     def standardise(self, values: Floats) -> list[Array]:
         missing, held = np.isnan(values), self.held(values)
         with np.errstate(over="ignore"):
-            encoded = [
-                np.where(missing, 0, (held - self.median) / self.scale).clip(-_LIMIT, _LIMIT)
-            ]
+            encoded = [np.where(missing, 0, (held - self.median) / self.scale).clip(-LIMIT, LIMIT)]
         if self.flags_missing:
             encoded.append(missing)
         if self.flags_beyond:

@@ -174,12 +174,17 @@ def _sizes(column: Column) -> Floats:
     return sizes[(sizes > 0) & ~column.missing]
 
 
-def _without_marks(column: Column, missing: tuple[str, ...]) -> Column:
-    """The user's mark for a missing value, such as -999, however the number is written."""
+def numeric_marks(missing: tuple[str, ...]) -> list[float]:
+    """The user's marks for a missing value, such as -999, however the numbers are written."""
     marks = []
     for mark in missing:
         with suppress(ValueError):
             marks.append(float(mark.replace(",", ".")))
+    return marks
+
+
+def _without_marks(column: Column, missing: tuple[str, ...]) -> Column:
+    marks = numeric_marks(missing)
     if not marks or not (marked := np.isin(column.values, marks)).any():
         return column
     return Column.of_array(np.where(marked | column.missing, np.nan, column.values))

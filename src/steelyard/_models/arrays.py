@@ -271,4 +271,8 @@ def against_the_rest(logits: Floats) -> Floats:
 
 
 def _with_first_class(sums: Floats) -> Floats:
-    return np.column_stack([np.zeros(len(sums)), sums]) if sums.shape[1] == 1 else sums
+    if sums.shape[1] > 1:
+        return sums
+    both = np.zeros((len(sums), 2))
+    both[:, 1:] = sums
+    return both

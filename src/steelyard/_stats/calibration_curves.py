@@ -30,7 +30,7 @@ class Curve:
     slope: float
 
     def __call__(self, scores: Floats) -> Floats:
-        beyond = scores - scores.clip(self.scores[0], self.scores[-1])
+        beyond = scores - np.minimum(np.maximum(scores, self.scores[0]), self.scores[-1])
         return np.interp(scores, self.scores, self.log_odds) + self.slope * beyond
 
 
@@ -69,8 +69,10 @@ class Calibrator:
 
     def probabilities(self, margins: Floats) -> Floats:
         if len(self.curves) == 1:
-            log_odds = self.curves[0](margins[:, 1])
-            return expit(np.column_stack([-log_odds, log_odds]))
+            both = np.empty((len(margins), 2))
+            both[:, 1] = log_odds = self.curves[0](margins[:, 1])
+            both[:, 0] = -log_odds
+            return expit(both)
         each = [curve(column) for curve, column in zip(self.curves, margins.T, strict=True)]
         return softmax(log_expit(np.column_stack(each)))
 

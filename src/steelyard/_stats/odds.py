@@ -10,8 +10,10 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats
 from steelyard._params import NONE, instance, real
 from steelyard._stats.inputs import floats_or_nan
+from steelyard._stats.special import over_classes
 from steelyard.exceptions import DataError, InvalidParameterError
 
+_TINY = np.finfo(float).tiny
 _SHARE = real(0, 1, open_low=True, open_high=True)
 PREVALENCE = _SHARE | instance("a dict from class to share", Mapping) | NONE
 
@@ -104,7 +106,7 @@ def checked_probabilities(probabilities: Any) -> Floats:
 
 def rescale(probabilities: Floats, factors: Floats) -> Floats:
     scaled = probabilities * factors
-    return scaled / np.maximum(scaled.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    return scaled / np.maximum(over_classes(np.add, scaled), _TINY)
 
 
 def stated_prior(prevalence: Any, prior: Floats, classes: list[Any], positive: int | None) -> Array:

@@ -1,6 +1,6 @@
 """`scipy.special`, imported on first use: that takes longer than scoring a small table.
 
-The three functions that scoring needs are here, and give SciPy's results to the last digit.
+The functions that scoring needs are here, and give SciPy's results to the last digit.
 """
 
 import math
@@ -30,8 +30,15 @@ def log_expit(values: Floats) -> Floats:
 
 def softmax(logits: Floats) -> Floats:
     """Of each row."""
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds = np.exp(logits - over_classes(np.maximum, logits))
+    return odds / over_classes(np.add, odds)
+
+
+def over_classes(combine: np.ufunc, values: Floats) -> Floats:
+    """Each row reduced, as a column. NumPy takes many times longer to reduce rows of two."""
+    if values.shape[1] == 2:
+        return combine(values[:, :1], values[:, 1:])
+    return combine.reduce(values, axis=1, keepdims=True)
 
 
 def __getattr__(name: str) -> Any:

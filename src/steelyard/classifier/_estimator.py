@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from steelyard._features.raw import dense_table
 from steelyard._features.training import Training
 from steelyard._models.check import Check, check
 from steelyard._models.codec import encode, rebuild
+from steelyard._models.decider import Decider
 from steelyard._models.file import read_model, write_model
 from steelyard._models.migrations import VERSION, migrate
 from steelyard._models.model import MAX_CLASSES, Model
@@ -286,6 +287,42 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(remark, SteelyardWarning, stacklevel=2)
         return self.classes_[codes]
 
+    def decide(
+        self, rows: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], history: Any = None
+    ) -> Any:
+        """The probability and the decision of one row, or of each of a list. It is built for speed.
+
+        Parameters
+        ----------
+        rows : dict or list of dict
+            Values by the names of their columns, read as `predict_proba` reads them. Each row must
+            have every column that the model uses; None is a missing value.
+        history : (table or list of dict, vector), optional
+            As for `predict_proba`.
+
+        Returns
+        -------
+        dict or list of dict
+            "probability" is that of the positive class or, if there is none, of the "decision".
+            Among many classes, each also has a "probability_LABEL".
+        """
+        decider = self.__dict__.get("_decider")
+        if decider is None or decider.model is not self._model:
+            decider = self._decider = Decider(self._fitted(), self.classes_.tolist())
+        if not isinstance(rows, dict | list | tuple | Mapping):
+            raise DataError(
+                f"decide takes a dict or a list of dicts, but got a {type(rows).__name__}. For a "
+                "table, use predict_proba and predict."
+            )
+        many = isinstance(rows, list | tuple)
+        records: Any = rows if many else [rows]
+        if not records:
+            return []
+        decided = decider.decide(records, history, self.n_jobs)
+        for remark in decided.warnings:
+            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        return decider.results(decided) if many else decider.results(decided)[0]
+
     def _read(self, X: Any, history: Any, codes: Indices | None = None) -> Table:
         schema = self._fitted().schema
         reading = schema.read(X, read_past(schema, history, self.classes_), codes)
@@ -376,6 +413,7 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """The model goes as its file's document, so that a pickle names no private class of it."""
         state = dict(super().__getstate__())
+        state.pop("_decider", None)
         if "_model" in state:
             held = None if self._held_out is None else vars(self._held_out)
             state |= {"_model": (VERSION, encode(self._model)), "_held_out": held}

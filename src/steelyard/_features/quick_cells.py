@@ -1,0 +1,127 @@
+"""Reads ordinary cells one at a time, as their contracts would, and declines all others.
+
+A number is a float, and a date its microseconds since 1970; NaN is missing. A known category is
+its code, an unknown one its key, and a missing one `MISSING_CODE`.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steelyard._features.categories import CategoryContract
+from steelyard._features.encoders import MISSING_CODE
+from steelyard._features.fields import Contract
+from steelyard._features.numbers import NumberContract, numeric_marks
+from steelyard._features.records import is_unicode
+from steelyard._features.times import DateContract
+
+Notes = list[tuple[int, str]]  # Each surprise, by its field and kind.
+CellReader = Callable[[Any, Notes], Any]
+
+_NUMBERS = frozenset([float, int, bool, np.float64, np.int64])
+_EXACT_IN_FLOAT = 2**53
+_ISO_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-](0\d|1[0-4]):[0-5]\d)?)?", re.ASCII
+)
+_EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
+_YEARS = range(1900, 2200)
+MICROSECONDS_A_DAY = 86_400e6
+
+
+class Unusual(Exception):
+    """Only the contract itself can tell what this cell means."""
+
+
+def cell_reader(contract: Contract | None, position: int, missing: tuple[str, ...]) -> CellReader:
+    if isinstance(contract, NumberContract):
+        return _number_reader(contract, position, missing)
+    if isinstance(contract, CategoryContract):
+        return _category_reader(contract, position, missing)
+    if isinstance(contract, DateContract):
+        return _date_reader(contract, position, missing)
+    raise Unusual
+
+
+def _is_absent(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def _number_reader(contract: NumberContract, position: int, missing: tuple[str, ...]) -> CellReader:
+    marks, largest = frozenset(numeric_marks(missing)), float(_EXACT_IN_FLOAT)
+    if "%" in contract.unit and contract.large is not None:  # It may be 32 for 32%.
+        largest = min(largest, contract.large)
+
+    def read(cell: Any, notes: Notes) -> float:
+        if type(cell) in _NUMBERS and -largest <= cell <= largest and cell not in marks:
+            return float(cell)
+        if not _is_absent(cell):
+            raise Unusual
+        notes.append((position, "missing"))
+        return math.nan
+
+    return read
+
+
+def _category_reader(
+    contract: CategoryContract, position: int, missing: tuple[str, ...]
+) -> CellReader:
+    codes, absent = contract.codes, contract.missing_keys(missing)
+
+    def read(cell: Any, notes: Notes) -> int | str:
+        if type(cell) is str:
+            text = cell.strip()
+        elif type(cell) is int and abs(cell) < _EXACT_IN_FLOAT and not contract.keeps_numerals:
+            text = str(cell)
+        elif _is_absent(cell):
+            notes.append((position, "missing"))
+            return MISSING_CODE
+        else:
+            raise Unusual
+        if (code := codes.get(text)) is not None:
+            return code
+        if not is_unicode(text):
+            raise Unusual
+        if (code := contract.codes_by_key.get(key := contract.key(text))) is not None:
+            return code
+        notes.append((position, "missing" if key in absent else "unknown"))
+        return MISSING_CODE if key in absent else key
+
+    return read
+
+
+def _date_reader(contract: DateContract, position: int, missing: tuple[str, ...]) -> CellReader:
+    def read(cell: Any, notes: Notes) -> float:
+        if _is_absent(cell):
+            notes.append((position, "missing"))
+            return math.nan
+        moment = _moment(cell) if type(cell) is not str or cell not in missing else None
+        if moment is None or moment.year not in _YEARS:
+            raise Unusual
+        offset = moment.utcoffset()
+        since = moment.replace(tzinfo=None) - _EPOCH - (offset or dt.timedelta())
+        ticks = float(since // _MICROSECOND)
+        lost_time = contract.has_times and not ticks % MICROSECONDS_A_DAY
+        if lost_time or bool(contract.zoned) != (offset is not None):
+            raise Unusual
+        return ticks
+
+    return read
+
+
+def _moment(cell: Any) -> dt.datetime | None:
+    if type(cell) is dt.datetime:
+        return cell
+    if type(cell) is dt.date:
+        return dt.datetime.combine(cell, dt.time())
+    if type(cell) is not str or not _ISO_TIME.fullmatch(cell):
+        return None
+    try:
+        return dt.datetime.fromisoformat(cell)
+    except ValueError:
+        return None

@@ -1,0 +1,140 @@
+"""Rows that come as dicts, as a table for the columns' contracts to read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from steelyard._core.arrays import Array
+from steelyard._features.events import Events
+from steelyard._features.past import read_past
+from steelyard._features.schema import Reading, Schema, look_for
+from steelyard._features.surprises import subject_of
+from steelyard._tables import TypedTable
+from steelyard._tables.objects import column_of_objects, object_array
+from steelyard._validation.known_labels import known_codes
+from steelyard.exceptions import DataError
+
+Record = Mapping[Any, Any]
+Result = TypeVar("Result")
+
+_NESTED = (list, tuple, dict, set, np.ndarray)
+
+
+class RowError(DataError):
+    """One row is at fault, which counts from 0. So is one column, if that is known."""
+
+    def __init__(self, message: str, row: int, column: str | None = None) -> None:
+        super().__init__(message)
+        self.row, self.column = row, column
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowError, (str(self), self.row, self.column)
+
+
+def keys_of(schema: Schema, positions: Sequence[int]) -> list[str]:
+    """Columns without names go by their numbers."""
+    return [schema.name_of(j) if schema.is_named else str(j) for j in positions]
+
+
+def is_unicode(text: str) -> bool:
+    """JSON can spell half of a surrogate pair."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def table_of(schema: Schema, records: Sequence[Record], names: Sequence[str]) -> TypedTable:
+    """Each row must have every one of `names`: a key that is left out is usually a mistake."""
+    keys_by_layout, rows = dict[tuple[Any, ...], list[Any]](), []
+    for record in records:
+        if not isinstance(record, Mapping):
+            raise DataError(
+                f"A row must map the names of columns to values, but is a {type(record).__name__}."
+            )
+        if (layout := tuple(record)) not in keys_by_layout:
+            key_of = {str(key): key for key in layout}
+            keys_by_layout[layout] = [key_of[n] for n in schema.locate(list(key_of), names)]
+        rows.append([record[key] for key in keys_by_layout[layout]])
+    columns = map(_single_values, names, zip(*rows, strict=True))
+    return TypedTable(list(map(column_of_objects, columns)), list(names))
+
+
+def _single_values(name: str, cells: Sequence[Any]) -> Array:
+    for cell in cells:
+        if isinstance(cell, _NESTED):
+            raise DataError(
+                f"{subject_of(name, 0)} holds a {type(cell).__name__}. Give a single value."
+            )
+        if isinstance(cell, str) and not is_unicode(cell):
+            raise DataError(f"{subject_of(name, 0)} holds text that is not Unicode. Correct it.")
+    return object_array(list(cells))
+
+
+def read_records(schema: Schema, records: Sequence[Record], past: Events | None) -> Reading:
+    names = keys_of(schema, schema.needed)
+    return naming_the_row(
+        lambda some: schema.read(_timed_table(schema, some, names), past), records, names
+    )
+
+
+def _timed_table(schema: Schema, records: Sequence[Record], names: list[str]) -> TypedTable:
+    table = table_of(schema, records, names)
+    for name in keys_of(schema, [schema.history.time] if schema.history else []):
+        if table.column(names.index(name)).missing.any():
+            raise DataError(f"{subject_of(name, 0)} holds the time, so it cannot be missing.")
+    return table
+
+
+def read_past_records(
+    schema: Schema, history: Any, classes: Array, target: str | None
+) -> Events | None:
+    """As `read_past`, but the rows may be dicts too, which may hold their labels as `target`."""
+    rows, labels = history if isinstance(history, tuple) and len(history) == 2 else (history, None)
+    are_records = isinstance(rows, list) and any(isinstance(row, Mapping) for row in rows)
+    if schema.history is None or not are_records:
+        return read_past(schema, history, classes)
+    names = keys_of(schema, schema.history.columns)
+
+    def events(some: Sequence[Record]) -> Events:
+        table = _timed_table(schema, some, names)
+        own = labels if labels is not None and some is rows else _labels_in(some, target)
+        return schema.events(table, known_codes(object_array(list(own)), classes, len(some)))
+
+    try:
+        return naming_the_row(events, rows, [*names, *filter(None, [target])])
+    except DataError as error:
+        error.args = (f"In the history: {error}",)
+        raise
+
+
+def _labels_in(records: Sequence[Record], target: str | None) -> list[Any]:
+    key_of = {keys: look_for(target, list(map(str, keys))) for keys in set(map(tuple, records))}
+    return [record.get(key_of[tuple(record)]) for record in records]
+
+
+def naming_the_row(
+    read: Callable[[Sequence[Record]], Result], records: Sequence[Record], names: Sequence[str]
+) -> Result:
+    """`read(records)`. If it fails, halving the rows finds the first that fails on its own."""
+    try:
+        return read(records)
+    except DataError as error:
+        fault = error
+    start, stop = 0, len(records)
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (start, middle) if _fault(read, records[start:middle]) else (middle, stop)
+    if (message := _fault(read, records[start:stop])) is None:
+        raise fault  # It takes several rows, such as two units.
+    named = [(message.index(repr(name)), name) for name in names if repr(name) in message]
+    column = min(named)[1] if named else None
+    raise RowError(f"In row {start} (from 0): {message}", start, column)
+
+
+def _fault(read: Callable[[Sequence[Record]], Any], records: Sequence[Record]) -> str | None:
+    try:
+        read(records)
+    except DataError as error:
+        return str(error)
+    return None
