@@ -56,6 +56,11 @@ def test_names_in_a_second_header_row_are_found(steelyard, table):
     assert steelyard("score m t.csv -o -").out.startswith("amount,age,fraud,probability")
 
 
+def test_a_row_of_data_is_not_taken_for_a_second_header(steelyard):
+    first = pl.read_csv("payments.csv")["channel"][0]
+    assert "There is no column" in steelyard("inspect payments.csv --target", first).err
+
+
 def test_without_openmp_lightgbm_is_left_out(steelyard, table, monkeypatch):
     monkeypatch.setattr("steelyard._recipes.resolving.lightgbm_obstacle", lambda: "Get libomp.")
     table.write_csv("t.csv")

@@ -70,7 +70,7 @@ def profile(
         for own, hashes in zip(values, part.values, strict=True):
             own.append(hashes)
         n_waiting += sum(map(len, part.values))
-        if n_waiting > max(MAX_ROWS, 4 * n_merged * exact):
+        if n_waiting > (4 * max(MAX_ROWS, n_merged) if exact else MAX_ROWS):
             values = [[_distinct(np.concatenate(own), most)] for own in values]
             n_merged, n_waiting = sum(len(own[0]) for own in values), 0
         rows.append(part.rows)

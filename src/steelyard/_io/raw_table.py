@@ -42,7 +42,7 @@ class RawTable:
     delimiter: str | None = None
     decimal_points: bool = False  # The format allows no other mark.
     marked_encoding: bool = False
-    below_names: tuple[int, list[str]] | None = None  # The next row's line and cells.
+    below_names: tuple[int, list[str]] | None = None  # The line and cells of a second header.
     plain: PlainRows | None = None  # With it, reading the same text again needs no checks.
 
     def place(self, row: int) -> str:

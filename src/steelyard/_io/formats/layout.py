@@ -89,7 +89,9 @@ def find_table(
         names = [numbered(position) for position in range(len(columns))]
     series = cells.get_columns()
     frame = pl.DataFrame({name: series[at] for name, at in zip(names, columns, strict=True)})
-    below = (int(grid.lines[filled[start + 1]]), list(head[start + 1])) if named else None
+    below = None
+    if named and len(head) > start + 2 and _is_names(head[start + 1], head[start + 2 :]):
+        below = int(grid.lines[filled[start + 1]]), list(head[start + 1])
     return (
         RawTable(frame, grid.lines[rows], grid.unit, below_names=below),
         TableRegion(names, columns, header, width),
@@ -119,6 +121,10 @@ def later_cells(
     series = _take(grid.cells, rows).get_columns()
     frame = pl.DataFrame({name: series[at] for name, at in zip(names, table.columns, strict=True)})
     return RawTable(frame, grid.lines[rows], grid.unit)
+
+
+def _is_names(row: Row, below: list[Row]) -> bool:
+    return sum(map(is_value, row)) <= len(row) / 2 and bool(is_header(weigh(row, below)))
 
 
 def _take(cells: pl.DataFrame, rows: Indices) -> pl.DataFrame:
