@@ -89,6 +89,16 @@ def test_a_second_reading_without_checks_gives_the_same_values(
     assert_frame_equal(quick, read_table(path).frame)
 
 
+def test_a_long_column_of_ids_is_typed_without_its_distinct_cells(tmp_path, monkeypatch):
+    cells = [f"C{n}" for n in range(12_000)] + [" N/A", "", "NA", "7", "-"]
+    (path := tmp_path / "ids.csv").write_text("n,id\n" + "".join(f"1,{cell}\n" for cell in cells))
+    with monkeypatch.context() as patch:
+        patch.setattr(survey, "_survey_column", None)
+        fast = outcome(path)
+    monkeypatch.setattr(survey, "_of_many_words", lambda *_: None)
+    assert outcome(path) == fast
+
+
 def test_the_cells_of_each_record_are_counted():
     widths = np.random.default_rng(0).integers(1, 90, 200)
     text = "\n".join(",".join(['"a,\nb"', "c", "dd"][j % 3] for j in range(n)) for n in widths)

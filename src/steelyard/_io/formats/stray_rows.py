@@ -87,9 +87,8 @@ def _repeated_names(grid: Grid, rows: Indices, header: Row | None) -> Indices:
         return rows[:0]
     for column, name in zip(grid.cells.iter_columns(), header, strict=True):
         if len(rows) > 1000:  # A search for the name is quicker than trimming every cell.
-            rows = rows[
-                column.str.contains(name, literal=True).fill_null(not name).to_numpy()[rows]
-            ]
+            found = column.str.contains(name, literal=True).fill_null(not name)
+            rows = rows[found.to_numpy()[rows]] if found.any() else rows[:0]
         cells = column.gather(rows).fill_null("").str.strip_chars().str.strip_prefix("\ufeff")
         rows = rows[(cells == name).to_numpy()]
         if not len(rows):

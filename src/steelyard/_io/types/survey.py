@@ -38,6 +38,7 @@ _SIGNS = {
     "date": re.compile(r"\d"),
 }
 _SAMPLE = _MAX_WORDS = 200
+_MANY_ROWS = 10_000
 
 
 class Example(NamedTuple):
@@ -105,7 +106,8 @@ def survey_columns(
             surveys[at] = survey
     for at in np.flatnonzero(waiting).tolist():
         cells = written.cells.slice(at * written.height, written.height)
-        surveys[at] = _survey_column(cells, tidy, wanted[at], place)
+        ids = None if wanted[at] else _of_many_words(cells, tidy, place)
+        surveys[at] = ids or _survey_column(cells, tidy, wanted[at], place)
     return surveys
 
 
@@ -146,6 +148,26 @@ def _of_iso_dates(
     return ColumnSurvey(cells.count(), Counter(date=cells.count()), first)
 
 
+def _of_many_words(
+    written: pl.Series, tidy: Tidy, place: Callable[[int], str]
+) -> ColumnSurvey | None:
+    """For a long column of ids or prose, whose distinct cells would be slow to find."""
+    top = written.slice(0, 5 * _MAX_WORDS)
+    if len(written) < _MANY_ROWS or top.n_unique() < _MAX_WORDS or not _words(top.head(5)):
+        return None
+    placeholders = placeholders_in(cells := tidy(written))
+    cells = without(cells, placeholders)
+    words, present = _words(cells.slice(0, len(top))), cells.drop_nulls()
+    if len(words) < _MAX_WORDS or any(_likely_kinds(_sample_of(present))):
+        return None
+    first = _examples(cells, {}, set(READINGS), place)
+    return ColumnSurvey(len(present), Counter(), first, tuple(placeholders), tuple(words))
+
+
+def _sample_of(present: pl.Series) -> pl.Series:
+    return present.gather_every(max(1, len(present) // _SAMPLE))
+
+
 def _survey_column(
     written: pl.Series, tidy: Tidy, wanted: str | None, place: Callable[[int], str]
 ) -> ColumnSurvey:
@@ -158,13 +180,12 @@ def _survey_column(
         return ColumnSurvey(placeholders=tuple(placeholders))
     present = without(written, spellings.filter(~is_value).drop_nulls().to_list()).drop_nulls()
     rows, spellings, cells = (each.filter(is_value) for each in (rows, spellings, cells))
-    sample = present.gather_every(max(1, len(present) // _SAMPLE))
     kinds = [KINDS[wanted]] if wanted else list(READINGS)
     if wanted == "numeric":  # A model takes true and false for 1 and 0.
         kinds.append("boolean")
     facts: FirstRows = {}
     n_fitting = Counter[str]()
-    for kind in kinds if wanted else _likely_kinds(tidy(sample)):
+    for kind in kinds if wanted else _likely_kinds(tidy(_sample_of(present))):
         found, fits = _facts(kind, cells, forced=wanted is not None)
         facts |= found
         unfit = spellings.filter(~fits)
