@@ -181,3 +181,13 @@ def test_history_as_a_table_or_as_dicts():
         model.decide(rows[0])
     with pytest.raises(DataError, match=r"history.*row 1 .*'date'"):
         model.decide(rows, history=([rows[0], rows[1] | {"date": None}], [0, 1]))
+
+
+def test_durations_may_be_text():
+    X, y = normal_rows(400)
+    X = pl.DataFrame({"wait": (X[:, 0] * 1e8).astype("timedelta64[ms]")})
+    model, texts = quick().fit(X, y), X["wait"].dt.to_string("iso")
+    found = model.decide([{"wait": text} for text in texts])
+    assert [one["probability"] for one in found] == pytest.approx(model.predict_proba(X)[:, 1])
+    with pytest.raises(DataError, match=r"'wait'.*'P'.*PT1H30M"):
+        model.decide({"wait": "P"})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ from steelyard._features.contract import (
     rounded,
 )
 from steelyard._features.raw import finite
+from steelyard._features.times import present_cells
 from steelyard._io.types.inference import infer_format
 from steelyard._tables import Column
 from steelyard._words import listing, shown
@@ -31,6 +33,9 @@ from steelyard.exceptions import DataError
 _OTHER_SCALE = 8  # Units differ by a factor of 10 or more.
 ROWS_TO_JUDGE = 10
 _SURVEYED_ROWS = 20_000
+_ISO_DURATION = re.compile(
+    r"(-)?P(?:(\d{1,7})D)?(?:T(?:(\d{1,8})H)?(?:(\d{1,10})M)?(?:(\d{1,12}(?:\.\d+)?)S)?)?"
+)
 _SAME_SIGN = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "lbs": "lb", "sec": "s"}
 _SAME_SIGN |= dict.fromkeys(("CNY", "RMB", "JPY", "元", "円"), "¥")
 
@@ -160,9 +165,23 @@ class DurationContract:
     def read(self, column: Column, source: Source) -> ReadColumn:
         if column.missing.all():
             return ReadColumn(all_missing(len(column.values), "timedelta64[us]"))
-        if (kind := kind_of(column)) != "duration":
-            raise source.mistyped("durations", "text" if kind == "text" else f"{kind}s")
+        if (kind := kind_of(column)) == "text":
+            seconds = [_iso_seconds(cell, source) for cell in present_cells(column, source)]
+            ticks = (np.array([*seconds, np.nan]) * 1e6).round().astype("timedelta64[us]")
+            return ReadColumn(Column.of_array(ticks[column.values]))
+        if kind != "duration":
+            raise source.mistyped("durations", f"{kind}s")
         return ReadColumn(column)
+
+
+def _iso_seconds(text: str | None, source: Source) -> float:
+    """JSON and CSV have no durations but those of ISO 8601."""
+    if text is None:
+        return np.nan
+    if not (found := _ISO_DURATION.fullmatch(text)) or not any(found.groups()[1:]):
+        raise source.mistyped("durations", f"text such as {shown(text)}, which is not like PT1H30M")
+    parts = zip(found.groups()[1:], (86_400, 3600, 60, 1), strict=True)
+    return (-1 if found[1] else 1) * sum(float(part or 0) * unit for part, unit in parts)
 
 
 def _signs(form: ColumnFormat) -> set[str]:

@@ -39,7 +39,7 @@ class Decider:
     def __init__(self, model: Model, labels: Sequence[Any] | None = None) -> None:
         self.model, self._labels = model, model.classes if labels is None else labels
         self.costs = list(dict.fromkeys(getattr(model.goal, "_columns", ())))
-        self._own_keys = [f"probability_{name}" for name in model.names if len(model.names) > 2]
+        self.class_keys = [f"probability_{name}" for name in model.names if len(model.names) > 2]
         self._quick = None
         with suppress(Unusual):
             self._quick = QuickEncoder(model.schema, model.encoder)
@@ -69,8 +69,8 @@ class Decider:
         for own, code in zip(decided.probabilities.tolist(), decided.codes.tolist(), strict=True):
             shown = own[code if positive is None else positive]
             results.append({"probability": shown, "decision": self._labels[code]})
-            if self._own_keys:
-                results[-1].update(zip(self._own_keys, own, strict=True))
+            if self.class_keys:
+                results[-1].update(zip(self.class_keys, own, strict=True))
         return results
 
     def _costs_of(self, records: Sequence[Record]) -> Table:

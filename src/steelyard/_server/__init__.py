@@ -1,0 +1,1 @@
+"""A model behind HTTP. No other package imports FastAPI or uvicorn."""

@@ -1,0 +1,67 @@
+"""The body of a request for scores, and its answer."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from steelyard._models.decider import Decider
+from steelyard._params import did_you_mean
+from steelyard._words import shown
+from steelyard.exceptions import DataError
+
+MAX_ROWS = 10_000
+_KEYS = ("rows", "history", "reasons")
+_EXAMPLE = '{"rows": [{"amount": 12.5}]}'
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class ScoreRequest:
+    rows: list[Any]
+    history: Any
+
+    @classmethod
+    def parse(cls, body: bytes) -> ScoreRequest:
+        try:
+            given = json.loads(body)
+        except (ValueError, RecursionError):
+            raise Refusal(400, f"The body is not valid JSON. Send it like {_EXAMPLE}.") from None
+        if not isinstance(given, dict) or not isinstance(rows := given.get("rows"), list):
+            raise DataError(f'The body needs "rows", a list of objects, like {_EXAMPLE}.')
+        if unknown := [key for key in given if key not in _KEYS]:
+            raise DataError(
+                f"The body has the key {shown(unknown[0])}, but takes only rows, history and "
+                f"reasons.{did_you_mean(unknown[0][:40], _KEYS)}"
+            )
+        if len(rows) > MAX_ROWS:
+            raise Refusal(
+                413, f"There are {len(rows):,} rows, and the limit is {MAX_ROWS:,}. Send fewer."
+            )
+        return cls(rows, _history(given.get("history")))
+
+    def answer(self, decider: Decider) -> dict[str, Any]:
+        if not self.rows:
+            return {"results": [], "warnings": []}
+        decided = decider.decide(self.rows, self.history, n_jobs=1)
+        return {"results": decider.results(decided), "warnings": decided.warnings}
+
+
+def _history(given: Any) -> Any:
+    if given is None or given == []:
+        return None
+    parts = given if isinstance(given, dict) else {"rows": given}
+    rows, labels = parts.get("rows"), parts.get("labels")
+    are_rows = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+    if not are_rows or parts.keys() - {"rows", "labels"} or not isinstance(labels, list | None):
+        raise DataError(
+            'The history must be a list of rows, or {"rows": [...], "labels": [...]}, where each '
+            "row is an object."
+        )
+    return (rows, labels) if rows else None
