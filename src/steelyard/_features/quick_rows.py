@@ -114,7 +114,7 @@ def _number(encoder: NumberEncoder, start: int, unit: float) -> Writer:
 
 
 def _datetime(encoder: DatetimeEncoder, start: int) -> Writer:
-    trend = encoder.trend and _number(encoder.trend, start, MICROSECONDS_A_DAY)
+    trend = None if encoder.trend is None else _number(encoder.trend, start, MICROSECONDS_A_DAY)
     first = start + len(encoder.suffixes) - 2 * len(encoder.cycles)
 
     def write(inputs: list[Any], out: Any) -> None:

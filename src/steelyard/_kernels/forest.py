@@ -176,9 +176,8 @@ def _sum_without_numba(nodes: Nodes, roots: Indices, X: Floats) -> Floats:
             inner = tested >= 0
             if np.count_nonzero(inner) < _MIN_MOVING_SHARE * len(at):
                 leaves[walks], moving = at, np.flatnonzero(inner)
-                at, walks, starts, tested, inner = (
-                    each.take(moving) for each in (at, walks, starts, tested, inner)
-                )
+                at, walks, starts = at.take(moving), walks.take(moving), starts.take(moving)
+                tested, inner = tested.take(moving), inner[moving]
             above = cells.take(starts + tested) > threshold.take(at)
             at = np.add(left.take(at), above & inner, dtype=np.intp)
         for values in value.take(leaves, axis=0).reshape(len(some), len(X), -1):

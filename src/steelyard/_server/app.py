@@ -30,7 +30,8 @@ def make_app(decider: Decider, token: str | None, max_bytes: int) -> FastAPI:
         openapi_url=None,  # The schema needs the token, and the pages for it load remote scripts.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    threads, secured = CapacityLimiter(_THREADS), {"security": [{"bearer": []}]} if token else {}
+    threads = CapacityLimiter(_THREADS)
+    secured: dict[str, Any] = {"security": [{"bearer": []}]} if token else {}
 
     @app.exception_handler(Refusal)
     async def refuse(request: Request, refusal: Refusal) -> Response:

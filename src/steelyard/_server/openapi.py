@@ -35,7 +35,7 @@ def describe_scoring(decider: Decider) -> Json:
     result = {"probability": _PROBABILITY, "decision": {"enum": list(model.classes)}}
     result |= dict.fromkeys(decider.class_keys, _PROBABILITY)
     answer = {"results": _list_of(_object(result)), "warnings": _list_of({"type": "string"})}
-    refusal = {"detail": {"type": "string"}, "row": {"type": "integer"}}
+    refusal: Json = {"detail": {"type": "string"}, "row": {"type": "integer"}}
     refusal |= {"column": {"type": ["string", "null"]}}
     responses = {"200": _content(_object(answer), "A result for each row, in order.")}
     responses |= {
