@@ -9,6 +9,7 @@ from steelyard._features.bands import BandEncoder
 from steelyard._features.encoders import DatetimeEncoder, NumberEncoder, OneHotEncoder
 from steelyard._features.fields import Role
 from steelyard._features.schema import Schema
+from steelyard._features.screening import is_also_a_quantity
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 
@@ -43,7 +44,8 @@ def column_roles(
         for j in own:
             others = " and ".join(schema.name_of(other) for other in own if other != j)
             uses[j].append(f"crossed with {others}" if others else _use(feature))
-        if isinstance(feature, TargetEncoder) and len(own) == 1:
+        rated = isinstance(feature, TargetEncoder) and len(own) == 1
+        if rated and not is_also_a_quantity(feature.values[0], feature.counts):  # type: ignore[union-attr]
             coded.add(own[0])
     if history := schema.history:
         for j in history.columns:

@@ -23,7 +23,7 @@ _UNITS = {
 _LADDER: tuple[float, ...] = (1, 10, _MINUTE, 10 * _MINUTE, HOUR, 4 * HOUR, DAY)
 _LADDER += tuple(days * DAY for days in (7, 30, 90, 365, 1095))
 _MAX_WINDOWS = 5
-_LONGEST_SHARE = 0.75  # Of the table's span.
+_LONGEST_SHARE = 0.8
 
 
 def read_duration(value: Any, name: str, *, dated: bool) -> float:
@@ -61,7 +61,7 @@ def unit_for(seconds: float) -> tuple[int, str]:
 
 
 def windows_for(usual_gap: float, span: float, *, dated: bool) -> tuple[float, ...]:
-    """From one that holds an entity's last event or two, to one that covers most of the table."""
+    """From one that holds an entity's last event or two, to one that covers most of `span`."""
     if not span > 0:
         return (float(DAY if dated else 1),)
     top = math.ceil(math.log(span, 4))

@@ -172,9 +172,12 @@ def choose_amounts(fields: Sequence[Field], columns: Mapping[int, Column]) -> tu
     return tuple((named or fractional)[:_MAX_AMOUNTS])
 
 
-def choose_windows(events: Events, *, dated: bool) -> tuple[tuple[float, ...], ...]:
-    """By the usual time between two events of each kind of entity."""
-    span, found = float(np.ptp(events.time)), []
+def choose_windows(events: Events, lead: float, *, dated: bool) -> tuple[tuple[float, ...], ...]:
+    """By the usual time between two events of each kind of entity, and within `lead`.
+
+    A longer window would still be filling up in most training rows, and so only tell the date.
+    """
+    span, found = lead or float(np.ptp(events.time)), []
     for codes, levels in zip(events.entities, events.levels, strict=True):
         # Every nth entity shows the usual gap as well as all do.
         step = min(max(1, len(events) // 200_000), max(1, len(levels) // 20))

@@ -224,7 +224,8 @@ def learn_schema(
     labels = None if problem is None else problem.labels.classes
     past = read_past(replace(schema, history=spec), history, labels)
     every = own if past is None else Events.stack([own, past.take(past.time < own.time.min())])
-    windows = choose_windows(every, dated=dated)
+    lead = float(np.median(own.time) - every.time.min())
+    windows = choose_windows(every, lead, dated=dated)
     if options.windows is not None:
         given = sorted({read_duration(w, "windows", dated=dated) for w in options.windows} - {0})
         if not 0 < len(given) <= MAX_WINDOWS:
@@ -233,8 +234,8 @@ def learn_schema(
             )
         windows = (tuple(given),) * len(entities)
     spec = replace(spec, windows=windows)
-    lead = min(spec.reach, float(np.median(own.time) - every.time.min()))
-    return replace(schema, history=replace(spec, lead=lead)), columns, own, past
+    spec = replace(spec, lead=min(spec.reach, lead))
+    return replace(schema, history=spec), columns, own, past
 
 
 def _rated_classes(problem: Problem) -> tuple[int, ...]:

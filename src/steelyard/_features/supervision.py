@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,9 +41,15 @@ class Supervision:
             inner_folds(problem, n_folds, np.random.RandomState(seed)),
         )
 
-    @property
+    @cached_property
     def prior(self) -> Floats:
         return (self.weights @ self.truth + 0.5) / (self.weights.sum() + 1)
+
+    @cached_property
+    def fold_priors(self) -> Floats:
+        """By fold and class, among the rows that the fold may learn from."""
+        weights = (self.weights * allowed[self.folds.fold] for allowed in self.folds.sources)
+        return np.array([(own @ self.truth + 0.5) / (own.sum() + 1) for own in weights])
 
 
 def log_odds(shares: Floats) -> Floats:

@@ -21,7 +21,7 @@ from steelyard._features.encoders import (
 )
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
-from steelyard._features.screening import choose_crosses, is_code
+from steelyard._features.screening import choose_crosses, is_also_a_quantity, is_code
 from steelyard._features.supervision import Supervision
 from steelyard._features.target_encoder import Keys, TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
@@ -207,7 +207,12 @@ def codes_among(whole: dict[int, Keys], labels: Supervision) -> set[int]:
 def find_codes(problem: Problem, seed: int) -> set[int]:
     """The inputs that `learn_encoder` would take for codes."""
     whole = screened(problem)
-    return codes_among(whole, Supervision.of(problem, _RATE_FOLDS, seed)) if whole else set()
+    codes = codes_among(whole, Supervision.of(problem, _RATE_FOLDS, seed)) if whole else set()
+    return {
+        j
+        for j in codes
+        if not is_also_a_quantity(whole[j].values[0], np.bincount(whole[j].places + 1)[1:])
+    }
 
 
 def _text_encoders(problem: Problem, seed: int) -> Iterator[tuple[Feature, Floats]]:

@@ -86,12 +86,16 @@ class TargetEncoder:
     def learn(cls, keys: Keys, labels: Supervision) -> tuple[TargetEncoder, Floats]:
         """Also returns the cross-fitted features of the training rows."""
         sums = FoldSums.of(keys, labels)
-        rates = sums.log_odds_ratios(sums.hits.sum(axis=0), sums.weights.sum(axis=0), labels.prior)
+        rates = _log_odds_ratios(sums.hits.sum(axis=0), sums.weights.sum(axis=0), labels.prior)
         counts = COUNT_SCALE * np.log1p(sums.rows.sum(axis=0))
         # Coarse figures say less about single rows, and lose nothing that a model could use.
         statistics = np.column_stack([rates, counts]).round(3).astype(np.float32)
         encoder = cls(keys.columns, keys.values, keys.keys.astype(np.int64), statistics)
         return encoder, sums.out_of_fold(keys, labels)
+
+    @property
+    def counts(self) -> Floats:
+        return np.expm1(self.statistics[:, -1] / COUNT_SCALE)
 
     @property
     def suffixes(self) -> list[str]:
@@ -117,7 +121,6 @@ class FoldSums:
     rows: Floats
     weights: Floats
     hits: Floats  # And by class.
-    smoothing: Floats  # By class: how many rows the prior is worth.
 
     @classmethod
     def of(cls, keys: Keys, labels: Supervision) -> FoldSums:
@@ -130,27 +133,32 @@ class FoldSums:
         own = labels.weights[known]
         weights = summed(own)
         hits = np.stack([summed(own * truth) for truth in labels.truth[known].T], axis=2)
-        return cls(summed(None), weights, hits, _smoothing(hits.sum(axis=0), weights.sum(axis=0)))
-
-    def log_odds_ratios(self, hits: Floats, weights: Floats, prior: Floats) -> Floats:
-        shrunk = (hits + self.smoothing * prior) / (weights[:, None] + self.smoothing)
-        return log_odds(shrunk.clip(1e-9, 1 - 1e-9)) - log_odds(prior)
+        return cls(summed(None), weights, hits)
 
     def out_of_fold(self, keys: Keys, labels: Supervision) -> Floats:
-        folds, rows = labels.folds, np.flatnonzero(keys.places >= 0)
-        sources, at = folds.sources.astype(np.float32), (folds.fold[rows], keys.places[rows])
-        counts, weights, hits = (
-            np.tensordot(sources, sums, 1)[at] for sums in (self.rows, self.weights, self.hits)
+        """Even the prior and the shrinkage come from a fold's sources alone."""
+        folds, sources = labels.folds, labels.folds.sources.astype(np.float32)
+        rows, weights, hits = (
+            np.tensordot(sources, sums, 1) for sums in (self.rows, self.weights, self.hits)
         )
-        # As if the source folds were the whole table, which they will be for new rows.
-        scale = len(folds.fold) / np.maximum(
-            sources @ np.bincount(folds.fold, None, len(sources)), 1
-        )
-        features = np.zeros((len(keys.places), hits.shape[1] + 1), np.float32)
-        features[rows, :-1] = self.log_odds_ratios(hits, weights, labels.prior)
-        features[rows, -1] = COUNT_SCALE * np.log1p(counts * scale[at[0]])
-        features[rows[counts < MIN_COUNT]] = 0
-        return features
+        sizes = sources @ np.bincount(folds.fold, minlength=len(sources))
+        by_fold = np.zeros((len(sources), len(keys.keys) + 1, hits.shape[2] + 1), np.float32)
+        for fold in np.flatnonzero(sizes):
+            known = np.flatnonzero(rows[fold] >= MIN_COUNT)
+            prior = labels.fold_priors[fold]
+            by_fold[fold, known, :-1] = _log_odds_ratios(
+                hits[fold, known], weights[fold, known], prior
+            )
+            # As if the sources were the whole table, which they will be for new rows.
+            counts = rows[fold, known] * len(folds.fold) / sizes[fold]
+            by_fold[fold, known, -1] = COUNT_SCALE * np.log1p(counts)
+        return by_fold[folds.fold, keys.places]
+
+
+def _log_odds_ratios(hits: Floats, weights: Floats, prior: Floats) -> Floats:
+    smoothing = _smoothing(hits, weights)
+    shrunk = (hits + smoothing * prior) / (weights[:, None] + smoothing)
+    return log_odds(shrunk.clip(1e-9, 1 - 1e-9)) - log_odds(prior)
 
 
 def _smoothing(hits: Floats, weights: Floats) -> Floats:
