@@ -30,50 +30,75 @@ def search_offsets(held_out: OutOfFoldScores, measure: Measure) -> OffsetRule:
     codes, weights = held_out.codes[counted].astype(np.intp), weights[counted]
     totals = np.bincount(codes, weights, scores.shape[1])
 
-    def value_of(offsets: Scores) -> float:
-        decided = (scores + offsets).argmax(axis=1)
-        hits = np.bincount(codes, weights * (decided == codes), len(offsets))
-        flagged = np.bincount(decided, weights, len(offsets))
+    def value_of(decided: Codes) -> float:
+        hits = np.bincount(codes, weights * (decided == codes), len(totals))
+        flagged = np.bincount(decided, weights, len(totals))
         return float(measure(_counts(hits, flagged, totals, weights.sum())).mean())
 
     starts = [np.zeros(len(totals))]
     if held_out.are_probabilities and totals.all():
         starts.append(-np.log(totals / totals.max()))
-    offsets = max(starts, key=value_of)
-    best = value_of(offsets)
+    offsets = max(starts, key=lambda start: value_of((scores + start).argmax(axis=1)))
+    decided, rows = (scores + offsets).argmax(axis=1), np.arange(len(codes))
+    best = value_of(decided)
     for _ in range(_MAX_SWEEPS):
         before = best
         for code in range(len(offsets)):
-            trial = offsets.copy()
-            trial[code] -= _best_margin(scores + offsets, code, codes, weights, measure)
+            runner_up, won = decided.copy(), decided == code
+            runner_up[won] = best_other(scores[won] + offsets, code)
+            rival = scores[rows, runner_up] + offsets[runner_up]
+            # Equal margins that differ only by rounding cannot be told apart with an offset added.
+            margin = np.round(scores[:, code] + offsets[code] - rival, 9)
+            offset = offsets[code] - _best_margin(
+                margin, code, runner_up, codes, weights, totals, measure
+            )
+            own = scores[:, code] + offset
+            trial = np.where((own > rival) | ((own == rival) & (code < runner_up)), code, runner_up)
             if (value := value_of(trial)) > best + _ROUNDING:
-                offsets, best = trial, value
+                offsets[code], decided, best = offset, trial, value
         if best == before:
             break
     return OffsetRule(offsets, held_out.are_probabilities)
 
 
 def _best_margin(
-    scores: Scores, code: int, codes: Codes, weights: Scores, measure: Measure
+    margin: Scores,
+    code: int,
+    runner_up: Codes,
+    codes: Codes,
+    weights: Scores,
+    totals: Scores,
+    measure: Measure,
 ) -> float:
     """By how much class `code` should have to lead the runner-up to be chosen."""
-    runner_up = best_other(scores, code)
-    # Equal margins that differ only by rounding cannot be told apart once an offset is added.
-    margin = np.round(scores[:, code] - scores[np.arange(len(scores)), runner_up], 9)
     order, taken, margins = rank_and_cut(margin)
     margins[[0, -1]] += [1, -1]  # Clear of every row, so that no tie decides the two extremes.
     codes, runner_up, weights = codes[order], runner_up[order], weights[order]
-    total = np.zeros(len(margins))
-    for each in range(scores.shape[1]):
-        own = weights * (codes == each)
-        if each == code:
-            hits, flagged = running_total(own, taken), running_total(weights, taken)
-        else:
-            # The runner-up keeps its rows until `code` takes them.
-            lost = (running_total(part * (runner_up == each), taken) for part in (own, weights))
-            hits, flagged = (so_far[-1] - so_far for so_far in lost)
-        total += measure(_counts(hits, flagged, own.sum(), weights.sum()))
-    return float(margins[best_cut(total)])
+    hits, flagged = running_total(weights * (codes == code), taken), running_total(weights, taken)
+    own = measure(_counts(hits, flagged, totals[code], weights.sum()))
+    others = running_total(_changes(runner_up, codes, weights, totals, measure), taken)
+    return float(margins[best_cut(np.round(own + others, 11))])
+
+
+def _changes(
+    holders: Codes, codes: Codes, weights: Scores, totals: Scores, measure: Measure
+) -> Scores:
+    """What each row's class of `holders` gains in `measure` when, row by row, it gives them up."""
+    order = np.argsort(holders.astype(np.uint16), kind="stable")
+    holder, own = holders[order], weights[order]
+    right, ends = own * (codes[order] == holder), np.cumsum(np.bincount(holder))[holder]
+
+    def held_from_here(values: Scores) -> Scores:
+        passed = np.append(0, np.cumsum(values))
+        return passed[ends] - passed[:-1]
+
+    hits, flagged = held_from_here(right), held_from_here(own)
+    before = measure(_counts(hits, flagged, totals[holder], own.sum()))
+    none_left = measure(_counts(0 * totals, 0 * totals, totals, own.sum()))
+    is_last = np.arange(1, len(own) + 1) == ends
+    changes = np.empty(len(own))
+    changes[order] = np.where(is_last, none_left[holder], np.roll(before, -1)) - before
+    return changes
 
 
 def _counts(hits: Any, flagged: Any, support: Any, everything: float) -> Confusion:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -18,12 +18,17 @@ from steelyard._models.rotation import rotate
 from steelyard._models.training_rows import TrainingRows
 from steelyard._models.trees import boost, grow_trees
 
+Purpose = Literal["kept", "measured", "tuning"]
+
 AVERAGED = ("logistic", "forest", "lightgbm")
 FORESTS = ("forest", "extra-trees", "rotation-trees")
 
 # Rows of one class, beyond which a model gains little for the time that it takes.
 _MAX_LINEAR_ROWS, _MAX_ROWS = 15_000, 60_000
-_FOLD_SHARE = 0.4  # Of a forest's trees, which are enough to measure it.
+_TREE_SHARES = {"kept": 1.0, "measured": 1 / 3, "tuning": 0.12}
+# Boosting in fewer, longer steps reaches nearly the same model.
+_ROUND_SHARES = {"kept": 0.8, "measured": 0.5, "tuning": 0.25}
+_ROTATION_SHARE = 0.6  # Each of these trees costs as much as two or three others.
 _MIN_BALANCED_ROWS = 30
 
 
@@ -31,7 +36,8 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
     """A named model, for encoded float32 features. It runs on one thread.
 
     `n_peers` is the size of the ensemble that it is a member of, which shares out one model's trees
-    and rounds. `full_size` gives the model that is kept more trees and networks than a fold's.
+    and rounds. `purpose` sets how many there are: most in the model that is kept, fewest in one
+    that only tunes a threshold.
     With `ratio`, a forest draws the classes in that ratio for each tree. A scorecard's features
     are the numbers of bands, which `band_layout` describes.
     """
@@ -41,14 +47,14 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         name: str,
         *,
         n_peers: int = 1,
-        full_size: bool = False,
+        purpose: Purpose = "measured",
         ratio: float | None = None,
         band_layout: Layout = (),
         random_state: int | None = None,
     ) -> None:
         self.name = name
         self.n_peers = n_peers
-        self.full_size = full_size
+        self.purpose = purpose
         self.ratio = ratio
         self.band_layout = band_layout
         self.random_state = random_state
@@ -90,7 +96,7 @@ def _scorecard(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.Rand
 def _network(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
     if model.n_peers > 1:  # Strict, or one that saw only hard rows runs wild on the rest.
         return fit_networks(rows, DECAYS[:1], rng)
-    return fit_networks(rows, DECAYS * 2 if model.full_size else DECAYS, rng)
+    return fit_networks(rows, DECAYS * 2 if model.purpose == "kept" else DECAYS, rng)
 
 
 def _forest(
@@ -100,7 +106,8 @@ def _forest(
     if model.ratio is not None:
         least = max(rows.counts.min(), _MIN_BALANCED_ROWS)
         sizes = np.clip(rows.counts, least, round(least / model.ratio))
-    share = (1 if model.full_size else _FOLD_SHARE) / model.n_peers
+    share = _TREE_SHARES[model.purpose] / model.n_peers
+    share *= _ROTATION_SHARE if kind == "rotation-trees" else 1
     n_trees = max(2, round(share * np.clip(2_500_000 // len(rows.codes), 80, 300)))
     basis, n_tried = None, None
     if kind == "rotation-trees":
@@ -115,7 +122,7 @@ def _forest(
 def _boosted(
     deep: bool, model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState
 ) -> Part:
-    return boost(rows, rng, deep=deep, effort=min(1, 2 / model.n_peers))
+    return boost(rows, rng, deep=deep, effort=min(_ROUND_SHARES[model.purpose], 2 / model.n_peers))
 
 
 _LEARNERS: dict[str, tuple[Callable[..., Part], int | None]] = {

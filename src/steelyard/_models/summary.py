@@ -13,6 +13,7 @@ from steelyard._stats.intervals import Estimate
 from steelyard._stats.reliability import reliability_bins
 from steelyard._stats.threshold_curve import threshold_curve
 
+OUTRUN = "It added little to the others on the first folds, and was not run on the rest."
 MEASURE_WORDS = {
     "recall": "recall",
     "precision": "precision",
@@ -37,7 +38,7 @@ class CandidateResult:
     average_precision, roc_auc, log_loss : float or None
         Out of fold, the last after calibration. None if it was skipped.
     skipped : str or None
-        Why it did not run.
+        Why it did not run, or not on every fold.
     """
 
     name: str
@@ -187,17 +188,19 @@ def explain(candidates: tuple[CandidateResult, ...], blended: dict[str, float], 
     tried = [c for c in candidates if c.skipped is None]
     chosen = sorted((c for c in tried if c.weight), key=lambda c: -c.weight)
     precision = f"average precision {blended.get('average_precision', 0):.3f}"
-    if len(tried) == 1:
+    n_tried = len(tried) + sum(c.skipped == OUTRUN for c in candidates)
+    if n_tried == 1:
         return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
     best = max(tried, key=lambda c: c.average_precision or 0)
     shares = ", ".join(f"{c.name} ({c.weight:.0%})" for c in chosen)
     choice = f"a blend of {shares}" if chosen[1:] else chosen[0].name
     text = (
-        f"Of {len(tried)} candidates, {folds} folds chose {choice}, by their log loss on rows that "
+        f"Of {n_tried} candidates, {folds} folds chose {choice}, by their log loss on rows that "
         f"they were not fitted on. There it has {precision}; the best single one, {best.name}, has "
         f"{best.average_precision or 0:.3f}."
     )
-    if 0 < sum(c.treatment == "none" for c in tried) < len(tried):
+    ran = [c for c in candidates if c.skipped in (None, OUTRUN)]
+    if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
         treated = sum(c.weight for c in chosen if c.treatment != "none")
         text += f" Rebalanced models carry {treated:.0%} of the weight."
     return text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,13 +23,14 @@ from steelyard._kernels.threads import serial_blas
 from steelyard._models.additive import Layout
 from steelyard._models.arrays import Foreign, Part, probabilities_of, rescaled
 from steelyard._models.conversion import as_part
+from steelyard._models.learners import Purpose
 from steelyard._recipes.correction import split_correction
 from steelyard._recipes.methods import Family
 from steelyard._sampling.planned import only_plans, weights_rows
 from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import Fold
 from steelyard._validation.problem import Problem
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, SteelyardError
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,24 +92,25 @@ class Recipe:
         return hasattr(self.classifier, "predict_proba")
 
     def scores(self, fold: Fold) -> Floats:
+        purpose: Purpose = "tuning" if fold.split.rough else "measured"
         with serial_blas:
             if self.banded:
                 training, tested = fold.once(_bands_of)
-                return probabilities_of(self._fit(training, final=False), tested)
-            part = self._fit(fold.once(training_of), final=False)
+                return probabilities_of(self._fit(training, purpose), tested)
+            part = self._fit(fold.once(training_of), purpose)
             return probabilities_of(part, fold.once(_test_features))
 
     def scorer(self, training: EncodedTraining) -> Callable[[Table], Floats]:
         """Fit as on a fold, and return what scores any table of the same columns."""
-        part = self._fit(training, final=False)
+        part = self._fit(training, "measured")
         return lambda table: probabilities_of(part, training.encoder.encode(table))
 
     def fit(self, training: EncodedTraining) -> Part:
         """The model to keep: at full size, and as plain arrays if it converts to them."""
         with serial_blas:
-            return self._fit(training, final=True)
+            return self._fit(training, "kept")
 
-    def _fit(self, training: EncodedTraining, *, final: bool) -> Part:
+    def _fit(self, training: EncodedTraining, purpose: Purpose) -> Part:
         train = training.problem
         given = {
             "sample_weight": train.weights,
@@ -119,14 +122,19 @@ class Recipe:
         inclusion = train.inclusion if self.family in ("baseline", "rule", "clean") else None
         if self.sampler is not None:
             sampler = _prepared(self.sampler, training.seed)
-            X, codes, carried = _resample(sampler, training, carried)
+            try:
+                X, codes, carried = _resample(sampler, training, carried)
+            except SteelyardError as error:
+                if self.given is not None:
+                    raise
+                raise DataError(_without_settings(str(error))) from None
             if weights_rows(sampler):
                 weights, inclusion = split_correction(sampler, self.classifier, train)
                 carried["sample_weight"] = weights
-        classifier = _prepared(self.classifier, training.seed, final, training.band_layout)
+        classifier = _prepared(self.classifier, training.seed, purpose, training.band_layout)
         fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
         n_classes = train.labels.n_classes
-        part = as_part(fitted, X, n_classes) if final else Foreign(fitted, n_classes)
+        part = as_part(fitted, X, n_classes) if purpose == "kept" else Foreign(fitted, n_classes)
         return rescaled(part, inclusion)
 
 
@@ -148,7 +156,15 @@ def _resample(
     return X, codes, dict(zip(carried, followed, strict=False))
 
 
-def _prepared(estimator: Any, seed: int, full_size: bool = False, layout: Layout = ()) -> Any:
+def _without_settings(message: str) -> str:
+    """A method that was only named has no parameters for the user to change."""
+    cause, *advice = re.split(r"(?<=\.)\s+(?=[A-Z])", message)
+    kept = [sentence for sentence in advice if not re.search(r"[a-z]_[a-z]|Sampler", sentence)]
+    cause = re.sub(r" for [kmn]_neighbors=\d+", "", cause)
+    return " ".join([cause, *kept, *["Use another method, such as ros."] * (kept != advice)])
+
+
+def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", layout: Layout = ()) -> Any:
     """A clone in which every seed that the user left open is this one."""
     estimator = clone(estimator, safe=False)
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
@@ -156,8 +172,8 @@ def _prepared(estimator: Any, seed: int, full_size: bool = False, layout: Layout
     for name, value in params.items():
         if name.split("__")[-1] == "random_state" and value is None:
             settings[name] = seed
-        elif name.split("__")[-1] == "full_size":
-            settings[name] = full_size
+        elif name.split("__")[-1] == "purpose" and value == "measured":
+            settings[name] = purpose
         elif name.split("__")[-1] == "band_layout":
             settings[name] = layout
     return estimator.set_params(**settings) if settings else estimator

@@ -195,6 +195,8 @@ def study_of(
         line_up(_methods(methods), _models(model), ratios, problem),
     )
     design = make_design(problem, folds, repeats, seed, tune=tune or bool(aim))
+    if aim is None:  # A goal's calibration needs scores like those that it is applied to.
+        design.make_tuning_rough()
 
     with reporting(progress, "Fitting") as reporter:
         for warning in warnings:

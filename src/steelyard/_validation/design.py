@@ -8,7 +8,7 @@ halves the number of such models.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Literal
 
@@ -53,6 +53,10 @@ class Design:
         self.splits.append(Split(train, np.sort(test), rng.randint(MAX_SEED)))
         return len(self.splits) - 1
 
+    def make_tuning_rough(self) -> None:
+        for number in {number for fold in self.folds for number, _ in fold.tuning}:
+            self.splits[number] = replace(self.splits[number], rough=True)
+
     @property
     def outer_splits(self) -> list[Split]:
         return [self.splits[fold.split] for fold in self.folds]
@@ -64,7 +68,8 @@ class Design:
 
 
 def default_repeats(n_rows: int) -> int:
-    for most_rows, repeats in ((5_000, 5), (10_000, 3), (20_000, 2)):
+    """Repeats share their rows, so a third narrows an interval by only a tenth."""
+    for most_rows, repeats in ((2_000, 5), (5_000, 3), (20_000, 2)):
         if n_rows <= most_rows:
             return repeats
     return 1

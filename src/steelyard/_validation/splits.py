@@ -22,6 +22,7 @@ class Split:
     train: Indices
     test: Indices
     seed: int = 0  # Of every sampler and model that is fitted on it, and has none of its own.
+    rough: bool = False  # Whether its scores only tune a threshold, so that smaller models do.
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections import defaultdict
 
-from steelyard._models.summary import MEASURE_WORDS, in_words
+from steelyard._models.summary import MEASURE_WORDS, OUTRUN, in_words
 from steelyard._words import listed
 from steelyard._workflows.loading import InputTable
 from steelyard.classifier import Check, Estimate, Summary
@@ -38,8 +38,9 @@ def print_fit(
                 if c.skipped is None
             ),
         )
-    if skipped := [f"{c.name}: {c.skipped}" for c in summary.candidates if c.skipped]:
-        page.text(*skipped, heading="Not tried")
+    unsaid = (None,) if details else (None, OUTRUN)
+    if skipped := [f"{c.name}: {c.skipped}" for c in summary.candidates if c.skipped not in unsaid]:
+        page.text(*skipped, heading="Left out")
     page.text(summary.explanation, heading="Choice")
     rule = f"The goal is {summary.goal.goal}."
     if summary.threshold is not None:
