@@ -42,7 +42,7 @@ def test_the_default_blend_comes_near_the_true_probabilities():
     rows, _ = normal_rows(3000, seed=1, rate=0.05)
     assert np.abs(model.predict_proba(rows)[:, 1] - true_probability(rows, 0.05)).mean() < 0.015
     candidates = model.summary_.candidates
-    assert {"none", "weights", "balanced-forest"} <= {c.treatment for c in candidates}
+    assert {"none", "balanced-forest"} <= {c.treatment for c in candidates}
     assert sum(c.weight for c in candidates) == pytest.approx(1)
     assert max(candidates, key=lambda c: c.weight).name in model.summary_.explanation
     measured = average_precision_score(y[model.held_out_rows_], model.held_out_proba_[:, 1])

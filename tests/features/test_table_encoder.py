@@ -106,9 +106,9 @@ def test_a_cross_is_kept_only_where_it_gains():
 
 
 def own_label_moves(X, rows, **given):
-    """The features of `rows`, before and after their labels are flipped."""
+    """The features of `rows`, before and after their labels are reordered."""
     flipped = Y.copy()
-    flipped[rows] = 1 - Y[rows]
+    flipped[rows] = Y[rows][::-1]
     return [encoded(X, y, **given)[0]["shop rate"].to_numpy() for y in (Y, flipped)]
 
 

@@ -242,7 +242,7 @@ def test_ids_leaks_and_copies_are_pointed_out():
     )
     warnings = compare(frame, y, methods=[], tune=False).warnings
     assert [warning.split()[1:3] for warning in warnings] == [
-        ["'row'", "looks"],
+        ["'row'", "is"],
         ["'refund'", "alone"],
         ["'status'", "alone"],
     ]

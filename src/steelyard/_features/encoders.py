@@ -12,6 +12,7 @@ from steelyard._features.roles import FEW_LEVELS
 from steelyard._tables import Column, Table
 
 MISSING_CODE = -1
+EXCESS_WEIGHT = 1e-4  # Just enough for trees to tell extreme values apart.
 _MIN_SHARE = 0.005  # Among hundreds of customers, the fifty commonest are no more telling.
 LIMIT = 1e30  # Within float32, whatever a later row holds.
 _SENTINEL_GAP = 20  # In ranges of the other values.
@@ -76,9 +77,8 @@ class NumberEncoder:
         if self.flags_missing:
             encoded.append(missing)
         if self.flags_beyond:
-            # It grows just enough for trees to tell such values apart.
             excess = np.nan_to_num(values / 2 - held / 2)
-            encoded.append(np.sign(excess) * (1 + np.log1p(np.abs(excess)) / 100))
+            encoded.append(np.sign(excess) * (1 + EXCESS_WEIGHT * np.log1p(np.abs(excess))))
         return encoded
 
     def encode(self, table: Table) -> list[Array]:

@@ -138,6 +138,8 @@ def _resample_classes(
             after = np.bincount(done.labels.codes[plan.source], minlength=len(classes.classes))
             synthetic, dropped = int(plan.synthetic.sum()), len(plan.dropped)
     late = list(map(_in_command_terms, caught))
+    if options.ratio is not None and not synthetic and after.sum() == data.n_rows and not dropped:
+        late.append(f"The table already meets the ratio {options.ratio:g}, so no row was changed.")
     warn_all(progress, late if cut else [*remarks, *late])
     return Resampled(
         options,

@@ -28,7 +28,7 @@ from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._validation.design import Design, make_design
 from steelyard._validation.problem import Problem, draw_each
-from steelyard._validation.splits import set_aside
+from steelyard._validation.splits import set_aside, spread_of
 from steelyard._words import counted
 from steelyard.classifier._training import train
 from steelyard.exceptions import DataError
@@ -166,10 +166,11 @@ def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
             continue
     units = "rows" if problem.groups is None else "groups"
     need = f"at least 2 {units}" if problem.time is None else f"{units} at 3 or more times"
-    smallest = problem.labels.label(int(counts.argmin()))
+    code, spread = spread_of(problem)
+    held = counted(spread, "sample" if problem.groups is None else "group")
     raise DataError(
         f"Choosing and calibrating a model takes {need} of every class. The smallest, "
-        f"{smallest!r}, has {counted(counts.min(), 'sample')} to learn from. "
+        f"{problem.labels.label(code)!r}, has {held} to learn from. "
         "Collect more of it, or merge it with another class."
     )
 

@@ -100,7 +100,7 @@ def _print_details(page: Page, study: Study, results: list[Result]) -> None:
         (f"Difference from the best model in {WORDS[ranking_metric(study.metric)]}", study.models),
     ):
         rows = [
-            [r.name, gap.finding, _figure(gap, 3, "+"), f"{gap.p_value:.3f}"]
+            [r.name, _FINDINGS[gap.finding], _figure(gap, 3, "+"), f"{gap.p_value:.3f}"]
             for r in entries
             if (gap := r.difference)
         ]
