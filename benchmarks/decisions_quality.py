@@ -4,7 +4,8 @@
 
 Outer cross-validation, on one thread: 5 stratified folds, or 3 above 20,000 rows. Every figure is
 the mean over the folds, and over `--draws` draws of them. With --cache, scores are kept there
-and are not computed again.
+and are not computed again. Rows that repeat an earlier one's features are dropped for every system,
+unless --keep-copies is given.
 """
 
 from __future__ import annotations
@@ -61,13 +62,16 @@ def make(name: str) -> Any:
     return make_pipeline(encoder(), *RIVALS[name]())
 
 
-def measure(name: str, path: Path, draw: int, cache: Path | None) -> dict[str, Any]:
+def measure(name: str, path: Path, draw: int, cache: Path | None, copies: bool) -> dict[str, Any]:
     X = pd.read_parquet(path)
     y = X.pop("label").to_numpy()
+    if not copies:
+        first = ~X.duplicated().to_numpy()
+        X, y = X[first], y[first]
     folds = list(
         StratifiedKFold(5 if len(y) <= 20_000 else 3, shuffle=True, random_state=draw).split(X, y)
     )
-    kept = cache and cache / f"{path.stem}.{name}.{draw}.npy"
+    kept = cache and cache / f"{path.stem}.{len(y)}.{name}.{draw}.npy"
     if kept and kept.exists():
         scores = np.load(kept)
     else:
@@ -106,6 +110,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--rivals-only", action="store_true", help="Only fill the cache.")
+    parser.add_argument("--keep-copies", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore", SteelyardWarning)  # Of repeated rows and the like.
     if given.cache:
@@ -119,7 +124,7 @@ def main() -> None:
     names = [*RIVALS] if given.rivals_only else [*RIVALS, OURS]
     with threadpool_limits(1):
         results = [
-            measure(name, path, draw, given.cache)
+            measure(name, path, draw, given.cache, given.keep_copies)
             for path in paths
             for name in names
             for draw in range(given.draws)

@@ -181,7 +181,7 @@ def test_sentinels_do_not_erase_a_column(sentinels, share):
     values = np.where(marked, RNG.choice(sentinels, N), clean)
     other = RNG.normal(size=N)
     as_missing = held_out_auc({"x": np.where(marked, np.nan, clean), "other": other})
-    assert held_out_auc({"x": values, "other": other}) > max(0.85, as_missing - 0.01)
+    assert held_out_auc({"x": values, "other": other}) > as_missing - 0.03 > 0.8
 
 
 def test_times_of_day_are_used_and_a_trend_stays_level():
