@@ -135,12 +135,12 @@ def _edges(values: Floats, weights: Floats, n_edges: int, measure: Measure) -> F
             distances = np.abs(positions - wanted)
             near = cuts[distances <= max(distances.min(), 0.25)]
             spans.append((near[0], near[-1]))
-    edges = np.unique([_round_edge(distinct[a], distinct[b + 1], measure) for a, b in spans])
+    edges = np.unique([roundest(distinct[a], distinct[b + 1], measure) for a, b in spans])
     # Two edges between the same two values would leave a band empty.
     return edges[np.unique(np.searchsorted(distinct, edges), return_index=True)[1]]
 
 
-def _round_edge(low: float, high: float, measure: Measure) -> float:
+def roundest(low: float, high: float, measure: Measure) -> float:
     """The roundest value above `low` and at most `high`."""
     if measure == "date":
         middles = (math.ceil((low + high) / 2 / unit) * unit for unit in (DAY, HOUR, 60, 1))

@@ -60,6 +60,14 @@ class Schema:
         made = self.history.names(self.fields) if self.history else ()
         return (*own, *(Field(name, "number", "number", is_feature=True) for name in made))
 
+    @cached_property
+    def history_durations(self) -> frozenset[int]:
+        """The inputs, among those of the history, whose numbers are seconds."""
+        if self.history is None or not self.history.dated:
+            return frozenset()
+        measures = enumerate(self.history.described(self.fields), len(self.features))
+        return frozenset(j for j, (_, measure) in measures if measure.startswith("time since"))
+
     def name_of(self, position: int) -> str:
         name = self.fields[position].name
         return f"column {position}" if name is None else name

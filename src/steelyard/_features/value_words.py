@@ -7,8 +7,25 @@ import math
 import numpy as np
 
 from steelyard._features.durations import DAY, unit_for
+from steelyard._features.fields import Field
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def value_words(field: Field, value: float, digits: int = 15, *, is_duration: bool = False) -> str:
+    """Of any column but a category. Dates count seconds since 1970, and durations seconds."""
+    if field.kind == "date":
+        return date_words(value)
+    if field.kind == "time of day":
+        return clock_words(value)
+    if field.kind == "duration" or is_duration:
+        return duration_words(value, digits)
+    if field.kind == "boolean" and value in (0, 1):
+        return "true" if value else "false"
+    if getattr(field.contract, "unit", "") == "%":
+        return number_words(100 * value, min(digits, 14)) + "%"
+    text = number_words(value, digits)
+    return text.replace(",", "") if "year" in str(field.name).lower() and value < 3000 else text
 
 
 def number_words(value: float, digits: int = 15) -> str:

@@ -139,6 +139,22 @@ def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | Non
     return sums
 
 
+def sum_values_by_sets(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
+    """The same sums, and sooner if each feature has few distinct values in neighbouring rows."""
+    if len(X) * len(roots) < _WALKS_WORTH_SETS:
+        return sum_packed_values(nodes, roots, X, n_jobs)
+    from steelyard._kernels.coalition_loops import BLOCK_ROWS, add_values_by_sets
+
+    X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), nodes.value.shape[1]))
+    nodes, roots = Nodes(*map(read_only, nodes)), read_only(roots)
+
+    def read(start: int, stop: int) -> None:
+        add_values_by_sets(X[start:stop], nodes, roots, sums[start:stop])
+
+    run_in_chunks(read, len(X), 20 * len(roots), n_jobs, BLOCK_ROWS)
+    return sums
+
+
 @cache
 def compiled_loops() -> Any:
     return import_module("steelyard._kernels.forest_loops")

@@ -59,6 +59,7 @@ class Model:
     histograms: tuple[Histogram | None, ...]  # For each of the schema's inputs.
     score_counts: NDArray[np.float64]
     summary: Summary
+    reference: tuple[float | None, ...]  # Each input's usual value, or None for a missing one.
     origin: FileOrigin = field(default_factory=FileOrigin)
 
     @property

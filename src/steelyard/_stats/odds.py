@@ -109,6 +109,15 @@ def rescale(probabilities: Floats, factors: Floats) -> Floats:
     return scaled / np.maximum(over_classes(np.add, scaled), _TINY)
 
 
+def log_odds_against_rest(probabilities: Floats) -> Floats:
+    """The rest is summed, not taken from 1, which would lose the digits of a near certainty."""
+    rest = np.zeros_like(probabilities)
+    rest[:, 1:] += np.cumsum(probabilities[:, :-1], axis=1)
+    rest[:, :-1] += np.cumsum(probabilities[:, :0:-1], axis=1)[:, ::-1]
+    tiny = np.finfo(float).tiny
+    return np.log(np.maximum(probabilities, tiny)) - np.log(np.maximum(rest, tiny))
+
+
 def stated_prior(prevalence: Any, prior: Floats, classes: list[Any], positive: int | None) -> Array:
     """Each class's share in deployment. Those not named share the rest as they did in training."""
     if prevalence is None:
