@@ -82,7 +82,7 @@ def test_it_finds_the_true_odds_ratios(fitted):
     assert effect("age", None, 40) == pytest.approx(1.5, abs=0.5)
     assert [band.label for band in terms["abroad"].bands] == ["false", "true"]
     for term in card.terms:
-        assert max(term.bands, key=lambda band: band.share).odds_ratios == (1,)
+        assert max(term.lines, key=lambda band: band.share).odds_ratios == (1,)
         assert sum(band.share for band in term.lines) == pytest.approx(1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,29 @@ from steelyard._params import integer
 from steelyard._tables import Table, as_table
 from steelyard._words import counted
 from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class Contribution:
+    column: str
+    words: str
+    log_odds: float
+
+
+@dataclass(frozen=True)
+class RowExplanation:
+    of_class: str
+    base: float
+    exact: bool
+    contributions: tuple[Contribution, ...]  # The largest in size first.
+
+    @property
+    def log_odds(self) -> float:
+        return self.base + sum(each.log_odds for each in self.contributions)
+
+    @property
+    def probability(self) -> float:
+        return float(np.exp(-np.logaddexp(0, -self.log_odds)))
 
 
 class Explanation:
@@ -68,14 +92,19 @@ class Explanation:
         log_odds[:, np.equal(self._classes, self._model.prior.argmax())] = -np.inf
         return log_odds.argmax(axis=1)
 
-    def _row(self, row: int) -> tuple[str, float, list[tuple[str, str, float]]]:
-        """Its class and base, and each column's name, words and contribution, largest first."""
+    def _row(self, row: int) -> RowExplanation:
         place = int(self._shown_classes()[row])
-        code, values = self._classes[place], self._found.values[row, :, place]
+        code, values = self._classes[place], self._found.values[row, :, place].tolist()
         words = Describer(self._model, as_table(self._table.take(np.array([row]))), self._n_jobs)
-        ranked = np.argsort(-np.abs(values), kind="stable").tolist()
-        lines = [(self.columns[j], words(0, j, code, values[j]), float(values[j])) for j in ranked]
-        return self._model.names[code], float(self._found.base[place]), lines
+        found = [
+            Contribution(self.columns[j], words(0, j, code, v), v) for j, v in enumerate(values)
+        ]
+        return RowExplanation(
+            self._model.names[code],
+            float(self._found.base[place]),
+            bool(self.exact[row]),
+            tuple(sorted(found, key=lambda each: -abs(each.log_odds))),
+        )
 
     def __repr__(self) -> str:
         subject = "every class" if self.of_class is None else f"class {self.of_class!r}"

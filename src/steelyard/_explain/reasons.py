@@ -7,7 +7,8 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._explain.contributions import Players, contributions
 from steelyard._explain.mixtures import Mixtures
-from steelyard._features.value_words import value_words
+from steelyard._features.durations import DAY
+from steelyard._features.value_words import WEEKDAYS, date_words, value_words
 from steelyard._models.model import Model
 from steelyard._tables import Table, as_table
 from steelyard._validation.row_values import in_seconds
@@ -21,7 +22,7 @@ _BLOCK_ROWS = 256
 def reasons_in_words(
     model: Model, table: Table, decisions: Indices, n_reasons: int, n_jobs: int | None = 1
 ) -> list[list[str]]:
-    """For each row, up to `n_reasons` that speak for flagging it, strongest first; none if it is not.
+    """For each flagged row, up to `n_reasons` that speak for it, strongest first; for others none.
 
     `table` is a `Reading`'s, and `decisions` are the codes of the classes that the rule picked.
     """
@@ -31,7 +32,9 @@ def reasons_in_words(
     table, codes = as_table(table.take(rows)), decisions[rows]
     classes, places = np.unique(codes, return_inverse=True)
     values = contributions(model, table, classes.tolist(), n_jobs).values
-    found = strongest(model, table, values[np.arange(len(rows)), :, places], codes, n_reasons, n_jobs)
+    found = strongest(
+        model, table, values[np.arange(len(rows)), :, places], codes, n_reasons, n_jobs
+    )
     for row, own in zip(rows.tolist(), found, strict=True):
         reasons[row] = own
     return reasons
@@ -89,6 +92,8 @@ class Describer:
             level = str(np.asarray(self._table.column(j).levels)[int(value)])
             plain = level.isprintable() and len(level) <= 40 and not field.has_words
             return level if plain else shown(level)
+        if field.kind == "date":
+            return f"{WEEKDAYS[int(value // DAY + 3) % 7][:3]} {date_words(value)}"
         if field.name in self._coded:
             return f"{value:.15g}"
         rough = j >= self._players.n_columns or field.kind == "duration"

@@ -1,12 +1,12 @@
-"""Shapley (1953) values of many games at once: by enumeration, or from sampled permutations."""
+"""Shapley values of many games at once: by enumeration, or from sampled permutations."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
-from scipy.special import comb
 
 from steelyard._core.arrays import Floats, Indices, Mask
 
@@ -33,10 +33,10 @@ class _Enumeration:
     def values(self, empty: Floats, between: Floats, full: Floats) -> Floats:
         n, worth = self.n_players, np.concatenate([empty, between, full], axis=1)
         members = self.members(np.arange(-1, self.size + 1))
-        values = []
+        by_size, values = np.array([1 / (n * comb(n - 1, size)) for size in range(n)]), []
         for player in range(n):
             without = np.flatnonzero(~members[:, player])
-            weights = 1 / (n * comb(n - 1, members[without].sum(axis=1)))
+            weights = by_size[members[without].sum(axis=1)]
             gains = worth[:, without + (1 << player)] - worth[:, without]
             values.append((gains * weights[:, None]).sum(axis=1))
         return np.stack(values, axis=1)
@@ -44,7 +44,7 @@ class _Enumeration:
 
 @dataclass(frozen=True, eq=False)
 class _Permutations:
-    """Each order and its reverse (Mitchell et al., 2022), which is exact up to pairs of players.
+    """Each order and its reverse (antithetic sampling): exact if players interact only in pairs.
 
     The orders depend on nothing but the number of players.
     """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -77,27 +78,30 @@ class BandEncoder:
 
 def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:
     """For each input that falls into more than one band."""
-    counts, codes = problem.labels.counts, problem.labels.codes
+    counts = problem.labels.counts
     allowance = _MAX_BANDS // len(problem.fields)
     affordable = min(allowance, (counts.sum() - counts.max()) // _RARE_ROWS_PER_EDGE)
     n_edges = int(np.clip(affordable, _MIN_EDGES, _MAX_EDGES))
-    # Each class counts alike, so that the bands are narrow where the rare rows lie.
-    balanced, weights = 1 / counts[codes], problem.weights_of()
-    found = []
-    for j, field in enumerate(problem.fields):
-        column = problem.table.column(j)
-        for measure in _measures(problem, j):
-            values = measured(column, measure)
-            if measure == "category":
-                most = np.clip(2 * allowance, _MIN_CATEGORIES, FEW_LEVELS)
-                edges = np.arange(1.0, min(len(field.levels), most) + 1)
-            else:
-                edges = _edges(values, balanced, n_edges, measure)
-            encoder = BandEncoder(j, measure, edges.astype(np.float64), np.zeros(0))
-            totals = np.bincount(encoder.bands(values), weights, encoder.n_bands)
-            if np.count_nonzero(totals) > 1:
-                found.append(replace(encoder, shares=totals / totals.sum()))
-    return tuple(found)
+    n_categories = int(np.clip(2 * allowance, _MIN_CATEGORIES, FEW_LEVELS))
+    inputs = range(len(problem.fields))
+    return tuple(each for j in inputs for each in learn_bands_of(problem, j, n_edges, n_categories))
+
+
+def learn_bands_of(
+    problem: Problem, j: int, n_edges: int, n_categories: int
+) -> Iterator[BandEncoder]:
+    """A date may give several: for itself, its hour and its weekday."""
+    for measure in _measures(problem, j):
+        values = measured(problem.table.column(j), measure)
+        if measure == "category":
+            edges = np.arange(min(len(problem.fields[j].levels), n_categories)) + 1
+        else:  # Each class counts alike, so that the bands are narrow where the rare rows lie.
+            balanced = 1 / problem.labels.counts[problem.labels.codes]
+            edges = _edges(values, balanced, n_edges, measure)
+        encoder = BandEncoder(j, measure, edges.astype(np.float64), np.zeros(0))
+        totals = np.bincount(encoder.bands(values), problem.weights_of(), encoder.n_bands)
+        if np.count_nonzero(totals) > 1:
+            yield replace(encoder, shares=totals / totals.sum())
 
 
 def _measures(problem: Problem, j: int) -> list[Measure]:

@@ -1,21 +1,21 @@
 """The reference row, which has every input's usual value. It is no training row.
 
-Its values are as `in_seconds` gives them: a category is its code, and NaN is missing.
+Its values are as `in_seconds` gives them: a category is its code, and None or NaN is missing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._features.bands import roundest
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
+from steelyard._features.table_encoding import Encoder
+from steelyard._features.target_encoder import TargetEncoder
 from steelyard._tables import Column
 from steelyard._validation.row_values import in_seconds
 
@@ -28,8 +28,8 @@ _MIDDLE = (0.48, 0.52)
 _PRIOR_ROWS = 10.0
 
 
-def learn_reference(problem: Problem, coded: Collection[int]) -> NDArray[np.float64]:
-    """`coded` are the inputs whose whole numbers are categories."""
+def learn_reference(problem: Problem, encoder: Encoder) -> tuple[float | None, ...]:
+    coded = {f.columns for f in encoder.features if isinstance(f, TargetEncoder)}
     weights = problem.weights_of()
     weights = np.ones(problem.n_rows) if weights is None else weights / weights.mean()
     rare = problem.labels.codes != problem.totals().argmax()
@@ -41,12 +41,12 @@ def learn_reference(problem: Problem, coded: Collection[int]) -> NDArray[np.floa
             continue
         if field.kind == "text":
             present &= values < len(field.levels)
-        if field.kind == "text" or j in coded:
+        if field.kind == "text" or (j,) in coded:
             reference[j] = _usual_category(values[present], weights[present], rare[present])
         else:
             some = np.flatnonzero(present)[:: max(1, present.sum() // _MAX_SORTED_ROWS)]
             reference[j] = _usual_number(field, values[some], weights[some])
-    return reference
+    return tuple(None if np.isnan(value) else value for value in reference.tolist())
 
 
 def _quantiles(values: Floats, weights: Floats, shares: tuple[float, ...]) -> list[float]:

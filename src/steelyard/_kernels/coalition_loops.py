@@ -67,7 +67,7 @@ def add_values_by_sets(X: Floats, nodes: Nodes, roots: Indices, sums: Floats) ->
 
 @inlined
 def _index(cells: Floats, levels: Floats, reaching: Array, start: int) -> int:
-    """From `start` on: the distinct values, rising, and the rows at or above each. Returns the end."""
+    """From `start` to the end it returns: the distinct values, and the rows at or above each."""
     end = start
     for row in range(len(cells)):
         at = start

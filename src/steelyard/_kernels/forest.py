@@ -17,6 +17,7 @@ from steelyard._kernels.threads import read_only, run_in_chunks
 MAX_BINS = 4096  # 64 words of 64 bits. Cuts are exact in a column with no more distinct values.
 _WALKS_TO_START_NUMBA, _WALKS_FOR_A_CALL = 6_000_000, 5_000
 _BLOCK_WALKS, _MIN_MOVING_SHARE = 2**14, 0.6
+_WALKS_WORTH_SETS = 400_000  # Fewer, as for one row's reasons, do not repay loading the loop.
 
 
 class Nodes(NamedTuple):

@@ -60,12 +60,14 @@ class Trees:
         )
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
-        nodes = Nodes(self.feature, self.threshold, self.left, self.value)
-        sums = sum_packed_values(nodes, self.roots, X, n_jobs)
+        sums = self._sums(Nodes(self.feature, self.threshold, self.left, self.value), X, n_jobs)
         if self.sums_to == "logits":
             return _with_first_class(sums)
         shares = np.column_stack([1 - sums, sums]) if sums.shape[1] == 1 else sums
         return shares.clip(0, 1)
+
+    def _sums(self, nodes: Nodes, X: Floats, n_jobs: int | None) -> Floats:
+        return sum_packed_values(nodes, self.roots, X, n_jobs)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from steelyard._decisions.rules import (
     TopKRule,
 )
 from steelyard._features.bands import BandEncoder
+from steelyard._features.reference import LONGEST
 from steelyard._models.arrays import (
     Additive,
     Basis,
@@ -54,6 +55,7 @@ def validate(model: Model) -> None:
     require((model.odds_factors > 1 / LARGEST).all(), "a factor of the odds is not positive")
     validate_columns(model.schema, model.encoder, n_classes)
     _histograms(model)
+    _usual_values(model)
     _blend(model.blend, model.encoder.width, n_classes)
     _scorecard(model)
     _rule(model)
@@ -78,6 +80,15 @@ def _histograms(model: Model) -> None:
         require(edges.ndim == 1 and (np.diff(edges) >= 0).all(), "bins are out of order")
         require_shape("a histogram", (len(edges) + 2,), counts)
         require((counts >= 0).all() and counts.sum() > 0.5, "a histogram is empty")
+
+
+def _usual_values(model: Model) -> None:
+    require(len(model.usual_values) == len(model.schema.inputs), "it lacks a column's usual value")
+    for field, value in zip(model.schema.inputs, model.usual_values, strict=True):
+        if value is not None and field.kind == "text":
+            require(value % 1 == 0 and 0 <= value < len(field.levels), "no such usual category")
+        elif value is not None and field.kind != "number":
+            require(abs(value) < LONGEST, "a usual value is out of range")
 
 
 def _blend(blend: Blend, width: int, n_classes: int) -> None:

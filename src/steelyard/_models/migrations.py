@@ -37,6 +37,7 @@ def _one_part_for_each_member(blend: Document) -> None:
 
 def _contracts_apart_from_encoders(model: Document) -> None:
     """A field held its own encoder, and that its categories. Bins were on the encoder's scale."""
+    model["usual_values"] = [_usual_value(f) for f in model["schema"]["fields"] if f["feature"]]
     fields, features, roles = model["schema"]["fields"], list[Document](), []
     for position, field in enumerate(fields):
         feature, kind = field.pop("feature"), field["kind"]
@@ -53,6 +54,19 @@ def _contracts_apart_from_encoders(model: Document) -> None:
     model["schema"] |= {"missing": model["origin"].pop("missing"), "history": None}
     model["encoder"] = {"type": "Encoder", "features": features}
     model["summary"]["columns"] = roles
+
+
+def _usual_value(field: Document) -> float | None:
+    """The median, which for times was in days, or the code of the commonest category."""
+    old = field["feature"]
+    if old["type"] in ("Number", "Moment"):
+        median = float(old.get("trend", old)["median"])
+        if field["kind"] == "boolean":
+            return float(round(median))
+        return median if field["kind"] == "number" else median * 86_400
+    known = [level for level in (*old["levels"], *old["implied"]) if level is not None]
+    commonest = next(iter((*old["implied"], *old["levels"])), None)
+    return None if commonest is None else float(known.index(commonest))
 
 
 def _encoder_of(

@@ -59,7 +59,7 @@ class Model:
     histograms: tuple[Histogram | None, ...]  # For each of the schema's inputs.
     score_counts: NDArray[np.float64]
     summary: Summary
-    reference: tuple[float | None, ...]  # Each input's usual value, or None for a missing one.
+    usual_values: tuple[float | None, ...]  # The reference row of the explanations.
     origin: FileOrigin = field(default_factory=FileOrigin)
 
     @property
@@ -70,6 +70,10 @@ class Model:
     def names(self) -> list[str]:
         """The classes as text, spelled as in the training file."""
         return list(self.summary.classes)
+
+    @cached_property
+    def reference(self) -> Floats:
+        return np.array(self.usual_values, dtype=np.float64)
 
     @property
     def judged(self) -> list[int]:

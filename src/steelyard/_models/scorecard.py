@@ -6,8 +6,8 @@ The probabilities are the softmax of these sums, in which the baseline class has
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -16,21 +16,11 @@ from steelyard._core.arrays import Floats
 from steelyard._features.bands import BandEncoder, Measure
 from steelyard._features.durations import HOUR
 from steelyard._features.fields import Field
-from steelyard._features.value_words import (
-    WEEKDAYS,
-    clock_words,
-    date_words,
-    duration_words,
-    number_words,
-)
+from steelyard._features.schema import Schema
+from steelyard._features.value_words import WEEKDAYS, clock_words, value_words
 from steelyard._models.arrays import Additive, Rescaled
 from steelyard._models.model import Model
-
-_SPELLINGS: dict[str, Callable[[float], str]] = {
-    "number": number_words,
-    "date": date_words,
-    "duration": duration_words,
-}
+from steelyard._words import listed
 
 
 @dataclass(frozen=True)
@@ -72,6 +62,24 @@ class Scorecard:
     without_effect: tuple[str, ...]  # Inputs that no term reads.
     calibration_slope: float  # By which the fitted log-odds were multiplied. It is in all figures.
 
+    @property
+    def notes(self) -> list[str]:
+        """How to read it."""
+        use = f"The probability of {self.classes[0]!r} is 1 / (1 + exp(-sum))."
+        if len(self.classes) > 1:
+            use = (
+                f"Each class's odds against {self.baseline!r} are exp(sum), and its probability "
+                "those odds over 1 plus the odds of all."
+            )
+        unused = (
+            f" Without effect: {listed(self.without_effect, 50)}." if self.without_effect else ""
+        )
+        return [
+            f"Add the intercept and the log-odds of one line for each column. {use}",
+            "Odds ratios are against the column's commonest line. They are shrunk towards 1, and "
+            f"calibrated: held-out rows scaled all log-odds by {self.calibration_slope:.2f}.{unused}",
+        ]
+
 
 def scorecard_of(model: Model) -> Scorecard | None:
     """None for any other model. Calibration and the stated prevalence are in the figures."""
@@ -97,12 +105,10 @@ def scorecard_of(model: Model) -> Scorecard | None:
     terms = []
     for encoder, table in zip(model.encoder.features, tables, strict=True):
         assert isinstance(encoder, BandEncoder)
-        groups = _groups(encoder, table)
-        reference = table[max(groups, key=lambda bands: encoder.shares[bands].sum())[0]]
+        term, reference = make_term(model.schema, encoder, table)
         intercepts = intercepts + reference
         if (table != reference).any():
             strength = encoder.shares @ np.abs(table - encoder.shares @ table).sum(axis=1)
-            term = _term(encoder, inputs[encoder.column], table - reference, groups)
             terms.append((float(strength), term))
     read = {term.input for _, term in terms}
     return Scorecard(
@@ -121,18 +127,27 @@ def _groups(encoder: BandEncoder, table: Floats) -> list[list[int]]:
     bands = list(range(len(table) - 1))
     if encoder.measure == "category":
         bands = sorted(bands[:-1], key=values.__getitem__, reverse=True)
-    return [list(group) for _, group in groupby(bands, values.__getitem__)] or [[0]]
+    return [list(group) for _, group in groupby(bands, values.__getitem__)]
 
 
-def _term(encoder: BandEncoder, field: Field, table: Floats, groups: list[list[int]]) -> Term:
+def make_term(schema: Schema, encoder: BandEncoder, table: Floats) -> tuple[Term, Floats]:
+    """From log-odds by (band, class). Also those of the commonest band, which are taken off."""
+    field, groups = schema.inputs[encoder.column], _groups(encoder, table)
+    lines = [
+        *groups,
+        *([[len(table) - 2]] if encoder.measure == "category" else []),
+        [len(table) - 1],
+    ]
+    reference = table[max(lines, key=lambda bands: encoder.shares[bands].sum())[0]]
+
     def band(label: str, members: list[int], **extent: object) -> Band:
-        log_odds, share = table[members[0]], float(encoder.shares[members].sum())
+        log_odds, share = table[members[0]] - reference, float(encoder.shares[members].sum())
         ratios = np.exp(log_odds.clip(max=700))
         return Band(label, tuple(log_odds.tolist()), tuple(ratios.tolist()), share, **extent)  # type: ignore[arg-type]
 
     measure, bounds, bands, other = encoder.measure, [None, *encoder.edges.tolist(), None], [], None
     if measure == "category":
-        for group in groups if len(encoder.edges) else ():
+        for group in groups:
             names = tuple(field.levels[code] for code in group)
             bands.append(band(", ".join(names), group, categories=names))
         other = band("any other", [len(table) - 2])
@@ -142,8 +157,10 @@ def _term(encoder: BandEncoder, field: Field, table: Floats, groups: list[list[i
             bands.append(band(_range_words(field, measure, low, high), group, low=low, high=high))
     column = str(field.name)
     name = f"{column}: {measure}" if field.kind == "date" and measure != "date" else column
+    if encoder.column in schema.history_durations:
+        name += " (seconds)"
     missing = band("missing", [len(table) - 1])
-    return Term(name, column, encoder.column, measure, tuple(bands), other, missing)
+    return Term(name, column, encoder.column, measure, tuple(bands), other, missing), reference
 
 
 def _range_words(field: Field, measure: Measure, low: float | None, high: float | None) -> str:
@@ -157,7 +174,7 @@ def _range_words(field: Field, measure: Measure, low: float | None, high: float 
     if measure == "hour":
         start, stop = np.ceil([low or 0, high or 24]) * HOUR
         return f"{clock_words(start)} to {clock_words(stop - 1)}"
-    spell, dated = _SPELLINGS[measure], measure == "date"
+    spell, dated = partial(value_words, field), measure == "date"
     if low is None:
         return f"{'before' if dated else 'under'} {spell(high or 0)}"
     if high is None:

@@ -134,6 +134,14 @@ class Summary:
     seed: int
     columns: tuple[ColumnRole, ...] = ()
 
+    @property
+    def rule_in_words(self) -> str:
+        """The goal, and the threshold if the rule is one."""
+        rule = f"The goal is {self.goal.goal}."
+        if self.threshold is None:
+            return rule
+        return f"{rule} A probability above {self.threshold:.3g} flags a row as {self.positive!r}."
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard fit --json`` prints."""
         return as_plain(asdict(self))

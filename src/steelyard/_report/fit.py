@@ -13,12 +13,15 @@ import numpy as np
 from steelyard._decisions.costs import decide
 from steelyard._decisions.rules import PerRowCostRule
 from steelyard._diagnostics import of_model
+from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.subgroups import Grouping, read_groupings
+from steelyard._explain.effects import column_effects
 from steelyard._features.past import read_past
 from steelyard._features.preparing import ordering_times
 from steelyard._features.raw import read_features
 from steelyard._features.training import Training
 from steelyard._models.model import Model
+from steelyard._models.scorecard import Term, scorecard_of
 from steelyard._models.summary import MEASURE_WORDS
 from steelyard._report import scored as _scored
 from steelyard._report import words
@@ -33,6 +36,8 @@ from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_groups, read_time, read_weights
 from steelyard.classifier import RareEventClassifier, Summary
 from steelyard.exceptions import DataError, InvalidParameterError
+
+_MOST_EFFECTS = 10
 
 
 def model_to_html(
@@ -106,10 +111,14 @@ def fit_page(
             subgroups = _scored.subgroups_of(
                 model, groupings, held.codes, held.scores, held.weights, decided
             )
+    section, card = _scored.importance_section(importance), scorecard_of(model)
+    effects = [] if card or not problem else _effects(classifier, problem, section["importance"])
     return render_page(
         "fit.html",
+        scorecard=card,
+        effects=effects,
         **_scored.about(model, origin),
-        **_scored.importance_section(importance),
+        **section,
         headline=_headline(summary),
         classes=summary.classes,
         n_rows=sum(summary.classes.values()),
@@ -124,6 +133,19 @@ def fit_page(
         seed=summary.seed,
         command=origin.command or _call(classifier),
     )
+
+
+def _effects(
+    classifier: RareEventClassifier, problem: Problem, importance: Importance | None
+) -> list[Term]:
+    """Of the columns that clearly matter; or, if too few cases tell, of those that seem to."""
+    if importance is None:
+        return []
+    model, names = classifier._model, [field.name for field in problem.fields]
+    mattering = [name for name, loss in importance.losses if loss.low > 0]
+    mattering = mattering or [name for name, loss in importance.losses[:3] if loss.mean > 0]
+    inputs = list(map(names.index, mattering[:_MOST_EFFECTS]))
+    return column_effects(model, problem, inputs, _scored.rarest_first(model)[0], classifier.n_jobs)
 
 
 def _headline(summary: Summary) -> str:

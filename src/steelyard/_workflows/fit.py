@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sklearn.base import clone
+
 from steelyard._features.training import Training
 from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
 from steelyard._models.model import FileOrigin
+from steelyard._models.scorecard import scorecard_of
 from steelyard._progress import Progress
 from steelyard._report.data import ReportOrigin
 from steelyard._report.fit import fit_page
@@ -113,7 +116,30 @@ def fit(
     )
     with collecting_warnings():  # They are in the summary too.
         classifier._fit(training)
+        if scorecard_of(classifier._model) is not None:
+            _measure_beside_blend(classifier, training, progress)
     origin = FileOrigin(data.target, weight, data.conventions)
     classifier._model = replace(classifier._model, origin=origin)
     classifier.save(output)
     return SavedFit(classifier, output, data, training, remarks, told)
+
+
+def _measure_beside_blend(
+    scorecard: RareEventClassifier, training: Training, progress: Progress
+) -> None:
+    """Adds to its summary what it costs in average precision."""
+    progress.say("Fitting the default blend too, to measure what the scorecard costs.")
+    summary = scorecard.summary_
+    default: dict[str, Any] = {"model": "auto", "treatment": "auto", "ratio": None}
+    blend = clone(scorecard).set_params(**default, random_state=summary.seed, progress=False)
+    own, other = (
+        round(each.metrics.get("average_precision", 0), 3)
+        for each in (summary, blend._fit(training).summary_)
+    )
+    cost = f"costs {other - own:.3f}" if other > own else "costs nothing"
+    words = (
+        f" On held-out rows, the default blend has average precision {other:.3f} and the scorecard "
+        f"{own:.3f}: being readable {cost}."
+    )
+    scorecard.summary_ = replace(summary, explanation=summary.explanation + words)
+    scorecard._model = replace(scorecard._model, summary=scorecard.summary_)

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from steelyard._decisions.small_calls import cells_at
+from steelyard._explain.reasons import reasons_in_words
 from steelyard._features.surprises import Surprises
 from steelyard._io.dataset import Partition
 from steelyard._io.names import free_names
@@ -60,6 +61,7 @@ def score(
     reading: ReadOptions,
     run: RunOptions,
     progress: Progress,
+    n_reasons: int = 0,
 ) -> ScoredFile:
     """Write every row with its probability and decision."""
     require_shared(file, run)
@@ -71,7 +73,7 @@ def score(
         table, reader = open_for(fitted, file, history, reading, runner, cut=True, typed=typed)
         before = ties_before(table, reader, runner) if len(table.partitions) > 1 else [None]
         jobs = list(zip(table.partitions, before, strict=True))
-        shared = reader, _decisions(fitted, typed is None), runner.jobs_for(len(jobs))
+        shared = reader, _decisions(fitted, typed is None), n_reasons, runner.jobs_for(len(jobs))
         parts = write_partitions(output, table, runner, _score_part, jobs, *shared)
     nothing = ScoreCounts(Surprises(certain=reader.warnings), Counter(), tuple(table.warnings))
     scored = reduce(add, parts, nothing)
@@ -90,7 +92,11 @@ def _decisions(model: Model, typed: bool) -> pl.Series:
 
 
 def _score_part(
-    job: tuple[Partition, int | None], reader: PartReader, labels: pl.Series, n_jobs: int
+    job: tuple[Partition, int | None],
+    reader: PartReader,
+    labels: pl.Series,
+    n_reasons: int,
+    n_jobs: int,
 ) -> OutputRows[ScoreCounts]:
     """Among many classes `probability` is that of the decision, and each class has its own too."""
     (part, ties), model = job, reader.model
@@ -114,6 +120,10 @@ def _score_part(
     for label, own in zip(model.names, probabilities.T, strict=True):
         if len(model.classes) > 2:
             added[f"probability_{label}"] = pl.Series(own)
+    if n_reasons:
+        found = reasons_in_words(model, reading.table, codes, n_reasons, n_jobs)
+        lists = pl.Series(found, dtype=pl.List(pl.String)).list
+        added |= {f"reason_{n + 1}": lists.get(n, null_on_oob=True) for n in range(n_reasons)}
     names = free_names(list(added), table.frame.columns)
     if names != list(added):
         remarks.append(

@@ -1,5 +1,6 @@
 """From a raw table to calibrated probabilities and a decision rule, in one call."""
 
+from steelyard._explain.explanation import Explanation
 from steelyard._features.column_roles import ColumnRole
 from steelyard._models.check import Check, ColumnDrift, Drift
 from steelyard._models.summary import CandidateResult, GoalStatus, Summary
@@ -13,6 +14,7 @@ __all__ = [
     "ColumnRole",
     "Drift",
     "Estimate",
+    "Explanation",
     "GoalStatus",
     "RareEventClassifier",
     "Summary",

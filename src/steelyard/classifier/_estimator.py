@@ -17,6 +17,7 @@ from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard._decisions.holdout import HOLDOUT
 from steelyard._decisions.small_calls import cells_at
+from steelyard._explain.explanation import Explanation
 from steelyard._features.past import read_past
 from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
 from steelyard._features.raw import dense_table
@@ -322,6 +323,23 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         for remark in decided.warnings:
             warnings.warn(remark, SteelyardWarning, stacklevel=2)
         return decider.results(decided) if many else decider.results(decided)[0]
+
+    def explain(self, X: Any, history: Any = None, *, of_class: Any = None) -> Explanation:
+        """Why each row got its probability: what each column adds to its log-odds.
+
+        Parameters
+        ----------
+        X : table
+        history : (table, vector), optional
+            As for `predict_proba`.
+        of_class : label, optional
+            The class to explain, against the rest. By default the positive one, or else every one.
+
+        Returns
+        -------
+        Explanation
+        """
+        return Explanation(self._fitted(), self._read(X, history), of_class, self.n_jobs)
 
     def _read(self, X: Any, history: Any, codes: Indices | None = None) -> Table:
         schema = self._fitted().schema

@@ -15,6 +15,7 @@ from steelyard._decisions.promises import Promise
 from steelyard._decisions.row_costs import cost_per_row
 from steelyard._features.column_roles import column_roles
 from steelyard._features.preparing import Prepared
+from steelyard._features.reference import learn_reference
 from steelyard._features.table_encoding import Encoder
 from steelyard._models.bad_news import bad_news
 from steelyard._models.drift import Histogram, count_scores
@@ -137,6 +138,7 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, 
         histograms=_histograms(problem, len(schema.features), factors, rng),
         score_counts=count_scores(held.scores, prior, held.weights),
         summary=summary,
+        usual_values=learn_reference(sample, encoder),
     )
     return model, held
 

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from steelyard import __version__
-from steelyard.cli import _check, _compare, _fit, _inspect, _methods, _resample, _score, _serve
+from steelyard.cli import _check, _compare, _explain, _fit, _inspect, _methods, _resample, _score, _serve
 from steelyard.cli._output import tell
 from steelyard.exceptions import SteelyardError
 
@@ -33,6 +33,7 @@ for command in (
     _resample.resample,
     _fit.fit,
     _score.score,
+    _explain.explain,
     _check.check,
     _serve.serve,
     _methods.methods,

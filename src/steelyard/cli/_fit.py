@@ -15,7 +15,7 @@ from steelyard.cli._output import print_json, writing_report
     sample=SAMPLE,
     weight=option("COL", "What each row counts for."),
     prevalence=option("P", "The positive share in use, if not that of the file."),
-    model=option("NAME", "Only logistic, forest, lightgbm and so on."),
+    model=option("NAME", "Only logistic, forest, lightgbm, scorecard and so on."),
     method=option("NAME", "Only this treatment, such as none or gus."),
     ratio=option("R", "Rare over common rows after --method. Default: 1."),
     holdout=option("SHARE", "Rows to set aside for the rule. Default: by goal."),

@@ -42,10 +42,7 @@ def print_fit(
     if skipped := [f"{c.name}: {c.skipped}" for c in summary.candidates if c.skipped not in unsaid]:
         page.text(*skipped, heading="Left out")
     page.text(summary.explanation, heading="Choice")
-    rule = f"The goal is {summary.goal.goal}."
-    if summary.threshold is not None:
-        rule += f" A probability above {summary.threshold:.3g} flags a row as {summary.positive!r}."
-    page.text(rule, *summary.goal.notes, heading="Rule")
+    page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
     aside = summary.rows_set_aside
     page.table(
         f"On the {aside:,} rows that were set aside" if aside else "On the folds' held-out rows",

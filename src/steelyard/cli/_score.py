@@ -11,9 +11,12 @@ from steelyard.cli._options import (
     NewerFile,
     Printing,
     Reading,
+    option,
     with_option_groups,
 )
 from steelyard.cli._output import Page, class_summary, print_json
+
+_REASONS = option("N", "Say why each flagged row was, in reason_1 to reason_N.", min=0, max=100)
 
 
 @with_option_groups()
@@ -26,12 +29,15 @@ def score(
     printing: Printing,
     past: HistoryOptions,
     reading: Reading,
+    reasons: Annotated[int, _REASONS] = 0,
 ) -> None:
     """Write every row with its probability and decision. --goal overrides the model's."""
     from steelyard._workflows.score import score
 
     printing.check_output(output)
-    result = score(model, file, past.history, output, aim, reading.parsed(), run, printing.progress)
+    result = score(
+        model, file, past.history, output, aim, reading.parsed(), run, printing.progress, reasons
+    )
     if printing.json:
         print_json(result.to_dict())
     elif not printing.quiet:

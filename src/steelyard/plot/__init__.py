@@ -13,6 +13,7 @@ from steelyard.plot._criteria import CriteriaDisplay
 from steelyard.plot._fidelity import FidelityDisplay
 from steelyard.plot._mixture import MixtureDisplay
 from steelyard.plot._ranking import PrecisionRecallDisplay, RocCurveDisplay
+from steelyard.plot._reasons import ReasonsDisplay
 from steelyard.plot._resampling import ResamplingDisplay
 from steelyard.plot._thresholds import CostDisplay, NetBenefitDisplay, ThresholdDisplay
 
@@ -28,6 +29,7 @@ __all__ = [
     "MixtureDisplay",
     "NetBenefitDisplay",
     "PrecisionRecallDisplay",
+    "ReasonsDisplay",
     "ResamplingDisplay",
     "RocCurveDisplay",
     "ThresholdDisplay",

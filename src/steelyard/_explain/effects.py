@@ -1,0 +1,60 @@
+"""What each column does to a model's log-odds: partial dependence, band by band."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._features.bands import BandEncoder, learn_bands_of
+from steelyard._features.contract import MIN_COUNT
+from steelyard._models.model import Model
+from steelyard._models.scorecard import Term, make_term
+from steelyard._stats.odds import log_odds_against_rest
+from steelyard._tables import TypedTable, as_table
+from steelyard._validation.problem import Problem, draw_each
+
+_BACKGROUND_ROWS = 200
+_EDGES, _CATEGORIES = 6, 8
+
+
+def column_effects(
+    model: Model, problem: Problem, inputs: Sequence[int], code: int, n_jobs: int | None
+) -> list[Term]:
+    """On the log-odds of class `code`, in a sample of `problem` that has each class alike."""
+    rng = np.random.RandomState(0)
+    rows = draw_each(problem.labels.codes, max(1, _BACKGROUND_ROWS // len(model.classes)), rng)
+    terms = []
+    for j in inputs:
+        for encoder in learn_bands_of(problem, j, _EDGES, _CATEGORIES):
+            bands = encoder.encode(problem.table)[0]
+            members = [np.flatnonzero(bands == band) for band in range(encoder.n_bands)]
+            filled = [band for band, own in enumerate(members) if len(own) >= MIN_COUNT]
+            if len(filled) < 2:
+                continue
+            donors = np.array([rng.choice(members[band], len(rows)) for band in filled])
+            table = np.full((encoder.n_bands, 1), np.nan)
+            table[filled, 0] = _mean_log_odds(model, problem, rows, encoder, donors, n_jobs)[
+                :, code
+            ]
+            shares = np.where(np.isnan(table[:, 0]), 0, encoder.shares)
+            terms.append(make_term(model.schema, replace(encoder, shares=shares), table)[0])
+    return terms
+
+
+def _mean_log_odds(
+    model: Model,
+    problem: Problem,
+    rows: Indices,
+    encoder: BandEncoder,
+    donors: Indices,
+    n_jobs: int | None,
+) -> Floats:
+    """Of `rows`, given the column's values in each band's `donors`."""
+    table = as_table(problem.table.take(np.tile(rows, len(donors))))
+    columns = [table.column(j) for j in range(table.n_columns)]
+    columns[encoder.column] = as_table(problem.table.take(donors.ravel())).column(encoder.column)
+    probabilities = model.probabilities(TypedTable(columns, table.names), n_jobs)
+    return log_odds_against_rest(probabilities).reshape(*donors.shape, -1).mean(axis=1)

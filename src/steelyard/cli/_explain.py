@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import typer
+
+from steelyard._workflows.options import HistoryOptions, RunOptions
+from steelyard.cli._options import ModelFile, Printing, Reading, option, with_option_groups
+from steelyard.cli._output import print_json
+from steelyard.exceptions import InvalidParameterError
+
+_FILE = typer.Argument(metavar="[FILE]", help="The table that holds the row to explain.")
+_ROW = option("N", "The row of FILE, counted from 1 below the header.", min=1)
+_CLASS = option(
+    "LABEL", "The class to explain. Default: the positive or likeliest rare one.", "--class"
+)
+
+
+@with_option_groups()
+def explain(
+    model: ModelFile,
+    run: RunOptions,
+    printing: Printing,
+    past: HistoryOptions,
+    reading: Reading,
+    file: Annotated[str | None, _FILE] = None,
+    row: Annotated[int | None, _ROW] = None,
+    of_class: Annotated[str | None, _CLASS] = None,
+) -> None:
+    """Say what a model is, and print a scorecard whole; or say why one row scored as it did."""
+    from steelyard._workflows.explain import describe_model, explain_row
+    from steelyard.cli._explain_pages import print_model, print_row
+
+    if file is None and (row, of_class, past.history) == (None, None, None):
+        described = describe_model(model)
+        if printing.json:
+            return print_json(described.to_dict())
+        return print_model(described.model, described.scorecard, model)
+    if file is None or row is None:
+        raise InvalidParameterError(
+            "To explain a row, give both FILE and --row N. For all flagged rows, use steelyard "
+            "score --reasons 3."
+        )
+    found = explain_row(
+        model, file, row, of_class, past.history, reading.parsed(), run, printing.progress
+    )
+    return print_json(found.to_dict()) if printing.json else print_row(found, file)
