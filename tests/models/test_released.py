@@ -35,6 +35,8 @@ SINCE_VERSION_2 = {
     "Vote",
     "Rescaled",
     "Foreign",
+    "Bands",
+    "Additive",
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._features.bands import BandEncoder, learn_bands_of
 from steelyard._features.contract import MIN_COUNT
+from steelyard._features.encoders import DatetimeEncoder
 from steelyard._models.model import Model
 from steelyard._models.scorecard import Term, make_term
 from steelyard._stats.odds import log_odds_against_rest
@@ -26,13 +27,14 @@ def column_effects(
     """On the log-odds of class `code`, in a sample of `problem` that has each class alike."""
     rng = np.random.RandomState(0)
     rows = draw_each(problem.labels.codes, max(1, _BACKGROUND_ROWS // len(model.classes)), rng)
-    terms = []
+    dates = (f for f in model.encoder.features if isinstance(f, DatetimeEncoder))
+    without_trend, terms = {date.column for date in dates if date.trend is None}, []
     for j in inputs:
         for encoder in learn_bands_of(problem, j, _EDGES, _CATEGORIES):
             bands = encoder.encode(problem.table)[0]
             members = [np.flatnonzero(bands == band) for band in range(encoder.n_bands)]
             filled = [band for band, own in enumerate(members) if len(own) >= MIN_COUNT]
-            if len(filled) < 2:
+            if len(filled) < 2 or (encoder.measure == "date" and j in without_trend):
                 continue
             donors = np.array([rng.choice(members[band], len(rows)) for band in filled])
             table = np.full((encoder.n_bands, 1), np.nan)

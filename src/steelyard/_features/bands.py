@@ -94,7 +94,7 @@ def learn_bands_of(
     for measure in _measures(problem, j):
         values = measured(problem.table.column(j), measure)
         if measure == "category":
-            edges = np.arange(min(len(problem.fields[j].levels), n_categories)) + 1
+            edges: Floats = np.arange(1.0, min(len(problem.fields[j].levels), n_categories) + 1)
         else:  # Each class counts alike, so that the bands are narrow where the rare rows lie.
             balanced = 1 / problem.labels.counts[problem.labels.codes]
             edges = _edges(values, balanced, n_edges, measure)

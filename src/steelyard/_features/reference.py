@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Mask
+from steelyard._core.arrays import Array, Floats, Mask
 from steelyard._features.bands import roundest
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.durations import DAY
@@ -49,7 +49,7 @@ def learn_reference(problem: Problem, encoder: Encoder) -> tuple[float | None, .
     return tuple(None if np.isnan(value) else value for value in reference.tolist())
 
 
-def _quantiles(values: Floats, weights: Floats, shares: tuple[float, ...]) -> list[float]:
+def _quantiles(values: Floats, weights: Array, shares: tuple[float, ...]) -> list[float]:
     order = np.argsort(values, kind="stable")
     passed = np.cumsum(weights[order])
     return values[order[np.searchsorted(passed, np.multiply(shares, passed[-1]))]].tolist()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._models.arrays import Additive, probabilities_of
 from steelyard._models.linear import fit_logistic
 from steelyard._models.training_rows import TrainingRows
@@ -65,7 +65,7 @@ def _contrasts(counts: Indices, ordered: bool) -> Floats:
     return table.astype(np.float32)
 
 
-def _neighbours(n_bands: int, ordered: bool) -> Floats:
+def _neighbours(n_bands: int, ordered: bool) -> Mask:
     """Which bands may merge. Missing values may join any."""
     places = np.arange(n_bands)
     allowed = (np.abs(places - places[:, None]) == 1) | (not ordered)
@@ -73,7 +73,7 @@ def _neighbours(n_bands: int, ordered: bool) -> Floats:
     return allowed
 
 
-def _merge(table: Floats, information: Floats, allowed: Floats, seen: Floats) -> None:
+def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None:
     """Ward's clustering, in place: merged bands take their mean, weighted by Fisher information."""
     group, alive = np.arange(len(table)), seen.copy()
     while alive.sum() > 1:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from steelyard._core.arrays import Floats
+from steelyard._core.arrays import Array, Floats
 from steelyard._models.arrays import Basis, Linear
 from steelyard._models.scaling import learn_scaling, sample_of, two_valued
 from steelyard._models.training_rows import TrainingRows
@@ -46,7 +46,7 @@ def fit_linear(
 
 def fit_logistic(
     design: Floats, rows: TrainingRows, spreads: tuple[float, ...]
-) -> tuple[Floats, Floats]:
+) -> tuple[Array, Array]:
     """Slopes and intercepts, at the L2 penalty of the greatest marginal likelihood (MacKay, 1992).
 
     `design` is overwritten.

@@ -75,9 +75,10 @@ class Scorecard:
             f" Without effect: {listed(self.without_effect, 50)}." if self.without_effect else ""
         )
         return [
-            f"Add the intercept and the log-odds of one line for each column. {use}",
-            "Odds ratios are against the column's commonest line. They are shrunk towards 1, and "
-            f"calibrated: held-out rows scaled all log-odds by {self.calibration_slope:.2f}.{unused}",
+            f"Add the intercept and the log-odds of one line for each column. {use} A line with "
+            "no training rows has its column's mean effect.",
+            "Log-odds are against the column's commonest line. They are shrunk towards 0, and "
+            f"calibrated: held-out rows scaled them by {self.calibration_slope:.2f}.{unused}",
         ]
 
 
@@ -87,7 +88,8 @@ def scorecard_of(model: Model) -> Scorecard | None:
     part, slope = blend.members[0].part, float(blend.weights[0])
     offsets = blend.intercepts + np.log(model.odds_factors)
     while isinstance(part, Rescaled):
-        part, offsets = part.part, offsets + slope * np.log(part.factors)
+        offsets = offsets + slope * np.log(part.factors)
+        part = part.part
     if not isinstance(part, Additive):
         return None
     codes = range(len(model.classes))
@@ -122,23 +124,20 @@ def scorecard_of(model: Model) -> Scorecard | None:
 
 
 def _groups(encoder: BandEncoder, table: Floats) -> list[list[int]]:
-    """The encoder's bands that have the same log-odds; without missing and other values."""
-    values = list(map(tuple, table.tolist()))
-    bands = list(range(len(table) - 1))
+    """The encoder's bands that have the same log-odds. Other categories are last but missing."""
+    values, missing = list(map(tuple, table.tolist())), len(table) - 1
+    bands, others = list(range(missing)), []
     if encoder.measure == "category":
-        bands = sorted(bands[:-1], key=values.__getitem__, reverse=True)
-    return [list(group) for _, group in groupby(bands, values.__getitem__)]
+        alike = [band for band in bands[:-1] if values[band] == values[missing - 1]]
+        bands = sorted(set(bands[:-1]) - set(alike), key=values.__getitem__, reverse=True)
+        others = [[missing - 1, *alike]]
+    return [*(list(group) for _, group in groupby(bands, values.__getitem__)), *others, [missing]]
 
 
 def make_term(schema: Schema, encoder: BandEncoder, table: Floats) -> tuple[Term, Floats]:
     """From log-odds by (band, class). Also those of the commonest band, which are taken off."""
     field, groups = schema.inputs[encoder.column], _groups(encoder, table)
-    lines = [
-        *groups,
-        *([[len(table) - 2]] if encoder.measure == "category" else []),
-        [len(table) - 1],
-    ]
-    reference = table[max(lines, key=lambda bands: encoder.shares[bands].sum())[0]]
+    reference = table[max(groups, key=lambda bands: encoder.shares[bands].sum())[0]]
 
     def band(label: str, members: list[int], **extent: object) -> Band:
         log_odds, share = table[members[0]] - reference, float(encoder.shares[members].sum())
@@ -147,19 +146,19 @@ def make_term(schema: Schema, encoder: BandEncoder, table: Floats) -> tuple[Term
 
     measure, bounds, bands, other = encoder.measure, [None, *encoder.edges.tolist(), None], [], None
     if measure == "category":
-        for group in groups:
+        for group in groups[:-2]:
             names = tuple(field.levels[code] for code in group)
             bands.append(band(", ".join(names), group, categories=names))
-        other = band("any other", [len(table) - 2])
+        other = band("any other", groups[-2])
     else:
-        for group in groups:
+        for group in groups[:-1]:
             low, high = bounds[group[0]], bounds[group[-1] + 1]
             bands.append(band(_range_words(field, measure, low, high), group, low=low, high=high))
     column = str(field.name)
     name = f"{column}: {measure}" if field.kind == "date" and measure != "date" else column
     if encoder.column in schema.history_durations:
         name += " (seconds)"
-    missing = band("missing", [len(table) - 1])
+    missing = band("missing", groups[-1])
     return Term(name, column, encoder.column, measure, tuple(bands), other, missing), reference
 
 

@@ -44,8 +44,8 @@ class EncodedTraining:
 
     @classmethod
     def learn(cls, problem: Problem, seed: int, *, banded: bool = False) -> EncodedTraining:
-        encoded = learn_band_encoder(problem) if banded else learn_encoder(problem, seed)
-        return cls(problem, *encoded, seed)
+        encoder, X = learn_band_encoder(problem) if banded else learn_encoder(problem, seed)
+        return cls(problem, encoder, X, seed)
 
     @property
     def band_layout(self) -> Layout:
