@@ -13,7 +13,7 @@ from steelyard.classifier import _candidates
 from steelyard.exceptions import InvalidParameterError
 from steelyard.plot import ReasonsDisplay
 from tests.classifier.tables import normal_rows, quick
-from tests.cli.conftest import steelyard as steelyard  # noqa: PLC0414
+from tests.cli.conftest import steelyard as steelyard
 from tests.explain.tables import payments
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")

@@ -103,7 +103,8 @@ def test_fit_and_check_write_reports(run, payments):
     assert run(f"{FIT} --report m.zip")[0] == 2
     assert run(f"{FIT} --report fit.html --by channel")[0] == 0
     order = ["verdict", "data", "comparison", "threshold", "subgroups", "columns", "reproduce"]
-    assert re.findall(r'<section id="(\w+)"', Path("fit.html").read_text("utf-8")) == order
+    sections = re.findall(r'<section id="(\w+)"', Path("fit.html").read_text("utf-8"))
+    assert sections == [*order[:3], "effects", *order[3:]]
 
     newer = payments.with_columns(pl.col("amount") * 20)
     newer.write_csv("new.csv")

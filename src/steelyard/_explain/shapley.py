@@ -38,7 +38,8 @@ class _Enumeration:
             without = np.flatnonzero(~members[:, player])
             weights = by_size[members[without].sum(axis=1)]
             gains = worth[:, without + (1 << player)] - worth[:, without]
-            values.append((gains * weights[:, None]).sum(axis=1))
+            # Unlike those of `sum`, its last digits do not depend on the number of games.
+            values.append((gains * weights[:, None]).cumsum(axis=1)[:, -1].copy())
         return np.stack(values, axis=1)
 
 

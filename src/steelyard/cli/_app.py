@@ -14,7 +14,17 @@ from typing import Annotated
 import typer
 
 from steelyard import __version__
-from steelyard.cli import _check, _compare, _explain, _fit, _inspect, _methods, _resample, _score, _serve
+from steelyard.cli import (
+    _check,
+    _compare,
+    _explain,
+    _fit,
+    _inspect,
+    _methods,
+    _resample,
+    _score,
+    _serve,
+)
 from steelyard.cli._output import tell
 from steelyard.exceptions import SteelyardError
 
