@@ -10,6 +10,7 @@ from hypothesis import settings
 
 # Test processes share the cores, so an idle OpenMP thread must not spin on one.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads it when it is first imported.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -5,6 +5,7 @@ from typing import NoReturn
 __all__ = [
     "ComponentLimitWarning",
     "DataError",
+    "ExportError",
     "InvalidParameterError",
     "ModelFileError",
     "NotApplicableError",
@@ -29,6 +30,10 @@ class DataError(SteelyardError, ValueError):
 
 class ModelFileError(DataError):
     """A model file is absent, damaged, altered, too large or newer, or cannot be written."""
+
+
+class ExportError(SteelyardError, ValueError):
+    """A model cannot be written as ONNX or SQL, or the export failed its check."""
 
 
 class NotApplicableError(SteelyardError, RuntimeError):

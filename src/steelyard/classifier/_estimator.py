@@ -386,6 +386,50 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""
         write_model(self._fitted(), path)
 
+    def to_onnx(self, path: str | Path) -> None:
+        """Write the whole model for onnxruntime, after checking it against this one.
+
+        It has an input for each column, by its name, and the outputs `probability` and `decision`.
+        Times are seconds since 1970, and a missing value is NaN, or "" in a category. This needs
+        the `onnx` extra, and raises `ExportError` for what cannot be exported.
+        """
+        from steelyard._export.writing import make_onnx
+
+        export = make_onnx(self._fitted())
+        export.write(path)
+        for remark in export.warnings:
+            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+
+    def to_sql(self, path: str | Path | None = None, *, table: str = "data") -> str:
+        """A scorecard as one SELECT for SQLite or DuckDB, after checking it against this model.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Where to write it too, whole or not at all.
+        table : str, default="data"
+            The table or view that it reads. Times there are seconds since 1970.
+        """
+        from steelyard._export.writing import make_sql
+
+        instance("a table's name", str).check("table", table, "to_sql")
+        export = make_sql(self._fitted(), table)
+        if path is not None:
+            export.write(path)
+        for remark in export.warnings:
+            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        return export.content.decode()
+
+    def export_inputs(self, X: Any, history: Any = None) -> dict[str, Array]:
+        """Each input of the exported model for these rows, by name, as onnxruntime takes it.
+
+        Among them are those that an export cannot compute: history, and the scores of text. It
+        takes what `predict_proba` does.
+        """
+        from steelyard._export.inputs import input_values
+
+        return input_values(self._fitted(), self._read(X, history), X)
+
     def to_html(
         self,
         path: str | Path | None = None,

@@ -18,6 +18,7 @@ from steelyard.cli import (
     _check,
     _compare,
     _explain,
+    _export,
     _fit,
     _inspect,
     _methods,
@@ -46,6 +47,7 @@ for command in (
     _explain.explain,
     _check.check,
     _serve.serve,
+    _export.export,
     _methods.methods,
 ):
     app.command()(command)
