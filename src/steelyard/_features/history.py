@@ -14,11 +14,13 @@ from steelyard._features.durations import in_words, windows_for
 from steelyard._features.events import UNLABELLED, Events
 from steelyard._features.fields import Field
 from steelyard._tables import Column
+from steelyard._validation.known_labels import NEW_CLASS
 from steelyard._validation.row_values import in_seconds, require_times
 
 MAX_ENTITIES, MAX_WINDOWS = 20, 20
 _MAX_AMOUNTS, _MAX_PAIRED = 2, 4
 _LAST_LABELS = 3
+_GAPS = ("time since the first event", "time since the last event")
 _LARGEST_AMOUNT = 1e15  # Beyond it a running sum would lose the other amounts.
 _AMOUNT_NAME = re.compile(r"(?i)amount|amt|price|value|total|sum|cost|paid|bytes|金额")
 
@@ -60,7 +62,7 @@ class History:
         amounts, found = [fields[j].name or f"column {j}" for j in self.amounts], []
         for entity, windows in zip(self.entities, self.windows, strict=True):
             spans = [in_words(window, dated=self.dated) for window in windows]
-            measures = ["time since the first event", "time since the last event"]
+            measures = list(_GAPS)
             for span in spans:
                 measures.append(f"events in {span}")
                 for amount in amounts:
@@ -73,6 +75,16 @@ class History:
         for first, second in self.pairs:
             other = self.entities[second]
             found.append((self.entities[first], f"new to this {fields[other].name or other}"))
+        return found
+
+    def activity(self, fields: Sequence[Field]) -> dict[int, float]:
+        """The features that rest on no label or amount, each with how far back it looks."""
+        found = {}
+        for place, (entity, what) in enumerate(self.described(fields)):
+            windows = self.windows[self.entities.index(entity)]
+            counts = {f"events in {in_words(w, dated=self.dated)}": w for w in windows}
+            if what in counts or what in _GAPS or what.startswith("new to this "):
+                found[place] = counts.get(what, windows[-1])
         return found
 
     def events(self, columns: Mapping[int, Column], codes: Indices | None) -> Events:
@@ -154,6 +166,11 @@ class History:
             fault = "was given one that ends long before these rows"
         elif self.classes and (past.codes == UNLABELLED).all():
             fault = "was given one without labels"
+        elif self.classes and (n_new := np.count_nonzero(past.codes == NEW_CLASS)):
+            return (
+                f"In {n_new:,} of the history's {len(past):,} rows the label is no class of the "
+                "model, so it counts as one of the rest. If it is misspelled, correct it.",
+            )
         else:
             return ()
         return (f"The model needs each entity's history, and {fault}. {advice}",)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._cells.column_format import ColumnFormat
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Floats, Indices
 from steelyard._features.contract import Source
 from steelyard._features.events import Events
 from steelyard._features.fields import Field
@@ -32,6 +32,7 @@ Formats = Mapping[str, ColumnFormat]  # By the model's names: how a file's text 
 class Reading:
     table: TypedTable  # A column for each of the schema's `inputs`.
     surprises: Surprises
+    leads: Floats | None = None  # With entities: how far back each row's known past goes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,8 @@ class Schema:
         own = self.history.events(columns, codes)
         if whole:
             surprises += Surprises(certain=self.history.warnings(own, past))
-        return Reading(self.table_of(columns, own, past), surprises)
+        start = own.time.min(initial=np.inf if past is None else past.time.min(initial=np.inf))
+        return Reading(self.table_of(columns, own, past), surprises, own.time - start)
 
     def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:
         """Rows as the past of other rows. They need only the columns that the history reads."""

@@ -40,7 +40,7 @@ class TextEncoder:
         cls, position: int, column: Column, labels: Supervision
     ) -> tuple[TextEncoder, Floats]:
         """Also returns the cross-fitted features of the training rows."""
-        texts, text_of = _distinct_texts(column)
+        texts, text_of = distinct_texts(column)
         lengths = _log_lengths(texts)[text_of]
         rows, weights = _affordable(np.expm1(lengths), text_of, labels)
         learned, learned_of = np.unique(text_of[rows], return_inverse=True)
@@ -85,7 +85,7 @@ class TextEncoder:
         ]
 
     def encode(self, table: Table) -> list[Array]:
-        texts, text_of = _distinct_texts(table.column(self.column))
+        texts, text_of = distinct_texts(table.column(self.column))
         return list(self.features(texts)[text_of].T)
 
     def features(self, texts: Sequence[str]) -> Floats:
@@ -113,7 +113,7 @@ class TextEncoder:
         return sparse.csr_matrix((values.astype(np.float32), places, starts), shape=shape)
 
 
-def _distinct_texts(column: Column) -> tuple[list[str], Indices]:
+def distinct_texts(column: Column) -> tuple[list[str], Indices]:
     codes, text_of = np.unique(column.values, return_inverse=True)
     levels = np.asarray(column.levels)
     return [levels[code] if code < len(levels) else "" for code in codes.tolist()], text_of

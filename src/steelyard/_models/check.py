@@ -1,9 +1,8 @@
-"""On newer rows: have they drifted, and is the goal still met?"""
+"""On newer rows: have they drifted, does the model still work, and is the goal still met?"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,67 +11,26 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.costs import Costs, decide
 from steelyard._decisions.outcomes import measure
 from steelyard._decisions.promises import Budget, Promise
-from steelyard._features.fields import Field
-from steelyard._models.drift import Histogram, distance
+from steelyard._features.schema import Reading
+from steelyard._models.comparison import ModelComparison, PairedTotals, compare_models, in_terms_of
+from steelyard._models.drift import LEVEL, ColumnDrift, Drift, Unchecked, find_drift
 from steelyard._models.model import Model
-from steelyard._models.summary import (
-    MEASURE_WORDS,
-    GoalStatus,
-    as_plain,
-    in_words,
-    ranking,
-    reliability,
+from steelyard._models.performance import (
+    RankingStatus,
+    Recalibration,
+    judge_calibration,
+    judge_ranking,
 )
+from steelyard._models.summary import GoalStatus, as_plain, ranking, reliability
 from steelyard._models.totals import Totals
+from steelyard._models.verdicts import with_verdict
 from steelyard._stats.binomial import effective_counts, lower_bound
 from steelyard._stats.intervals import Estimate, rate
+from steelyard._stats.recalibration import MIN_CASES
 from steelyard._tables import Table
 
-# Drift must be both large and more than noise.
-_LARGE_INDEX, _LEVEL = 0.2, 0.01
 _LARGE_RATIO = 1.25
 _OPTIMISM = 0.05  # Of a held-out figure whose threshold was chosen on the same rows.
-_FEW_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Drift:
-    """How far a distribution has moved since training.
-
-    Attributes
-    ----------
-    psi : float
-        The population stability index.
-    p_value : float
-        Of a χ² test that nothing has changed.
-    drifted : bool
-        Whether `psi` is at least 0.2, and `p_value` below 0.01 over the number of tests.
-    """
-
-    psi: float
-    p_value: float
-    drifted: bool
-
-
-@dataclass(frozen=True)
-class ColumnDrift(Drift):
-    """The `Drift` of one column.
-
-    Attributes
-    ----------
-    name, kind : str
-    missing_before, missing_now : float
-        Shares of the rows.
-    unseen_before, unseen_now : float
-        Shares of the rows whose category the model does not know.
-    """
-
-    name: str
-    kind: str
-    missing_before: float
-    missing_now: float
-    unseen_before: float
-    unseen_now: float
 
 
 @dataclass(frozen=True)
@@ -86,7 +44,7 @@ class Check:
     problems, notes : tuple of str
     rows, labelled_rows : int
     columns : tuple of ColumnDrift
-        By falling `psi`. Ids are left out, and of dates only the gaps are compared.
+        By falling `psi`. Those that the model uses, unless nothing of them could be checked.
     scores : Drift
         Among many classes, of the one that moved most.
     prevalence : dict
@@ -98,6 +56,15 @@ class Check:
         With labels: `average_precision`, `roc_auc` and `log_loss`.
     calibration : tuple of dict
         With labels, as in `Summary`.
+    verdict, advice : str
+        A sentence or two each: what was found, and what to do.
+    ranking : RankingStatus
+    recalibration : tuple of Recalibration
+        For each class of interest that has enough labelled rows.
+    unchecked : tuple of Unchecked
+    new_classes : dict
+        The rows of each label that is none of the model's classes.
+    against : ModelComparison or None
     """
 
     ok: bool
@@ -112,67 +79,89 @@ class Check:
     goal_before: GoalStatus
     metrics: dict[str, float]
     calibration: tuple[dict[str, float], ...]
+    verdict: str = ""
+    advice: str = ""
+    ranking: RankingStatus = field(default_factory=RankingStatus)
+    recalibration: tuple[Recalibration, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+    new_classes: dict[str, int] = field(default_factory=dict)
+    against: ModelComparison | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard check --json`` prints."""
         return as_plain(asdict(self))
 
     def __str__(self) -> str:
-        return "\n".join([*(self.problems or ["No problem was found."]), *self.notes])
+        return "\n".join([self.verdict, *self.problems, *self.notes, self.advice])
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """All the rows that are checked, or a weighted sample. A code is -1 for no label."""
+
+    codes: Indices
+    weights: Floats
+    scores: Floats
+    old_scores: Floats | None = None  # Of the model to compare with, by this one's classes.
 
 
 def check(
-    model: Model, X: Any, columns: Table, codes: Indices, weights: Floats | None, n_jobs: int | None
+    model: Model,
+    X: Any,
+    reading: Reading,
+    labels: tuple[Indices, dict[str, int]],
+    weights: Floats | None,
+    old: tuple[Model, Table] | None,
+    n_jobs: int | None,
 ) -> Check:
-    """A row's code is -1 if it has no label. `columns` are `X` as the model reads it."""
-    scores = model.probabilities(columns, n_jobs)
+    """`labels` are from `match_labels`. `old` is another model, and `X` as that reads it."""
+    codes, scores = model.own_codes(labels[0]), model.probabilities(reading.table, n_jobs)
     decided = decide(model.goal, model.rule, scores, X)
     weights = np.ones(len(codes)) if weights is None else weights
-    totals = Totals.of(model, X, columns, scores, decided, codes, weights)
-    return judge(model, totals, codes, scores, weights)
+    totals = Totals.of(model, X, reading, scores, decided, codes, weights)
+    old_scores = paired = None
+    if old is not None:
+        other, own = old[0], old[0].probabilities(old[1], n_jobs)
+        old_scores, before = in_terms_of(model, other, own, decide(other.goal, other.rule, own, X))
+        paired = PairedTotals.of(model, X, codes, decided, before, weights)
+    return judge(model, totals, ScoredRows(codes, weights, scores, old_scores), labels[1], paired)
 
 
-def judge(model: Model, totals: Totals, codes: Indices, scores: Floats, weights: Floats) -> Check:
-    """The rows give the ranking and the calibration. They may be a weighted sample of `totals`."""
-    level, as_rows = _LEVEL / (len(model.histograms) + 1), totals.weight / totals.squares
-    drifts = [
-        _column_drift(field, before, now * as_rows, level)
-        for field, before, now in zip(
-            model.schema.inputs, model.histograms, totals.columns, strict=True
-        )
-        if before is not None
-    ]
-    psi, p_value = max(
-        distance(model.score_counts[c], totals.score_bins[c] * as_rows) for c in model.judged
-    )
-    known = np.flatnonzero((codes >= 0) & (weights > 0))
-    labelled = codes[known], scores[known], weights[known]
+def judge(
+    model: Model,
+    totals: Totals,
+    rows: ScoredRows,
+    new_classes: dict[str, int],
+    paired: PairedTotals | None,
+) -> Check:
+    """The `rows` give the ranking and the calibration, and the totals all else."""
+    scale = totals.weight / totals.squares
+    of_scores, columns, unchecked = find_drift(model, totals.columns, totals.score_bins, scale)
+    known = np.flatnonzero((rows.codes >= 0) & (rows.weights > 0))
+    codes, scores, weights = labelled = rows.codes[known], rows.scores[known], rows.weights[known]
+    order, against = judge_ranking(model, *labelled), None
+    if paired is not None and rows.old_scores is not None:
+        against = compare_models(model, paired, codes, scores, rows.old_scores[known], weights)
     found = Check(
         ok=True,
         problems=(),
         notes=(),
         rows=totals.rows,
         labelled_rows=totals.labelled_rows,
-        columns=tuple(sorted(drifts, key=lambda drift: -drift.psi)),
-        scores=Drift(psi, p_value, psi >= _LARGE_INDEX and p_value < level),
+        columns=columns,
+        scores=of_scores,
         prevalence={model.names[c]: _prevalence(model, c, totals) for c in model.judged},
-        goal=_goal_status(model, totals),
+        goal=_goal_status(model, totals, enough=order.status != "unknown"),
         goal_before=model.summary.goal,
         metrics=ranking(*labelled, model.judged) if len(known) else {},
         calibration=reliability(*labelled, model.positive) if len(known) else (),
+        ranking=order,
+        recalibration=judge_calibration(model, *labelled),
+        unchecked=unchecked,
+        new_classes=new_classes,
+        against=against,
     )
-    problems = tuple(_problems(found))
-    return replace(found, ok=not problems, problems=problems, notes=tuple(_notes(found)))
-
-
-def _column_drift(field: Field, before: Histogram, now: Floats, level: float) -> ColumnDrift:
-    psi, p_value = distance(before.counts, now)
-    shares = np.array([before.counts / before.counts.sum(), now / now.sum()])
-    unseen = shares[:, -2] * (field.kind == "text")
-    name, drifted = str(field.name), psi >= _LARGE_INDEX and p_value < level
-    return ColumnDrift(
-        psi, p_value, drifted, name, field.kind, *shares[:, -1].tolist(), *unseen.tolist()
-    )
+    return with_verdict(found, model, totals.class_sizes)
 
 
 def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
@@ -185,13 +174,14 @@ def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
         rows = model.summary.classes[model.names[code]]
         slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
         hits, trials = effective_counts(*sums)
-        low, high = (lower_bound(n, trials, _LEVEL / 2) for n in (hits, trials - hits))
+        low, high = (lower_bound(n, trials, LEVEL / 2) for n in (hits, trials - hits))
         changed = bool(low > expected * slack or 1 - high < expected / slack)
     predicted = totals.scores[code].mean
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
 
 
-def _goal_status(model: Model, totals: Totals) -> GoalStatus:
+def _goal_status(model: Model, totals: Totals, *, enough: bool) -> GoalStatus:
+    """Without `enough` labelled cases, only a budget can be judged."""
     goal, before, measures = model.goal, model.summary.goal, {}
     if totals.labelled_rows:
         measures = measure(goal, totals.outcomes, model.positive)
@@ -200,7 +190,12 @@ def _goal_status(model: Model, totals: Totals) -> GoalStatus:
     if model.positive is not None:
         measures["alert_rate"] = rate(totals.decided[model.positive], totals.weight, totals.squares)
     now, then = measures.get(before.measure), before.measures.get(before.measure)
-    return replace(before, measures=measures, status=_verdict(goal, now, then))
+    status = _verdict(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
+    if before.measure == "precision" and status == "met":
+        cells, flagged = totals.outcomes, np.s_[:, model.positive]
+        alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()
+        status = status if round(alerts) >= MIN_CASES else "unknown"
+    return replace(before, measures=measures, status=status)
 
 
 def _verdict(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
@@ -220,51 +215,3 @@ def _verdict(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
         return "met" if now.value <= most else "missed" if now.low > most else "unclear"
     least = then.low - _OPTIMISM * abs(then.value)
     return "met" if now.value >= least else "missed" if now.high < least else "unclear"
-
-
-def _problems(found: Check) -> Iterator[str]:
-    if found.goal.status == "missed":
-        yield f"The goal, {found.goal.goal}, is missed: {_standing(found)}."
-    for label, share in found.prevalence.items():
-        if share["changed"]:
-            yield (
-                f"The prevalence of {label!r} has changed, from {share['expected']:.3g} to "
-                f"{in_words(share['observed'])}."
-            )
-    if found.scores.drifted:
-        yield f"The scores have drifted (PSI {found.scores.psi:.2f})."
-    for column in (column for column in found.columns if column.drifted):
-        shares = {
-            "are missing": (column.missing_before, column.missing_now),
-            "have an unknown category": (column.unseen_before, column.unseen_now),
-        }
-        details = (
-            f"; {now:.0%} of its rows {words}, against {before:.0%}"
-            for words, (before, now) in shares.items()
-            if abs(now - before) > 0.02
-        )
-        yield f"Column {column.name!r} has drifted (PSI {column.psi:.2f}){''.join(details)}."
-
-
-def _standing(found: Check) -> str:
-    name = found.goal.measure
-    then = found.goal_before.measures.get(name)
-    past = f", and was {then.value:.3g} on held-out rows" if then else ""
-    return f"{MEASURE_WORDS[name]} is {in_words(found.goal.measures[name])}{past}"
-
-
-def _notes(found: Check) -> Iterator[str]:
-    if found.goal.status == "met":
-        yield f"The goal, {found.goal.goal}, is still met: {_standing(found)}."
-    elif found.goal.status == "unclear":
-        yield f"The goal, {found.goal.goal}, falls short but within noise: {_standing(found)}."
-    elif found.goal.status == "unknown":
-        lack = "These rows cannot show" if found.labelled_rows else "Without labels, nothing shows"
-        yield f"{lack} whether the goal is still met."
-    if 0 < found.labelled_rows < found.rows:
-        yield (
-            f"Only {found.labelled_rows:,} of {found.rows:,} rows have a label. If those were "
-            "picked by their scores, the figures that need labels are biased."
-        )
-    if found.rows < _FEW_ROWS:
-        yield f"{found.rows} rows are too few to show any but the largest drift."

@@ -1,113 +1,205 @@
-"""Where rows fall, as counts in bins; and how far two such counts lie apart."""
+"""Which columns have drifted since the fit, and what about them could not be checked."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats
-from steelyard._features.encoders import as_floats
-from steelyard._features.fields import Field
-from steelyard._features.roles import FEW_LEVELS
-from steelyard._stats import special
-from steelyard._tables import Column, Table
+from steelyard._features.schema import Reading
+from steelyard._models.baseline import cycles_of, features_by_input, reads_the_calendar, reads_words
+from steelyard._models.histograms import (
+    CYCLES,
+    LARGE_INDEX,
+    AnyHistogram,
+    CategoryHistogram,
+    CycleHistogram,
+    Distance,
+    Histogram,
+    TextHistogram,
+)
+from steelyard._models.model import Model
+from steelyard._stats.stability import distance
 
-SCORE_BINS = 13
-_LOWEST_SCORE = -3.0  # In log-odds from the prior. Below it, a score's exact size is of no account.
-
-
-@dataclass(frozen=True, eq=False)
-class Histogram:
-    """Numbers by `edges`; categories by their codes, the last bin for new ones; then missing."""
-
-    edges: NDArray[np.float64]
-    counts: NDArray[np.float64]
-
-    @classmethod
-    def learn(cls, field: Field, column: Column, weights: Floats | None) -> Histogram:
-        edges = np.zeros(0)
-        if column.kind == "category":
-            cuts = [*range(1, FEW_LEVELS + 1), len(field.levels)]
-            edges = np.unique(np.minimum(cuts, len(field.levels))) - 0.5
-        elif field.kind != "date" and not column.missing.all():
-            values = as_floats(column)[~column.missing].clip(-1e99, 1e99)
-            distinct, repeats = np.unique(
-                np.quantile(values, np.arange(1, 10) / 10), return_counts=True
-            )
-            # Cutting on both sides gives a value that many rows share a bin of its own.
-            margin = 1e-6 * np.maximum(np.abs(distinct), 1e-9)
-            edges = np.unique(np.concatenate([distinct + margin, (distinct - margin)[repeats > 1]]))
-        return cls(edges, count(column, edges, _as_rows(weights, len(column.values))))
+LEVEL = 0.01
+PLACE_IN_TIME = "place in time"
+_COARSE_SHARE = 0.3  # Of the rows in one bin of a model of format version 1.
+_NO_BASELINE = "the model stores nothing to compare with"
 
 
-def count(column: Column, edges: Floats, weights: Floats | None = None) -> NDArray[np.float64]:
-    """A date has one bin, since newer rows are meant to be later."""
-    bins = np.where(column.missing, len(edges) + 1, np.searchsorted(edges, as_floats(column)))
-    return np.bincount(bins, weights, len(edges) + 2).astype(np.float64)
+@dataclass(frozen=True)
+class Drift:
+    """How far a distribution has moved since training.
 
-
-def count_columns(
-    histograms: tuple[Histogram | None, ...], inputs: Table, weights: Floats | None = None
-) -> tuple[Floats, ...]:
-    """For each input, by the bins of its histogram, if it has one."""
-    return tuple(
-        count(inputs.column(j), known.edges, weights) if known else np.zeros(0)
-        for j, known in enumerate(histograms)
-    )
-
-
-def _as_rows(weights: Floats | None, n_rows: int) -> Floats:
-    """Scaled to add up to the number of equal rows that they are worth."""
-    return np.ones(n_rows) if weights is None else weights * (weights.sum() / (weights @ weights))
-
-
-def count_scores(
-    probabilities: Floats, prior: Floats, weights: Floats | None
-) -> NDArray[np.float64]:
-    return sum_scores(probabilities, prior, _as_rows(weights, len(probabilities)))
-
-
-def sum_scores(probabilities: Floats, prior: Floats, weights: Floats) -> NDArray[np.float64]:
-    """For each class, by log-odds. A row is shared between its two nearest bins.
-
-    The reference comes from the models of the folds. With hard edges, a clump of tied scores that
-    the refitted model moves a little would look like drift.
+    Attributes
+    ----------
+    psi : float
+        The population stability index.
+    p_value : float
+        Of the hypothesis that nothing has changed.
+    drifted : bool
+        Whether `psi` is at least 0.2, and `p_value` below 0.01 over the number of tests.
     """
-    odds = special.logit(probabilities.clip(1e-12, 1 - 1e-12)) - special.logit(
-        prior.clip(1e-12, 1 - 1e-12)
-    )
-    places = (np.where(prior > 0.5, -odds, odds) - _LOWEST_SCORE).clip(0, SCORE_BINS - 1 - 1e-9)
-    counts = np.zeros((len(prior), SCORE_BINS))
-    for row, place in zip(counts, places.T, strict=True):
-        below, part = place.astype(np.intp), place % 1
-        row += np.bincount(below, weights * (1 - part), SCORE_BINS)
-        row += np.bincount(below + 1, weights * part, SCORE_BINS)
-    return counts
+
+    psi: float
+    p_value: float
+    drifted: bool
 
 
-def distance(before: Floats, now: Floats) -> tuple[float, float]:
-    """The population stability index, and the p-value of a χ² test that nothing changed."""
-    used = before + now > 0
-    table = np.array([before[used], now[used]])
-    if used.sum() < 2 or not table.sum(axis=1).all():
-        return 0.0, 1.0
-    pooled = table.sum(axis=0) / table.sum()
-    # One more row, spread as all the rows are, keeps an empty bin's logarithm finite.
-    old, new = (table + pooled) / (table.sum(axis=1, keepdims=True) + 1)
-    index = float((new - old) @ np.log(new / old))
-    # The test needs several rows expected in every bin, so the thin ones are merged.
-    thin = pooled * table.sum(axis=1).min() < 5
-    merged = table[:, thin].sum(axis=1)
-    table = table[:, ~thin]
-    if merged.sum() * table.sum(axis=1).min() >= 2 * table.sum() > 0:
-        table = np.column_stack([table, merged])
-    elif table.size:
-        table[:, table.sum(axis=0).argmin()] += merged
-    if table.shape[1] < 2:
-        return index, 1.0
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return index, float(
-        special.chdtrc(table.shape[1] - 1, ((table - expected) ** 2 / expected).sum())
-    )
+@dataclass(frozen=True)
+class ColumnDrift(Drift):
+    """The `Drift` of one column, in the aspect that moved most.
+
+    Attributes
+    ----------
+    name, kind : str
+    missing_before, missing_now : float
+        Shares of the rows.
+    unseen_before, unseen_now : float
+        Shares of the rows whose category or code the model does not know.
+    aspect : str
+        Such as "values", "time of day" or "common words".
+    """
+
+    name: str
+    kind: str
+    missing_before: float
+    missing_now: float
+    unseen_before: float
+    unseen_now: float
+    aspect: str = "values"
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """Something that the model uses, but whose drift the check cannot see.
+
+    Attributes
+    ----------
+    name : str
+        The column.
+    aspect : str
+        Such as "day of the week".
+    reason : str
+    """
+
+    name: str
+    aspect: str
+    reason: str
+
+
+def count_columns(model: Model, reading: Reading, weights: Floats) -> tuple[Any, ...]:
+    """By the bins of each of the model's histograms."""
+
+    def counted(histogram: AnyHistogram) -> Floats:
+        if isinstance(histogram, Histogram) and histogram.lead and reading.leads is not None:
+            return weights * (reading.leads >= histogram.lead)
+        return weights
+
+    return tuple(h.count(reading.table.column(h.column), counted(h)) for h in model.histograms)
+
+
+def find_drift(
+    model: Model, counts: Sequence[Any], score_bins: Floats, scale: float
+) -> tuple[Drift, tuple[ColumnDrift, ...], tuple[Unchecked, ...]]:
+    """Of the scores, and of the columns. `scale` turns weights into numbers of rows."""
+    schema = model.schema
+    made = schema.history.described(schema.fields) if schema.history else []
+    owners = [*((j, "") for j in schema.features), *made]
+    counted, found = defaultdict(list), defaultdict[int, list[Distance]](list)
+    idle = []
+    for histogram, now in zip(model.histograms, counts, strict=True):
+        j, feature = owners[histogram.column]
+        if not (distances := list(histogram.compare(now, scale))):
+            idle.append(histogram)
+            continue
+        counted[j].append((histogram, now))
+        found[j] += [d._replace(aspect=f"history: {feature}") if feature else d for d in distances]
+    of_scores = [
+        Distance("", *distance(model.score_counts[c], score_bins[c] * scale)) for c in model.judged
+    ]
+    level = LEVEL / (len(of_scores) + sum(map(len, found.values())))
+    columns = []
+    for j, distances in found.items():
+        drift, aspect = _worst(distances, level)
+        about = schema.name_of(j), schema.fields[j].kind, *_shares(counted[j])
+        columns.append(ColumnDrift(drift.psi, drift.p_value, drift.drifted, *about, aspect))  # type: ignore[arg-type]
+    columns.sort(key=lambda drift: -drift.psi)
+    unchecked = [*_unchecked_columns(model, idle), *_unchecked_history(model, idle)]
+    return _worst(of_scores, level)[0], tuple(columns), tuple(unchecked)
+
+
+def _worst(distances: list[Distance], level: float) -> tuple[Drift, str]:
+    """The largest move that is more than noise; failing that, the column's first aspect."""
+    clear = [each for each in distances if each.p_value < level]
+    aspect, psi, p_value = max(clear, key=lambda each: each.psi, default=distances[0])
+    return Drift(psi, p_value, psi >= LARGE_INDEX and p_value < level), aspect
+
+
+def _shares(counted: list[tuple[AnyHistogram, Any]]) -> list[float]:
+    """Missing before and now, and unknown before and now."""
+    missing, unknown = None, [0.0, 0.0]
+    for histogram, now in counted:
+        if isinstance(histogram, Histogram | CategoryHistogram):
+            shares = np.array([histogram.counts / histogram.counts.sum(), now / now.sum()])
+            missing = missing or shares[:, -1].tolist()
+            if isinstance(histogram, CategoryHistogram) or histogram.aspect == "common categories":
+                unknown = shares[:, -2].tolist()
+    return [*(missing or (0.0, 0.0)), *unknown]
+
+
+def _unchecked_columns(model: Model, idle: list[AnyHistogram]) -> Iterator[Unchecked]:
+    schema, by_input = model.schema, defaultdict(list)
+    for histogram in model.histograms:
+        by_input[histogram.column].append(histogram)
+    for j, features in features_by_input(model.encoder).items():
+        if j >= len(schema.features):
+            break
+        field, own = schema.inputs[j], by_input[j]
+        name = str(field.name)
+        if not own:
+            yield Unchecked(name, "values", _NO_BASELINE)
+        elif reads_words(features) and not any(isinstance(h, TextHistogram) for h in own):
+            yield Unchecked(name, "words", _NO_BASELINE)
+        elif isinstance(first := own[0], Histogram) and first.aspect == "missing values":
+            if reads_the_calendar(features):
+                yield Unchecked(name, PLACE_IN_TIME, "newer rows are meant to be later")
+            stored = {h.cycle: h for h in own if isinstance(h, CycleHistogram)}
+            for cycle in (cycle for cycle in cycles_of(features) if cycle in CYCLES):
+                if cycle not in stored:
+                    yield Unchecked(name, CYCLES[cycle][0], _NO_BASELINE)
+                elif stored[cycle] in idle:
+                    yield Unchecked(name, CYCLES[cycle][0], "these rows span too short a time")
+        elif isinstance(first, Histogram) and field.kind != "boolean" and _is_coarse(first):
+            aspect = "less common " + ("categories" if field.kind == "text" else "values")
+            yield Unchecked(name, aspect, _NO_BASELINE)
+
+
+def _is_coarse(histogram: Histogram) -> bool:
+    counts = histogram.counts[:-1]
+    lumped = {"deciles": counts.max(), "common categories": counts[-1]}.get(histogram.aspect, 0)
+    return bool(lumped > _COARSE_SHARE * counts.sum())
+
+
+def _unchecked_history(model: Model, idle: list[AnyHistogram]) -> Iterator[Unchecked]:
+    schema = model.schema
+    if (history := schema.history) is None:
+        return
+    described, reasons = history.described(schema.fields), defaultdict(list)
+    stored = {h.column - len(schema.features): h for h in model.histograms}
+    for place in history.activity(schema.fields):
+        entity, feature = described[place]
+        if place not in stored:
+            reasons[entity, _NO_BASELINE].append(feature)
+        elif stored[place] in idle:
+            reasons[entity, "the history does not go back far enough"].append(feature)
+    for (entity, reason), features in reasons.items():
+        yield Unchecked(schema.name_of(entity), f"history: {', '.join(features)}", reason)
+    others = ["rates"] * bool(history.classes) + ["amounts"] * bool(history.amounts)
+    for entity in history.entities if others else ():
+        aspect = f"history: {' and '.join(others)}"
+        yield Unchecked(schema.name_of(entity), aspect, "they follow the labels and other columns")

@@ -9,6 +9,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from steelyard._core.arrays import Array
 from steelyard._decisions.costs import Costs
 from steelyard._decisions.rules import (
     CostMatrixRule,
@@ -34,8 +35,16 @@ from steelyard._models.arrays import (
 )
 from steelyard._models.codec import LARGEST, Invalid, require, require_shape
 from steelyard._models.column_checks import validate_columns
-from steelyard._models.drift import SCORE_BINS
+from steelyard._models.histograms import (
+    CYCLES,
+    FAMILIARITY_BINS,
+    AnyHistogram,
+    CategoryHistogram,
+    Histogram,
+    TextHistogram,
+)
 from steelyard._models.model import MAX_CLASSES, Model
+from steelyard._models.score_bins import SCORE_BINS
 from steelyard._stats.calibration_curves import Curve
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard.exceptions import SteelyardError
@@ -74,12 +83,35 @@ def validate(model: Model) -> None:
 
 
 def _histograms(model: Model) -> None:
-    require(len(model.histograms) == len(model.schema.inputs), "it lacks a column's histogram")
-    for histogram in filter(None, model.histograms):
-        edges, counts = histogram.edges, histogram.counts
-        require(edges.ndim == 1 and (np.diff(edges) >= 0).all(), "bins are out of order")
-        require_shape("a histogram", (len(edges) + 2,), counts)
-        require((counts >= 0).all() and counts.sum() > 0.5, "a histogram is empty")
+    inputs = model.schema.inputs
+    require(len(model.histograms) <= 4 * len(inputs), "it has too many histograms")
+    for histogram in model.histograms:
+        require(0 <= histogram.column < len(inputs), "a histogram is of no column")
+        _histogram(histogram, inputs[histogram.column].kind == "text")
+        require(
+            (histogram.counts >= 0).all() and histogram.counts.sum() > 1e-6, "a histogram is empty"
+        )
+        require(1 <= histogram.design_effect <= LARGEST, "a design effect is out of range")
+
+
+def _histogram(histogram: AnyHistogram, of_text: bool) -> None:
+    order: Array = np.zeros(0)
+    if isinstance(histogram, Histogram):
+        require(of_text or histogram.aspect != "length", "a histogram is of another column")
+        order, size = histogram.edges, histogram.edges.size + 2
+    elif isinstance(histogram, CategoryHistogram):
+        order, size = histogram.keys, int(histogram.bins.max(initial=-1)) + 3
+        require_shape("a histogram's bins", order.shape, histogram.bins)
+        require((histogram.bins >= 0).all(), "a histogram has no such bin")
+    elif isinstance(histogram, TextHistogram):
+        require(of_text, "a histogram is of another column")
+        require((histogram.hashes < 2**30).all(), "a hash is out of range")
+        order, size = histogram.hashes, histogram.hashes.size + FAMILIARITY_BINS
+    else:
+        require(histogram.cycle in CYCLES, "a histogram is of no known cycle")
+        size = CYCLES[histogram.cycle][1]
+    require(order.ndim == 1 and (order[1:] >= order[:-1]).all(), "bins are out of order")
+    require_shape("a histogram", (size,), histogram.counts)
 
 
 def _usual_values(model: Model) -> None:

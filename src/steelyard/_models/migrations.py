@@ -21,6 +21,7 @@ def _from_version_1(model: Document) -> None:
     _one_part_for_each_member(model["blend"])
     model["threshold_counts"] = model.pop("tally")
     _contracts_apart_from_encoders(model)
+    _histograms_that_name_their_column(model)
 
 
 def _one_part_for_each_member(blend: Document) -> None:
@@ -105,6 +106,18 @@ def _encoder_of(
         histogram["edges"] = np.arange(len(known)) + 0.5
     codes = [-1 if level is None else known.index(level) for level in old["levels"]]
     return {"type": "Category", "column": column, "codes": codes}
+
+
+def _histograms_that_name_their_column(model: Document) -> None:
+    """There was one for each input, or null."""
+    kinds = [field["kind"] for field in model["schema"]["fields"] if field["is_feature"]]
+    aspects = {"text": "common categories", "date": "missing values"}
+    model["histograms"] = [
+        old
+        | {"column": j, "aspect": aspects.get(kind, "deciles"), "design_effect": 1.0, "lead": 0.0}
+        for j, (kind, old) in enumerate(zip(kinds, model["histograms"], strict=True))
+        if old
+    ]
 
 
 _STEPS: tuple[Callable[[Document], None], ...] = (_from_version_1,)

@@ -22,13 +22,14 @@ from steelyard._decisions.small_calls import Cells, TieBreaker
 from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import Encoder
 from steelyard._models.arrays import Blend
-from steelyard._models.drift import Histogram
+from steelyard._models.histograms import AnyHistogram
 from steelyard._models.summary import GoalStatus, Summary
 from steelyard._stats.intervals import Estimate
 from steelyard._stats.odds import rescale
 from steelyard._stats.threshold_counts import ThresholdCounts
 from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
+from steelyard._validation.known_labels import NEW_CLASS
 
 MAX_CLASSES = 200
 _BLOCK_CELLS = 2**23
@@ -56,7 +57,7 @@ class Model:
     goal: Prior | BestRate | FBeta | Costs | MinRecall | MinPrecision | Budget
     rule: DecisionRule
     threshold_counts: ThresholdCounts | None
-    histograms: tuple[Histogram | None, ...]  # For each of the schema's inputs.
+    histograms: tuple[AnyHistogram, ...]
     score_counts: NDArray[np.float64]
     summary: Summary
     usual_values: tuple[float | None, ...]  # The reference row of the explanations.
@@ -78,6 +79,18 @@ class Model:
     @property
     def judged(self) -> list[int]:
         return list(range(len(self.classes))) if self.positive is None else [self.positive]
+
+    @property
+    def commonest_other(self) -> int:
+        """The class that stands for the rest, beside the positive one."""
+        sizes = list(self.summary.classes.values())
+        return max((c for c in range(len(sizes)) if c != self.positive), key=sizes.__getitem__)
+
+    def own_codes(self, codes: Indices) -> Indices:
+        """A new class is one of the rest; among many classes, its rows are left without a label."""
+        return np.where(
+            codes == NEW_CLASS, -1 if self.positive is None else self.commonest_other, codes
+        )
 
     def probabilities(self, columns: Table, n_jobs: int | None) -> Floats:
         return rescale(score(self.encoder, self.blend, columns, n_jobs), self.odds_factors)

@@ -23,6 +23,9 @@ MEASURE_WORDS = {
     "mcc": "MCC",
     "f_beta": "F-beta",
     "cost": "cost per row",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
 }
 
 

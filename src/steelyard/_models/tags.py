@@ -15,7 +15,7 @@ from steelyard._features import (
     text_encoder,
     times,
 )
-from steelyard._models import arrays, drift, model, summary
+from steelyard._models import arrays, histograms, model, summary
 from steelyard._stats import calibration_curves, intervals, threshold_counts
 
 TAGS: dict[type, str] = {
@@ -64,7 +64,10 @@ TAGS: dict[type, str] = {
     rules.CostMatrixRule: "LeastCost",
     rules.OffsetRule: "Shift",
     threshold_counts.ThresholdCounts: "Tally",
-    drift.Histogram: "Histogram",
+    histograms.Histogram: "Histogram",
+    histograms.CategoryHistogram: "CategoryHistogram",
+    histograms.CycleHistogram: "CycleHistogram",
+    histograms.TextHistogram: "TextHistogram",
     summary.Summary: "Summary",
     summary.CandidateResult: "CandidateResult",
     summary.GoalStatus: "GoalStatus",

@@ -10,10 +10,11 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.costs import Costs
 from steelyard._decisions.outcomes import ConfusionMatrix
-from steelyard._models.drift import count_columns, sum_scores
+from steelyard._features.schema import Reading
+from steelyard._models.drift import count_columns
 from steelyard._models.model import Model
+from steelyard._models.score_bins import sum_scores
 from steelyard._stats.intervals import Moments
-from steelyard._tables import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Totals:
     rows: int
     labelled_rows: int
     class_sizes: Indices
-    columns: tuple[Floats, ...]  # By the bins of the model's histograms.
+    columns: tuple[Any, ...]  # By the bins of the model's histograms.
     score_bins: Floats
     scores: tuple[Moments, ...]  # By class.
     decided: Floats  # By class.
@@ -35,7 +36,7 @@ class Totals:
         cls,
         model: Model,
         X: Any,
-        columns: Table,
+        reading: Reading,
         scores: Floats,
         decided: Indices,
         codes: Indices,
@@ -52,7 +53,7 @@ class Totals:
             rows=len(codes),
             labelled_rows=int(np.count_nonzero(counted)),
             class_sizes=np.bincount(codes[codes >= 0], minlength=n_classes),
-            columns=count_columns(model.histograms, columns, weights),
+            columns=count_columns(model, reading, weights),
             score_bins=sum_scores(scores, model.prior, weights),
             scores=tuple(Moments.of(own, weights) for own in scores.T),
             decided=np.bincount(decided, weights, n_classes).astype(np.float64),

@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._decisions.costs import decide
 from steelyard._diagnostics import of_model
+from steelyard._models.verdicts import RANKING_WORDS, changes_in_words, finding_of
 from steelyard._report import scored as _scored
 from steelyard._report.charts import Axis
 from steelyard._report.data import ReportOrigin, describe_columns
@@ -54,7 +55,21 @@ def check_page(
         **_scored.about(model, origin),
         **_scored.importance_section(importance if views else None),
         found=found,
-        headline=_headline(found),
+        headline=found.verdict.removesuffix("."),
+        ranking=_scored.as_intervals(found.ranking.measures),
+        lines=[
+            (line, _scored.as_intervals({"intercept": line.intercept, "slope": line.slope}))
+            for line in found.recalibration
+        ],
+        differences=_scored.as_intervals(
+            {name: each.difference for name, each in found.against.measures.items()}
+            if found.against
+            else {}
+        ),
+        findings={c.name: finding_of(c, found) for c in found.columns},
+        scores_finding=finding_of(found.scores, found),
+        ranking_words=RANKING_WORDS,
+        changes=changes_in_words(found.against, found.rows) if found.against else "",
         classes=dict(zip(model.names, counts, strict=True)) if any(counts) else {},
         n_rows=found.rows,
         weighted=weights is not None,
@@ -62,7 +77,7 @@ def check_page(
         warnings=origin.shareable_warnings,
         measures=_scored.as_intervals(found.goal.measures),
         before=_scored.as_intervals(found.goal_before.measures),
-        drifts=found.columns[:_MOST_DRIFTS],
+        drifts=[c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_DRIFTS],
         drift_axis=Axis(0, min(2, max(0.4, found.scores.psi, *(c.psi for c in found.columns)))),
         views=views,
         unlabelled=not found.labelled_rows,
@@ -70,15 +85,3 @@ def check_page(
         seed=None,
         command=origin.command,
     )
-
-
-def _headline(found: Check) -> str:
-    if found.goal.status == "missed":
-        return "The goal is no longer met"
-    if not found.ok:
-        still = ", though the goal is still met" if found.goal.status == "met" else ""
-        return f"The data has changed since the fit{still}"
-    return {
-        "met": "No drift was found, and the goal is still met",
-        "unclear": "No drift was found; the goal falls short, but within noise",
-    }.get(found.goal.status, "No drift was found; the goal could not be checked")

@@ -31,7 +31,7 @@ from steelyard._report.explorer import ErrorCosts, ScoreView, make_view
 from steelyard._report.page import deliver, render_card, render_page
 from steelyard._tables import as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
-from steelyard._validation.known_labels import known_codes
+from steelyard._validation.known_labels import NEW_CLASS, known_codes
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_groups, read_time, read_weights
 from steelyard.classifier import RareEventClassifier, Summary
@@ -162,8 +162,12 @@ def _headline(summary: Summary) -> str:
 
 def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem:
     n_rows = as_table(training.X).n_rows
-    codes = known_codes(training.y, model.labels, n_rows)
-    if n_rows <= held.rows.max() or (codes[held.rows] != held.codes).any():
+    given = known_codes(training.y, model.labels, n_rows)
+    codes = model.own_codes(given)  # The fit counted a stray class as another.
+    if (
+        n_rows <= held.rows.max()
+        or ((codes[held.rows] != held.codes) & (given[held.rows] != NEW_CLASS)).any()
+    ):
         raise DataError("X and y are not those of the fit. Pass the same rows, in the same order.")
     if (model.summary.scheme == "grouped" and training.groups is None) or (
         model.summary.scheme == "time" and training.time is None

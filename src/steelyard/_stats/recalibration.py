@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from steelyard._core.arrays import Floats, Mask
-from steelyard._stats.intervals import Estimate
+from steelyard._stats.intervals import TAIL, Estimate
 
 MIN_CASES = 10  # Of each class. With fewer, the intervals do not hold.
 _LEVEL = 0.01
@@ -39,7 +39,19 @@ def calibration_fault(
     """What is wrong, as a clause, if it is both more than noise and enough to matter."""
     if (found := recalibration(truth, probabilities, weights, _LEVEL / n_tests)) is None:
         return None
-    intercept, slope = found
+    return fault_in(*found, truth, probabilities, weights)
+
+
+def widened(figure: Estimate, noise: float, *, n_tests: int = 1) -> Estimate:
+    """A 95% interval as wide as a fault must clear, if the error is `noise` times as large."""
+    quantile = NormalDist().inv_cdf
+    reach = (figure.high - figure.value) * noise * quantile(_LEVEL / n_tests / 2) / quantile(TAIL)
+    return Estimate(figure.value, figure.value - reach, figure.value + reach)
+
+
+def fault_in(
+    intercept: Estimate, slope: Estimate, truth: Mask, probabilities: Floats, weights: Floats | None
+) -> str | None:
     if intercept.low > _MAX_INTERCEPT or intercept.high < -_MAX_INTERCEPT:
         claimed, seen = (np.average(values, weights=weights) for values in (probabilities, truth))
         return f"they average {claimed:.3g}, but the rate is {seen:.3g}"

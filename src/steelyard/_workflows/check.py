@@ -19,7 +19,14 @@ from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import detached
 from steelyard._io.sample import SampleSize, bytes_per_row, strata
 from steelyard._io.table import LoadedTable
-from steelyard._models.check import judge
+from steelyard._models.check import ScoredRows, judge
+from steelyard._models.comparison import (
+    PairedTotals,
+    about_the_old_model,
+    histories_for,
+    in_terms_of,
+    matching_classes,
+)
 from steelyard._models.model import Model
 from steelyard._models.streaming import Stream
 from steelyard._models.totals import Totals
@@ -27,7 +34,7 @@ from steelyard._progress import Progress
 from steelyard._report.data import ReportOrigin
 from steelyard._runner import Runner
 from steelyard._tables import Column, Table, TypedTable
-from steelyard._validation.known_labels import known_codes
+from steelyard._validation.known_labels import match_classes
 from steelyard._validation.row_values import read_weights
 from steelyard._workflows.options import (
     CheckOptions,
@@ -45,7 +52,7 @@ from steelyard._workflows.scoring_input import (
     ties_before,
 )
 from steelyard.classifier import Check, RareEventClassifier
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, InvalidParameterError
 
 FOR_CHECK = SampleSize(500_000, 1_000_000)
 
@@ -86,6 +93,23 @@ class _CheckJob:
     keeps_rows: bool
     seed: int
     n_jobs: int
+    new_classes: dict[str, int]
+    old: PartReader | None = None  # Of the model to compare with.
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A partition as one model reads it, and how many rows before it were tied at a budget."""
+
+    partition: Partition
+    ties: int
+
+
+@dataclass(frozen=True)
+class _OldModelOnPart:
+    totals: PairedTotals
+    scores: Floats  # Of the sampled rows.
+    surprises: Surprises
 
 
 @dataclass(frozen=True)
@@ -97,6 +121,7 @@ class _SampledRows:
     history: Floats  # Its features, which these rows alone would not give.
     surprises: Surprises
     subgroups: pl.DataFrame
+    old: _OldModelOnPart | None
 
 
 def check(
@@ -111,9 +136,18 @@ def check(
     progress: Progress,
 ) -> CheckedFile:
     """See whether newer rows have drifted and the goal is still met."""
-    check_report(report, model, file, history)
+    check_report(report, model, file, history, options.against)
     classifier, remarks = load_model(model, aim, run)
-    fitted, cut = classifier._model, streams(file, reading, run)
+    fitted, cut, old = classifier._model, streams(file, reading, run), None
+    if options.against is not None:
+        if "-" in (file, history):
+            raise InvalidParameterError(
+                "With --against, each model reads the rows in its own way, so they cannot come "
+                "from standard input. Give a file."
+            )
+        old = load_model(options.against, aim, run)[0]._model
+        matching_classes(fitted, old)
+        history, old_history = histories_for(fitted, old, history)
     roles = options.target or fitted.origin.target, options.weight or fitted.origin.weight
     typed = [*roles, *(name for entry in report.by or () for name in (entry, *split_commas(entry)))]
     with runner_for(run, progress) as runner:
@@ -121,7 +155,24 @@ def check(
             fitted, file, history, reading, runner, cut=cut, typed=typed, labels=roles[0]
         )
         job = _plan(table, reader, options, report, run.seed, runner)
-        parts = list(zip(table.partitions, ties_before(table, reader, runner), strict=True))
+        parts: list[tuple[_Part, ...]] = [(part,) for part in _parts(table, reader, runner)]
+        if old is not None:
+            labelled_by = job.coder.column if job.coder else None
+            with about_the_old_model():
+                again, other = open_for(
+                    old,
+                    file,
+                    old_history,
+                    reading,
+                    runner,
+                    cut=cut,
+                    typed=typed,
+                    labels=labelled_by,
+                )
+                _require_same_rows(table, again)
+                twins = _parts(again, other, runner)
+            parts = [(*own, twin) for own, twin in zip(parts, twins, strict=True)]
+            job = replace(job, old=other)
         totals, pieces = None, []
         for own, piece in runner.map(_check_part, parts, job, label="Checking"):
             totals = own if totals is None else totals + own
@@ -132,7 +183,14 @@ def check(
         np.concatenate([getattr(piece, name) for piece in pieces])
         for name in ("codes", "scores", "weights")
     )
-    found = judge(fitted, totals, codes, scores, weights)
+    scored, paired = ScoredRows(codes, weights, scores), None
+    if job.old is not None:
+        olds = [piece.old for piece in pieces if piece.old]
+        scored = replace(scored, old_scores=np.concatenate([each.scores for each in olds]))
+        paired = reduce(add, (each.totals for each in olds))
+        said = reduce(add, (each.surprises for each in olds), Surprises(certain=job.old.warnings))
+        remarks += [f"For the old model: {w}" for w in said.warnings(job.old.model.schema.fields)]
+    found = judge(fitted, totals, scored, job.new_classes, paired)
     if sampled := len(codes) < table.n_rows:
         note = (
             f"The ranking, the calibration and any report's charts rest on {len(codes):,} rows, "
@@ -154,9 +212,11 @@ def check(
         add, (piece.surprises for piece in pieces), Surprises(certain=reader.warnings)
     )
     remarks += [*table.warnings, *surprises.warnings(fitted.schema.fields)]
-    if 0 < found.labelled_rows < found.rows and not options.skip_unlabelled:
+    set_apart = sum(job.new_classes.values()) if fitted.positive is None else 0
+    unlabelled = found.rows - found.labelled_rows - set_apart
+    if found.labelled_rows and unlabelled > 0 and not options.skip_unlabelled:
         remarks.append(
-            f"{found.rows - found.labelled_rows:,} of {found.rows:,} rows have no label, so they "
+            f"{unlabelled:,} of {found.rows:,} rows have no label, so they "
             "count towards drift only. If that is expected, give --skip-unlabelled."
         )
     warn_all(progress, remarks)
@@ -164,6 +224,18 @@ def check(
     title = "Standard input" if file == "-" else file
     origin = ReportOrigin(title, roles[0], table.notes, remarks, "", splits)
     return CheckedFile(found, origin, classifier, rows, totals.class_sizes if sampled else None)
+
+
+def _parts(table: Dataset, reader: PartReader, runner: Runner) -> list[_Part]:
+    return list(map(_Part, table.partitions, ties_before(table, reader, runner)))
+
+
+def _require_same_rows(table: Dataset, again: Dataset) -> None:
+    if [part.n_rows for part in table.partitions] != [part.n_rows for part in again.partitions]:
+        raise DataError(
+            f"It finds {again.n_rows:,} rows in the file, and the new one {table.n_rows:,}. Say "
+            "where the table begins, with --skip-rows and --header."
+        )
 
 
 def _inputs(model: Model, X: pl.DataFrame, history: Floats) -> Table:
@@ -190,22 +262,23 @@ def _plan(
         )
     )
     subgroups = named_columns(report.by, table.columns)
-    labels, codes = None, np.array([-1])
+    labels, codes, new_classes = None, np.array([-1]), dict[str, int]()
     if target := target or table.declared_target:
         labels = count_classes(table, target, runner)
-        codes = known_codes([*labels.classes, None], model.labels, len(labels.classes) + 1)
+        codes, new_classes = match_classes(labels.sizes(), model.labels)
     counts, coder = strata(table, labels).sum(axis=0), labels.codes if labels else None
     keeps_rows = report.report is not None
     rates = np.ones(len(counts))
     if table.partitions[0].held is None:
-        row_bytes = 8 * len(model.classes) + (bytes_per_row(table) if keeps_rows else 0)
+        n_scores = len(model.classes) * (1 if options.against is None else 2)
+        row_bytes = 8 * n_scores + (bytes_per_row(table) if keeps_rows else 0)
         rates = FOR_CHECK.for_rows_of(row_bytes).sizes(counts) / np.maximum(counts, 1)
     settings = weight, subgroups, keeps_rows, seed, runner.jobs_for(len(table.partitions))
-    return _CheckJob(reader, coder, codes, rates, *settings)
+    return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
 
 
-def _check_part(item: tuple[Partition, int], job: _CheckJob) -> tuple[Totals, _SampledRows]:
-    (part, ties), model = item, job.reader.model
+def _check_part(item: tuple[_Part, ...], job: _CheckJob) -> tuple[Totals, _SampledRows]:
+    part, ties, model = item[0].partition, item[0].ties, job.reader.model
     names = [
         *job.reader.columns.in_file,
         job.coder.column if job.coder else None,
@@ -217,9 +290,9 @@ def _check_part(item: tuple[Partition, int], job: _CheckJob) -> tuple[Totals, _S
     table, codes = part.read() if part.held else part.parse(cells), job.codes[classes]
     with part.file.naming_errors():
         (X, reading), weights = job.reader.read(part, table, codes), _weights(table, job.weight)
-        columns = reading.table
+        columns, codes = reading.table, model.own_codes(codes)
         scores, decided = Stream(model, job.n_jobs, ties).score(X, columns)
-        totals = Totals.of(model, X, columns, scores, decided, codes, weights)
+        totals = Totals.of(model, X, reading, scores, decided, codes, weights)
     # The worst false alarms decide average precision, so high scores are the likelier to be kept.
     lift = (scores / model.prior)[:, model.judged].max(axis=1)
     chances = np.minimum(job.rates[classes] * (1 + lift / (lift.mean() or 1)), 1)
@@ -235,7 +308,22 @@ def _check_part(item: tuple[Partition, int], job: _CheckJob) -> tuple[Totals, _S
         np.array([columns.column(j).values[shown] for j in made]).reshape(len(made), len(shown)).T
     )
     sampled = codes[rows], scores[rows], weights[rows] / chances[rows]
-    return totals, _SampledRows(*sampled, features, history, reading.surprises, subgroups)
+    old = None
+    if job.old is not None:
+        old_scores, before, surprises = _score_with_old(item[1], job.old, model, job.n_jobs)
+        paired = PairedTotals.of(model, X, codes, decided, before, weights)
+        old = _OldModelOnPart(paired, old_scores[rows], surprises)
+    return totals, _SampledRows(*sampled, features, history, reading.surprises, subgroups, old)
+
+
+def _score_with_old(
+    part: _Part, reader: PartReader, new: Model, n_jobs: int
+) -> tuple[Floats, Indices, Surprises]:
+    """The labels that its history needs are among the reader's events already."""
+    with about_the_old_model(), part.partition.file.naming_errors():
+        X, reading = reader.read(part.partition, part.partition.read(reader.columns.in_file))
+        scored = Stream(reader.model, n_jobs, part.ties).score(X, reading.table)
+    return *in_terms_of(new, reader.model, *scored), reading.surprises
 
 
 def _weights(table: LoadedTable, name: str | None) -> Floats:

@@ -13,7 +13,7 @@ from steelyard._io.class_counts import LabelCodes, count_classes
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.options import ReadOptions
 from steelyard._runner import Runner
-from steelyard._validation.known_labels import known_codes
+from steelyard._validation.known_labels import match_classes
 from steelyard._workflows.model_columns import ModelColumns, open_with
 from steelyard.exceptions import DataError
 
@@ -27,10 +27,7 @@ def events_of(
     coder, codes = None, np.array([-1])
     if classes is not None and (name := look_for(target, table.columns)):
         counted = count_classes(table, name, runner)
-        coder, codes = (
-            counted.codes,
-            known_codes([*counted.classes, None], classes, len(counted.classes) + 1),
-        )
+        coder, codes = counted.codes, match_classes(counted.sizes(), classes)[0]
     parts = runner.map(
         _events_of_part, table.partitions, columns, coder, codes, label="Reading the history"
     )

@@ -109,6 +109,7 @@ class CheckOptions:
     target: str | None = None
     weight: str | None = None
     skip_unlabelled: bool = False
+    against: str | None = None
 
 
 GOAL_FORMS = (

@@ -21,9 +21,11 @@ from steelyard._explain.explanation import Explanation
 from steelyard._features.past import read_past
 from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
 from steelyard._features.raw import dense_table
+from steelyard._features.schema import Reading
 from steelyard._features.training import Training
 from steelyard._models.check import Check, check
 from steelyard._models.codec import encode, rebuild
+from steelyard._models.comparison import about_the_old_model, histories_for, matching_classes
 from steelyard._models.decider import Decider
 from steelyard._models.file import read_model, write_model
 from steelyard._models.migrations import VERSION, migrate
@@ -46,7 +48,7 @@ from steelyard._sampling.seeding import seed_of
 from steelyard._stats.odds import PREVALENCE
 from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
-from steelyard._validation.known_labels import known_codes
+from steelyard._validation.known_labels import match_labels
 from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import read_weights
 from steelyard._validation.target import refuse_quantity
@@ -341,12 +343,15 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         """
         return Explanation(self._fitted(), self._read(X, history), of_class, self.n_jobs)
 
-    def _read(self, X: Any, history: Any, codes: Indices | None = None) -> Table:
+    def _read(self, X: Any, history: Any) -> Table:
+        return self._reading(X, history, None, depth=4).table
+
+    def _reading(self, X: Any, history: Any, codes: Indices | None, depth: int = 3) -> Reading:
         schema = self._fitted().schema
         reading = schema.read(X, read_past(schema, history, self.classes_), codes)
         for remark in reading.surprises.warnings(schema.fields):
-            warnings.warn(remark, SteelyardWarning, stacklevel=3)
-        return reading.table
+            warnings.warn(remark, SteelyardWarning, stacklevel=depth)
+        return reading
 
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that decides by another goal. Nothing is refitted, and it works after `load`.
@@ -361,26 +366,48 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         other._warn(())
         return other
 
-    def check(self, X: Any, y: Any = None, sample_weight: Any = None, history: Any = None) -> Check:
-        """Compare newer rows with the training rows, and see whether the goal is still met.
+    def check(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        history: Any = None,
+        *,
+        against: RareEventClassifier | None = None,
+    ) -> Check:
+        """See whether newer rows have drifted, the model still works, and its goal is still met.
 
         Parameters
         ----------
         X : table
         y : vector, optional
-            Their classes. Some may be missing.
+            Their classes. Some may be missing, or new.
         sample_weight : vector, optional
         history : (table, vector), optional
             As for `predict_proba`. The labels in `y` count too, once they are old enough.
+        against : RareEventClassifier, optional
+            An older model, to compare with on these rows. Neither should have been fitted on them.
 
         Returns
         -------
         Check
         """
-        model, n_rows = self._fitted(), as_table(X).n_rows
-        codes = known_codes(y, self.classes_, n_rows)
-        columns = self._read(X, history, codes)
-        return check(model, X, columns, codes, read_weights(sample_weight, n_rows), self.n_jobs)
+        (instance("a fitted model", RareEventClassifier) | NONE).check("against", against, "check")
+        model, n_rows, old = self._fitted(), as_table(X).n_rows, None
+        labels, weights = (
+            match_labels(y, self.classes_, n_rows),
+            read_weights(sample_weight, n_rows),
+        )
+        if against is not None:
+            other = against._fitted()
+            history, past = histories_for(model, other, history)
+            matching_classes(model, other)
+            with about_the_old_model():
+                codes = match_labels(y if other.schema.history else None, other.labels, n_rows)[0]
+                old = other, against._reading(X, past, codes).table
+        return check(
+            model, X, self._reading(X, history, labels[0]), labels, weights, old, self.n_jobs
+        )
 
     def save(self, path: str | Path) -> None:
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""

@@ -18,8 +18,10 @@ from steelyard._features.preparing import Prepared
 from steelyard._features.reference import learn_reference
 from steelyard._features.table_encoding import Encoder
 from steelyard._models.bad_news import bad_news
-from steelyard._models.drift import Histogram, count_scores
+from steelyard._models.baseline import learn_histograms
+from steelyard._models.histograms import AnyHistogram
 from steelyard._models.model import Model, rule_for, score, threshold_of
+from steelyard._models.score_bins import count_scores
 from steelyard._models.summary import Summary, explain, ranking, reliability
 from steelyard._progress import Progress
 from steelyard._recipes.recipe import EncodedTraining, Recipe
@@ -135,7 +137,7 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, 
         goal=job.goal,  # type: ignore[arg-type]
         rule=rule,
         threshold_counts=None if inputs.counts is None else inputs.counts.compact(_COUNT_STEPS),
-        histograms=_histograms(problem, len(schema.features), factors, rng),
+        histograms=_histograms(prepared, encoder, factors, rng),
         score_counts=count_scores(held.scores, prior, held.weights),
         summary=summary,
         usual_values=learn_reference(sample, encoder),
@@ -201,16 +203,13 @@ def _thinning(kept: Floats | None, classes: list[Any]) -> str:
 
 
 def _histograms(
-    problem: Problem, n_own: int, odds: Floats, rng: np.random.RandomState
-) -> tuple[Histogram | None, ...]:
-    """Of training rows in the class shares of deployment, for the table's own columns."""
+    prepared: Prepared, encoder: Encoder, odds: Floats, rng: np.random.RandomState
+) -> tuple[AnyHistogram, ...]:
+    """Of training rows in the class shares of deployment."""
+    problem = prepared.problem
     rows = rng.permutation(len(problem.labels))[:MOST_ROWS_OF_A_CLASS]
     weights = odds[problem.labels.codes[rows]] * _weights(problem, rows)
-    inputs = problem.table.take(rows)
-    return tuple(
-        Histogram.learn(field, inputs.column(j), weights) if j < n_own else None
-        for j, field in enumerate(problem.fields)
-    )
+    return learn_histograms(prepared, encoder, rows, weights)
 
 
 def _curve(counts: ThresholdCounts | None) -> tuple[dict[str, float], ...]:

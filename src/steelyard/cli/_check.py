@@ -26,6 +26,7 @@ FOUND_PROBLEM = 1
         None, "Rows without a label count towards drift only; do not warn.", "--skip-unlabelled"
     ),
     weight=option("COL", "The weights. Default: the fit's column, if it is there."),
+    against=option("OLD_MODEL", "Also compare with an older model, on the same rows."),
 )
 def check(
     model: ModelFile,
@@ -38,9 +39,9 @@ def check(
     report: ReportOptions,
     options: CheckOptions,
 ) -> None:
-    """See whether newer rows have drifted and the goal is still met. Exits with 1 if not."""
+    """See whether the model still holds on newer rows. Exits with 1 if not."""
     from steelyard._workflows.check import check
-    from steelyard.cli._model_pages import print_check
+    from steelyard.cli._check_page import print_check
 
     result = check(
         model, file, past.history, options, aim, reading.parsed(), report, run, printing.progress

@@ -1,4 +1,4 @@
-"""A fit and a check, as they are printed in a terminal."""
+"""A fit, as it is printed in a terminal."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from collections import defaultdict
 from steelyard._models.summary import MEASURE_WORDS, OUTRUN, in_words
 from steelyard._words import listed
 from steelyard._workflows.loading import InputTable
-from steelyard.classifier import Check, Estimate, Summary
+from steelyard.classifier import Summary
 from steelyard.cli._output import Page, class_summary
-
-_MOST_COLUMNS = 10
 
 
 def print_fit(
@@ -67,54 +65,3 @@ def _print_roles(page: Page, summary: Summary, details: bool) -> None:
             column.name
         )
     page.text(*(f"{role}: {listed(own, 12)}." for role, own in names.items()), heading="Columns")
-
-
-def print_check(found: Check, title: str) -> None:
-    page = Page()
-    page.text(f"{found.rows:,} rows, {found.labelled_rows:,} with a label.", heading=title)
-    shown = [c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_COLUMNS]
-    rows = [["(the scores)", _finding(found.scores.drifted), f"{found.scores.psi:.3f}", ""]]
-    rows += [
-        [
-            c.name,
-            _finding(c.drifted),
-            f"{c.psi:.3f}",
-            f"{c.missing_before:.0%} to {c.missing_now:.0%}",
-        ]
-        for c in shown
-    ]
-    part = f", in the {len(shown)} of {len(found.columns)} columns that moved most"
-    heading = "Drift" + part * (len(shown) < len(found.columns))
-    page.table(heading, ["column", "finding", "PSI", "missing"], rows, left=2)
-    page.table(
-        "Prevalence",
-        ["class", "expected", "mean probability", "observed"],
-        (
-            [label, f"{p['expected']:.3g}", f"{p['predicted'].value:.3g}", _or_blank(p["observed"])]
-            for label, p in found.prevalence.items()
-        ),
-    )
-    if found.goal.measures:
-        before = found.goal_before.measures
-        page.table(
-            "Decisions",
-            ["measure", "at the fit", "now"],
-            (
-                [
-                    MEASURE_WORDS[name],
-                    f"{before[name].value:.3g}" if name in before else "",
-                    in_words(now),
-                ]
-                for name, now in found.goal.measures.items()
-            ),
-            left=3,
-        )
-    page.text(*str(found).splitlines(), heading="Verdict")
-
-
-def _finding(drifted: bool) -> str:
-    return "drifted" if drifted else "stable"
-
-
-def _or_blank(figure: Estimate | None) -> str:
-    return in_words(figure) if figure else "no labels"
