@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._features.bands import BandEncoder
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.encoders import DatetimeEncoder, as_floats
@@ -58,7 +58,7 @@ class _Sample:
             self.position, column, self.weights[rows], [c[rows] for c in self.clusterings]
         )
 
-    def counted(self, bins: Indices, counts: Floats) -> dict[str, Any]:
+    def counted(self, bins: Indices, counts: Array) -> dict[str, Any]:
         effects = (design_effect(bins, clusters, self.weights) for clusters in self.clusterings)
         effect = min(max(effects, default=1.0), max(1.0, self.weights.sum() / _FEWEST_CLUSTERS))
         return {"counts": counts / effect, "design_effect": float(effect)}
@@ -179,7 +179,7 @@ def _of_categories(sample: _Sample, n_known: float) -> CategoryHistogram:
     known = np.flatnonzero((counts >= MIN_COUNT) & (distinct < n_known))
     ranks = np.argsort(np.argsort(-counts[known], kind="stable"))
     # Among many, a rare category owes its count to luck. Dealt out in turn, their sums do not.
-    n_own = min(np.count_nonzero(counts[known] >= _ROWS_PER_BIN), _MAX_BINS)
+    n_own = min(int((counts[known] >= _ROWS_PER_BIN).sum()), _MAX_BINS)
     n_own = len(known) if len(known) <= _FEW_CATEGORIES else n_own
     rare = ranks >= n_own
     n_shared = int(np.clip(counts[known][rare].sum() // _ROWS_PER_BIN, 1, _MAX_BINS))

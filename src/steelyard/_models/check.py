@@ -190,7 +190,7 @@ def _goal_status(model: Model, totals: Totals, *, enough: bool) -> GoalStatus:
     if model.positive is not None:
         measures["alert_rate"] = rate(totals.decided[model.positive], totals.weight, totals.squares)
     now, then = measures.get(before.measure), before.measures.get(before.measure)
-    status = _verdict(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
+    status: Any = _verdict(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
     if before.measure == "precision" and status == "met":
         cells, flagged = totals.outcomes, np.s_[:, model.positive]
         alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()

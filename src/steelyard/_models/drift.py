@@ -126,8 +126,9 @@ def find_drift(
     columns = []
     for j, distances in found.items():
         drift, aspect = _worst(distances, level)
-        about = schema.name_of(j), schema.fields[j].kind, *_shares(counted[j])
-        columns.append(ColumnDrift(drift.psi, drift.p_value, drift.drifted, *about, aspect))  # type: ignore[arg-type]
+        name, kind = schema.name_of(j), schema.fields[j].kind
+        about: dict[str, Any] = {"name": name, "kind": kind, "aspect": aspect}
+        columns.append(ColumnDrift(**vars(drift), **about, **_shares(counted[j])))
     columns.sort(key=lambda drift: -drift.psi)
     unchecked = [*_unchecked_columns(model, idle), *_unchecked_history(model, idle)]
     return _worst(of_scores, level)[0], tuple(columns), tuple(unchecked)
@@ -140,8 +141,7 @@ def _worst(distances: list[Distance], level: float) -> tuple[Drift, str]:
     return Drift(psi, p_value, psi >= LARGE_INDEX and p_value < level), aspect
 
 
-def _shares(counted: list[tuple[AnyHistogram, Any]]) -> list[float]:
-    """Missing before and now, and unknown before and now."""
+def _shares(counted: list[tuple[AnyHistogram, Any]]) -> dict[str, float]:
     missing, unknown = None, [0.0, 0.0]
     for histogram, now in counted:
         if isinstance(histogram, Histogram | CategoryHistogram):
@@ -149,7 +149,8 @@ def _shares(counted: list[tuple[AnyHistogram, Any]]) -> list[float]:
             missing = missing or shares[:, -1].tolist()
             if isinstance(histogram, CategoryHistogram) or histogram.aspect == "common categories":
                 unknown = shares[:, -2].tolist()
-    return [*(missing or (0.0, 0.0)), *unknown]
+    names = "missing_before", "missing_now", "unseen_before", "unseen_now"
+    return dict(zip(names, [*(missing or (0.0, 0.0)), *unknown], strict=True))
 
 
 def _unchecked_columns(model: Model, idle: list[AnyHistogram]) -> Iterator[Unchecked]:

@@ -67,8 +67,7 @@ def classes_to_judge(model: Model, codes: Indices) -> list[int]:
 
 
 def judge_ranking(model: Model, codes: Indices, scores: Floats, weights: Floats) -> RankingStatus:
-    held_out = model.summary.metrics
-    before = {name: held_out[name] for name in ("roc_auc", "average_precision") if name in held_out}
+    before = {name: value for name, value in model.summary.metrics.items() if name != "log_loss"}
     if not (judged := classes_to_judge(model, codes)):
         return RankingStatus(before=before)
     auc, precision = (
