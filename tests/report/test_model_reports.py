@@ -113,7 +113,7 @@ def test_fit_and_check_write_reports(run, payments):
     page = Path("check.html").read_text("utf-8")
     assert re.findall(r'<section id="(\w+)"', page) == order
     assert "Column 'amount' has drifted" in text_of(page, "verdict")
-    assert tile(page, "alerts") == (load("m.zip").predict(newer) == "1").sum()
+    assert tile(page, "alerts") == (load("m.zip").predict(newer) == 1).sum()
     assert not re.search(r"C\d{5}", page)
 
     payments.drop("fraud").write_csv("new.csv")
