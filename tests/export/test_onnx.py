@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.ensemble import BaggingClassifier
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 
@@ -16,7 +16,7 @@ from steelyard import load
 from steelyard._decisions.rules import DecisionRule
 from steelyard._features.encoders import NumberEncoder
 from steelyard._features.target_encoder import TargetEncoder
-from steelyard._models.arrays import Rescaled
+from steelyard._models.arrays import Rescaled, Trees
 from steelyard._stats.calibration_curves import Calibrator, Curve
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget, Costs
@@ -54,7 +54,7 @@ def with_parts(model, **parts):
     "member",
     [
         *("average", "rotation-trees", "spline-logistic", "kernel-logistic", "neural-net"),
-        *("scorecard", "adaboost", BaggingClassifier(LinearSVC(), 3)),
+        *("scorecard", AdaBoostClassifier(n_estimators=5), BaggingClassifier(LinearSVC(), 3)),
     ],
     ids=str,
 )
@@ -75,6 +75,20 @@ def test_every_encoder_with_missing_and_unseen_values(member, n_classes, tmp_pat
     if member != "scorecard":
         assert any(isinstance(f, NumberEncoder) and f.flags_beyond for f in features)
         assert any(isinstance(f, TargetEncoder) and f.columns == (4,) for f in features)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_trees_of_one_leaf(n_classes, tmp_path):
+    X, y = normal_rows(200, rate=0.2, n_classes=n_classes)
+    X = pl.DataFrame(X, ["a", "b", "c"])
+    model = quick(model="tree").fit(X, y)
+    blend = model._model.blend
+    tree = blend.members[0].part
+    root = np.zeros(1, np.int32)
+    leaf = Trees("shares", root, root - 1, tree.threshold[:1], root, 0 * tree.value[:1] + 0.3)
+    forest = Trees.join([tree, leaf, tree, leaf], np.array([0.4, 0.1, 0.3, 0.2]), "shares")
+    blend = replace(blend, members=(replace(blend.members[0], part=forest),))
+    agrees(with_parts(model, blend=blend), X, tmp_path)
 
 
 def test_crosses_of_codes_and_categories(tmp_path):

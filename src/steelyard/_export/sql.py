@@ -97,7 +97,7 @@ def _log_odds(model: Model, card: Scorecard) -> dict[str, str]:
 def _softmax(logits: list[str]) -> list[str]:
     """In this form, an overflow gives 0."""
     odds = (
-        ["1" if other is own else f"exp({other} - {own})" for other in logits] for own in logits
+        ["1" if other == own else f"exp({other} - {own})" for other in logits] for own in logits
     )
     return [f"(1 / ({added(terms)}))" for terms in odds]
 

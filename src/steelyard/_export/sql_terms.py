@@ -69,7 +69,9 @@ def _categories(
 ) -> Iterator[Branch]:
     """The databases' `lower` agree on ASCII alone, so other text is compared as it is listed."""
     bands = {contract.codes[name]: band for band in term.bands for name in band.categories}
-    bands[MISSING_CODE] = term.missing
+    if term.other is not None and term.missing.log_odds != term.other.log_odds:
+        bands[MISSING_CODE] = term.missing
+        yield f"{column(term.column)} IS NULL", term.missing
     exact: dict[Band, list[str]] = {band: [] for band in bands.values()}
     lowered: dict[Band, list[str]] = {band: [] for band in bands.values()}
     for text, code in listed_spellings(contract, missing).items():
@@ -77,7 +79,6 @@ def _categories(
             caseless = text.isascii() and not (contract.keeps_case and len(text) == 1)
             (lowered if caseless else exact)[bands[code]].append(text.lower() if caseless else text)
     value = f"trim(CAST({column(term.column)} AS TEXT), ' ')"
-    yield f"{column(term.column)} IS NULL", term.missing
     for compared, spellings in ((value, exact), (f"lower({value})", lowered)):
         for band, texts in spellings.items():
             if texts:

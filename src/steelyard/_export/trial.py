@@ -20,6 +20,7 @@ from steelyard._features.encoders import DatetimeEncoder, NumberEncoder
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.target_encoder import TargetEncoder
+from steelyard._models.histograms import Histogram
 from steelyard._models.model import Model
 from steelyard._tables import Column, TypedTable
 from steelyard._tables.objects import object_array
@@ -99,8 +100,8 @@ def _made_up(model: Model, position: int, rng: np.random.Generator) -> Array:
 def _usual_numbers(model: Model, position: int, rng: np.random.Generator) -> Floats:
     """Values that the model knows of this column, and others between them. Times are in seconds."""
     unit = DAY if model.schema.inputs[position].kind in _TIME_TYPES else 1
-    histogram = model.histograms[position]
-    known: list[Any] = [] if histogram is None else list(histogram.edges * unit)
+    own = (h for h in model.histograms if isinstance(h, Histogram) and h.column == position)
+    known: list[Any] = [edge * unit for histogram in own for edge in histogram.edges]
     for feature in (f for f in model.encoder.features if position in f.columns):
         number = feature.trend if isinstance(feature, DatetimeEncoder) else feature
         if isinstance(number, NumberEncoder):
