@@ -22,7 +22,7 @@ from sklearn.model_selection import train_test_split
 
 from steelyard import RareEventClassifier
 
-TABLES = ("mammography", "yeast_me2", "abalone_19", "wine_quality_white", "synthetic")
+TABLES = ("mammography", "yeast_me2", "abalone_19", "wine_quality_white", "adult", "synthetic")
 FITTED_ROWS, CHECKED_ROWS, MAX_BRUTE_FORCE = 6_000, 50, 12
 
 

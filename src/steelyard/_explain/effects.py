@@ -9,7 +9,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._features.bands import BandEncoder, learn_bands_of
-from steelyard._features.contract import MIN_COUNT
+from steelyard._features.contract import MIN_COUNT, level_counts
 from steelyard._features.encoders import DatetimeEncoder
 from steelyard._models.model import Model
 from steelyard._models.scorecard import Term, make_term
@@ -19,6 +19,7 @@ from steelyard._validation.problem import Problem, draw_each
 
 _BACKGROUND_ROWS = 200
 _EDGES, _CATEGORIES = 6, 8
+_MIN_NAMED_ROWS, _MIN_NAMED_SHARE = 20, 0.02
 
 
 def column_effects(
@@ -30,7 +31,7 @@ def column_effects(
     dates = (f for f in model.encoder.features if isinstance(f, DatetimeEncoder))
     without_trend, terms = {date.column for date in dates if date.trend is None}, []
     for j in inputs:
-        for encoder in learn_bands_of(problem, j, _EDGES, _CATEGORIES):
+        for encoder in learn_bands_of(problem, j, _EDGES, _n_named(problem, j)):
             bands = encoder.encode(problem.table)[0]
             members = [np.flatnonzero(bands == band) for band in range(encoder.n_bands)]
             filled = [band for band, own in enumerate(members) if len(own) >= MIN_COUNT]
@@ -44,6 +45,15 @@ def column_effects(
             shares = np.where(np.isnan(table[:, 0]), 0, encoder.shares)
             terms.append(make_term(model.schema, replace(encoder, shares=shares), table)[0])
     return terms
+
+
+def _n_named(problem: Problem, j: int) -> int:
+    """How many of the commonest categories are large enough to be no one's id."""
+    column = problem.table.column(j)
+    if column.kind != "category":
+        return 0
+    large = level_counts(column) >= max(_MIN_NAMED_ROWS, _MIN_NAMED_SHARE * problem.n_rows)
+    return int(large[:_CATEGORIES].cumprod().sum())
 
 
 def _mean_log_odds(

@@ -138,12 +138,12 @@ def fit_page(
 def _effects(
     classifier: RareEventClassifier, problem: Problem, importance: Importance | None
 ) -> list[Term]:
-    """Of the columns that clearly matter; or, if too few cases tell, of those that seem to."""
+    """Of the columns whose loss is beyond noise, or over a tenth of the largest."""
     if importance is None:
         return []
     model, names = classifier._model, [field.name for field in problem.fields]
-    mattering = [name for name, loss in importance.losses if loss.low > 0]
-    mattering = mattering or [name for name, loss in importance.losses[:3] if loss.mean > 0]
+    least = max(importance.losses[0][1].mean, 0) / 10
+    mattering = [name for name, loss in importance.losses if loss.low > 0 or loss.mean > least]
     inputs = list(map(names.index, mattering[:_MOST_EFFECTS]))
     return column_effects(model, problem, inputs, _scored.rarest_first(model)[0], classifier.n_jobs)
 

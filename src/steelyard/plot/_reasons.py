@@ -101,7 +101,7 @@ class ReasonsDisplay(Display):
         ax.set_yticks(range(len(steps)), names)
         margin = 0.18 * (np.ptp(levels) or 1)
         ax.set(
-            title=f"Probability of {label(why.of_class)}: {percent(why.probability)}",
+            title=f"Probability of class {label(why.of_class)}: {percent(why.probability)}",
             xlabel=f"Log-odds, from {figure(why.base, 2)} for a row of usual values",
             xlim=(levels.min() - margin, levels.max() + margin),
             ylim=(len(steps) - 0.4, -0.6),
