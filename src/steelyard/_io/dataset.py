@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.numbers import cast_numbers
 from steelyard._cells.parsing import parse_column
 from steelyard._core.arrays import Indices
 from steelyard._io.formats.parquet import ParquetSlice, widened
@@ -65,7 +66,12 @@ class DatasetSchema:
     def _parse(
         self, run: Sequence[pl.Series], form: ColumnFormat, raw: RawTable
     ) -> list[pl.Series]:
-        cells = unguard(joined(run)).alias(run[0].name) if self.delimiter else joined(run)
+        cells = joined(run)
+        is_number = run[0].name in self.bare and form.type != "boolean"
+        values = cast_numbers(cells, type(self.bare[run[0].name])) if is_number else None
+        if values is not None:  # Then no cell has a guard.
+            return apart(values, run)
+        cells = unguard(cells).alias(run[0].name) if self.delimiter else cells
         if len(run) == 1:
             return [parse_column(cells, form, raw.place).alias(run[0].name)]
         try:

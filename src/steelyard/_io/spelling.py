@@ -46,6 +46,8 @@ def as_written(
     if written is None:
         return spell(values, form, decimal)
     original = like.frame[name]
+    if like._origin.intact:
+        return guard(written, already_guarded=True) if original.dtype == pl.String else written
     if source is None:
         return _spell_like(values, original, written, form, decimal)
     in_order = source.equals(pl.int_range(len(original), eager=True))  # As `score` writes them.

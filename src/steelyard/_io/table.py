@@ -27,6 +27,7 @@ class Spelling:
     written: dict[str, pl.Series] = field(default_factory=dict)
     formats: dict[str, ColumnFormat] = field(default_factory=dict)
     marked_encoding: bool = False
+    intact: bool = False  # The output has these very rows, and changes none of their cells.
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import io
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -95,7 +96,7 @@ def write_batches(batches: Iterator[Batch], path: str | Path) -> None:
         _write_text(chunks, path, first[1])
 
 
-def _write_text(chunks: Iterator[str], path: str | Path, like: LoadedTable | None) -> None:
+def _write_text(chunks: Iterator[bytes], path: str | Path, like: LoadedTable | None) -> None:
     if str(path) == "-":
         _write_standard_output(chunks)
     else:
@@ -105,7 +106,7 @@ def _write_text(chunks: Iterator[str], path: str | Path, like: LoadedTable | Non
             if like and like._origin.marked_encoding:
                 file.write(codecs.BOM_UTF8)
             for chunk in chunks:
-                file.write(chunk.encode())
+                file.write(chunk)
 
 
 def _checked_source(
@@ -134,7 +135,7 @@ def _checked_source(
 
 def _delimited(
     frame: pl.DataFrame, kind: str, like: LoadedTable | None, rows: pl.Series | None, decimal: str
-) -> Iterator[str]:
+) -> Iterator[bytes]:
     separator = "\t" if kind == "tsv" else ";" if decimal == "," else ","
     text = pl.DataFrame(
         [
@@ -146,20 +147,25 @@ def _delimited(
     )
     names = guard(pl.Series(frame.columns, dtype=pl.String))
     header = pl.DataFrame([pl.Series(str(at), [name]) for at, name in enumerate(names)])
-    yield header.write_csv(separator=separator, include_header=False)
+    yield _lines(header, separator)
     for part in text.iter_slices(max(1, _CELLS_PER_CHUNK // max(1, text.width))):
-        yield part.write_csv(separator=separator, include_header=False)
+        yield _lines(part, separator)
 
 
-def _write_standard_output(chunks: Iterator[str]) -> None:
+def _lines(cells: pl.DataFrame, separator: str) -> bytes:
+    cells.write_csv(buffer := io.BytesIO(), separator=separator, include_header=False)
+    return buffer.getvalue()
+
+
+def _write_standard_output(chunks: Iterator[bytes]) -> None:
     binary = getattr(sys.stdout, "buffer", None)
     try:
         sys.stdout.flush()
         for chunk in chunks:
             if binary is None:
-                sys.stdout.write(chunk)
+                sys.stdout.write(chunk.decode())
             else:
-                binary.write(chunk.encode())
+                binary.write(chunk)
         sys.stdout.flush()
     except BrokenPipeError:
         raise

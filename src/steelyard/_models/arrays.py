@@ -18,6 +18,7 @@ from steelyard._stats.special import softmax
 # What a model's outputs are: probabilities that add up to 1, or logits.
 Scale = Literal["shares", "logits"]
 
+_LONG_COLUMN = 4096  # Worth calls of its own.
 _SHAPES: dict[str, Callable[[Floats], Floats]] = {
     "ramp": lambda inputs: inputs.clip(-0.5, 0.5),
     "wave": np.cos,
@@ -82,7 +83,22 @@ class Basis:
     phases: NDArray[np.float32]
 
     def plain(self, X: Floats) -> Floats:
-        return (np.arcsinh(X * self.squeeze) * self.scale - self.centre).clip(-10, 10)
+        if len(X) < _LONG_COLUMN:
+            return self._plain(X, slice(None))
+        plain = np.empty(X.shape, order="F")
+        for j, column in enumerate(np.ascontiguousarray(X.T)):
+            ones = column == 1
+            if np.count_nonzero(ones) == np.count_nonzero(column):  # One-hot: two values to map.
+                self._plain(np.arange(2.0), j).take(
+                    ones.view(np.uint8), out=plain[:, j], mode="clip"
+                )
+            else:
+                plain[:, j] = self._plain(column.astype(np.float64), j)
+        return plain
+
+    def _plain(self, X: Floats, columns: int | slice) -> Floats:
+        plain = np.arcsinh(X * self.squeeze[columns]) * self.scale[columns] - self.centre[columns]
+        return np.minimum(np.maximum(plain, -10, out=plain), 10, out=plain)
 
     def units(self, plain: Floats) -> Floats:
         inputs = plain @ self.directions + self.phases
@@ -124,7 +140,7 @@ class Linear:
         for rows in row_blocks(len(X), len(self.coefficients)):
             plain = X[rows] if self.basis is None else self.basis.plain(X[rows])
             sums[rows] = plain @ self.coefficients[:width] + self.intercepts
-            if self.basis is not None:
+            if self.basis is not None and len(self.basis.phases):
                 sums[rows] += self.basis.units(plain) @ self.coefficients[width:]
         # The last digits of a matrix product depend on the batch, and would break ties.
         return _with_first_class(sums.round(6))
@@ -256,10 +272,15 @@ class Blend:
     calibrator: Calibrator
 
     def probabilities(self, X: Floats, n_jobs: int | None) -> Floats:
-        X = np.ascontiguousarray(X)
+        if not X.flags.c_contiguous and self._reads_rows():
+            X = np.ascontiguousarray(X)
         pairs = zip(self.weights, self.members, strict=True)
         logits = self.intercepts + sum(w * member.logits(X, n_jobs) for w, member in pairs)
         return self.calibrator.probabilities(against_the_rest(logits))
+
+    def _reads_rows(self) -> bool:
+        leaves = (leaf for member in self.members for leaf in leaves_of(member.part))
+        return any(isinstance(leaf, Trees | Foreign) for leaf in leaves)
 
 
 def against_the_rest(logits: Floats) -> Floats:

@@ -3,7 +3,6 @@
 The functions that scoring needs are here, and give SciPy's results to the last digit.
 """
 
-import math
 from importlib import import_module
 from typing import Any
 
@@ -11,17 +10,13 @@ import numpy as np
 
 from steelyard._core.arrays import Floats
 
-_FEW_VALUES = 50_000
-_MAX_EXPONENT = math.log(np.finfo(float).max)
+_MAX_EXPONENT = 706.0
 
 
 def expit(values: Floats) -> Floats:
-    if values.size > _FEW_VALUES:
-        return __getattr__("expit")(values)
-    # NumPy's vectorised exponential rounds otherwise than the C library's.
-    cells = values.ravel().tolist()
-    shares = [0.0 if -x > _MAX_EXPONENT else 1 / (1 + math.exp(-x)) for x in cells]
-    return np.array(shares).reshape(values.shape)
+    """Never below 2e-307."""
+    # Only for complex numbers does NumPy take the C library's exponential on every processor.
+    return 1 / (1 + np.exp(np.minimum(-values, _MAX_EXPONENT), dtype=np.complex128).real)
 
 
 def log_expit(values: Floats) -> Floats:

@@ -67,7 +67,11 @@ def column_of_series(series: nw.Series[Any]) -> Column:
         text = series.cast(nw.String)
         levels = text.drop_nulls().unique().sort().to_list()  # Python is slower to sort them.
         codes = np.full(len(text), -1)
-        if levels:
+        if levels and text.implementation.is_polars():
+            library = text.implementation.to_native_namespace()
+            places = text.to_native().cast(library.Enum(levels)).to_physical()
+            codes = places.cast(library.Int32).fill_null(-1).to_numpy()
+        elif levels:
             known = text.drop_nulls().replace_strict(
                 levels, range(len(levels)), return_dtype=nw.Int32
             )

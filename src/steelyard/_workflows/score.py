@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -73,7 +73,9 @@ def score(
         table, reader = open_for(fitted, file, history, reading, runner, cut=True, typed=typed)
         before = ties_before(table, reader, runner) if len(table.partitions) > 1 else [None]
         jobs = list(zip(table.partitions, before, strict=True))
-        shared = reader, _decisions(fitted, typed is None), n_reasons, runner.jobs_for(len(jobs))
+        # Counting the cores takes long beside a small table, so that waits until they are needed.
+        n_jobs = run.jobs if len(jobs) == 1 and not run.on_cluster else runner.jobs_for(len(jobs))
+        shared = reader, _decisions(fitted, typed is None), n_reasons, n_jobs
         parts = write_partitions(output, table, runner, _score_part, jobs, *shared)
     nothing = ScoreCounts(Surprises(certain=reader.warnings), Counter(), tuple(table.warnings))
     scored = reduce(add, parts, nothing)
@@ -108,10 +110,8 @@ def _score_part(
             unlabelled = table.frame.drop(model.origin.target or (), strict=False)
             codes, remarks = model.decisions(probabilities, X, partial(cells_at, unlabelled))
         else:
-            (probabilities, codes), remarks = (
-                Stream(model, n_jobs, ties).score(X, reading.table),
-                [],
-            )
+            probabilities, codes = Stream(model, n_jobs, ties).score(X, reading.table)
+            remarks = []
     shown = codes if model.positive is None else model.positive
     added = {
         "probability": pl.Series(probabilities[np.arange(len(codes)), shown]),
@@ -131,4 +131,5 @@ def _score_part(
         )
     decisions = Counter(dict(zip(model.names, np.bincount(codes).tolist(), strict=False)))
     frame = table.frame.with_columns(**dict(zip(names, added.values(), strict=True)))
-    return OutputRows(frame, table, ScoreCounts(reading.surprises, decisions, tuple(remarks)))
+    intact = replace(table, _origin=replace(table._origin, intact=True))
+    return OutputRows(frame, intact, ScoreCounts(reading.surprises, decisions, tuple(remarks)))

@@ -44,6 +44,13 @@ def bare_numbers(block: Block) -> PlainColumns | None:
     return PlainColumns(np.arange(block.width), block, [[]] * block.width, facts)
 
 
+def bare_truths(block: Block) -> PlainColumns | None:
+    """Likewise, if every cell is true or false."""
+    if any(_is_no_truth(cells).any() for cells in (block.cells.head(20), block.cells)):
+        return None
+    return PlainColumns(np.arange(block.width), block, [[]] * block.width, {})
+
+
 def plain_columns(block: Block, tidy: Tidy, kind: str, among: Mask) -> PlainColumns | None:
     """Finds what `number_facts` would, for numbers without a unit or a mark of thousands."""
     is_odd = _is_no_number if kind == "number" else _is_no_truth

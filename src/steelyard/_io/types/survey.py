@@ -19,7 +19,7 @@ from steelyard._cells.numbers import INFINITY, could_be_numbers, number_facts
 from steelyard._cells.parsing import TRUTH_WORDS
 from steelyard._io.formulas import unguard
 from steelyard._io.types.blocks import NONE, Block
-from steelyard._io.types.plain import PlainColumns, Tidy, bare_numbers, plain_columns
+from steelyard._io.types.plain import PlainColumns, Tidy, bare_numbers, bare_truths, plain_columns
 
 # The ways to read each kind of column.
 READINGS = {"boolean": ("boolean",), "number": (".", ","), "date": DATE_ORDERS}
@@ -88,6 +88,8 @@ def survey_columns(
     }
     if not missing and allowed["number"].all() and (bare := bare_numbers(written)):
         return list(_of_plain(bare, "number", place))
+    if not missing and list(wanted) == ["numeric"] and (bare := bare_truths(written)):
+        return list(_of_plain(bare, "boolean", place))
     if (
         written.width == 1
         and not missing
