@@ -56,7 +56,8 @@ def bad_requests(row):
     yield json.dumps({"rows": [row, 5]}), (422, 1, None)
     for body in ([row], {"rows": row}, {"rows": [row], "\ud800": 1}, {"rows": [row], "history": 1}):
         yield json.dumps(body), (422, None, None)
-    yield json.dumps({"rows": [row], "history": [row]}), (422, None, None)
+    for more in ({"history": [row]}, {"reasons": -1}, {"reasons": "3"}):
+        yield json.dumps({"rows": [row], **more}), (422, None, None)
     for text in (b"", b'{"rows": [', b"\xff\xfe\xfd", b"[" * 50_000):
         yield text, (400, None, None)
     yield json.dumps({"rows": [{}] * 10_001}), (413, None, None)
@@ -67,7 +68,7 @@ def bad_requests(row):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal.")
 def test_sixteen_clients_get_the_answers_of_score(steelyard):
     steelyard(f"{FIT} --model lightgbm --drop customer")
-    steelyard("score m payments.csv -o scored.csv")
+    steelyard("score m payments.csv --reasons 1 -o scored.csv")
     rows, scored = as_json(pl.read_csv("payments.csv")), pl.read_csv("scored.csv")
     expected = scored.select("probability", "decision").to_dicts()
     faults = list(bad_requests(rows[0]))
@@ -91,6 +92,10 @@ def test_sixteen_clients_get_the_answers_of_score(steelyard):
             assert client.post("/score", json={"rows": []}).json()["results"] == []
             answer = client.post("/score", json={"rows": [rows[0] | {"shop": "secret"}]}).json()
             assert "'shop' has a category" in answer["warnings"][0]
+            answer = client.post("/score", json={"rows": rows, "reasons": 1}).json()
+            reasons = [[text] if text else [] for text in scored["reason_1"]]
+            assert any(reasons)
+            assert [one["reasons"] for one in answer["results"]] == reasons
             described = client.get("/openapi.json").json()["paths"]["/score"]["post"]
         body = described["requestBody"]["content"]["application/json"]["schema"]
         columns = body["properties"]["rows"]["items"]["properties"]

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import fields
-from functools import cache
-from types import NoneType, UnionType
+from functools import cache, cached_property
+from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -67,53 +67,75 @@ def rebuild(value: Any) -> Any:
 
 
 def decode(value: Any, hint: Any, place: str) -> Any:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (UnionType, Union):
-        fitting = [option for option in arguments if _fits(value, option)]
-        exact = [option for option in fitting if option is type(value)]
-        hint = next(iter(exact + fitting), NoneType)
-        origin, arguments = get_origin(hint), get_args(hint)
-    if not _fits(value, hint):
+    return _expectation(hint).decode(value, place)
+
+
+class _Expectation:
+    """An annotation, taken apart once: a wide model has a hundred thousand values."""
+
+    def __init__(self, hint: Any) -> None:
+        self._hint, self._origin, self._arguments = hint, get_origin(hint), get_args(hint)
+        self._is_union = self._origin in (UnionType, Union)
+        self._tag = TAGS.get(hint)
+        self._dtype = None if self._is_union else _dtype_of(hint)
+
+    @cached_property
+    def _inner(self) -> list[_Expectation]:
+        return list(map(_expectation, self._arguments))
+
+    @cached_property
+    def _members(self) -> dict[str, _Expectation]:
+        hints = get_type_hints(self._hint)
+        return {field.name: _expectation(hints[field.name]) for field in fields(self._hint)}
+
+    def decode(self, value: Any, place: str) -> Any:
+        for option in self._inner if self._is_union else (self,):
+            if option._fits(value):
+                return option._build(value, place)
         raise Invalid(f"{place} has the wrong type")
-    if hint in TAGS:
-        return _instance(value, hint, place)
-    if origin is tuple:
-        return tuple(decode(item, arguments[0], f"{place}[{i}]") for i, item in enumerate(value))
-    if origin is dict:
-        return {_text(key): decode(item, arguments[1], place) for key, item in value.items()}
-    if hint is Any and isinstance(value, list):
-        return [decode(item, Any, place) for item in value]
-    return _text(value) if isinstance(value, str) else value
+
+    def _fits(self, value: Any) -> bool:
+        hint, origin = self._hint, self._origin
+        if self._tag:
+            return isinstance(value, dict) and value.get("type") == self._tag
+        if self._dtype:
+            return isinstance(value, np.ndarray) and value.dtype == self._dtype
+        if origin is dict:
+            return isinstance(value, dict)
+        if origin is Literal:
+            return isinstance(value, str) and value in self._arguments
+        if origin is tuple:
+            return isinstance(value, list)
+        if type(value) is int:
+            return hint in (int, float, Any) and -(2**63) <= value < 2**64
+        if type(value) is float:
+            return hint in (float, Any) and math.isfinite(value)
+        return type(value) is hint or (hint is Any and not isinstance(value, dict | np.ndarray))
+
+    def _build(self, value: Any, place: str) -> Any:
+        if self._tag:
+            return self._instance(value, place)
+        if self._origin is tuple:
+            each = self._inner[0]
+            return tuple(each.decode(item, f"{place}[{i}]") for i, item in enumerate(value))
+        if self._origin is dict:
+            return {_text(key): self._inner[1].decode(item, place) for key, item in value.items()}
+        if isinstance(value, list):  # Of anything.
+            return [self.decode(item, place) for item in value]
+        return _text(value) if isinstance(value, str) else value
+
+    def _instance(self, value: dict[str, Any], place: str) -> Any:
+        kind, expected = self._hint, self._members
+        if value.keys() != {"type", *expected}:
+            raise Invalid(f"{place} does not have the keys of a {kind.__name__}")
+        members = {key: own.decode(value[key], f"{place}.{key}") for key, own in expected.items()}
+        try:
+            return kind(**members)
+        except SteelyardError:
+            raise Invalid(f"{place} is no valid {kind.__name__}") from None
 
 
-def _fits(value: Any, hint: Any) -> bool:
-    origin = get_origin(hint)
-    if hint in TAGS:
-        return isinstance(value, dict) and value.get("type") == TAGS[hint]
-    if dtype := _dtype_of(hint):
-        return isinstance(value, np.ndarray) and value.dtype == dtype
-    if origin is dict:
-        return isinstance(value, dict)
-    if origin is Literal:
-        return isinstance(value, str) and value in get_args(hint)
-    if origin is tuple or (hint is Any and isinstance(value, list)):
-        return isinstance(value, list)
-    if type(value) is int:
-        return hint in (int, float, Any) and -(2**63) <= value < 2**64
-    if type(value) is float:
-        return hint in (float, Any) and math.isfinite(value)
-    return type(value) is hint or (hint is Any and not isinstance(value, dict | np.ndarray))
-
-
-def _instance(value: dict[str, Any], kind: Any, place: str) -> Any:
-    hints = _hints(kind)
-    if value.keys() != {"type", *hints}:
-        raise Invalid(f"{place} does not have the keys of a {kind.__name__}")
-    members = {name: decode(value[name], hints[name], f"{place}.{name}") for name in hints}
-    try:
-        return kind(**members)
-    except SteelyardError:
-        raise Invalid(f"{place} is no valid {kind.__name__}") from None
+_expectation = cache(_Expectation)
 
 
 def _text(text: str) -> str:
@@ -122,13 +144,6 @@ def _text(text: str) -> str:
     return text
 
 
-@cache
-def _hints(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind)}
-
-
-@cache
 def _dtype_of(hint: Any) -> Any:
     """The scalar type of `NDArray[...]`, or None for any other annotation."""
     if get_origin(hint) in (tuple, dict, Literal, None):

@@ -11,7 +11,7 @@ from steelyard._features.records import keys_of
 from steelyard._features.times import DateContract
 from steelyard._models.decider import Decider
 from steelyard._models.model import Model
-from steelyard._server.scoring import MAX_ROWS
+from steelyard._server.scoring import MAX_REASONS, MAX_ROWS
 
 Json = dict[str, Any]
 
@@ -30,11 +30,14 @@ def describe_scoring(decider: Decider) -> Json:
     row = _columns(model, model.schema.needed)
     row |= {name: {"type": "number", "minimum": 0} for name in decider.costs}
     request: Json = {"rows": _list_of(_object(row)) | {"maxItems": MAX_ROWS}}
+    request["reasons"] = {"type": "integer", "minimum": 0, "maximum": MAX_REASONS}
     if model.schema.history is not None:
         request["history"] = _history(model, model.schema.history.columns)
     result = {"probability": _PROBABILITY, "decision": {"enum": list(model.classes)}}
     result |= dict.fromkeys(decider.class_keys, _PROBABILITY)
-    answer = {"results": _list_of(_object(result)), "warnings": _list_of({"type": "string"})}
+    texts = _list_of({"type": "string"})
+    explained = _object(result | {"reasons": texts}, list(result))
+    answer = {"results": _list_of(explained), "warnings": texts}
     refusal: Json = {"detail": {"type": "string"}, "row": {"type": "integer"}}
     refusal |= {"column": {"type": ["string", "null"]}}
     responses = {"200": _content(_object(answer), "A result for each row, in order.")}

@@ -6,12 +6,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from steelyard._explain.reasons import reasons_in_words
 from steelyard._models.decider import Decider
 from steelyard._params import did_you_mean
 from steelyard._words import shown
 from steelyard.exceptions import DataError
 
-MAX_ROWS = 10_000
+MAX_ROWS, MAX_EXPLAINED_ROWS, MAX_REASONS = 10_000, 1_000, 100
 _KEYS = ("rows", "history", "reasons")
 _EXAMPLE = '{"rows": [{"amount": 12.5}]}'
 
@@ -26,6 +27,7 @@ class Refusal(Exception):
 class ScoreRequest:
     rows: list[Any]
     history: Any
+    n_reasons: int
 
     @classmethod
     def parse(cls, body: bytes) -> ScoreRequest:
@@ -40,17 +42,27 @@ class ScoreRequest:
                 f"The body has the key {shown(unknown[0])}, but takes only rows, history and "
                 f"reasons.{did_you_mean(unknown[0][:40], _KEYS)}"
             )
-        if len(rows) > MAX_ROWS:
+        n_reasons = 0 if given.get("reasons") is None else given["reasons"]
+        if type(n_reasons) is not int or not 0 <= n_reasons <= MAX_REASONS:
+            raise DataError(f'"reasons" is how many to give for a row, from 0 to {MAX_REASONS}.')
+        if len(rows) > (MAX_EXPLAINED_ROWS if n_reasons else MAX_ROWS):
             raise Refusal(
-                413, f"There are {len(rows):,} rows, and the limit is {MAX_ROWS:,}. Send fewer."
+                413,
+                f"There are {len(rows):,} rows, and the limit is {MAX_ROWS:,}, or "
+                f"{MAX_EXPLAINED_ROWS:,} with reasons. Send fewer.",
             )
-        return cls(rows, _history(given.get("history")))
+        return cls(rows, _history(given.get("history")), n_reasons)
 
     def answer(self, decider: Decider) -> dict[str, Any]:
         if not self.rows:
             return {"results": [], "warnings": []}
-        decided = decider.decide(self.rows, self.history, n_jobs=1)
-        return {"results": decider.results(decided), "warnings": decided.warnings}
+        decided = decider.decide(self.rows, self.history, n_jobs=1, quick=not self.n_reasons)
+        results = decider.results(decided)
+        if self.n_reasons:
+            assert decided.table is not None
+            found = reasons_in_words(decider.model, decided.table, decided.codes, self.n_reasons)
+            results = [own | {"reasons": why} for own, why in zip(results, found, strict=True)]
+        return {"results": results, "warnings": decided.warnings}
 
 
 def _history(given: Any) -> Any:

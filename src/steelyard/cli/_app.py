@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
@@ -74,6 +75,7 @@ def _about(
 
 def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # A last search of every module for garbage would gain nothing.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A label must not fail for the terminal's encoding.
             stream.reconfigure(errors="backslashreplace")
