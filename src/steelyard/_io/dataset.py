@@ -121,6 +121,20 @@ class Partition:
             return table
         return replace(table, frame=pl.DataFrame([table.frame[name] for name in columns]))
 
+    def read_for_text(self, used: Collection[str]) -> LoadedTable:
+        """All the columns, for writing as text. Text that is not `used` is left as it is."""
+        if self.held is not None:
+            return self.held[1]
+        raw, formats = self.raw(), self.schema.formats
+        passing = {
+            name: raw.frame[name]
+            for name in formats.keys() - set(used)
+            if formats[name].type == "text" and self.schema.stored[name] == pl.String
+        }
+        table = self.parse(replace(raw, frame=raw.frame.drop(passing)))
+        origin = replace(table._origin, written=table._origin.written | passing)
+        return LoadedTable(raw.frame.with_columns(table.frame), _origin=origin)
+
     def raw(
         self, columns: Sequence[str] | None = None, *, as_written: Collection[str] | None = None
     ) -> RawTable:

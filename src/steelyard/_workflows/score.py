@@ -75,7 +75,7 @@ def score(
         jobs = list(zip(table.partitions, before, strict=True))
         # Counting the cores takes long beside a small table, so that waits until they are needed.
         n_jobs = run.jobs if len(jobs) == 1 and not run.on_cluster else runner.jobs_for(len(jobs))
-        shared = reader, _decisions(fitted, typed is None), n_reasons, n_jobs
+        shared = reader, _decisions(fitted, typed is None), typed is None, n_reasons, n_jobs
         parts = write_partitions(output, table, runner, _score_part, jobs, *shared)
     nothing = ScoreCounts(Surprises(certain=reader.warnings), Counter(), tuple(table.warnings))
     scored = reduce(add, parts, nothing)
@@ -97,12 +97,13 @@ def _score_part(
     job: tuple[Partition, int | None],
     reader: PartReader,
     labels: pl.Series,
+    typed: bool,
     n_reasons: int,
     n_jobs: int,
 ) -> OutputRows[ScoreCounts]:
     """Among many classes `probability` is that of the decision, and each class has its own too."""
     (part, ties), model = job, reader.model
-    table = part.read()
+    table = part.read() if typed else part.read_for_text(reader.columns.in_file)
     with part.file.naming_errors():
         X, reading = reader.read(part, table)
         if ties is None:  # The part is the whole table.

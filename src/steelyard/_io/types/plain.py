@@ -34,13 +34,15 @@ class PlainColumns:
     facts: dict[Fact, Indices]  # The first row of each column.
 
 
-def bare_numbers(block: Block) -> PlainColumns | None:
+def bare_numbers(block: Block, *, may_be_codes: bool = True) -> PlainColumns | None:
     """The commonest case, where one cast shows that no cell needs tidying or is a placeholder."""
     whole, numbers = cast_numbers(block.cells, pl.Int64), None
     if whole is None and (numbers := cast_numbers(block.cells, pl.Float64)) is None:
         return None
     everywhere = np.ones(block.width, bool)
     facts = _number_facts(block, ~everywhere, ~everywhere if numbers is None else everywhere)
+    if may_be_codes:
+        facts["code",] = _first_code(block)
     return PlainColumns(np.arange(block.width), block, [[]] * block.width, facts)
 
 
@@ -72,7 +74,9 @@ def plain_columns(block: Block, tidy: Tidy, kind: str, among: Mask) -> PlainColu
     if not plain.any():
         return None
     block = block.only(plain)
-    facts = _number_facts(block, commas[plain], plain[plain]) if kind == "number" else {}
+    facts = {}
+    if kind == "number":
+        facts = _number_facts(block, commas[plain], plain[plain]) | {("code",): _first_code(block)}
     kept = [placeholders[at] for at in np.flatnonzero(plain)]
     return PlainColumns(np.flatnonzero(hopeful)[plain], block, kept, facts)
 
@@ -125,7 +129,6 @@ def _number_facts(block: Block, commas: Mask, maybe_floats: Mask) -> dict[Fact, 
     fraction = block.first(_holds(".", WHOLE), floats)
     other_fraction = block.first(_holds("[eEiI]"), floats & (unfit == NONE))
     return {
-        ("code",): _first_code(block),
         ("no unit",): block.first(_holds(".", rf"^[-+]?0([eE].*)?$|{INFINITY}"), everywhere),
         ("differ", ".", ","): block.first(_holds("[.,]"), floats),
         ("unfit", "."): np.where(commas, unfit, NONE),

@@ -86,7 +86,8 @@ def survey_columns(
         kind: np.array([own is None or KINDS.get(own) == kind for own in wanted])
         for kind in ("number", "boolean")
     }
-    if not missing and allowed["number"].all() and (bare := bare_numbers(written)):
+    numeric = not missing and allowed["number"].all()
+    if numeric and (bare := bare_numbers(written, may_be_codes=None in wanted)):
         return list(_of_plain(bare, "number", place))
     if not missing and list(wanted) == ["numeric"] and (bare := bare_truths(written)):
         return list(_of_plain(bare, "boolean", place))
