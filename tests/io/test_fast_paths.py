@@ -43,7 +43,7 @@ def test_a_block_of_columns_is_typed_as_each_would_be_alone(tmp_path_factory, co
     fast = outcome(path)
     with pytest.MonkeyPatch.context() as patch:
         for name in ("bare_numbers", "plain_columns", "_of_iso_dates"):
-            patch.setattr(survey, name, lambda *_: None)
+            patch.setattr(survey, name, lambda *_, **__: None)
         patch.setattr("steelyard._io.types.blocks._LONG_COLUMN", 0)
         assert outcome(path) == fast
 
