@@ -29,13 +29,16 @@ def leaf_sums(trees: Trees, X: Tensor) -> Tensor:
 def _ensemble(trees: Trees, X: Tensor, targets: Indices, weights: Floats, n_targets: int) -> Tensor:
     """Each leaf, in order, adds its weight to its target. Splits and leaves are numbered apart."""
     is_leaf = trees.feature < 0
-    # A tree of one leaf needs a split, both of whose sides lead to it.
     is_split = ~is_leaf
-    is_split[trees.roots] = True
+    is_split[trees.roots] = True  # A tree of one leaf needs a split, whose sides both lead to it.
     splits, split_number = np.flatnonzero(is_split), np.cumsum(is_split) - 1
-    number = np.where(is_leaf, np.cumsum(is_leaf) - 1, split_number)
-    left = trees.left[splits]
-    right = left + ~is_leaf[splits]
+    sides = np.array([trees.left[splits], trees.left[splits] + ~is_leaf[splits]])
+    numbers, ends = np.where(is_leaf, np.cumsum(is_leaf) - 1, split_number)[sides], is_leaf[sides]
+    # onnxruntime 1.22 and 1.23 misread a root whose sides have the same number, even if only one is
+    # a leaf. Such a leaf gets a copy, with a number beyond all others.
+    twins = np.flatnonzero(numbers[0] == numbers[1])
+    copied = numbers[0, twins]
+    numbers[ends[:, twins].argmax(axis=0), twins] = len(weights) + np.arange(len(twins))
     return X.apply(
         "TreeEnsemble",
         n_targets=n_targets,
@@ -44,10 +47,10 @@ def _ensemble(trees: Trees, X: Tensor, targets: Indices, weights: Floats, n_targ
         nodes_featureids=trees.feature[splits].clip(0).tolist(),
         nodes_modes=np.full(len(splits), _BRANCH_LEQ, np.uint8),
         nodes_splits=trees.threshold[splits].astype(np.float64),
-        nodes_truenodeids=number[left].tolist(),
-        nodes_trueleafs=is_leaf[left].astype(int).tolist(),
-        nodes_falsenodeids=number[right].tolist(),
-        nodes_falseleafs=is_leaf[right].astype(int).tolist(),
-        leaf_targetids=targets.tolist(),
-        leaf_weights=weights,
+        nodes_truenodeids=numbers[0].tolist(),
+        nodes_trueleafs=ends[0].astype(int).tolist(),
+        nodes_falsenodeids=numbers[1].tolist(),
+        nodes_falseleafs=ends[1].astype(int).tolist(),
+        leaf_targetids=np.append(targets, targets[copied]).tolist(),
+        leaf_weights=np.append(weights, weights[copied]),
     )
