@@ -96,8 +96,8 @@ def labelled(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
 def report(name: str, truth: pl.Series, scores: Any) -> None:
     print(
         f"{name}: {len(truth):,} rows, {truth.sum():,} rare; average precision "
-        f"{average_precision_score(truth, scores):.3f}, ROC AUC {roc_auc_score(truth, scores):.3f}, "
-        f"mean probability over the true rate {scores.mean() / truth.mean():.2f}"
+        f"{average_precision_score(truth, scores):.3f}, "
+        f"ROC AUC {roc_auc_score(truth, scores):.3f}, mean probability over the true rate {scores.mean() / truth.mean():.2f}"
     )
 
 
