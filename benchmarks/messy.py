@@ -97,7 +97,8 @@ def report(name: str, truth: pl.Series, scores: Any) -> None:
     print(
         f"{name}: {len(truth):,} rows, {truth.sum():,} rare; average precision "
         f"{average_precision_score(truth, scores):.3f}, "
-        f"ROC AUC {roc_auc_score(truth, scores):.3f}, mean probability over the true rate {scores.mean() / truth.mean():.2f}"
+        f"ROC AUC {roc_auc_score(truth, scores):.3f}, "
+        f"mean probability over the true rate {scores.mean() / truth.mean():.2f}"
     )
 
 

@@ -1,6 +1,11 @@
 """The manual's examples run and print what it says, and its reference is complete."""
 
+import os
 import re
+import shutil
+import socket
+import subprocess
+import sys
 import textwrap
 import warnings
 from pathlib import Path
@@ -84,3 +89,25 @@ def test_every_public_module_has_a_reference_page():
     modules = {".".join(path.parts).removesuffix(".__init__") for path in paths}
     public = {name for name in modules if not re.search(r"(^|\.)_|^cli\b", name)}
     assert public - {page.stem for page in (ROOT / "docs" / "api").glob("*.md")} == set()
+
+
+@pytest.mark.skipif(
+    not (shutil.which("bash") and shutil.which("curl")), reason="needs bash and curl"
+)
+def test_the_guide_runs_from_top_to_bottom(tmp_path):
+    page = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    script = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", page)).replace("8765", str(port))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-ec", "trap 'kill %1 2>/dev/null || true' EXIT\n" + script],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path, "no_proxy": "127.0.0.1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    assert '"probability"' in done.stdout
+    assert "reason_3" in (tmp_path / "scored.csv").read_text()
+    assert (tmp_path / "fraud.onnx").stat().st_size
