@@ -1,7 +1,7 @@
 """Steelyard beside imbalanced-learn: time, peak memory, and whether the rows agree.
 
 python benchmarks/speed --short             a quarter of the rows, in about a minute
-python benchmarks/speed                     the methods with a target, in about seven minutes
+python benchmarks/speed                     the methods with a target, in about eight minutes
 python benchmarks/speed --methods others --shapes 20000x200,covertype --limit 1
 """
 
