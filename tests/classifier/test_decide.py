@@ -117,6 +117,16 @@ def test_both_paths_give_the_same_scores_errors_and_warnings(ordinary, data):
     assert assert_paths_agree(decider, data.draw(st.lists(row, min_size=1, max_size=9)))
 
 
+def test_no_mixture_of_cells_fails_with_anything_but_a_data_error(ordinary):
+    rng, huge = np.random.default_rng(0), [10**400, -(2**63), 2**63, "1e999", "9" * 5000, "\0"]
+    for name in ("amount", "shop", "at"):
+        cells = [cell for own, cell in ODD_CELLS if own == name] + huge
+        for cell in cells:
+            rows = [ROWS[0] | {name: own} for own in (cell, cells[rng.integers(len(cells))])]
+            probabilities, said = outcome(ordinary[0], rows, quick=False)
+            assert repr(name) in said if isinstance(said, str) else np.isfinite(probabilities).all()
+
+
 def test_it_gives_what_predict_gives(fitted):
     singly, together = [fitted.decide(row) for row in ROWS], fitted.decide(ROWS)
     for results in (singly, together):

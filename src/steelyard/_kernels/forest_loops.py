@@ -245,6 +245,29 @@ def grow_tree(
     return n_nodes
 
 
+@inlined
+def _descend(
+    X: Floats,
+    first: int,
+    step: int,
+    at: Indices,
+    lanes: int,
+    feature: Indices,
+    threshold: Floats,
+    left: Indices,
+) -> None:
+    """Take each lane from its node in `at` to a leaf. Its row is `first + lane * step`."""
+    moving = True
+    while moving:
+        moving = False
+        for lane in range(np.uintp(lanes)):
+            node = at[lane]
+            inner = feature[node] >= 0
+            cell = X[np.uintp(first) + lane * np.uintp(step), np.uintp(max(feature[node], 0))]
+            at[lane] = left[node] + ((cell > threshold[node]) & inner)
+            moving |= inner
+
+
 @kernel
 def add_packed_values(
     X: Floats,
@@ -264,16 +287,9 @@ def add_packed_values(
         end = min(block + _BLOCK_ROWS, len(X))
         for root in roots:
             for first in range(block, end, _LANES):
-                lanes, moving = min(_LANES, end - first), True
+                lanes = min(_LANES, end - first)
                 at[:] = root
-                while moving:
-                    moving = False
-                    for lane in range(np.uintp(lanes)):
-                        node = at[lane]
-                        inner = feature[node] >= 0
-                        cell = X[np.uintp(first) + lane, np.uintp(max(feature[node], 0))]
-                        at[lane] = left[node] + ((cell > threshold[node]) & inner)
-                        moving |= inner
+                _descend(X, first, 1, at, lanes, feature, threshold, left)
                 for lane in range(lanes):
                     for c in range(value.shape[1]):
                         sums[first + lane, c] += value[at[lane], c]
@@ -290,19 +306,12 @@ def add_values_of_one_row(
     sums: Floats,
 ) -> None:
     """As `add_packed_values`, but the row descends several trees at once."""
-    row, at = X[0], np.empty(_LANES, np.uintp)
+    at = np.empty(_LANES, np.uintp)
     for first in range(0, len(roots), _LANES):
-        lanes, moving = min(_LANES, len(roots) - first), True
+        lanes = min(_LANES, len(roots) - first)
         for lane in range(lanes):
             at[lane] = roots[first + lane]
-        while moving:
-            moving = False
-            for lane in range(np.uintp(lanes)):
-                node = at[lane]
-                inner = feature[node] >= 0
-                cell = row[np.uintp(max(feature[node], 0))]
-                at[lane] = left[node] + ((cell > threshold[node]) & inner)
-                moving |= inner
+        _descend(X, 0, 0, at, lanes, feature, threshold, left)
         for lane in range(lanes):
             for c in range(value.shape[1]):
                 sums[0, c] += value[at[lane], c]
