@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from steelyard._stats.recalibration import calibration_fault
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall
 from steelyard.exceptions import DataError, SteelyardWarning
 from tests.classifier.tables import normal_rows, quick
@@ -136,6 +137,12 @@ def test_too_few_cases_cannot_tell(model, goal, n_cases):
     found = model.with_goal(goal).check(table(25, 1)[0], np.arange(25) < n_cases)
     assert (found.ok, found.goal.status, found.ranking.status) == (True, "unknown", "unknown")
     assert "cannot tell" in found.verdict
+
+
+def test_one_surprise_among_certain_rows_is_no_fault():
+    truth = np.arange(3000) < 180
+    probabilities = np.where(truth & (np.arange(3000) > 0), 1 - 1e-4, 1e-5)
+    assert calibration_fault(truth, probabilities, None) is None
 
 
 def test_a_new_class_counts_as_the_rest_and_is_named(model):

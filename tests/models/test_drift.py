@@ -14,6 +14,7 @@ from steelyard._models.baseline import _edges
 from steelyard._models.codec import Invalid
 from steelyard._models.file_checks import validate
 from steelyard._models.histograms import CategoryHistogram, CycleHistogram, Histogram, TextHistogram
+from steelyard._models.score_bins import count_scores, score_distance
 from tests.classifier.tables import quick
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
@@ -93,7 +94,7 @@ def test_what_cannot_be_seen_is_named(model):
     assert unchecked(model.check(table(300, 1)[0])) == {("paid", "place in time")}
     found = model.check(table(300, 1, days=2)[0])
     assert ("paid", "day of the week") in unchecked(found)
-    assert "Unchecked in 'paid', since these rows span too short a time" in str(found)
+    assert "week of 'paid' went unchecked, since these rows span too short a time" in str(found)
 
 
 def test_a_model_of_version_1_says_what_it_cannot_see():
@@ -104,6 +105,22 @@ def test_a_model_of_version_1_says_what_it_cannot_see():
     used = {column.name for column in model.summary_.columns if column.used}
     assert {c.name for c in found.columns} | {u.name for u in found.unchecked} == used
     assert "day of the week" in {each.aspect for each in found.unchecked}
+
+
+def test_a_clump_of_scores_that_the_refit_moves_a_little_is_no_drift():
+    prior = np.array([0.87, 0.13])
+    before, now, far = (
+        count_scores(np.tile([1 - p, p], (5000, 1)), prior, None)[1] for p in (0.13, 0.15, 0.25)
+    )
+    assert score_distance(before, now)[0] < 0.2 < score_distance(before, far)[0]
+
+
+def test_a_scorecard_is_watched_in_its_hours():
+    X, y = table(1500, 0)
+    model = quick(model="scorecard").fit(X, y)
+    assert drifted(model.check(X.assign(paid=X.paid + pd.Timedelta("5h")))) == {
+        "paid": "time of day"
+    }
 
 
 def test_new_customers_are_no_drift_if_the_fit_knew_the_groups():

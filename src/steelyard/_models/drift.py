@@ -23,7 +23,7 @@ from steelyard._models.histograms import (
     TextHistogram,
 )
 from steelyard._models.model import Model
-from steelyard._stats.stability import distance
+from steelyard._models.score_bins import score_distance
 
 LEVEL = 0.01
 PLACE_IN_TIME = "place in time"
@@ -120,7 +120,8 @@ def find_drift(
         counted[j].append((histogram, now))
         found[j] += [d._replace(aspect=f"history: {feature}") if feature else d for d in distances]
     of_scores = [
-        Distance("", *distance(model.score_counts[c], score_bins[c] * scale)) for c in model.judged
+        Distance("", *score_distance(model.score_counts[c], score_bins[c] * scale))
+        for c in model.judged
     ]
     level = LEVEL / (len(of_scores) + sum(map(len, found.values())))
     columns = []
@@ -137,7 +138,8 @@ def find_drift(
 def _worst(distances: list[Distance], level: float) -> tuple[Drift, str]:
     """The largest move that is more than noise; failing that, the column's first aspect."""
     clear = [each for each in distances if each.p_value < level]
-    aspect, psi, p_value = max(clear, key=lambda each: each.psi, default=distances[0])
+    first = next((each for each in distances if each.aspect != "missing values"), distances[0])
+    aspect, psi, p_value = max(clear, key=lambda each: each.psi, default=first)
     return Drift(psi, p_value, psi >= LARGE_INDEX and p_value < level), aspect
 
 
@@ -199,8 +201,8 @@ def _unchecked_history(model: Model, idle: list[AnyHistogram]) -> Iterator[Unche
         elif stored[place] in idle:
             reasons[entity, "the history does not go back far enough"].append(feature)
     for (entity, reason), features in reasons.items():
-        yield Unchecked(schema.name_of(entity), f"history: {', '.join(features)}", reason)
+        yield Unchecked(schema.name_of(entity), f"history ({', '.join(features)})", reason)
     others = ["rates"] * bool(history.classes) + ["amounts"] * bool(history.amounts)
     for entity in history.entities if others else ():
-        aspect = f"history: {' and '.join(others)}"
+        aspect = f"recent {' and '.join(others)}"
         yield Unchecked(schema.name_of(entity), aspect, "they follow the labels and other columns")

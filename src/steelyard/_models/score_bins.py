@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats
 from steelyard._stats import special
+from steelyard._stats.stability import distance
 
 SCORE_BINS = 13
+_BLUR = (0.01, 0.09, 0.8, 0.09, 0.01)
 _LOWEST_SCORE = -3.0  # In log-odds from the prior. Below it, a score's exact size is of no account.
 
 
@@ -39,3 +41,10 @@ def sum_scores(probabilities: Floats, prior: Floats, weights: Floats) -> NDArray
         row += np.bincount(below, weights * (1 - part), SCORE_BINS)
         row += np.bincount(below + 1, weights * part, SCORE_BINS)
     return counts
+
+
+def score_distance(before: Floats, now: Floats) -> tuple[float, float]:
+    """Both are blurred, or a clump that moves a little would fill a neighbour that was empty."""
+    return distance(
+        *(np.convolve(np.pad(c, 2, "symmetric"), _BLUR, "valid") for c in (before, now))
+    )

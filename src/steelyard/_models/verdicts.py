@@ -217,7 +217,7 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
     for each in found.unchecked:
         names[each.aspect, each.reason].append(each.name)
     for (aspect, reason), own in names.items():
-        yield f"Unchecked in {listed(own)}, since {reason}: {aspect}."
+        yield f"The {aspect} of {listed(own)} went unchecked, since {reason}."
 
 
 def _on_the_goal(found: Check) -> Iterator[str]:

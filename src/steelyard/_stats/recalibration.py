@@ -52,8 +52,10 @@ def widened(figure: Estimate, noise: float, *, n_tests: int = 1) -> Estimate:
 def fault_in(
     intercept: Estimate, slope: Estimate, truth: Mask, probabilities: Floats, weights: Floats | None
 ) -> str | None:
-    if intercept.low > _MAX_INTERCEPT or intercept.high < -_MAX_INTERCEPT:
-        claimed, seen = (np.average(values, weights=weights) for values in (probabilities, truth))
+    claimed, seen = (np.average(values, weights=weights) for values in (probabilities, truth))
+    # Where nearly every row is certain, one surprise makes a large intercept and changes nothing.
+    apart = abs(np.log((seen * (1 - claimed) + 1e-12) / (claimed * (1 - seen) + 1e-12)))
+    if apart > _MAX_INTERCEPT and max(intercept.low, -intercept.high) > _MAX_INTERCEPT:
         return f"they average {claimed:.3g}, but the rate is {seen:.3g}"
     if slope.high < _SLOPES[0] or slope.low > _SLOPES[1]:
         way = "too extreme" if slope.value < 1 else "too cautious"

@@ -42,7 +42,8 @@ def _print_drift(page: Page, found: Check) -> None:
     rows = [["(the scores)", finding_of(found.scores, found), "", f"{found.scores.psi:.3f}", ""]]
     for c in shown:
         missing = f"{c.missing_before:.0%} to {c.missing_now:.0%}"
-        rows.append([c.name, finding_of(c, found), c.aspect, f"{c.psi:.3f}", missing])
+        aspect = c.aspect if c.drifted else ""
+        rows.append([c.name, finding_of(c, found), aspect, f"{c.psi:.3f}", missing])
     checked = {c.name for c in found.columns}
     absent = dict.fromkeys(each.name for each in found.unchecked if each.name not in checked)
     rows += [[name, "unchecked", "", "", ""] for name in absent]
