@@ -217,7 +217,7 @@ COLUMN_CHANGES = {
     "the 5% that are not 0 grow tenfold": ("awkward", "refund", lambda X, rng: X.refund * 10),
     "the 10% that are present move by 2 SD": ("awkward", "lab", lambda X, rng: X.lab + 2),
     "a number among sentinels moves by 1 SD": ("awkward", "ratio", lambda X, rng: X.ratio + 1),
-    "a third of 300 categories are renamed": (
+    "some of 300 categories are renamed": (
         "categories",
         "city",
         lambda X, rng: X.city.mask(X.city < "e", X.city + "_"),
@@ -228,7 +228,7 @@ COLUMN_CHANGES = {
         "note",
         lambda X, rng: X.note.mask(some(X, 0.26, rng), X.note + " urgent"),
     ),
-    "30% of texts are in another language": (
+    "30% of texts are reversed": (
         "text",
         "note",
         lambda X, rng: X.note.mask(some(X, 0.3, rng), X.note.str[::-1]),

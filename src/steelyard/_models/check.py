@@ -87,6 +87,10 @@ class Check:
     new_classes: dict[str, int] = field(default_factory=dict)
     against: ModelComparison | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older release pickled fewer fields."""
+        vars(self).update({"ranking": RankingStatus(), "new_classes": {}} | state)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard check --json`` prints."""
         return as_plain(asdict(self))
