@@ -143,7 +143,7 @@ def _of_numbers(sample: _Sample) -> Histogram:
 
 
 def _between(sample: _Sample, aspect: Any, edges: Floats) -> Histogram:
-    blank = Histogram(sample.position, aspect, edges, edges)
+    blank = Histogram(sample.position, aspect, edges.astype(np.float64), np.zeros(0))
     bins = blank.bins_of(sample.column)
     return replace(blank, **sample.counted(bins, np.bincount(bins, sample.weights, len(edges) + 2)))
 

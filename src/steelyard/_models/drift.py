@@ -143,7 +143,7 @@ def _worst(distances: list[Distance], level: float) -> tuple[Drift, str]:
     return Drift(psi, p_value, psi >= LARGE_INDEX and p_value < level), aspect
 
 
-def _shares(counted: list[tuple[AnyHistogram, Any]]) -> dict[str, float]:
+def _shares(counted: list[tuple[AnyHistogram, Any]]) -> dict[str, Any]:
     missing, unknown = None, [0.0, 0.0]
     for histogram, now in counted:
         if isinstance(histogram, Histogram | CategoryHistogram):
