@@ -86,3 +86,16 @@ def test_the_intervals_cover_the_truth():
     weights, tied = rng.random(800), claimed.round(1)
     expected = roc_auc_score(truth, tied, sample_weight=weights)
     assert roc_auc_estimate(truth, tied, weights).value == pytest.approx(expected)
+
+
+def test_a_rate_that_swings_between_periods_does_not_flatten_the_model():
+    """A column of noise tells the date, so each fold's model carries the last swing forward."""
+    rng = np.random.default_rng(0)
+    time, x = np.arange(9000), rng.normal(size=9000)
+    level = np.where(time // 750 % 2, -1.5, -4.0)
+    y = rng.random(9000) < 1 / (1 + np.exp(-level - x))
+    X = pd.DataFrame({"x": x, "stamp": np.sin(time / 2000) + time / 500})
+    model = fit(X, y, model="lightgbm", time=time)
+    odds = np.log(model.predict_proba(X.assign(stamp=30.0)))
+    assert np.polyfit(x, odds[:, 1] - odds[:, 0], 1)[0] > 0.6
+    assert not said(model, "chance")

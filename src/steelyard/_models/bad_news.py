@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from steelyard._core.arrays import Floats, Indices
 from steelyard._decisions.outcomes import NEARLY_ALL
 from steelyard._models.summary import GoalStatus
 from steelyard._stats.discrimination import roc_auc_estimate
@@ -18,17 +19,21 @@ if TYPE_CHECKING:
 
 def bad_news(
     held: OutOfFoldScores,
+    periods: Indices | None,
     judged: list[int],
     names: Sequence[str],
     status: GoalStatus,
     *,
     unseen: bool,
 ) -> Iterator[str]:
-    """`unseen` says that the rows were set aside, and so had no part in the calibration."""
+    """`unseen` says that the rows were set aside, and so had no part in the calibration.
+
+    Rows of different `periods` were scored by different models, so each is ranked within its own.
+    """
     truths = {code: held.codes == code for code in judged}
     truths = {code: truth for code, truth in truths.items() if 0 < truth.sum() < len(truth)}
     aucs = [
-        roc_auc_estimate(truth, held.scores[:, code], held.weights)
+        roc_auc_estimate(truth, _ranks(held.scores[:, code], periods), held.weights)
         for code, truth in truths.items()
     ]
     if aucs:
@@ -55,3 +60,12 @@ def bad_news(
                 f"On the rows set aside, the probabilities of {names[code]!r} are off: {fault}. "
                 "Rely on their order, but not on their size."
             )
+
+
+def _ranks(scores: Floats, periods: Indices | None) -> Floats:
+    ranks = scores.copy()
+    for period in () if periods is None else np.unique(periods):
+        own = scores[periods == period]
+        places = (np.searchsorted(np.sort(own), own, side) for side in ("left", "right"))
+        ranks[periods == period] = sum(places) / (2 * len(own))
+    return ranks

@@ -2,14 +2,18 @@
 
 The penalty does not grow with the table. With few positives the blend stays near a plain average;
 with many, the out-of-fold log loss decides.
+
+Folds that go forward in time each get intercepts of their own. The rate differs from period to
+period, and so does each fold's model; with one intercept, that would flatten every weight.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from steelyard._core.arrays import Array, Floats, Indices
 
@@ -21,7 +25,7 @@ _MIN_SHARE = 0.02  # Below this, a member is not worth its time and space.
 class Stack:
     weights: Array
     intercepts: Array
-    log_loss: float
+    period_offsets: Array  # (period, class): what each period would add to the intercepts.
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,11 @@ class Stacker:
 
     codes: Indices
     weights: Floats
+    sizes: Indices  # The rows come period by period. Without a time, there is one.
 
     @classmethod
-    def of(cls, codes: Indices, weights: Floats) -> Stacker:
-        return cls(codes, weights / weights[codes != np.bincount(codes).argmax()].mean())
+    def of(cls, codes: Indices, weights: Floats, sizes: Indices) -> Stacker:
+        return cls(codes, weights / weights[codes != np.bincount(codes).argmax()].mean(), sizes)
 
     def alone(self, logits: Floats) -> Stack:
         """One candidate with the slope and intercepts that suit it best."""
@@ -50,7 +55,7 @@ class Stacker:
             worthwhile = found.weights >= _MIN_SHARE * found.weights.sum()
             if worthwhile.all():
                 weights[kept] = np.maximum(found.weights, 1e-6) * slopes[kept]
-                return Stack(weights, found.intercepts, found.log_loss)
+                return replace(found, weights=weights)
             kept = kept[worthwhile]
 
     def _fit(self, logits: list[Floats], prior: Floats, penalty: float) -> Stack:
@@ -64,24 +69,40 @@ class Stacker:
         totals = np.bincount(self.codes, self.weights, n_classes) + 0.01
         scale = totals.sum() - totals.max() + 1
 
-        def fit_of(theta: Floats) -> tuple[float, Floats]:
-            z = np.tensordot(theta[:n_members], stack, 1) + theta[n_members:, None]
+        starts = np.cumsum(self.sizes) - self.sizes
+
+        def loss(theta: Floats) -> tuple[float, Floats]:
+            intercepts = theta[n_members:].reshape(n_classes - 1, -1)
+            z = np.tensordot(theta[:n_members], stack, 1) + np.repeat(
+                intercepts, self.sizes, axis=1
+            )
             top = np.maximum(z.max(axis=0), 0)
             odds = np.exp(z - top)
             norm = odds.sum(axis=0) + np.exp(-top)
             value = self.weights @ (np.log(norm) + top - (z * truth).sum(axis=0))
-            return float(value), self.weights * (odds / norm - truth)
+            error, gap = self.weights * (odds / norm - truth), theta[:n_members] - prior
+            slopes = np.append(
+                np.tensordot(stack, error, 2) + penalty * gap,
+                np.add.reduceat(error, starts, axis=1),
+            )
+            return float(value + penalty * (gap @ gap) / 2) / scale, slopes / scale
 
-        def loss(theta: Floats) -> tuple[float, Floats]:
-            value, error = fit_of(theta)
-            gap = theta[:n_members] - prior
-            slopes = np.append(np.tensordot(stack, error, 2) + penalty * gap, error.sum(axis=1))
-            return (value + penalty * (gap @ gap) / 2) / scale, slopes / scale
-
-        start = np.append(prior, np.log(totals[1:] / totals[0]))
+        start = np.append(prior, np.repeat(np.log(totals[1:] / totals[0]), len(starts)))
         least = 1e-3 if n_members == 1 else 0
-        bounds = [(least, None)] * n_members + [(-100, 100)] * (n_classes - 1)
+        bounds = [(least, None)] * n_members + [(-100, 100)] * (len(start) - n_members)
         options = {"maxiter": 200, "ftol": 1e-7}
         theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-        intercepts = np.append(0, theta[n_members:] - theta[:n_members] @ means)
-        return Stack(theta[:n_members], intercepts, fit_of(theta)[0] / float(self.weights.sum()))
+        weights, by_period = theta[:n_members], np.zeros((len(starts), n_classes))
+        by_period[:, 1:] = theta[n_members:].reshape(n_classes - 1, -1).T - weights @ means
+        intercepts = np.median(by_period, axis=0)
+        if len(starts) > 1:
+            intercepts = self._matching(np.tensordot(weights, np.array(logits), 1), intercepts)
+        return Stack(weights, intercepts, by_period - intercepts)
+
+    def _matching(self, logits: Floats, intercepts: Floats) -> Floats:
+        """The intercepts at which each class's mean probability is its share of the rows."""
+        totals = np.bincount(self.codes, self.weights, logits.shape[1]) + 0.01
+        for _ in range(30):
+            claimed = self.weights @ softmax(logits + intercepts, axis=1) + 0.01
+            intercepts = intercepts + np.log(totals / claimed)
+        return intercepts - intercepts[0]

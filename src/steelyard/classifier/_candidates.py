@@ -23,7 +23,7 @@ _UNTREATED = (
     "forest",
     "spline-logistic",
 )
-_TREATED = (
+_TREATED: tuple[tuple[str, str, float | None], ...] = (
     ("forest", "balanced-forest", None),
     ("extra-trees", "self-paced", None),
     ("lightgbm", "weights", None),
@@ -67,7 +67,9 @@ def make_candidates(
 
 def _rebalanced(base: Recipe | None, problem: Problem) -> list[Recipe]:
     if base is None:  # Beside so many models, the other treatments add only time.
-        tried = [(untreated("forest", problem), *_TREATED[0][1:])]
+        tried = [
+            (untreated(model, problem), method, ratio) for model, method, ratio in _TREATED[:1]
+        ]
     else:
         own = [entry for entry in _TREATED if entry[0] not in FORESTS or base.model in FORESTS]
         tried = [(base, method, ratio) for _, method, ratio in own]

@@ -100,8 +100,12 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, 
     )
     costs = prepared.given.take(held.rows) if named_costs else None
     rule, status = rule_for(job.goal, inputs, costs, grouped=problem.groups is not None)
+    distinct_rows, periods = held.without_copies(), None
+    if aside is None and sample.time is not None and problem.time is not None:
+        starts = [sample.time[split.test].min() for split in design.splits]
+        periods = np.searchsorted(starts, problem.time[distinct_rows.rows], side="right")
     faults = list(
-        bad_news(held.without_copies(), problem.judged, names, status, unseen=aside is not None)
+        bad_news(distinct_rows, periods, problem.judged, names, status, unseen=aside is not None)
     )
     for fault in faults:
         progress.warn(fault)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.parallel import Parallel, delayed
 
-from steelyard._core.arrays import Floats
+from steelyard._core.arrays import Floats, Indices
 from steelyard._kernels.threads import serial_blas, thread_count
 from steelyard._models.arrays import Blend, Member, against_the_rest, logits_of
 from steelyard._models.stacking import Stack, Stacker
@@ -76,8 +76,12 @@ def train(
         name = trial.recipe.name
         results[name] = replace(results[name], weight=float(share), **figures)
     weighted = zip(stack.weights, trials, strict=True)
-    margins = against_the_rest(stack.intercepts + sum(w * trial.logits for w, trial in weighted))
-    calibrator = Calibrator.learn(margins, held.codes, held.weights)
+    logits = stack.intercepts + sum(w * trial.logits for w, trial in weighted)
+    margins, offsets = (
+        against_the_rest(logits),
+        np.repeat(stack.period_offsets, _periods(folds), axis=0),
+    )
+    calibrator = Calibrator.learn(against_the_rest(logits + offsets), held.codes, held.weights)
     if candidates[0].banded:  # The stack's slope and intercepts calibrate it, and keep it additive.
         calibrator = Calibrator.identity(margins.shape[1])
     members = tuple(Member(part, t.floor) for part, t in zip(parts, chosen, strict=True))
@@ -152,9 +156,14 @@ def _stacked(
 ) -> tuple[OutOfFoldScores, list[_Trial], Stack]:
     pooled = {name: OutOfFoldScores.pooled(folds, results) for name, results in found.items()}
     held = next(iter(pooled.values()))
-    stacker = Stacker.of(held.codes, held.row_weights)
+    stacker = Stacker.of(held.codes, held.row_weights, _periods(folds))
     trials = [_trial(c, pooled[c.name].scores, stacker) for c in candidates if c.name in found]
     return held, trials, stacker.blend([t.logits for t in trials], [t.alone for t in trials])
+
+
+def _periods(folds: list[Fold]) -> Indices:
+    sizes = np.array([len(fold.split.test) for fold in folds])
+    return sizes.sum(keepdims=True) if folds[0].problem.time is None else sizes
 
 
 def _shares(trials: list[_Trial], stack: Stack) -> Floats:
