@@ -23,7 +23,8 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from steelyard._features.preparing import ColumnOptions, prepare
+from steelyard._features.preparing import prepare
+from steelyard._features.schema_learning import ColumnOptions
 from steelyard._recipes.recipe import EncodedTraining
 from steelyard._recipes.resolving import untreated
 

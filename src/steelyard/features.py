@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard._core.arrays import Array, Floats
 from steelyard._features.column_roles import column_roles
 from steelyard._features.past import read_past
-from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, learn_schema, prepare
+from steelyard._features.preparing import prepare
 from steelyard._features.raw import dense_table, read_features
 from steelyard._features.schema import Schema
+from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions, learn_schema
 from steelyard._features.surprises import Surprises
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._params import NONE, SEED, Seed, check_params, instance

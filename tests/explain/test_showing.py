@@ -8,7 +8,8 @@ from scipy.special import logit
 
 from steelyard import load
 from steelyard._explain.effects import column_effects
-from steelyard._features.preparing import ColumnOptions, prepare
+from steelyard._features.preparing import prepare
+from steelyard._features.schema_learning import ColumnOptions
 from steelyard.classifier import _candidates
 from steelyard.exceptions import InvalidParameterError
 from steelyard.plot import ReasonsDisplay

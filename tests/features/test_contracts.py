@@ -83,6 +83,7 @@ def test_one_ambiguous_date_is_read_in_the_order_of_training():
     [
         (of("007", "7", "8"), of(7, 7, 8), "zeros"),
         (of("a", "b", "c"), of("x", "y", "c"), "does not know"),
+        (of(0, 1), of(1, 2), "flag"),
         (RATES, RATES * 100, "far larger"),
         (RATES, RATES / 1000, "far smaller"),
         (RATES, [None] * 90, "missing in 100%"),

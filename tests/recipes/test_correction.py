@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from steelyard import compare
-from steelyard._features.preparing import ColumnOptions, prepare
+from steelyard._features.preparing import prepare
+from steelyard._features.schema_learning import ColumnOptions
 from steelyard._recipes.methods import METHODS
 from steelyard._recipes.recipe import EncodedTraining
 from steelyard._recipes.resolving import treated, untreated

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import logit
 
 from steelyard._core.arrays import Floats, Indices, Mask, Matrix, dense
+from steelyard._core.openmp import lightgbm_obstacle
 from steelyard._kernels.forest import Growth, Nodes, grow_forest, pack_nodes, sum_packed_values
 from steelyard._kernels.threads import thread_count
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
@@ -93,22 +94,12 @@ class Pilot:
 
 def named_learner(name: PilotName = "auto", n_jobs: int | None = None) -> PilotLearner:
     if name != "forest":
-        try:
-            import lightgbm  # noqa: F401
-        except (ImportError, OSError) as error:
-            problem = (
-                f"LightGBM cannot be loaded ({error}). It needs OpenMP: run `brew install libomp` "
-                "on macOS, or install libgomp1 on Linux."
-            )
-            if name == "lightgbm":
-                raise InvalidParameterError(f"{problem} Or use pilot='forest'.") from None
-            warnings.warn(
-                f"{problem} A forest is the pilot instead, which is slower.",
-                SteelyardWarning,
-                stacklevel=2,
-            )
-        else:
+        if (problem := lightgbm_obstacle()) is None:
             return partial(_fit_lightgbm, n_jobs=n_jobs)
+        if name == "lightgbm":
+            raise InvalidParameterError(f"{problem} Or use pilot='forest'.")
+        remark = f"{problem} A forest is the pilot instead, which is slower."
+        warnings.warn(remark, SteelyardWarning, stacklevel=2)
     return partial(_fit_forest, n_jobs=n_jobs)
 
 

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 
 from steelyard._core.arrays import Floats, Indices, Mask, Matrix, dense
 from steelyard._core.sparse import issparse
-from steelyard._features.preparing import ColumnOptions, learn_schema
+from steelyard._features.schema_learning import ColumnOptions, learn_schema
 from steelyard._features.table_encoding import SparseScaler, learn_plain_encoder
 from steelyard._tables import Table, column_positions
 from steelyard.exceptions import DataError, InvalidParameterError

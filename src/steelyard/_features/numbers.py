@@ -83,6 +83,11 @@ class NumberContract:
     small: float | None = None  # Few training values, zeros aside, lay beyond these sizes.
     large: float | None = None
 
+    @property
+    def is_flag(self) -> bool:
+        """Whether training had no size but 0 and 1."""
+        return self.small == self.large == 1
+
     @classmethod
     def learn(cls, column: Column, source: Source) -> NumberContract:
         contract, form = cls(), source.form or ColumnFormat()
@@ -99,8 +104,10 @@ class NumberContract:
             )
         contract = replace(contract, unit=" ".join(sorted(_signs(form))), decimal=form.decimal)
         sizes = _sizes(contract.read(column, source).column)
-        if not len(sizes) or column.kind == "boolean":
+        if not len(sizes):
             return contract
+        if (sizes == 1).all():
+            return replace(contract, small=1.0, large=1.0)
         some = sizes[:: max(1, len(sizes) // _SURVEYED_ROWS)]
         low, middle, high = np.quantile(some, [0.1, 0.5, 0.9], method="nearest").tolist()
         small, large = min(middle / _OTHER_SCALE, 0.9 * low), max(middle * _OTHER_SCALE, 1.1 * high)

@@ -56,9 +56,12 @@ def _number_reader(contract: NumberContract, position: int, missing: tuple[str, 
     marks, largest = frozenset(numeric_marks(missing)), float(_EXACT_IN_FLOAT)
     if "%" in contract.unit and contract.large is not None:  # It may be 32 for 32%.
         largest = min(largest, contract.large)
+    is_flag = contract.is_flag
 
     def read(cell: Any, notes: Notes) -> float:
         if type(cell) in _NUMBERS and -largest <= cell <= largest and cell not in marks:
+            if is_flag and cell not in (0, 1):
+                raise Unusual
             return float(cell)
         if not _is_absent(cell):
             raise Unusual

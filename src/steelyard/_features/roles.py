@@ -23,6 +23,8 @@ from steelyard.exceptions import DataError, InvalidParameterError
 
 FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.
 EMPTY, CONSTANT = "it is empty", "it has the same value in every row"
+LIKE_AN_ID = "it looks like an id, as nearly every row has its own value"
+NOTHING_RECURS = f"none of its values occurs {MIN_COUNT} times"
 _MIN_ROWS = 20  # With fewer, any column may look like an id.
 _NEARLY_UNIQUE, _NEARLY_ALL = 0.98, 0.8
 _MAX_STRAY_WORDS, _SURVEYED_LEVELS = 10, 500
@@ -170,9 +172,8 @@ def _with_role_of_words(
     if needed or (contract.levels and (role or not unique)):
         return replace(field, has_words=has_words)
     if unique and n_present >= _MIN_ROWS:
-        reason = "it looks like an id, as nearly every row has its own value"
-        return unused_field(field.name, column, reason, "id")
-    return unused_field(field.name, column, f"none of its values occurs {MIN_COUNT} times")
+        return unused_field(field.name, column, LIKE_AN_ID, "id")
+    return unused_field(field.name, column, NOTHING_RECURS)
 
 
 def _with_role_of_integers(field: Field, column: Column) -> Field:
@@ -181,6 +182,5 @@ def _with_role_of_integers(field: Field, column: Column) -> Field:
     counts_rows = float(values.max()) - float(values.min()) < 2 * len(values)
     suspect = len(values) >= _MIN_ROWS and (named_id or counts_rows)
     if suspect and len(np.unique(values)) >= _NEARLY_UNIQUE * len(column.values):
-        reason = "it looks like an id, as nearly every row has its own whole number"
-        return unused_field(field.name, column, reason, "id")
+        return unused_field(field.name, column, LIKE_AN_ID, "id")
     return replace(field, may_be_code=True)

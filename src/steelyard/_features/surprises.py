@@ -62,7 +62,12 @@ class Surprises:
                 f"is missing in {missing / rows:.0%} of the rows, against "
                 f"{field.missing_share:.0%} in training."
             )
-        if sized >= ROWS_TO_JUDGE and max(small, large) > _MOST_ROWS * sized:
+        if isinstance(contract, NumberContract) and contract.is_flag and small + large:
+            yield (
+                f"was a flag in training, but has other sizes than 0 and 1 in {small + large:,} of "
+                f"{rows:,} rows. Check that it is coded in the same way."
+            )
+        elif sized >= ROWS_TO_JUDGE and max(small, large) > _MOST_ROWS * sized:
             yield (
                 f"is far {'larger' if large > small else 'smaller'} than in training in "
                 f"{max(small, large):,} of {rows:,} rows. Check that its unit is the same."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -152,7 +152,12 @@ def _plain(position: int, column: Column, field: Field, orders: bool) -> Feature
     if field.role == "time":
         # All later rows lie beyond the trend of the folds' own time, so it only fits noise.
         return DatetimeEncoder.learn(position, as_floats(column), with_trend=not orders)
-    return NumberEncoder.learn(position, as_floats(column))
+    encoder = NumberEncoder.learn(position, values := as_floats(column))
+    if orders:  # A time that is a number is no more extrapolated than a date.
+        return replace(
+            encoder, low=float(values.min()), high=float(values.max()), flags_beyond=False
+        )
+    return encoder
 
 
 def _target_encoders(problem: Problem, seed: int) -> Iterator[tuple[Feature, Floats]]:

@@ -94,7 +94,7 @@ class Stacker:
         theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         weights, by_period = theta[:n_members], np.zeros((len(starts), n_classes))
         by_period[:, 1:] = theta[n_members:].reshape(n_classes - 1, -1).T - weights @ means
-        intercepts = np.median(by_period, axis=0)
+        intercepts: Floats = np.median(by_period, axis=0)
         if len(starts) > 1:
             intercepts = self._matching(np.tensordot(weights, np.array(logits), 1), intercepts)
         return Stack(weights, intercepts, by_period - intercepts)

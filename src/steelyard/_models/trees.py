@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -68,19 +67,6 @@ def _balanced_draw(rows: TrainingRows, sizes: Indices) -> Callable[[int], Indice
         return np.bincount(np.concatenate(drawn), minlength=len(rows.codes))
 
     return draw
-
-
-@cache
-def lightgbm_obstacle() -> str | None:
-    """Why LightGBM cannot be used on this machine, if it cannot."""
-    try:
-        import lightgbm  # noqa: F401
-    except (ImportError, OSError):
-        return (
-            "LightGBM cannot be loaded. It needs the system's OpenMP library: install libgomp1 on "
-            "Debian or Ubuntu, or run `brew install libomp` on macOS."
-        )
-    return None
 
 
 def boost(

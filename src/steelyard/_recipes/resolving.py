@@ -8,10 +8,10 @@ from typing import Any
 from scipy.sparse import issparse
 from sklearn.base import clone
 
+from steelyard._core.openmp import lightgbm_obstacle
 from steelyard._core.strategy import in_codes
 from steelyard._delegation import takes
 from steelyard._models.learners import FORESTS, BuiltinClassifier
-from steelyard._models.trees import lightgbm_obstacle
 from steelyard._params import has_methods, instance, real
 from steelyard._recipes.methods import METHODS, Family, Method
 from steelyard._recipes.models import find_model

@@ -17,8 +17,8 @@ from steelyard._diagnostics.importance import Importance
 from steelyard._diagnostics.subgroups import Grouping, read_groupings
 from steelyard._explain.effects import column_effects
 from steelyard._features.past import read_past
-from steelyard._features.preparing import ordering_times
 from steelyard._features.raw import read_features
+from steelyard._features.schema_learning import ordering_times
 from steelyard._features.training import Training
 from steelyard._models.model import Model
 from steelyard._models.scorecard import Term, scorecard_of

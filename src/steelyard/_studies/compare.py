@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
+from steelyard._features.preparing import Prepared, prepare
+from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
 from steelyard._models.learners import BuiltinClassifier
 from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, did_you_mean, integer
 from steelyard._progress import Progress, reporting

@@ -11,10 +11,15 @@ from steelyard._core.labels import Labels
 from steelyard._features.column_roles import column_roles
 from steelyard._features.copies import copies_warning, find_records
 from steelyard._features.leakage_checks import find_leaks
-from steelyard._features.preparing import DROPPED, ColumnOptions, column_warnings, learn_fields
 from steelyard._features.raw import read_features
 from steelyard._features.roles import CONSTANT, EMPTY
 from steelyard._features.schema import Schema
+from steelyard._features.schema_learning import (
+    DROPPED,
+    ColumnOptions,
+    column_warnings,
+    learn_fields,
+)
 from steelyard._features.table_encoding import find_codes
 from steelyard._io.options import ReadOptions
 from steelyard._io.profile import Profile, profile

@@ -11,8 +11,8 @@ import polars as pl
 
 from steelyard._core.labels import Labels
 from steelyard._diagnostics.resampling import Resampling
-from steelyard._features.preparing import ColumnOptions, learn_fields
 from steelyard._features.raw import read_features
+from steelyard._features.schema_learning import ColumnOptions, learn_fields
 from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
 from steelyard._io.write_partitions import check_table_output

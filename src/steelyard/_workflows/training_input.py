@@ -10,9 +10,9 @@ import polars as pl
 
 from steelyard._core.arrays import Array
 from steelyard._features.events import Events
-from steelyard._features.preparing import ColumnOptions
 from steelyard._features.roles import checked_role
 from steelyard._features.schema import Schema
+from steelyard._features.schema_learning import ColumnOptions
 from steelyard._features.training import Training
 from steelyard._io.options import ReadOptions
 from steelyard._progress import Progress

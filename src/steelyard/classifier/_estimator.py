@@ -1,35 +1,23 @@
 from __future__ import annotations
 
-import warnings
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard._decisions.holdout import HOLDOUT
-from steelyard._decisions.small_calls import cells_at
-from steelyard._explain.explanation import Explanation
-from steelyard._features.past import read_past
-from steelyard._features.preparing import COLUMN_RULES, ColumnOptions, Prepared, prepare
+from steelyard._features.preparing import Prepared, prepare
 from steelyard._features.raw import dense_table
-from steelyard._features.schema import Reading
+from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
 from steelyard._features.training import Training
-from steelyard._models.check import Check, check
 from steelyard._models.codec import encode, rebuild
-from steelyard._models.comparison import about_the_old_model, histories_for, matching_classes
-from steelyard._models.decider import Decider
-from steelyard._models.file import read_model, write_model
+from steelyard._models.file import read_model
 from steelyard._models.migrations import VERSION, migrate
-from steelyard._models.model import MAX_CLASSES, Model
+from steelyard._models.model import MAX_CLASSES
 from steelyard._moved import Record
 from steelyard._params import (
     BOOLEAN,
@@ -46,15 +34,13 @@ from steelyard._progress import Progress, reporting
 from steelyard._recipes.resolving import MODEL, RATIO
 from steelyard._sampling.seeding import seed_of
 from steelyard._stats.odds import PREVALENCE
-from steelyard._tables import Table, as_table
 from steelyard._validation.cross_fit import OutOfFoldScores
-from steelyard._validation.known_labels import match_labels
 from steelyard._validation.problem import Problem
-from steelyard._validation.row_values import read_weights
 from steelyard._validation.target import refuse_quantity
 from steelyard.classifier._candidates import make_candidates
+from steelyard.classifier._fitted import FittedClassifier
 from steelyard.classifier._fitting import Job, fit_model
-from steelyard.exceptions import DataError, SteelyardWarning
+from steelyard.exceptions import DataError
 
 _RULES = {
     "goal": GOAL,
@@ -72,7 +58,7 @@ _RULES = {
 }
 
 
-class RareEventClassifier(ClassifierMixin, BaseEstimator):
+class RareEventClassifier(FittedClassifier):
     """Calibrated probabilities and a decision rule, from a raw table.
 
     Logistic regressions, forests, LightGBM and a small neural network, untreated and rebalanced,
@@ -263,200 +249,6 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
             merges_strays=True,
         )
 
-    def predict_proba(self, X: Any, history: Any = None) -> Floats:
-        """The calibrated probability of each class.
-
-        Parameters
-        ----------
-        X : table
-            Named columns are matched by name, and each is read as in training. What cannot be
-            settled, such as another unit, gives an error or a warning that names the column.
-        history : (table, vector), optional
-            If the model has `entities`: earlier rows and their labels, some of which may be
-            missing. Earlier rows of `X` count too, and a row that is in both counts once.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        return self._fitted().probabilities(self._read(X, history), self.n_jobs)
-
-    def predict(self, X: Any, history: Any = None) -> Array:
-        """The class that the goal's rule picks for each row. It takes what `predict_proba` does."""
-        model = self._fitted()
-        probabilities = model.probabilities(self._read(X, history), self.n_jobs)
-        codes, remarks = model.decisions(probabilities, X, partial(cells_at, X))
-        for remark in remarks:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-        return self.classes_[codes]
-
-    def decide(
-        self, rows: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], history: Any = None
-    ) -> Any:
-        """The probability and the decision of one row, or of each of a list. It is built for speed.
-
-        Parameters
-        ----------
-        rows : dict or list of dict
-            Values by the names of their columns, read as `predict_proba` reads them. Each row must
-            have every column that the model uses; None is a missing value.
-        history : (table or list of dict, vector), optional
-            As for `predict_proba`.
-
-        Returns
-        -------
-        dict or list of dict
-            "probability" is that of the positive class or, if there is none, of the "decision".
-            Among many classes, each also has a "probability_LABEL".
-        """
-        decider = self.__dict__.get("_decider")
-        if decider is None or decider.model is not self._model:
-            decider = self._decider = Decider(self._fitted(), self.classes_.tolist())
-        if not isinstance(rows, dict | list | tuple | Mapping):
-            raise DataError(
-                f"decide takes a dict or a list of dicts, but got a {type(rows).__name__}. For a "
-                "table, use predict_proba and predict."
-            )
-        many = isinstance(rows, list | tuple)
-        records: Any = rows if many else [rows]
-        if not records:
-            return []
-        decided = decider.decide(records, history, self.n_jobs)
-        for remark in decided.warnings:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-        return decider.results(decided) if many else decider.results(decided)[0]
-
-    def explain(self, X: Any, history: Any = None, *, of_class: Any = None) -> Explanation:
-        """Why each row got its probability: what each column adds to its log-odds.
-
-        Parameters
-        ----------
-        X : table
-        history : (table, vector), optional
-            As for `predict_proba`.
-        of_class : label, optional
-            The class to explain, against the rest. By default the positive one, or else every one.
-
-        Returns
-        -------
-        Explanation
-        """
-        return Explanation(self._fitted(), self._read(X, history), of_class, self.n_jobs)
-
-    def _read(self, X: Any, history: Any) -> Table:
-        return self._reading(X, history, None, depth=4).table
-
-    def _reading(self, X: Any, history: Any, codes: Indices | None, depth: int = 3) -> Reading:
-        schema = self._fitted().schema
-        reading = schema.read(X, read_past(schema, history, self.classes_), codes)
-        for remark in reading.surprises.warnings(schema.fields):
-            warnings.warn(remark, SteelyardWarning, stacklevel=depth)
-        return reading
-
-    def with_goal(self, goal: GoalName | Goal) -> Self:
-        """A copy that decides by another goal. Nothing is refitted, and it works after `load`.
-
-        A promise is strict only if rows were set aside (see `holdout`), and warns otherwise.
-        """
-        GOAL.check("goal", goal, "with_goal")
-        model, other = self._fitted().with_goal(as_goal(goal), self._held_out), copy(self)
-        other.goal = goal
-        other._adopt(model, self._held_out)
-        other.classes_ = self.classes_
-        other._warn(())
-        return other
-
-    def check(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        history: Any = None,
-        *,
-        against: RareEventClassifier | None = None,
-    ) -> Check:
-        """See whether newer rows have drifted, the model still works, and its goal is still met.
-
-        Parameters
-        ----------
-        X : table
-        y : vector, optional
-            Their classes. Some may be missing, or new.
-        sample_weight : vector, optional
-        history : (table, vector), optional
-            As for `predict_proba`. The labels in `y` count too, once they are old enough.
-        against : RareEventClassifier, optional
-            An older model, to compare with on these rows. Neither should have been fitted on them.
-
-        Returns
-        -------
-        Check
-        """
-        (instance("a fitted model", RareEventClassifier) | NONE).check("against", against, "check")
-        model, n_rows, old = self._fitted(), as_table(X).n_rows, None
-        labels, weights = (
-            match_labels(y, self.classes_, n_rows),
-            read_weights(sample_weight, n_rows),
-        )
-        if against is not None:
-            other = against._fitted()
-            history, past = histories_for(model, other, history)
-            matching_classes(model, other)
-            with about_the_old_model():
-                codes = match_labels(y if other.schema.history else None, other.labels, n_rows)[0]
-                old = other, against._reading(X, past, codes).table
-        return check(
-            model, X, self._reading(X, history, labels[0]), labels, weights, old, self.n_jobs
-        )
-
-    def save(self, path: str | Path) -> None:
-        """Write the model as a zip of JSON and arrays, with no code and no training rows."""
-        write_model(self._fitted(), path)
-
-    def to_onnx(self, path: str | Path) -> None:
-        """Write the whole model for onnxruntime, after checking it against this one.
-
-        It has an input for each column, by its name, and the outputs `probability` and `decision`.
-        Times are seconds since 1970, and a missing value is NaN, or "" in a category. This needs
-        the `onnx` extra, and raises `ExportError` for what cannot be exported.
-        """
-        from steelyard._export.writing import make_onnx
-
-        export = make_onnx(self._fitted())
-        export.write(path)
-        for remark in export.warnings:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-
-    def to_sql(self, path: str | Path | None = None, *, table: str = "data") -> str:
-        """A scorecard as one SELECT for SQLite or DuckDB, after checking it against this model.
-
-        Parameters
-        ----------
-        path : str or Path, optional
-            Where to write it too, whole or not at all.
-        table : str, default="data"
-            The table or view that it reads. Times there are seconds since 1970.
-        """
-        from steelyard._export.writing import make_sql
-
-        instance("a table's name", str).check("table", table, "to_sql")
-        export = make_sql(self._fitted(), table)
-        if path is not None:
-            export.write(path)
-        for remark in export.warnings:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-        return export.content.decode()
-
-    def export_inputs(self, X: Any, history: Any = None) -> dict[str, Array]:
-        """Each input of the exported model for these rows, by name, as onnxruntime takes it.
-
-        Among them are those that an export cannot compute: history, and the scores of text. It
-        takes what `predict_proba` does.
-        """
-        from steelyard._export.inputs import input_values
-
-        return input_values(self._fitted(), self._read(X, history), X)
-
     def to_html(
         self,
         path: str | Path | None = None,
@@ -527,28 +319,6 @@ class RareEventClassifier(ClassifierMixin, BaseEstimator):
         other = object.__new__(type(self))
         other.__dict__ = dict(self.__dict__)
         return other
-
-    def _fitted(self) -> Model:
-        check_is_fitted(self, "summary_")
-        return self._model
-
-    def _adopt(self, model: Model, held_out: OutOfFoldScores | None) -> None:
-        self._model, self._held_out = model, held_out
-        self.classes_, self.class_prior_ = model.labels, model.prior
-        self.pos_label_ = None if model.positive is None else model.classes[model.positive]
-        self.summary_, self.threshold_ = model.summary, model.summary.threshold
-        self.held_out_rows_ = None if held_out is None else held_out.rows
-        self.held_out_proba_ = None if held_out is None else held_out.scores
-        names = [field.name for field in model.schema.fields]
-        self.n_features_in_ = len(names)
-        self.__dict__.pop("feature_names_in_", None)
-        if names[0] is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _warn(self, remarks: tuple[str, ...], depth: int = 3) -> None:
-        # The first note is what holds for every promise.
-        for remark in (*remarks, *self.summary_.goal.notes[1:]):
-            warnings.warn(remark, SteelyardWarning, stacklevel=depth)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,0 +1,243 @@
+"""Learns a schema from a table, and from what the user says about its columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats
+from steelyard._features.categories import CategoryContract
+from steelyard._features.contract import Source
+from steelyard._features.durations import read_duration
+from steelyard._features.events import Events
+from steelyard._features.fields import Field, Role
+from steelyard._features.history import (
+    MAX_ENTITIES,
+    MAX_WINDOWS,
+    History,
+    choose_amounts,
+    choose_windows,
+)
+from steelyard._features.numbers import NumberContract
+from steelyard._features.past import read_past
+from steelyard._features.roles import (
+    CONSTANT,
+    FEW_LEVELS,
+    LIKE_AN_ID,
+    NOTHING_RECURS,
+    checked_role,
+    learn_field,
+    unused_field,
+)
+from steelyard._features.schema import Formats, Schema, names_of
+from steelyard._features.surprises import subject_of
+from steelyard._params import NONE, Rule, instance
+from steelyard._tables import Column, Table, column_positions
+from steelyard._validation.problem import Problem
+from steelyard._validation.row_values import in_seconds, require_times
+from steelyard.exceptions import DataError, InvalidParameterError
+
+DROPPED = "it was dropped"
+_MAX_RATED_CLASSES = 3
+COLUMN_RULES: dict[str, Rule] = {
+    "roles": instance("a dict of columns and their roles", Mapping) | NONE,
+    "entities": instance("a list of columns", list, tuple, str) | NONE,
+}
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the user says about the columns, which are given by name or position."""
+
+    roles: Mapping[Any, str] | None = None
+    drop: Any = None
+    entities: Any = None
+    label_delay: Any = None
+    amounts: Any = None
+    windows: Any = None
+    formats: Formats = field(default_factory=dict)  # How a file's text was parsed.
+    missing: tuple[str, ...] = ()
+
+
+def learn_schema(
+    table: Table, problem: Problem | None, options: ColumnOptions, time: Any, history: Any
+) -> tuple[Schema, dict[int, Column], Events | None, Events | None]:
+    """Also the columns as it reads them and, with entities, these rows and the past as events."""
+    entities, position = (
+        _positions(table, options.entities, "entities"),
+        time_position(table, time, problem),
+    )
+    if history is not None and not entities:
+        raise InvalidParameterError("history needs entities (--entity COL): the columns to follow.")
+    if entities and position is None:
+        raise InvalidParameterError(
+            "entities need each row's time as a column of X, so that new rows have it too. Name it "
+            "with time (--time COL)."
+        )
+    if len(entities) > MAX_ENTITIES:
+        raise InvalidParameterError(f"There can be at most {MAX_ENTITIES} entities. Name fewer.")
+    if position in entities:
+        raise InvalidParameterError("The time cannot also be an entity. Name another column.")
+    ordering = position if isinstance(time, str) or entities else None
+    fields, columns = learn_fields(table, options, entities, ordering)
+    schema = Schema(tuple(fields), options.missing)
+    if not entities and not schema.features:
+        raise DataError(
+            "No column is left to learn from: each is dropped, empty, an id, or has no value "
+            "that recurs. Add columns that describe the rows, or give one a role."
+        )
+    if not entities:
+        return schema, columns, None, None
+    assert position is not None
+    history, own, past = _learn_history(
+        schema, columns, position, entities, table, problem, options, history
+    )
+    return replace(schema, history=history), columns, own, past
+
+
+def _learn_history(
+    schema: Schema,
+    columns: dict[int, Column],
+    position: int,
+    entities: list[int],
+    table: Table,
+    problem: Problem | None,
+    options: ColumnOptions,
+    history: Any,
+) -> tuple[History, Events, Events | None]:
+    fields = schema.fields
+    amounts = choose_amounts(fields, columns)
+    if options.amounts is not None:
+        amounts = tuple(_positions(table, options.amounts, "amounts"))
+        if unfit := [j for j in amounts if not isinstance(fields[j].contract, NumberContract)]:
+            raise DataError(
+                f"{subject_of(fields[unfit[0]].name, unfit[0])} holds no amounts. Name a "
+                "column of numbers that vary."
+            )
+    dated = columns[position].kind == "time"
+    delay = read_duration(options.label_delay or 0, "label_delay", dated=dated)
+    classes = () if problem is None else _rated_classes(problem)
+    names = tuple(f"class {problem.labels.label(code)}" for code in classes if problem)
+    spec = History(position, dated, tuple(entities), amounts, (), delay, classes, names)
+    own = spec.events(columns, None if problem is None else problem.labels.codes)
+    labels = None if problem is None else problem.labels.classes
+    past = read_past(replace(schema, history=spec), history, labels)
+    every = own if past is None else Events.stack([own, past.take(past.time < own.time.min())])
+    lead = float(np.median(own.time) - every.time.min())
+    windows = choose_windows(every, lead, dated=dated)
+    if options.windows is not None:
+        given = sorted({read_duration(w, "windows", dated=dated) for w in options.windows} - {0})
+        if not 0 < len(given) <= MAX_WINDOWS:
+            raise InvalidParameterError(
+                f"windows takes 1 to {MAX_WINDOWS} durations, such as ['1d', '7d']."
+            )
+        windows = (tuple(given),) * len(entities)
+    spec = replace(spec, windows=windows)
+    return replace(spec, lead=min(spec.reach, lead)), own, past
+
+
+def _rated_classes(problem: Problem) -> tuple[int, ...]:
+    if problem.positive is not None:
+        return (problem.positive,)
+    return tuple(
+        np.argsort(-problem.labels.counts, kind="stable")[1:][:_MAX_RATED_CLASSES].tolist()
+    )
+
+
+def learn_fields(
+    table: Table, options: ColumnOptions, entities: Sequence[int], time: int | None
+) -> tuple[list[Field], dict[int, Column]]:
+    names: list[Any] = names_of(table) or [None] * table.n_columns
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise DataError(f"Several columns are named {repeated[0]!r}. Give each its own name.")
+    roles: dict[int, Role] = {
+        _positions(table, [column], "roles")[0]: checked_role(role, column)
+        for column, role in (options.roles or {}).items()
+    }
+    dropped = set(_positions(table, options.drop, "drop"))
+
+    def learn(j: int, *, needed: bool = False) -> tuple[Field, Column]:
+        name, column = names[j], table.column(j)
+        source = Source(subject_of(name, j), options.missing, options.formats.get(name))
+        wanted = j not in dropped and roles.get(j) != "id"
+        if j in entities:
+            entity, column = learn_field(name, column, source, "category", needed=True)
+            if wanted and len(entity.levels) <= FEW_LEVELS and entity.levels:
+                return entity, column
+            assert isinstance(entity.contract, CategoryContract)
+            return replace(entity, is_feature=False, contract=entity.contract.forgetting()), column
+        if j == time:
+            order, column = _learn_time(name, column, source)
+            if wanted and (order.role == "time" or j in roles):
+                return order, column
+            if entities:
+                return replace(order, role="time", is_feature=False), column
+            return unused_field(name, column, "it only puts the rows in order", "time"), column
+        if j in dropped:
+            return unused_field(name, column, DROPPED), column
+        return learn_field(name, column, source, roles.get(j), needed=needed)
+
+    learned = [learn(j) for j in range(table.n_columns)]
+    if not entities and not any(field.is_feature for field, _ in learned):
+        # A model of the prior alone is of no use, but a small fold of a search may call for one.
+        constant = [j for j, (field, _) in enumerate(learned) if field.unused == CONSTANT]
+        for j in constant[:1]:
+            learned[j] = learn(j, needed=True)
+    return [field for field, _ in learned], {j: column for j, (_, column) in enumerate(learned)}
+
+
+def column_warnings(schema: Schema) -> list[str]:
+    """About columns that are not read as a user may expect."""
+    found = []
+    for j, each in enumerate(schema.fields):
+        subject = subject_of(each.name, j)
+        if each.unused in (LIKE_AN_ID, NOTHING_RECURS):
+            found.append(f"{subject} is not used: {each.unused}. If it should be, give it a role.")
+        if isinstance(each.contract, NumberContract) and each.contract.word_share:
+            found.append(
+                f"{subject} holds numbers, but words in {each.contract.word_share:.1%} of the "
+                "rows, which count as missing. If its values are all codes, give it the role of "
+                "a category."
+            )
+    return found
+
+
+def ordering_times(table: Table, name: str) -> Floats:
+    column = table.column(_positions(table, name, "time")[0])
+    column = _learn_time(name, column, Source(subject_of(name, 0)))[1]
+    require_times(column)
+    return in_seconds(column)
+
+
+def _learn_time(name: str | None, column: Column, source: Source) -> tuple[Field, Column]:
+    role: Role = "number" if column.kind in ("integer", "float") else "time"
+    return learn_field(name, column, source, role, needed=True)
+
+
+def _positions(table: Table, columns: Any, parameter: str) -> list[int]:
+    listed = [columns] if isinstance(columns, str) else [] if columns is None else list(columns)
+    # A column that is named by a number is not the one at that position.
+    named = {name: j for j, name in enumerate(table.names or ()) if not isinstance(name, str)}
+    is_mask = any(isinstance(column, bool | np.bool_) for column in listed)
+    return column_positions(
+        table, listed if is_mask else [named.get(c, c) for c in listed], parameter
+    )
+
+
+def time_position(table: Table, time: Any, problem: Problem | None) -> int | None:
+    """The column that is named, or that holds the same times as the vector."""
+    if isinstance(time, str):
+        return _positions(table, time, "time")[0]
+    if problem is None or problem.time is None:
+        return None
+    columns = ((j, table.column(j)) for j in range(table.n_columns))
+    same = (
+        j
+        for j, c in columns
+        if c.kind != "category" and np.array_equal(in_seconds(c), problem.time)
+    )
+    return next(same, None)
