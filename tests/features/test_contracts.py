@@ -49,6 +49,7 @@ def transformed(encoder, now):
         ([f"{v}%" for v in RATES], RATES / 100),
         (["<5", *RATES[1:].astype(str)], [5, *RATES[1:]]),
         (DAYS, DAYS.dt.strftime("%Y%m%d").astype(int)),
+        (DAYS, (DAYS - pd.Timestamp("1899-12-30")).dt.days),
         (DAYS, DAYS.dt.strftime("%d %b %Y")),
         (DAYS.dt.strftime("%d/%m/%Y"), DAYS),
         (

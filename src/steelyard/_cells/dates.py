@@ -36,6 +36,7 @@ _MONTHS = {"SEPT": 9} | {
 # As in POSIX, a two-digit year from 69 up is in the twentieth century.
 _CENTURY_PIVOT = 69
 SERIAL_EPOCH = datetime(1899, 12, 30)
+SERIALS_OF_RECENT_DATES = (30_000, 55_000)
 
 
 def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series]:

@@ -1,9 +1,6 @@
 """Whether the libraries that need the system's OpenMP can be loaded."""
 
-from functools import cache
 
-
-@cache
 def lightgbm_obstacle() -> str | None:
     """Why LightGBM cannot be used on this machine, if it cannot."""
     try:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from steelyard._cells.column_format import ColumnFormat
+from steelyard._cells.dates import SERIALS_OF_RECENT_DATES
 from steelyard._cells.missing import PLACEHOLDERS
 from steelyard._cells.parsing import parse_column
 from steelyard._core.arrays import Array
@@ -19,6 +20,7 @@ from steelyard._tables import Column
 from steelyard._words import shown
 from steelyard.exceptions import DataError
 
+_EARLIEST_SERIAL = np.datetime64("1960")
 _CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
 
@@ -47,6 +49,12 @@ class DateContract:
         dates, warnings = self._dates(column, source)[0], []
         if dates.missing.all():
             return ReadColumn(dates)
+        counted = source.form is not None and source.form.date_order == "serial"
+        if counted and dates.values[~dates.missing].max() < _EARLIEST_SERIAL:
+            warnings.append(
+                f"{source.subject} holds numbers, which were read as dates that are all before "
+                "1960. If they count years or something else, write them like 2024-01-31."
+            )
         if self.zoned and not dates.zoned:
             warnings.append(
                 f"{source.subject} had a time zone in training, but now has none, so its times "
@@ -75,8 +83,8 @@ class DateContract:
         column = column.as_category()
         cells = pl.Series(present_cells(column, source), dtype=pl.String)
         found = infer_format(cells, "datetime", self.date_order)
-        # A bare number may count days, seconds or years. Only 20240131 says what it is.
-        if found is None or (found.date_order == "serial" and not _compact(cells)):
+        # A bare number may count days, seconds or years. Only some sizes say which.
+        if found is None or (found.date_order == "serial" and not _are_plainly_dates(cells)):
             raise DataError(
                 f"{source.subject} should hold dates, but values "
                 f"such as {shown(_example(cells))} cannot be read as dates in just one way. "
@@ -131,8 +139,10 @@ def _has_times(dates: Column) -> bool:
     return bool(_since_midnight(dates.values[~dates.missing]).astype(np.int64).any())
 
 
-def _compact(cells: pl.Series) -> bool:
-    return bool(cells.str.contains("^[12][0-9]{7}$").all())
+def _are_plainly_dates(cells: pl.Series) -> bool:
+    """Like 20240131, or a spreadsheet's count of days in our own times."""
+    serials = cells.cast(pl.Float64, strict=False).is_between(*SERIALS_OF_RECENT_DATES)
+    return bool(cells.str.contains("^[12][0-9]{7}$").all() or serials.all())
 
 
 def _example(cells: pl.Series) -> str:

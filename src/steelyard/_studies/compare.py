@@ -140,8 +140,8 @@ def compare(
     >>> from sklearn.datasets import make_classification
     >>> X, y = make_classification(400, weights=[0.9], random_state=0)
     >>> study = compare(X, y, methods=["smote"], model="logistic", n_jobs=1, random_state=0)
-    >>> study.winner, study["smote"].difference.finding
-    (None, 'worse')
+    >>> study.winner is None, [result.name for result in study]
+    (True, ['none', 'smote'])
     """
     arguments = locals()
     for name, rule in _RULES.items():

@@ -9,12 +9,12 @@ from collections import defaultdict
 import polars as pl
 
 from steelyard._cells.column_format import type_flag
+from steelyard._cells.dates import SERIALS_OF_RECENT_DATES
 from steelyard._cells.spellings import label_key
 from steelyard._io.raw_table import ReadLog
 from steelyard._words import listed, shown
 
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|day|datum|time|timestamp)(?![a-z])|_(at|on)$|日期")
-_SERIALS_OF_RECENT_DATES = (30_000, 55_000)
 _MAX_CATEGORIES = 200
 
 
@@ -56,7 +56,7 @@ def _warn_of_spellings(column: pl.Series, log: ReadLog) -> None:
 
 
 def _warn_of_serials(column: pl.Series, log: ReadLog) -> None:
-    if column.count() and column.is_between(*_SERIALS_OF_RECENT_DATES).all():
+    if column.count() and column.is_between(*SERIALS_OF_RECENT_DATES).all():
         log.warnings.append(
             f"Column {shown(column.name)} was read as numbers, but may hold a spreadsheet's "
             f"serial dates. If so, give {type_flag(column.name, 'date')}."
