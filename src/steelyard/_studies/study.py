@@ -14,7 +14,6 @@ from steelyard._params import did_you_mean, one_of
 from steelyard._recipes.recipe import Recipe
 from steelyard._studies.results import Result, Skipped
 from steelyard._studies.running import FoldScores
-from steelyard._tables import Table
 from steelyard._validation.problem import Problem
 
 
@@ -77,7 +76,6 @@ class Study:
     repeats: int
     seed: int
     _problem: Problem = field(repr=False)
-    _given: Table = field(repr=False)  # The same rows, with the user's own columns.
     _scores: dict[str, list[FoldScores]] = field(repr=False)
     _treatments: dict[str, Recipe] = field(repr=False)
     _model: Any = field(default=None, repr=False)  # As the caller gave it.
@@ -85,6 +83,7 @@ class Study:
     models: list[Result] = field(default_factory=list)
     command: str | None = None
     _advised: str = field(default="none", repr=False)
+    _given: Any = field(default=None, repr=False)  # The rows with the user's own columns.
 
     @property
     def verdict(self) -> str:

@@ -22,7 +22,7 @@ from steelyard._validation.cross_fit import Fold, FoldResult, OutOfFoldScores, c
 from steelyard.exceptions import DataError, SteelyardWarning
 
 _FINALISTS = 5
-_RARE_ROWS_TO_RACE = 100  # With fewer, two folds tell too little, and all are quick anyway.
+_RARE_ROWS_TO_RACE = 200  # With fewer, two folds tell too little, and all are quick anyway.
 _REFIT_COST = 2.5  # Of one fold's fit: it has more rows and more trees.
 _VOTE_FLOOR = 0.002  # No vote among a few hundred trees is no proof.
 
