@@ -147,7 +147,7 @@ class TableEncoder(_SchemaTransformer):
                 fitted, encoded = encoded, encoder.encode(schema.read(table).table)
                 encoded[kept] = fitted
         self._adopt(schema)
-        self._encoder, self.columns_ = encoder, column_roles(schema, encoder)
+        self._encoder, self.columns_ = encoder, column_roles(schema, encoder, len(encoded))
         self.roles_ = {column.name: column.role for column in self.columns_}
         return encoded
 

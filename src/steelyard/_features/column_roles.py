@@ -34,9 +34,9 @@ class ColumnRole:
 
 
 def column_roles(
-    schema: Schema, encoder: Encoder | None = None, codes: Collection[int] = ()
+    schema: Schema, encoder: Encoder | None = None, n_rows: int = 0, codes: Collection[int] = ()
 ) -> tuple[ColumnRole, ...]:
-    """Without an encoder, `codes` are the inputs whose whole numbers proved to be codes."""
+    """The encoder learned from `n_rows`. Without one, `codes` are the inputs found to be such."""
     uses: dict[int, list[str]] = {j: [] for j in range(len(schema.fields))}
     coded = {schema.features[place] for place in codes}
     for feature in encoder.features if encoder else ():
@@ -45,7 +45,7 @@ def column_roles(
             others = " and ".join(schema.name_of(other) for other in own if other != j)
             uses[j].append(f"crossed with {others}" if others else _use(feature))
         rated = isinstance(feature, TargetEncoder) and len(own) == 1
-        if rated and not is_also_a_quantity(feature.values[0], feature.counts):  # type: ignore[union-attr]
+        if rated and not is_also_a_quantity(feature.values[0], feature.counts, n_rows):  # type: ignore[union-attr]
             coded.add(own[0])
     if history := schema.history:
         for j in history.columns:

@@ -48,9 +48,10 @@ def is_code(keys: Keys, labels: Supervision) -> bool:
     return own_gain > max(_MIN_GAIN, smooth_gain / 2, _MIN_SHARE_OF_LOSS * _prior_loss(labels))
 
 
-def is_also_a_quantity(values: Array, counts: Array) -> bool:
-    """A balance, or an amount that is mostly 0, stays a number though its values have rates."""
-    return bool(values[0] < -1 or (values[0] == 0 and counts[0] > counts.sum() / 2))
+def is_also_a_quantity(values: Array, counts: Array, n_rows: int) -> bool:
+    """Numbers that are signed, mostly 0 or mostly rare stay numbers, though some have rates."""
+    mostly_zero = values[0] == 0 and counts[0] > n_rows / 2
+    return bool(values[0] < -1 or mostly_zero or counts.sum() < n_rows / 2)
 
 
 def _spline_of_ranks(weights: Floats) -> Floats:

@@ -216,7 +216,9 @@ def find_codes(problem: Problem, seed: int) -> set[int]:
     return {
         j
         for j in codes
-        if not is_also_a_quantity(whole[j].values[0], np.bincount(whole[j].places + 1)[1:])
+        if not is_also_a_quantity(
+            whole[j].values[0], np.bincount(whole[j].places + 1)[1:], problem.n_rows
+        )
     }
 
 

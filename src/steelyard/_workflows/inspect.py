@@ -183,4 +183,4 @@ def _roles(
                 "they are copies of one record, remove them."
             )
         remarks += find_leaks(schema, inputs, labels, grouped=data.group is not None)
-    return {role.name: asdict(role) for role in column_roles(schema, None, codes)}, remarks
+    return {role.name: asdict(role) for role in column_roles(schema, codes=codes)}, remarks

@@ -128,7 +128,7 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, 
         curve=_curve(inputs.counts),
         warnings=(*remarks, *faults),
         seed=job.seed,
-        columns=column_roles(schema, encoder),
+        columns=column_roles(schema, encoder, sample.n_rows),
     )
     model = Model(
         classes=tuple(classes),
