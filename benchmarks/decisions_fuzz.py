@@ -15,21 +15,23 @@ from time import process_time
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.models.damage import STORED, damaged, outcome
+from tests.models.damage import FUZZED, damaged, outcome
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3000)
     runs, outcomes, slowest = parser.parse_args().runs, Counter[str](), 0.0
-    outcome(STORED[0])  # Loads the compiled loops.
+    for stored, rows in FUZZED:  # Loads the compiled loops.
+        outcome(stored, rows)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "damaged.steelyard")
         for seed in range(runs):
-            path.write_bytes(damaged(STORED[seed % 2], seed))
+            stored, rows = FUZZED[seed % len(FUZZED)]
+            path.write_bytes(damaged(stored, seed))
             start = process_time()
             try:
-                outcomes[outcome(path)] += 1
+                outcomes[outcome(path, rows)] += 1
             except Exception as failure:
                 outcomes["failed"] += 1
                 print(f"Seed {seed}: {failure!r}")

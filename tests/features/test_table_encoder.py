@@ -49,6 +49,8 @@ def test_roles():
         "hour": [f"{h}:15" for h in RNG.integers(0, 24, N)],
         "dose": np.where(NOISE > 2.5, "refused", NOISE.round(2).astype(str)),
         "padded": [f"{code:05}" for code in CODE],
+        "memo": [f"{'refund' if y else 'order'} {i}" for i, y in enumerate(Y)],
+        "order": [f"order {i}" for i in range(N)],
         "same": 1,
         "nothing": None,
     }
@@ -57,7 +59,7 @@ def test_roles():
         **dict.fromkeys(["postcode", "shop", "padded"], "category"),
         **dict.fromkeys(["age", "dose"], "number"),
         **dict.fromkeys(["day", "hour"], "time"),
-        "note": "text",
+        **dict.fromkeys(["note", "memo"], "text"),
     }
     reasons = {"row": "an id", "ticket": "an id", "same": "same value", "nothing": "empty"}
     assert all(reason in columns[name].note for name, reason in reasons.items())
@@ -250,3 +252,9 @@ def test_without_labels_and_as_a_frame():
     frame = TableEncoder().set_output(transform="pandas").fit_transform(X)
     assert list(frame) == ["x", "kind=a"]
     assert (frame["kind=a"] == Y).all()
+
+
+def test_dates_that_cannot_be_settled_are_pointed_out():
+    X = pd.DataFrame({"day": [f"{1 + code % 12:02}/{1 + code % 5:02}/2024" for code in CODE]})
+    warnings = RareEventClassifier(**QUICK).fit(X, Y).summary_.warnings
+    assert any("'day'" in warning and "like a date" in warning for warning in warnings)

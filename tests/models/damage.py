@@ -11,12 +11,16 @@ import numpy as np
 import polars as pl
 
 from steelyard import load
-from steelyard.exceptions import DataError, ModelFileError
+from steelyard.exceptions import DataError, ModelFileError, SteelyardWarning
 
 VERSION_1 = Path(__file__).with_name("version-1.steelyard")
 STORED = (VERSION_1, VERSION_1.with_stem("version-1-oblique"))  # Between them, every kind of part.
 EXPECTED = json.loads(VERSION_1.with_suffix(".json").read_text())
 ROWS = pl.DataFrame(EXPECTED["rows"]).with_columns(pl.col("date").str.to_datetime())
+VERSION_2 = VERSION_1.with_stem("version-2")  # With history, rates, a cross and text.
+EXPECTED_2 = json.loads(VERSION_2.with_suffix(".json").read_text())
+ROWS_2 = pl.DataFrame(EXPECTED_2["rows"])
+FUZZED = [(STORED[0], ROWS), (STORED[1], ROWS), (VERSION_2, ROWS_2)]
 _ODD_VALUES = [
     *(None, True, "", "x", "\ud800", [], {}, [[]], [None], {"type": "Cut"}),
     *(0, -1, 1, 2, 7, 2**31, 2**63, 10**400, 0.5, -0.5, 1e-320, 1e308, -1e308, float("nan")),
@@ -68,7 +72,8 @@ def damaged(path, seed):
         values = view(pick(entries), arrays)
         odd = [0, -1, -2, 1, len(values) - 1, len(values), 2**31 - 1, pick(values)]
         odd += [np.nan, np.inf, 1e-40, 1e11, -1e11, 1e38] * (values.dtype.kind == "f")
-        values[pick([rng.integers(len(values)), 0, -1, slice(None)])] = pick(odd)
+        place = pick([rng.integers(len(values)), 0, -1, slice(None)])
+        values[place] = int(pick(odd)) % 256 if values.dtype == np.uint8 else pick(odd)
     else:
         (node, key), (other, other_key) = pick(everywhere), pick(everywhere)
         if way == 6:
@@ -78,19 +83,20 @@ def damaged(path, seed):
     return packed(document, arrays)
 
 
-def outcome(path):
+def outcome(path, rows=ROWS):
     """Either "refused" or "valid". Anything else is raised, even a warning of overflow."""
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
+        warnings.simplefilter("ignore", SteelyardWarning)
         try:
             model = load(path)
         except ModelFileError:
             return "refused"
         json.dumps(model.summary_.to_dict(), allow_nan=False)
         try:
-            probabilities = model.predict_proba(ROWS)
-            assert set(model.predict(ROWS).tolist()) <= set(model.classes_.tolist())
-            json.dumps(model.check(ROWS).to_dict(), allow_nan=False)
+            probabilities = model.predict_proba(rows)
+            assert set(model.predict(rows).tolist()) <= set(model.classes_.tolist())
+            json.dumps(model.check(rows).to_dict(), allow_nan=False)
             model.with_goal("prior")
         except DataError:  # A valid model of other columns.
             return "valid"

@@ -14,9 +14,13 @@ from steelyard.decision import Budget, Costs, MinPrecision, MinRecall
 from steelyard.exceptions import ModelFileError
 from tests.classifier.tables import normal_rows, quick
 from tests.models.damage import (
+    EXPECTED_2,
+    FUZZED,
     ROWS,
+    ROWS_2,
     STORED,
     VERSION_1,
+    VERSION_2,
     damaged,
     outcome,
     packed,
@@ -178,6 +182,12 @@ def test_what_cannot_be_saved_leaves_no_file(tmp_path):
 def test_damaged_files_are_refused_or_valid(tmp_path):
     outcomes = set()
     for seed in range(120):
-        (tmp_path / "m").write_bytes(damaged(STORED[seed % 2], seed))
-        outcomes.add(outcome(tmp_path / "m"))
+        (tmp_path / "m").write_bytes(damaged(FUZZED[seed % 3][0], seed))
+        outcomes.add(outcome(tmp_path / "m", FUZZED[seed % 3][1]))
     assert outcomes == {"refused", "valid"}
+
+
+def test_a_stored_file_of_version_2_gives_the_scores_that_it_gave():
+    with pytest.warns(UserWarning, match="history"):
+        found = load(VERSION_2).predict_proba(ROWS_2)[:, 1]
+    np.testing.assert_allclose(found, EXPECTED_2["probabilities"], atol=1e-6)

@@ -16,6 +16,7 @@ from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.contract import MIN_COUNT, Kind, Source, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
+from steelyard._features.records import is_unicode
 from steelyard._features.times import DateContract, TimeOfDayContract, present_cells, seconds_of
 from steelyard._params import did_you_mean
 from steelyard._tables import Column
@@ -116,6 +117,8 @@ def _kind_of_text(column: Column, source: Source, *, wants_time: bool) -> Kind:
     if wants_time:
         return "date"
     some = cells[:: max(1, len(cells) // _SURVEYED_LEVELS)]
+    if not all(map(is_unicode, cells)):  # No parser takes a lone surrogate.
+        return "text"
     with_digits = sum(any(map(str.isdigit, cell)) for cell in some)
     if with_digits <= len(some) / 2 or (source.form is not None and source.form.forced):
         return "text"
@@ -164,6 +167,9 @@ def _with_role_of_words(
     if role is None and not (unique and is_named_like_an_id(field.name)):
         digits = sum(sum(map(str.isdigit, text)) for text in texts) / max(1, sum(map(len, texts)))
         wordy = (n_words >= 2).mean() >= 0.3 or (digits < 0.05 and (n_words > 0).mean() > 0.8)
+        # "refund 1042" and "order 1043" say something, where "order 1042" and "order 1043" do not.
+        spaced = {word for text in texts if " " in text for word in _WORD.findall(text)}
+        wordy |= len(spaced) > 1 and (n_words > 0).mean() > 0.8
         has_words = bool(n_words.mean() >= 5 or (wordy and (n_distinct > FEW_LEVELS or unique)))
     if has_words and (role == "text" or recurring < 0.5 or n_words.mean() >= 5):
         # A whole note is somebody's row, even if a few are repeated.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -41,6 +42,7 @@ from steelyard._validation.problem import Problem
 from steelyard._validation.row_values import in_seconds, require_times
 from steelyard.exceptions import DataError, InvalidParameterError
 
+_DAY_OR_MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])([-/.])(0?[1-9]|1[0-2])\2(19|20)\d\d\b")
 DROPPED = "it was dropped"
 _MAX_RATED_CLASSES = 3
 COLUMN_RULES: dict[str, Rule] = {
@@ -202,6 +204,11 @@ def column_warnings(schema: Schema) -> list[str]:
                 f"{subject} holds numbers, but words in {each.contract.word_share:.1%} of the "
                 "rows, which count as missing. If its values are all codes, give it the role of "
                 "a category."
+            )
+        if each.levels and all(map(_DAY_OR_MONTH_FIRST.match, each.levels[:100])):
+            found.append(
+                f"{subject} is used as a category, though {each.levels[0]!r} looks like a date. If "
+                "it is one, convert the column, since its day and month cannot be told apart."
             )
     return found
 
