@@ -1,7 +1,7 @@
 """Tables of codes, text and history, beside CatBoost and skrub, in processor time on one thread.
 
     python benchmarks/messy.py tables [--keep-copies] [TABLE ...]
-    python benchmarks/messy.py handbook | flights | history-speed | million
+    python benchmarks/messy.py handbook | flights | history-speed | million | promise
 
 `tables` needs the `rivals` dependency group. It tests on a stratified 30%, after dropping every row
 that repeats an earlier one's features, since a copy across the split rewards memorising.
@@ -25,6 +25,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from steelyard import RareEventClassifier
+from steelyard.decision import MinRecall
 from steelyard.features import HistoryFeatures
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "messy"
@@ -176,9 +177,31 @@ def million(_: argparse.Namespace) -> None:
     print(f"Without them: {average_precision_score(y[cut:], X[cut:]['x']):.3f}")
 
 
+def promise(_: argparse.Namespace) -> None:
+    """MinRecall(0.9) at 95% confidence, on generated codes and notes, judged on fresh rows."""
+    words, recalls, ratios = np.array([f"word{a}{b}" for a in "abcdef" for b in "ghijkl"]), [], []
+    for seed in range(100):
+        rng, n_rows = np.random.default_rng(seed), 16_000
+        shop, said = rng.integers(0, 300, n_rows), rng.integers(0, len(words), (n_rows, 3))
+        odds = rng.normal(0, 1.2, 300)[shop] + rng.normal(0, 0.7, len(words))[said].sum(axis=1) - 3
+        y = rng.random(n_rows) < 1 / (1 + np.exp(-odds))
+        X = pl.DataFrame({"shop": shop, "note": [" ".join(row) for row in words[said]]})
+        model = ours(goal=MinRecall(0.9), model="logistic", treatment="none").fit(
+            X[:3000], y[:3000]
+        )
+        scores = model.predict_proba(X[3000:])[:, 1]
+        recalls.append((scores > model.threshold_)[y[3000:]].mean())
+        ratios.append(scores.mean() / y[3000:].mean())
+    print(
+        f"Missed in {np.less(recalls, 0.9).sum()} of 100 runs; mean recall {np.mean(recalls):.3f}, "
+        f"mean probability over the true rate {np.mean(ratios):.2f}"
+    )
+
+
 def main() -> None:
     parts = {
-        f.__name__.replace("_", "-"): f for f in (tables, handbook, flights, history_speed, million)
+        f.__name__.replace("_", "-"): f
+        for f in (tables, handbook, flights, history_speed, million, promise)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
