@@ -171,6 +171,7 @@ def test_compare_follows_entities():
     options = {"methods": [], "model": "logistic", "folds": 2, "tune": False, "n_jobs": 1}
     study = compare(X, y, time="paid", entities="terminal", label_delay="1d", **options)
     assert study["none"].metrics["roc_auc"].mean > 0.7
+    assert RareEventClassifier(**study.fit_options).label_delay == "1d"
 
 
 @pytest.mark.parametrize(

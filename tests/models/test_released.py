@@ -59,7 +59,8 @@ def test_it_gives_the_answers_that_it_gave(name):
 
 
 def test_every_tag_of_version_1_is_in_a_stored_file():
-    texts = (zipfile.ZipFile(p).read("model.json") for p in FOLDER.parent.rglob("*.steelyard"))
+    paths = [*FOLDER.glob("*.steelyard"), *FOLDER.parent.glob("version-1*.steelyard")]
+    texts = (zipfile.ZipFile(path).read("model.json") for path in paths)
     tags = {tag for text in texts for tag in re.findall(r'"type": "(\w+)"', text.decode())}
     assert len(tags) == 35
     assert tags == set(TAGS.values()) - SINCE_VERSION_2

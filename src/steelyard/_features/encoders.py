@@ -10,6 +10,7 @@ from steelyard._core.arrays import Array, Floats
 from steelyard._features.contract import MIN_COUNT, rounded
 from steelyard._features.roles import FEW_LEVELS
 from steelyard._tables import Column, Table
+from steelyard._validation.row_values import in_units
 
 MISSING_CODE = -1
 EXCESS_WEIGHT = 1e-4  # Just enough for trees to tell extreme values apart.
@@ -192,9 +193,4 @@ def category_codes(column: Column) -> Array:
 
 def as_floats(column: Column) -> Floats:
     """Times count in days, whatever unit they are stored in."""
-    values = column.values
-    if values.dtype.kind == "M":
-        values = values - np.datetime64("1970-01-01")
-    if values.dtype.kind == "m":
-        values = values / np.timedelta64(1, "D")
-    return np.where(column.missing, np.nan, values.astype(np.float64))
+    return in_units(column, np.timedelta64(1, "D"))

@@ -174,6 +174,7 @@ def _call(study: Study) -> str:
         f"folds={study.folds}, repeats={study.repeats}",
         *([] if study.positive is None else [f"positive={study.positive!r}"]),
         *(f"{name}={name}" for name, values in per_row.items() if values is not None),
+        *(f"{name}={value!r}" for name, value in study._columns.items()),
         *([] if study.results[0].tuned else ["tune=False"]),
         f"random_state={study.seed}",
     ]

@@ -162,6 +162,8 @@ def compare(
         random_state=random_state,
         progress=progress,
     )
+    named = ("roles", "entities", "label_delay")
+    study = replace(study, _columns={n: arguments[n] for n in named if arguments[n] is not None})
     return replace(study, _library="polars" if is_a(X, "polars", "DataFrame") else None)
 
 

@@ -84,6 +84,7 @@ class Study:
     command: str | None = None
     _advised: str = field(default="none", repr=False)
     _given: Any = field(default=None, repr=False)  # The rows with the user's own columns.
+    _columns: dict[str, Any] = field(default_factory=dict, repr=False)  # Roles and entities.
 
     @property
     def verdict(self) -> str:
@@ -103,7 +104,7 @@ class Study:
             options["treatment"] = "none" if recipe.sampler is None else recipe.given
         goal = None if self.goal is None else goal_argument(self.goal)
         options |= {"goal": goal, "pos_label": self.positive, "random_state": self.seed}
-        return {name: value for name, value in options.items() if value is not None}
+        return {name: value for name, value in options.items() if value is not None} | self._columns
 
     def __getitem__(self, name: str) -> Result:
         by_name = {result.model: result for result in self.models}

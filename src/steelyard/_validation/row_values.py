@@ -79,10 +79,14 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 def in_seconds(column: Column) -> Floats:
-    """Times and durations in seconds, whatever unit they are stored in; NaN where missing."""
+    return in_units(column, np.timedelta64(1, "s"))
+
+
+def in_units(column: Column, unit: np.timedelta64) -> Floats:
+    """Times since 1970 and durations in `unit`, and numbers as they are; NaN where missing."""
     values = column.values
     if values.dtype.kind == "M":
         values = values - np.datetime64("1970-01-01")
     if values.dtype.kind == "m":
-        values = values / np.timedelta64(1, "s")
+        values = values / unit
     return np.where(column.missing, np.nan, values.astype(np.float64))
