@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -130,7 +131,6 @@ def test_a_neighbours_estimator_is_taken(kind):
 
 @each_sampler
 def test_bad_input_is_refused(kind):
-    da = pytest.importorskip("dask.array")
     sampler, y = make(kind)
     with pytest.raises(DataError, match="X and y have inconsistent numbers of samples: 399 and"):
         sampler.fit_resample(X[1:], y)
