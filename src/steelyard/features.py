@@ -133,8 +133,9 @@ class TableEncoder(_SchemaTransformer):
         table, options = dense_table(X), ColumnOptions(self.roles, label_delay=self.label_delay)
         if y is None:
             schema, columns, _, _ = learn_schema(read_features(table), None, options, None, None)
-            encoder = learn_plain_encoder(schema.table_of(columns), schema.inputs)
-            encoded = encoder.encode(schema.table_of(columns))
+            inputs = schema.table_of(columns)
+            encoder = learn_plain_encoder(inputs, schema.inputs)
+            encoded = encoder.encode(inputs)
         else:
             prepared = prepare(
                 table, y, options, sample_weight=sample_weight, groups=groups, time=time

@@ -37,3 +37,8 @@ def _as_number(label: str) -> float | None:
         return float({"true": "1", "false": "0"}.get(fold(label), label).replace(",", "."))
     except ValueError:
         return None
+
+
+def is_unicode(text: str) -> bool:
+    """JSON can spell half of a surrogate pair."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)

@@ -97,8 +97,9 @@ def _encoded(before: Table, after: Table) -> tuple[Matrix, Matrix]:
         scaler = SparseScaler.learn(before)
         return scaler.encode(before), scaler.encode(after)
     schema, columns, _, _ = learn_schema(before, None, ColumnOptions(), None, None)
-    encoder = learn_plain_encoder(schema.table_of(columns), schema.inputs)
-    return encoder.encode(schema.table_of(columns)), encoder.encode(schema.read(after).table)
+    inputs = schema.table_of(columns)
+    encoder = learn_plain_encoder(inputs, schema.inputs)
+    return encoder.encode(inputs), encoder.encode(schema.read(after).table)
 
 
 def _principal_components(before: Table, after: Table) -> tuple[Floats, Floats, list[str]]:

@@ -13,32 +13,23 @@ _MAX_COPIES, _MAX_SHARE = 20, 0.01  # A row that is more common is a default, no
 _UNLIKELY = 0.1
 
 
-def row_identities(table: Table) -> Indices | None:
-    """A number for each distinct row. None if no row repeats."""
-    identity = np.zeros(table.n_rows, np.int64)
-    for position in range(table.n_columns):
-        codes = table.column(position).as_category().values
-        distinct, identity = np.unique(
-            identity * (int(codes.max()) + 1) + codes, return_inverse=True
-        )
-        if len(distinct) == table.n_rows:
-            return None
-    return identity
-
-
 def find_records(table: Table, labels: Labels | None) -> Indices | None:
     """For each row, the first row that it is a copy of, or itself. None if copies are too few.
 
     Equal rows are copies if chance would hardly bring their values together twice, unless equal
     rows often differ in class: copies of one record do not.
     """
-    if (identity := row_identities(table)) is None:
-        return None
-    n_rows, sizes = table.n_rows, np.bincount(identity)
+    n_rows, identity, by_column = table.n_rows, np.zeros(table.n_rows, np.int64), []
+    for position in range(table.n_columns):
+        by_column.append(codes := table.column(position).as_category().values)
+        combined = identity * (int(codes.max()) + 1) + codes
+        distinct, identity = np.unique(combined, return_inverse=True)
+        if len(distinct) == n_rows:
+            return None
+    sizes = np.bincount(identity)
     first = np.unique(identity, return_index=True)[1]
     log_expected = np.full(len(sizes), np.log(n_rows))
-    for position in range(table.n_columns):
-        codes = table.column(position).as_category().values
+    for codes in by_column:
         log_expected += np.log((np.bincount(codes)[codes[first]] - sizes + 0.5) / n_rows)
     rare, agreement, limit = np.zeros(n_rows, dtype=bool), 1.0, _UNLIKELY
     small = (sizes > 1) & (sizes <= max(_MAX_COPIES, _MAX_SHARE * n_rows))

@@ -73,16 +73,12 @@ def prepare(
             options, problem, time, columns.get(-1 if position is None else position)
         ),
     ).without_weightless_rows()
-    if problem.kept is not None:
-        table = as_table(table.take(np.flatnonzero(problem.kept)))
-        columns = {j: _rows_of(column, problem.kept) for j, column in columns.items()}
     used = TypedTable([columns[j] for j in schema.needed], None)
+    if problem.kept is not None:
+        kept = np.flatnonzero(problem.kept)
+        table, used = as_table(table.take(kept)), used.take(kept)
     problem = problem.with_records(find_records(used, problem.labels))
     return Prepared(problem, schema, table, strays + _warnings(schema, problem, options))
-
-
-def _rows_of(column: Column, kept: Any) -> Column:
-    return replace(column, values=column.values[kept], missing=column.missing[kept])
 
 
 def _label_delay(

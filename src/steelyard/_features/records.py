@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from steelyard._cells.spellings import is_unicode
 from steelyard._core.arrays import Array
 from steelyard._features.events import Events
 from steelyard._features.past import read_past
@@ -37,11 +38,6 @@ class RowError(DataError):
 def keys_of(schema: Schema, positions: Sequence[int]) -> list[str]:
     """Columns without names go by their numbers."""
     return [schema.name_of(j) if schema.is_named else str(j) for j in positions]
-
-
-def is_unicode(text: str) -> bool:
-    """JSON can spell half of a surrogate pair."""
-    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
 
 
 def table_of(schema: Schema, records: Sequence[Record], names: Sequence[str]) -> TypedTable:

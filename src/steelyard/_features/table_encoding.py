@@ -112,8 +112,7 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
     if sparse.issparse(table.native):
         scaler = SparseScaler.learn(table)
         return scaler, scaler.encode(table)
-    time = None if problem.time is None else problem.time_column
-    plain = learn_plain_encoder(table, problem.fields, time)
+    plain = learn_plain_encoder(table, problem.fields, problem.time_column)
     learned = [*_target_encoders(problem, seed), *_text_encoders(problem, seed)]
     encoder = Encoder((*plain.features, *(feature for feature, _ in learned)))
     if not learned:

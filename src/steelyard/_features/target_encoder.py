@@ -66,6 +66,8 @@ def _recurring(values: Array, valid: Array) -> tuple[Array, Indices]:
 
 def places_in(known: Array, values: Array) -> Indices:
     """The place of each value among the sorted `known` ones, or -1."""
+    if not len(known):
+        return np.full(len(values), -1)
     places = np.searchsorted(known, values).clip(max=len(known) - 1)
     return np.where(known[places] == values, places, -1)
 

@@ -100,7 +100,7 @@ class TextEncoder:
 
     def _weighted(self, chunk: Ngrams) -> tuple[Indices, Indices, Floats]:
         """The known n-grams. Those of a text's words have unit length, as do its characters'."""
-        places = places_in(self.hashes, chunk.hashes) if len(self.hashes) else chunk.hashes * 0 - 1
+        places = places_in(self.hashes, chunk.hashes)
         known = places >= 0
         rows, places = chunk.texts[known], places[known]
         values, halves = self.idf[places], 2 * rows + (chunk.hashes[known] >= FIRST_OF_CHARACTERS)

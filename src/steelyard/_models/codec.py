@@ -14,6 +14,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from steelyard._cells.spellings import is_unicode
 from steelyard._core.arrays import Array
 from steelyard._models.tags import TAGS
 from steelyard._moved import Record
@@ -139,7 +140,7 @@ _expectation = cache(_Expectation)
 
 
 def _text(text: str) -> str:
-    if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
+    if not is_unicode(text):
         raise Invalid("it holds text that is not Unicode")
     return text
 

@@ -77,9 +77,9 @@ class CategoryHistogram:
     design_effect: float = 1.0
 
     def bins_of(self, column: Column) -> Indices:
-        places = places_in(np.append(self.keys, np.inf), as_floats(column))
+        places = places_in(self.keys, as_floats(column))
         unknown = len(self.counts) - 2
-        return np.where(column.missing, unknown + 1, np.append(self.bins, [unknown] * 2)[places])
+        return np.where(column.missing, unknown + 1, np.append(self.bins, unknown)[places])
 
     def count(self, column: Column, weights: Floats) -> Floats:
         return np.bincount(self.bins_of(column), weights, len(self.counts)).astype(np.float64)
@@ -147,10 +147,10 @@ class TextHistogram:
         """The counts, and each row's bin among those of the shares."""
         texts, text_of = distinct_texts(column)
         present = weights * ~column.missing
-        by_text, known = np.bincount(text_of, present), np.append(self.hashes, 2**31 - 1)
+        by_text = np.bincount(text_of, present)
         holders, shares = np.zeros(len(self.hashes)), []
         for chunk in ngrams_of(texts):
-            places = places_in(known, chunk.hashes)
+            places = places_in(self.hashes, chunk.hashes)
             common = places >= 0
             weighed = by_text[chunk.first + chunk.texts[common]]
             holders += np.bincount(places[common], weighed, len(holders))
