@@ -15,7 +15,7 @@ from time import process_time
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.models.damage import FUZZED, damaged, outcome
+from tests.model.damage import FUZZED, damaged, outcome
 
 
 def main() -> None:

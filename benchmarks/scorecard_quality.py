@@ -25,8 +25,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from steelyard._features.preparing import prepare
 from steelyard._features.schema_learning import ColumnOptions
-from steelyard._recipes.recipe import EncodedTraining
-from steelyard._recipes.resolving import untreated
+from steelyard._training.recipes.recipe import EncodedTraining
+from steelyard._training.recipes.resolving import untreated
 
 MAX_ROWS = 30_000
 

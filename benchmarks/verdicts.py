@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 from steelyard import compare
-from steelyard._recipes.methods import DEFAULT_METHODS
+from steelyard._training.recipes.methods import DEFAULT_METHODS
 from steelyard.io import read_table
 
 RUNS = 40

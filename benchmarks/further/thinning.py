@@ -10,10 +10,10 @@ from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import train_test_split
 
 from benchmarks.further.tables import read, shown
-from steelyard._recipes.recipe import EncodedTraining
-from steelyard._recipes.resolving import configured, untreated
-from steelyard._tables import as_table
-from steelyard._validation.problem import Problem, draw_each
+from steelyard._core.tables import as_table
+from steelyard._evaluation.validation.problem import Problem, draw_each
+from steelyard._training.recipes.recipe import EncodedTraining
+from steelyard._training.recipes.resolving import configured, untreated
 from steelyard.under_sampling import InformedUnderSampler
 
 # The fewest common rows that each model is ever thinned to, where a better draw would show most.

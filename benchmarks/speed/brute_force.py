@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
 from steelyard._core.points import Points
-from steelyard._kernels.neighbours import nearest
+from steelyard._sampling.kernels.neighbours import nearest
 from steelyard.under_sampling import EditedNearestNeighbours, TomekLinks
 
 _SAMPLE_ROWS, _SPOT_CHECKS = 3000, 100

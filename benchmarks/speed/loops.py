@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from measuring import best_time
 
-from steelyard._algorithms.gaussian import interval_edges
 from steelyard._core.arrays import is_within
+from steelyard._core.kernels.blend import blend_matrix
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
-from steelyard._kernels.blend import blend_matrix
-from steelyard._kernels.cells import CellFinder
-from steelyard._kernels.mixture import Mixture
-from steelyard._kernels.search import Request, TreeIndex
+from steelyard._sampling.algorithms.gaussian import interval_edges
+from steelyard._sampling.kernels.mixture import CellFinder, Mixture
+from steelyard._sampling.kernels.search import Request, TreeIndex
 
 Loop = tuple[str, float, Callable[[], object]]  # Its name, its work, and a run of it.
 _ROWS, _QUERIES, _CELLS = 20_000, 1024, 2**23

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from steelyard import _moved  # noqa: F401  Older pickles name modules that have moved.
 
 if TYPE_CHECKING:
-    from steelyard._show_versions import show_versions
+    from steelyard._core.versions import show_versions
     from steelyard.base import FunctionSampler
     from steelyard.classifier import RareEventClassifier, load
     from steelyard.model_selection import compare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FunctionSampler",
     "RareEventClassifier",
@@ -27,7 +27,7 @@ _HOME_OF = {
     "RareEventClassifier": "classifier",
     "load": "classifier",
     "compare": "model_selection",
-    "show_versions": "_show_versions",
+    "show_versions": "_core.versions",
 }
 _MODULES = (
     "base",

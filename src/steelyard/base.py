@@ -15,11 +15,11 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest, get_routing_for_object
 
 from steelyard._core.labels import Labels
+from steelyard._core.params import BOOLEAN, CALLABLE, NONE, Rules, check_params, instance
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import SAMPLING_TYPE, SIZED_TYPES, Targets, resolve
-from steelyard._params import BOOLEAN, CALLABLE, NONE, Rules, check_params, instance
-from steelyard._tables import Table, Target, as_table, is_dask, length_of, take_rows
-from steelyard._tables.vectors import require_length
+from steelyard._core.tables import Table, Target, as_table, is_dask, length_of, take_rows
+from steelyard._core.tables.vectors import require_length
 from steelyard.exceptions import DataError
 
 __all__ = ["BaseSampler", "FunctionSampler", "Plan", "SamplerMixin", "is_sampler"]
@@ -40,7 +40,7 @@ class SamplerMixin(metaclass=ABCMeta):
         """Check the arguments and the data, and work out `sampling_strategy_`."""
         carried = _given(sample_weight=sample_weight, groups=groups)
         if is_dask(X):
-            from steelyard._dask.collections import fit_collection
+            from steelyard._sampling.dask.collections import fit_collection
 
             fit_collection(self, X, y, carried)
         else:
@@ -69,7 +69,7 @@ class SamplerMixin(metaclass=ABCMeta):
         """
         carried = _given(sample_weight=sample_weight, groups=groups)
         if is_dask(X):
-            from steelyard._dask.collections import resample_collection
+            from steelyard._sampling.dask.collections import resample_collection
 
             return resample_collection(self, X, y, carried, params)
         carried = {name: _in_memory(values) for name, values in carried.items()}

@@ -11,17 +11,17 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats
+from steelyard._core.params import NONE, SEED, Seed, check_params, instance
+from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.column_roles import column_roles
-from steelyard._features.past import read_past
 from steelyard._features.preparing import prepare
 from steelyard._features.raw import dense_table, read_features
+from steelyard._features.records import read_past
 from steelyard._features.schema import Schema
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions, learn_schema
 from steelyard._features.surprises import Surprises
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
-from steelyard._params import NONE, SEED, Seed, check_params, instance
 from steelyard._sampling.seeding import seed_of
-from steelyard._validation.problem import Problem
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 
 __all__ = ["HistoryFeatures", "TableEncoder"]

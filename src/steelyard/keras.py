@@ -11,7 +11,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from steelyard._batches import (
+from steelyard._core.arrays import Indices
+from steelyard._core.params import Seed
+from steelyard._training.batches import (
     Batch,
     BatchSource,
     balanced_batch_generator,
@@ -20,8 +22,6 @@ from steelyard._batches import (
     seeded,
     steps_for,
 )
-from steelyard._core.arrays import Indices
-from steelyard._params import Seed
 from steelyard.exceptions import SteelyardWarning
 
 __all__ = ["BalancedBatchGenerator", "balanced_batch_generator"]

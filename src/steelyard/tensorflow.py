@@ -1,5 +1,5 @@
 """Balanced mini-batches for a TensorFlow training loop. TensorFlow is never imported."""
 
-from steelyard._batches import balanced_batch_generator
+from steelyard._training.batches import balanced_batch_generator
 
 __all__ = ["balanced_batch_generator"]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from steelyard._batches import BatchSource, check_arguments, interleaved, reseeded
 from steelyard._core.arrays import Indices
-from steelyard._params import Seed
+from steelyard._core.params import Seed
+from steelyard._core.tables import Target
 from steelyard._sampling.seeding import MAX_SEED
-from steelyard._tables import Target
+from steelyard._training.batches import BatchSource, check_arguments, interleaved, reseeded
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.over_sampling import RandomOverSampler
 from steelyard.under_sampling import RandomUnderSampler

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from steelyard._stats.calibration_curves import Calibrator
+from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard.calibration import (
     CalibratedClassifier,
     adjust_prevalence,

@@ -9,11 +9,12 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from steelyard import RareEventClassifier
-from steelyard._models.linear import fit_linear
-from steelyard._models.training_rows import TrainingRows
-from steelyard._models.trees import from_lightgbm
-from steelyard._recipes.recipe import EncodedTraining
-from steelyard.classifier import _fitting, _training
+from steelyard._training import blending as _training
+from steelyard._training import fitting as _fitting
+from steelyard._training.learners.linear import fit_linear
+from steelyard._training.learners.training_rows import TrainingRows
+from steelyard._training.learners.trees import from_lightgbm
+from steelyard._training.recipes.recipe import EncodedTraining
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget, Costs, MinRecall
 from steelyard.exceptions import SteelyardError, SteelyardWarning

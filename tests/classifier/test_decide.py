@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steelyard._features.training import Training
-from steelyard._models.decider import Decider
+from steelyard._features.preparing import Training
+from steelyard._model.decider import Decider
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget, Costs
 from steelyard.exceptions import DataError, SteelyardWarning

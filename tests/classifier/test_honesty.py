@@ -6,11 +6,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from steelyard import RareEventClassifier
+from steelyard._evaluation.stats.discrimination import roc_auc_estimate
+from steelyard._evaluation.stats.recalibration import recalibration
+from steelyard._evaluation.validation.design import make_design
 from steelyard._features.preparing import prepare
 from steelyard._features.schema_learning import ColumnOptions
-from steelyard._stats.discrimination import roc_auc_estimate
-from steelyard._stats.recalibration import recalibration
-from steelyard._validation.design import make_design
 from steelyard.decision import MinRecall
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")

@@ -8,11 +8,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._decisions.goals import RuleInputs
-from steelyard._decisions.outcomes import ConfusionMatrix
-from steelyard._stats.threshold_counts import ThresholdCounts
-from steelyard._validation.problem import Problem
-from steelyard._validation.splits import set_aside
+from steelyard._evaluation.decisions.goals import RuleInputs
+from steelyard._evaluation.decisions.outcomes import ConfusionMatrix
+from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.splits import set_aside
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall, ThresholdClassifier
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._decisions.rules import TieSplittingRule
-from steelyard._decisions.small_calls import TieBreaker, _spelled, cells_at
+from steelyard._evaluation.decisions.rules import TieSplittingRule
+from steelyard._evaluation.decisions.tie_breaking import TieBreaker, _spelled, cells_at
 from steelyard.decision import Budget, ThresholdClassifier
 from steelyard.exceptions import SteelyardWarning
 from tests.classifier.tables import normal_rows, quick

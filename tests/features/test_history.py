@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from steelyard import RareEventClassifier, compare, load
+from steelyard._evaluation.validation.design import make_design
 from steelyard._features.durations import read_duration
 from steelyard._features.preparing import prepare
 from steelyard._features.schema_learning import ColumnOptions
-from steelyard._validation.design import make_design
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 from steelyard.features import HistoryFeatures
 

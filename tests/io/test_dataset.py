@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from steelyard._core.runner import Runner
 from steelyard._io import listing as _listing
 from steelyard._io import opening
 from steelyard._io.class_counts import count_classes
@@ -21,7 +22,6 @@ from steelyard._io.raw_table import detached
 from steelyard._io.source import InputFile
 from steelyard._io.table import stack_tables
 from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
-from steelyard._runner import Runner
 from steelyard.exceptions import DataError
 from steelyard.io import ReadOptions, read_table
 

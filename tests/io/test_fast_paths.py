@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from steelyard._cells.fixed_width import fixed_width_dates
+from steelyard._core.runner import Runner
 from steelyard._io import opening
+from steelyard._io.cells.dates import fixed_width_dates
 from steelyard._io.formats.grid import cut
 from steelyard._io.formats.records import Dialect
 from steelyard._io.types import survey
-from steelyard._runner import Runner
 from steelyard.exceptions import DataError
 from steelyard.io import ReadOptions, read_table
 

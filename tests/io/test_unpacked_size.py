@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from steelyard._core.runner import Runner
 from steelyard._io import limits
 from steelyard._io.opening import open_dataset
-from steelyard._runner import Runner
 from steelyard.exceptions import DataError
 from steelyard.io import ReadOptions
 

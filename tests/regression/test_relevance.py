@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
 
-from steelyard._algorithms.relevance import medcouple
+from steelyard._sampling.algorithms.relevance import medcouple
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.pipeline import make_pipeline
 from steelyard.regression import DenseWeight, Relevance, density_weights, make_sera_scorer, sera

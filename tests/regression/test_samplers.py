@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import kstest
 
-from steelyard._algorithms.smoter import safe_radii
 from steelyard._core.points import Points
+from steelyard._sampling.algorithms.smoter import safe_radii
 from steelyard.exceptions import DataError, NotApplicableError, SteelyardWarning
 from steelyard.regression import SMOGN, SMOTER, WERCS, Relevance
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from steelyard._algorithms.informed import N_LEVELS, draw_by_chance, level_chances
+from steelyard._sampling.algorithms.informed import N_LEVELS, draw_by_chance, level_chances
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 from steelyard.under_sampling import InformedUnderSampler
 from tests.tables import blobs, counts

@@ -20,7 +20,7 @@ from steelyard.over_sampling import SMOTE
 from steelyard.pipeline import make_pipeline
 from steelyard.regression import SMOGN, SMOTER, WERCS, DenseWeight
 from tests.multilabel.helpers import labelled
-from tests.partitioned.helpers import mixed
+from tests.sampling.partitioned.helpers import mixed
 
 X, LABELS = labelled(400)
 NUMBERS = np.exp(X[:, 0])

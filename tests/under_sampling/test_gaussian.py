@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
-from steelyard._algorithms.resemblance import resemblance
-from steelyard._algorithms.systematic import _Family, deal_from_cells, draw_from_cells
+from steelyard._sampling.algorithms.gaussian_pool import resemblance
+from steelyard._sampling.algorithms.systematic import _Family, deal_from_cells, draw_from_cells
 from steelyard.exceptions import ComponentLimitWarning
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 from tests.tables import blobs, counts

@@ -6,10 +6,10 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
-from steelyard._algorithms.condensing import NeighbourVote, select_one_side
-from steelyard._algorithms.task import Task
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
+from steelyard._sampling.algorithms.condensing import NeighbourVote, select_one_side
+from steelyard._sampling.algorithms.task import Task
 from steelyard.under_sampling import (
     CondensedNearestNeighbour,
     EditedNearestNeighbours,

@@ -1,1 +1,1 @@
-"""Plans, labels, strategies and points: the vocabulary that every layer shares."""
+"""The vocabulary that every area shares: tables, labels, plans, threads and trees."""

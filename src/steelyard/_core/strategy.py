@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
 from steelyard._core.labels import Labels, plain
-from steelyard._params import did_you_mean, one_of
+from steelyard._core.params import did_you_mean, one_of
 from steelyard.exceptions import DataError, InvalidParameterError
 
 CleaningStrategy: TypeAlias = str | list[Any]

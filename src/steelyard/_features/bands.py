@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.tables import Column, Table
+from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.durations import DAY, HOUR, unit_for
 from steelyard._features.encoders import DatetimeEncoder, as_floats
 from steelyard._features.roles import FEW_LEVELS
-from steelyard._tables import Column, Table
-from steelyard._validation.row_values import in_seconds
 
 if TYPE_CHECKING:
-    from steelyard._validation.problem import Problem
+    from steelyard._evaluation.validation.problem import Problem
 
 Measure = Literal["number", "date", "duration", "hour", "weekday", "category"]
 

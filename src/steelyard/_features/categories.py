@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._cells.missing import AMONG_WORDS, missing_words
-from steelyard._cells.parsing import TRUTH_WORDS
-from steelyard._cells.spellings import fold, label_key
+from steelyard._core.tables import Column
+from steelyard._core.tables.objects import object_array
 from steelyard._features.contract import MIN_COUNT, ReadColumn, Source, level_counts
-from steelyard._tables import Column
-from steelyard._tables.objects import object_array
+from steelyard._io.cells.parsing import TRUTH_WORDS
+from steelyard._io.cells.spellings import AMONG_WORDS, fold, label_key, missing_words
 
 _SEPARATOR = b"\xff"  # It occurs in no UTF-8.
 _MISSING_KEYS = frozenset(["", "na", *map(fold, AMONG_WORDS)])

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from steelyard._cells.column_format import ColumnFormat
-from steelyard._tables import Column
+from steelyard._core.tables import Column
+from steelyard._io.cells.column_format import ColumnFormat
 from steelyard.exceptions import DataError
 
 Kind = Literal["number", "boolean", "date", "duration", "time of day", "text"]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats
+from steelyard._core.tables import Column, Table
+from steelyard._evaluation.validation.row_values import in_units
 from steelyard._features.contract import MIN_COUNT, rounded
 from steelyard._features.roles import FEW_LEVELS
-from steelyard._tables import Column, Table
-from steelyard._validation.row_values import in_units
 
 MISSING_CODE = -1
 EXCESS_WEIGHT = 1e-4  # Just enough for trees to tell extreme values apart.

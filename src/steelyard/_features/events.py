@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
-from steelyard._tables.objects import object_array
+from steelyard._core.tables.objects import object_array
 
 UNLABELLED = -1
 

@@ -10,12 +10,11 @@ from itertools import combinations
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.tables import Column
+from steelyard._evaluation.validation.row_values import NEW_CLASS, in_seconds, require_times
 from steelyard._features.durations import in_words, windows_for
 from steelyard._features.events import UNLABELLED, Events
 from steelyard._features.fields import Field
-from steelyard._tables import Column
-from steelyard._validation.known_labels import NEW_CLASS
-from steelyard._validation.row_values import in_seconds, require_times
 
 MAX_ENTITIES, MAX_WINDOWS = 20, 20
 _MAX_AMOUNTS, _MAX_PAIRED = 2, 4
@@ -104,7 +103,7 @@ class History:
 
     def features(self, own: Events, past: Events | None) -> Floats:
         """A row for each of `own`, from the strictly earlier events of both."""
-        from steelyard._kernels import history_loops as loops
+        from steelyard._features.kernels import history_loops as loops
 
         known = own
         if past is not None:

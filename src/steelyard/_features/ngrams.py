@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steelyard._cells.spellings import fold
 from steelyard._core.arrays import Array, Indices
+from steelyard._io.cells.spellings import fold
 
 MAX_CHARACTERS = 5000  # Of a text; the rest is not read.
 MAX_SPELLED = 500  # The characters whose n-grams count, besides the words.

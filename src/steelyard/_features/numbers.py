@@ -9,11 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from steelyard._cells.column_format import ColumnFormat
-from steelyard._cells.missing import PLACEHOLDERS
-from steelyard._cells.numbers import number_facts, signs_of
-from steelyard._cells.parsing import parse_column
 from steelyard._core.arrays import Floats, Mask
+from steelyard._core.tables import Column
+from steelyard._core.words import listing, shown
 from steelyard._features.categories import spelled
 from steelyard._features.contract import (
     ReadColumn,
@@ -25,9 +23,11 @@ from steelyard._features.contract import (
 )
 from steelyard._features.raw import finite
 from steelyard._features.times import present_cells
+from steelyard._io.cells.column_format import ColumnFormat
+from steelyard._io.cells.numbers import number_facts, signs_of
+from steelyard._io.cells.parsing import parse_column
+from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.inference import infer_format
-from steelyard._tables import Column
-from steelyard._words import listing, shown
 from steelyard.exceptions import DataError
 
 _OTHER_SCALE = 8  # Units differ by a factor of 10 or more.

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from steelyard._core import sparse
-from steelyard._features.copies import copies_warning, find_records
+from steelyard._core.labels import Labels
+from steelyard._core.tables import Column, Table, TypedTable, as_table
+from steelyard._core.words import counted, listed
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.row_values import as_column
+from steelyard._evaluation.validation.splits import forward_gap
+from steelyard._evaluation.validation.target import ClassTarget
 from steelyard._features.durations import read_duration
-from steelyard._features.leakage_checks import find_leaks
+from steelyard._features.leakage_checks import copies_warning, find_leaks, find_records
 from steelyard._features.raw import read_features
-from steelyard._features.schema import Schema
+from steelyard._features.schema import Formats, Schema
 from steelyard._features.schema_learning import (
     ColumnOptions,
     column_warnings,
@@ -20,12 +26,53 @@ from steelyard._features.schema_learning import (
     ordering_times,
     time_position,
 )
-from steelyard._tables import Column, Table, TypedTable, as_table
-from steelyard._validation.problem import Problem
-from steelyard._validation.row_values import as_column
-from steelyard._validation.splits import forward_gap
-from steelyard._validation.strays import merge_strays
 from steelyard.exceptions import InvalidParameterError
+
+_FEWEST_ROWS = 5  # One for each fold.
+
+
+@dataclass(frozen=True)
+class Training:
+    """After `history` comes what only the command line knows."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    time: Any = None
+    history: Any = None
+    class_sizes: dict[Any, int] | None = None  # Of the table that the rows are a sample of.
+    class_names: dict[Any, str] = field(default_factory=dict)  # As the file spells them.
+    formats: Formats = field(default_factory=dict)
+    missing: tuple[str, ...] = ()
+
+
+def merge_strays(problem: Problem) -> tuple[Problem, list[str]]:
+    """Their rows are negatives all the same, so they join the commonest other class."""
+    labels, positive = problem.labels, problem.positive
+    if positive is None or labels.n_classes == 2:
+        return problem, []
+    stray = labels.counts < _FEWEST_ROWS
+    for units, fewest in ((problem.groups, 2), (problem.time, 3)):
+        if units is not None:
+            stray |= [len(np.unique(units[labels.rows(c)])) < fewest for c in range(len(stray))]
+    host = int(np.where(np.arange(len(stray)) == positive, -1, labels.counts).argmax())
+    stray[[positive, host]] = False
+    if not stray.any():
+        return problem, []
+    new_codes = np.cumsum(~stray) - 1
+    new_codes[stray] = new_codes[host]
+    codes = new_codes[labels.codes]
+    merged = Labels(
+        labels.classes[~stray], codes, np.bincount(codes, minlength=int(np.sum(~stray)))
+    )
+    target = ClassTarget(merged, int(new_codes[positive]))
+    inclusion = None if problem.inclusion is None else problem.inclusion[~stray]
+    remark = (
+        f"There is too little of {listed(labels.classes[stray].tolist())} to learn from, so "
+        f"{counted(int(labels.counts[stray].sum()), 'row')} counted as {labels.label(host)!r}."
+    )
+    return replace(problem, target=target, inclusion=inclusion), [remark]
 
 
 @dataclass(frozen=True)

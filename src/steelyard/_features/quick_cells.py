@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._cells.spellings import is_unicode
 from steelyard._features.categories import CategoryContract
 from steelyard._features.encoders import MISSING_CODE
 from steelyard._features.fields import Contract
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.times import DateContract
+from steelyard._io.cells.spellings import is_unicode
 
 Notes = list[tuple[int, str]]  # Each surprise, by its field and kind.
 CellReader = Callable[[Any, Notes], Any]

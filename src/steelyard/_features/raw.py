@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._core import sparse
-from steelyard._tables import Column, Table, TypedTable, as_table
+from steelyard._core.tables import Column, Table, TypedTable, as_table
 from steelyard.exceptions import DataError
 
 _MAX_DENSE_CELLS = 200_000_000

@@ -1,4 +1,4 @@
-"""Rows that come as dicts, as a table for the columns' contracts to read."""
+"""Reads rows that come as dicts, and the earlier rows of a `history` argument."""
 
 from __future__ import annotations
 
@@ -7,21 +7,38 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from steelyard._cells.spellings import is_unicode
 from steelyard._core.arrays import Array
+from steelyard._core.tables import TypedTable, as_table
+from steelyard._core.tables.objects import column_of_objects, object_array
+from steelyard._evaluation.validation.row_values import known_codes
 from steelyard._features.events import Events
-from steelyard._features.past import read_past
 from steelyard._features.schema import Reading, Schema, look_for
 from steelyard._features.surprises import subject_of
-from steelyard._tables import TypedTable
-from steelyard._tables.objects import column_of_objects, object_array
-from steelyard._validation.known_labels import known_codes
-from steelyard.exceptions import DataError
+from steelyard._io.cells.spellings import is_unicode
+from steelyard.exceptions import DataError, InvalidParameterError
 
 Record = Mapping[Any, Any]
 Result = TypeVar("Result")
 
 _NESTED = (list, tuple, dict, set, np.ndarray)
+
+
+def read_past(schema: Schema, history: Any, classes: Array | None) -> Events | None:
+    """`history` is a pair (X, y), a table alone, or a function that reads a file for a schema."""
+    if history is None or isinstance(history, Events):
+        return history
+    if schema.history is None:
+        raise InvalidParameterError("This model follows no entities, so it takes no history.")
+    if callable(history):
+        return history(schema, classes)
+    X, y = history if isinstance(history, tuple) and len(history) == 2 else (history, None)
+    if hasattr(X, "__len__") and not len(X):
+        return None
+    try:
+        codes = None if classes is None else known_codes(y, classes, as_table(X).n_rows)
+        return schema.events(X, codes)
+    except DataError as error:
+        raise DataError(f"In the history: {error}") from None
 
 
 class RowError(DataError):

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Mask
+from steelyard._core.tables import Column
+from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.bands import roundest
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.table_encoding import Encoder
 from steelyard._features.target_encoder import TargetEncoder
-from steelyard._tables import Column
-from steelyard._validation.row_values import in_seconds
 
 if TYPE_CHECKING:
-    from steelyard._validation.problem import Problem
+    from steelyard._evaluation.validation.problem import Problem
 
 LONGEST = 9e12  # In seconds: what a time in microseconds can hold.
 _MAX_SORTED_ROWS = 20_000

@@ -10,16 +10,16 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
-from steelyard._cells.dates import could_be_dates
-from steelyard._cells.numbers import could_be_numbers, is_code
-from steelyard._cells.spellings import is_unicode
+from steelyard._core.params import did_you_mean
+from steelyard._core.tables import Column
 from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.contract import MIN_COUNT, Kind, Source, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
 from steelyard._features.times import DateContract, TimeOfDayContract, present_cells, seconds_of
-from steelyard._params import did_you_mean
-from steelyard._tables import Column
+from steelyard._io.cells.dates import could_be_dates
+from steelyard._io.cells.numbers import could_be_numbers, is_code
+from steelyard._io.cells.spellings import is_unicode
 from steelyard.exceptions import DataError, InvalidParameterError
 
 FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.

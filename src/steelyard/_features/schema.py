@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._cells.column_format import ColumnFormat
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.params import did_you_mean
+from steelyard._core.tables import Column, Table, TypedTable
+from steelyard._core.words import listed
 from steelyard._features.contract import Source
 from steelyard._features.events import Events
 from steelyard._features.fields import Field
 from steelyard._features.history import History
 from steelyard._features.raw import dense_table
 from steelyard._features.surprises import Surprises, subject_of
+from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.names import find_column
-from steelyard._params import did_you_mean
-from steelyard._tables import Column, Table, TypedTable
-from steelyard._words import listed
 from steelyard.exceptions import DataError
 
 Formats = Mapping[str, ColumnFormat]  # By the model's names: how a file's text was parsed.

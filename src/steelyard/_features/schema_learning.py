@@ -11,6 +11,10 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats
+from steelyard._core.params import NONE, Rule, instance
+from steelyard._core.tables import Column, Table, column_positions
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.row_values import in_seconds, require_times
 from steelyard._features.categories import CategoryContract
 from steelyard._features.contract import Source
 from steelyard._features.durations import read_duration
@@ -24,7 +28,7 @@ from steelyard._features.history import (
     choose_windows,
 )
 from steelyard._features.numbers import NumberContract
-from steelyard._features.past import read_past
+from steelyard._features.records import read_past
 from steelyard._features.roles import (
     CONSTANT,
     FEW_LEVELS,
@@ -36,10 +40,6 @@ from steelyard._features.roles import (
 )
 from steelyard._features.schema import Formats, Schema, names_of
 from steelyard._features.surprises import subject_of
-from steelyard._params import NONE, Rule, instance
-from steelyard._tables import Column, Table, column_positions
-from steelyard._validation.problem import Problem
-from steelyard._validation.row_values import in_seconds, require_times
 from steelyard.exceptions import DataError, InvalidParameterError
 
 _DAY_OR_MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])([-/.])(0?[1-9]|1[0-2])\2(19|20)\d\d\b")

@@ -11,8 +11,8 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
-    from steelyard._validation.problem import Problem
-    from steelyard._validation.splits import InnerFolds
+    from steelyard._evaluation.validation.problem import Problem
+    from steelyard._evaluation.validation.splits import InnerFolds
 
 _MAX_CLASSES = 12
 
@@ -26,7 +26,7 @@ class Supervision:
 
     @classmethod
     def of(cls, problem: Problem, n_folds: int, seed: int) -> Supervision:
-        from steelyard._validation.splits import inner_folds
+        from steelyard._evaluation.validation.splits import inner_folds
 
         counts = problem.labels.counts
         ranked = [code for code in np.argsort(-counts, kind="stable").tolist() if counts[code]]

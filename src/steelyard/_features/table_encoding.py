@@ -11,6 +11,7 @@ import numpy as np
 
 from steelyard._core import sparse
 from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._core.tables import Column, Table
 from steelyard._features.bands import BandEncoder, learn_bands
 from steelyard._features.encoders import (
     MISSING_CODE,
@@ -25,11 +26,10 @@ from steelyard._features.screening import choose_crosses, is_also_a_quantity, is
 from steelyard._features.supervision import Supervision
 from steelyard._features.target_encoder import Keys, TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
-from steelyard._tables import Column, Table
 from steelyard.exceptions import DataError
 
 if TYPE_CHECKING:
-    from steelyard._validation.problem import Problem
+    from steelyard._evaluation.validation.problem import Problem
 
 MAX_WIDTH = 20_000
 _RATE_FOLDS, _TEXT_FOLDS = 10, 5

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.tables import Column, Table
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.encoders import as_floats, category_codes
 from steelyard._features.fields import Field
 from steelyard._features.supervision import Supervision, log_odds
-from steelyard._tables import Column, Table
 
 _MIN_SMOOTHING, _MAX_SMOOTHING = 2.0, 300.0
 COUNT_SCALE = 0.5  # Brings the logarithm of a count near the size of the other features.

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._cells.spellings import fold
 from steelyard._core import sparse
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
+from steelyard._core.tables import Column, Table
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.ngrams import FIRST_OF_CHARACTERS, MAX_CHARACTERS, Ngrams, ngrams_of
 from steelyard._features.supervision import Supervision, log_odds
 from steelyard._features.target_encoder import places_in
-from steelyard._tables import Column, Table
+from steelyard._io.cells.spellings import fold
 
 _MAX_NGRAMS = 200_000
 _MAX_LEARNED_CHARACTERS = 4_000_000

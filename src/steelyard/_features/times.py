@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from steelyard._cells.column_format import ColumnFormat
-from steelyard._cells.dates import SERIALS_OF_RECENT_DATES
-from steelyard._cells.missing import PLACEHOLDERS
-from steelyard._cells.parsing import parse_column
 from steelyard._core.arrays import Array
+from steelyard._core.tables import Column
+from steelyard._core.words import shown
 from steelyard._features.categories import spelled
 from steelyard._features.contract import ReadColumn, Source, all_missing, kind_of, level_counts
+from steelyard._io.cells.column_format import ColumnFormat
+from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES
+from steelyard._io.cells.parsing import parse_column
+from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.inference import infer_format
-from steelyard._tables import Column
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 _EARLIEST_SERIAL = np.datetime64("1960")

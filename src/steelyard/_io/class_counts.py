@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Indices
+from steelyard._core.runner import Runner
+from steelyard._core.words import shown
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.raw_table import RawTable
 from steelyard._io.table import LoadedTable
-from steelyard._runner import Runner
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 MISSING = -1

@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from steelyard._cells.column_format import ColumnFormat
-from steelyard._cells.numbers import cast_numbers
-from steelyard._cells.parsing import parse_column
 from steelyard._core.arrays import Indices
+from steelyard._core.words import shown
+from steelyard._io.cells.column_format import ColumnFormat
+from steelyard._io.cells.numbers import cast_numbers
+from steelyard._io.cells.parsing import parse_column
 from steelyard._io.formats.parquet import ParquetSlice, widened
 from steelyard._io.formats.slices import FileSlice
 from steelyard._io.formulas import unguard
@@ -24,7 +25,6 @@ from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
 from steelyard._io.table import LoadedTable, Spelling, stack_tables
 from steelyard._io.types.blocks import apart, in_blocks, joined
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 Slice = ParquetSlice | FileSlice

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from steelyard._core.words import shown
 from steelyard._io.raw_table import ReadLog
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 # Windows-1250 is left out: with it, most French, Spanish and Swedish tables are taken for it.

@@ -1,6 +1,6 @@
 """Sizes beyond which a file is refused before it can exhaust the machine."""
 
-from steelyard._runner import machine_memory
+from steelyard._core.runner import machine_memory
 from steelyard.exceptions import DataError
 
 MAX_BYTES = 4 * 2**30

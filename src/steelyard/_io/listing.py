@@ -12,12 +12,12 @@ from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
+from steelyard._core.params import did_you_mean
+from steelyard._core.words import listed
 from steelyard._io.formats.parquet import scan_parquet, shape_of
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
 from steelyard._io.source import InputFile, format_of
-from steelyard._params import did_you_mean
-from steelyard._words import listed
 from steelyard.exceptions import DataError
 
 LARGE_BYTES = 256 * 2**20

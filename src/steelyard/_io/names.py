@@ -5,10 +5,10 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 
-from steelyard._cells.spellings import fold, name_key
+from steelyard._core.params import did_you_mean
+from steelyard._core.words import listed, shown
+from steelyard._io.cells.spellings import fold, name_key
 from steelyard._io.raw_table import ReadLog
-from steelyard._params import did_you_mean
-from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from steelyard._cells.spellings import name_key
+from steelyard._core.runner import Runner
+from steelyard._core.words import counted, listed, shown
+from steelyard._io.cells.spellings import name_key
 from steelyard._io.class_counts import count_cells
 from steelyard._io.dataset import Dataset, DatasetSchema, Partition, Slice, as_text, conformed
 from steelyard._io.formats.header import is_value
@@ -26,8 +28,6 @@ from steelyard._io.types.blocks import Block, in_blocks, joined
 from steelyard._io.types.doubtful import warn_of_doubts
 from steelyard._io.types.inference import TypeHints, infer_formats
 from steelyard._io.types.survey import ColumnSurvey, survey_columns
-from steelyard._runner import Runner
-from steelyard._words import counted, listed, shown
 from steelyard.exceptions import DataError
 
 PARTITION_CELLS = 2**23  # Of Parquet.

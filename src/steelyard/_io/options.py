@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from steelyard._cells.column_format import DATE_ORDERS
-from steelyard._params import did_you_mean
+from steelyard._core.params import did_you_mean
+from steelyard._io.cells.column_format import DATE_ORDERS
 from steelyard.exceptions import DataError
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "xls", "jsonl", "arff", "keel", "libsvm")

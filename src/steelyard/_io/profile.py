@@ -14,11 +14,11 @@ import polars as pl
 
 from steelyard._core.arrays import Array, Indices
 from steelyard._core.choices import Choice
+from steelyard._core.runner import Runner
 from steelyard._io.class_counts import LabelCodes
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.raw_table import detached
 from steelyard._io.sample import codes_of
-from steelyard._runner import Runner
 
 MAX_VALUES, MAX_ROWS = 2**14, 2**22  # Hashes kept of one column, and of whole rows.
 _FEWEST_VALUES = 2**10

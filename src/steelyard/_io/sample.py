@@ -8,12 +8,12 @@ import numpy as np
 
 from steelyard._core.arrays import Indices
 from steelyard._core.choices import Choice, by_part
+from steelyard._core.runner import Runner, free_memory
 from steelyard._io import listing
 from steelyard._io.class_counts import ClassCounts, LabelCodes
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.raw_table import RawTable
 from steelyard._io.table import LoadedTable
-from steelyard._runner import Runner, free_memory
 from steelyard.exceptions import DataError
 
 _MAX_BYTES, _FEWEST_ROWS = 2**28, 10_000

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from steelyard._cells.column_format import ColumnFormat
-from steelyard._cells.dates import spell_dates
-from steelyard._cells.numbers import spell_numbers
+from steelyard._io.cells.column_format import ColumnFormat
+from steelyard._io.cells.dates import spell_dates
+from steelyard._io.cells.numbers import spell_numbers
 from steelyard._io.formulas import guard
 from steelyard._io.table import LoadedTable
 

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard._cells.column_format import ColumnFormat
+from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.formulas import guard
 from steelyard._io.output import atomic_output, check_output, output_format
 from steelyard._io.raw_table import first_line

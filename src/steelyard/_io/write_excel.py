@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
+from steelyard._core.words import shown
 from steelyard._io.spelling import plain_text
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 _MAX_ROWS, _MAX_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767

@@ -14,12 +14,12 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
+from steelyard._core.runner import Runner
 from steelyard._io.dataset import Dataset
 from steelyard._io.listing import is_glob, root_of
 from steelyard._io.output import check_output
 from steelyard._io.table import LoadedTable
 from steelyard._io.write import Batch, write_batches
-from steelyard._runner import Runner
 from steelyard.exceptions import DataError
 
 Summary = TypeVar("Summary")

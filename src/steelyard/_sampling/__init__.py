@@ -1,1 +1,1 @@
-"""The parts that steelyard's own samplers are assembled from."""
+"""From a table to a plan: the samplers' algorithms, in memory and over partitions."""

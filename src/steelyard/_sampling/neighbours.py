@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.search import Search
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
+from steelyard._core.params import Rule, has_methods, integer
 from steelyard._core.points import Points
-from steelyard._kernels.neighbours import ClassTrees, Neighbours, leading_own_class
-from steelyard._params import Rule, has_methods, integer
+from steelyard._sampling.algorithms.search import Search
+from steelyard._sampling.kernels.neighbours import ClassTrees, Neighbours, leading_own_class
 from steelyard.exceptions import InvalidParameterError
 
 NEIGHBOURS = integer(1) | has_methods("kneighbors", "kneighbors_graph")

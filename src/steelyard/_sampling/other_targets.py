@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from sklearn.utils import Tags
 
 from steelyard._core.arrays import Matrix
+from steelyard._core.params import check_params
 from steelyard._core.plan import Plan, new_rows_of
-from steelyard._params import check_params
-from steelyard._tables import Table, as_table, is_dask, length_of
-from steelyard._tables.other_targets import TargetColumns
-from steelyard._tables.vectors import require_length
+from steelyard._core.tables import Table, as_table, is_dask, length_of
+from steelyard._core.tables.other_targets import TargetColumns
+from steelyard._core.tables.vectors import require_length
 from steelyard.base import BaseSampler
 from steelyard.exceptions import InvalidParameterError
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 from sklearn.utils import Tags, check_random_state
 
-from steelyard._algorithms.task import Draws, Task
 from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
+from steelyard._core.params import N_JOBS, Rules, check_params, one_of
 from steelyard._core.plan import Plan, new_rows_of, with_categories
 from steelyard._core.strategy import Targets
-from steelyard._params import N_JOBS, Rules, check_params, one_of
-from steelyard._tables import Metric, Table, Target, View, view_of
+from steelyard._core.tables import Metric, Table, Target, View, view_of
+from steelyard._sampling.algorithms.task import Draws, Task
 from steelyard.base import BaseSampler
 from steelyard.exceptions import InvalidParameterError
 

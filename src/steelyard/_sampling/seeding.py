@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from steelyard._core.packing import SegmentDraws
+from steelyard._core.params import Seed
 from steelyard._core.plan import NewRows
-from steelyard._params import Seed
 
 MAX_SEED = 2**31 - 1
 

@@ -1,7 +1,7 @@
 """Turn scores into probabilities: undo under-sampling, calibrate, and adjust to a prevalence."""
 
-from steelyard._stats.odds import adjust_prevalence, correct_undersampling
-from steelyard._stats.reliability import calibration_table
+from steelyard._evaluation.stats.odds import adjust_prevalence, correct_undersampling
+from steelyard._evaluation.stats.reliability import calibration_table
 from steelyard.calibration._classifier import CalibratedClassifier
 
 __all__ = [

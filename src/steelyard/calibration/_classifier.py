@@ -10,14 +10,19 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 
 from steelyard._core.arrays import Floats
-from steelyard._params import N_JOBS, SEED, Seed, check_params, one_of
-from steelyard._stats.calibration_curves import CalibrationMethod, Calibrator, floor_for, margins_of
-from steelyard._stats.confusion import ratio
-from steelyard._stats.odds import PREVALENCE, rescale, stated_prior
-from steelyard._validation.estimators import CV, EstimatorLearner, class_scores
-from steelyard._validation.problem import Problem
-from steelyard._validation.splits import splits_of_cv
-from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard._core.params import N_JOBS, SEED, Seed, check_params, one_of
+from steelyard._evaluation.stats.calibration_curves import (
+    CalibrationMethod,
+    Calibrator,
+    floor_for,
+    margins_of,
+)
+from steelyard._evaluation.stats.confusion import ratio
+from steelyard._evaluation.stats.odds import PREVALENCE, rescale, stated_prior
+from steelyard._evaluation.validation.estimators import CV, EstimatorLearner, class_scores
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.splits import splits_of_cv
+from steelyard._evaluation.wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError
 
 _RULES = {

@@ -1,13 +1,13 @@
 """From a raw table to calibrated probabilities and a decision rule, in one call."""
 
-from steelyard._explain.explanation import Explanation
+from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._features.column_roles import ColumnRole
-from steelyard._models.check import Check
-from steelyard._models.comparison import ModelComparison, PairedDifference
-from steelyard._models.drift import ColumnDrift, Drift, Unchecked
-from steelyard._models.performance import RankingStatus, Recalibration
-from steelyard._models.summary import CandidateResult, GoalStatus, Summary
-from steelyard._stats.intervals import Estimate
+from steelyard._model.check.comparison import ModelComparison, PairedDifference
+from steelyard._model.check.drift import ColumnDrift, Drift, Unchecked
+from steelyard._model.check.judging import Check
+from steelyard._model.check.performance import RankingStatus, Recalibration
+from steelyard._model.explain.explanation import Explanation
+from steelyard._model.summary import CandidateResult, GoalStatus, Summary
 from steelyard.classifier._estimator import RareEventClassifier, load
 
 __all__ = [

@@ -8,18 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
-from steelyard._decisions.holdout import HOLDOUT
-from steelyard._features.preparing import Prepared, prepare
-from steelyard._features.raw import dense_table
-from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
-from steelyard._features.training import Training
-from steelyard._models.codec import encode, rebuild
-from steelyard._models.file import read_model
-from steelyard._models.migrations import VERSION, migrate
-from steelyard._models.model import MAX_CLASSES
-from steelyard._moved import Record
-from steelyard._params import (
+from steelyard._core.params import (
     BOOLEAN,
     N_JOBS,
     NONE,
@@ -30,16 +19,26 @@ from steelyard._params import (
     instance,
     real,
 )
-from steelyard._progress import Progress, reporting
-from steelyard._recipes.resolving import MODEL, RATIO
+from steelyard._core.progress import Progress, reporting
+from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
+from steelyard._evaluation.decisions.promises import HOLDOUT
+from steelyard._evaluation.stats.odds import PREVALENCE
+from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.target import refuse_quantity
+from steelyard._features.preparing import Prepared, Training, prepare
+from steelyard._features.raw import dense_table
+from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
+from steelyard._model.file.archive import read_model
+from steelyard._model.file.codec import encode, rebuild
+from steelyard._model.file.migrations import VERSION, migrate
+from steelyard._model.model import MAX_CLASSES
+from steelyard._moved import PickledRecord
 from steelyard._sampling.seeding import seed_of
-from steelyard._stats.odds import PREVALENCE
-from steelyard._validation.cross_fit import OutOfFoldScores
-from steelyard._validation.problem import Problem
-from steelyard._validation.target import refuse_quantity
-from steelyard.classifier._candidates import make_candidates
+from steelyard._training.candidates import make_candidates
+from steelyard._training.fitting import Job, fit_model
+from steelyard._training.recipes.resolving import MODEL, RATIO
 from steelyard.classifier._fitted import FittedClassifier
-from steelyard.classifier._fitting import Job, fit_model
 from steelyard.exceptions import DataError
 
 _RULES = {
@@ -273,7 +272,7 @@ class RareEventClassifier(FittedClassifier):
             As they were given to `fit`, which keeps none of them. The report then shows which
             columns matter, for which a twin is fitted unless rows were set aside.
         """
-        from steelyard._report.fit import model_to_html
+        from steelyard._app.report.fit import model_to_html
 
         return model_to_html(self, path, by, Training(X, y, sample_weight, groups, time, history))
 
@@ -282,7 +281,7 @@ class RareEventClassifier(FittedClassifier):
         """Until it is fitted, scikit-learn's diagram."""
         if not hasattr(self, "summary_"):
             return super()._repr_html_
-        from steelyard._report.fit import model_card
+        from steelyard._app.report.fit import model_card
 
         return lambda: model_card(self)
 
@@ -307,7 +306,7 @@ class RareEventClassifier(FittedClassifier):
         if "_model" not in state:
             return
         model, held, classes = state["_model"], state["_held_out"], state["classes_"]
-        if isinstance(model, Record):  # Version 1 was pickled as objects.
+        if isinstance(model, PickledRecord):  # Version 1 was pickled as objects.
             model = (1, encode(model))
             held = None if held is None else vars(held.evidence) | {"rows": held.rows}
         version, document = model

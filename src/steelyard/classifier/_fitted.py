@@ -14,24 +14,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._decisions.goals import GOAL, Goal, GoalName, as_goal
-from steelyard._decisions.small_calls import cells_at
-from steelyard._explain.explanation import Explanation
-from steelyard._features.past import read_past
-from steelyard._features.schema import Reading
-from steelyard._models.check import Check, check
-from steelyard._models.comparison import about_the_old_model, histories_for, matching_classes
-from steelyard._models.decider import Decider
-from steelyard._models.file import write_model
-from steelyard._models.model import Model
-from steelyard._params import (
+from steelyard._core.params import (
     NONE,
     instance,
 )
-from steelyard._tables import Table, as_table
-from steelyard._validation.cross_fit import OutOfFoldScores
-from steelyard._validation.known_labels import match_labels
-from steelyard._validation.row_values import read_weights
+from steelyard._core.tables import Table, as_table
+from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal
+from steelyard._evaluation.decisions.tie_breaking import cells_at
+from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
+from steelyard._evaluation.validation.row_values import match_labels, read_weights
+from steelyard._features.records import read_past
+from steelyard._features.schema import Reading
+from steelyard._model.check.comparison import about_the_old_model, histories_for, matching_classes
+from steelyard._model.check.judging import Check, check
+from steelyard._model.decider import Decider
+from steelyard._model.explain.explanation import Explanation
+from steelyard._model.file.archive import write_model
+from steelyard._model.model import Model
 from steelyard.exceptions import DataError, SteelyardWarning
 
 
@@ -199,7 +198,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         Times are seconds since 1970, and a missing value is NaN, or "" in a category. This needs
         the `onnx` extra, and raises `ExportError` for what cannot be exported.
         """
-        from steelyard._export.writing import make_onnx
+        from steelyard._model.export.writing import make_onnx
 
         export = make_onnx(self._fitted())
         export.write(path)
@@ -216,7 +215,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         table : str, default="data"
             The table or view that it reads. Times there are seconds since 1970.
         """
-        from steelyard._export.writing import make_sql
+        from steelyard._model.export.writing import make_sql
 
         instance("a table's name", str).check("table", table, "to_sql")
         export = make_sql(self._fitted(), table)
@@ -232,7 +231,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         Among them are those that an export cannot compute: history, and the scores of text. It
         takes what `predict_proba` does.
         """
-        from steelyard._export.inputs import input_values
+        from steelyard._model.export.inputs import input_values
 
         return input_values(self._fitted(), self._read(X, history), X)
 

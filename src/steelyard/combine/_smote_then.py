@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 from sklearn.base import clone
 
 from steelyard._core.labels import Labels
+from steelyard._core.params import NONE, SEED, Rules, Seed, has_methods, real
 from steelyard._core.plan import Plan, chain
 from steelyard._core.points import Points
 from steelyard._core.strategy import Ratio, Strategy, Targets
-from steelyard._params import NONE, SEED, Rules, Seed, has_methods, real
+from steelyard._core.tables import Metric, Table, as_table, view_of
 from steelyard._sampling.neighbours import NEIGHBOURS, release_points
 from steelyard._sampling.planned import DISTANCE_RULES, PlannedSampler, plan_of, rows_kept_by
-from steelyard._tables import Metric, Table, as_table, view_of
 from steelyard.over_sampling import SMOTE
 from steelyard.under_sampling import EditedNearestNeighbours, RandomUnderSampler, TomekLinks
 

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from steelyard._params import Rule, Seed, integer, real
+from steelyard._core.params import Rule, Seed, integer, real
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,7 +10,7 @@ from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch, check_random_state
 
 from steelyard._core.arrays import Array
-from steelyard._params import BOOLEAN, NONE, SEED, Seed, did_you_mean, instance
+from steelyard._core.params import BOOLEAN, NONE, SEED, Seed, did_you_mean, instance
 from steelyard.datasets._download import UNREADABLE, FetchError, download, read_arrays
 from steelyard.exceptions import InvalidParameterError
 

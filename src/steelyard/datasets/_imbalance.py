@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from steelyard._params import BOOLEAN, CALLABLE, SEED, Seed, instance
-from steelyard._tables import Target
+from steelyard._core.params import BOOLEAN, CALLABLE, SEED, Seed, instance
+from steelyard._core.tables import Target
 from steelyard.under_sampling import RandomUnderSampler
 
 _SIZES = instance("a dict of class sizes, such as {0: 100, 1: 10},", Mapping) | CALLABLE

@@ -13,19 +13,24 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from steelyard._decisions.costs import decide
-from steelyard._decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
-from steelyard._decisions.holdout import HOLDOUT, caveats, holdout_share
-from steelyard._decisions.rules import OffsetRule, ThresholdRule, TieSplittingRule
-from steelyard._decisions.small_calls import TieBreaker, cells_at, rows_repeat
-from steelyard._delegation import declines, routing_enabled, takes
-from steelyard._params import N_JOBS, SEED, Seed, check_params
-from steelyard._tables import take_rows
-from steelyard._validation.cross_fit import OutOfFoldScores
-from steelyard._validation.estimators import CV, EstimatorLearner, class_scores, held_out_by
-from steelyard._validation.problem import Problem
-from steelyard._validation.splits import Split, set_aside, splits_of_cv
-from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard._core.delegation import declines, routing_enabled, takes
+from steelyard._core.params import N_JOBS, SEED, Seed, check_params
+from steelyard._core.tables import take_rows
+from steelyard._evaluation.decisions.costs import decide
+from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
+from steelyard._evaluation.decisions.promises import HOLDOUT, caveats, holdout_share
+from steelyard._evaluation.decisions.rules import OffsetRule, ThresholdRule, TieSplittingRule
+from steelyard._evaluation.decisions.tie_breaking import TieBreaker, cells_at, rows_repeat
+from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
+from steelyard._evaluation.validation.estimators import (
+    CV,
+    EstimatorLearner,
+    class_scores,
+    held_out_by,
+)
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.splits import Split, set_aside, splits_of_cv
+from steelyard._evaluation.wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 
 _WAY_OUT = "Use goal='prior' or Costs(...), which need no folds"

@@ -9,14 +9,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._core.delegation import explicit_requests_only, fit_clone, takes
 from steelyard._core.labels import Labels
-from steelyard._decisions.costs import Costs
-from steelyard._delegation import explicit_requests_only, fit_clone, takes
-from steelyard._params import NONE, check_params, did_you_mean, instance, one_of, real
-from steelyard._stats.confusion import ratio
-from steelyard._validation.row_values import read_weights
-from steelyard._validation.target import positive_code, read_labels
-from steelyard._wrapper import CLASSIFIER, ClassifierWrapper
+from steelyard._core.params import NONE, check_params, did_you_mean, instance, one_of, real
+from steelyard._evaluation.decisions.costs import Costs
+from steelyard._evaluation.stats.confusion import ratio
+from steelyard._evaluation.validation.row_values import read_weights
+from steelyard._evaluation.validation.target import positive_code, read_labels
+from steelyard._evaluation.wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError
 
 ClassCosts = Costs | Mapping[Any, float]

@@ -7,19 +7,20 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._algorithms.task import largest_remainder
 from steelyard._core.arrays import Indices
 from steelyard._core.packing import pack, unpack
+from steelyard._core.params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, real
 from steelyard._core.plan import Plan, new_rows_of
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, real
+from steelyard._sampling.algorithms.task import largest_remainder
 from steelyard._sampling.seeding import MAX_SEED
-from steelyard.ensemble._out_of_bag import (
+from steelyard.ensemble._parallel import (
+    Bag,
+    ResampledBagging,
     forget_out_of_bag,
     require_bootstrap_for,
     score_out_of_bag,
 )
-from steelyard.ensemble._parallel import Bag, ResampledBagging
 from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, TrainingSet
 from steelyard.exceptions import InvalidParameterError
 

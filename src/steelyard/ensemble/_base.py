@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
 from steelyard._core.arrays import Array
-from steelyard._params import Rules, check_params
+from steelyard._core.params import Rules, check_params
 from steelyard.ensemble._training import TrainingSet, read_training
 
 

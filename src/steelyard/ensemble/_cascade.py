@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier
 
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.params import Seed
 from steelyard._core.strategy import Strategy
-from steelyard._params import Seed
 from steelyard.ensemble._staged import StagedEnsemble
 from steelyard.ensemble._training import TrainingSet, check_X
 from steelyard.ensemble._votes import as_decision, softmax_of_votes, vote_total, votes

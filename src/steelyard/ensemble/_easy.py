@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
+from steelyard._core.params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of
 from steelyard.ensemble._parallel import Bag, ResampledBagging
 from steelyard.ensemble._training import MEMBER_RULES, PARALLEL_RULES, TrainingSet, check_X
 from steelyard.ensemble._votes import as_decision, softmax_of_votes, vote_total, votes

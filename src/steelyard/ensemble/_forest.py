@@ -13,8 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.parallel import Parallel, delayed
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._core.strategy import Strategy, in_codes
-from steelyard._params import (
+from steelyard._core.params import (
     BOOLEAN,
     CALLABLE,
     NONE,
@@ -26,9 +25,10 @@ from steelyard._params import (
     integer,
     one_of,
 )
+from steelyard._core.strategy import Strategy, in_codes
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard.ensemble._bagging import COUNT_OR_SHARE, count_of
-from steelyard.ensemble._out_of_bag import (
+from steelyard.ensemble._parallel import (
     forget_out_of_bag,
     require_bootstrap_for,
     score_out_of_bag,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
+from sklearn.metrics import accuracy_score
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -16,8 +18,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.labels import Labels
+from steelyard._core.params import Seed
 from steelyard._core.strategy import in_codes
-from steelyard._params import Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.ensemble._base import VotingEnsemble
 from steelyard.ensemble._shared_mixture import SharedMixture
@@ -31,6 +33,7 @@ from steelyard.ensemble._training import (
     require_weights_taken,
 )
 from steelyard.ensemble._votes import probabilities
+from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 from steelyard.pipeline import Pipeline
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 
@@ -156,3 +159,43 @@ def _resampled(bag: TrainingSet, sampler: Any) -> TrainingSet:
     classes, codes = bag.labels.classes, np.asarray(codes)
     labels = Labels(classes, codes, np.bincount(codes, minlength=len(classes)))
     return TrainingSet(X, labels, after.get("sample_weight"), after.get("groups"))
+
+
+def require_bootstrap_for(ensemble: Any, *names: str) -> None:
+    for name in names:
+        if getattr(ensemble, name) and not ensemble.bootstrap:
+            raise InvalidParameterError(f"{name} is only available with bootstrap=True.")
+
+
+def forget_out_of_bag(ensemble: Any) -> None:
+    """The scores of an earlier fit do not describe the present members."""
+    for name in ("oob_score_", "oob_decision_function_"):
+        vars(ensemble).pop(name, None)
+
+
+def score_out_of_bag(
+    ensemble: Any, training: TrainingSet, members: Iterable[tuple[Any, Indices, Indices]]
+) -> None:
+    """Set `oob_decision_function_` and `oob_score_`, given each (classifier, rows, columns)."""
+    n_rows, n_classes = len(training.labels), training.labels.n_classes
+    totals = np.zeros((n_rows, n_classes))
+    for classifier, rows, columns in members:
+        unseen = np.ones(n_rows, dtype=bool)
+        unseen[rows] = False
+        if unseen.any():
+            totals[unseen] += probabilities(
+                classifier, columns_of(training.X[unseen], columns), n_classes
+            )
+    scored = totals.any(axis=1)
+    if not scored.all():
+        warnings.warn(
+            f"Some inputs do not have OOB scores: every member trained on {(~scored).sum():,} "
+            "of the rows. Raise n_estimators.",
+            SteelyardWarning,
+            stacklevel=3,
+        )
+    totals[scored] /= totals[scored].sum(axis=1, keepdims=True)
+    metric = ensemble.oob_score if callable(ensemble.oob_score) else accuracy_score
+    truth, predicted = training.labels.codes[scored], totals[scored].argmax(axis=1)
+    ensemble.oob_decision_function_ = totals
+    ensemble.oob_score_ = metric(truth, predicted) if scored.any() else np.nan

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Array, Matrix
+from steelyard._core.delegation import fit_clone, takes
+from steelyard._core.params import BOOLEAN, Rules, Seed
 from steelyard._core.strategy import Strategy, in_codes
-from steelyard._delegation import fit_clone, takes
-from steelyard._params import BOOLEAN, Rules, Seed
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.ensemble._base import BalancedEnsemble
 from steelyard.ensemble._stumps import BOOSTING_RULES, Boosting, StumpFinder, is_plain_array

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._algorithms.task import largest_remainder
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.params import Rules, Seed, integer
 from steelyard._core.strategy import Strategy
-from steelyard._params import Rules, Seed, integer
+from steelyard._sampling.algorithms.task import largest_remainder
 from steelyard.ensemble._staged import StagedEnsemble
 from steelyard.ensemble._training import MEMBER_RULES, TrainingSet, check_X
 from steelyard.ensemble._votes import probabilities

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._algorithms.gaussian_pool import Pool
-from steelyard._algorithms.random_draws import equal_chance_plan
 from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
+from steelyard._core.params import check_params
 from steelyard._core.strategy import Targets
-from steelyard._params import check_params
-from steelyard._tables import as_table
+from steelyard._core.tables import as_table
+from steelyard._sampling.algorithms.gaussian_pool import Pool
+from steelyard._sampling.algorithms.random_draws import equal_chance_plan
 from steelyard.ensemble._training import TrainingSet
 from steelyard.under_sampling import GaussianUnderSampler
 

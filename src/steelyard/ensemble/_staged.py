@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Indices
+from steelyard._core.params import Rules, Seed
 from steelyard._core.strategy import Strategy
-from steelyard._params import Rules, Seed
 from steelyard._sampling.seeding import reseed
 from steelyard.ensemble._base import VotingEnsemble
 from steelyard.ensemble._training import MEMBER_RULES, TrainingSet, require_weights_taken

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask, is_within
-from steelyard._params import check_params, integer, real
+from steelyard._core.params import check_params, integer, real
 from steelyard.exceptions import DataError
 
 BOOSTING_RULES = {"n_estimators": integer(1), "learning_rate": real(0, open_low=True)}
@@ -82,7 +82,7 @@ class StumpFinder:
 
     def fit(self, weights: Floats, rng: np.random.RandomState) -> tuple[Stump, Mask]:
         """The best stump for positive `weights`, and the rows that it gets wrong."""
-        from steelyard._kernels.stump_loops import best_cut
+        from steelyard._sampling.kernels.stump_loops import best_cut
 
         width, n_classes = len(self._values), len(self.classes)
         sums = np.empty((2, n_classes))

@@ -14,14 +14,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
+from steelyard._core.delegation import fit_clone, takes
 from steelyard._core.labels import Labels
+from steelyard._core.params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
 from steelyard._core.strategy import Targets, resolve
-from steelyard._delegation import fit_clone, takes
-from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
+from steelyard._core.tables import as_table, length_of, vector_values
+from steelyard._core.tables.vectors import require_length
+from steelyard._evaluation.stats.inputs import as_weights
 from steelyard._sampling.planned import plan_of
-from steelyard._stats.inputs import as_weights
-from steelyard._tables import as_table, length_of, vector_values
-from steelyard._tables.vectors import require_length
 from steelyard.ensemble._stumps import boost_stumps, boosts_stumps
 from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
 from steelyard.under_sampling import RandomUnderSampler

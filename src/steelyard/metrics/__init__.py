@@ -1,7 +1,7 @@
 """Measures that stay informative when one class is rare."""
 
-from steelyard._stats.confusion import Confusion, binary_confusion
-from steelyard._stats.threshold_curve import ThresholdCurve, threshold_curve
+from steelyard._evaluation.stats.confusion import Confusion, binary_confusion
+from steelyard._evaluation.stats.threshold_curve import ThresholdCurve, threshold_curve
 from steelyard.metrics._balanced_index import make_index_balanced_accuracy
 from steelyard.metrics._fidelity import Fidelity, SampleError, sample_fidelity
 from steelyard.metrics._report import classification_report_imbalanced

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from steelyard._params import BOOLEAN, CALLABLE, real
+from steelyard._core.params import BOOLEAN, CALLABLE, real
 from steelyard.exceptions import InvalidParameterError
 from steelyard.metrics._scores import sensitivity_specificity_support
 

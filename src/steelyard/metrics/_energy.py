@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
 from steelyard._core.arrays import Floats, Matrix, row_blocks
-from steelyard.metrics._random_samples import RandomSample, random_samples, relative_variance
+from steelyard.metrics._column_errors import RandomSample, random_samples, relative_variance
 
 EXACT_ROWS = 4000  # In the table and the sample together.
 _DIRECTIONS, _AT_ONCE = 256, 16

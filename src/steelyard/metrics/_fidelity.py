@@ -11,14 +11,13 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from steelyard._core.arrays import Floats
-from steelyard._kernels.threads import serial_blas
-from steelyard._params import SEED, Seed
-from steelyard._tables import Table, as_table, length_of
+from steelyard._core.params import SEED, Seed
+from steelyard._core.tables import Table, as_table, length_of
+from steelyard._core.threads import serial_blas
 from steelyard.exceptions import DataError
-from steelyard.metrics._column_errors import column_errors
+from steelyard.metrics._column_errors import N_DRAWS, column_errors, random_samples
 from steelyard.metrics._energy import EXACT_ROWS, energy_distances
 from steelyard.metrics._pooled import pooled_column, pooled_points, pooled_sparse
-from steelyard.metrics._random_samples import N_DRAWS, random_samples
 
 _MAX_SPARSE_COLUMNS = 500
 _ROUNDING = 1e-12

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from steelyard._params import NONE, one_of
-from steelyard._stats.confusion import Confusion, ratio
-from steelyard._stats.inputs import as_label_pair, as_labels, as_weights, check_pos_label
+from steelyard._core.params import NONE, one_of
+from steelyard._evaluation.stats.confusion import Confusion, ratio
+from steelyard._evaluation.stats.inputs import as_label_pair, as_labels, as_weights, check_pos_label
 from steelyard.exceptions import DataError, SteelyardWarning
 
 Average = Literal["binary", "micro", "macro", "weighted"] | None

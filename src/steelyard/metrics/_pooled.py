@@ -7,7 +7,7 @@ from scipy import sparse
 
 from steelyard._core.arrays import Floats, Matrix
 from steelyard._core.points import Points
-from steelyard._tables import Column, Table
+from steelyard._core.tables import Column, Table
 from steelyard.exceptions import DataError
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from steelyard._params import BOOLEAN, Rule, integer, one_of, real
-from steelyard._stats.confusion import Confusion
+from steelyard._core.params import BOOLEAN, Rule, integer, one_of, real
+from steelyard._evaluation.stats.confusion import Confusion
 from steelyard.exceptions import InvalidParameterError
 from steelyard.metrics._balanced_index import weigh_by_dominance
 from steelyard.metrics._per_class import averaged, count_per_class

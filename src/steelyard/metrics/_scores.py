@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from steelyard._params import instance, one_of, real
-from steelyard._stats.inputs import as_label_pair, as_weights
+from steelyard._core.params import instance, one_of, real
+from steelyard._evaluation.stats.inputs import as_label_pair, as_weights
 from steelyard.exceptions import DataError
 from steelyard.metrics._per_class import (
     AVERAGE,

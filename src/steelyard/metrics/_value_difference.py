@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from steelyard._algorithms.smote_categories import class_shares
 from steelyard._core.labels import Labels
-from steelyard._params import Rule, check_params, integer, one_of, real
-from steelyard._stats.inputs import as_labels
+from steelyard._core.params import Rule, check_params, integer, one_of, real
+from steelyard._evaluation.stats.inputs import as_labels
+from steelyard._sampling.algorithms.smote_categories import class_shares
 from steelyard.exceptions import DataError, InvalidParameterError
 
 _RULES = {

@@ -9,8 +9,8 @@ from sklearn.model_selection import BaseCrossValidator, cross_val_predict
 
 from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
-from steelyard._params import Rules, check_params, has_methods, integer
-from steelyard._tables import Target
+from steelyard._core.params import Rules, check_params, has_methods, integer
+from steelyard._core.tables import Target
 from steelyard.exceptions import DataError, SteelyardWarning
 
 _RULES: Rules = {"estimator": has_methods("fit", "predict_proba"), "n_splits": integer(2)}

@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.utils import Tags
 
-from steelyard._algorithms.label_measures import is_minority
+from steelyard._core.tables.other_targets import LabelMatrix
+from steelyard._sampling.algorithms.label_measures import is_minority
 from steelyard._sampling.other_targets import ClasslessSampler
-from steelyard._tables.other_targets import LabelMatrix
 from steelyard.exceptions import SteelyardWarning
 
 

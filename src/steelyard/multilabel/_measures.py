@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from steelyard._algorithms.label_measures import irlbl, label_distances, mean_ir, row_scumble
 from steelyard._core.arrays import Floats
-from steelyard._tables.other_targets import LabelMatrix
+from steelyard._core.tables.other_targets import LabelMatrix
+from steelyard._sampling.algorithms.label_measures import (
+    irlbl,
+    label_distances,
+    mean_ir,
+    row_scumble,
+)
 from steelyard.exceptions import DataError
 from steelyard.multilabel._base import read_labels
 

@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from steelyard._algorithms.label_selection import ml_ros, ml_rus, mlenn
 from steelyard._core.arrays import Indices
+from steelyard._core.params import SEED, Rules, Seed, real
 from steelyard._core.plan import Plan
-from steelyard._params import SEED, Rules, Seed, real
+from steelyard._core.tables import Metric, Table, view_of
+from steelyard._core.tables.other_targets import LabelMatrix
+from steelyard._sampling.algorithms.label_selection import ml_ros, ml_rus, mlenn
 from steelyard._sampling.neighbours import NEIGHBOURS, as_search
 from steelyard._sampling.planned import DISTANCE_RULES
-from steelyard._tables import Metric, Table, view_of
-from steelyard._tables.other_targets import LabelMatrix
 from steelyard.exceptions import NotApplicableError
 from steelyard.multilabel._base import MultilabelSampler
 

@@ -10,12 +10,12 @@ from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from steelyard._algorithms.stratification import iterative_stratification
 from steelyard._core.arrays import Floats, Indices, Matrix
-from steelyard._params import BOOLEAN, SEED, Seed, check_params, integer, real
-from steelyard._tables import length_of, vector_values
-from steelyard._tables.dense import DenseTable
-from steelyard._tables.vectors import require_length
+from steelyard._core.params import BOOLEAN, SEED, Seed, check_params, integer, real
+from steelyard._core.tables import length_of, vector_values
+from steelyard._core.tables.dense import DenseTable
+from steelyard._core.tables.vectors import require_length
+from steelyard._sampling.algorithms.stratification import iterative_stratification
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.multilabel._base import read_labels
 

@@ -9,17 +9,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from steelyard._algorithms.label_measures import is_minority
-from steelyard._algorithms.mlsmote import LabelRule, mlsmote
-from steelyard._algorithms.mlsol import mlsol
-from steelyard._algorithms.search import Search
 from steelyard._core.arrays import Matrix
+from steelyard._core.params import SEED, Rules, Seed, integer, one_of, real
 from steelyard._core.plan import NewRows, Plan, extend
-from steelyard._params import SEED, Rules, Seed, integer, one_of, real
+from steelyard._core.tables import Metric, Table, View, view_of
+from steelyard._core.tables.other_targets import LabelMatrix
+from steelyard._sampling.algorithms.label_measures import is_minority
+from steelyard._sampling.algorithms.label_synthesis import LabelRule, mlsmote, mlsol
+from steelyard._sampling.algorithms.search import Search
 from steelyard._sampling.neighbours import NEIGHBOURS, as_search
 from steelyard._sampling.planned import DISTANCE_RULES
-from steelyard._tables import Metric, Table, View, view_of
-from steelyard._tables.other_targets import LabelMatrix
 from steelyard.multilabel._base import MultilabelSampler
 
 _RULES: Rules = {**DISTANCE_RULES, "k_neighbors": NEIGHBOURS, "random_state": SEED}

@@ -3,17 +3,17 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, ClassVar
 
-from steelyard._algorithms.smote import adasyn, adasyn_quotas
-from steelyard._algorithms.task import Task
+from steelyard._core.params import BOOLEAN, SEED, Rules, Seed
 from steelyard._core.plan import Plan, extend
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, SEED, Rules, Seed
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.oversampling import oversample
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.smote import adasyn, adasyn_quotas
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.oversampling import oversample
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._sampling.seeding import with_draws
-from steelyard._tables import Metric, View
 from steelyard.over_sampling.base import BaseOverSampler
 
 

@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Literal
 
 from sklearn.base import clone
 
-from steelyard._algorithms.smote import borderline_1, borderline_2, danger_rows, svm_smote
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices
+from steelyard._core.params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of, real
 from steelyard._core.plan import Plan, extend
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, one_of, real
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.oversampling import oversample
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.smote import borderline_1, borderline_2, danger_rows, svm_smote
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
-from steelyard._tables import Metric, View
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.oversampling import oversample
 from steelyard.exceptions import NotApplicableError
 from steelyard.over_sampling._smote import BaseSMOTE
 

@@ -13,15 +13,25 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
-from steelyard._algorithms.smote_categories import column_deviations, smote_n, smote_nc
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Array
+from steelyard._core.params import (
+    BOOLEAN,
+    N_JOBS,
+    NONE,
+    SEED,
+    Rule,
+    Rules,
+    Seed,
+    has_methods,
+    one_of,
+)
 from steelyard._core.plan import NewRows, Plan, extend
 from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Rules, Seed, has_methods, one_of
+from steelyard._core.tables import Metric, Table, View, column_positions, view_of
+from steelyard._sampling.algorithms.smote_categories import column_deviations, smote_n, smote_nc
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import NEIGHBOURS, search_for
-from steelyard._tables import Metric, Table, View, column_positions, view_of
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.over_sampling._smote import SMOTE
 

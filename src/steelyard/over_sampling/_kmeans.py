@@ -8,15 +8,15 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.smote_clusters import kmeans_smote
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Indices
+from steelyard._core.params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, one_of, real
 from steelyard._core.plan import NewRows, Plan, extend
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, NONE, Rules, Seed, has_methods, integer, one_of, real
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.smote_clusters import kmeans_smote
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import search_for
 from steelyard._sampling.seeding import with_draws
-from steelyard._tables import Metric, View
 from steelyard.over_sampling._smote import BaseSMOTE
 
 

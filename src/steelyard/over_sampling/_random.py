@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steelyard._algorithms.random_draws import repeat_rows, smoothed_copies
-from steelyard._algorithms.task import Task
 from steelyard._core.labels import Labels
+from steelyard._core.params import NONE, SEED, Rules, Seed, instance, real
 from steelyard._core.plan import Plan, extend, with_categories
 from steelyard._core.strategy import Strategy, Targets
-from steelyard._params import NONE, SEED, Rules, Seed, instance, real
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.oversampling import oversample
+from steelyard._core.tables import Table, View, view_of
+from steelyard._sampling.algorithms.random_draws import repeat_rows, smoothed_copies
+from steelyard._sampling.algorithms.task import Task
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.oversampling import oversample
 from steelyard._sampling.planned import PlannedSampler
-from steelyard._tables import Table, View, view_of
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.over_sampling.base import BaseOverSampler
 

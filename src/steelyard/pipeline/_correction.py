@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats
-from steelyard._delegation import keyword_for, routing_enabled
-from steelyard._tables import Target
-from steelyard._tables.dispatch import is_a
+from steelyard._core.delegation import keyword_for, routing_enabled
+from steelyard._core.tables import Target
+from steelyard._core.tables.dispatch import is_a
 from steelyard.exceptions import SteelyardWarning
 from steelyard.pipeline._rows import StepOutput
 

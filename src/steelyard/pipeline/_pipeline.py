@@ -13,8 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory
 
-from steelyard._delegation import routing_enabled
-from steelyard._params import BOOLEAN, NONE, Rule, check_params, has_methods, instance, integer
+from steelyard._core.delegation import routing_enabled
+from steelyard._core.params import BOOLEAN, NONE, Rule, check_params, has_methods, instance, integer
 from steelyard.pipeline._correction import fit_corrected
 from steelyard.pipeline._routing import (
     DEFAULT_TRANSFORM_INPUT,

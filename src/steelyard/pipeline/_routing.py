@@ -15,8 +15,8 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from steelyard._delegation import routing_enabled
-from steelyard._params import did_you_mean
+from steelyard._core.delegation import routing_enabled
+from steelyard._core.params import did_you_mean
 from steelyard.exceptions import InvalidParameterError
 from steelyard.pipeline._steps import is_passthrough, is_sampler
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats
+from steelyard._core.tables import is_dask, length_of, take_rows
 from steelyard._sampling.planned import weights_rows
-from steelyard._tables import is_dask, length_of, take_rows
 from steelyard.exceptions import DataError
 
 
@@ -58,7 +58,7 @@ class StepOutput:
         takes_dask = hasattr(step, "fit_resample") or "dask" in type(step).__module__
         if takes_dask or not is_dask(self.X):
             return self
-        from steelyard._dask.collections import compute
+        from steelyard._sampling.dask.collections import compute
 
         X, y = compute(self.X, self.y)
         return replace(self, X=X, y=y)

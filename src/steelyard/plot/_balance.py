@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from matplotlib.axes import Axes
 
-from steelyard._report.words import percent
-from steelyard._tables import Target
+from steelyard._app.report.words import percent
+from steelyard._core.tables import Target
 from steelyard.exceptions import DataError
 from steelyard.plot._display import Display
 from steelyard.plot._style import BLUE

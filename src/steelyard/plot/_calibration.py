@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from steelyard._params import integer, one_of
-from steelyard._stats.reliability import reliability_bins, reliability_columns
+from steelyard._core.params import integer, one_of
+from steelyard._evaluation.stats.reliability import reliability_bins, reliability_columns
 from steelyard.plot._display import ScoreDisplay
 from steelyard.plot._style import draw_guide, draw_series, legend, marker_of, series_on
 from steelyard.plot._text import label

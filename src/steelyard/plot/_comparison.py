@@ -7,11 +7,11 @@ from typing import Any, Self
 
 from matplotlib.axes import Axes
 
-from steelyard._diagnostics.of_study import intervals_of
-from steelyard._params import one_of
-from steelyard._report.words import capital
-from steelyard._studies.results import LOWER_IS_BETTER
-from steelyard._studies.verdict import WORDS
+from steelyard._app.diagnostics.of_study import intervals_of
+from steelyard._app.report.words import capital
+from steelyard._core.params import one_of
+from steelyard._training.studies.results import LOWER_IS_BETTER
+from steelyard._training.studies.verdict import WORDS
 from steelyard.exceptions import InvalidParameterError
 from steelyard.model_selection import Interval, Study
 from steelyard.plot._display import STUDY, Display

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.metrics import confusion_matrix
 
-from steelyard._report.words import percent
-from steelyard._stats.confusion import ratio
-from steelyard._stats.inputs import as_label_pair, as_weights
+from steelyard._app.report.words import percent
+from steelyard._evaluation.stats.confusion import ratio
+from steelyard._evaluation.stats.inputs import as_label_pair, as_weights
 from steelyard.exceptions import DataError
 from steelyard.plot._display import Display
 from steelyard.plot._style import write_in_cell

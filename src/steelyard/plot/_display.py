@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from steelyard._app.diagnostics import of_study
 from steelyard._core.labels import Labels
-from steelyard._diagnostics import of_study
-from steelyard._diagnostics.ranking import Ranking
-from steelyard._params import instance
-from steelyard._stats.inputs import as_numbers, as_weights
-from steelyard._tables import Target
-from steelyard._validation.target import positive_code
+from steelyard._core.params import instance
+from steelyard._core.tables import Target
+from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.stats.inputs import as_numbers, as_weights
+from steelyard._evaluation.validation.target import positive_code
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.model_selection import Study
 from steelyard.plot._style import axes_or_new

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from steelyard._params import NONE, instance, integer, one_of
-from steelyard._report.words import ERRORS, random_sampling
-from steelyard._tables import Target, as_table
+from steelyard._app.report.words import ERRORS, random_sampling
+from steelyard._core.params import NONE, instance, integer, one_of
+from steelyard._core.tables import Target, as_table
 from steelyard.exceptions import DataError
 from steelyard.metrics import Fidelity, SampleError, sample_fidelity
 from steelyard.plot._display import Display

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from steelyard._app.diagnostics.mixture import SHARES, ClassCells, Marginal, project_mixture
 from steelyard._core.arrays import Floats
-from steelyard._diagnostics.mixture import SHARES, ClassCells, Marginal, project_mixture
-from steelyard._params import BOOLEAN, NONE, Seed, integer, one_of
-from steelyard._tables import as_table
+from steelyard._core.params import BOOLEAN, NONE, Seed, integer, one_of
+from steelyard._core.tables import as_table
 from steelyard.plot._display import Display
 from steelyard.plot._sampled import run_gus
 from steelyard.plot._style import GREY, colour_of, legend, marker_of

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from steelyard._params import instance, integer
-from steelyard._report.words import figure, percent
-from steelyard._tables import length_of
-from steelyard._words import counted
+from steelyard._app.report.words import figure, percent
+from steelyard._core.params import instance, integer
+from steelyard._core.tables import length_of
+from steelyard._core.words import counted
 from steelyard.classifier import Explanation, RareEventClassifier
 from steelyard.exceptions import InvalidParameterError
 from steelyard.plot._display import Display

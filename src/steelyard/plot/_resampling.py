@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
+from steelyard._app.diagnostics.row_provenance import RowProvenance, project_2d, provenance_of
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
-from steelyard._diagnostics.row_provenance import RowProvenance, project_2d, provenance_of
+from steelyard._core.params import integer
+from steelyard._core.tables import Target
 from steelyard._features.raw import read_features
-from steelyard._params import integer
-from steelyard._tables import Target
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.plot._sampled import run_sampler
 from steelyard.plot._style import axes_or_new, colour_of, legend

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from steelyard._app.diagnostics.mixture import ClassCells
 from steelyard._core.arrays import Indices
 from steelyard._core.labels import Labels
-from steelyard._diagnostics.mixture import ClassCells
-from steelyard._params import has_methods, instance
-from steelyard._tables import Target
-from steelyard._validation.target import positive_code
+from steelyard._core.params import has_methods, instance
+from steelyard._core.tables import Target
+from steelyard._evaluation.validation.target import positive_code
 from steelyard.exceptions import DataError
 from steelyard.under_sampling import GaussianUnderSampler
 

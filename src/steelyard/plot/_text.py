@@ -11,8 +11,8 @@ from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from steelyard._progress import printable
-from steelyard._report.words import clipped
+from steelyard._app.report.words import clipped
+from steelyard._core.progress import printable
 from steelyard.exceptions import SteelyardWarning
 
 _CJK = re.compile(r"[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")

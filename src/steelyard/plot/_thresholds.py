@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from steelyard._diagnostics.ranking import cost, net_benefit, net_benefit_of_all
-from steelyard._params import NONE, one_of, real
-from steelyard._studies.measuring import RULE_METRICS
-from steelyard._studies.verdict import WORDS
+from steelyard._core.params import NONE, one_of, real
+from steelyard._evaluation.ranking import cost, net_benefit, net_benefit_of_all
+from steelyard._training.studies.measuring import RULE_METRICS
+from steelyard._training.studies.verdict import WORDS
 from steelyard.exceptions import InvalidParameterError
 from steelyard.plot._display import ScoreDisplay
 from steelyard.plot._ranking import POINTS, UNIT

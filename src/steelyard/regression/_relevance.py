@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
-from steelyard._algorithms.relevance import BoxPlotRule, Tails, box_plot_points, hermite
 from steelyard._core.arrays import Floats
-from steelyard._params import CALLABLE, NONE, check_params, one_of
-from steelyard._tables.other_targets import NumericTarget
+from steelyard._core.params import CALLABLE, NONE, check_params, one_of
+from steelyard._core.tables.other_targets import NumericTarget
+from steelyard._sampling.algorithms.relevance import BoxPlotRule, Tails, box_plot_points, hermite
+from steelyard._sampling.other_targets import ClasslessSampler
 from steelyard.exceptions import DataError, InvalidParameterError
 
 RelevanceFunction: TypeAlias = Callable[[Any], Any]
@@ -109,3 +110,21 @@ def _checked_points(given: Any) -> Floats:
             f"all the same, but are {given!r}."
         )
     return points
+
+
+class RelevanceSampler(ClasslessSampler[NumericTarget]):
+    relevance: RelevanceFunction | None
+
+    def _fit_target(self, y: Any) -> NumericTarget:
+        target = NumericTarget(y)
+        self.relevance_ = fitted_relevance(self.relevance, target.varying_values())
+        return target
+
+    def _relevance_of(self, y: Floats) -> Floats:
+        relevance = checked_relevance(self.relevance_(y), len(y))
+        if relevance.min() == relevance.max():
+            raise DataError(
+                f"The relevance is constant: it is {relevance[0]:g} in every row. Give control "
+                f"points within the target's range, which is {y.min():g} to {y.max():g}."
+            )
+        return relevance

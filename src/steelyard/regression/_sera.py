@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.metrics import make_scorer
 
 from steelyard._core.labels import checked_weights
-from steelyard._tables.other_targets import NumericTarget
+from steelyard._core.tables.other_targets import NumericTarget
 from steelyard.exceptions import DataError
 from steelyard.regression._relevance import (
     RELEVANCE,

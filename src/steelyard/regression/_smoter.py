@@ -7,8 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from steelyard._algorithms.search import Search
-from steelyard._algorithms.smoter import (
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.params import SEED, Rules, Seed, one_of, real
+from steelyard._core.plan import NewRows, Plan, assemble
+from steelyard._core.tables import Metric, Table, view_of
+from steelyard._core.tables.other_targets import NumericTarget
+from steelyard._sampling.algorithms.search import Search
+from steelyard._sampling.algorithms.smoter import (
     BinStrategy,
     GrowingBin,
     Synthetic,
@@ -17,16 +22,10 @@ from steelyard._algorithms.smoter import (
     smogn,
     smoter,
 )
-from steelyard._core.arrays import Floats, Indices
-from steelyard._core.plan import NewRows, Plan, assemble
-from steelyard._params import SEED, Rules, Seed, one_of, real
 from steelyard._sampling.neighbours import NEIGHBOURS, as_search
 from steelyard._sampling.planned import DISTANCE_RULES
-from steelyard._tables import Metric, Table, view_of
-from steelyard._tables.other_targets import NumericTarget
 from steelyard.exceptions import NotApplicableError, SteelyardWarning
-from steelyard.regression._base import RelevanceSampler
-from steelyard.regression._relevance import RELEVANCE, RelevanceFunction
+from steelyard.regression._relevance import RELEVANCE, RelevanceFunction, RelevanceSampler
 
 
 class SMOTER(RelevanceSampler):

@@ -4,13 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steelyard._algorithms.relevance import dense_weights
 from steelyard._core.arrays import Floats
+from steelyard._core.params import Rules, real
 from steelyard._core.plan import Plan
-from steelyard._params import Rules, real
+from steelyard._core.tables import Table
+from steelyard._core.tables.other_targets import NumericTarget
+from steelyard._sampling.algorithms.relevance import dense_weights
 from steelyard._sampling.other_targets import ClasslessSampler
-from steelyard._tables import Table
-from steelyard._tables.other_targets import NumericTarget
 
 _ALPHA = real(0)
 

@@ -4,13 +4,12 @@ from typing import ClassVar
 
 from sklearn.utils import check_random_state
 
-from steelyard._algorithms.smoter import wercs
+from steelyard._core.params import SEED, Rules, Seed, real
 from steelyard._core.plan import Plan
-from steelyard._params import SEED, Rules, Seed, real
-from steelyard._tables import Table
-from steelyard._tables.other_targets import NumericTarget
-from steelyard.regression._base import RelevanceSampler
-from steelyard.regression._relevance import RELEVANCE, RelevanceFunction
+from steelyard._core.tables import Table
+from steelyard._core.tables.other_targets import NumericTarget
+from steelyard._sampling.algorithms.smoter import wercs
+from steelyard.regression._relevance import RELEVANCE, RelevanceFunction, RelevanceSampler
 
 
 class WERCS(RelevanceSampler):

@@ -2,19 +2,29 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from steelyard._algorithms.centroids import rows_at_centres
-from steelyard._algorithms.task import Task
-from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._core.arrays import Floats, Indices, Matrix, dense, stack_rows
+from steelyard._core.params import NONE, SEED, Rules, Seed, has_methods, one_of
 from steelyard._core.plan import NewRows, Plan, assemble
+from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy
-from steelyard._params import NONE, SEED, Rules, Seed, has_methods, one_of
+from steelyard._core.tables import Metric, Table, View
+from steelyard._sampling.algorithms.task import Task
+from steelyard._sampling.kernels.neighbours import nearest
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
-from steelyard._tables import Metric, Table, View
 from steelyard.exceptions import InvalidParameterError, NotApplicableError
 from steelyard.under_sampling.base import BaseUnderSampler
+
+
+def rows_at_centres(matrix: Matrix, rows: Indices, centres: Floats, n_jobs: int | None) -> NewRows:
+    """Each centre as a move from the nearest of `rows`, whose coordinates are `matrix`."""
+    points = Points.plain(stack_rows([matrix, np.ascontiguousarray(centres, matrix.dtype)]))
+    queries, among = np.arange(len(rows), len(points)), np.arange(len(rows))
+    closest = nearest(points, 1, queries, among, n_jobs=n_jobs).rows[:, 0]
+    return NewRows.shifted(rows[closest], centres.astype(np.float64) - dense(matrix[closest]))
 
 
 class ClusterCentroids(DistanceSampler, BaseUnderSampler):

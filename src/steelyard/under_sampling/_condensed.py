@@ -9,22 +9,22 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.condensing import (
+from steelyard._core.arrays import Indices, Mask
+from steelyard._core.params import BOOLEAN, NONE, SEED, Rules, Seed, has_methods, integer
+from steelyard._core.plan import Plan
+from steelyard._core.strategy import CleaningStrategy
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.condensing import (
     NeighbourVote,
     StoreClassifier,
     condense,
     draw_seeds,
     select_one_side,
 )
-from steelyard._algorithms.editing import without_tomek_links
-from steelyard._algorithms.task import Task
-from steelyard._core.arrays import Indices, Mask
-from steelyard._core.plan import Plan
-from steelyard._core.strategy import CleaningStrategy
-from steelyard._params import BOOLEAN, NONE, SEED, Rules, Seed, has_methods, integer
+from steelyard._sampling.algorithms.editing import without_tomek_links
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import is_plain_euclidean
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
-from steelyard._tables import Metric, View
 from steelyard.exceptions import DataError
 from steelyard.under_sampling.base import BaseCleaningSampler
 

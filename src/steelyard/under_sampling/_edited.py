@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, ClassVar
 
-from steelyard._algorithms.editing import Agreement, enn, repeated_enn
-from steelyard._algorithms.search import Search
-from steelyard._algorithms.task import Task
+from steelyard._core.params import BOOLEAN, Rules, integer, one_of
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import CleaningStrategy, resolve
-from steelyard._params import BOOLEAN, Rules, integer, one_of
-from steelyard._partitioned import PartitionedPlan, Source, cleaning
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.editing import Agreement, enn, repeated_enn
+from steelyard._sampling.algorithms.search import Search
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._sampling.partitioned import PartitionedPlan, Source, cleaning
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
-from steelyard._tables import Metric, View
 from steelyard.under_sampling.base import BaseCleaningSampler
 
 

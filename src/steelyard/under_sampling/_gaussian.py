@@ -6,21 +6,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steelyard._algorithms.gaussian import Criterion, MixtureCells, find_cells
-from steelyard._algorithms.gaussian_pool import Draw, Pool, find_guide
-from steelyard._algorithms.random_draws import equal_chance_plan
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
+from steelyard._core.params import SEED, Rule, Rules, Seed, integer, one_of
 from steelyard._core.plan import Plan
 from steelyard._core.points import Points
 from steelyard._core.strategy import Strategy, Targets
-from steelyard._kernels.mixture import CovarianceType, Mixture
-from steelyard._params import SEED, Rule, Rules, Seed, integer, one_of
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.gaussian import gus
+from steelyard._core.tables import Table, view_of
+from steelyard._sampling.algorithms.gaussian import Criterion, MixtureCells, find_cells
+from steelyard._sampling.algorithms.gaussian_pool import Draw, Pool, find_guide
+from steelyard._sampling.algorithms.random_draws import equal_chance_plan
+from steelyard._sampling.algorithms.task import Task
+from steelyard._sampling.kernels.mixture import CovarianceType, Mixture
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.gaussian import gus
 from steelyard._sampling.planned import PlannedSampler
-from steelyard._tables import Table, view_of
 from steelyard.exceptions import ComponentLimitWarning
 from steelyard.under_sampling.base import BaseUnderSampler
 

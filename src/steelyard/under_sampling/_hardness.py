@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.task import EXACT_COUNTS_ADVICE, Task
 from steelyard._core.arrays import Floats
+from steelyard._core.params import BOOLEAN, NONE, SEED, Rule, Rules, Seed, has_methods, integer
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy
-from steelyard._params import BOOLEAN, NONE, SEED, Rule, Rules, Seed, has_methods, integer
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.task import EXACT_COUNTS_ADVICE, Task
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
 from steelyard._sampling.seeding import reseed
-from steelyard._tables import Metric, View
 from steelyard.exceptions import DataError
 from steelyard.under_sampling.base import BaseUnderSampler
 

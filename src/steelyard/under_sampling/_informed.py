@@ -6,20 +6,26 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.informed import Correction, informed_sample
-from steelyard._algorithms.pilot import LogOdds, PilotLearner, PilotName, log_odds_of, named_learner
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Floats, Mask, Matrix
 from steelyard._core.labels import Labels
+from steelyard._core.params import N_JOBS, SEED, Rules, Seed, has_methods, integer, one_of, real
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy, Targets
-from steelyard._params import N_JOBS, SEED, Rules, Seed, has_methods, integer, one_of, real
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.gaussian import draw_in_memory, is_small
-from steelyard._partitioned.informed import informed_over_partitions
+from steelyard._core.tables import Table, view_of
+from steelyard._sampling.algorithms.informed import Correction, informed_sample
+from steelyard._sampling.algorithms.pilot import (
+    LogOdds,
+    PilotLearner,
+    PilotName,
+    log_odds_of,
+    named_learner,
+)
+from steelyard._sampling.algorithms.task import Task
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.gaussian import draw_in_memory, is_small
+from steelyard._sampling.partitioned.informed import informed_over_partitions
 from steelyard._sampling.planned import PlannedSampler
 from steelyard._sampling.seeding import reseed
-from steelyard._tables import Table, view_of
 from steelyard.under_sampling.base import BaseUnderSampler
 
 

@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from steelyard._algorithms.near_miss import closest_rows, surrounding_rows
-from steelyard._algorithms.task import Task
+from steelyard._core.params import Rule, Rules
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy
-from steelyard._params import Rule, Rules
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.near_miss import near_miss
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.near_miss import closest_rows, surrounding_rows
+from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import NEIGHBOUR_COUNT, NEIGHBOURS, FittedNeighbours, search_for
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.near_miss import near_miss
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
-from steelyard._tables import Metric, View
 from steelyard.under_sampling.base import BaseUnderSampler
 
 

@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._algorithms.editing import ncr_rows
-from steelyard._algorithms.search import Search
-from steelyard._algorithms.task import Task, most_common
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
+from steelyard._core.params import BOOLEAN, NONE, Rules, has_methods, real
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import CleaningStrategy, Targets
-from steelyard._params import BOOLEAN, NONE, Rules, has_methods, real
+from steelyard._core.tables import Metric, Table, View
+from steelyard._sampling.algorithms.editing import ncr_rows
+from steelyard._sampling.algorithms.search import Search
+from steelyard._sampling.algorithms.task import Task, most_common
 from steelyard._sampling.neighbours import NEIGHBOURS, EstimatorSearch, FittedNeighbours, search_for
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler, rows_kept_by
-from steelyard._tables import Metric, Table, View
 from steelyard.under_sampling._edited import EditedNearestNeighbours
 from steelyard.under_sampling.base import BaseCleaningSampler
 

@@ -2,16 +2,16 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from steelyard._algorithms.random_draws import drop_rows
-from steelyard._algorithms.task import Task
 from steelyard._core.labels import Labels
+from steelyard._core.params import BOOLEAN, SEED, Rules, Seed
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import Strategy, Targets
-from steelyard._params import BOOLEAN, SEED, Rules, Seed
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.random import random_undersample
+from steelyard._core.tables import Table
+from steelyard._sampling.algorithms.random_draws import drop_rows
+from steelyard._sampling.algorithms.task import Task
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.random import random_undersample
 from steelyard._sampling.planned import PlannedSampler
-from steelyard._tables import Table
 from steelyard.under_sampling.base import BaseUnderSampler
 
 

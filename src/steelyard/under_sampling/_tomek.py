@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steelyard._algorithms.editing import without_tomek_links
-from steelyard._algorithms.task import Task
 from steelyard._core.arrays import Mask
+from steelyard._core.params import Rules
 from steelyard._core.plan import Plan
 from steelyard._core.strategy import CleaningStrategy
-from steelyard._params import Rules
-from steelyard._partitioned import PartitionedPlan, Source
-from steelyard._partitioned.cleaning import tomek_links
+from steelyard._core.tables import Metric, View
+from steelyard._sampling.algorithms.editing import without_tomek_links
+from steelyard._sampling.algorithms.task import Task
+from steelyard._sampling.partitioned import PartitionedPlan, Source
+from steelyard._sampling.partitioned.cleaning import tomek_links
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
-from steelyard._tables import Metric, View
 from steelyard.under_sampling.base import BaseCleaningSampler
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from sklearn.base import clone
 
+from steelyard._core.params import has_methods, integer
 from steelyard._core.strategy import SAMPLING_TYPE, SIZED_TYPES, resolve
-from steelyard._params import has_methods, integer
-from steelyard._tables import Target
+from steelyard._core.tables import Target
 
 
 def check_sampling_strategy(

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from steelyard._params import one_of
+from steelyard._core.params import one_of
 from steelyard.base import SamplerMixin
 
 __all__ = ["all_estimators"]

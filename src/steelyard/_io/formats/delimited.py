@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from steelyard._core.words import shown
 from steelyard._io.formats.dialect import ONE_COLUMN, find_dialect
 from steelyard._io.formats.grid import Grid, cut
 from steelyard._io.formats.layout import TableRegion, find_table, later_cells
@@ -15,7 +16,6 @@ from steelyard._io.formats.records import BadQuoteError, Dialect
 from steelyard._io.formulas import unguard
 from steelyard._io.options import DELIMITER_NAMES, ReadOptions
 from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
-from steelyard._words import shown
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,15 @@ from typing import Any
 
 import polars as pl
 
-from steelyard._cells.spellings import fold
+from steelyard._core.params import did_you_mean
+from steelyard._core.runner import free_memory
+from steelyard._core.words import listed, shown
 from steelyard._io import limits
+from steelyard._io.cells.spellings import fold
 from steelyard._io.formats.grid import grid_of
 from steelyard._io.formats.layout import find_table
-from steelyard._io.formats.values import column_of, text_of
 from steelyard._io.options import ReadOptions
-from steelyard._io.raw_table import RawTable, ReadLog, first_line
-from steelyard._params import did_you_mean
-from steelyard._runner import free_memory
-from steelyard._words import listed, shown
+from steelyard._io.raw_table import RawTable, ReadLog, column_of, first_line, text_of
 from steelyard.exceptions import DataError
 
 SheetRows = list[list[Any]]

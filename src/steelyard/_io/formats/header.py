@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from steelyard._cells.missing import PLACEHOLDERS
+from steelyard._io.cells.spellings import PLACEHOLDERS
 
 Row = Sequence[str]
 

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from steelyard._core.words import listed, shown
 from steelyard._io import limits
-from steelyard._io.formats.values import column_of
 from steelyard._io.names import unique_names
-from steelyard._io.raw_table import RawTable, ReadLog
-from steelyard._words import listed, shown
+from steelyard._io.raw_table import RawTable, ReadLog, column_of
 from steelyard.exceptions import DataError
 
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff]++|(?://|#|```)[^\n]*+)*+")

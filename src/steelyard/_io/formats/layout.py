@@ -10,13 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Indices
+from steelyard._core.words import counted, listed, shown
 from steelyard._io.formats.grid import Grid
 from steelyard._io.formats.header import Row, is_header, is_value, weigh
 from steelyard._io.formats.stray_rows import drop_stray_rows, texts
 from steelyard._io.names import numbered, unique_names
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import RawTable, ReadLog
-from steelyard._words import counted, listed, shown
 from steelyard.exceptions import DataError
 
 _MAX_TITLE_ROWS = 50

@@ -7,9 +7,9 @@ import io
 import numpy as np
 import polars as pl
 
+from steelyard._core.words import shown
 from steelyard._io import limits
 from steelyard._io.raw_table import RawTable, ReadLog, first_line
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 _LABEL = "label"

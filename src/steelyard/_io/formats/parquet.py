@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from steelyard._core.words import shown
 from steelyard._io.formats.arrow_types import ordinary
 from steelyard._io.limits import check_memory, check_shape
 from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
-from steelyard._words import shown
 from steelyard.exceptions import DataError
 
 _FIRST_ROWS, _PART_BYTES = 2**12, 2**28

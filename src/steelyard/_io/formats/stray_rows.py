@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from steelyard._core.arrays import Indices
+from steelyard._core.words import counted, listed
 from steelyard._io.formats.grid import Grid
 from steelyard._io.formats.header import Row, is_value, weigh
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
-from steelyard._words import counted, listed
 from steelyard.exceptions import DataError
 
 _TOTAL_WORDS = (

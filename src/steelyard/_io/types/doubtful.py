@@ -8,11 +8,11 @@ from collections import defaultdict
 
 import polars as pl
 
-from steelyard._cells.column_format import type_flag
-from steelyard._cells.dates import SERIALS_OF_RECENT_DATES
-from steelyard._cells.spellings import label_key
+from steelyard._core.words import listed, shown
+from steelyard._io.cells.column_format import type_flag
+from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES
+from steelyard._io.cells.spellings import label_key
 from steelyard._io.raw_table import ReadLog
-from steelyard._words import listed, shown
 
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|day|datum|time|timestamp)(?![a-z])|_(at|on)$|日期")
 _MAX_CATEGORIES = 200

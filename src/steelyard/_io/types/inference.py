@@ -10,11 +10,12 @@ from itertools import combinations
 
 import polars as pl
 
-from steelyard._cells.column_format import ColumnFormat
-from steelyard._cells.dates import date_pattern
-from steelyard._cells.missing import missing_words
-from steelyard._cells.numbers import signs_of
-from steelyard._cells.parsing import NOUNS, parse_column, unfit_advice, unfit_error
+from steelyard._core.words import listed, shown
+from steelyard._io.cells.column_format import ColumnFormat
+from steelyard._io.cells.dates import date_pattern
+from steelyard._io.cells.numbers import signs_of
+from steelyard._io.cells.parsing import NOUNS, parse_column, unfit_advice, unfit_error
+from steelyard._io.cells.spellings import missing_words
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
 from steelyard._io.types.blocks import Block
@@ -26,7 +27,6 @@ from steelyard._io.types.survey import (
     Example,
     survey_columns,
 )
-from steelyard._words import listed, shown
 from steelyard.exceptions import DataError
 
 _ASSUMPTIONS = {

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from steelyard._cells.facts import Fact
-from steelyard._cells.missing import PLACEHOLDERS
-from steelyard._cells.numbers import CODE, INFINITY, WHOLE, cast_numbers, is_too_long
 from steelyard._core.arrays import Indices, Mask
+from steelyard._io.cells.column_format import Fact
+from steelyard._io.cells.numbers import CODE, INFINITY, WHOLE, cast_numbers, is_too_long
+from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.blocks import CELL, NONE, Block
 
 Tidy = Callable[[pl.Series], pl.Series]  # Trims cells, and makes the empty ones null.

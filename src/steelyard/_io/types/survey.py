@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from steelyard._cells.column_format import DATE_ORDERS
-from steelyard._cells.dates import could_be_dates, date_facts, iso_date_facts
-from steelyard._cells.facts import Fact, FirstRows, first_true
-from steelyard._cells.missing import placeholders_in, without
-from steelyard._cells.numbers import INFINITY, could_be_numbers, number_facts
-from steelyard._cells.parsing import TRUTH_WORDS
+from steelyard._io.cells.column_format import DATE_ORDERS, Fact, FirstRows, first_true
+from steelyard._io.cells.dates import could_be_dates, date_facts, iso_date_facts
+from steelyard._io.cells.numbers import INFINITY, could_be_numbers, number_facts
+from steelyard._io.cells.parsing import TRUTH_WORDS
+from steelyard._io.cells.spellings import placeholders_in, without
 from steelyard._io.formulas import unguard
 from steelyard._io.types.blocks import NONE, Block
 from steelyard._io.types.plain import PlainColumns, Tidy, bare_numbers, bare_truths, plain_columns

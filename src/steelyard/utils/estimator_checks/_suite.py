@@ -11,7 +11,7 @@ from unittest import SkipTest
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from steelyard._params import NONE, one_of
+from steelyard._core.params import NONE, one_of
 from steelyard.exceptions import InvalidParameterError
 from steelyard.utils.estimator_checks import _containers, _estimators, _sampling
 

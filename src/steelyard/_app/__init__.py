@@ -1,0 +1,1 @@
+"""The commands, the HTML report and the server."""

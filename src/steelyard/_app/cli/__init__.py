@@ -1,0 +1,1 @@
+"""The command line's options, and what each command prints."""

@@ -1,0 +1,55 @@
+import typer
+
+from steelyard._app.cli.options import (
+    ModelFile,
+    NewerFile,
+    Printing,
+    Reading,
+    option,
+    with_option_groups,
+)
+from steelyard._app.cli.output import print_json, writing_report
+from steelyard._app.workflows.options import (
+    CheckOptions,
+    GoalOptions,
+    HistoryOptions,
+    ReportOptions,
+    RunOptions,
+)
+
+FOUND_PROBLEM = 1
+
+
+@with_option_groups(
+    target=option("COL", "The labels. Default: the fit's column, if it is there."),
+    skip_unlabelled=option(
+        None, "Rows without a label count towards drift only; do not warn.", "--skip-unlabelled"
+    ),
+    weight=option("COL", "The weights. Default: the fit's column, if it is there."),
+    against=option("OLD_MODEL", "Also compare with an older model, on the same rows."),
+)
+def check(
+    model: ModelFile,
+    file: NewerFile,
+    aim: GoalOptions,
+    run: RunOptions,
+    printing: Printing,
+    past: HistoryOptions,
+    reading: Reading,
+    report: ReportOptions,
+    options: CheckOptions,
+) -> None:
+    """See whether the model still holds on newer rows. Exits with 1 if not."""
+    from steelyard._app.cli.check_page import print_check
+    from steelyard._app.workflows.check import check
+
+    result = check(
+        model, file, past.history, options, aim, reading.parsed(), report, run, printing.progress
+    )
+    with writing_report(report.report, result.report, printing.progress):
+        if printing.json:
+            print_json(result.to_dict())
+        else:
+            print_check(result.found, str(result.origin.title))
+    if not result.found.ok:
+        raise typer.Exit(FOUND_PROBLEM)

@@ -1,0 +1,87 @@
+"""A check, as it is printed in a terminal."""
+
+from __future__ import annotations
+
+from steelyard._app.cli.output import Page
+from steelyard._model.check.verdicts import finding_of
+from steelyard._model.summary import MEASURE_WORDS, in_words
+from steelyard.classifier import Check, Estimate, ModelComparison
+
+_MOST_COLUMNS = 10
+
+
+def print_check(found: Check, title: str) -> None:
+    page = Page()
+    page.text(f"{found.rows:,} rows, {found.labelled_rows:,} with a label.", heading=title)
+    _print_drift(page, found)
+    page.table(
+        "Prevalence",
+        ["class", "expected", "mean probability", "observed"],
+        (
+            [label, f"{p['expected']:.3g}", f"{p['predicted'].value:.3g}", _or_blank(p["observed"])]
+            for label, p in found.prevalence.items()
+        ),
+    )
+    _print_then_and_now(page, "Ranking", found.ranking.before, found.ranking.measures)
+    if found.recalibration:
+        page.table(
+            "Calibration",
+            ["class", "intercept (0 is right)", "slope (1 is right)"],
+            ([r.label, in_words(r.intercept), in_words(r.slope)] for r in found.recalibration),
+            left=3,
+        )
+    before = {name: figure.value for name, figure in found.goal_before.measures.items()}
+    _print_then_and_now(page, "Decisions", before, found.goal.measures)
+    if found.against and found.against.measures:
+        _print_comparison(page, found.against)
+    page.text(*str(found).splitlines(), heading="Verdict")
+
+
+def _print_drift(page: Page, found: Check) -> None:
+    shown = [c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_COLUMNS]
+    rows = [["(the scores)", finding_of(found.scores, found), "", f"{found.scores.psi:.3f}", ""]]
+    for c in shown:
+        missing = f"{c.missing_before:.0%} to {c.missing_now:.0%}"
+        aspect = c.aspect if c.drifted else ""
+        rows.append([c.name, finding_of(c, found), aspect, f"{c.psi:.3f}", missing])
+    checked = {c.name for c in found.columns}
+    absent = dict.fromkeys(each.name for each in found.unchecked if each.name not in checked)
+    rows += [[name, "unchecked", "", "", ""] for name in absent]
+    heading = "Drift"
+    if len(shown) < len(found.columns):
+        heading += f", in the {len(shown)} of {len(found.columns)} columns that moved most"
+    page.table(heading, ["column", "finding", "in", "PSI", "missing"], rows, left=3)
+
+
+def _print_then_and_now(
+    page: Page, heading: str, before: dict[str, float], now: dict[str, Estimate]
+) -> None:
+    rows = [
+        [MEASURE_WORDS[name], f"{before[name]:.3g}" if name in before else "", in_words(figure)]
+        for name, figure in now.items()
+    ]
+    if rows:
+        page.table(heading, ["measure", "at the fit", "now"], rows, left=3)
+
+
+def _print_comparison(page: Page, against: ModelComparison) -> None:
+    findings = dict.fromkeys(against.better, "better") | dict.fromkeys(against.worse, "worse")
+    page.table(
+        "Against the old model",
+        ["measure", "old", "new", "difference", "finding"],
+        (
+            [
+                MEASURE_WORDS[name],
+                f"{m.old:.3g}",
+                f"{m.new:.3g}",
+                in_words(m.difference),
+                findings.get(name, ""),
+            ]
+            for name, m in against.measures.items()
+        ),
+        left=5,
+    )
+
+
+def _or_blank(figure: Estimate | None) -> str:
+    return in_words(figure) if figure else "no labels"

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from steelyard._app.cli.options import ModelFile, Printing, option, with_option_groups
+from steelyard._app.cli.output import Page, print_json
+from steelyard._app.workflows.options import GoalOptions
+from steelyard._core.words import listing
+
+
+@with_option_groups()
+def export(
+    model: ModelFile,
+    output: Annotated[str, option("OUT", "A file that ends in .onnx or .sql.", "--output", "-o")],
+    aim: GoalOptions,
+    printing: Printing,
+    table: Annotated[str | None, option("NAME", "The table that SQL reads. Default: data.")] = None,
+) -> None:
+    """Write the model as ONNX, or a scorecard as SQL. --goal overrides the model's."""
+    from steelyard._app.workflows.export import export
+
+    result = export(model, output, table, aim, printing.progress)
+    if printing.json:
+        print_json(result.to_dict())
+        return
+    if printing.quiet:
+        return
+    page, made = Page(), result.export
+    page.text(
+        f"Wrote {output}, which gives {listing(made.outputs)}.",
+        f"It agrees with the model in {made.agreement.agreeing:,} of {made.agreement.rows:,} "
+        f"made-up rows; probabilities differ by at most {made.agreement.largest_difference:.0e}.",
+    )
+    page.table(
+        "Inputs" if result.table is None else f"Columns of the table {result.table!r}",
+        ["name", "type", "if missing", "holds"],
+        (
+            [i["name"], i["type"], '""' if i["missing"] == "" else i["missing"] or "-", i["holds"]]
+            for i in made.described_inputs()
+        ),
+        left=4,
+    )

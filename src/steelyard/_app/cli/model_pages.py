@@ -1,0 +1,67 @@
+"""A fit, as it is printed in a terminal."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+
+from steelyard._app.cli.output import Page, class_summary
+from steelyard._app.workflows.loading import InputTable
+from steelyard._core.words import listed
+from steelyard._model.summary import MEASURE_WORDS, OUTRUN, in_words
+from steelyard.classifier import Summary
+
+
+def print_fit(
+    summary: Summary, data: InputTable, output: str, details: bool, follows_entities: bool
+) -> None:
+    page = Page()
+    page.text(
+        f"{data.n_rows:,} rows; {data.target!r} is {class_summary(summary.classes)}.",
+        *data.sampling,
+        heading=data.title,
+    )
+    _print_roles(page, summary, details)
+    if details:
+        page.table(
+            "Candidates, on rows that they were not fitted on",
+            ["candidate", "weight", "avg. precision", "ROC AUC", "log loss"],
+            (
+                [
+                    c.name,
+                    f"{c.weight:.0%}",
+                    *(f"{v or 0:.3f}" for v in (c.average_precision, c.roc_auc, c.log_loss)),
+                ]
+                for c in summary.candidates
+                if c.skipped is None
+            ),
+        )
+    unsaid = (None,) if details else (None, OUTRUN)
+    if skipped := [f"{c.name}: {c.skipped}" for c in summary.candidates if c.skipped not in unsaid]:
+        page.text(*skipped, heading="Left out")
+    page.text(summary.explanation, heading="Choice")
+    page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
+    aside = summary.rows_set_aside
+    page.table(
+        f"On the {aside:,} rows that were set aside" if aside else "On the folds' held-out rows",
+        ["measure", "value"],
+        ([MEASURE_WORDS[name], in_words(figure)] for name, figure in summary.goal.measures.items()),
+        left=2,
+    )
+    past = " --history PAST" if follows_entities else ""
+    page.text(
+        f"Saved {output}. Next: steelyard score {shlex.quote(output)} FILE{past} -o scored.csv"
+    )
+
+
+def _print_roles(page: Page, summary: Summary, details: bool) -> None:
+    if details:
+        rows = ([c.name, c.role if c.used else "unused", c.note] for c in summary.columns)
+        page.table("Columns", ["name", "role", "use"], rows, left=3)
+        return
+    names = defaultdict(list)
+    for column in summary.columns:
+        names[column.role.capitalize() if column.used else f"Unused, since {column.note}"].append(
+            column.name
+        )
+    page.text(*(f"{role}: {listed(own, 12)}." for role, own in names.items()), heading="Columns")

@@ -1,0 +1,88 @@
+"""The commands that apply a model to rows: `score` and `explain`."""
+
+from typing import Annotated
+
+import typer
+
+from steelyard._app.cli.options import (
+    OUTPUT,
+    ModelFile,
+    NewerFile,
+    Printing,
+    Reading,
+    option,
+    with_option_groups,
+)
+from steelyard._app.cli.output import Page, class_summary, print_json
+from steelyard._app.workflows.options import (
+    GoalOptions,
+    HistoryOptions,
+    RunOptions,
+)
+from steelyard.exceptions import InvalidParameterError
+
+_REASONS = option("N", "Say why each flagged row was, in reason_1 to reason_N.", min=0, max=100)
+
+_FILE = typer.Argument(metavar="[FILE]", help="The table that holds the row to explain.")
+_ROW = option("N", "The row of FILE, counted from 1 below the header.", min=1)
+_CLASS = option(
+    "LABEL", "The class to explain. Default: the positive or likeliest rare one.", "--class"
+)
+
+
+@with_option_groups()
+def score(
+    model: ModelFile,
+    file: NewerFile,
+    output: Annotated[str, OUTPUT],
+    aim: GoalOptions,
+    run: RunOptions,
+    printing: Printing,
+    past: HistoryOptions,
+    reading: Reading,
+    reasons: Annotated[int, _REASONS] = 0,
+) -> None:
+    """Write every row with its probability and decision. --goal overrides the model's."""
+    from steelyard._app.workflows.score import score
+
+    printing.check_output(output)
+    result = score(
+        model, file, past.history, output, aim, reading.parsed(), run, printing.progress, reasons
+    )
+    if printing.json:
+        print_json(result.to_dict())
+    elif not printing.quiet:
+        Page(stderr=output == "-").text(
+            f"Wrote {result.rows:,} rows to {output}. Decisions: {class_summary(result.decisions)}."
+        )
+
+
+@with_option_groups()
+def explain(
+    model: ModelFile,
+    run: RunOptions,
+    printing: Printing,
+    past: HistoryOptions,
+    reading: Reading,
+    file: Annotated[str | None, _FILE] = None,
+    row: Annotated[int | None, _ROW] = None,
+    of_class: Annotated[str | None, _CLASS] = None,
+) -> None:
+    """Say what a model is, and print a scorecard whole; or say why one row scored as it did."""
+    from steelyard._app.cli.explain_pages import print_model, print_row
+    from steelyard._app.workflows.explain import describe_model, explain_row
+
+    if file is None and (row, of_class, past.history) == (None, None, None):
+        described = describe_model(model)
+        if printing.json:
+            return print_json(described.to_dict())
+        return print_model(described.model, described.scorecard, model)
+    if file is None or row is None:
+        raise InvalidParameterError(
+            "To explain a row, give both FILE and --row N. For all flagged rows, use steelyard "
+            "score --reasons 3."
+        )
+    found = explain_row(
+        model, file, row, of_class, past.history, reading.parsed(), run, printing.progress
+    )
+    return print_json(found.to_dict()) if printing.json else print_row(found, file)

@@ -1,0 +1,95 @@
+"""The commands that learn from a table: `compare` and `fit`."""
+
+from steelyard._app.cli.options import (
+    SAMPLE,
+    Details,
+    Printing,
+    Reading,
+    option,
+    with_option_groups,
+)
+from steelyard._app.cli.output import print_json, writing_report
+from steelyard._app.workflows.options import (
+    CompareOptions,
+    FeatureOptions,
+    FitOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    TableOptions,
+)
+
+
+@with_option_groups(
+    sample=SAMPLE,
+    methods=option("A,B", "From `steelyard methods`. Default: the classic twelve."),
+    model=option("A,B", "Such as forest (the default), logistic or lightgbm; each is tried."),
+    metric=option("NAME", "What the verdict rests on. Default: average_precision."),
+    ratio=option("R,R", "Rare over common rows after resampling; each is tried."),
+    folds=option("N", "Folds of cross-validation.", min=2),
+    repeats=option("N", "Times to redraw the folds. Default: by table size.", min=1),
+    tune=option(None, "Also measure each method at a tuned threshold."),
+)
+def compare(
+    source: TableOptions,
+    aim: GoalOptions,
+    run: RunOptions,
+    printing: Printing,
+    features: FeatureOptions,
+    reading: Reading,
+    report: ReportOptions,
+    options: CompareOptions,
+    details: Details = False,
+) -> None:
+    """Find out which treatment of the rare class helps on a table, if any, and which model."""
+    from steelyard._app.cli.study_page import print_study
+    from steelyard._app.workflows.compare import compare
+
+    result = compare(
+        source, features, options, aim, reading.parsed(), report, run, printing.progress
+    )
+    with writing_report(report.report, result.report, printing.progress):
+        if printing.json:
+            print_json(result.to_dict())
+        else:
+            print_study(result.study, result.data, details)
+
+
+@with_option_groups(
+    output=option("MODEL", "The model file to write.", "--output", "-o"),
+    sample=SAMPLE,
+    weight=option("COL", "What each row counts for."),
+    prevalence=option("P", "The positive share in use, if not that of the file."),
+    model=option("NAME", "Only logistic, forest, lightgbm, scorecard and so on."),
+    method=option("NAME", "Only this treatment, such as none or gus."),
+    ratio=option("R", "Rare over common rows after --method. Default: 1."),
+    holdout=option("SHARE", "Rows to set aside for the rule. Default: by goal."),
+    time_budget=option("SECONDS", "Try fewer models, to end in time."),
+)
+def fit(
+    source: TableOptions,
+    options: FitOptions,
+    aim: GoalOptions,
+    run: RunOptions,
+    printing: Printing,
+    features: FeatureOptions,
+    reading: Reading,
+    report: ReportOptions,
+    details: Details = False,
+) -> None:
+    """Fit a calibrated model and a decision rule, and save them. The default goal is mcc."""
+    from steelyard._app.cli.model_pages import print_fit
+    from steelyard._app.workflows.fit import fit
+
+    result = fit(source, features, options, aim, reading.parsed(), report, run, printing.progress)
+    with writing_report(report.report, result.report, printing.progress):
+        if printing.json:
+            print_json(result.to_dict())
+        else:
+            print_fit(
+                result.classifier.summary_,
+                result.data,
+                result.output,
+                details,
+                bool(features.entity),
+            )

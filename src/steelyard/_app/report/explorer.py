@@ -1,0 +1,181 @@
+"""The curves of one set of scores, and the counts that its threshold slider steps through."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from steelyard._app.report.charts import Axis, Chart
+from steelyard._core.arrays import Floats
+from steelyard._evaluation.ranking import Ranking, cost, net_benefit, net_benefit_of_all, pick
+from steelyard._evaluation.stats.reliability import reliability_bins, reliability_columns
+from steelyard.decision import Costs
+from steelyard.metrics import Confusion
+
+MAX_VIEWS = 40  # About 30 kB each.
+_COST_AXIS = Axis(0, 1.5)
+
+ScoreKind = Literal["probability", "score", "margin"]
+
+
+@dataclass(frozen=True)
+class ErrorCosts:
+    false_alarm: float = 1.0
+    miss: float = 10.0
+    stated: bool = False  # By the user's goal; if not, they are an example.
+
+    @classmethod
+    def of(cls, goal: object) -> ErrorCosts:
+        if not isinstance(goal, Costs) or goal._per_row or goal.false_alarm is None:
+            return cls()
+        return cls(goal.false_alarm, goal.miss, stated=True)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreView:
+    title: str
+    kind: ScoreKind
+    ranking: Ranking
+    charts: list[Chart]
+    thresholds: Floats
+    counts: Confusion
+    presets: dict[str, int]  # Positions of the slider; it starts at the first.
+    prices: ErrorCosts
+
+    @property
+    def start(self) -> int:
+        return next(iter(self.presets.values()))
+
+    @property
+    def threshold(self) -> float:
+        return float(self.thresholds[self.start])
+
+    @property
+    def now(self) -> Confusion:
+        return pick(self.counts, self.start)
+
+    @property
+    def cost(self) -> float:
+        return float(cost(self.now, self.prices.false_alarm, self.prices.miss))
+
+    @property
+    def decimals(self) -> int:
+        """Sums of weights may be small fractions."""
+        if self.ranking.weights is None or not (self.ranking.weights % 1).any():
+            return 0
+        return min(12, max(0, 2 - math.floor(math.log10(self.now.tp + self.now.fn))))
+
+    @property
+    def data(self) -> dict[str, Any]:
+        now = self.now
+        return {
+            "thresholds": self.thresholds.tolist(),
+            "tp": self.counts.tp.round(self.decimals + 6).tolist(),
+            "fp": self.counts.fp.round(self.decimals + 6).tolist(),
+            "positives": float(now.tp + now.fn),
+            "negatives": float(now.fp + now.tn),
+            "decimals": self.decimals,
+            "presets": list(self.presets.items()),
+        }
+
+
+def make_view(
+    title: str,
+    ranking: Ranking,
+    kind: ScoreKind,
+    rules: Mapping[str, float | None],
+    prices: ErrorCosts,
+    bins: Sequence[Mapping[str, Any]] = (),
+) -> ScoreView:
+    """`rules` are thresholds by name; None stands for the one with the best MCC."""
+    best = ranking.shortest(ranking.curve.best_threshold("mcc"))
+    named = {name: best if rule is None else ranking.shortest(rule) for name, rule in rules.items()}
+    thresholds = ranking.round_thresholds(list(named.values()))
+    counts = ranking.counts_at(thresholds)
+    presets = {name: int(np.searchsorted(thresholds, value)) for name, value in named.items()}
+    charts = _ranking_charts(ranking) + _threshold_charts(thresholds, counts, prices)
+    if kind != "margin":
+        bins = bins or reliability_bins(ranking.truth, ranking.scores, ranking.weights)
+        charts += [_benefit(ranking, thresholds, counts), _calibration(bins, kind)]
+    return ScoreView(title, kind, ranking, charts, thresholds, counts, presets, prices)
+
+
+def _ranking_charts(ranking: Ranking) -> list[Chart]:
+    counts, curve = ranking.outline(70).confusion, ranking.curve
+    precision = Chart(
+        "precision",
+        "Precision against recall",
+        f"Higher is better. Average precision {curve.average_precision:.3f}.",
+        "Recall: share of cases caught",
+        Axis(),
+        Axis(),
+    )
+    precision.line("main", np.repeat(counts.recall, 2)[1:-1], np.repeat(counts.precision[1:], 2))
+    precision.level(ranking.rate, "chance")
+    roc = Chart(
+        "roc",
+        "Recall against false alarms",
+        f"The ROC curve. Area under it {curve.roc_auc:.3f}.",
+        "Share of other rows flagged",
+        Axis(),
+        Axis(),
+    )
+    roc.line("main", 1 - counts.specificity, counts.recall)
+    roc.diagonal("chance")
+    return [precision, roc]
+
+
+def _threshold_axis(thresholds: Floats) -> Axis:
+    return Axis.around([0, min(1, max(thresholds[-1], 1e-6))])
+
+
+def _threshold_charts(thresholds: Floats, counts: Confusion, prices: ErrorCosts) -> list[Chart]:
+    along, flags = _threshold_axis(thresholds), counts.tp + counts.fp > 0
+    caption = "A higher threshold raises fewer alerts."
+    rates = Chart("rates", "Recall and precision", caption, "Threshold", along, Axis())
+    rates.line("main", thresholds, counts.recall, "recall")
+    rates.line("second", thresholds[flags], counts.precision[flags], "precision")
+    caption = "As a share of the cost of flagging nothing."
+    costs = Chart("cost", "Cost", caption, "Threshold", along, _COST_AXIS)
+    idle = prices.miss * (counts.tp + counts.fn)
+    costs.line("main", thresholds, cost(counts, prices.false_alarm, prices.miss) / idle)
+    costs.level(1, "flag nothing")
+    return [rates, costs]
+
+
+def _calibration(bins: Sequence[Mapping[str, Any]], kind: ScoreKind) -> Chart:
+    predicted, observed, low, high = reliability_columns(bins)
+    axis = Axis.around([0, predicted.max(), high.max()], power=0.5, percent=True)
+    chart = Chart(
+        "calibration",
+        f"Observed rate against {kind}",
+        "Points below the line overstate the risk. Bars are 95% intervals.",
+        f"Mean {kind} of a band of rows",
+        axis,
+        axis,
+    )
+    chart.diagonal("calibrated")
+    chart.whiskers(predicted, observed, low, high)
+    return chart
+
+
+def _benefit(ranking: Ranking, thresholds: Floats, counts: Confusion) -> Chart:
+    inside = (thresholds >= 0) & (thresholds < 1)
+    chart = Chart(
+        "benefit",
+        "Net benefit",
+        "Catches per row, less false alarms at the threshold's odds.",
+        "Threshold",
+        _threshold_axis(thresholds),
+        Axis.around([-0.15 * ranking.rate, ranking.rate], percent=True),
+    )
+    at = thresholds[inside]
+    chart.line("main", at, net_benefit(pick(counts, inside), at))
+    until_zero = np.linspace(0, ranking.rate, 20)
+    chart.line("guide", until_zero, net_benefit_of_all(ranking.rate, until_zero), "flag every row")
+    chart.line("zero", np.array([0, 1]), np.zeros(2))
+    return chart

@@ -1,0 +1,82 @@
+"""The sections that the reports on a fit and on a check share: curves, subgroups and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steelyard._app.diagnostics.importance import Importance
+from steelyard._app.report.data import ReportOrigin, subject_of
+from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.subgroups import Grouping, measure_subgroups
+from steelyard._model.model import Model
+from steelyard._model.summary import MEASURE_WORDS
+from steelyard.classifier import Estimate
+from steelyard.exceptions import SteelyardError
+from steelyard.model_selection import Interval
+
+
+def rarest_first(model: Model) -> list[int]:
+    return sorted(model.judged, key=lambda code: model.prior[code])
+
+
+def about(model: Model, origin: ReportOrigin) -> dict[str, Any]:
+    rare = model.classes[rarest_first(model)[0]]
+    return {
+        "origin": origin,
+        "summary": model.summary,
+        "rare": str(rare),
+        "subject": subject_of(origin.target, rare),
+        "many_classes": model.positive is None,
+        "n_views": len(model.judged),
+        "n_columns": len(model.schema.needed),
+        "words": MEASURE_WORDS,
+    }
+
+
+def as_intervals(measures: dict[str, Estimate]) -> dict[str, Interval]:
+    return {name: Interval(m.value, m.low, m.high) for name, m in measures.items()}
+
+
+def views_of(
+    model: Model, origin: ReportOrigin, codes: Indices, scores: Floats, weights: Floats | None
+) -> list[ScoreView]:
+    weights = None if weights is None or (weights == 1).all() else weights
+    threshold = model.summary.threshold
+    rules = ({} if threshold is None else {"The model's rule": threshold}) | {"Best MCC": None}
+    present = [code for code in rarest_first(model) if 0 < (codes == code).sum() < len(codes)]
+    return [
+        make_view(
+            subject_of(origin.target, model.classes[code]),
+            Ranking(codes == code, scores[:, code], weights),
+            "probability",
+            rules,
+            ErrorCosts.of(model.goal),
+        )
+        for code in present[:MAX_VIEWS]
+    ]
+
+
+def subgroups_of(
+    model: Model,
+    groupings: list[Grouping],
+    codes: Indices,
+    scores: Floats,
+    weights: Floats | None,
+    decided: Indices,
+) -> list[Any]:
+    code = rarest_first(model)[0]
+    ranking, flags = Ranking(codes == code, scores[:, code], weights), np.equal(decided, code)
+    return [(grouping, measure_subgroups(grouping, ranking, flags)) for grouping in groupings]
+
+
+def importance_section(measure: Callable[[], Importance] | None) -> dict[str, Any]:
+    """Too few rows for this one section do not cost the user the report."""
+    try:
+        return {"importance": measure and measure(), "importance_obstacle": None}
+    except SteelyardError as refusal:
+        return {"importance": None, "importance_obstacle": str(refusal)}

@@ -1,0 +1,334 @@
+"""The command `check`: holds newer rows against a model, partition by partition."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from steelyard._app.report.data import ReportOrigin
+from steelyard._app.workflows.options import (
+    CheckOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    split_commas,
+)
+from steelyard._app.workflows.reporting import check_report, named_columns, subgroup_splits
+from steelyard._app.workflows.running import runner_for, streams, warn_all
+from steelyard._app.workflows.scoring_input import (
+    PartReader,
+    load_model,
+    open_for,
+    ties_before,
+)
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.progress import Progress
+from steelyard._core.runner import Runner
+from steelyard._core.tables import Column, Table, TypedTable
+from steelyard._evaluation.validation.row_values import match_classes, read_weights
+from steelyard._features.schema import look_for
+from steelyard._features.surprises import Surprises
+from steelyard._io.class_counts import LabelCodes, count_classes
+from steelyard._io.dataset import Dataset, Partition
+from steelyard._io.options import ReadOptions
+from steelyard._io.raw_table import detached
+from steelyard._io.sample import SampleSize, bytes_per_row, strata
+from steelyard._io.table import LoadedTable
+from steelyard._model.check.comparison import (
+    PairedTotals,
+    about_the_old_model,
+    histories_for,
+    in_terms_of,
+    matching_classes,
+)
+from steelyard._model.check.judging import ScoredRows, judge
+from steelyard._model.check.totals import Totals
+from steelyard._model.model import Model
+from steelyard._model.streaming import Stream
+from steelyard.classifier import Check, RareEventClassifier
+from steelyard.exceptions import DataError, InvalidParameterError
+
+FOR_CHECK = SampleSize(500_000, 1_000_000)
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """The result, and the rows that a report is drawn from."""
+
+    found: Check
+    origin: ReportOrigin
+    classifier: RareEventClassifier
+    # The columns, the same as the model reads them, the labels and the weights.
+    rows: tuple[pl.DataFrame, Table | None, pl.Series | None, pl.Series | None]
+    class_sizes: Indices | None  # By the model's codes, if the rows are a sample.
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.found.to_dict(), "warnings": self.origin.warnings}
+
+    def report(self, command: str) -> str:
+        from steelyard._app.report.check import check_page
+
+        origin = replace(self.origin, command=command)
+        X, inputs, y, weights = self.rows
+        assert inputs is not None
+        return check_page(
+            self.classifier, self.found, origin, X, inputs, y, weights, self.class_sizes
+        )
+
+
+@dataclass(frozen=True)
+class _CheckJob:
+    reader: PartReader
+    coder: LabelCodes | None
+    codes: Indices  # The model's code for each class of the table; last, -1 for no label.
+    rates: Floats  # At which those are sampled.
+    weight: str | None
+    subgroups: list[str]
+    keeps_rows: bool
+    seed: int
+    n_jobs: int
+    new_classes: dict[str, int]
+    old: PartReader | None = None  # Of the model to compare with.
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A partition as one model reads it, and how many rows before it were tied at a budget."""
+
+    partition: Partition
+    ties: int
+
+
+@dataclass(frozen=True)
+class _OldModelOnPart:
+    totals: PairedTotals
+    scores: Floats  # Of the sampled rows.
+    surprises: Surprises
+
+
+@dataclass(frozen=True)
+class _SampledRows:
+    codes: Indices
+    scores: Floats
+    weights: Floats  # Raised to stand for the rows that were not drawn.
+    features: pl.DataFrame
+    history: Floats  # Its features, which these rows alone would not give.
+    surprises: Surprises
+    subgroups: pl.DataFrame
+    old: _OldModelOnPart | None
+
+
+def check(
+    model: str,
+    file: str,
+    history: str | None,
+    options: CheckOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> CheckedFile:
+    """See whether newer rows have drifted and the goal is still met."""
+    check_report(report, model, file, history, options.against)
+    classifier, remarks = load_model(model, aim, run)
+    fitted, cut, old = classifier._model, streams(file, reading, run), None
+    if options.against is not None:
+        if "-" in (file, history):
+            raise InvalidParameterError(
+                "With --against, each model reads the rows in its own way, so they cannot come "
+                "from standard input. Give a file."
+            )
+        old = load_model(options.against, aim, run)[0]._model
+        matching_classes(fitted, old)
+        history, old_history = histories_for(fitted, old, history)
+    roles = options.target or fitted.origin.target, options.weight or fitted.origin.weight
+    typed = [*roles, *(name for entry in report.by or () for name in (entry, *split_commas(entry)))]
+    with runner_for(run, progress) as runner:
+        table, reader = open_for(
+            fitted, file, history, reading, runner, cut=cut, typed=typed, labels=roles[0]
+        )
+        job = _plan(table, reader, options, report, run.seed, runner)
+        parts: list[tuple[_Part, ...]] = [(part,) for part in _parts(table, reader, runner)]
+        if old is not None:
+            labelled_by = job.coder.column if job.coder else None
+            with about_the_old_model():
+                again, other = open_for(
+                    old,
+                    file,
+                    old_history,
+                    reading,
+                    runner,
+                    cut=cut,
+                    typed=typed,
+                    labels=labelled_by,
+                )
+                _require_same_rows(table, again)
+                twins = _parts(again, other, runner)
+            parts = [(*own, twin) for own, twin in zip(parts, twins, strict=True)]
+            job = replace(job, old=other)
+        totals, pieces = None, []
+        for own, piece in runner.map(_check_part, parts, job, label="Checking"):
+            totals = own if totals is None else totals + own
+            pieces.append(piece)
+    if totals is None or not totals.weight:
+        raise DataError(f"Every weight in {job.weight!r} is 0. Give some rows a positive one.")
+    codes, scores, weights = (
+        np.concatenate([getattr(piece, name) for piece in pieces])
+        for name in ("codes", "scores", "weights")
+    )
+    scored, paired = ScoredRows(codes, weights, scores), None
+    if job.old is not None:
+        olds = [piece.old for piece in pieces if piece.old]
+        scored = replace(scored, old_scores=np.concatenate([each.scores for each in olds]))
+        paired = reduce(add, (each.totals for each in olds))
+        said = reduce(add, (each.surprises for each in olds), Surprises(certain=job.old.warnings))
+        remarks += [f"For the old model: {w}" for w in said.warnings(job.old.model.schema.fields)]
+    found = judge(fitted, totals, scored, job.new_classes, paired)
+    if sampled := len(codes) < table.n_rows:
+        note = (
+            f"The ranking, the calibration and any report's charts rest on {len(codes):,} rows, "
+            "drawn at known rates that favour rare classes and high scores. All else counts every "
+            "row."
+        )
+        found = replace(found, notes=(*found.notes, note))
+    labels = pl.Series([*map(str, fitted.classes), None], dtype=pl.String).gather(codes)
+    X = pl.concat(piece.features for piece in pieces)
+    rows = (
+        X,
+        _inputs(fitted, X, np.concatenate([piece.history for piece in pieces]))
+        if job.keeps_rows
+        else None,
+        labels if job.coder else None,
+        pl.Series(weights) if job.weight is not None or sampled else None,
+    )
+    surprises = reduce(
+        add, (piece.surprises for piece in pieces), Surprises(certain=reader.warnings)
+    )
+    remarks += [*table.warnings, *surprises.warnings(fitted.schema.fields)]
+    set_apart = sum(job.new_classes.values()) if fitted.positive is None else 0
+    unlabelled = found.rows - found.labelled_rows - set_apart
+    if found.labelled_rows and unlabelled > 0 and not options.skip_unlabelled:
+        remarks.append(
+            f"{unlabelled:,} of {found.rows:,} rows have no label, so they "
+            "count towards drift only. If that is expected, give --skip-unlabelled."
+        )
+    warn_all(progress, remarks)
+    splits = subgroup_splits(pl.concat(piece.subgroups for piece in pieces), progress)
+    title = "Standard input" if file == "-" else file
+    origin = ReportOrigin(title, roles[0], table.notes, remarks, "", splits)
+    return CheckedFile(found, origin, classifier, rows, totals.class_sizes if sampled else None)
+
+
+def _parts(table: Dataset, reader: PartReader, runner: Runner) -> list[_Part]:
+    return list(map(_Part, table.partitions, ties_before(table, reader, runner)))
+
+
+def _require_same_rows(table: Dataset, again: Dataset) -> None:
+    if [part.n_rows for part in table.partitions] != [part.n_rows for part in again.partitions]:
+        raise DataError(
+            f"It finds {again.n_rows:,} rows in the file, and the new one {table.n_rows:,}. Say "
+            "where the table begins, with --skip-rows and --header."
+        )
+
+
+def _inputs(model: Model, X: pl.DataFrame, history: Floats) -> Table:
+    schema = model.schema
+    own = schema.read_columns(X, schema.features, None)[0].values()
+    return TypedTable([*own, *map(Column.of_array, history.T)], [f.name for f in schema.inputs])
+
+
+def _plan(
+    table: Dataset,
+    reader: PartReader,
+    options: CheckOptions,
+    report: ReportOptions,
+    seed: int,
+    runner: Runner,
+) -> _CheckJob:
+    model = reader.model
+    # The fit's own labels and weights may be absent.
+    target, weight = (
+        table.column(given) if given else look_for(usual, table.columns)
+        for given, usual in (
+            (options.target, model.origin.target),
+            (options.weight, model.origin.weight),
+        )
+    )
+    subgroups = named_columns(report.by, table.columns)
+    labels, codes, new_classes = None, np.array([-1]), dict[str, int]()
+    if target := target or table.declared_target:
+        labels = count_classes(table, target, runner)
+        codes, new_classes = match_classes(labels.sizes(), model.labels)
+    counts, coder = strata(table, labels).sum(axis=0), labels.codes if labels else None
+    keeps_rows = report.report is not None
+    rates = np.ones(len(counts))
+    if table.partitions[0].held is None:
+        n_scores = len(model.classes) * (1 if options.against is None else 2)
+        row_bytes = 8 * n_scores + (bytes_per_row(table) if keeps_rows else 0)
+        rates = FOR_CHECK.for_rows_of(row_bytes).sizes(counts) / np.maximum(counts, 1)
+    settings = weight, subgroups, keeps_rows, seed, runner.jobs_for(len(table.partitions))
+    return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
+
+
+def _check_part(item: tuple[_Part, ...], job: _CheckJob) -> tuple[Totals, _SampledRows]:
+    part, ties, model = item[0].partition, item[0].ties, job.reader.model
+    names = [
+        *job.reader.columns.in_file,
+        job.coder.column if job.coder else None,
+        job.weight,
+        *job.subgroups,
+    ]
+    cells = part.raw([name for name in dict.fromkeys(names) if name is not None])
+    classes = np.full(part.n_rows, -1) if job.coder is None else job.coder.of(cells)
+    table, codes = part.read() if part.held else part.parse(cells), job.codes[classes]
+    with part.file.naming_errors():
+        (X, reading), weights = job.reader.read(part, table, codes), _weights(table, job.weight)
+        columns, codes = reading.table, model.own_codes(codes)
+        scores, decided = Stream(model, job.n_jobs, ties).score(X, columns)
+        totals = Totals.of(model, X, reading, scores, decided, codes, weights)
+    # The worst false alarms decide average precision, so high scores are the likelier to be kept.
+    lift = (scores / model.prior)[:, model.judged].max(axis=1)
+    chances = np.minimum(job.rates[classes] * (1 + lift / (lift.mean() or 1)), 1)
+    rng = np.random.default_rng([job.seed, part.number])
+    rows = np.flatnonzero(rng.random(part.n_rows) < chances)
+    shown = rows if job.keeps_rows else rows[:0]
+    features, subgroups = (
+        detached(frame, shown) if frame.width else frame
+        for frame in (X, pl.DataFrame([table.frame[name] for name in job.subgroups]))
+    )
+    made = range(len(model.schema.features), columns.n_columns)
+    history = (
+        np.array([columns.column(j).values[shown] for j in made]).reshape(len(made), len(shown)).T
+    )
+    sampled = codes[rows], scores[rows], weights[rows] / chances[rows]
+    old = None
+    if job.old is not None:
+        old_scores, before, surprises = _score_with_old(item[1], job.old, model, job.n_jobs)
+        paired = PairedTotals.of(model, X, codes, decided, before, weights)
+        old = _OldModelOnPart(paired, old_scores[rows], surprises)
+    return totals, _SampledRows(*sampled, features, history, reading.surprises, subgroups, old)
+
+
+def _score_with_old(
+    part: _Part, reader: PartReader, new: Model, n_jobs: int
+) -> tuple[Floats, Indices, Surprises]:
+    """The labels that its history needs are among the reader's events already."""
+    with about_the_old_model(), part.partition.file.naming_errors():
+        X, reading = reader.read(part.partition, part.partition.read(reader.columns.in_file))
+        scored = Stream(reader.model, n_jobs, part.ties).score(X, reading.table)
+    return *in_terms_of(new, reader.model, *scored), reading.surprises
+
+
+def _weights(table: LoadedTable, name: str | None) -> Floats:
+    n_rows = table.frame.height
+    given = None if name is None else table.frame[name]
+    if given is not None and given.dtype.is_numeric() and given.eq_missing(0).all():
+        return np.zeros(n_rows)  # One part may well weigh nothing.
+    weights = read_weights(given, n_rows)
+    return np.ones(n_rows) if weights is None else weights

@@ -1,0 +1,116 @@
+"""The command `compare`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from steelyard._app.report.data import ReportOrigin
+from steelyard._app.workflows.goal import parse_goal
+from steelyard._app.workflows.loading import InputTable, cost_columns
+from steelyard._app.workflows.options import (
+    CompareOptions,
+    FeatureOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    TableOptions,
+    split_commas,
+    words_of,
+)
+from steelyard._app.workflows.reporting import (
+    check_report,
+    report_origin,
+)
+from steelyard._app.workflows.running import warn_all
+from steelyard._app.workflows.sampling import FOR_COMPARE, load_labelled
+from steelyard._app.workflows.training_input import training_of
+from steelyard._core.progress import Progress
+from steelyard._features.preparing import prepare
+from steelyard._io.options import ReadOptions
+from steelyard._training.studies.compare import fit_command, study_of
+from steelyard._training.studies.study import Study
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class Comparison:
+    study: Study
+    data: InputTable
+    warnings: list[str]  # About the file; the study has its own.
+    origin: ReportOrigin
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"rows": self.data.n_rows, "target": self.data.target, "notes": self.data.notes}
+        return {**about, **self.study.to_dict(), "warnings": [*self.warnings, *self.study.warnings]}
+
+    def report(self, command: str) -> str:
+        from steelyard._app.report.study import study_page
+
+        return study_page(self.study, replace(self.origin, command=command))
+
+
+def compare(
+    source: TableOptions,
+    features: FeatureOptions,
+    options: CompareOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> Comparison:
+    """Find out which treatment of the rare class helps on a table, if any."""
+    ratios = [_number(part) for part in split_commas(options.ratio)]
+    parse_goal(aim)  # A bad goal is refused before the file is read.
+    check_report(report, source.file, features.history)
+    data = load_labelled(
+        source,
+        reading,
+        run,
+        progress,
+        FOR_COMPARE,
+        options.sample,
+        against_the_rest=True,
+        skip_unlabelled=options.skip_unlabelled,
+    )
+    spelling = data.complete_labels()[1]
+    remarks = [*data.table.warnings, *spelling]
+    warn_all(progress, remarks)
+    origin = report_origin(data, report, remarks, progress)
+    goal = parse_goal(aim, data.table.column)
+    given, columns = training_of(
+        data, features, reading, run, progress, costs=cost_columns(goal, data)
+    )
+    about_rows = {"groups": given.groups, "time": given.time, "history": given.history}
+    study = study_of(
+        prepare(given.X, given.y, columns, positive=data.positive(), ask=True, **about_rows),
+        methods=options.methods,
+        model=options.model,
+        metric=options.metric,
+        goal=goal,
+        ratio=ratios,
+        folds=options.folds,
+        repeats=options.repeats,
+        tune=options.tune,
+        n_jobs=run.jobs,
+        random_state=run.seed,
+        progress=progress,
+        class_sizes=data.class_sizes,
+    )
+    same_input = [*words_of(source, features, reading, aim, RunOptions(seed=run.seed))]
+    if options.skip_unlabelled:
+        same_input.append("--skip-unlabelled")
+    if options.sample is not None:
+        same_input += ["--sample", str(options.sample)]
+    study = replace(study, command=fit_command(study._treatments[study._advised], same_input))
+    return Comparison(study, data, remarks, origin)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InvalidParameterError(
+            f"--ratio takes numbers above 0 and up to 1, such as 0.1,0.5,1, but got {text!r}."
+        ) from None

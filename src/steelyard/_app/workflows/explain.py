@@ -1,0 +1,82 @@
+"""The command `explain`: what a model is, or why it scored one row as it did."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._app.workflows.options import RunOptions
+from steelyard._app.workflows.running import require_shared, runner_for, warn_all
+from steelyard._app.workflows.scoring_input import open_for
+from steelyard._core.progress import Progress
+from steelyard._core.words import counted
+from steelyard._io.options import ReadOptions
+from steelyard._model.explain.explanation import Explanation, RowExplanation
+from steelyard._model.file.archive import read_model
+from steelyard._model.model import Model
+from steelyard._model.scorecard import Scorecard, scorecard_of
+from steelyard._model.summary import as_plain
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class DescribedModel:
+    model: Model
+    scorecard: Scorecard | None
+
+    def to_dict(self) -> dict[str, Any]:
+        card = None if self.scorecard is None else as_plain(asdict(self.scorecard))
+        return {**self.model.summary.to_dict(), "scorecard": card}
+
+
+@dataclass(frozen=True)
+class ExplainedRow:
+    row: int  # From 1.
+    why: RowExplanation
+    threshold: float | None  # Of the class that is explained.
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        why = self.why
+        totals = {"log_odds": why.log_odds, "probability": why.probability}
+        rest = {"threshold": self.threshold, "warnings": self.warnings}
+        return {"row": self.row, **totals, **as_plain(asdict(why)), **rest}
+
+
+def describe_model(path: str) -> DescribedModel:
+    model = read_model(path)
+    return DescribedModel(model, scorecard_of(model))
+
+
+def explain_row(
+    path: str,
+    file: str,
+    row: int,
+    of_class: str | None,
+    history: str | None,
+    reading: ReadOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> ExplainedRow:
+    """The row is read with the rest of the file, whose earlier rows are part of its history."""
+    require_shared(file, run)
+    model = read_model(path)
+    with runner_for(run, progress) as runner:
+        table, reader = open_for(model, file, history, reading, runner, cut=True, typed=())
+    if row > table.n_rows:
+        raise InvalidParameterError(
+            f"--row is {row:,}, but the table has {counted(table.n_rows, 'row')}. Count them from "
+            "1, below the header."
+        )
+    part = next(part for part in reversed(table.partitions) if part.start < row)
+    with part.file.naming_errors():
+        found = reader.read(part, part.read(reader.columns.in_file))[1]
+    own = found.table.take(np.array([row - 1 - part.start]))
+    why = Explanation(model, own, of_class, run.jobs)._row(0)
+    remarks = [*table.warnings, *reader.warnings, *found.surprises.warnings(model.schema.fields)]
+    warn_all(progress, remarks)
+    summary = model.summary
+    threshold = summary.threshold if why.of_class == summary.positive else None
+    return ExplainedRow(row, why, threshold, remarks)

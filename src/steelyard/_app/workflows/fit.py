@@ -1,0 +1,145 @@
+"""The command `fit`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.base import clone
+
+from steelyard._app.report.data import ReportOrigin
+from steelyard._app.report.fit import fit_page
+from steelyard._app.workflows.goal import parse_goal, share
+from steelyard._app.workflows.loading import InputTable, cost_columns
+from steelyard._app.workflows.options import (
+    FeatureOptions,
+    FitOptions,
+    GoalOptions,
+    ReportOptions,
+    RunOptions,
+    TableOptions,
+)
+from steelyard._app.workflows.reporting import (
+    check_report,
+    report_origin,
+)
+from steelyard._app.workflows.running import collecting_warnings, warn_all
+from steelyard._app.workflows.sampling import FOR_FIT, load_labelled
+from steelyard._app.workflows.training_input import training_of, with_typed_labels
+from steelyard._core.progress import Progress
+from steelyard._evaluation.validation.target import ClassTarget
+from steelyard._features.preparing import Training
+from steelyard._io.options import ReadOptions
+from steelyard._io.output import check_output
+from steelyard._model.model import FileOrigin
+from steelyard._model.scorecard import scorecard_of
+from steelyard.classifier import RareEventClassifier
+from steelyard.exceptions import InvalidParameterError
+
+
+@dataclass(frozen=True)
+class SavedFit:
+    classifier: RareEventClassifier
+    output: str
+    data: InputTable
+    training: Training
+    warnings: list[str]  # About the file; the summary has its own.
+    origin: ReportOrigin
+
+    def to_dict(self) -> dict[str, Any]:
+        data, summary = self.data, self.classifier.summary_
+        about = {"model": self.output, "rows": data.n_rows, "target": data.target}
+        warnings = [*self.warnings, *summary.warnings]
+        return {**about, "notes": data.notes, **summary.to_dict(), "warnings": warnings}
+
+    def report(self, command: str) -> str:
+        return fit_page(self.classifier, replace(self.origin, command=command), self.training)
+
+
+def fit(
+    source: TableOptions,
+    features: FeatureOptions,
+    options: FitOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> SavedFit:
+    """Fit a calibrated model and a decision rule, and save them."""
+    parse_goal(aim)  # A bad goal is refused before the file is read.
+    if (output := options.output) == "-":
+        raise InvalidParameterError("A model cannot go to standard output. Name a file with -o.")
+    check_output(output, inputs=[source.file, features.history])
+    check_report(report, source.file, features.history, output=output)
+    data = load_labelled(
+        source,
+        reading,
+        run,
+        progress,
+        FOR_FIT,
+        options.sample,
+        skip_unlabelled=options.skip_unlabelled,
+    )
+    spelling = data.complete_labels()[1]
+    remarks = [*data.table.warnings, *spelling]
+    warn_all(progress, remarks)
+    told = report_origin(data, report, remarks, progress)
+    usual_goal = "prior" if options.method == "threshold" else "mcc"
+    goal: Any = parse_goal(aim, data.table.column) or usual_goal
+    weight = data.table.column(options.weight) if options.weight else None
+    training, columns = training_of(
+        data, features, reading, run, progress, weight=weight, costs=cost_columns(goal, data)
+    )
+    positive = ClassTarget.read(training.y, data.positive(), ask=True).positive_label
+    training = with_typed_labels(training, data)
+    classifier = RareEventClassifier(
+        goal,
+        model=options.model,
+        treatment=options.method,
+        ratio=options.ratio,
+        pos_label={name: label for label, name in training.class_names.items()}.get(
+            positive, positive
+        ),
+        prevalence=None
+        if options.prevalence is None
+        else share(options.prevalence, "--prevalence"),
+        drop=columns.drop,
+        roles=columns.roles,
+        entities=columns.entities,
+        label_delay=columns.label_delay,
+        holdout="auto" if options.holdout is None else options.holdout,
+        time_budget=options.time_budget,
+        n_jobs=run.jobs,
+        random_state=run.seed,
+        progress=progress,
+    )
+    with collecting_warnings():  # They are in the summary too.
+        classifier._fit(training)
+        if scorecard_of(classifier._model) is not None:
+            _measure_beside_blend(classifier, training, progress)
+    origin = FileOrigin(data.target, weight, data.conventions)
+    classifier._model = replace(classifier._model, origin=origin)
+    classifier.save(output)
+    return SavedFit(classifier, output, data, training, remarks, told)
+
+
+def _measure_beside_blend(
+    scorecard: RareEventClassifier, training: Training, progress: Progress
+) -> None:
+    """Adds to its summary what it costs in average precision."""
+    progress.say("Fitting the default blend too, to measure what the scorecard costs.")
+    summary = scorecard.summary_
+    default: dict[str, Any] = {"model": "auto", "treatment": "auto", "ratio": None}
+    blend = clone(scorecard).set_params(**default, random_state=summary.seed, progress=False)
+    own, other = (
+        round(each.metrics.get("average_precision", 0), 3)
+        for each in (summary, blend._fit(training).summary_)
+    )
+    cost = f"costs {other - own:.3f}" if other > own else "costs nothing"
+    words = (
+        f" On held-out rows, the default blend has average precision {other:.3f} and the scorecard "
+        f"{own:.3f}: being readable {cost}."
+    )
+    scorecard.summary_ = replace(summary, explanation=summary.explanation + words)
+    scorecard._model = replace(scorecard._model, summary=scorecard.summary_)

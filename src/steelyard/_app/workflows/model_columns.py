@@ -1,0 +1,101 @@
+"""Finds a model's columns in a file, and has each read as the type that it had."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from steelyard._core.runner import Runner
+from steelyard._features.fields import Field
+from steelyard._features.numbers import NumberContract
+from steelyard._features.schema import Formats, Schema, look_for
+from steelyard._io.dataset import Dataset, Partition
+from steelyard._io.opening import Expected, open_dataset
+from steelyard._io.options import ReadOptions
+from steelyard._io.table import LoadedTable
+from steelyard.exceptions import DataError
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    schema: Schema
+    found: dict[str, str]  # The file's name for each of the model's, and for any columns of costs.
+
+    @classmethod
+    def among(
+        cls,
+        columns: list[str],
+        schema: Schema,
+        positions: Sequence[int],
+        costs: Sequence[str] = (),
+        target: str | None = None,
+    ) -> ModelColumns:
+        if schema.is_named:
+            wanted = list(dict.fromkeys([*map(schema.name_of, positions), *costs]))
+            return cls(
+                schema, dict(zip(wanted, schema.locate(columns, wanted, [target]), strict=True))
+            )
+        if len(columns) != len(schema.fields):
+            raise DataError(
+                f"The model was fitted on {len(schema.fields)} columns without names, but the "
+                f"table has {len(columns)}. Give exactly those columns, in the same order."
+            )
+        return cls(schema, {str(j): name for j, name in enumerate(columns)})
+
+    @property
+    def in_file(self) -> list[str]:
+        return list(dict.fromkeys(self.found.values()))
+
+    def types(self, columns: list[str], typed: Sequence[str | None] | None) -> dict[str, str]:
+        """Other columns stay text, except those in `typed`; with None, all are typed."""
+        free = {look_for(name, columns) for name in typed or ()}
+        others = [] if typed is None else [name for name in columns if name not in free]
+        fields = {field.name or str(j): field for j, field in enumerate(self.schema.fields)}
+        own = {found: _type_of(fields.get(name)) for name, found in self.found.items()}
+        return dict.fromkeys(others, "text") | own
+
+    def of(self, table: LoadedTable) -> pl.DataFrame:
+        """Under the model's names."""
+        columns = {series.name: series for series in table.frame.iter_columns()}
+        return pl.DataFrame([columns[found].alias(name) for name, found in self.found.items()])
+
+    def formats(self, part: Partition) -> Formats:
+        parsed = part.schema.formats
+        return {name: parsed[found] for name, found in self.found.items() if found in parsed}
+
+
+def _type_of(field: Field | None) -> str:
+    """What the reader cannot type stays text, for the column's contract to read."""
+    if field is None or (field.contract is None and field.kind == "number" and field.name):
+        return "numeric"  # It holds costs.
+    contract = field.contract
+    if isinstance(contract, NumberContract):
+        return "text" if contract.word_share or contract.has_bounds else "numeric"
+    return "dated" if field.kind == "date" and contract else "text"
+
+
+def open_with(
+    file: str,
+    schema: Schema,
+    positions: Sequence[int],
+    reading: ReadOptions,
+    conventions: Sequence[str],
+    runner: Runner,
+    *,
+    typed: Sequence[str | None] | None,
+    costs: Sequence[str] = (),
+    target: str | None = None,
+    cut: bool = True,
+) -> Dataset:
+    def types(columns: list[str]) -> dict[str, str]:
+        return ModelColumns.among(columns, schema, positions, costs, target).types(columns, typed)
+
+    names = [*map(schema.name_of, positions), *costs]
+    if not schema.is_named:
+        names = [f"column_{j + 1}" for j in range(len(schema.fields))]
+    options = replace(reading, missing=(*reading.missing, *schema.missing))
+    return open_dataset(
+        file, options, runner, cut=cut, expected=Expected(names, types, conventions)
+    )

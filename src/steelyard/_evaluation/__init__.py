@@ -1,0 +1,1 @@
+"""Measuring a classifier: splits, cross-fitting, metrics, goals and decision rules."""

@@ -1,0 +1,152 @@
+"""The metrics of a rule's decisions, with 95% intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.decisions.costs import Costs
+from steelyard._evaluation.decisions.goals import FBeta, Goal
+from steelyard._evaluation.decisions.rules import ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._evaluation.stats.confusion import Confusion, ratio
+from steelyard._evaluation.stats.intervals import (
+    TAIL,
+    Estimate,
+    FlaggedWeight,
+    Moments,
+    rate,
+    scale_odds,
+    unweighted_counts,
+)
+from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
+
+NEARLY_ALL = 0.8  # An alert rate from which a rule saves almost no work.
+_DRAWS = 1000
+_MAX_DRAWN_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionMatrix:
+    """The weight of the rows by true and decided class, and the sums of their squared weights."""
+
+    weights: Floats
+    squares: Floats
+
+    @classmethod
+    def of(
+        cls, truth: Indices, decided: Indices, weights: Floats | None, size: int
+    ) -> ConfusionMatrix:
+        weights = np.ones(len(truth)) if weights is None else weights
+        cell = truth * size + decided
+        sums = (np.bincount(cell, w, size**2).astype(float) for w in (weights, weights**2))
+        return cls(*(total.reshape(size, size) for total in sums))
+
+    def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
+        return ConfusionMatrix(self.weights + other.weights, self.squares + other.squares)
+
+    def precision(self, positive: int) -> Estimate:
+        """Its interval allows for classes whose rows weigh differently, as a sample's do."""
+        rest = np.arange(len(self.weights)) != positive
+        true_alerts, false_alerts = [
+            FlaggedWeight(
+                self.weights[rows, positive].sum(),
+                self.squares[rows, positive].sum(),
+                float(ratio(self.squares[rows].sum(), self.weights[rows].sum())),
+            )
+            for rows in (~rest, rest)
+        ]
+        hits, trials, odds_ratio = unweighted_counts(true_alerts, false_alerts)
+        drawn = rate(hits, trials, trials)
+        value = float(ratio(true_alerts.weight, true_alerts.weight + false_alerts.weight))
+        return Estimate(
+            value, scale_odds(drawn.low, 1 / odds_ratio), scale_odds(drawn.high, 1 / odds_ratio)
+        )
+
+    @classmethod
+    def under(
+        cls, rule: ThresholdRule | TieSplittingRule | TopKRule, counts: ThresholdCounts
+    ) -> ConfusionMatrix:
+        """Two classes, the second positive: what the rule does to the rows of the counts."""
+        cuts = np.arange(len(counts.rows))
+        if isinstance(rule, TopKRule):
+            place = float(np.interp(rule.share * counts.rows[-1], counts.rows, cuts))
+        else:
+            place = float(np.count_nonzero(counts.floors[1:] > rule.threshold))
+            place += rule.tie_share if isinstance(rule, TieSplittingRule) else 0
+
+        def split(*totals: Floats) -> Floats:
+            flagged = np.array([np.interp(place, cuts, total) for total in totals])
+            return np.column_stack([[total[-1] for total in totals] - flagged, flagged])
+
+        return cls(split(counts.fp, counts.tp), split(counts.fp_squares, counts.tp_squares))
+
+    def estimate(self, figure: Callable[[Floats], Any]) -> Estimate:
+        """By the Bayesian bootstrap, with a little added so that no empty cell looks certain."""
+        unit = ratio(self.squares.sum(axis=1), self.weights.sum(axis=1))[:, None]
+        unit = np.where(self.weights > 0, ratio(self.squares, self.weights), unit)
+        n_draws = int(np.clip(_MAX_DRAWN_CELLS // unit.size, 40, _DRAWS))
+        rows = ratio(self.weights, unit) + 1 / len(unit)
+        draws = np.random.RandomState(0).gamma(rows, size=(n_draws, *rows.shape)) * unit
+        value = float(figure(self.weights))
+        low, high = np.quantile(figure(draws), [TAIL, 1 - TAIL])
+        return Estimate(value, min(value, float(low)), max(value, float(high)))
+
+
+def _each_class(cells: Floats) -> Confusion:
+    tp, support, predicted = np.einsum("...ii->...i", cells), cells.sum(axis=-1), cells.sum(axis=-2)
+    rest = support.sum(axis=-1, keepdims=True) - support - predicted + tp
+    return Confusion(*(np.maximum(count, 0) for count in (tp, predicted - tp, support - tp, rest)))
+
+
+def measure(goal: Goal, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:
+    """The usual figures for the positive class, or their means over the classes; and the goal's."""
+    weights, squares = cells.weights, cells.squares
+    judged = np.flatnonzero(weights.sum(axis=1)) if positive is None else [positive]
+
+    def of(figure: Callable[[Confusion], Any]) -> Estimate:
+        return cells.estimate(lambda drawn: figure(_each_class(drawn))[..., judged].mean(axis=-1))
+
+    if positive is None:
+        found = {"recall": of(lambda c: c.recall), "precision": of(lambda c: c.precision)}
+    else:
+        hits, flagged = weights[positive, positive], weights[:, positive].sum()
+        found = {
+            "recall": rate(hits, weights[positive].sum(), squares[positive].sum()),
+            "precision": cells.precision(positive),
+            "alert_rate": rate(flagged, weights.sum(), squares.sum()),
+        }
+    found |= {
+        "f1": of(lambda c: c.f1),
+        "g_mean": of(lambda c: c.g_mean),
+        "mcc": of(lambda c: c.mcc),
+    }
+    if isinstance(goal, FBeta):
+        found["f_beta"] = of(goal._measure)
+    if isinstance(goal, Costs) and not goal._per_row:
+        matrix = goal._cost_matrix(len(weights), positive)
+        found["cost"] = cells.estimate(
+            lambda drawn: (drawn * matrix).sum(axis=(-2, -1)) / drawn.sum(axis=(-2, -1))
+        )
+    return found
+
+
+def measure_rows(
+    goal: Goal,
+    truth: Indices,
+    decided: Indices,
+    weights: Floats | None,
+    *,
+    n_classes: int,
+    positive: int | None,
+    X: Any,
+) -> dict[str, Estimate]:
+    """As `measure`; `X` holds any costs that differ by row."""
+    found = measure(goal, ConfusionMatrix.of(truth, decided, weights, n_classes), positive)
+    if isinstance(goal, Costs) and goal._per_row:
+        costs = goal._incurred(truth == positive, decided == positive, X)
+        found["cost"] = Moments.of(costs, weights).mean
+    return found

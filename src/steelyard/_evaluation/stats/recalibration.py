@@ -1,0 +1,78 @@
+"""The calibration's intercept and slope (Cox, 1958), which are 0 and 1 for right probabilities."""
+
+from __future__ import annotations
+
+from statistics import NormalDist
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Mask
+from steelyard._evaluation.stats.intervals import TAIL, Estimate
+
+MIN_CASES = 10  # Of each class. With fewer, the intervals do not hold.
+_LEVEL = 0.01
+_SLOPES, _MAX_INTERCEPT = (0.8, 1.25), np.log(1.25)  # What is still fit for use.
+
+
+def recalibration(
+    truth: Mask, probabilities: Floats, weights: Floats | None, level: float = 0.05
+) -> tuple[Estimate, Estimate] | None:
+    """The intercept at a slope of 1, and the slope. None if the rows are too few to tell."""
+    if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < MIN_CASES:
+        return None
+    weights = np.ones(len(truth)) if weights is None else weights / weights.mean()
+    claimed = probabilities.clip(1e-9, 1 - 1e-9)
+    odds, ones = np.log(claimed / (1 - claimed)), np.ones(len(truth))
+    centred = odds - np.average(odds, weights=weights)
+    z = NormalDist().inv_cdf(1 - level / 2)
+    shift, shift_error = _logistic(ones[:, None], odds, truth, weights)
+    tilt, tilt_error = _logistic(np.column_stack([ones, centred]), odds, truth, weights)
+    return (
+        Estimate(shift, shift - z * shift_error, shift + z * shift_error),
+        Estimate(1 + tilt, 1 + tilt - z * tilt_error, 1 + tilt + z * tilt_error),
+    )
+
+
+def calibration_fault(
+    truth: Mask, probabilities: Floats, weights: Floats | None, *, n_tests: int = 1
+) -> str | None:
+    """What is wrong, as a clause, if it is both more than noise and enough to matter."""
+    if (found := recalibration(truth, probabilities, weights, _LEVEL / n_tests)) is None:
+        return None
+    return fault_in(*found, truth, probabilities, weights)
+
+
+def widened(figure: Estimate, noise: float, *, n_tests: int = 1) -> Estimate:
+    """A 95% interval as wide as a fault must clear, if the error is `noise` times as large."""
+    quantile = NormalDist().inv_cdf
+    reach = (figure.high - figure.value) * noise * quantile(_LEVEL / n_tests / 2) / quantile(TAIL)
+    return Estimate(figure.value, figure.value - reach, figure.value + reach)
+
+
+def fault_in(
+    intercept: Estimate, slope: Estimate, truth: Mask, probabilities: Floats, weights: Floats | None
+) -> str | None:
+    claimed, seen = (np.average(values, weights=weights) for values in (probabilities, truth))
+    # Where nearly every row is certain, one surprise makes a large intercept and changes nothing.
+    apart = abs(np.log((seen * (1 - claimed) + 1e-12) / (claimed * (1 - seen) + 1e-12)))
+    if apart > _MAX_INTERCEPT and max(intercept.low, -intercept.high) > _MAX_INTERCEPT:
+        return f"they average {claimed:.3g}, but the rate is {seen:.3g}"
+    if slope.high < _SLOPES[0] or slope.low > _SLOPES[1]:
+        way = "too extreme" if slope.value < 1 else "too cautious"
+        return f"they are {way}, with a calibration slope of {slope.value:.2f}"
+    return None
+
+
+def _logistic(design: Floats, offset: Floats, truth: Mask, weights: Floats) -> tuple[float, float]:
+    """The last coefficient, and its standard error, which allows for the weights."""
+    coefficients, ridge = np.zeros(design.shape[1]), 1e-3 * np.eye(design.shape[1])
+    for _ in range(100):
+        fitted = 1 / (1 + np.exp(-(offset + design @ coefficients).clip(-30, 30)))
+        variances = fitted * (1 - fitted)
+        inverse = np.linalg.inv(design.T @ (design * (weights * variances)[:, None]) + ridge)
+        step = inverse @ (design.T @ (weights * (truth - fitted)) - ridge @ coefficients)
+        coefficients += step / max(1, np.abs(design @ step).std() + abs(step[0]))
+        if np.abs(step).max() < 1e-8:
+            break
+    spread = design.T @ (design * (weights**2 * variances)[:, None]) + ridge
+    return float(coefficients[-1]), float((inverse @ spread @ inverse)[-1, -1] ** 0.5)

@@ -1,0 +1,129 @@
+"""Reads what comes with each row of a table: its label, its weight, its group and its time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.labels import checked_weights
+from steelyard._core.tables import Column, as_table, length_of, vector_values
+from steelyard._core.tables.dispatch import is_a
+from steelyard._core.tables.objects import column_of_objects
+from steelyard._core.words import listed
+from steelyard._io.cells.spellings import match_label
+from steelyard.exceptions import DataError
+
+NEW_CLASS = 2**15 - 1  # The code of a label that is none of the model's classes.
+
+
+def require_length(name: str, values: Any, n_rows: int) -> None:
+    if isinstance(values, str):
+        raise DataError(f"{name} takes a value for each row, not a name. Pass X[{values!r}].")
+    if length_of(values) != n_rows:
+        raise DataError(
+            f"X has {n_rows:,} rows but {name} has {length_of(values):,}. Give one for each row."
+        )
+
+
+def as_column(name: str, values: Any, n_rows: int) -> Column:
+    require_length(name, values, n_rows)
+    if is_a(values, "pandas", "Series", "Index") or is_a(values, "polars", "Series"):
+        column = as_table(values.to_frame()).column(0)
+    else:
+        array = vector_values(values).reshape(n_rows, -1)
+        column = (
+            column_of_objects(array[:, 0]) if array.dtype == object else as_table(array).column(0)
+        )
+    return column
+
+
+def read_groups(groups: Any, n_rows: int) -> Indices | None:
+    """Groups as codes. A row whose group is missing is a group of its own."""
+    if groups is None:
+        return None
+    column = as_column("groups", groups, n_rows).as_category()
+    return column.values + np.where(column.missing, np.cumsum(column.missing) - 1, 0)
+
+
+def read_time(time: Any, n_rows: int) -> Floats | None:
+    """Numbers as they are, and dates in seconds since 1970."""
+    if time is None:
+        return None
+    column = as_column("time", time, n_rows)
+    require_times(column)
+    if column.kind == "category":
+        try:
+            column = Column.of_array(column.distinct().astype("datetime64[us]")[column.values])
+        except (TypeError, ValueError):
+            raise DataError(
+                "The time must be dates or numbers, but holds text such as "
+                f"{column.distinct()[0]!r}. Convert it to dates."
+            ) from None
+    return in_seconds(column)
+
+
+def require_times(column: Column) -> None:
+    if column.missing.any():
+        raise DataError(
+            f"The time is missing in {column.missing.sum():,} of {len(column.missing):,} rows, so "
+            "they cannot be put in order. Fill it in, or remove those rows."
+        )
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    if np.prod(getattr(sample_weight, "shape", ())[1:]) > 1:
+        raise DataError("sample_weight has several columns. Give one weight for each row.")
+    column = as_column("sample_weight", sample_weight, n_rows)
+    weights = column.floats() if column.kind not in ("category", "time") else np.array([np.nan])
+    return checked_weights(weights)
+
+
+def in_seconds(column: Column) -> Floats:
+    return in_units(column, np.timedelta64(1, "s"))
+
+
+def in_units(column: Column, unit: np.timedelta64) -> Floats:
+    """Times since 1970 and durations in `unit`, and numbers as they are; NaN where missing."""
+    values = column.values
+    if values.dtype.kind == "M":
+        values = values - np.datetime64("1970-01-01")
+    if values.dtype.kind == "m":
+        values = values / unit
+    return np.where(column.missing, np.nan, values.astype(np.float64))
+
+
+def known_codes(y: Any, classes: Array, n_rows: int) -> Indices:
+    """The code of each label, or -1 where there is none. 1, 1.0, "1" and True are one class."""
+    return match_labels(y, classes, n_rows)[0]
+
+
+def match_labels(y: Any, classes: Array, n_rows: int) -> tuple[Indices, dict[str, int]]:
+    """Also the number of rows of each new class."""
+    if y is None:
+        return np.full(n_rows, -1), {}
+    column = as_column("y", y, n_rows).as_category()
+    labels = np.asarray(column.levels).tolist()
+    counts = np.bincount(column.values, minlength=len(labels)).tolist()
+    codes, new = match_classes(dict(zip(labels, counts, strict=False)), classes)
+    return codes[column.values], new
+
+
+def match_classes(sizes: dict[Any, int], classes: Array) -> tuple[Indices, dict[str, int]]:
+    """As `match_labels`, for distinct labels with their numbers of rows. A last code is -1."""
+    names, codes, new = list(map(str, classes.tolist())), [], dict[str, int]()
+    for label, size in sizes.items():
+        name = match_label(str(label), names)
+        codes.append(NEW_CLASS if name is None else names.index(name))
+        if name is None and size:
+            new[str(label)] = size
+    new = dict(sorted(new.items(), key=lambda item: -item[1]))
+    if 2 * sum(new.values()) > sum(sizes.values()):
+        raise DataError(
+            f"The labels are mostly {listed(new, 5)}, but the model's classes are "
+            f"{classes.tolist()[:20]}. Spell them as in training."
+        )
+    return np.array([*codes, -1]), new

@@ -1,0 +1,119 @@
+"""What is to be predicted: here, one class for each row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Indices
+from steelyard._core.labels import Labels
+from steelyard._core.params import did_you_mean
+from steelyard._core.tables import Target
+from steelyard.exceptions import DataError
+
+_POSITIVE_WORDS = {"1", "+1", "1.0", "true", "yes", "y", "positive", "pos"}
+_MANY_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class ClassTarget:
+    """Splits use only `strata` and `take`, which is all that another kind of target must offer."""
+
+    labels: Labels
+    positive: int | None  # None among many classes, which are then judged one against the rest.
+
+    @classmethod
+    def read(cls, y: Any, positive: Any = None, *, ask: bool = False) -> ClassTarget:
+        labels = read_labels(y)
+        labels.require_several()
+        return cls(labels, positive_code(labels, positive, ask=ask))
+
+    @property
+    def kind(self) -> Literal["binary", "multiclass"]:
+        return "binary" if self.labels.n_classes == 2 else "multiclass"
+
+    @property
+    def strata(self) -> Labels:
+        """What a split shares out evenly."""
+        return self.labels
+
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self.labels.label(self.positive)
+
+    def take(self, rows: Indices) -> ClassTarget:
+        return replace(self, labels=self.labels.take(rows))
+
+    def against_the_rest(self) -> ClassTarget:
+        """Two classes, if one of many is named."""
+        if self.positive is None or self.kind == "binary":
+            return self
+        return ClassTarget(*against_the_rest(self.labels, self.positive))
+
+
+def against_the_rest(labels: Labels, code: int) -> tuple[Labels, int]:
+    name = str(labels.label(code))
+    binary = Labels.encode(np.where(labels.codes == code, name, f"not {name}"))
+    return binary, binary.classes.tolist().index(name)
+
+
+def refuse_quantity(labels: Labels) -> None:
+    """Whole numbers and ids pass for labels, until one sees how many occur only once or twice."""
+    if labels.n_classes > _MANY_CLASSES and (labels.counts <= 2).mean() > 0.05:
+        raise DataError(
+            f"The target has {labels.n_classes:,} distinct values in {len(labels):,} rows, so it "
+            "looks continuous or like an id, not like classes. Choose a column of class labels, "
+            "or cut this one into classes first. To resample a numeric target, use "
+            "steelyard.regression, or `steelyard resample` with a method such as smogn."
+        )
+
+
+def read_labels(y: Any) -> Labels:
+    if y is None:
+        raise DataError("A classifier requires y to be passed, but the target y is None.")
+    if not hasattr(y, "__len__") and not hasattr(y, "shape"):
+        y = np.asarray(y)
+    if getattr(y, "shape", ())[1:] == (1,):
+        from sklearn.utils.validation import column_or_1d
+
+        y = column_or_1d(y, warn=True)
+    labels = Target(y).labels
+    return replace(labels, classes=_unboxed(labels.classes))
+
+
+def _unboxed(classes: Array) -> Array:
+    """Nullable columns hold their numbers as objects, which scikit-learn takes for no labels."""
+    if classes.dtype == object and all(isinstance(label, int | float) for label in classes):
+        return np.array(classes.tolist())
+    return classes
+
+
+def positive_code(labels: Labels, positive: Any, *, ask: bool = False) -> int | None:
+    """The class to be found: the one named, or the one of two with fewer rows. None among many.
+
+    Of two equally common classes it is the one that is spelled like a positive. Failing that,
+    `ask` raises an error, and otherwise the second is taken, as in scikit-learn.
+    """
+    known = labels.classes.tolist()
+    if positive is not None:
+        if positive not in known:
+            raise DataError(
+                f"The target has no class {positive!r}.{did_you_mean(positive, known)} "
+                f"Its classes are {known[:20]}."
+            )
+        return int(known.index(positive))
+    if labels.n_classes != 2:
+        return None
+    if labels.counts[0] != labels.counts[1]:
+        return int(labels.counts.argmin())
+    for code, label in enumerate(known):
+        if str(label).lower() in _POSITIVE_WORDS:
+            return code
+    if ask:
+        raise DataError(
+            f"The classes {known[0]!r} and {known[1]!r} are equally common, so neither is the rare "
+            "one. Name the one that matters with positive (--positive on the command line)."
+        )
+    return 1

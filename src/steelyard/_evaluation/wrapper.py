@@ -1,0 +1,83 @@
+"""What a classifier that wraps another one passes straight through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from steelyard._core.delegation import routing_enabled
+from steelyard._core.params import Rule
+
+CLASSIFIER = Rule(
+    "a classifier, such as LogisticRegression()",
+    lambda value: hasattr(value, "fit") and not isinstance(value, type),
+)
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class ClassifierWrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Subclasses fit a clone of `estimator` as `estimator_`."""
+
+    estimator: Any
+    estimator_: Any
+
+    # Asked for by default: a search that dropped the groups would leak without a word.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """The estimator's own probabilities, one column per class."""
+        return self._fitted().predict_proba(X)
+
+    @available_if(_estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithms of the estimator's own probabilities."""
+        return self._fitted().predict_log_proba(X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """The estimator's own decision values."""
+        return self._fitted().decision_function(X)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the estimator was fitted on."""
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the columns that the estimator was fitted on, if they had any."""
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say where `fit` sends metadata when routing is enabled."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=to_fit)
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self, "estimator_")
+        return self.estimator_
+
+    def _estimator_params(self, params: dict[str, Any]) -> dict[str, Any]:
+        if not routing_enabled():
+            return params
+        return process_routing(self, "fit", **params)["estimator"]["fit"]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
+        tags.input_tags = copy(inner.input_tags)
+        if inner.classifier_tags is not None:
+            tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
+        return tags

@@ -1,0 +1,259 @@
+"""Read dates and times in the common spellings."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from datetime import datetime
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from steelyard._core.arrays import Indices
+from steelyard._io.cells.column_format import (
+    DATE_ORDERS,
+    ColumnFormat,
+    FirstRows,
+    first_match,
+    first_of_each,
+    first_true,
+)
+
+_LAYOUT = re.compile(r"0000-00-00([T ]00:00:00(\.0{1,6})?)?")
+
+_TIME = (
+    r"(?:(?:T|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+    r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)? ?(?P<half>[AP]M)?"
+    r" ?(?P<zone>Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?)?)?"
+)
+_PARTS = (
+    r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? )?"
+    r"(?P<a>[0-9]{1,4}|[A-Z]{3,9})(?:ST|ND|RD|TH)?(?P<gap>[-/. 年]|\. )"
+    r"(?P<b>[0-9]{1,2}|[A-Z]{3,9})(?:ST|ND|RD|TH)?(?P<gap2>[-/. 月]|[.,] )"
+    rf"(?P<c>[0-9]{{1,4}})日?{_TIME}$"
+)
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-9.]{2,9})?$"
+_MANY_CELLS = 200
+_MONTH_NAMES = (
+    *("JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY", "AUGUST"),
+    *("SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"),
+)
+_MONTHS = {"SEPT": 9} | {
+    spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
+}
+# As in POSIX, a two-digit year from 69 up is in the twentieth century.
+_CENTURY_PIVOT = 69
+SERIAL_EPOCH = datetime(1899, 12, 30)
+SERIALS_OF_RECENT_DATES = (30_000, 55_000)
+
+
+def fixed_width_dates(cells: pl.Series) -> pl.Series | None:
+    """None unless every cell is a valid date or time, laid out like the first."""
+    present = cells.drop_nulls()
+    layout = re.sub("[0-9]", "0", present[0]) if len(present) else ""
+    if not _LAYOUT.fullmatch(layout) or (present.str.len_bytes() != len(layout)).any():
+        return None
+    text = np.frombuffer(present.str.join("").cast(pl.Binary).item(), np.uint8)
+    # A row for each position in the cell. Bytes below the expected one wrap round to large values.
+    digits = np.ascontiguousarray(text.reshape(-1, len(layout)).T)
+    expected = np.frombuffer(layout.encode(), np.uint8)
+    digits = digits - expected[:, None]
+    if (digits.max(axis=1) > np.where(expected == ord("0"), 9, 0)).any():
+        return None
+
+    def number(start: int, stop: int) -> Indices:
+        value = np.zeros(len(present), np.int32)
+        for position in range(start, stop):
+            value *= 10
+            if position < len(layout):
+                value += digits[position]
+        return value
+
+    year, month, day = number(0, 4), number(5, 7), number(8, 10)
+    hour, minute, second = number(11, 13), number(14, 16), number(17, 19)
+    if min(year.min(), month.min(), day.min()) < 1 or month.max() > 12:
+        return None
+    months = (year - 1970) * 12 + month - 1
+    earliest = months.min()
+    starts = np.arange(earliest, months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
+    months = (months - earliest).astype(np.intp)
+    if (
+        (day > np.diff(starts)[months]).any()
+        or hour.max() > 23
+        or max(minute.max(), second.max()) > 59
+    ):
+        return None
+    seconds = (starts[months] + (day - 1)) * 86_400 + ((hour * 60 + minute) * 60 + second)
+    moments = pl.Series(cells.name, seconds * 1_000_000 + number(20, 26)).cast(pl.Datetime("us"))
+    if len(present) == len(cells):
+        return moments
+    return moments.clear(len(cells)).scatter(cells.is_not_null().arg_true(), moments)
+
+
+def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series]:
+    """Also returns which cells are dates in any order. With `serials`, numbers are tried too."""
+    if (facts := iso_date_facts(cells, serials=serials)) is not None:
+        return facts, cells.is_not_null()
+    facts = _time_facts(cells, serials=serials)
+    parts = _parts(cells)
+    readings = {order: _assemble(parts, order) for order in DATE_ORDERS}
+    facts |= {("unfit", order): first_true(read.is_null()) for order, read in readings.items()}
+    for one, other in combinations(DATE_ORDERS, 2):
+        facts["differ", one, other] = first_true(readings[one] != readings[other])
+    facts["zone",] = first_true(parts["zone"].is_not_null())
+    short = parts.select(pl.when(_short()).then(pl.col("a", "c")))
+    facts |= first_of_each("leading", short["a"]) | first_of_each("trailing", short["c"])
+    return facts, pl.select(pl.coalesce(readings.values())).to_series().is_not_null()
+
+
+def iso_date_facts(cells: pl.Series, *, serials: bool) -> FirstRows | None:
+    """What `date_facts` would find, if the cells are all in one plain ISO 8601 form."""
+    top = cells.head((first_true(cells.is_not_null()) or 0) + 1)
+    if not is_iso(top) or _iso_dates(cells) is None:
+        return None
+    return _time_facts(top, serials=serials)
+
+
+def _time_facts(cells: pl.Series, *, serials: bool) -> FirstRows:
+    facts: FirstRows = {
+        ("time",): first_match(cells, "[:：]"),
+        ("T",): first_match(cells, r"\dT\d"),
+    }
+    if serials:
+        unfit = dates_from_numbers(cells).is_null() & cells.is_not_null()
+        facts["unfit", "serial"] = first_true(unfit)
+    return facts
+
+
+def parse_dates(cells: pl.Series, form: ColumnFormat) -> pl.Series:
+    """A cell that does not fit `form` is null."""
+    moments = dates_from_numbers(cells) if form.date_order == "serial" else _iso_dates(cells)
+    if moments is None:
+        moments = _assemble(_parts(cells), form.date_order or "dmy")
+    if form.type == "date":
+        return moments.cast(pl.Date)
+    return moments.cast(pl.Datetime("us")).dt.replace_time_zone(form.zone)
+
+
+def spell_dates(moments: pl.Series, form: ColumnFormat) -> pl.Series:
+    if not isinstance(moments.dtype, pl.Datetime):
+        return moments.dt.to_string(form.date_pattern)
+    zone = "%:z" if moments.dtype.time_zone else ""
+    return moments.dt.to_string(f"{form.date_pattern}{form.before_time}%H:%M:%S%.f{zone}")
+
+
+def could_be_dates(cells: pl.Series) -> pl.Series:
+    """A quick test that every written date passes."""
+    return cells.str.normalize("NFKC").str.to_uppercase().str.contains(_PARTS)
+
+
+def is_iso(cells: pl.Series) -> bool:
+    """Whether the cells look as if they will take the fast path."""
+    return bool(cells.str.contains(_ISO).all())
+
+
+def _iso_dates(cells: pl.Series) -> pl.Series | None:
+    """The fast path: the column as dates if every cell is in one plain ISO 8601 form."""
+    if len(cells) > _MANY_CELLS and (moments := fixed_width_dates(cells)) is not None:
+        return moments
+    day, time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?"
+    for gap in ("", " ", "T"):
+        if first_match(cells, ".", unless=f"^{day}{gap}{time}$" if gap else f"^{day}$") is None:
+            form = f"%Y-%m-%d{gap}%H:%M:%S%.f" if gap else "%Y-%m-%d"
+            moments = cells.str.to_datetime(form, time_unit="us", strict=False)
+            if moments.null_count() == cells.null_count() and (moments.dt.year() > 0).all():
+                return moments
+    return None
+
+
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    return cells.str.normalize("NFKC").str.to_uppercase().str.extract_groups(_PARTS).struct.unnest()
+
+
+def dates_from_numbers(cells: pl.Series) -> pl.Series:
+    """Dates from 20240131, or from a spreadsheet's count of days."""
+    compact = cells.str.extract("^([12][0-9]{7})$").str.to_datetime(
+        "%Y%m%d", time_unit="us", strict=False
+    )
+    days = pl.lit(cells.cast(pl.Float64, strict=False))
+    milliseconds = (pl.when(days.is_between(61, 200_000)).then(days) * 86_400_000).round()
+    serial = pl.lit(SERIAL_EPOCH) + pl.duration(milliseconds=milliseconds.cast(pl.Int64))
+    return compact.fill_null(pl.select(serial).to_series())
+
+
+def _short() -> pl.Expr:
+    return pl.all_horizontal(pl.col("a", "b", "c").str.contains("^[0-9]{2}$"))
+
+
+def _assemble(parts: pl.DataFrame, order: str) -> pl.Series:
+    a, b, c, gap = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("gap")
+    year_first = a.str.contains("^[0-9]{4}$") | (pl.lit(order == "ymd") & (c.str.len_chars() < 3))
+    month_first = a.str.contains("^[A-Z]") | (pl.lit(order == "mdy") & b.str.contains("^[0-9]"))
+    year = pl.when(year_first).then(a).otherwise(c)
+    month = pl.when(~year_first & month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    named = month.str.contains("^[A-Z]")
+    # 1.2.10 is a version, and 12 11 2024 is three numbers.
+    spelled_as_date = named | (
+        ((gap == pl.col("gap2")) | (gap == "年"))
+        & (gap != " ")
+        & ((year.str.len_chars() == 4) | (gap == "/") | _short())
+    )
+    full_year = (
+        pl.when(year.str.len_chars() == 4)
+        .then(_whole(year))
+        .when(year.str.len_chars() == 2)
+        .then(_whole(year) + pl.when(_whole(year) < _CENTURY_PIVOT).then(2000).otherwise(1900))
+    )
+    month_number = _whole(month).fill_null(
+        month.replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)
+    )
+    hour, half = _whole(pl.col("hour")).fill_null(0), pl.col("half")
+    hour = (
+        pl.when(half.is_null())
+        .then(hour)
+        .when(hour <= 12)
+        .then(hour % 12 + (half == "PM").cast(pl.Int64) * 12)
+    )
+    iso = pl.format(
+        "{}-{}-{} {}:{}:{}.{}",
+        pl.when(spelled_as_date & (full_year > 0)).then(full_year).cast(pl.String).str.zfill(4),
+        month_number,
+        day,
+        hour,
+        pl.col("minute").fill_null("00"),
+        pl.col("second").fill_null("00"),
+        pl.col("fraction").fill_null("0").str.slice(0, 6),
+    )
+    moment = iso.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    return parts.select(moment - _zone_offset()).to_series()
+
+
+def _whole(digits: pl.Expr) -> pl.Expr:
+    return digits.cast(pl.Int64, strict=False)
+
+
+def _zone_offset() -> pl.Expr:
+    zone = pl.col("zone").str.replace(":", "")
+    minutes = _whole(zone.str.slice(1, 2)) * 60 + _whole(zone.str.slice(3, 2)).fill_null(0)
+    signed = pl.when(zone.str.starts_with("-")).then(-minutes).otherwise(minutes)
+    return pl.duration(minutes=signed.fill_null(0))
+
+
+def date_pattern(cell: str, order: str) -> str:
+    """The `strftime` pattern of a date like `cell`."""
+    first = re.match(_PARTS, unicodedata.normalize("NFKC", cell).upper())
+    if first is None:
+        return ColumnFormat.date_pattern
+    gap = first["gap"]
+    if gap == "年":
+        return "%Y年%m月%d日"
+    if first["a"].isalpha():
+        return "%b %d, %Y"
+    fields = {"d": "%d", "m": "%b" if first["b"].isalpha() else "%m", "y": "%Y"}
+    if len(first["a"]) == 4:
+        order = "ymd"
+    elif first["b"].isalpha():
+        order = "dmy"
+    return str(gap).join(fields[letter] for letter in order)

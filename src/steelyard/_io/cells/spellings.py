@@ -1,0 +1,86 @@
+"""What several spellings of one name, class, category or missing value have in common."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import polars as pl
+
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+AMONG_WORDS = (
+    "?",
+    "N/A",
+    "n/a",
+    "NULL",
+    "null",
+    "NaN",
+    "nan",
+    "\\N",
+    "<NA>",
+    *_SPREADSHEET_ERRORS,
+)
+
+# In lower case. These mean missing in a column of numbers, dates or truth values.
+PLACEHOLDERS = frozenset(word.lower() for word in AMONG_WORDS) | {
+    *("", "na", "n.a.", "none", "nil", "nat", "-nan", "missing", "#nv", "(null)", "(blank)"),
+    *("-", "--", "---", "–", "—", ".", ".."),
+}
+_PLACEHOLDER = "(?i)^(?:{})$".format("|".join(map(pl.escape_regex, sorted(PLACEHOLDERS))))
+
+
+def fold(text: str) -> str:
+    """`text` without the differences of case, width and spacing that people do not mean."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[ _-]", "", fold(name))
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one class have in common."""
+    key = fold(label).replace("’", "'")
+    return key.removesuffix(".") if key[-2:-1].isalpha() else key
+
+
+def match_label(spelling: str, classes: list[str]) -> str | None:
+    if spelling in classes:
+        return spelling
+    for key in (label_key, _as_number):
+        wanted = key(spelling)
+        matches = [name for name in classes if wanted is not None and key(name) == wanted]
+        if len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def _as_number(label: str) -> float | None:
+    try:
+        return float({"true": "1", "false": "0"}.get(fold(label), label).replace(",", "."))
+    except ValueError:
+        return None
+
+
+def is_unicode(text: str) -> bool:
+    """JSON can spell half of a surrogate pair."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def placeholders_in(cells: pl.Series) -> list[str]:
+    """The spellings among `cells` that would be missing among numbers."""
+    return cells.filter(cells.str.contains(_PLACEHOLDER)).unique(maintain_order=True).to_list()
+
+
+def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[str, ...]:
+    """Those of the `placeholders` that mean missing in a column of text with these `words`."""
+    codes = [w for w in words if re.fullmatch(r"(?!YES$|TRUE$|FALSE$)[A-Z]{2,5}", w)]
+    # Among codes such as DE or EMEA, NA is Namibia or North America.
+    trusted = AMONG_WORDS if len(codes) > len(words) / 3 else (*AMONG_WORDS, "NA")
+    return tuple(sorted(word for word in placeholders if word in trusted))
+
+
+def without(cells: pl.Series, spellings: list[str]) -> pl.Series:
+    found = cells == spellings[0] if len(spellings) == 1 else cells.is_in(spellings)
+    return cells.set(found.fill_null(False), None) if found.any() else cells

@@ -1,1 +1,0 @@
-"""Compiled loops. Modules named `*_loops` import Numba, so the others import them on first use."""

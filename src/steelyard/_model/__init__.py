@@ -1,0 +1,1 @@
+"""Using a fitted model: scoring, storing, checking, explaining and exporting it."""

@@ -1,0 +1,301 @@
+"""Fitted models as plain arrays. Scoring needs nothing of the libraries that fitted them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard._core.arrays import Floats, row_blocks
+from steelyard._core.kernels.forest import Nodes, pack_nodes, sum_packed_values
+from steelyard._evaluation.stats.calibration_curves import Calibrator
+from steelyard._evaluation.stats.odds import rescale
+from steelyard._evaluation.stats.special import softmax
+
+# What a model's outputs are: probabilities that add up to 1, or logits.
+Scale = Literal["shares", "logits"]
+
+_LONG_COLUMN = 4096  # Worth calls of its own.
+_SHAPES: dict[str, Callable[[Floats], Floats]] = {
+    "ramp": lambda inputs: inputs.clip(-0.5, 0.5),
+    "wave": np.cos,
+    "hinge": lambda inputs: np.maximum(inputs, 0),
+    "line": lambda inputs: inputs,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Trees end to end. Of two classes, `value` has a column for the second alone."""
+
+    sums_to: Scale
+    roots: NDArray[np.int32]
+    feature: NDArray[np.int32]  # -1 in a leaf.
+    threshold: NDArray[np.float32]
+    left: NDArray[np.int32]  # A leaf's own position.
+    value: NDArray[np.float32]
+
+    @classmethod
+    def pack(cls, trees: list[Nodes], sums_to: Scale) -> Trees:
+        (feature, threshold, left, value), roots = pack_nodes(trees)
+        value = value[:, 1:] if value.shape[1] == 2 else value
+        value = value / (len(trees) if sums_to == "shares" else 1)
+        feature, left = feature.astype(np.int32), left.astype(np.int32)
+        return cls(sums_to, roots, feature, threshold, left, value.astype(np.float32))
+
+    @classmethod
+    def join(cls, forests: Sequence[Trees], weights: Floats, sums_to: Scale) -> Trees:
+        """The weighted sum of their values."""
+        starts = np.cumsum([0, *(len(trees.left) for trees in forests[:-1])], dtype=np.int32)
+        placed = list(zip(forests, starts, weights, strict=True))
+        return cls(
+            sums_to,
+            np.concatenate([trees.roots + start for trees, start, _ in placed]),
+            np.concatenate([trees.feature for trees in forests]),
+            np.concatenate([trees.threshold for trees in forests]),
+            np.concatenate([trees.left + start for trees, start, _ in placed]),
+            np.concatenate([trees.value * np.float32(weight) for trees, _, weight in placed]),
+        )
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        sums = self._sums(Nodes(self.feature, self.threshold, self.left, self.value), X, n_jobs)
+        if self.sums_to == "logits":
+            return _with_first_class(sums)
+        shares = np.column_stack([1 - sums, sums]) if sums.shape[1] == 1 else sums
+        return shares.clip(0, 1)
+
+    def _sums(self, nodes: Nodes, X: Floats, n_jobs: int | None) -> Floats:
+        return sum_packed_values(nodes, self.roots, X, n_jobs)
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Features standardised after an arcsinh, followed by any hidden units made from them."""
+
+    squeeze: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    centre: NDArray[np.float64]
+    shape: Literal["ramp", "wave", "hinge", "line"]
+    directions: NDArray[np.float32]  # (feature, unit)
+    phases: NDArray[np.float32]
+
+    def plain(self, X: Floats) -> Floats:
+        if len(X) < _LONG_COLUMN:
+            return self._plain(X, slice(None))
+        plain = np.empty(X.shape, order="F")
+        for j, column in enumerate(np.ascontiguousarray(X.T)):
+            ones = column == 1
+            if np.count_nonzero(ones) == np.count_nonzero(column):  # One-hot: two values to map.
+                self._plain(np.arange(2.0), j).take(
+                    ones.view(np.uint8), out=plain[:, j], mode="clip"
+                )
+            else:
+                plain[:, j] = self._plain(column.astype(np.float64), j)
+        return plain
+
+    def _plain(self, X: Floats, columns: int | slice) -> Floats:
+        plain = np.arcsinh(X * self.squeeze[columns]) * self.scale[columns] - self.centre[columns]
+        return np.minimum(np.maximum(plain, -10, out=plain), 10, out=plain)
+
+    def units(self, plain: Floats) -> Floats:
+        inputs = plain @ self.directions + self.phases
+        return _SHAPES[self.shape](inputs)
+
+    def coordinates(self, X: Floats) -> Floats:
+        """The units as trees read them. Rounding hides digits that depend on the batch."""
+        return self.units(self.plain(X)).round(5).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Oblique:
+    """Trees whose features are the units of a basis."""
+
+    basis: Basis
+    trees: Trees
+
+    @property
+    def sums_to(self) -> Scale:
+        return self.trees.sums_to
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        blocks = row_blocks(len(X), sum(self.basis.directions.shape))
+        return np.vstack([self.trees.outputs(self.basis.coordinates(X[b]), n_jobs) for b in blocks])
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """On a basis, or on the features as they are. Of two classes, only the second has a column."""
+
+    sums_to: ClassVar[Scale] = "logits"
+
+    basis: Basis | None
+    coefficients: NDArray[np.float64]  # (features and then units, class)
+    intercepts: NDArray[np.float64]
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        sums, width = np.empty((len(X), len(self.intercepts))), X.shape[1]
+        for rows in row_blocks(len(X), len(self.coefficients)):
+            plain = X[rows] if self.basis is None else self.basis.plain(X[rows])
+            sums[rows] = plain @ self.coefficients[:width] + self.intercepts
+            if self.basis is not None and len(self.basis.phases):
+                sums[rows] += self.basis.units(plain) @ self.coefficients[width:]
+        # The last digits of a matrix product depend on the batch, and would break ties.
+        return _with_first_class(sums.round(6))
+
+
+@dataclass(frozen=True, eq=False)
+class Additive:
+    """Each feature is the number of a band. Of two classes, only the second has a column."""
+
+    sums_to: ClassVar[Scale] = "logits"
+
+    starts: NDArray[np.int32]  # Of each feature's bands, and then the end of the last.
+    log_odds: NDArray[np.float64]  # (band, class)
+    intercepts: NDArray[np.float64]
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        sums = np.tile(self.intercepts, (len(X), 1))
+        for bands, start in zip(X.T, self.starts[:-1], strict=True):
+            sums += self.log_odds[start + np.rint(bands).astype(np.intp)]
+        return _with_first_class(sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """The weighted sum of its parts' probabilities or, if `hard`, of their likeliest classes."""
+
+    sums_to: Scale
+    parts: tuple[Part, ...]
+    weights: NDArray[np.float64]
+    hard: bool = False
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        total: Any = 0.0
+        for weight, part in zip(self.weights, self.parts, strict=True):
+            shares = probabilities_of(part, X, n_jobs)
+            if self.hard:
+                shares = np.eye(shares.shape[1])[shares.argmax(axis=1)]
+            total = total + weight * shares
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaled:
+    """A model whose odds are multiplied by a factor for each class, which undoes a random draw."""
+
+    part: Part
+    factors: NDArray[np.float64]
+
+    @property
+    def sums_to(self) -> Scale:
+        return self.part.sums_to
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        outputs = self.part.outputs(X, n_jobs)
+        if self.sums_to == "logits":
+            return outputs + np.log(self.factors)
+        return rescale(outputs, self.factors)
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign:
+    """A fitted classifier of class codes that has no form as arrays. It cannot be saved."""
+
+    sums_to: ClassVar[Scale] = "shares"
+
+    estimator: Any
+    n_classes: int
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        """A margin is squashed, so that 0.5 is the model's own cut for every model."""
+        model, shares = self.estimator, np.zeros((X.shape[0], self.n_classes))
+        if hasattr(model, "predict_proba"):
+            shares[:, model.classes_] = model.predict_proba(X)
+        elif hasattr(model, "decision_function"):
+            margins = np.asarray(model.decision_function(X), dtype=np.float64)
+            logits = _with_first_class(margins.reshape(len(margins), -1))
+            shares[:, model.classes_] = softmax(logits)
+        else:
+            shares[np.arange(len(shares)), model.predict(X)] = 1
+        return shares
+
+
+Part = Trees | Oblique | Linear | Additive | Vote | Rescaled | Foreign
+
+
+def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
+    outputs = part.outputs(X, n_jobs)
+    return softmax(outputs) if part.sums_to == "logits" else outputs
+
+
+def rescaled(part: Part, inclusion: Floats | None) -> Part:
+    """Keeping a share β of a class multiplied its odds by β."""
+    if inclusion is None or (inclusion == 1).all():
+        return part
+    return Rescaled(part, 1 / inclusion.astype(np.float64))
+
+
+def leaves_of(part: Part) -> list[Trees | Oblique | Linear | Additive | Foreign]:
+    """The models that a part is made of."""
+    if isinstance(part, Vote):
+        return [leaf for inner in part.parts for leaf in leaves_of(inner)]
+    return leaves_of(part.part) if isinstance(part, Rescaled) else [part]
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A model in a blend. `floor` is added to its probabilities, since no vote is no proof."""
+
+    part: Part
+    floor: float
+
+    def logits(self, X: Floats, n_jobs: int | None = 1) -> Floats:
+        if self.part.sums_to == "logits" and not self.floor:
+            return self.part.outputs(X, n_jobs)
+        return logits_of(probabilities_of(self.part, X, n_jobs), self.floor)
+
+
+def logits_of(probabilities: Floats, floor: float) -> Floats:
+    return np.log(np.maximum(probabilities + floor, 1e-300))
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A weighted sum of its members' logits, calibrated."""
+
+    members: tuple[Member, ...]
+    weights: NDArray[np.float64]
+    intercepts: NDArray[np.float64]
+    calibrator: Calibrator
+
+    def probabilities(self, X: Floats, n_jobs: int | None) -> Floats:
+        if not X.flags.c_contiguous and self._reads_rows():
+            X = np.ascontiguousarray(X)
+        pairs = zip(self.weights, self.members, strict=True)
+        logits = self.intercepts + sum(w * member.logits(X, n_jobs) for w, member in pairs)
+        return self.calibrator.probabilities(against_the_rest(logits))
+
+    def _reads_rows(self) -> bool:
+        leaves = (leaf for member in self.members for leaf in leaves_of(member.part))
+        return any(isinstance(leaf, Trees | Foreign) for leaf in leaves)
+
+
+def against_the_rest(logits: Floats) -> Floats:
+    """Each class's log-odds."""
+    if logits.shape[1] == 2:
+        return logits - logits[:, ::-1]
+    nothing = np.full((len(logits), 1), -np.inf)
+    before = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :-1]]), axis=1)
+    after = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :0:-1]]), axis=1)[:, ::-1]
+    return logits - np.logaddexp(before, after)
+
+
+def _with_first_class(sums: Floats) -> Floats:
+    if sums.shape[1] > 1:
+        return sums
+    both = np.zeros((len(sums), 2))
+    both[:, 1:] = sums
+    return both

@@ -1,0 +1,225 @@
+"""On newer rows: have they drifted, does the model still work, and is the goal still met?"""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.tables import Table
+from steelyard._evaluation.decisions.costs import Costs, decide
+from steelyard._evaluation.decisions.outcomes import measure
+from steelyard._evaluation.decisions.promises import Budget, Promise
+from steelyard._evaluation.stats.intervals import Estimate, effective_counts, lower_bound, rate
+from steelyard._evaluation.stats.recalibration import MIN_CASES
+from steelyard._features.schema import Reading
+from steelyard._model.check.comparison import (
+    ModelComparison,
+    PairedTotals,
+    compare_models,
+    in_terms_of,
+)
+from steelyard._model.check.drift import LEVEL, ColumnDrift, Drift, Unchecked, find_drift
+from steelyard._model.check.performance import (
+    RankingStatus,
+    Recalibration,
+    judge_calibration,
+    judge_ranking,
+)
+from steelyard._model.check.totals import Totals
+from steelyard._model.check.verdicts import with_verdict
+from steelyard._model.model import Model
+from steelyard._model.summary import GoalStatus, as_plain, ranking, reliability
+
+_LARGE_RATIO = 1.25
+_OPTIMISM = 0.05  # Of a held-out figure whose threshold was chosen on the same rows.
+
+
+@dataclass(frozen=True)
+class Check:
+    """The outcome of `RareEventClassifier.check`. It is plain data.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether there are no `problems`.
+    problems, notes : tuple of str
+    rows, labelled_rows : int
+    columns : tuple of ColumnDrift
+        By falling `psi`. Those that the model uses, unless nothing of them could be checked.
+    scores : Drift
+        Among many classes, of the one that moved most.
+    prevalence : dict
+        For each class of interest: the `expected` share, the mean `predicted` probability, and with
+        labels the `observed` share (both as Estimate), and whether that has `changed`.
+    goal, goal_before : GoalStatus
+        On these rows, and on the held-out rows of the fit.
+    metrics : dict
+        With labels: `average_precision`, `roc_auc` and `log_loss`.
+    calibration : tuple of dict
+        With labels, as in `Summary`.
+    verdict, advice : str
+        A sentence or two each: what was found, and what to do.
+    ranking : RankingStatus
+    recalibration : tuple of Recalibration
+        For each class of interest that has enough labelled rows.
+    unchecked : tuple of Unchecked
+    new_classes : dict
+        The rows of each label that is none of the model's classes.
+    against : ModelComparison or None
+    """
+
+    ok: bool
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+    rows: int
+    labelled_rows: int
+    columns: tuple[ColumnDrift, ...]
+    scores: Drift
+    prevalence: dict[str, dict[str, Any]]
+    goal: GoalStatus
+    goal_before: GoalStatus
+    metrics: dict[str, float]
+    calibration: tuple[dict[str, float], ...]
+    verdict: str = ""
+    advice: str = ""
+    ranking: RankingStatus = field(default_factory=RankingStatus)
+    recalibration: tuple[Recalibration, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+    new_classes: dict[str, int] = field(default_factory=dict)
+    against: ModelComparison | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older release pickled fewer fields."""
+        vars(self).update({"ranking": RankingStatus(), "new_classes": {}} | state)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON: what ``steelyard check --json`` prints."""
+        return as_plain(asdict(self))
+
+    def __str__(self) -> str:
+        return "\n".join([self.verdict, *self.problems, *self.notes, self.advice])
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """All the rows that are checked, or a weighted sample. A code is -1 for no label."""
+
+    codes: Indices
+    weights: Floats
+    scores: Floats
+    old_scores: Floats | None = None  # Of the model to compare with, by this one's classes.
+
+
+def check(
+    model: Model,
+    X: Any,
+    reading: Reading,
+    labels: tuple[Indices, dict[str, int]],
+    weights: Floats | None,
+    old: tuple[Model, Table] | None,
+    n_jobs: int | None,
+) -> Check:
+    """`labels` are from `match_labels`. `old` is another model, and `X` as that reads it."""
+    codes, scores = model.own_codes(labels[0]), model.probabilities(reading.table, n_jobs)
+    decided = decide(model.goal, model.rule, scores, X)
+    weights = np.ones(len(codes)) if weights is None else weights
+    totals = Totals.of(model, X, reading, scores, decided, codes, weights)
+    old_scores = paired = None
+    if old is not None:
+        other, own = old[0], old[0].probabilities(old[1], n_jobs)
+        old_scores, before = in_terms_of(model, other, own, decide(other.goal, other.rule, own, X))
+        paired = PairedTotals.of(model, X, codes, decided, before, weights)
+    return judge(model, totals, ScoredRows(codes, weights, scores, old_scores), labels[1], paired)
+
+
+def judge(
+    model: Model,
+    totals: Totals,
+    rows: ScoredRows,
+    new_classes: dict[str, int],
+    paired: PairedTotals | None,
+) -> Check:
+    """The `rows` give the ranking and the calibration, and the totals all else."""
+    scale = totals.weight / totals.squares
+    of_scores, columns, unchecked = find_drift(model, totals.columns, totals.score_bins, scale)
+    known = np.flatnonzero((rows.codes >= 0) & (rows.weights > 0))
+    codes, scores, weights = labelled = rows.codes[known], rows.scores[known], rows.weights[known]
+    order, against = judge_ranking(model, *labelled), None
+    if paired is not None and rows.old_scores is not None:
+        against = compare_models(model, paired, codes, scores, rows.old_scores[known], weights)
+    found = Check(
+        ok=True,
+        problems=(),
+        notes=(),
+        rows=totals.rows,
+        labelled_rows=totals.labelled_rows,
+        columns=columns,
+        scores=of_scores,
+        prevalence={model.names[c]: _prevalence(model, c, totals) for c in model.judged},
+        goal=_goal_status(model, totals, enough=order.status != "unknown"),
+        goal_before=model.summary.goal,
+        metrics=ranking(*labelled, model.judged) if len(known) else {},
+        calibration=reliability(*labelled, model.positive) if len(known) else (),
+        ranking=order,
+        recalibration=judge_calibration(model, *labelled),
+        unchecked=unchecked,
+        new_classes=new_classes,
+        against=against,
+    )
+    return with_verdict(found, model, totals.class_sizes)
+
+
+def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
+    expected, observed, changed = float(model.prior[code]), None, False
+    if totals.labelled_rows:
+        cells = totals.outcomes
+        sums = cells.weights[code].sum(), cells.weights.sum(), cells.squares.sum()
+        observed = rate(*sums)
+        # The training share is an estimate too.
+        rows = model.summary.classes[model.names[code]]
+        slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
+        hits, trials = effective_counts(*sums)
+        low, high = (lower_bound(n, trials, LEVEL / 2) for n in (hits, trials - hits))
+        changed = bool(low > expected * slack or 1 - high < expected / slack)
+    predicted = totals.scores[code].mean
+    return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
+
+
+def _goal_status(model: Model, totals: Totals, *, enough: bool) -> GoalStatus:
+    """Without `enough` labelled cases, only a budget can be judged."""
+    goal, before, measures = model.goal, model.summary.goal, {}
+    if totals.labelled_rows:
+        measures = measure(goal, totals.outcomes, model.positive)
+        if isinstance(goal, Costs) and goal._per_row:
+            measures["cost"] = totals.cost.mean
+    if model.positive is not None:
+        measures["alert_rate"] = rate(totals.decided[model.positive], totals.weight, totals.squares)
+    now, then = measures.get(before.measure), before.measures.get(before.measure)
+    status: Any = _verdict(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
+    if before.measure == "precision" and status == "met":
+        cells, flagged = totals.outcomes, np.s_[:, model.positive]
+        alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()
+        status = status if round(alerts) >= MIN_CASES else "unknown"
+    return replace(before, measures=measures, status=status)
+
+
+def _verdict(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
+    """A promise is held to its word, and any other goal to what the fit had reached."""
+    if now is None or (now.low, now.high) == (0, 1):
+        return "unknown"
+    if isinstance(goal, Promise):
+        least = goal._least
+        return "met" if now.value >= least else "missed" if now.high < least else "unclear"
+    if then is None:
+        return "unknown"
+    if isinstance(goal, Budget):
+        most = max(goal.share, then.high)
+        return "met" if now.low <= goal.share else "missed" if now.low > most else "unclear"
+    if goal._measure_name == "cost":
+        most = then.high + _OPTIMISM * abs(then.value)
+        return "met" if now.value <= most else "missed" if now.low > most else "unclear"
+    least = then.low - _OPTIMISM * abs(then.value)
+    return "met" if now.value >= least else "missed" if now.high < least else "unclear"

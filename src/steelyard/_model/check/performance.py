@@ -1,0 +1,144 @@
+"""On labelled rows: does the model still rank them, and are its probabilities still right?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._evaluation.stats.confusion import ratio
+from steelyard._evaluation.stats.discrimination import Linearised, average_precision, roc_auc
+from steelyard._evaluation.stats.intervals import Estimate
+from steelyard._evaluation.stats.recalibration import MIN_CASES, fault_in, recalibration, widened
+from steelyard._model.model import Model
+
+_Z, _Z_OF_INTERVAL = 2.576, 1.96  # A fall must be clearer than its 95% interval makes it.
+_AUC_FALL, _PRECISION_FALL = 0.02, 0.1  # What is of no account; the second as a share.
+_USELESS_AUC, _WEAK_AUC = 0.55, 0.6
+
+
+@dataclass(frozen=True)
+class RankingStatus:
+    """How well the scores put newer rows in order, whatever the goal.
+
+    Attributes
+    ----------
+    status : {"held", "unclear", "worse", "chance", "unknown"}
+        "unclear" if it fell by no more than noise, or cannot be told from chance; "unknown"
+        without 10 labelled rows of the class and 10 of the others.
+    measures : dict of Estimate
+        `roc_auc` and `average_precision`. Among many classes, means over those with enough rows.
+    before : dict
+        The same on the held-out rows of the fit.
+    """
+
+    status: Literal["held", "unclear", "worse", "chance", "unknown"] = "unknown"
+    measures: dict[str, Estimate] = field(default_factory=dict)
+    before: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """A logistic regression of one class on the log-odds that the model gave it.
+
+    Attributes
+    ----------
+    label : str
+    intercept : Estimate
+        At a slope of 1. Above 0, the probabilities are too low.
+    slope : Estimate
+        Below 1, they are too extreme.
+    fault : str or None
+        What is wrong with them, if it matters and is more than noise.
+    """
+
+    label: str
+    intercept: Estimate
+    slope: Estimate
+    fault: str | None
+
+
+def classes_to_judge(model: Model, codes: Indices) -> list[int]:
+    """Those with enough rows, and enough rows of others."""
+    counts = np.bincount(codes, minlength=len(model.classes))
+    return [c for c in model.judged if MIN_CASES <= counts[c] <= len(codes) - MIN_CASES]
+
+
+def judge_ranking(model: Model, codes: Indices, scores: Floats, weights: Floats) -> RankingStatus:
+    before = {name: value for name, value in model.summary.metrics.items() if name != "log_loss"}
+    if not (judged := classes_to_judge(model, codes)):
+        return RankingStatus(before=before)
+    auc, precision = (
+        Linearised.mean(figure(codes == c, scores[:, c], weights) for c in judged)
+        for figure in (roc_auc, average_precision)
+    )
+    cases = _pooled([_effective_rows(weights, codes == c) for c in judged])
+    measures = {"roc_auc": auc.as_share(cases), "average_precision": precision.as_share(cases)}
+    # Classes that cannot be judged now may have been the best at the fit.
+    then = {k: 1 - (1 - v) * len(model.judged) / len(judged) for k, v in before.items()}
+    cases_then = _pooled([_held_out_cases(model, c) for c in judged])
+    auc_then, precision_then = then.get("roc_auc", 0), max(then.get("average_precision", 0), 0)
+    # Average precision follows the prevalence, which is judged apart.
+    as_at_fit = weights * ratio(model.prior, np.bincount(codes, weights, len(model.prior)))[codes]
+    like = Linearised.mean(average_precision(codes == c, scores[:, c], as_at_fit) for c in judged)
+    falls = (
+        auc_then - _AUC_FALL - auc.value,
+        precision_then * (1 - _PRECISION_FALL) - like.value,
+    )
+    errors = (
+        auc.error * (1 + cases / cases_then) ** 0.5,
+        np.hypot(
+            (like.as_share(cases).high - like.value) / _Z_OF_INTERVAL,
+            (max(precision_then * (1 - precision_then), 0) / cases_then) ** 0.5,
+        ),
+    )
+    now, fell = measures["roc_auc"], any(f > _Z * e for f, e in zip(falls, errors, strict=True))
+    if now.low <= 0.5:
+        useless = max(now.value, before.get("roc_auc", 1)) < _USELESS_AUC or now.high < _WEAK_AUC
+        return RankingStatus("chance" if fell or useless else "unclear", measures, before)
+    slipped = any(f > e for f, e in zip(falls, errors, strict=True))
+    return RankingStatus("worse" if fell else "unclear" if slipped else "held", measures, before)
+
+
+def judge_calibration(
+    model: Model, codes: Indices, scores: Floats, weights: Floats
+) -> tuple[Recalibration, ...]:
+    judged, found = classes_to_judge(model, codes), []
+    for code in judged:
+        rows = codes == code, scores[:, code], weights
+        line = recalibration(*rows)
+        assert line is not None
+        # The fit's calibration was an estimate too, as noisy as its rows were few.
+        learned = max(1, model.summary.classes[model.names[code]] - _cases_set_aside(model, code))
+        noise = (1 + _effective_rows(weights, rows[0]) / learned) ** 0.5
+        intercept, slope = (widened(figure, noise, n_tests=len(judged)) for figure in line)
+        found.append(Recalibration(model.names[code], *line, fault_in(intercept, slope, *rows)))
+    return tuple(found)
+
+
+def never_beat_chance(model: Model) -> bool:
+    """Whether the held-out rows of the fit gave a ROC AUC that random scores might have."""
+    cases = _pooled([_held_out_cases(model, c) for c in model.judged])
+    return model.summary.metrics.get("roc_auc", 1) <= 0.5 + _Z_OF_INTERVAL / (12 * cases) ** 0.5
+
+
+def _effective_rows(weights: Floats, rows: Mask) -> float:
+    return float(weights[rows].sum() ** 2 / (weights[rows] @ weights[rows]))
+
+
+def _pooled(cases: list[float]) -> float:
+    """The cases of one class that would be as noisy as the mean over these."""
+    return len(cases) ** 2 / sum(1 / max(count, 1) for count in cases)
+
+
+def _held_out_cases(model: Model, code: int) -> float:
+    if (counts := model.threshold_counts) is not None:
+        return float(counts.tp[-1] / counts.tp_squares[-1] * counts.tp[-1])
+    return _cases_set_aside(model, code) or model.summary.classes[model.names[code]]
+
+
+def _cases_set_aside(model: Model, code: int) -> float:
+    sizes = model.summary.classes
+    return sizes[model.names[code]] * model.summary.rows_set_aside / max(1, sum(sizes.values()))

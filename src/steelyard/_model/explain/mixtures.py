@@ -1,0 +1,113 @@
+"""Scores rows in which some inputs keep their values, and the others have the reference row's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._core.kernels.forest import Nodes, sum_values_by_sets
+from steelyard._core.tables import Table, TypedTable
+from steelyard._evaluation.stats.odds import log_odds_against_rest, rescale
+from steelyard._features.reference import constant_column
+from steelyard._features.table_encoding import Encoder, Feature
+from steelyard._features.text_encoder import TextEncoder
+from steelyard._model.arrays import Blend, Oblique, Part, Rescaled, Trees, Vote
+from steelyard._model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class _Cross:
+    """A feature of several inputs, encoded for each subset of them that keeps its values."""
+
+    inputs: list[int]
+    place: slice
+    encoded: Floats  # (row, subset as bits, output)
+
+    @property
+    def bits(self) -> Indices:
+        return 1 << np.arange(len(self.inputs))
+
+
+class Mixtures:
+    """Each row is encoded once, and mixed with the reference feature by feature."""
+
+    def __init__(self, model: Model, table: Table, n_jobs: int | None) -> None:
+        self._model, self._n_jobs, self._blend = model, n_jobs, _walking_sets(model.blend)
+        usual, self._own = reference_rows(model, table), model.encoder.encode(table)
+        self._usual = model.encoder.encode(usual.take(np.arange(1)))[0]
+        self._input_of, self._crosses = np.zeros(model.encoder.width, np.intp), list[_Cross]()
+        self.differs: Mask = np.zeros((table.n_rows, table.n_columns), dtype=bool)
+        place = slice(0, 0)
+        for feature in model.encoder.features:
+            place, j = slice(place.stop, place.stop + len(feature.suffixes)), feature.columns[0]
+            self._input_of[place] = j
+            if isinstance(feature, TextEncoder) and np.isnan(model.reference[j]):
+                self._usual[place] = 0  # A text of the usual length that says nothing either way.
+            if len(feature.columns) == 1:
+                self.differs[:, j] |= (self._own[:, place] != self._usual[place]).any(axis=1)
+                continue
+            cross = _Cross(list(feature.columns), place, _subsets(feature, table, usual))
+            self._crosses.append(cross)
+            for j, bit in zip(cross.inputs, cross.bits, strict=True):
+                flipped = cross.encoded[:, np.arange(cross.encoded.shape[1]) ^ bit]
+                self.differs[:, j] |= (cross.encoded != flipped).any(axis=(1, 2))
+
+    def of_reference(self) -> Floats:
+        """The log-odds of each class against the rest, as in all that follows."""
+        return self._log_odds(self._model.blend, self._usual[None])[0]
+
+    def of_rows(self) -> Floats:
+        return self._log_odds(self._model.blend, self._own)
+
+    def of_mixtures(self, rows: Indices, kept: Mask) -> Floats:
+        """`kept` is (mixture, input). It is quickest if a row's mixtures follow each other."""
+        X = np.where(kept[:, self._input_of], self._own[rows], self._usual)
+        for cross in self._crosses:
+            X[:, cross.place] = cross.encoded[rows, kept[:, cross.inputs] @ cross.bits]
+        return self._log_odds(self._blend, X)
+
+    def _log_odds(self, blend: Blend, X: Floats) -> Floats:
+        probabilities = blend.probabilities(X, self._n_jobs)
+        return log_odds_against_rest(rescale(probabilities, self._model.odds_factors))
+
+
+def reference_rows(model: Model, table: Table) -> TypedTable:
+    """The reference row, once for each row of `table`."""
+    usual = enumerate(zip(model.schema.inputs, model.reference.tolist(), strict=True))
+    columns = [constant_column(field, value, table.column(j)) for j, (field, value) in usual]
+    return TypedTable(columns, table.names)
+
+
+def _subsets(feature: Feature, table: Table, usual: Table) -> Floats:
+    encoded, columns = [], [table.column(j) for j in range(table.n_columns)]
+    for subset in range(2 ** len(feature.columns)):
+        for bit, j in enumerate(feature.columns):
+            columns[j] = (table if subset >> bit & 1 else usual).column(j)
+        encoded.append(Encoder((feature,)).encode(TypedTable(list(columns), None)))
+    return np.stack(encoded, axis=1)
+
+
+class _SetWalkingTrees(Trees):
+    @classmethod
+    def of(cls, trees: Trees) -> Trees:
+        return cls(*(getattr(trees, field.name) for field in fields(trees)))
+
+    def _sums(self, nodes: Nodes, X: Floats, n_jobs: int | None) -> Floats:
+        return sum_values_by_sets(nodes, self.roots, X, n_jobs)
+
+
+def _walking_sets(blend: Blend) -> Blend:
+    """The same blend, whose trees read mixtures of two rows several times as fast."""
+
+    def changed(part: Part) -> Part:
+        if isinstance(part, Trees):
+            return _SetWalkingTrees.of(part)
+        if isinstance(part, Oblique):
+            return replace(part, trees=_SetWalkingTrees.of(part.trees))
+        if isinstance(part, Vote):
+            return replace(part, parts=tuple(map(changed, part.parts)))
+        return replace(part, part=changed(part.part)) if isinstance(part, Rescaled) else part
+
+    return replace(blend, members=tuple(replace(m, part=changed(m.part)) for m in blend.members))

@@ -1,0 +1,172 @@
+"""A scorecard and its decision rule as one SELECT.
+
+Each stage is a subquery that puts its columns before those that it passes on. A name then means
+the stage's own column, even if the table has one of the same name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+from steelyard._evaluation.decisions.costs import Costs
+from steelyard._evaluation.decisions.rules import (
+    CostMatrixRule,
+    OffsetRule,
+    PerRowCostRule,
+    PriorRule,
+    ThresholdRule,
+    TieSplittingRule,
+    TopKRule,
+)
+from steelyard._model.export.inputs import costs_of, cut_above
+from steelyard._model.export.sql_terms import as_number, is_no_number, term_log_odds
+from steelyard._model.export.sql_text import added, case, identifier, literal
+from steelyard._model.model import Model
+from steelyard._model.scorecard import Scorecard
+
+# It limits nothing, but stops SQLite from working out a subquery's column anew at each mention.
+_ONCE = f"\nLIMIT {2**62 - 1} OFFSET 0"
+
+
+@dataclass(frozen=True)
+class Select:
+    text: str
+    outputs: tuple[str, ...]  # The probability and the decision; then, of many, each class's.
+
+
+class _Stages:
+    def __init__(self, table: str, taken: Iterable[str], *, once: bool) -> None:
+        self.text, self._source = "", identifier(table)
+        self._taken, self._end = {name.lower() for name in taken}, _ONCE if once else ""
+        self.names: dict[str, str] = {}  # What each wanted name became.
+
+    def add(self, columns: dict[str, str]) -> list[str]:
+        """Returns how the next stage refers to them."""
+        for wanted in columns:
+            name, copy = wanted, 1
+            while name.lower() in self._taken:  # To SQL, case makes no other name.
+                copy += 1
+                name = f"{wanted}_{copy}"
+            self._taken.add(name.lower())
+            self.names[wanted] = name
+        quoted = [identifier(self.names[wanted]) for wanted in columns]
+        own = "".join(f"  {e} AS {n},\n" for e, n in zip(columns.values(), quoted, strict=True))
+        self.text = f"SELECT\n{own}  t.*\nFROM {self._source} AS t"
+        self._source = f"(\n{self.text}{self._end}\n)"
+        return [f"t.{name}" for name in quoted]
+
+
+def select(model: Model, card: Scorecard, table: str) -> Select:
+    many, rule = len(model.classes) > 2, model.rule
+    taken = [*map(model.schema.name_of, range(len(model.schema.fields))), model.origin.target or ""]
+    stages = _Stages(table, taken, once=many)
+    first = _log_odds(model, card)
+    if counts_rows := isinstance(rule, TieSplittingRule | TopKRule):
+        first["row_number"] = "row_number() OVER ()"
+    references = stages.add(first)
+    log_odds, order = dict(zip(card.classes, references, strict=False)), references[-1]
+    scores = _softmax([log_odds.get(name, "0") for name in model.names])
+    each_class = [f"probability_{name}" for name in model.names] if many else []
+    if many:
+        scores = stages.add(dict(zip(each_class, scores, strict=True)))
+    choices = [(f"{references[0]} IS NULL", None), *_choices(model, scores, order, stages)]
+
+    def chosen(results: Sequence[str]) -> str:
+        branches = [(when, "NULL" if code is None else results[code]) for when, code in choices]
+        return case(branches[:-1], branches[-1][1])
+
+    probability = chosen(scores) if model.positive is None else scores[model.positive]
+    decision = chosen([literal(label) for label in model.labels.tolist()])
+    stages.add({"probability": probability, "decision": decision})
+    outputs = tuple(stages.names[name] for name in ("probability", "decision", *each_class))
+    return Select(stages.text + (f"\nORDER BY {order}\n" if counts_rows else "\n"), outputs)
+
+
+def _log_odds(model: Model, card: Scorecard) -> dict[str, str]:
+    terms = [term_log_odds(term, model.schema) for term in card.terms]
+    return {
+        "log_odds" if len(card.classes) == 1 else f"log_odds_{name}": added(
+            [literal(card.intercepts[at]), *(term[at] for term in terms)], "\n  + "
+        )
+        for at, name in enumerate(card.classes)
+    }
+
+
+def _softmax(logits: list[str]) -> list[str]:
+    """In this form, an overflow gives 0."""
+    odds = (
+        ["1" if other == own else f"exp({other} - {own})" for other in logits] for own in logits
+    )
+    return [f"(1 / ({added(terms)}))" for terms in odds]
+
+
+def _choices(
+    model: Model, scores: list[str], order: str, stages: _Stages
+) -> list[tuple[str, int | None]]:
+    """The first condition that holds gives the class's code. The last always holds."""
+    rule = model.rule
+    match rule:
+        case PriorRule():
+            shares = {code: prior for code, prior in enumerate(rule.prior.tolist()) if prior > 0}
+            return _largest({c: f"{scores[c]} / {literal(prior)}" for c, prior in shares.items()})
+        case CostMatrixRule():
+            expected = {
+                f"expected_cost_{name}": added(
+                    [f"{p} * {literal(cost)}" for p, cost in zip(scores, costs, strict=True)]
+                )
+                for name, costs in zip(model.names, rule.matrix.T.tolist(), strict=True)
+            }
+            return _largest({code: f"-{cost}" for code, cost in enumerate(stages.add(expected))})
+        case OffsetRule():
+            if rule.of_probabilities:
+                scores = [f"ln(CASE WHEN {p} > 1e-15 THEN {p} ELSE 1e-15 END)" for p in scores]
+            pairs = enumerate(zip(scores, rule.offsets.tolist(), strict=True))
+            return _largest({code: f"{p} + {literal(offset)}" for code, (p, offset) in pairs})
+    own, unfit = scores[rule.positive], list[str]()
+    match rule:
+        case ThresholdRule():
+            flagged = f"{own} > {literal(cut_above(rule.threshold))}"
+        case TieSplittingRule():
+            flagged = _splitting_ties(rule, own, order)
+        case TopKRule():
+            room = f"{literal(rule.share)} * count(*) OVER () + 1e-9"
+            flagged = f"row_number() OVER (ORDER BY {own} DESC, {order}) <= {room}"
+        case PerRowCostRule():
+            assert isinstance(model.goal, Costs)
+            flagged, unfit = _worth_an_alert(model.goal, own)
+        case _:
+            assert_never(rule)
+    others = {code: score for code, score in enumerate(scores) if code != rule.positive}
+    return [*((when, None) for when in unfit), (flagged, rule.positive), *_largest(others)]
+
+
+def _largest(merits: dict[int, str]) -> list[tuple[str, int | None]]:
+    """Of equals, the first."""
+    values = list(merits.values())
+    return [
+        (" AND ".join(f"{own} >= {later}" for later in values[at + 1 :]), code)
+        for at, (code, own) in enumerate(merits.items())
+    ]
+
+
+def _splitting_ties(rule: TieSplittingRule, own: str, order: str) -> str:
+    floor, threshold = (literal(cut_above(cut)) for cut in (rule.floor, rule.threshold))
+    tied = f"{own} > {floor} AND {own} <= {threshold}"
+    ties = f"count(CASE WHEN {tied} THEN 1 END) OVER (ORDER BY {order})"
+    now, before = (
+        f"floor({n} * {literal(rule.tie_share)} + 1e-9)" for n in (ties, f"({ties} - 1)")
+    )
+    return f"{own} > {threshold} OR ({tied} AND {now} > {before})"
+
+
+def _worth_an_alert(goal: Costs, own: str) -> tuple[str, list[str]]:
+    """Also the conditions under which a row has no cost, and so no decision."""
+    alert, miss = (as_number(c) if isinstance(c, str) else literal(c) for c in costs_of(goal))
+    expected = f"(1 - {own}) * {alert}" + ("" if goal.review is None else f" + {own} * {alert}")
+    unfit = [
+        f"({is_no_number(c)}) OR ({as_number(c)} >= 0 AND {as_number(c)} < 9e999) IS NOT TRUE"
+        for c in goal._columns
+    ]
+    return f"{own} * {miss} > {expected}", unfit

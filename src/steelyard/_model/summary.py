@@ -1,0 +1,217 @@
+"""What a fitted model says about itself."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.stats.intervals import Estimate
+from steelyard._evaluation.stats.reliability import reliability_bins
+from steelyard._evaluation.stats.threshold_curve import threshold_curve
+from steelyard._features.column_roles import ColumnRole
+
+OUTRUN = "It added little to the others on the first folds, and was not run on the rest."
+MEASURE_WORDS = {
+    "recall": "recall",
+    "precision": "precision",
+    "alert_rate": "alert rate",
+    "f1": "F1",
+    "g_mean": "G-mean",
+    "mcc": "MCC",
+    "f_beta": "F-beta",
+    "cost": "cost per row",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
+}
+
+
+@dataclass(frozen=True)
+class CandidateResult:
+    """One pair of a model and a treatment, on the inner folds.
+
+    Attributes
+    ----------
+    name, model, treatment : str
+    weight : float
+        Its share of the blend; 0 if it was left out.
+    average_precision, roc_auc, log_loss : float or None
+        Out of fold, the last after calibration. None if it was skipped.
+    skipped : str or None
+        Why it did not run, or not on every fold.
+    """
+
+    name: str
+    model: str
+    treatment: str
+    weight: float = 0.0
+    average_precision: float | None = None
+    roc_auc: float | None = None
+    log_loss: float | None = None
+    skipped: str | None = None
+
+
+@dataclass(frozen=True)
+class GoalStatus:
+    """How a decision rule did on some rows.
+
+    Attributes
+    ----------
+    goal : str
+        The goal, in words.
+    measure : str
+        The key in `measures` that shows how well it is met.
+    target : float or None
+        The promised recall or precision, or the budget.
+    measures : dict of Estimate
+        `recall`, `precision`, `alert_rate`, `f1`, `g_mean` and `mcc`, and for such goals `f_beta`
+        or the `cost` per row. Among many classes they are means, without `alert_rate`.
+    status : {"met", "unclear", "missed", "unknown"}
+        "unclear" if the figure falls short by no more than noise; "unknown" if nothing measures it.
+    notes : tuple of str
+        What the promise rests on.
+    """
+
+    goal: str
+    measure: str
+    target: float | None
+    measures: dict[str, Estimate]
+    status: Literal["met", "unclear", "missed", "unknown"]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was chosen and why, and how it did on held-out rows. It is plain data.
+
+    Attributes
+    ----------
+    explanation : str
+        The choice, in words.
+    candidates : tuple of CandidateResult
+    metrics : dict
+        `average_precision`, `roc_auc` and `log_loss` of the calibrated model.
+    goal : GoalStatus
+    threshold : float or None
+    classes : dict
+        The rows in each class, by its label as text.
+    positive : str or None
+    prevalence : dict
+        The class shares that the probabilities are right for.
+    scheme : {"stratified", "grouped", "time"}
+    folds : int
+    rows_set_aside : int
+        Rows that no member was fitted on. If there are any, `metrics`, `goal`, `curve` and
+        `calibration` are of them; otherwise of the folds.
+    calibration_methods : tuple of str
+    calibration : tuple of dict
+        As `calibration_table` gives it: for the positive class, or else for the likeliest.
+    curve : tuple of dict
+        `threshold`, `recall`, `precision`, `false_alarm_rate` and `alert_rate` at about 200
+        thresholds, falling. Empty among many classes.
+    warnings : tuple of str
+    seed : int
+        Repeats the fit when passed as `random_state`.
+    columns : tuple of ColumnRole
+        Each column's role, and how it is used or why it is not.
+    """
+
+    explanation: str
+    candidates: tuple[CandidateResult, ...]
+    metrics: dict[str, float]
+    goal: GoalStatus
+    threshold: float | None
+    classes: dict[str, int]
+    positive: str | None
+    prevalence: dict[str, float]
+    scheme: Literal["stratified", "grouped", "time"]
+    folds: int
+    rows_set_aside: int
+    calibration_methods: tuple[str, ...]
+    calibration: tuple[dict[str, float], ...]
+    curve: tuple[dict[str, float], ...]
+    warnings: tuple[str, ...]
+    seed: int
+    columns: tuple[ColumnRole, ...] = ()
+
+    @property
+    def rule_in_words(self) -> str:
+        """The goal, and the threshold if the rule is one."""
+        rule = f"The goal is {self.goal.goal}."
+        if self.threshold is None:
+            return rule
+        return f"{rule} A probability above {self.threshold:.3g} flags a row as {self.positive!r}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON: what ``steelyard fit --json`` prints."""
+        return as_plain(asdict(self))
+
+    def __str__(self) -> str:
+        figure = self.goal.measures.get(self.goal.measure)
+        result = (
+            f" Held-out {MEASURE_WORDS[self.goal.measure]}: {in_words(figure)}." if figure else ""
+        )
+        goal = " ".join([f"The goal is {self.goal.goal}.{result}", *self.goal.notes])
+        return "\n".join([self.explanation, goal, *(f"Warning: {w}" for w in self.warnings)])
+
+
+def as_plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: as_plain(item) for key, item in value.items()}
+    return list(map(as_plain, value)) if isinstance(value, tuple | list) else value
+
+
+def in_words(figure: Estimate) -> str:
+    value, low, high = (
+        f"{v:,.0f}" if abs(v) >= 100 else f"{v:.3g}"
+        for v in (figure.value, figure.low, figure.high)
+    )
+    return f"{value} (95% interval {low} to {high})"
+
+
+def ranking(
+    codes: Indices, probabilities: Floats, weights: Floats | None, judged: list[int]
+) -> dict[str, Any]:
+    """The means over those of the judged classes that these rows can tell anything about."""
+    curves = [
+        threshold_curve(codes == code, probabilities[:, code], sample_weight=weights)
+        for code in judged
+        if 0 < np.count_nonzero(codes == code) < len(codes)
+    ]
+    losses = -np.log(np.maximum(probabilities[np.arange(len(codes)), codes], 1e-15))
+    names = ("average_precision", "roc_auc") if curves else ()
+    means = {name: float(np.mean([getattr(curve, name) for curve in curves])) for name in names}
+    return means | {"log_loss": float(np.average(losses, weights=weights))}
+
+
+def reliability(
+    codes: Indices, probabilities: Floats, weights: Floats | None, positive: int | None
+) -> tuple[dict[str, float], ...]:
+    judged = probabilities.argmax(axis=1) if positive is None else np.full(len(codes), positive)
+    claimed = probabilities[np.arange(len(codes)), judged]
+    return tuple(reliability_bins(codes == judged, claimed, weights))
+
+
+def explain(candidates: tuple[CandidateResult, ...], blended: dict[str, float], folds: int) -> str:
+    tried = [c for c in candidates if c.skipped is None]
+    chosen = sorted((c for c in tried if c.weight), key=lambda c: -c.weight)
+    precision = f"average precision {blended.get('average_precision', 0):.3f}"
+    n_tried = len(tried) + sum(c.skipped == OUTRUN for c in candidates)
+    if n_tried == 1:
+        return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
+    best = max(tried, key=lambda c: c.average_precision or 0)
+    shares = ", ".join(f"{c.name} ({c.weight:.0%})" for c in chosen)
+    choice = f"a blend of {shares}" if chosen[1:] else chosen[0].name
+    text = (
+        f"Of {n_tried} candidates, {folds} folds chose {choice}, by their log loss on rows that "
+        f"they were not fitted on. There it has {precision}; the best single one, {best.name}, has "
+        f"{best.average_precision or 0:.3f}."
+    )
+    ran = [c for c in candidates if c.skipped in (None, OUTRUN)]
+    if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
+        treated = sum(c.weight for c in chosen if c.treatment != "none")
+        text += f" Rebalanced models carry {treated:.0%} of the weight."
+    return text

@@ -1,1 +1,0 @@
-"""Fitted models as plain arrays, the learners that make them, and the model file."""

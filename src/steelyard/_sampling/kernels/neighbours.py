@@ -1,0 +1,205 @@
+"""The neighbour searches that all samplers share.
+
+They are exact. A row is never its own neighbour, and among equal distances the lower row number
+comes first, so no result depends on the number of threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices, Mask, row_dtype
+from steelyard._core.labels import Labels
+from steelyard._core.points import Points
+from steelyard._core.threads import run_in_chunks
+from steelyard._sampling.kernels.search import (
+    NO_LIMIT,
+    NO_ROW,
+    Request,
+    TreeIndex,
+    index_rows,
+    searchable,
+)
+
+# Most rows are settled within a few leaves. Regrouping the rest keeps the vector lanes full.
+_LEAF_BUDGETS = (8, 64, NO_LIMIT)
+# Past this many classes, a tree for each costs more than the full search that it avoids.
+_MANY_CLASSES = 16
+_BLOCK_QUERIES = 2**16  # Bounds the memory of the intermediate results.
+
+ClassTrees: TypeAlias = dict[int, TreeIndex]  # By class code.
+
+
+class Neighbours(NamedTuple):
+    rows: Indices
+    squared_distances: Floats
+
+
+def nearest(
+    points: Points,
+    k: int,
+    queries: Indices,
+    among: Indices | None = None,
+    *,
+    farthest: bool = False,
+    include_self: bool = False,
+    n_jobs: int | None = None,
+) -> Neighbours:
+    """For each of the rows `queries`, its k nearest in `among`, which ascends (default: all)."""
+    key = None
+    if points.searches is not None:
+        key = (k, queries.tobytes(), among is None or among.tobytes(), farthest, include_self)
+        if key in points.searches:
+            return Neighbours(*map(np.copy, points.searches[key]))
+    request = Request.blank(queries, k)
+    request = request._replace(sign=-1.0 if farthest else 1.0, skip_self=not include_self)
+    if len(queries):
+        among = np.arange(len(points)) if among is None else among
+        index_rows(searchable(points), among, k, len(queries), n_jobs).search(request)
+    found = Neighbours(request.found, np.abs(request.best, out=request.best))
+    if points.searches is not None:
+        points.searches[key] = tuple(map(np.copy, found))
+    return found
+
+
+def any_nearer(
+    points: Points, queries: Indices, among: Indices, than: Neighbours, n_jobs: int | None = None
+) -> Mask:
+    """Whether some row of `among`, a query itself included, is nearer than its row in `than`."""
+    request = Request(np.array(queries, np.intp), than.squared_distances.copy(), than.rows.copy())
+    index = index_rows(searchable(points), among, 1, len(queries), n_jobs)
+    index.search(request._replace(skip_self=False, first_will_do=True))
+    return request.found[:, 0] != than.rows[:, 0]
+
+
+def any_within(
+    points: Points, queries: Indices, among: Indices, squared: float, n_jobs: int | None = None
+) -> Mask:
+    """Whether some row of `among` is at no more than this squared distance from each query."""
+    shape = (len(queries), 1)
+    edge = Neighbours(np.broadcast_to(NO_ROW, shape), np.broadcast_to(squared, shape))
+    return any_nearer(points, queries, among, edge, n_jobs)
+
+
+def _in_blocks(wanted: Mask, order: Indices) -> Iterator[Indices]:
+    """The `wanted` rows, a block at a time: first those that `order` lists, in that order."""
+    left = wanted.copy()
+    listed = order[wanted[order]]
+    left[listed] = False
+    for rows in (listed, np.flatnonzero(left)):
+        for start in range(0, len(rows), _BLOCK_QUERIES):
+            yield rows[start : start + _BLOCK_QUERIES]
+
+
+def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> Indices:
+    """The rows that are their nearest neighbour's nearest neighbour, across two classes."""
+    # Every link has an end outside the largest class, so that class need not be searched from.
+    is_end = labels.codes != labels.counts.argmax()
+    rows = np.arange(len(points), dtype=row_dtype(len(points)))
+    index = index_rows(searchable(points), rows, 1, 2 * int(is_end.sum()), n_jobs)
+
+    def nearest_to(rows: Indices) -> Indices:
+        request = Request.blank(rows, 1)
+        index.search(request)
+        return request.found[:, 0]
+
+    linked = np.zeros(len(points), dtype=bool)
+    for ends in _in_blocks(is_end, index.rows):
+        partners = nearest_to(ends)
+        across = labels.codes[partners] != labels.codes[ends]
+        ends, partners = ends[across], partners[across]
+        mutual = nearest_to(partners) == ends
+        linked[ends[mutual]] = linked[partners[mutual]] = True
+    return np.flatnonzero(linked)
+
+
+def leading_own_class(found: Indices, labels: Labels, queries: Indices) -> Indices:
+    """Witnesses read off a full search: `found`, with -1 from the first row of another class."""
+    agree = labels.codes[found] == labels.codes[queries, None]
+    return np.where(np.logical_and.accumulate(agree, axis=1), found, -1)
+
+
+def own_class_witnesses(
+    points: Points,
+    labels: Labels,
+    k: int,
+    asked: Mask,
+    among: Indices | None = None,
+    n_jobs: int | None = None,
+    trees: ClassTrees | None = None,
+) -> Iterator[tuple[Indices, Indices]]:
+    """Blocks of the `asked` rows, in any order, and their witnesses among the rows `among`.
+
+    A row's witnesses are up to k rows of its class that are closer than any row of another class.
+    Missing ones are -1, so its j nearest neighbours all share its class exactly when column j - 1
+    is a row. Any such rows will do, which is far cheaper than finding the nearest.
+
+    `trees` keeps the indexes for a later call, whose k and `among` may only shrink.
+    """
+    points = searchable(points)
+    if points.is_sparse or labels.n_classes > _MANY_CLASSES:
+        queries: Indices = np.flatnonzero(asked)
+        found = nearest(points, k, queries, among, n_jobs=n_jobs).rows
+        yield queries, leading_own_class(found, labels, queries)
+        return
+
+    trees, n_queries = {} if trees is None else trees, int(np.count_nonzero(asked))
+    is_among = np.full(len(points), among is None)
+    if among is not None:
+        is_among[among] = True
+    for code in range(labels.n_classes):
+        members = is_among & (labels.codes == code)
+        if code in trees and not trees[code].narrow_to(members):
+            del trees[code]
+        if code not in trees and members.any():
+            trees[code] = TreeIndex(points, np.flatnonzero(members), k, n_queries, n_jobs)
+    for code, tree in trees.items():
+        others = [other for other in trees.values() if other is not tree]
+        for queries in _in_blocks(asked & (labels.codes == code), tree.rows):
+            yield queries, _witnesses_of_class(queries, k, tree, others)
+
+
+def _witnesses_of_class(
+    queries: Indices, k: int, own: TreeIndex, others: list[TreeIndex]
+) -> Indices:
+    close = Request.blank(queries, k)._replace(first_will_do=True, max_leaves=0)
+    own.search(close)
+    # A row of another class matters only if it beats the k just found in the query's own leaf.
+    rival = Request(close.queries, close.best[:, -1:].copy(), close.found[:, -1:].copy())
+    for tree in others:
+        tree.search(rival)
+    witnesses = close.found
+    unsettled = np.flatnonzero(rival.found[:, 0] != close.found[:, -1])
+    for budget in _LEAF_BUDGETS:
+        if not len(unsettled):
+            break
+        best, bound = rival.best[unsettled], rival.found[unsettled]
+        closer = Request(close.queries[unsettled], best.repeat(k, axis=1), bound.repeat(k, axis=1))
+        own.search(closer._replace(first_will_do=True, max_leaves=budget))
+        witnesses[unsettled] = np.where(closer.found == bound, -1, closer.found)
+        unsettled = unsettled[closer.found[:, -1] == bound[:, 0]]
+    return witnesses
+
+
+def nearest_profiles(profiles: Floats, k: int, n_jobs: int | None) -> Indices:
+    """Each row's k nearest others, where `profiles[row, feature]` is P(class | value).
+
+    The distance sums, over features, the squared L1 distance between two profiles.
+    """
+    rows = np.arange(len(profiles))
+    if profiles.shape[2] == 2:  # One share fixes the other, so the distance is Euclidean.
+        points = Points.plain(np.ascontiguousarray(profiles[:, :, 0]))
+        return nearest(points, k, rows, n_jobs=n_jobs).rows
+
+    from steelyard._sampling.kernels.scan_loops import search_profiles
+
+    request = Request.blank(rows, k)
+
+    def scan(start: int, stop: int) -> None:
+        search_profiles(profiles, request.best, request.found, start, stop)
+
+    run_in_chunks(scan, len(rows), profiles.size, n_jobs)
+    return request.found

@@ -1,0 +1,168 @@
+"""Writes the vector steps of the neighbour search as LLVM instructions.
+
+A vector holds one feature of `LANES` rows. LLVM splits that width into whatever registers the
+processor has; left to itself, it would not keep the sums in them.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from steelyard._sampling.kernels.frame import LANES
+
+WORD, INT, SHORT, FLOAT = ir.IntType(64), ir.IntType(32), ir.IntType(16), ir.FloatType()
+FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
+ZEROS = FLOATS([0.0] * LANES)
+FUSED = ("contract",)  # Lets a product and a sum round once.
+
+
+def vector_step(returns: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make `write(emit, *arguments)`, which emits instructions, a function that kernels can call.
+
+    An array arrives as a pointer to its data, and an integer or a truth value as 64 bits.
+    """
+
+    def decorate(write: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            arguments = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            return write(Emitter(context, builder), *arguments)
+
+        def declare(_: Any, *kinds: Any) -> Any:
+            return returns(*map(_passed_as, kinds)), generate
+
+        declare.__signature__ = inspect.signature(write)  # type: ignore[attr-defined]
+        declare.__name__, declare.__doc__ = write.__name__, write.__doc__
+        return intrinsic(declare)
+
+    return decorate
+
+
+def _passed_as(kind: Any) -> Any:
+    return kind if isinstance(kind, types.Array | types.Float) else types.int64
+
+
+class Emitter:
+    """Shorthand for the few instructions that the steps are made of."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+        # Of the processor that Numba compiles for, which need not be this one.
+        self._features = context.codegen().magic_tuple()[2].split(",")
+        self.register_lanes = 16 if self.has("avx512bw") else 8
+        self.n_registers = 32 if self.has("avx512bw") else 16
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self._features
+
+    def call(self, name: str, returns: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, arguments)
+
+    def variable(self, value: Any) -> Any:
+        slot = cgutils.alloca_once(self.builder, value.type)
+        self.builder.store(value, slot)
+        return slot
+
+    def update(self, variable: Any, operation: Callable[..., Any], *operands: Any) -> None:
+        self.builder.store(operation(self.builder.load(variable), *operands), variable)
+
+    @contextmanager
+    def loop(self, start: Any, stop: Any) -> Iterator[Any]:
+        with cgutils.for_range(self.builder, _word(stop), start=_word(start)) as loop:
+            yield loop.index
+
+    def at(self, data: Any, *offsets: Any) -> Any:
+        for offset in offsets:
+            data = self.builder.gep(data, [_word(offset)])
+        return data
+
+    def row(self, data: Any, *indices: Any) -> Any:
+        """The address of the vector that lies the sum of `indices` after `data`."""
+        return self.at(data, *(self.builder.mul(_word(i), WORD(LANES)) for i in indices))
+
+    def load(self, data: Any, kind: Any = FLOATS) -> Any:
+        return self.builder.load(self.builder.bitcast(data, kind.as_pointer()), align=1, typ=kind)
+
+    def store(self, vector: Any, data: Any) -> None:
+        self.builder.store(vector, self.builder.bitcast(data, vector.type.as_pointer()), align=4)
+
+    def pick(self, a: Any, b: Any, lanes: Any) -> Any:
+        """The given lanes of `a` followed by `b`."""
+        return self.builder.shuffle_vector(a, b, ir.VectorType(INT, len(lanes))(list(lanes)))
+
+    def splat(self, scalar: Any, count: int = LANES) -> Any:
+        blank = ir.VectorType(scalar.type, count)(ir.Undefined)
+        return self.pick(self.builder.insert_element(blank, scalar, WORD(0)), blank, [0] * count)
+
+    def floats(self, number: Any, count: int = LANES) -> Any:
+        """A real number, as float32 in every lane."""
+        number = FLOAT(number) if isinstance(number, int | float) else number
+        return self.splat(self.builder.fptrunc(number, FLOAT), count)
+
+    def add_product(self, total: Any, a: Any, b: Any) -> Any:
+        return self.builder.fadd(total, self.builder.fmul(a, b, flags=FUSED), flags=FUSED)
+
+    def choose(self, a: Any, sense: str, b: Any) -> Any:
+        """Lane by lane, the lesser if `sense` is "<", and the greater if ">"; `b` on a NaN."""
+        return self.builder.select(self.builder.fcmp_ordered(sense, a, b), a, b)
+
+    def extreme(self, values: Any, sense: str) -> Any:
+        """The least lane if `sense` is "<", and the greatest if it is ">"."""
+        while (half := values.type.count // 2) > 0:
+            a, b = (self.pick(values, values, range(i, i + half)) for i in (0, half))
+            values = self.choose(a, sense, b)
+        return self.builder.extract_element(values, WORD(0))
+
+    def at_most(self, values: Any, limits: Any) -> Any:
+        """A bit per lane. NaN, from overflow, passes: the exact distance then decides."""
+        return self.builder.bitcast(self.builder.fcmp_unordered("<=", values, limits), WORD)
+
+    def add_pair_products(self, total: Any, a: Any, b: Any) -> Any:
+        """`total` plus the dot products of `a` and `b`, whose lanes hold two 16-bit numbers."""
+        builder, count = self.builder, total.type.count
+        if count > self.register_lanes:
+            spans = [
+                range(i, i + self.register_lanes) for i in range(0, count, self.register_lanes)
+            ]
+            parts = ([self.pick(v, v, span) for v in (total, a, b)] for span in spans)
+            return self.joined([self.add_pair_products(*part) for part in parts])
+        halves = ir.VectorType(SHORT, 2 * count)
+        if self.has("avx512vnni"):
+            # Nothing saturates, but LLVM would split the plain form into two instructions.
+            return self.call("x86.avx512.vpdpwssds.512", total.type, total, a, b)
+        a, b = builder.bitcast(a, halves), builder.bitcast(b, halves)
+        if self.has("avx512bw"):
+            return builder.add(total, self.call("x86.avx512.pmaddw.d.512", total.type, a, b))
+        if self.has("avx2"):
+            return builder.add(total, self.call("x86.avx2.pmadd.wd", total.type, a, b))
+        for half in (range(0, 2 * count, 2), range(1, 2 * count, 2)):
+            factors = (builder.sext(self.pick(v, v, half), total.type) for v in (a, b))
+            total = builder.add(total, builder.mul(*factors))
+        return total
+
+    def joined(self, parts: list[Any]) -> Any:
+        while len(parts) > 1:
+            lanes = range(2 * parts[0].type.count)
+            parts = [self.pick(a, b, lanes) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+
+def _word(value: Any) -> Any:
+    return WORD(value) if isinstance(value, int) else value
+
+
+@vector_step(types.int64)
+def count_bits(emit: Emitter, bits: Any) -> Any:
+    return emit.builder.ctpop(bits)

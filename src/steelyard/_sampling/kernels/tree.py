@@ -1,0 +1,129 @@
+"""A k-d tree whose leaves are blocks of rounded rows, laid out for vector instructions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from steelyard._core.arrays import Array, Floats, Indices, Mask, row_dtype
+from steelyard._core.points import Points
+from steelyard._core.threads import read_only, run_in_chunks
+from steelyard._sampling.kernels.frame import LANES, Frame, aligned_floats, frame_of
+
+_SAMPLE = 2048  # Rows that are checked for copies...
+_COSTLY_TO_HASH = 128  # ...or a quarter as many, from this many columns.
+# In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
+_WIDE, _FEW_QUERIES, _FEW_QUERY_CELLS = 24, 500, 100_000
+_SUBTREES = 4  # That go to separate threads, once the nodes above them are split.
+
+Span: TypeAlias = tuple[int, int]  # A range of nodes.
+
+
+class Splits(NamedTuple):
+    """Nodes are in preorder: the left child follows its parent, and leaves split evenly."""
+
+    rows: Indices  # The rows held, leaf by leaf.
+    first_leaf: Indices
+    n_leaves: Indices
+    children: Indices  # (node, left or right). A leaf is its own child.
+    column: Indices
+    value: Floats
+
+
+class Tree(NamedTuple):
+    splits: Splits
+    frame: Frame
+    leaves: Floats  # (leaf, cell, lane)
+    boxes: Floats  # (node, low or high, feature)
+    present: Indices  # For each leaf, a bit for each lane whose row may be found.
+
+
+def lane_bits(flags: Mask) -> Indices:
+    """`Tree.present`, from a flag for each row that is held."""
+    packed = np.packbits(flags, bitorder="little").tobytes()
+    return np.frombuffer(packed + bytes(-len(packed) % 8), "<i8")
+
+
+def build_tree(
+    points: Points, rows: Indices, copies: int, n_queries: int, n_jobs: int | None
+) -> Tree:
+    """Index `rows`, which ascend. Of identical rows, only the first `copies` are held."""
+    from steelyard._sampling.kernels.tree_loops import fill_nodes
+
+    numbers, codes = read_only(points.numbers), read_only(points.codes)
+    rows = _without_surplus_copies(numbers, codes, rows, copies)
+    splits, top, subtrees = _split(numbers, codes, points.mismatch, rows, n_queries, n_jobs)
+    frame = frame_of(points, rows, n_queries)
+    leaves = aligned_floats(splits.n_leaves[0], frame.n_cells, LANES)
+    boxes = np.empty((len(splits.value), 2, frame.width), np.float32)
+    tree = Tree(splits, frame, leaves, boxes, lane_bits(np.ones(len(rows), dtype=bool)))
+
+    def fill(spans: list[Span]) -> None:
+        held, values = np.empty(LANES, np.intp), aligned_floats(frame.width, LANES)
+        values[:] = 0
+        for first, last in spans:
+            fill_nodes(numbers, codes, tree, first, last, held, values)
+
+    cost = len(rows) * (2 * frame.width + 50) / len(subtrees)
+    run_in_chunks(lambda start, stop: fill(subtrees[start:stop]), len(subtrees), cost, n_jobs)
+    if top:
+        fill(top[::-1])
+    return tree
+
+
+def _split(
+    numbers: Array, codes: Array, mismatch: float, rows: Indices, n_queries: int, n_jobs: int | None
+) -> tuple[Splits, list[Span], list[Span]]:
+    """Reorder `rows` into leaves. Also give the top nodes, and the subtrees under them."""
+    from steelyard._sampling.kernels.tree_loops import split_nodes
+
+    n_leaves, width = -(-len(rows) // LANES), numbers.shape[1] + codes.shape[1]
+    n_nodes = 2 * n_leaves - 1
+    splits = Splits(
+        rows,
+        np.zeros(n_nodes, np.intp),
+        np.full(n_nodes, n_leaves),
+        np.empty((n_nodes, 2), np.intp),
+        np.zeros(n_nodes, np.intp),
+        np.zeros(n_nodes),
+    )
+    few_queries = n_queries <= _FEW_QUERIES or n_queries * width <= _FEW_QUERY_CELLS
+    coarseness = n_leaves // 6 if width >= _WIDE and few_queries else 1
+    keys = np.empty(len(rows))
+
+    def split(spans: list[Span]) -> None:
+        for first, last in spans:
+            split_nodes(
+                numbers, codes, mismatch, splits, first, last, coarseness, keys, np.empty(width)
+            )
+
+    top: list[Span] = []
+    roots = [0]
+    while len(roots) < _SUBTREES and splits.n_leaves[roots[0]] > LANES:
+        node = roots.pop(0)
+        top.append((node, node + 1))
+        split(top[-1:])
+        roots += splits.children[node].tolist()
+    subtrees = [(root, root + 2 * int(splits.n_leaves[root]) - 1) for root in roots]
+    cost = len(rows) * (width + 150) / len(subtrees)
+    run_in_chunks(lambda start, stop: split(subtrees[start:stop]), len(subtrees), cost, n_jobs)
+    return splits, top, subtrees
+
+
+def _without_surplus_copies(numbers: Array, codes: Array, rows: Indices, copies: int) -> Indices:
+    """Ties go to the lowest row, so later copies are never found, but each would be measured."""
+    from steelyard._sampling.kernels.tree_loops import drop_surplus_copies
+
+    dtype = row_dtype(len(numbers))
+
+    def thinned(rows: Indices, copies: int) -> Indices:
+        kept = rows.astype(dtype)
+        slots = np.zeros((1 << (2 * len(rows)).bit_length(), 2), np.int32)
+        return kept[: drop_surplus_copies(numbers, codes, kept, copies, slots)]
+
+    size = _SAMPLE if numbers.shape[1] < _COSTLY_TO_HASH else _SAMPLE // 4
+    sample = rows[:: len(rows) // size + 1]
+    if len(rows) <= _SAMPLE or len(thinned(sample, 1)) == len(sample):
+        return rows.astype(dtype)
+    return thinned(rows, copies)

@@ -1,0 +1,1 @@
+"""Making a model or a study: learners, recipes, stacking and calibration."""

@@ -1,0 +1,185 @@
+"""Cross-fits the candidates, stacks them, calibrates the stack, and refits its members."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils.parallel import Parallel, delayed
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.progress import Progress
+from steelyard._core.threads import serial_blas, thread_count
+from steelyard._evaluation.stats.calibration_curves import Calibrator
+from steelyard._evaluation.validation.cross_fit import Fold, FoldResult, OutOfFoldScores, cross_fit
+from steelyard._model.arrays import Blend, Member, against_the_rest, logits_of
+from steelyard._model.summary import OUTRUN, CandidateResult, ranking
+from steelyard._training.recipes.recipe import EncodedTraining, Recipe
+from steelyard._training.stacking import Stack, Stacker
+from steelyard.exceptions import DataError, SteelyardWarning
+
+_FINALISTS = 5
+_RARE_ROWS_TO_RACE = 200  # With fewer, two folds tell too little, and all are quick anyway.
+_REFIT_COST = 2.5  # Of one fold's fit: it has more rows and more trees.
+_VOTE_FLOOR = 0.002  # No vote among a few hundred trees is no proof.
+
+
+@dataclass(frozen=True)
+class Trained:
+    blend: Blend
+    candidates: tuple[CandidateResult, ...]
+    out_of_fold: OutOfFoldScores  # The blend's probabilities.
+
+
+@dataclass(frozen=True)
+class _Trial:
+    recipe: Recipe
+    floor: float
+    logits: Floats
+    alone: Stack
+
+
+def train(
+    whole: EncodedTraining,
+    folds: list[Fold],
+    candidates: list[Recipe],
+    *,
+    deadline: float | None,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Trained:
+    n_threads, steps = thread_count(n_jobs or 1), len(candidates) * (len(folds) + 1)
+    # Each fit runs on one thread, so that the result does not depend on how many there are.
+    with serial_blas, warnings.catch_warnings():
+        warnings.simplefilter("ignore", SteelyardWarning)  # A sampler's remarks on one fold.
+        race = _Race(deadline, n_threads, progress, steps)
+        found, skipped = race.run(folds, candidates), race.skipped
+        if not found:
+            raise DataError(f"{candidates[0].name} cannot be fitted. {skipped[candidates[0].name]}")
+        held, trials, stack = _stacked(folds, candidates, found)
+        chosen = [trial for trial, weight in zip(trials, stack.weights, strict=True) if weight]
+        parts = Parallel(n_threads, require="sharedmem", batch_size=1)(
+            delayed(trial.recipe.fit)(whole) for trial in chosen
+        )
+    progress.advance(steps, steps)
+
+    results = {
+        c.name: CandidateResult(c.name, c.model, c.method, skipped=skipped.get(c.name))
+        for c in candidates
+    }
+    for trial, share in zip(trials, _shares(trials, stack), strict=True):
+        own = softmax(trial.alone.weights * trial.logits + trial.alone.intercepts, axis=1)
+        figures = ranking(held.codes, own, held.weights, whole.problem.judged)
+        name = trial.recipe.name
+        results[name] = replace(results[name], weight=float(share), **figures)
+    weighted = zip(stack.weights, trials, strict=True)
+    logits = stack.intercepts + sum(w * trial.logits for w, trial in weighted)
+    margins, offsets = (
+        against_the_rest(logits),
+        np.repeat(stack.period_offsets, _periods(folds), axis=0),
+    )
+    calibrator = Calibrator.learn(against_the_rest(logits + offsets), held.codes, held.weights)
+    if candidates[0].banded:  # The stack's slope and intercepts calibrate it, and keep it additive.
+        calibrator = Calibrator.identity(margins.shape[1])
+    members = tuple(Member(part, t.floor) for part, t in zip(parts, chosen, strict=True))
+    blend = Blend(members, stack.weights[stack.weights > 0], stack.intercepts, calibrator)
+    calibrated = replace(held, scores=calibrator.probabilities(margins))
+    return Trained(blend, tuple(results.values()), calibrated)
+
+
+@dataclass
+class _Race:
+    """Runs all candidates on some of the folds, and on the rest only those that add to a blend."""
+
+    deadline: float | None
+    n_threads: int
+    progress: Progress
+    steps: int
+    done: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def run(self, folds: list[Fold], candidates: list[Recipe]) -> dict[str, list[FoldResult]]:
+        """The results of the candidates that ran on every fold."""
+        self.skipped = {c.name: c.obstacle for c in candidates if c.obstacle}
+        waiting = [c for c in candidates if not c.obstacle]
+        if self.deadline is not None:
+            return self._while_there_is_time(folds, waiting)
+        # The last folds go first, since going forward in time they have the most to learn from.
+        first, rest = folds[len(folds) * 2 // 3 :], folds[: len(folds) * 2 // 3]
+        counts = folds[0].problem.labels.counts
+        if len(waiting) <= _FINALISTS or counts.sum() - counts.max() < _RARE_ROWS_TO_RACE:
+            return self._cross_fit(folds, waiting)
+        early = self._cross_fit(first, waiting)
+        if not early:
+            return early
+        _, trials, stack = _stacked(first, waiting, early)
+        shares = _shares(trials, stack)
+        ahead = [trials[i].recipe for i in np.argsort(-shares)[:_FINALISTS] if shares[i]]
+        self.skipped |= {t.recipe.name: OUTRUN for t in trials if t.recipe not in ahead}
+        self.done += (len(waiting) - len(ahead)) * len(rest)
+        late = self._cross_fit(rest, [c for c in waiting if c in ahead])
+        return {name: results + early[name] for name, results in late.items()}
+
+    def _while_there_is_time(
+        self, folds: list[Fold], waiting: list[Recipe]
+    ) -> dict[str, list[FoldResult]]:
+        found: dict[str, list[FoldResult]] = {}
+        start = perf_counter()
+        for number, recipe in enumerate(waiting):
+            if found and _out_of_time(start, self.deadline, number, len(folds)):
+                self.skipped[recipe.name] = "The time ran out."
+            else:
+                found |= self._cross_fit(folds, [recipe])
+        return found
+
+    def _cross_fit(self, folds: list[Fold], recipes: list[Recipe]) -> dict[str, list[FoldResult]]:
+        results = cross_fit(
+            folds,
+            [[recipe] for recipe in recipes],
+            n_jobs=self.n_threads,
+            trouble="errors",
+            threads=True,
+            advance=lambda done, _: self.progress.advance(self.done + done, self.steps),
+        )
+        self.done += len(folds) * len(recipes)
+        for name, by_fold in results.items():
+            if error := next((result.error for result in by_fold if result.error), None):
+                self.skipped[name] = error
+        return {name: by_fold for name, by_fold in results.items() if name not in self.skipped}
+
+
+def _stacked(
+    folds: list[Fold], candidates: list[Recipe], found: dict[str, list[FoldResult]]
+) -> tuple[OutOfFoldScores, list[_Trial], Stack]:
+    pooled = {name: OutOfFoldScores.pooled(folds, results) for name, results in found.items()}
+    held = next(iter(pooled.values()))
+    stacker = Stacker.of(held.codes, held.row_weights, _periods(folds))
+    trials = [_trial(c, pooled[c.name].scores, stacker) for c in candidates if c.name in found]
+    return held, trials, stacker.blend([t.logits for t in trials], [t.alone for t in trials])
+
+
+def _periods(folds: list[Fold]) -> Indices:
+    sizes = np.array([len(fold.split.test) for fold in folds])
+    return sizes.sum(keepdims=True) if folds[0].problem.time is None else sizes
+
+
+def _shares(trials: list[_Trial], stack: Stack) -> Floats:
+    shares = stack.weights / [trial.alone.weights[0] for trial in trials]
+    return shares / shares.sum()
+
+
+def _trial(recipe: Recipe, scores: Floats, stacker: Stacker) -> _Trial:
+    floor = 0.0
+    if not recipe.smooth:  # Below the scores of a very rare class, or it would drown them.
+        floor = float(min(_VOTE_FLOOR, max(scores.mean(axis=0).min() / 5, 1e-6)))
+    logits = logits_of(scores, floor)
+    return _Trial(recipe, floor, logits, stacker.alone(logits))
+
+
+def _out_of_time(start: float, deadline: float | None, n_tried: int, n_folds: int) -> bool:
+    """Whether one more candidate of the usual cost, and then the refits, would end too late."""
+    with_one_more = (perf_counter() - start) * (n_tried + 1) / n_tried
+    return deadline is not None and start + with_one_more * (1 + _REFIT_COST / n_folds) > deadline

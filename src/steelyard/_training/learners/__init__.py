@@ -1,0 +1,1 @@
+"""The built-in learners. Each fits encoded rows, and returns plain arrays."""

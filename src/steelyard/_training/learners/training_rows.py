@@ -1,0 +1,42 @@
+"""Encoded training rows, as the learners take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.validation.problem import draw_each
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    X: Floats
+    codes: Indices
+    weights: Floats | None
+    n_classes: int
+
+    @property
+    def counts(self) -> Indices:
+        return np.bincount(self.codes, minlength=self.n_classes)
+
+    @property
+    def n_rare(self) -> int:
+        """The rows outside the largest class, which bound how much can be learned."""
+        return int(len(self.codes) - self.counts.max())
+
+    @property
+    def unit_weights(self) -> Floats | None:
+        """With a mean of 1, so that penalties do not depend on the weights' scale."""
+        return None if self.weights is None else self.weights / self.weights.mean()
+
+    def take(self, rows: Indices) -> TrainingRows:
+        weights = None if self.weights is None else self.weights[rows]
+        return TrainingRows(self.X[rows], self.codes[rows], weights, self.n_classes)
+
+    def at_most(self, each: int, rng: np.random.RandomState) -> tuple[TrainingRows, Floats]:
+        """Up to `each` rows of every class, and the share of each class that is left."""
+        counts = self.counts
+        rows = self if counts.max() <= each else self.take(draw_each(self.codes, each, rng))
+        return rows, np.minimum(1, each / np.maximum(counts, 1))

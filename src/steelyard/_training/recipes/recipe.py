@@ -1,0 +1,201 @@
+"""A treatment and a model, and how the pair is fitted on the training rows of a fold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._core.delegation import fit_clone, takes
+from steelyard._core.tables import Table, as_table
+from steelyard._core.threads import serial_blas
+from steelyard._evaluation.validation.cross_fit import Fold
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._features.bands import BandEncoder
+from steelyard._features.table_encoding import (
+    Encoder,
+    SparseScaler,
+    learn_band_encoder,
+    learn_encoder,
+)
+from steelyard._model.arrays import Foreign, Part, probabilities_of, rescaled
+from steelyard._sampling.planned import only_plans, weights_rows
+from steelyard._training.learners.additive import Layout
+from steelyard._training.learners.builtin import Purpose
+from steelyard._training.learners.conversion import as_part
+from steelyard._training.recipes.methods import Family
+from steelyard.exceptions import DataError, SteelyardError
+
+
+def split_correction(sampler: Any, classifier: Any, train: Problem) -> tuple[Floats, Floats]:
+    """The weights of the sampler's rows, and by class the inclusion that is left to undo.
+
+    Any factor of a whole class can move from the weights to the odds. With none moved, a flexible
+    model overestimates the rare class, and with all moved it underestimates it. Half, on the log
+    scale, also ranks best.
+    """
+    if not takes(classifier, "sample_weight"):
+        raise DataError(
+            f"{type(classifier).__name__} takes no sample_weight, so it would learn the biased "
+            "sample as it is. Use a model that takes weights, or the method gus."
+        )
+    rows: Indices = sampler.plan_.source
+    codes, weights = train.labels.codes[rows], sampler.sample_weight_
+    factors = np.ones(train.labels.n_classes)
+    if hasattr(classifier, "predict_proba"):  # A margin is no log-odds, and cannot be shifted so.
+        kept = np.bincount(codes, minlength=len(factors))
+        factors = np.sqrt(np.maximum(train.labels.counts, 1) / np.maximum(kept, 1))
+    own = 1 if train.weights is None else train.weights[rows]
+    before = 1 if train.inclusion is None else train.inclusion
+    return own * weights / factors[codes], before / factors
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedTraining:
+    """Training rows with the encoder that was learned from them, before any resampling."""
+
+    problem: Problem
+    encoder: Encoder | SparseScaler
+    X: Matrix
+    seed: int
+
+    @classmethod
+    def learn(cls, problem: Problem, seed: int, *, banded: bool = False) -> EncodedTraining:
+        encoder, X = learn_band_encoder(problem) if banded else learn_encoder(problem, seed)
+        return cls(problem, encoder, X, seed)
+
+    @property
+    def band_layout(self) -> Layout:
+        features = self.encoder.features if isinstance(self.encoder, Encoder) else ()
+        return tuple(
+            (feature.n_bands, feature.measure != "category")
+            for feature in features
+            if isinstance(feature, BandEncoder)
+        )
+
+
+def training_of(fold: Fold) -> EncodedTraining:
+    return EncodedTraining.learn(fold.problem.take(fold.split.train), fold.split.seed)
+
+
+def _test_features(fold: Fold) -> Matrix:
+    return fold.once(training_of).encoder.encode(fold.problem.take(fold.split.test).table)
+
+
+def _bands_of(fold: Fold) -> tuple[EncodedTraining, Matrix]:
+    problem, split = fold.problem, fold.split
+    training = EncodedTraining.learn(problem.take(split.train), split.seed, banded=True)
+    return training, training.encoder.encode(problem.take(split.test).table)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    name: str  # Unique among those that are fitted together.
+    method: str
+    family: Family
+    model: str
+    classifier: Any
+    sampler: Any = None
+    ratio: float | None = None
+    smooth: bool = False  # Whether its scores come from logits, and so never reach 0.
+    obstacle: str | None = None  # Why it cannot run, where that is known in advance.
+    given_model: Any = None  # The user's own estimators, where the model or the method has no name.
+    given: Any = None
+    banded: bool = False  # Whether it is a scorecard, which has an encoder of its own.
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Otherwise its scores are squashed margins, or votes for one class."""
+        return hasattr(self.classifier, "predict_proba")
+
+    def scores(self, fold: Fold) -> Floats:
+        purpose: Purpose = "tuning" if fold.split.rough else "measured"
+        with serial_blas:
+            if self.banded:
+                training, tested = fold.once(_bands_of)
+                return probabilities_of(self._fit(training, purpose), tested)
+            part = self._fit(fold.once(training_of), purpose)
+            return probabilities_of(part, fold.once(_test_features))
+
+    def scorer(self, training: EncodedTraining) -> Callable[[Table], Floats]:
+        """Fit as on a fold, and return what scores any table of the same columns."""
+        part = self._fit(training, "measured")
+        return lambda table: probabilities_of(part, training.encoder.encode(table))
+
+    def fit(self, training: EncodedTraining) -> Part:
+        """The model to keep: at full size, and as plain arrays if it converts to them."""
+        with serial_blas:
+            return self._fit(training, "kept")
+
+    def _fit(self, training: EncodedTraining, purpose: Purpose) -> Part:
+        train = training.problem
+        given = {
+            "sample_weight": train.weights,
+            "groups": train.groups if takes(self.classifier, "groups") else None,
+        }
+        carried = {name: values for name, values in given.items() if values is not None}
+        X, codes = training.X, train.labels.codes
+        # A sample tilts the odds, unless the treatment goes on to set a balance of its own.
+        inclusion = train.inclusion if self.family in ("baseline", "rule", "clean") else None
+        if self.sampler is not None:
+            sampler = _prepared(self.sampler, training.seed)
+            try:
+                X, codes, carried = _resample(sampler, training, carried)
+            except SteelyardError as error:
+                if self.given is not None:
+                    raise
+                raise DataError(_without_settings(str(error))) from None
+            if weights_rows(sampler):
+                weights, inclusion = split_correction(sampler, self.classifier, train)
+                carried["sample_weight"] = weights
+        classifier = _prepared(self.classifier, training.seed, purpose, training.band_layout)
+        fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
+        n_classes = train.labels.n_classes
+        part = as_part(fitted, X, n_classes) if purpose == "kept" else Foreign(fitted, n_classes)
+        return rescaled(part, inclusion)
+
+
+def _resample(
+    sampler: Any, training: EncodedTraining, carried: dict[str, Any]
+) -> tuple[Matrix, Indices, dict[str, Any]]:
+    labels = training.problem.labels
+    if only_plans(sampler):
+        # It gets the raw columns, and the labels as spelled, which its messages refer to.
+        table, _, *followed = sampler.fit_resample(training.problem.table, labels.values, **carried)
+        source = sampler.plan_.source
+        X = training.encoder.encode_resampled(as_table(table), training.X, source)
+        codes = labels.codes[source]
+    else:  # Other code expects plain numbers.
+        X, codes, *followed = sampler.fit_resample(training.X, labels.codes, **carried)
+    erased = (np.bincount(codes, minlength=labels.n_classes) == 0) & (labels.counts > 0)
+    if erased.any():
+        raise DataError(f"It removed every row of class {labels.label(int(erased.argmax()))!r}.")
+    return X, codes, dict(zip(carried, followed, strict=False))
+
+
+def _without_settings(message: str) -> str:
+    """A method that was only named has no parameters for the user to change."""
+    cause, *advice = re.split(r"(?<=\.)\s+(?=[A-Z])", message)
+    kept = [sentence for sentence in advice if not re.search(r"[a-z]_[a-z]|Sampler", sentence)]
+    cause = re.sub(r" for [kmn]_neighbors=\d+", "", cause)
+    return " ".join([cause, *kept, *["Use another method, such as ros."] * (kept != advice)])
+
+
+def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", layout: Layout = ()) -> Any:
+    """A clone in which every seed that the user left open is this one."""
+    estimator = clone(estimator, safe=False)
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    settings: dict[str, Any] = {}
+    for name, value in params.items():
+        if name.split("__")[-1] == "random_state" and value is None:
+            settings[name] = seed
+        elif name.split("__")[-1] == "purpose" and value == "measured":
+            settings[name] = purpose
+        elif name.split("__")[-1] == "band_layout":
+            settings[name] = layout
+    return estimator.set_params(**settings) if settings else estimator

@@ -1,0 +1,111 @@
+"""Turns a model and a method, each a name or a user's estimator, into a `Recipe`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from scipy.sparse import issparse
+from sklearn.base import clone
+
+from steelyard._core.delegation import takes
+from steelyard._core.params import has_methods, instance, real
+from steelyard._core.strategy import in_codes
+from steelyard._core.threads import lightgbm_obstacle
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._sampling.planned import only_plans
+from steelyard._training.learners.builtin import FORESTS, BuiltinClassifier
+from steelyard._training.recipes.methods import METHODS, Family, Method
+from steelyard._training.recipes.models import find_model
+from steelyard._training.recipes.recipe import Recipe
+from steelyard.decision import ClassWeightClassifier
+from steelyard.exceptions import InvalidParameterError
+
+MODEL = instance("a model's name", str) | has_methods("fit", "predict")
+RATIO = real(0, 1, open_low=True)
+_FAMILY_OF_TYPE: dict[str, Family] = {"over-sampling": "over", "under-sampling": "under"}
+
+
+def untreated(model: Any, problem: Problem) -> Recipe:
+    if isinstance(model, type):
+        raise InvalidParameterError(f"model takes an instance: write {model.__name__}().")
+    if not isinstance(model, str):
+        recipe = Recipe("none", "none", "baseline", type(model).__name__, model, given_model=model)
+    else:
+        named = find_model(model)
+        obstacle = lightgbm_obstacle() if named.needs_lightgbm else None
+        sparse = issparse(problem.table.native)
+        classifier = BuiltinClassifier(named.name) if obstacle else named.build(sparse=sparse)
+        recipe = Recipe("none", "none", "baseline", named.name, classifier)
+        recipe = replace(recipe, smooth=named.smooth, banded=named.banded, obstacle=obstacle)
+    if problem.weights is not None and not takes(recipe.classifier, "sample_weight"):
+        raise InvalidParameterError(
+            f"{recipe.model} does not take sample_weight. Use another model."
+        )
+    return recipe
+
+
+def treated(base: Recipe, method: Method, ratio: float | None, problem: Problem) -> Recipe:
+    """`base` with a named method. Of a ratio that the table already has, `obstacle` says so."""
+    ratio = ratio if method.takes_ratio else None
+    recipe = replace(base, name=method.name, method=method.name, family=method.family, ratio=ratio)
+    have = problem.labels.counts.min() / problem.labels.counts.max()
+    if ratio is not None and ratio <= have:
+        whose = "table's own" if problem.inclusion is None else "sample's"
+        reason = f"The {whose} ratio, {have:.3g}, already meets {ratio:g}. Use a higher one."
+        return replace(recipe, obstacle=reason)
+    if method.family == "weights":
+        return replace(recipe, classifier=ClassWeightClassifier(base.classifier))
+    if method.make is None:
+        return recipe
+    if method.resamples:
+        return replace(recipe, sampler=method.build(ratio, n_jobs=1))
+    return replace(recipe, classifier=_ensemble(base, method, ratio), smooth=False)
+
+
+def takes_model(method: Method, model: str) -> bool:
+    """Whether the method works on this model, rather than only on its own."""
+    if model == "scorecard":  # A vote among scorecards is none.
+        return method.family != "ensemble"
+    return method.name != "balanced-forest" or model in FORESTS
+
+
+def _ensemble(base: Recipe, method: Method, ratio: float | None) -> Any:
+    member, ensemble = base.classifier, method.build(ratio)
+    builtin = isinstance(member, BuiltinClassifier)
+    if method.name == "balanced-forest":
+        return clone(member).set_params(ratio=ratio or 1.0) if builtin else ensemble
+    if base.model == method.own_model:  # The ensemble fits its default member the quickest.
+        return ensemble
+    if builtin:
+        member = clone(member).set_params(n_peers=ensemble.n_estimators)
+    return ensemble.set_params(estimator=member)
+
+
+def configured(base: Recipe, entry: Any, problem: Problem) -> Recipe:
+    """`base` with a user's sampler; or a user's classifier, which stands for both."""
+    named = isinstance(entry, tuple) and len(entry) == 2
+    name, estimator = entry if named else (type(entry).__name__, entry)
+    if isinstance(estimator, type) or not (
+        hasattr(estimator, "fit_resample") or hasattr(estimator, "predict")
+    ):
+        raise InvalidParameterError(
+            f"A method must be a name, a sampler such as SMOTE(), a classifier, or a (name, "
+            f"sampler) pair, but got {entry!r}. The names are {', '.join(METHODS)}."
+        )
+    given, estimator = estimator, clone(estimator, safe=False)
+    params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    strategy = params.get("sampling_strategy")
+    if isinstance(strategy, dict | list) and not only_plans(estimator):
+        estimator.set_params(sampling_strategy=in_codes(strategy, problem.labels))
+    if hasattr(estimator, "predict"):
+        model = type(estimator).__name__
+        return Recipe(name, name, "ensemble", model, estimator, given_model=given, given=given)
+    if only_plans(estimator) and params.get("metric") == "auto":
+        estimator.set_params(metric="mixed")
+    family = _FAMILY_OF_TYPE.get(getattr(estimator, "_sampling_type", ""), "clean")
+    return replace(base, name=name, method=name, family=family, sampler=estimator, given=given)
+
+
+def full_name(model: str, method: str) -> str:
+    return model if method == "none" else f"{model} + {method}"

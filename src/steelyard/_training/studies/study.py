@@ -1,0 +1,222 @@
+"""What `compare` returns."""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from steelyard._core.params import did_you_mean, one_of
+from steelyard._evaluation.decisions.goals import goal_argument
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._training.recipes.recipe import Recipe
+from steelyard._training.studies.results import Result, Skipped
+from steelyard._training.studies.running import FoldScores
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The outcome of `compare`. ``study["gus"]`` is that method's `Result`.
+
+    Attributes
+    ----------
+    verdict : str
+        `finding`, `advice` and `command`.
+    finding, advice : str
+        What the differences show, and what to do next.
+    advised : Result
+        The method and the model to use.
+    fit_options : dict
+        The arguments with which `RareEventClassifier` builds `advised`.
+    command : str or None
+        The same as a ``steelyard fit`` command; None if it takes an estimator of the caller's.
+    winner : str or None
+        The best of the methods that clearly beat `none`; None if there is no such method.
+    tied : tuple of str
+        The others that clearly beat `none` and are within noise of `winner`.
+    results : list of Result
+        `none` first, then in the order asked for.
+    models : list of Result
+        The untreated logistic, forest and LightGBM models, their average, and any other that was
+        named. The `difference` of each is from the best of them.
+    skipped : list of Skipped
+        The methods that could not run, with the reasons.
+    warnings : list of str
+        Likely ids, leaks and repeated rows.
+    metric : str
+        What the verdict rests on.
+    goal : goal or None
+        What each result's `goal` figures are measured under.
+    positive : label or None
+        The class to be found; None with many classes.
+    classes : dict
+        The rows in each class.
+    scheme : {"stratified", "grouped", "time"}
+    folds, repeats : int
+    seed : int
+        Repeats the study when passed as `random_state`.
+    """
+
+    finding: str
+    advice: str
+    winner: str | None
+    tied: tuple[str, ...]
+    results: list[Result]
+    skipped: list[Skipped]
+    warnings: list[str]
+    metric: str
+    goal: Any
+    positive: Any
+    classes: dict[Any, int]
+    scheme: str
+    folds: int
+    repeats: int
+    seed: int
+    _problem: Problem = field(repr=False)
+    _scores: dict[str, list[FoldScores]] = field(repr=False)
+    _treatments: dict[str, Recipe] = field(repr=False)
+    _model: Any = field(default=None, repr=False)  # As the caller gave it.
+    _library: str | None = field(default=None, repr=False)
+    models: list[Result] = field(default_factory=list)
+    command: str | None = None
+    _advised: str = field(default="none", repr=False)
+    _given: Any = field(default=None, repr=False)  # The rows with the user's own columns.
+    _columns: dict[str, Any] = field(default_factory=dict, repr=False)  # Roles and entities.
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(filter(None, (self.finding, self.advice, self.command)))
+
+    @property
+    def advised(self) -> Result:
+        return self[self._advised]
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        recipe = self._treatments[self._advised]
+        options = {"model": recipe.model, "treatment": recipe.method, "ratio": recipe.ratio}
+        if recipe.given_model is not None:
+            options["model"] = recipe.given_model
+        if recipe.given is not None:
+            options["treatment"] = "none" if recipe.sampler is None else recipe.given
+        goal = None if self.goal is None else goal_argument(self.goal)
+        options |= {"goal": goal, "pos_label": self.positive, "random_state": self.seed}
+        return {name: value for name, value in options.items() if value is not None} | self._columns
+
+    def __getitem__(self, name: str) -> Result:
+        by_name = {result.model: result for result in self.models}
+        by_name |= {result.name: result for result in (*self.models, *self.results)}
+        if name not in by_name:
+            reasons = [skipped.reason for skipped in self.skipped if skipped.name == name]
+            raise KeyError(
+                f"No result for {name!r}."
+                + (f" {reasons[0]}" if reasons else did_you_mean(name, by_name))
+            )
+        return by_name[name]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def __repr__(self) -> str:
+        width = max(len(result.name) for result in self.results)
+        spans = ((r.name, r.figure(self.metric)) for r in self.results)
+        rows = [
+            f"  {name:{width}}  {s.mean:.3f} ({s.low:.3f} to {s.high:.3f})" for name, s in spans
+        ]
+        return "\n".join([f"Study of {self.metric}:", *rows, self.verdict])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as plain values: what ``steelyard compare --json`` prints."""
+        return _finite(
+            {
+                "positive": self.positive,
+                "classes": {str(label): count for label, count in self.classes.items()},
+                "metric": self.metric,
+                "goal": None if self.goal is None else str(self.goal),
+                "verdict": self.verdict,
+                "winner": self.winner,
+                "tied": list(self.tied),
+                "design": {
+                    "scheme": self.scheme,
+                    "folds": self.folds,
+                    "repeats": self.repeats,
+                    "seed": self.seed,
+                },
+                "results": [result.to_dict() for result in self.results],
+                "models": [result.to_dict() for result in self.models],
+                "advice": {
+                    "model": self.advised.model,
+                    "method": self.advised.method,
+                    "ratio": self.advised.ratio,
+                    "command": self.command,
+                },
+                "skipped": [asdict(skipped) for skipped in self.skipped],
+                "warnings": list(self.warnings),
+            }
+        )
+
+    def to_frame(self, library: Literal["pandas", "polars"] | None = None) -> Any:
+        """A row for each method, with each metric's mean, `_low` and `_high`.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars"}, optional
+            By default polars if `X` was a polars frame or pandas is not installed, else pandas.
+        """
+        installed = "pandas" if importlib.util.find_spec("pandas") else "polars"
+        chosen = library or self._library or installed
+        one_of("pandas", "polars").check("library", chosen, "to_frame")
+        return importlib.import_module(chosen).DataFrame(list(map(_row_of, self.results)))
+
+    def to_html(self, path: str | Path | None = None, *, by: Any = None) -> str | None:
+        """The report: one HTML page that needs no network and holds no rows.
+
+        To find which columns matter, the advised method is fitted again on up to five folds.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Where to write it, whole or not at all. Without one, the page is returned.
+        by : column name, list of names, vector, or dict of vectors, optional
+            Also give results for each subgroup of these columns.
+
+        Examples
+        --------
+        >>> from steelyard import compare
+        >>> X, y = [[i % 7, i] for i in range(60)], [i % 7 == 0 for i in range(60)]
+        >>> study = compare(X, y, methods=[], model="logistic", repeats=1, n_jobs=1)
+        >>> study.to_html()[:15]
+        '<!DOCTYPE html>'
+        """
+        from steelyard._app.report.study import study_to_html
+
+        return study_to_html(self, path, by)
+
+    def _repr_html_(self) -> str:
+        from steelyard._app.report.study import study_card
+
+        return study_card(self)
+
+
+def _row_of(result: Result) -> dict[str, Any]:
+    row: dict[str, Any] = {"method": result.name, "model": result.model}
+    for prefix, spans in (("", result.metrics), ("tuned_", result.tuned), ("goal_", result.goal)):
+        for metric, span in (spans or {}).items():
+            name = prefix + metric
+            row |= {name: span.mean, f"{name}_low": span.low, f"{name}_high": span.high}
+    gap = {} if result.difference is None else asdict(result.difference)
+    names = {"difference": "mean", "difference_low": "low", "difference_high": "high"}
+    names |= {"p_value": "p_value", "finding": "finding"}
+    return row | {name: gap.get(key) for name, key in names.items()} | {"seconds": result.seconds}
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

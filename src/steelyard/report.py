@@ -1,1 +1,0 @@
-"""The HTML report. It is reached through `to_html` on a study or a model, and `--report`."""

@@ -1,1 +1,0 @@
-from tests.partitioned.conftest import folders, steelyard  # noqa: F401

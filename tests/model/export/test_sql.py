@@ -1,0 +1,132 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+from steelyard._evaluation.decisions.rules import TieSplittingRule
+from steelyard.datasets import make_fraud
+from steelyard.decision import Budget, Costs
+from steelyard.exceptions import ExportError
+from tests.classifier.tables import normal_rows, quick
+from tests.model.export.helpers import assert_same_answers, mixed_rows, run_sql
+
+pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
+NEW = mixed_rows(300, 1, new=True)[0]
+
+
+def scorecard(X, y, **options):
+    return quick(model="scorecard", **options).fit(X, y)
+
+
+@cache
+def fitted(n_classes, **options):
+    return scorecard(*mixed_rows(1500, n_classes=n_classes), **options)
+
+
+def agrees(model, X, table="data", names=("probability", "decision")):
+    query = model.to_sql(table=table)
+    for engine in ("sqlite", "duckdb"):
+        result = run_sql(engine, query, X, table)
+        each = [result[name] for c in model.classes_ if (name := f"probability_{c}") in result]
+        answers = [*(result[name] for name in names), np.transpose(each) if each else None]
+        assert_same_answers(model, X, *answers)
+        assert set(X.columns) <= set(result)
+
+
+@pytest.mark.parametrize(
+    "goal",
+    ["mcc", Costs(false_alarm=2, miss="fee"), Costs(review="fee", miss=9), Budget(0.1, exact=True)],
+    ids=repr,
+)
+def test_two_classes(goal):
+    agrees(fitted(2).with_goal(goal), pl.concat([NEW, NEW[:99]]))
+
+
+@pytest.mark.parametrize(
+    "goal", ["mcc", "prior", Costs(matrix=[[0, 1, 2], [4, 0, 1], [9, 3, 0]])], ids=repr
+)
+def test_many_classes(goal):
+    agrees(fitted(3).with_goal(goal), NEW)
+
+
+def test_one_class_among_many_at_another_prevalence():
+    agrees(fitted(3, pos_label=1, prevalence=0.05), NEW)
+
+
+def test_a_budget_splits_tied_rows_in_order():
+    X, y = normal_rows(1000)
+    X = pl.DataFrame({"x": X[:, 0] > 1})
+    model = scorecard(X, y, goal=Budget(0.07))
+    assert isinstance(model._model.rule, TieSplittingRule)
+    agrees(model, X)
+
+
+def test_names_and_values_stay_text():
+    rng = np.random.default_rng(0)
+    values = np.array(
+        ["it's", "'); DROP TABLE data; --", 'a "b"', "c:\\", "x\n-- y", "?1 %s", "Ärger"]
+    )
+    codes = rng.integers(len(values), size=900)
+    X = pl.DataFrame(
+        {'a"; --\n': values[codes], "Probability": rng.normal(size=900), "t": codes % 2}
+    )
+    y = rng.random(900) < 0.02 + codes**2 / 60 + 0.2 * (X["Probability"].to_numpy() > 0)
+    model = scorecard(X, np.where(y, "won't", "*/ ok"))
+    agrees(model, X, 'my "table"', ("probability_2", "decision"))
+
+
+def test_other_spellings_and_types_of_categories():
+    rng = np.random.default_rng(0)
+    codes, letters = rng.integers(3, size=1500), rng.integers(2, size=1500)
+    X = pl.DataFrame({"word": np.array(["New York", "Ärger", "x"])[codes], "zip": codes[::-1] + 7})
+    X = X.with_columns(grade=np.array(["a", "A"])[letters])
+    y = rng.random(1500) < 0.02 + 0.1 * codes + 0.1 * codes[::-1] + 0.2 * letters
+    model = scorecard(X, y, roles={"zip": "category"})
+    words = [" nEW york ", "ÄRGER", "ärger", "n/a", "", None]
+    agrees(model, pl.DataFrame({"word": words, "zip": [7.0, 8, 9] * 2, "grade": ["a", " A"] * 3}))
+
+
+def test_infinities_and_the_users_own_marks_are_missing():
+    model = fitted(2).with_goal("mcc")
+    model._model = replace(model._model, schema=replace(model._model.schema, missing=("-1", "nan")))
+    agrees(model, NEW[:4].with_columns(amount=pl.Series([-1.0, np.inf, -np.inf, np.nan])))
+
+
+def test_a_table_that_was_scored_before_is_scored_afresh():
+    model = fitted(2)
+    rows = NEW.with_columns(log_odds=9.0, probability=1.0)
+    for engine in ("sqlite", "duckdb"):
+        result = run_sql(engine, model.to_sql(), rows)
+        assert_same_answers(model, NEW, result["probability"], result["decision"])
+
+
+def test_bad_rows_get_no_answer_and_an_absent_column_an_error():
+    query = fitted(2).with_goal(Costs(false_alarm=2, miss="fee")).to_sql()
+    rows = NEW[:4].with_columns(amount=pl.Series(["12.5", "2024-01-31", "1", "1"]))
+    result = run_sql("sqlite", query, rows.with_columns(fee=pl.Series([1, 1, None, -1])))
+    assert [p is None for p in result["probability"]] == [False, True, False, False]
+    assert [d is None for d in result["decision"]] == [False, True, True, True]
+    with pytest.raises(Exception, match="no such column"):
+        run_sql("sqlite", query, NEW.drop("amount"))
+
+
+def test_history_is_read_from_columns():
+    payments = make_fraud(1500, rate=0.1).sort("date")
+    X, y = payments.drop("fraud"), payments["fraud"]
+    model = quick(model="scorecard", entities=["customer"]).fit(X, y, time="date")
+    result = run_sql("duckdb", model.to_sql(), pl.DataFrame(model.export_inputs(X)))
+    assert_same_answers(model, X, result["probability"], result["decision"])
+
+
+def test_what_cannot_be_exported_is_refused_by_name(tmp_path):
+    X, y = normal_rows(400)
+    with pytest.raises(ExportError, match="made of 'logistic"):
+        quick().fit(X, y).to_sql(tmp_path / "m.sql")
+    twins = pl.DataFrame({"x": X[:, 0], "X": X[:, 1] + 2 * y})
+    with pytest.raises(ExportError, match=r"'x' .* and 'X' .* for one column"):
+        scorecard(twins, y).to_sql(tmp_path / "m.sql")
+    with pytest.raises(ExportError, match="NUL"):
+        scorecard(twins.rename({"X": "a\0"}), y).to_sql(tmp_path / "m.sql")
+    assert not list(tmp_path.iterdir())

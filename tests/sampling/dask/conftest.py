@@ -1,0 +1,1 @@
+from tests.sampling.partitioned.conftest import folders, steelyard  # noqa: F401
