@@ -25,17 +25,17 @@ def mean_interval(values: Any, overlap: float = 0.0) -> tuple[float, float, floa
 
 
 @dataclass(frozen=True)
-class Ranking:
+class ClassScores:
     mean_ranks: Array  # 1 is the best.
     p_value: float  # Friedman's, that all methods rank alike.
     critical_difference: float  # Nemenyi's: two mean ranks further apart differ at 5%.
 
 
-def rank(scores: Array) -> Ranking:
+def rank(scores: Array) -> ClassScores:
     """`scores` has a row for each table and a column for each method."""
     n_tables, n_methods = scores.shape
     all_tied = not np.ptp(scores, axis=1).any()
     p_value = 1.0 if all_tied else float(stats.friedmanchisquare(*scores.T).pvalue)
     spread = math.sqrt(n_methods * (n_methods + 1) / (12 * n_tables))
     critical = float(stats.studentized_range.ppf(0.95, n_methods, np.inf)) * spread
-    return Ranking(stats.rankdata(-scores, axis=1).mean(axis=0), p_value, critical)
+    return ClassScores(stats.rankdata(-scores, axis=1).mean(axis=0), p_value, critical)

@@ -95,7 +95,7 @@ def _find(module: str, name: str) -> Any:
         raise AttributeError(name)
     home = _MODULES[module] if module in _MODULES else f"{_PACKAGES[package]}.{leaf}"
     if home is None:
-        return type(name, (PickledRecord,), {})
+        return type("Origin" if name == "FileOrigin" else name, (PickledRecord,), {})
     return getattr(import_module(f"steelyard.{home}"), _CLASSES.get(name, name))
 
 

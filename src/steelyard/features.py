@@ -19,8 +19,8 @@ from steelyard._features.raw import dense_table, read_features
 from steelyard._features.records import read_past
 from steelyard._features.schema import Schema
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions, learn_schema
-from steelyard._features.surprises import Surprises
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
+from steelyard._features.violations import ContractViolations
 from steelyard._sampling.seeding import seed_of
 from steelyard.exceptions import InvalidParameterError, SteelyardWarning
 
@@ -36,9 +36,9 @@ class _SchemaTransformer(TransformerMixin, BaseEstimator):
         if schema.is_named:
             self.feature_names_in_ = np.array([field.name for field in schema.fields], dtype=object)
 
-    def _warn(self, surprises: Surprises) -> None:
-        for remark in surprises.warnings(self._schema.fields):
-            warnings.warn(remark, SteelyardWarning, stacklevel=4)
+    def _warn(self, violations: ContractViolations) -> None:
+        for remark in violations.notices(self._schema.fields):
+            warnings.warn(SteelyardWarning(remark), stacklevel=4)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -156,7 +156,7 @@ class TableEncoder(_SchemaTransformer):
         """Encode new rows as float32. Columns are matched and read as in `predict_proba`."""
         check_is_fitted(self, "columns_")
         reading = self._schema.read(X)
-        self._warn(reading.surprises)
+        self._warn(reading.violations)
         return self._encoder.encode(reading.table)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -295,8 +295,8 @@ class HistoryFeatures(_SchemaTransformer):
         check_is_fitted(self, "windows_")
         schema, spec = self._schema, self._schema.history
         assert spec is not None
-        columns, surprises = schema.read_columns(X, spec.columns, None)
-        self._warn(surprises)
+        columns, violations = schema.read_columns(X, spec.columns, None)
+        self._warn(violations)
         past = self._events if history is None else read_past(schema, history, self._classes)
         return spec.features(spec.events(columns, None), past)
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steelyard._features.preparing import Training
-from steelyard._model.decider import Decider
+from steelyard._model.scorer import Scorer
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget, Costs
 from steelyard.exceptions import DataError, SteelyardWarning
@@ -75,28 +75,28 @@ def fitted(request):
     return model._fit(replace(Training(TABLE, LABELS), missing=("-999",)))
 
 
-def outcome(decider, rows, quick):
+def outcome(scorer, rows, quick):
     try:
-        decided = decider.decide(rows, None, 1, quick=quick)
+        decided = scorer.score_records(rows, None if quick else scorer.read_records(rows))
     except DataError as error:
         return [], str(error)
-    return decided.probabilities, (decided.codes.tolist(), decided.warnings)
+    return decided.probabilities, (decided.decisions.tolist(), decided.notices)
 
 
-def assert_paths_agree(decider, rows):
-    if (found := decider._quick.encode(rows)) is None:
+def assert_paths_agree(scorer, rows):
+    if (found := scorer._quick_encoder.encode(rows)) is None:
         return False
-    (ours, said), (general, expected) = (outcome(decider, rows, quick) for quick in (True, False))
+    (ours, said), (general, expected) = (outcome(scorer, rows, quick) for quick in (True, False))
     assert said == expected, rows
     np.testing.assert_allclose(ours, general, rtol=1e-5)
-    table = decider.decide(rows, None, 1, quick=False).table
-    np.testing.assert_allclose(found[0], decider.model.encoder.encode(table), atol=1e-7)
+    table = scorer.read_records(rows).table
+    np.testing.assert_allclose(found[0], scorer.model.encoder.encode(table), atol=1e-7)
     return True
 
 
 def test_the_quick_path_reads_any_one_cell_as_the_general_path_or_declines(fitted):
-    decider = Decider(fitted._model)
-    taken = [assert_paths_agree(decider, [ROWS[0] | {name: cell}]) for name, cell in ODD_CELLS]
+    scorer = Scorer(fitted._model)
+    taken = [assert_paths_agree(scorer, [ROWS[0] | {name: cell}]) for name, cell in ODD_CELLS]
     assert 0.3 < np.mean(taken) < 0.8
     kinds = {type(feature).__name__ for feature in fitted._model.encoder.features}
     assert len(kinds) == 5 or kinds == {"BandEncoder"}
@@ -104,17 +104,19 @@ def test_the_quick_path_reads_any_one_cell_as_the_general_path_or_declines(fitte
 
 @pytest.fixture(scope="module")
 def ordinary(fitted):
-    decider = Decider(fitted._model)
-    return decider, [pair for pair in ODD_CELLS if decider._quick.encode([ROWS[0] | dict([pair])])]
+    scorer = Scorer(fitted._model)
+    return scorer, [
+        pair for pair in ODD_CELLS if scorer._quick_encoder.encode([ROWS[0] | dict([pair])])
+    ]
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_both_paths_give_the_same_scores_errors_and_warnings(ordinary, data):
-    decider, taken = ordinary
+    scorer, taken = ordinary
     changes = st.lists(st.sampled_from(taken), max_size=6).map(dict)
     row = st.builds(dict.__or__, st.sampled_from(ROWS), changes)
-    assert assert_paths_agree(decider, data.draw(st.lists(row, min_size=1, max_size=9)))
+    assert assert_paths_agree(scorer, data.draw(st.lists(row, min_size=1, max_size=9)))
 
 
 def test_no_mixture_of_cells_fails_with_anything_but_a_data_error(ordinary):

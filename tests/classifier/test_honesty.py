@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from steelyard import RareEventClassifier
-from steelyard._evaluation.stats.discrimination import roc_auc_estimate
+from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.recalibration import recalibration
 from steelyard._evaluation.validation.design import make_design
 from steelyard._features.preparing import prepare
@@ -81,12 +81,12 @@ def test_the_intervals_cover_the_truth():
         claimed = 1 / (1 + np.exp(-odds))
         truth = rng.random(800) < claimed
         intercept, slope = recalibration(truth, claimed, None)
-        auc = roc_auc_estimate(truth, rng.random(800), None)
+        auc = ClassScores(truth, rng.random(800), None).roc_auc.estimate
         covered.append([e.low < v < e.high for e, v in ((intercept, 0), (slope, 1), (auc, 0.5))])
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.04)
     weights, tied = rng.random(800), claimed.round(1)
     expected = roc_auc_score(truth, tied, sample_weight=weights)
-    assert roc_auc_estimate(truth, tied, weights).value == pytest.approx(expected)
+    assert ClassScores(truth, tied, weights).roc_auc.estimate.value == pytest.approx(expected)
 
 
 def test_a_rate_that_swings_between_periods_does_not_flatten_the_model():

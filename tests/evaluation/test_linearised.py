@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from steelyard._evaluation.stats.discrimination import average_precision, roc_auc
+from steelyard._evaluation.stats.discrimination import ClassScores
+
+
+def roc_auc(*rows):
+    return ClassScores(*rows).roc_auc
+
+
+def average_precision(*rows):
+    return ClassScores(*rows).average_precision
 
 
 @pytest.mark.parametrize(

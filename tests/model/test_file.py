@@ -129,7 +129,7 @@ def huge_shape(document, arrays):
         (loop_in_a_tree, "bad index"),
         (feature_out_of_range, "reads no feature"),
         (huge_shape, "outside its place"),
-        (lambda document, _: document.update(version=3), "version 3, which is newer.*Upgrade"),
+        (lambda document, _: document.update(version=4), "version 4, which is newer.*Upgrade"),
         (lambda document, _: document["model"]["goal"].update(type="os.system"), "wrong type"),
         (lambda document, _: document["model"]["prior"].update(dtype="O"), "wrong type"),
     ],

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from steelyard import RareEventClassifier, compare, load
+from steelyard._features.table_encoding import Encoder
 from steelyard._model.file.checks import validate
 from steelyard._model.file.codec import Invalid
 from steelyard._model.scorecard import scorecard_of
@@ -108,16 +109,14 @@ def test_compare_takes_it_and_ensembles_keep_their_members():
 def test_a_card_that_would_not_be_the_model_is_refused(fitted):
     model = fitted._model
     blend, features = model.blend, model.encoder.features
-    curve = replace(blend.calibrator.curves[0], slope=2.0)
+    curve = replace(model.calibrator.curves[0], slope=2.0)
+    reversed_edges = (replace(features[0], edges=-features[0].edges), *features[1:])
     damaged = {
-        "out of order": {
-            "features": (replace(features[0], edges=-features[0].edges), *features[1:])
-        },
-        "other bands": {"features": features[::-1]},
-        "blended": {"members": blend.members * 2, "weights": np.ones(2)},
-        "calibration": {"calibrator": replace(blend.calibrator, curves=(curve,))},
+        "out of order": {"source": replace(blend, encoder=Encoder(reversed_edges))},
+        "other bands": {"source": replace(blend, encoder=Encoder(features[::-1]))},
+        "blended": {"source": replace(blend, members=blend.members * 2, weights=np.ones(2))},
+        "calibration": {"calibrator": replace(model.calibrator, curves=(curve,))},
     }
     for fault, change in damaged.items():
-        name = "encoder" if "features" in change else "blend"
         with pytest.raises(Invalid, match=fault):
-            validate(replace(model, **{name: replace(getattr(model, name), **change)}))
+            validate(replace(model, **change))

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+from steelyard.exceptions import Interface, Notice
+
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -16,13 +18,18 @@ def printable(text: object) -> str:
 
 
 class Progress:
-    """Says nothing. Subclasses show what it is told."""
+    """Receives a long job's progress and warnings, and shows nothing. Subclasses show them."""
+
+    interface: Interface = "python"  # For whom remedies are worded.
 
     def say(self, text: str) -> None:
         """Something that the user may want to know before the job ends."""
 
-    def warn(self, text: str) -> None:
-        self.say(f"Warning: {text}")
+    def warn(self, notice: Notice | str) -> None:
+        self.say(f"Warning: {self.worded(notice)}")
+
+    def worded(self, notice: Notice | str) -> str:
+        return notice if isinstance(notice, str) else notice.worded(self.interface)
 
     def advance(self, done: int, total: int) -> None:
         """`done` of `total` steps are finished."""
@@ -54,7 +61,9 @@ class _Bar(Progress):
 @contextmanager
 def reporting(progress: bool | Progress, label: str) -> Iterator[Progress]:
     if isinstance(progress, Progress) or not progress:
-        with (progress or Progress()).stage(label) as stage:
+        outer = progress or Progress()
+        with outer.stage(label) as stage:
+            stage.interface = outer.interface
             yield stage
         return
     from rich import console

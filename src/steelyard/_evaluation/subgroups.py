@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._core.arrays import Array, Indices, Mask
 from steelyard._core.tables import Column, Table, column_positions
-from steelyard._evaluation.ranking import Ranking
-from steelyard._evaluation.stats.intervals import rate
-from steelyard._evaluation.stats.paired_tests import Interval
+from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.intervals import Estimate, rate
 from steelyard._evaluation.validation.row_values import as_column
 from steelyard.exceptions import InvalidParameterError
 
@@ -45,9 +45,9 @@ class Subgroup:
     rate: float
     mean_score: float
     flagged: float
-    recall: Interval | None
-    precision: Interval | None
-    false_alarms: Interval | None
+    recall: Estimate | None
+    precision: Estimate | None
+    false_alarms: Estimate | None
     average_precision: float | None
 
 
@@ -139,32 +139,28 @@ def _spelled(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def measure_subgroups(grouping: Grouping, ranking: Ranking, flags: Mask) -> list[Subgroup]:
-    """All rows first, then each subgroup that has any."""
-    parts = [("All rows", ranking.row_weights > 0)]
-    parts += [(name, (grouping.codes == i) & parts[0][1]) for i, name in enumerate(grouping.names)]
-    return [_measure(name, ranking.take(rows), flags[rows]) for name, rows in parts if rows.any()]
+def measure_subgroups(grouping: Grouping, scored: Scored, code: int) -> list[Subgroup]:
+    """Measure one class against the rest: in all rows first, then in each subgroup that has any."""
+    counted = scored.row_weights > 0
+    parts = [("All rows", counted)]
+    parts += [(name, (grouping.codes == i) & counted) for i, name in enumerate(grouping.names)]
+    return [_measure(name, scored.take(rows), code) for name, rows in parts if rows.any()]
 
 
-def _measure(name: str, part: Ranking, flags: Mask) -> Subgroup:
-    truth, weights = part.truth, part.row_weights
+def _measure(name: str, scored: Scored, code: int) -> Subgroup:
+    found = evaluate(scored, None, code)
+    totals, measures, cells = found.totals, found.measures, found.totals.confusion
+    rest = np.arange(scored.n_classes) != code
+    others = cells.weights[rest, code].sum(), cells.weights[rest].sum(), cells.squares[rest].sum()
     return Subgroup(
         name,
-        len(truth),
-        int(truth.sum()),
-        part.rate,
-        part.mean_score,
-        flagged=float(np.average(flags, weights=weights)),
-        recall=_share(flags[truth], weights[truth]),
-        precision=_share(truth[flags], weights[flags]),
-        false_alarms=_share(flags[~truth], weights[~truth]),
-        average_precision=part.curve.average_precision if part.has_both_classes else None,
+        totals.rows,
+        int(totals.class_sizes[code]),
+        rate=float(cells.weights[code].sum() / totals.weight),
+        mean_score=totals.probabilities[code].mean.value,
+        flagged=measures["alert_rate"].value,
+        recall=measures["recall"] if cells.weights[code].any() else None,
+        precision=measures["precision"] if cells.weights[:, code].any() else None,
+        false_alarms=rate(*others) if others[1] else None,
+        average_precision=found.metrics.get("average_precision"),
     )
-
-
-def _share(hits: Mask, weights: Floats) -> Interval | None:
-    """With Clopper and Pearson's 95% interval, as for a goal. None if there is no row."""
-    if not weights.any():
-        return None
-    found = rate(float(weights @ hits), float(weights.sum()), float(weights @ weights))
-    return Interval(found.value, found.low, found.high)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from steelyard._core.tables import Column
 from steelyard._core.tables.objects import object_array
-from steelyard._features.contract import MIN_COUNT, ReadColumn, Source, level_counts
+from steelyard._features.contract import MIN_COUNT, CellSource, ReadColumn, level_counts
 from steelyard._io.cells.parsing import TRUTH_WORDS
 from steelyard._io.cells.spellings import AMONG_WORDS, fold, label_key, missing_words
+from steelyard.exceptions import Notice
 
 _SEPARATOR = b"\xff"  # It occurs in no UTF-8.
 _MISSING_KEYS = frozenset(["", "na", *map(fold, AMONG_WORDS)])
@@ -51,7 +52,7 @@ class CategoryContract:
     unknown_share: float = 1.0  # Of fresh rows from the same source.
 
     @classmethod
-    def learn(cls, column: Column, source: Source) -> CategoryContract:
+    def learn(cls, column: Column, source: CellSource) -> CategoryContract:
         column = column.as_category()
         counts = level_counts(column)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -116,14 +117,15 @@ class CategoryContract:
         """With those of the user's own spellings."""
         return _MISSING_KEYS.union(map(self.key, missing))
 
-    def read(self, column: Column, source: Source) -> ReadColumn:
+    def read(self, column: Column, source: CellSource) -> ReadColumn:
         """Known values get their place in the vocabulary, and the others the codes after it."""
-        warnings: tuple[str, ...] = ()
+        notices: tuple[Notice, ...] = ()
         if self.keeps_numerals and column.kind != "category" and not column.missing.all():
-            warnings = (
-                f"{source.subject} had codes that differ only in their zeros, such as 007 and 7, "
-                "but now holds numbers, which have lost them. Keep it as text.",
+            finding = (
+                "had codes that differ only in their zeros, such as 007 and 7, but now holds "
+                "numbers, which have lost them."
             )
+            notices = (source.notice("lost_zeros", finding, "Keep it as text."),)
         column = column.as_category()
         absent = self.missing_keys(source.missing)
         known, unknown = len(self.levels), dict[str, int]()
@@ -139,7 +141,7 @@ class CategoryContract:
         levels, values = object_array([*self.levels, *unknown]), codes[column.values]
         missing = values < 0
         read = Column("category", np.where(missing, np.int32(len(levels)), values), missing, levels)
-        return ReadColumn(read, {"unknown": int(np.count_nonzero(values >= known))}, warnings)
+        return ReadColumn(read, {"unknown": int(np.count_nonzero(values >= known))}, notices)
 
 
 def _plain_numeral(text: str) -> str:

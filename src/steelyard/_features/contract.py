@@ -9,7 +9,7 @@ import numpy as np
 
 from steelyard._core.tables import Column
 from steelyard._io.cells.column_format import ColumnFormat
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice, Remedy
 
 Kind = Literal["number", "boolean", "date", "duration", "time of day", "text"]
 
@@ -18,24 +18,46 @@ MIN_COUNT = 3
 
 
 @dataclass(frozen=True)
-class Source:
-    """Where a column comes from."""
+class CellSource:
+    """Where a column's cells come from, and how to name it in an error or a notice."""
 
-    subject: str  # Such as "Column 'amount'".
+    name: str | int  # A column without a name goes by its position.
     missing: tuple[str, ...] = ()  # The user's own spellings of a missing value.
     form: ColumnFormat | None = None  # If a file's text was parsed already.
 
+    @classmethod
+    def of(
+        cls,
+        name: str | None,
+        position: int,
+        missing: tuple[str, ...] = (),
+        form: ColumnFormat | None = None,
+    ) -> CellSource:
+        return cls(position if name is None else name, missing, form)
+
+    @property
+    def subject(self) -> str:
+        return f"Column {self.name!r}"
+
+    def notice(self, code: str, finding: str, remedy: Remedy | str | None = None) -> Notice:
+        """`finding` completes a sentence whose subject is the column."""
+        remedy = Remedy(remedy) if isinstance(remedy, str) else remedy
+        return Notice(code, f"{self.subject} {finding}", str(self.name), remedy=remedy)
+
+    def error(self, code: str, finding: str, remedy: Remedy | str) -> DataError:
+        return DataError(self.notice(code, finding, remedy))
+
     def mistyped(self, before: str, now: str) -> DataError:
-        return DataError(f"{self.subject} held {before} in training, but now {now}. Convert it.")
+        return self.error("other_type", f"held {before} in training, but now {now}.", "Convert it.")
 
 
 @dataclass(frozen=True)
 class ReadColumn:
-    """A column in the model's own terms, and what was surprising in it."""
+    """A column in the model's own terms, with what broke its contract."""
 
     column: Column
-    surprises: dict[str, int] = field(default_factory=dict)  # Rows, by the kind of surprise.
-    warnings: tuple[str, ...] = ()
+    violations: dict[str, int] = field(default_factory=dict)  # Rows, by the kind of violation.
+    notices: tuple[Notice, ...] = ()
 
 
 def kind_of(column: Column) -> Kind:

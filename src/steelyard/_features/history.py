@@ -15,6 +15,7 @@ from steelyard._evaluation.validation.row_values import NEW_CLASS, in_seconds, r
 from steelyard._features.durations import in_words, windows_for
 from steelyard._features.events import UNLABELLED, Events
 from steelyard._features.fields import Field
+from steelyard.exceptions import Notice, Remedy
 
 MAX_ENTITIES, MAX_WINDOWS = 20, 20
 _MAX_AMOUNTS, _MAX_PAIRED = 2, 4
@@ -149,12 +150,12 @@ class History:
                     )
         return out
 
-    def warnings(self, own: Events, past: Events | None) -> tuple[str, ...]:
-        """If the rows' history is poorer than that of the training rows."""
-        reach = in_words(self.reach, dated=self.dated)
-        advice = (
-            f"Pass the rows of the {reach} before these, with their labels, as history "
-            "(--history FILE on the command line)."
+    def notices(self, own: Events, past: Events | None) -> tuple[Notice, ...]:
+        """Say if the rows' history is poorer than that of the training rows."""
+        rows = f"the rows of the {in_words(self.reach, dated=self.dated)} before these"
+        remedy = Remedy(
+            f"Pass {rows}, with their labels, as history.",
+            f"Give {rows}, with their labels, as --history FILE.",
         )
         earlier = np.zeros(0) if past is None else past.time[past.time <= own.time.min()]
         if past is None:
@@ -166,13 +167,15 @@ class History:
         elif self.classes and (past.codes == UNLABELLED).all():
             fault = "was given one without labels"
         elif self.classes and (n_new := np.count_nonzero(past.codes == NEW_CLASS)):
-            return (
+            text = (
                 f"In {n_new:,} of the history's {len(past):,} rows the label is no class of the "
-                "model, so it counts as one of the rest. If it is misspelled, correct it.",
+                "model, so it counts as one of the rest."
             )
+            return (Notice("new_class", text, remedy=Remedy("If it is misspelled, correct it.")),)
         else:
             return ()
-        return (f"The model needs each entity's history, and {fault}. {advice}",)
+        text = f"The model needs each entity's history, and {fault}."
+        return (Notice("poor_history", text, remedy=remedy),)
 
 
 def choose_amounts(fields: Sequence[Field], columns: Mapping[int, Column]) -> tuple[int, ...]:

@@ -10,9 +10,9 @@ import numpy as np
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Column, Table
+from steelyard._features.contract import CellSource
 from steelyard._features.roles import is_named_like_an_id
 from steelyard._features.schema import Schema
-from steelyard._features.surprises import subject_of
 
 if TYPE_CHECKING:
     from steelyard._features.fields import Field
@@ -37,7 +37,7 @@ def find_leaks(schema: Schema, inputs: Table, labels: Labels | None, *, grouped:
     found = []
     for place, j in enumerate(schema.features):
         if fault := _judge(schema.fields[j], inputs.column(place), labels, grouped):
-            found.append(f"{subject_of(schema.fields[j].name, j)} {fault}")
+            found.append(f"{CellSource.of(schema.fields[j].name, j).subject} {fault}")
     return found
 
 

@@ -14,8 +14,8 @@ from steelyard._core.tables import Column
 from steelyard._core.words import listing, shown
 from steelyard._features.categories import spelled
 from steelyard._features.contract import (
+    CellSource,
     ReadColumn,
-    Source,
     all_missing,
     kind_of,
     level_counts,
@@ -28,7 +28,7 @@ from steelyard._io.cells.numbers import number_facts, signs_of
 from steelyard._io.cells.parsing import parse_column
 from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.inference import infer_format
-from steelyard.exceptions import DataError
+from steelyard.exceptions import Notice
 
 _OTHER_SCALE = 8  # Units differ by a factor of 10 or more.
 ROWS_TO_JUDGE = 10
@@ -50,7 +50,7 @@ class ParsedLevels:
     form: ColumnFormat
 
     @classmethod
-    def of(cls, column: Column, source: Source, decimal: str, *, bounds: bool) -> ParsedLevels:
+    def of(cls, column: Column, source: CellSource, decimal: str, *, bounds: bool) -> ParsedLevels:
         """With `bounds`, a laboratory's "<5" is 5."""
         written = pl.Series(list(map(spelled, np.asarray(column.levels))), dtype=pl.String)
         lower = written.str.to_lowercase()
@@ -67,9 +67,10 @@ class ParsedLevels:
         cells = cells.set(absent | ~fits, None)
         form = infer_format(cells, "number", decimal or ".")
         if form is None:
-            raise DataError(
-                f"{source.subject} mixes units or decimal marks, so its numbers cannot be "
-                "compared. Write them all in one way."
+            raise source.error(
+                "mixed_units",
+                "mixes units or decimal marks, so its numbers cannot be compared.",
+                "Write them all in one way.",
             )
         return cls(written, parse_column(cells, form).to_numpy(), ~fits.to_numpy(), form)
 
@@ -89,7 +90,7 @@ class NumberContract:
         return self.small == self.large == 1
 
     @classmethod
-    def learn(cls, column: Column, source: Source) -> NumberContract:
+    def learn(cls, column: Column, source: CellSource) -> NumberContract:
         contract, form = cls(), source.form or ColumnFormat()
         if column.kind == "category":
             parsed = ParsedLevels.of(column, source, form.decimal, bounds=True)
@@ -113,19 +114,20 @@ class NumberContract:
         small, large = min(middle / _OTHER_SCALE, 0.9 * low), max(middle * _OTHER_SCALE, 1.1 * high)
         return replace(contract, small=rounded(small), large=rounded(large))
 
-    def read(self, column: Column, source: Source) -> ReadColumn:
+    def read(self, column: Column, source: CellSource) -> ReadColumn:
         if column.missing.all():
             return ReadColumn(all_missing(len(column.values), "float64"))
-        form, surprises = source.form, {}
+        form, violations = source.form, {}
         if column.kind == "category":
             parsed = ParsedLevels.of(column, source, self.decimal, bounds=self.has_bounds)
             if parsed.is_word.any() and not self.word_share:
                 word = parsed.cells[int(parsed.is_word.argmax())]
-                raise DataError(
-                    f"{source.subject} held numbers in training, but now text such as "
-                    f"{shown(word)}. Correct it, or make it a missing value."
+                raise source.error(
+                    "other_type",
+                    f"held numbers in training, but now text such as {shown(word)}.",
+                    "Correct it, or make it a missing value.",
                 )
-            surprises["words"] = int(level_counts(column)[parsed.is_word].sum())
+            violations["words"] = int(level_counts(column)[parsed.is_word].sum())
             column = Column.of_array(np.append(parsed.values, np.nan)[column.values])
             form = parsed.form
         elif column.kind == "time":
@@ -133,22 +135,24 @@ class NumberContract:
         column = _without_marks(finite(column), source.missing)
         if self.small is not None and self.large is not None:
             sizes = _sizes(column)
-            surprises["sized"] = len(sizes)
-            surprises["small"] = int(np.count_nonzero(sizes < self.small))
-            surprises["large"] = int(np.count_nonzero(sizes > self.large))
-        return ReadColumn(column, surprises, self._compare_units(form, surprises, source.subject))
+            violations["sized"] = len(sizes)
+            violations["small"] = int(np.count_nonzero(sizes < self.small))
+            violations["large"] = int(np.count_nonzero(sizes > self.large))
+        return ReadColumn(column, violations, self._compare_units(form, violations, source))
 
     def _compare_units(
-        self, form: ColumnFormat | None, surprises: dict[str, int], subject: str
-    ) -> tuple[str, ...]:
+        self, form: ColumnFormat | None, violations: dict[str, int], source: CellSource
+    ) -> tuple[Notice, ...]:
         """A percent sign may come or go if the sizes agree, as when 32% is stored as 0.32."""
         before, now = set(self.unit.split()), set() if form is None else _signs(form)
         if before and now and not before & now:
-            raise DataError(
-                f"{subject} was in {listing(sorted(before))} in training, but is now in "
-                f"{listing(sorted(now))}. Convert it."
+            raise source.error(
+                "other_unit",
+                f"was in {listing(sorted(before))} in training, but is now in "
+                f"{listing(sorted(now))}.",
+                "Convert it.",
             )
-        if ("%" in before) == ("%" in now) or not (sized := surprises.get("sized", 0)):
+        if ("%" in before) == ("%" in now) or not (sized := violations.get("sized", 0)):
             return ()
         lost = "%" in before
         fault = (
@@ -156,20 +160,23 @@ class NumberContract:
             if lost
             else "had no percent sign in training, but now has one, and 32% is read as 0.32"
         )
-        other_scale = surprises["large" if lost else "small"] > sized / 2
+        other_scale = violations["large" if lost else "small"] > sized / 2
         if other_scale and sized >= ROWS_TO_JUDGE:
-            raise DataError(
-                f"{subject} {fault}, and its values are far {'larger' if lost else 'smaller'} "
-                "than they were. Write them as in training."
+            raise source.error(
+                "percent_sign",
+                f"{fault}, and its values are far {'larger' if lost else 'smaller'} than they "
+                "were.",
+                "Write them as in training.",
             )
         if other_scale or form is not None:
-            return (f"{subject} {fault}. Check that its values are on the same scale.",)
+            remedy = "Check that its values are on the same scale."
+            return (source.notice("percent_sign", f"{fault}.", remedy),)
         return ()
 
 
 @dataclass(frozen=True)
 class DurationContract:
-    def read(self, column: Column, source: Source) -> ReadColumn:
+    def read(self, column: Column, source: CellSource) -> ReadColumn:
         if column.missing.all():
             return ReadColumn(all_missing(len(column.values), "timedelta64[us]"))
         if (kind := kind_of(column)) == "text":
@@ -181,7 +188,7 @@ class DurationContract:
         return ReadColumn(column)
 
 
-def _iso_seconds(text: str | None, source: Source) -> float:
+def _iso_seconds(text: str | None, source: CellSource) -> float:
     """JSON and CSV have no durations but those of ISO 8601."""
     if text is None:
         return np.nan

@@ -28,10 +28,11 @@ from steelyard._features.numbers import ROWS_TO_JUDGE
 from steelyard._features.quick_cells import MICROSECONDS_A_DAY, Notes, Unusual, cell_reader
 from steelyard._features.records import Record, keys_of
 from steelyard._features.schema import Schema
-from steelyard._features.surprises import Surprises
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
+from steelyard._features.violations import ContractViolations
+from steelyard.exceptions import Notice
 
 # Given a row's inputs as `quick_cells` reads them, it writes its features among zeros.
 Writer = Callable[[list[Any], Any], None]
@@ -53,7 +54,7 @@ class QuickEncoder:
             for feature, start in zip(encoder.features, starts, strict=False)
         ]
 
-    def encode(self, records: Sequence[Record]) -> tuple[Floats, list[str]] | None:
+    def encode(self, records: Sequence[Record]) -> tuple[Floats, list[Notice]] | None:
         """With any warnings. None if a row is unusual, or there are enough to judge their units."""
         if len(records) >= ROWS_TO_JUDGE:
             return None
@@ -71,7 +72,7 @@ class QuickEncoder:
                 write(inputs, out)
         if not notes:
             return encoded, []
-        return encoded, Surprises(len(records), Counter(notes)).warnings(self._fields)
+        return encoded, ContractViolations(len(records), Counter(notes)).notices(self._fields)
 
 
 def _writer(feature: Feature, inputs: Sequence[Field], start: int) -> Writer:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,9 +12,9 @@ from steelyard._core.arrays import Array
 from steelyard._core.tables import TypedTable, as_table
 from steelyard._core.tables.objects import column_of_objects, object_array
 from steelyard._evaluation.validation.row_values import known_codes
+from steelyard._features.contract import CellSource
 from steelyard._features.events import Events
 from steelyard._features.schema import Reading, Schema, look_for
-from steelyard._features.surprises import subject_of
 from steelyard._io.cells.spellings import is_unicode
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -38,18 +39,7 @@ def read_past(schema: Schema, history: Any, classes: Array | None) -> Events | N
         codes = None if classes is None else known_codes(y, classes, as_table(X).n_rows)
         return schema.events(X, codes)
     except DataError as error:
-        raise DataError(f"In the history: {error}") from None
-
-
-class RowError(DataError):
-    """One row is at fault, which counts from 0. So is one column, if that is known."""
-
-    def __init__(self, message: str, row: int, column: str | None = None) -> None:
-        super().__init__(message)
-        self.row, self.column = row, column
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RowError, (str(self), self.row, self.column)
+        raise error.within("In the history") from None
 
 
 def keys_of(schema: Schema, positions: Sequence[int]) -> list[str]:
@@ -76,18 +66,18 @@ def table_of(schema: Schema, records: Sequence[Record], names: Sequence[str]) ->
 def _single_values(name: str, cells: Sequence[Any]) -> Array:
     for cell in cells:
         if isinstance(cell, _NESTED):
-            raise DataError(
-                f"{subject_of(name, 0)} holds a {type(cell).__name__}. Give a single value."
-            )
+            finding = f"holds a {type(cell).__name__}."
+            raise CellSource(name).error("nested_value", finding, "Give a single value.")
         if isinstance(cell, str) and not is_unicode(cell):
-            raise DataError(f"{subject_of(name, 0)} holds text that is not Unicode. Correct it.")
+            finding = "holds text that is not Unicode."
+            raise CellSource(name).error("not_unicode", finding, "Correct it.")
     return object_array(list(cells))
 
 
 def read_records(schema: Schema, records: Sequence[Record], past: Events | None) -> Reading:
     names = keys_of(schema, schema.needed)
     return naming_the_row(
-        lambda some: schema.read(_timed_table(schema, some, names), past), records, names
+        lambda some: schema.read(_timed_table(schema, some, names), past), records
     )
 
 
@@ -95,7 +85,9 @@ def _timed_table(schema: Schema, records: Sequence[Record], names: list[str]) ->
     table = table_of(schema, records, names)
     for name in keys_of(schema, [schema.history.time] if schema.history else []):
         if table.column(names.index(name)).missing.any():
-            raise DataError(f"{subject_of(name, 0)} holds the time, so it cannot be missing.")
+            raise CellSource(name).error(
+                "missing_time", "holds the time, so it cannot be missing.", "Fill it in."
+            )
     return table
 
 
@@ -115,10 +107,9 @@ def read_past_records(
         return schema.events(table, known_codes(object_array(list(own)), classes, len(some)))
 
     try:
-        return naming_the_row(events, rows, [*names, *filter(None, [target])])
+        return naming_the_row(events, rows)
     except DataError as error:
-        error.args = (f"In the history: {error}",)
-        raise
+        raise error.within("In the history") from None
 
 
 def _labels_in(records: Sequence[Record], target: str | None) -> list[Any]:
@@ -126,28 +117,26 @@ def _labels_in(records: Sequence[Record], target: str | None) -> list[Any]:
     return [record.get(key_of[tuple(record)]) for record in records]
 
 
-def naming_the_row(
-    read: Callable[[Sequence[Record]], Result], records: Sequence[Record], names: Sequence[str]
-) -> Result:
-    """`read(records)`. If it fails, halving the rows finds the first that fails on its own."""
+def naming_the_row(read: Callable[[Sequence[Record]], Result], records: Sequence[Record]) -> Result:
+    """Return `read(records)`. If that fails, bisect the rows for the first that fails alone."""
     try:
         return read(records)
     except DataError as error:
-        fault = error
+        together = error
     start, stop = 0, len(records)
     while stop - start > 1:
         middle = (start + stop) // 2
-        start, stop = (start, middle) if _fault(read, records[start:middle]) else (middle, stop)
-    if (message := _fault(read, records[start:stop])) is None:
-        raise fault  # It takes several rows, such as two units.
-    named = [(message.index(repr(name)), name) for name in names if repr(name) in message]
-    column = min(named)[1] if named else None
-    raise RowError(f"In row {start} (from 0): {message}", start, column)
+        start, stop = (start, middle) if _error_of(read, records[start:middle]) else (middle, stop)
+    if (alone := _error_of(read, records[start:stop])) is None:
+        raise together  # It takes several rows, such as two units.
+    raise DataError(replace(alone.notice.within(f"In row {start} (from 0)"), row=start))
 
 
-def _fault(read: Callable[[Sequence[Record]], Any], records: Sequence[Record]) -> str | None:
+def _error_of(
+    read: Callable[[Sequence[Record]], Any], records: Sequence[Record]
+) -> DataError | None:
     try:
         read(records)
     except DataError as error:
-        return str(error)
+        return error
     return None

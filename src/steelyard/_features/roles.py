@@ -13,7 +13,7 @@ import polars as pl
 from steelyard._core.params import did_you_mean
 from steelyard._core.tables import Column
 from steelyard._features.categories import CategoryContract, spelled
-from steelyard._features.contract import MIN_COUNT, Kind, Source, kind_of, level_counts
+from steelyard._features.contract import MIN_COUNT, CellSource, Kind, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
 from steelyard._features.times import DateContract, TimeOfDayContract, present_cells, seconds_of
@@ -57,7 +57,7 @@ def unused_field(name: str | None, column: Column, reason: str, role: Role | Non
 
 
 def learn_field(
-    name: str | None, column: Column, source: Source, role: Role | None, *, needed: bool = False
+    name: str | None, column: Column, source: CellSource, role: Role | None, *, needed: bool = False
 ) -> tuple[Field, Column]:
     """The field, and the column as it reads it. `role` is the user's; `needed` keeps it in use."""
     if role == "id":
@@ -84,7 +84,7 @@ def learn_field(
     return field, column
 
 
-def _contract_for(column: Column, source: Source, role: Role | None) -> tuple[Kind, Contract]:
+def _contract_for(column: Column, source: CellSource, role: Role | None) -> tuple[Kind, Contract]:
     kind = kind_of(column)
     if role in ("category", "text"):
         kind = "text"
@@ -109,7 +109,7 @@ def _contract_for(column: Column, source: Source, role: Role | None) -> tuple[Ki
     return kind, NumberContract.learn(column, source)
 
 
-def _kind_of_text(column: Column, source: Source, *, wants_time: bool) -> Kind:
+def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> Kind:
     """Numbers, dates and times often come as text, or with some text among them."""
     cells = [cell for cell in present_cells(column, source) if cell is not None]
     if cells and all(seconds_of(cell) is not None for cell in cells):
@@ -135,7 +135,7 @@ def _kind_of_text(column: Column, source: Source, *, wants_time: bool) -> Kind:
     return "text"
 
 
-def _are_numbers(column: Column, source: Source, cells: list[str]) -> bool:
+def _are_numbers(column: Column, source: CellSource, cells: list[str]) -> bool:
     """Whole numbers that are few, padded with zeros or all of one width were meant as codes."""
     if any(map(is_code, cells)) or not any(isinstance(v, str) for v in np.asarray(column.levels)):
         return False

@@ -15,23 +15,25 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._core.params import did_you_mean
 from steelyard._core.tables import Column, Table, TypedTable
 from steelyard._core.words import listed
-from steelyard._features.contract import Source
+from steelyard._features.contract import CellSource
 from steelyard._features.events import Events
 from steelyard._features.fields import Field
 from steelyard._features.history import History
 from steelyard._features.raw import dense_table
-from steelyard._features.surprises import Surprises, subject_of
+from steelyard._features.violations import ContractViolations
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.names import find_column
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice, Remedy
 
 Formats = Mapping[str, ColumnFormat]  # By the model's names: how a file's text was parsed.
 
 
 @dataclass(frozen=True)
 class Reading:
+    """Rows as a schema has read them."""
+
     table: TypedTable  # A column for each of the schema's `inputs`.
-    surprises: Surprises
+    violations: ContractViolations
     leads: Floats | None = None  # With entities: how far back each row's known past goes.
 
 
@@ -86,14 +88,14 @@ class Schema:
 
         Only a `whole` table shows whether that history is enough.
         """
-        columns, surprises = self.read_columns(X, self.needed, formats)
+        columns, violations = self.read_columns(X, self.needed, formats)
         if self.history is None:
-            return Reading(self.table_of(columns), surprises)
+            return Reading(self.table_of(columns), violations)
         own = self.history.events(columns, codes)
         if whole:
-            surprises += Surprises(certain=self.history.warnings(own, past))
+            violations += ContractViolations(certain=self.history.notices(own, past))
         start = own.time.min(initial=np.inf if past is None else past.time.min(initial=np.inf))
-        return Reading(self.table_of(columns, own, past), surprises, own.time - start)
+        return Reading(self.table_of(columns, own, past), violations, own.time - start)
 
     def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:
         """Rows as the past of other rows. They need only the columns that the history reads."""
@@ -110,7 +112,7 @@ class Schema:
 
     def read_columns(
         self, X: Any, wanted: Sequence[int], formats: Formats | None
-    ) -> tuple[dict[int, Column], Surprises]:
+    ) -> tuple[dict[int, Column], ContractViolations]:
         table = dense_table(X)
         places, warnings = self._places(table, wanted)
         columns, counts = {}, Counter[tuple[int, str]]()
@@ -119,12 +121,12 @@ class Schema:
             assert field.contract is not None
             form = (formats or {}).get(field.name or str(j))
             read = field.contract.read(
-                table.column(place), Source(subject_of(field.name, j), self.missing, form)
+                table.column(place), CellSource.of(field.name, j, self.missing, form)
             )
             columns[j], found = read.column, {"missing": int(read.column.missing.sum())}
-            counts.update({(j, kind): n for kind, n in (read.surprises | found).items() if n})
-            warnings += read.warnings
-        return columns, Surprises(table.n_rows, counts, tuple(warnings))
+            counts.update({(j, kind): n for kind, n in (read.violations | found).items() if n})
+            warnings += read.notices
+        return columns, ContractViolations(table.n_rows, counts, tuple(warnings))
 
     def locate(
         self, names: Sequence[str], wanted: Sequence[str], ignored: Sequence[str | None] = ()
@@ -138,14 +140,21 @@ class Schema:
             plural = len(absent) > 1
             raise DataError(
                 f"The model needs the column{'s' if plural else ''} {listed(absent, 10)}, which "
-                f"the table does not have.{did_you_mean(absent[0], spare)} Add or rename "
-                f"{'them' if plural else 'it'}."
+                f"the table does not have.{did_you_mean(absent[0], spare)}",
+                code="absent_column",
+                column=absent[0],
+                remedy=f"Add or rename {'them' if plural else 'it'}.",
             )
         if repeated := [name for name in found if counts[str(name)] > 1]:
-            raise DataError(f"Several columns are named {repeated[0]!r}. Keep only one of them.")
+            raise DataError(
+                f"Several columns are named {repeated[0]!r}.",
+                code="repeated_column",
+                column=repeated[0],
+                remedy="Keep only one of them.",
+            )
         return list(map(str, found))
 
-    def _places(self, table: Table, wanted: Sequence[int]) -> tuple[list[int], list[str]]:
+    def _places(self, table: Table, wanted: Sequence[int]) -> tuple[list[int], list[Notice]]:
         names = names_of(table)
         if names is not None:
             own = [self.name_of(j) if self.is_named else str(j) for j in wanted]
@@ -159,11 +168,12 @@ class Schema:
             )
         if names is None:
             return list(wanted), []
-        warning = (
-            "The model was fitted on columns without names, so these were taken in their order. "
-            "Fit it on named columns to have them matched."
+        notice = Notice(
+            "unnamed_columns",
+            "The model was fitted on columns without names, so these were taken in their order.",
+            remedy=Remedy("Fit it on named columns to have them matched."),
         )
-        return list(wanted), [warning]
+        return list(wanted), [notice]
 
 
 def look_for(name: str | None, columns: Sequence[str]) -> str | None:

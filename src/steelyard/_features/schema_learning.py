@@ -16,7 +16,7 @@ from steelyard._core.tables import Column, Table, column_positions
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.row_values import in_seconds, require_times
 from steelyard._features.categories import CategoryContract
-from steelyard._features.contract import Source
+from steelyard._features.contract import CellSource
 from steelyard._features.durations import read_duration
 from steelyard._features.events import Events
 from steelyard._features.fields import Field, Role
@@ -39,7 +39,6 @@ from steelyard._features.roles import (
     unused_field,
 )
 from steelyard._features.schema import Formats, Schema, names_of
-from steelyard._features.surprises import subject_of
 from steelyard.exceptions import DataError, InvalidParameterError
 
 _DAY_OR_MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])([-/.])(0?[1-9]|1[0-2])\2(19|20)\d\d\b")
@@ -117,8 +116,8 @@ def _learn_history(
         amounts = tuple(_positions(table, options.amounts, "amounts"))
         if unfit := [j for j in amounts if not isinstance(fields[j].contract, NumberContract)]:
             raise DataError(
-                f"{subject_of(fields[unfit[0]].name, unfit[0])} holds no amounts. Name a "
-                "column of numbers that vary."
+                f"{CellSource.of(fields[unfit[0]].name, unfit[0]).subject} holds no amounts. "
+                "Name a column of numbers that vary."
             )
     dated = columns[position].kind == "time"
     delay = read_duration(options.label_delay or 0, "label_delay", dated=dated)
@@ -164,7 +163,7 @@ def learn_fields(
 
     def learn(j: int, *, needed: bool = False) -> tuple[Field, Column]:
         name, column = names[j], table.column(j)
-        source = Source(subject_of(name, j), options.missing, options.formats.get(name))
+        source = CellSource.of(name, j, options.missing, options.formats.get(name))
         wanted = j not in dropped and roles.get(j) != "id"
         if j in entities:
             entity, column = learn_field(name, column, source, "category", needed=True)
@@ -196,7 +195,7 @@ def column_warnings(schema: Schema) -> list[str]:
     """About columns that are not read as a user may expect."""
     found = []
     for j, each in enumerate(schema.fields):
-        subject = subject_of(each.name, j)
+        subject = CellSource.of(each.name, j).subject
         if each.unused in (LIKE_AN_ID, NOTHING_RECURS):
             found.append(f"{subject} is not used: {each.unused}. If it should be, give it a role.")
         if isinstance(each.contract, NumberContract) and each.contract.word_share:
@@ -215,12 +214,12 @@ def column_warnings(schema: Schema) -> list[str]:
 
 def ordering_times(table: Table, name: str) -> Floats:
     column = table.column(_positions(table, name, "time")[0])
-    column = _learn_time(name, column, Source(subject_of(name, 0)))[1]
+    column = _learn_time(name, column, CellSource.of(name, 0))[1]
     require_times(column)
     return in_seconds(column)
 
 
-def _learn_time(name: str | None, column: Column, source: Source) -> tuple[Field, Column]:
+def _learn_time(name: str | None, column: Column, source: CellSource) -> tuple[Field, Column]:
     role: Role = "number" if column.kind in ("integer", "float") else "time"
     return learn_field(name, column, source, role, needed=True)
 

@@ -12,19 +12,18 @@ from steelyard._core.arrays import Array
 from steelyard._core.tables import Column
 from steelyard._core.words import shown
 from steelyard._features.categories import spelled
-from steelyard._features.contract import ReadColumn, Source, all_missing, kind_of, level_counts
+from steelyard._features.contract import CellSource, ReadColumn, all_missing, kind_of, level_counts
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES
 from steelyard._io.cells.parsing import parse_column
 from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.inference import infer_format
-from steelyard.exceptions import DataError
 
 _EARLIEST_SERIAL = np.datetime64("1960")
 _CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
 
-def present_cells(column: Column, source: Source) -> list[str | None]:
+def present_cells(column: Column, source: CellSource) -> list[str | None]:
     """The levels of a category column as text; None for one that means missing, or is in no row."""
     texts = zip(map(spelled, np.asarray(column.levels)), level_counts(column), strict=True)
     return [
@@ -40,39 +39,54 @@ class DateContract:
     has_times: bool = False
 
     @classmethod
-    def learn(cls, column: Column, source: Source) -> DateContract:
+    def learn(cls, column: Column, source: CellSource) -> DateContract:
         dates, form = cls()._dates(column, source)
         has_times = _has_times(dates)
         return cls(form.date_order, dates.zoned if has_times or dates.zoned else None, has_times)
 
-    def read(self, column: Column, source: Source) -> ReadColumn:
+    def read(self, column: Column, source: CellSource) -> ReadColumn:
         dates, warnings = self._dates(column, source)[0], []
         if dates.missing.all():
             return ReadColumn(dates)
         counted = source.form is not None and source.form.date_order == "serial"
         if counted and dates.values[~dates.missing].max() < _EARLIEST_SERIAL:
             warnings.append(
-                f"{source.subject} holds numbers, which were read as dates that are all before "
-                "1960. If they count years or something else, write them like 2024-01-31."
+                source.notice(
+                    "early_serial_dates",
+                    "holds numbers, which were read as dates that are all before 1960.",
+                    "If they count years or something else, write them like 2024-01-31.",
+                )
             )
         if self.zoned and not dates.zoned:
             warnings.append(
-                f"{source.subject} had a time zone in training, but now has none, so its times "
-                "were taken as UTC. If they are local, give them their zone."
+                source.notice(
+                    "lost_zone",
+                    "had a time zone in training, but now has none, so its times were taken as "
+                    "UTC.",
+                    "If they are local, give them their zone.",
+                )
             )
         elif dates.zoned and self.zoned is False:
             warnings.append(
-                f"{source.subject} had no time zone in training, but now has one, so its times "
-                "were converted to UTC. If training had local times, take the zone off."
+                source.notice(
+                    "gained_zone",
+                    "had no time zone in training, but now has one, so its times were "
+                    "converted to UTC.",
+                    "If training had local times, take the zone off.",
+                )
             )
         if self.has_times and not _has_times(dates):
             warnings.append(
-                f"{source.subject} had times of day in training, but now has only dates, which "
-                "were taken as midnight. Keep the times."
+                source.notice(
+                    "lost_time_of_day",
+                    "had times of day in training, but now has only dates, which were taken "
+                    "as midnight.",
+                    "Keep the times.",
+                )
             )
-        return ReadColumn(dates, warnings=tuple(warnings))
+        return ReadColumn(dates, notices=tuple(warnings))
 
-    def _dates(self, column: Column, source: Source) -> tuple[Column, ColumnFormat]:
+    def _dates(self, column: Column, source: CellSource) -> tuple[Column, ColumnFormat]:
         form, kind = source.form or ColumnFormat(), kind_of(column)
         if column.missing.all():
             return all_missing(len(column.values), "datetime64[us]"), form
@@ -85,10 +99,11 @@ class DateContract:
         found = infer_format(cells, "datetime", self.date_order)
         # A bare number may count days, seconds or years. Only some sizes say which.
         if found is None or (found.date_order == "serial" and not _are_plainly_dates(cells)):
-            raise DataError(
-                f"{source.subject} should hold dates, but values "
-                f"such as {shown(_example(cells))} cannot be read as dates in just one way. "
-                "Convert it to dates, or write them like 2024-01-31."
+            raise source.error(
+                "unreadable_dates",
+                f"should hold dates, but values such as {shown(_example(cells))} cannot be read "
+                "as dates in just one way.",
+                "Convert it to dates, or write them like 2024-01-31.",
             )
         moments = parse_column(cells, found).dt.replace_time_zone(None).to_numpy()
         values = np.append(moments, np.datetime64("NaT", "us"))[column.values]
@@ -99,7 +114,7 @@ class DateContract:
 class TimeOfDayContract:
     """Reads 14:35, 2:35 PM and the like as the time since midnight."""
 
-    def read(self, column: Column, source: Source) -> ReadColumn:
+    def read(self, column: Column, source: CellSource) -> ReadColumn:
         kind = kind_of(column)
         if column.missing.all():
             return ReadColumn(all_missing(len(column.values), "timedelta64[us]"))

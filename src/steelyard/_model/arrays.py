@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, row_blocks
 from steelyard._core.kernels.forest import Nodes, pack_nodes, sum_packed_values
-from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.stats.special import softmax
 
@@ -201,7 +200,7 @@ class Rescaled:
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign:
+class ExternalEstimator:
     """A fitted classifier of class codes that has no form as arrays. It cannot be saved."""
 
     sums_to: ClassVar[Scale] = "shares"
@@ -223,7 +222,8 @@ class Foreign:
         return shares
 
 
-Part = Trees | Oblique | Linear | Additive | Vote | Rescaled | Foreign
+Leaf = Trees | Oblique | Linear | Additive | ExternalEstimator
+Part = Leaf | Vote | Rescaled
 
 
 def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
@@ -238,7 +238,7 @@ def rescaled(part: Part, inclusion: Floats | None) -> Part:
     return Rescaled(part, 1 / inclusion.astype(np.float64))
 
 
-def leaves_of(part: Part) -> list[Trees | Oblique | Linear | Additive | Foreign]:
+def leaves_of(part: Part) -> list[Leaf]:
     """The models that a part is made of."""
     if isinstance(part, Vote):
         return [leaf for inner in part.parts for leaf in leaves_of(inner)]
@@ -247,7 +247,10 @@ def leaves_of(part: Part) -> list[Trees | Oblique | Linear | Additive | Foreign]
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A model in a blend. `floor` is added to its probabilities, since no vote is no proof."""
+    """A model in a blend.
+
+    `floor` is added before the logarithm, so that zero votes give a finite log-odds.
+    """
 
     part: Part
     floor: float
@@ -260,27 +263,6 @@ class Member:
 
 def logits_of(probabilities: Floats, floor: float) -> Floats:
     return np.log(np.maximum(probabilities + floor, 1e-300))
-
-
-@dataclass(frozen=True, eq=False)
-class Blend:
-    """A weighted sum of its members' logits, calibrated."""
-
-    members: tuple[Member, ...]
-    weights: NDArray[np.float64]
-    intercepts: NDArray[np.float64]
-    calibrator: Calibrator
-
-    def probabilities(self, X: Floats, n_jobs: int | None) -> Floats:
-        if not X.flags.c_contiguous and self._reads_rows():
-            X = np.ascontiguousarray(X)
-        pairs = zip(self.weights, self.members, strict=True)
-        logits = self.intercepts + sum(w * member.logits(X, n_jobs) for w, member in pairs)
-        return self.calibrator.probabilities(against_the_rest(logits))
-
-    def _reads_rows(self) -> bool:
-        leaves = (leaf for member in self.members for leaf in leaves_of(member.part))
-        return any(isinstance(leaf, Trees | Foreign) for leaf in leaves)
 
 
 def against_the_rest(logits: Floats) -> Floats:

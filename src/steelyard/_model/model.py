@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._core.tables import Table, as_table
-from steelyard._evaluation.decisions.costs import Costs, decide
+from steelyard._core.tables import Table
+from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import BestRate, FBeta, Goal, Prior, RuleInputs
-from steelyard._evaluation.decisions.outcomes import ConfusionMatrix, measure, measure_rows
+from steelyard._evaluation.decisions.outcomes import ConfusionMatrix, measure
 from steelyard._evaluation.decisions.promises import (
     Budget,
     MinPrecision,
@@ -28,7 +27,9 @@ from steelyard._evaluation.decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
-from steelyard._evaluation.decisions.tie_breaking import Cells, TieBreaker
+from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
@@ -36,13 +37,13 @@ from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.row_values import NEW_CLASS
 from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import Encoder
-from steelyard._io.cells.spellings import name_key
-from steelyard._model.arrays import Blend
 from steelyard._model.check.histograms import AnyHistogram
+from steelyard._model.parameters import Parameter
+from steelyard._model.sources import Blend, ScoreSource
 from steelyard._model.summary import GoalStatus, Summary
+from steelyard.exceptions import Notice
 
 MAX_CLASSES = 200
-_BLOCK_CELLS = 2**23
 _VOID = "Drift, or rows that depend on each other, void the promise."
 
 
@@ -57,11 +58,16 @@ class FileOrigin:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A schema reads rows, a source scores them, a calibrator gives probabilities, a rule decides.
+
+    The other fields are what checks, explanations and later goals need to know of the fit.
+    """
+
     classes: tuple[str | int | float | bool, ...]
     positive: int | None
     schema: Schema
-    encoder: Encoder
-    blend: Blend
+    source: ScoreSource
+    calibrator: Calibrator
     odds_factors: NDArray[np.float64]  # From the training rows' class shares to `prior`.
     prior: NDArray[np.float64]
     goal: Prior | BestRate | FBeta | Costs | MinRecall | MinPrecision | Budget
@@ -72,6 +78,16 @@ class Model:
     summary: Summary
     usual_values: tuple[float | None, ...]  # The reference row of the explanations.
     origin: FileOrigin = field(default_factory=FileOrigin)
+    parameters: tuple[Parameter, ...] = ()
+
+    @property
+    def blend(self) -> Blend:
+        """The source, for what reads the encoder and the members themselves."""
+        return self.source
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.blend.encoder
 
     @property
     def labels(self) -> Array:
@@ -102,39 +118,32 @@ class Model:
             codes == NEW_CLASS, -1 if self.positive is None else self.commonest_other, codes
         )
 
-    def probabilities(self, columns: Table, n_jobs: int | None) -> Floats:
-        return rescale(score(self.encoder, self.blend, columns, n_jobs), self.odds_factors)
+    def probabilities(self, inputs: Table, n_jobs: int | None) -> Floats:
+        """Return the probabilities of rows that the schema has read."""
+        return self.calibrated(self.source.margins(inputs, n_jobs))
 
-    def decisions(
-        self, probabilities: Floats, X: Any, cells_of: Callable[[int], Cells]
-    ) -> tuple[Indices, list[str]]:
-        """Of all the rows of one call, with any warnings. `cells_of` gives a whole row."""
-        start, remarks = self._tie_breaker.start(self.rule, probabilities, cells_of)
-        return decide(self.goal, self.rule, probabilities, X, start), remarks
+    def calibrated(self, margins: Floats) -> Floats:
+        return rescale(self.calibrator.probabilities(margins), self.odds_factors)
 
-    @cached_property
-    def _tie_breaker(self) -> TieBreaker:
-        read = ((j, self.schema.fields[j]) for j in self.schema.features)
-        return TieBreaker({name_key(f.name or str(j)): f.role == "category" for j, f in read})
-
-    def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None, X: Any = None) -> Model:
+    def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None) -> tuple[Model, list[Notice]]:
+        """Return the model with a rule for another goal, and any caveats about that rule."""
         unseen = self.summary.rows_set_aside > 0
         inputs = RuleInputs(self.prior, self.positive, None, self.threshold_counts, unseen)
         if held_out is not None:
-            held = held_out.without_copies() if isinstance(goal, Promise) else held_out
-            inputs = RuleInputs.gather(self.prior, self.positive, held, unseen=unseen)
-        rule, status = rule_for(goal, inputs, X, grouped=self.summary.scheme == "grouped")
+            inputs = rule_inputs(goal, self.prior, self.positive, held_out, unseen=unseen)
+        rule, status, notices = rule_for(
+            goal, inputs, None, grouped=self.summary.scheme == "grouped"
+        )
         summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
-        return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
+        return replace(self, goal=goal, rule=rule, summary=summary), notices  # type: ignore[arg-type]
 
 
-def score(encoder: Encoder, blend: Blend, columns: Table, n_jobs: int | None) -> Floats:
-    """A block at a time, so that the encoded rows never fill the memory."""
-    size, rows = max(1, _BLOCK_CELLS // encoder.width), np.arange(columns.n_rows)
-    if len(rows) <= size:
-        return blend.probabilities(encoder.encode(columns), n_jobs)
-    blocks = (as_table(columns.take(rows[at : at + size])) for at in rows[::size])
-    return np.concatenate([blend.probabilities(encoder.encode(part), n_jobs) for part in blocks])
+def rule_inputs(
+    goal: Goal, prior: Floats, positive: int | None, held_out: OutOfFoldScores, *, unseen: bool
+) -> RuleInputs:
+    """A promise counts each record once, since a copy is no new evidence."""
+    evidence = held_out.without_copies() if isinstance(goal, Promise) else held_out
+    return RuleInputs.gather(prior, positive, evidence, unseen=unseen)
 
 
 def threshold_of(rule: DecisionRule) -> float | None:
@@ -149,15 +158,16 @@ def target_of(goal: Goal) -> float | None:
 
 def rule_for(
     goal: Goal, inputs: RuleInputs, X: Any, *, grouped: bool
-) -> tuple[DecisionRule, GoalStatus]:
-    """The rule, and what it does to the held-out rows. `X` holds their costs, if it is at hand."""
+) -> tuple[DecisionRule, GoalStatus, list[Notice]]:
+    """Return the goal's rule, what it does to the held-out rows, and any caveats.
+
+    `X` holds the costs of those rows, if it is at hand.
+    """
     rule, measures = goal._rule(inputs), dict[str, Estimate]()
     per_row = isinstance(goal, Costs) and goal._per_row
     if inputs.held_out is not None and (X is not None or not per_row):
-        held = inputs.held_out
-        decided = decide(goal, rule, inputs.held_out.scores, X)
-        shape: dict[str, Any] = {"n_classes": len(inputs.prior), "positive": inputs.positive}
-        measures = measure_rows(goal, held.codes, decided, held.weights, **shape, X=X)
+        scored = Scored.held_out(inputs.held_out).decided(goal, rule, X)
+        measures = evaluate(scored, goal, inputs.positive).measures
     elif inputs.counts is not None and isinstance(
         rule, ThresholdRule | TieSplittingRule | TopKRule
     ):
@@ -168,7 +178,12 @@ def rule_for(
             )
         else:
             measures = measure(goal, cells, 1)
-    notes = [_VOID, *caveats(goal, inputs, grouped=grouped)] if isinstance(goal, Promise) else []
+    notices = caveats(goal, inputs, grouped=grouped)
+    notes = [_VOID, *map(str, notices)] if isinstance(goal, Promise) else []
     name = goal._measure_name
     status: Any = "met" if name in measures else "unknown"
-    return rule, GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes))
+    return (
+        rule,
+        GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes)),
+        notices,
+    )

@@ -5,12 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-import numpy as np
-
-from steelyard._core.arrays import Floats, Indices
 from steelyard._evaluation.stats.intervals import Estimate
-from steelyard._evaluation.stats.reliability import reliability_bins
-from steelyard._evaluation.stats.threshold_curve import threshold_curve
 from steelyard._features.column_roles import ColumnRole
 
 OUTRUN = "It added little to the others on the first folds, and was not run on the rest."
@@ -170,48 +165,3 @@ def in_words(figure: Estimate) -> str:
         for v in (figure.value, figure.low, figure.high)
     )
     return f"{value} (95% interval {low} to {high})"
-
-
-def ranking(
-    codes: Indices, probabilities: Floats, weights: Floats | None, judged: list[int]
-) -> dict[str, Any]:
-    """The means over those of the judged classes that these rows can tell anything about."""
-    curves = [
-        threshold_curve(codes == code, probabilities[:, code], sample_weight=weights)
-        for code in judged
-        if 0 < np.count_nonzero(codes == code) < len(codes)
-    ]
-    losses = -np.log(np.maximum(probabilities[np.arange(len(codes)), codes], 1e-15))
-    names = ("average_precision", "roc_auc") if curves else ()
-    means = {name: float(np.mean([getattr(curve, name) for curve in curves])) for name in names}
-    return means | {"log_loss": float(np.average(losses, weights=weights))}
-
-
-def reliability(
-    codes: Indices, probabilities: Floats, weights: Floats | None, positive: int | None
-) -> tuple[dict[str, float], ...]:
-    judged = probabilities.argmax(axis=1) if positive is None else np.full(len(codes), positive)
-    claimed = probabilities[np.arange(len(codes)), judged]
-    return tuple(reliability_bins(codes == judged, claimed, weights))
-
-
-def explain(candidates: tuple[CandidateResult, ...], blended: dict[str, float], folds: int) -> str:
-    tried = [c for c in candidates if c.skipped is None]
-    chosen = sorted((c for c in tried if c.weight), key=lambda c: -c.weight)
-    precision = f"average precision {blended.get('average_precision', 0):.3f}"
-    n_tried = len(tried) + sum(c.skipped == OUTRUN for c in candidates)
-    if n_tried == 1:
-        return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
-    best = max(tried, key=lambda c: c.average_precision or 0)
-    shares = ", ".join(f"{c.name} ({c.weight:.0%})" for c in chosen)
-    choice = f"a blend of {shares}" if chosen[1:] else chosen[0].name
-    text = (
-        f"Of {n_tried} candidates, {folds} folds chose {choice}, by their log loss on rows that "
-        f"they were not fitted on. There it has {precision}; the best single one, {best.name}, has "
-        f"{best.average_precision or 0:.3f}."
-    )
-    ran = [c for c in candidates if c.skipped in (None, OUTRUN)]
-    if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
-        treated = sum(c.weight for c in chosen if c.treatment != "none")
-        text += f" Rebalanced models carry {treated:.0%} of the weight."
-    return text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass, field, replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -13,10 +14,14 @@ from sklearn.utils.parallel import Parallel, delayed
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.progress import Progress
 from steelyard._core.threads import serial_blas, thread_count
+from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.validation.cross_fit import Fold, FoldResult, OutOfFoldScores, cross_fit
-from steelyard._model.arrays import Blend, Member, against_the_rest, logits_of
-from steelyard._model.summary import OUTRUN, CandidateResult, ranking
+from steelyard._features.table_encoding import Encoder
+from steelyard._model.arrays import Member, against_the_rest, logits_of
+from steelyard._model.sources import Blend
+from steelyard._model.summary import OUTRUN, CandidateResult
 from steelyard._training.recipes.recipe import EncodedTraining, Recipe
 from steelyard._training.stacking import Stack, Stacker
 from steelyard.exceptions import DataError, SteelyardWarning
@@ -30,6 +35,7 @@ _VOTE_FLOOR = 0.002  # No vote among a few hundred trees is no proof.
 @dataclass(frozen=True)
 class Trained:
     blend: Blend
+    calibrator: Calibrator
     candidates: tuple[CandidateResult, ...]
     out_of_fold: OutOfFoldScores  # The blend's probabilities.
 
@@ -72,7 +78,9 @@ def train(
     }
     for trial, share in zip(trials, _shares(trials, stack), strict=True):
         own = softmax(trial.alone.weights * trial.logits + trial.alone.intercepts, axis=1)
-        figures = ranking(held.codes, own, held.weights, whole.problem.judged)
+        figures: dict[str, Any] = evaluate(
+            replace(Scored.held_out(held), probabilities=own), None, whole.problem.positive
+        ).metrics
         name = trial.recipe.name
         results[name] = replace(results[name], weight=float(share), **figures)
     weighted = zip(stack.weights, trials, strict=True)
@@ -85,9 +93,10 @@ def train(
     if candidates[0].banded:  # The stack's slope and intercepts calibrate it, and keep it additive.
         calibrator = Calibrator.identity(margins.shape[1])
     members = tuple(Member(part, t.floor) for part, t in zip(parts, chosen, strict=True))
-    blend = Blend(members, stack.weights[stack.weights > 0], stack.intercepts, calibrator)
+    assert isinstance(whole.encoder, Encoder)
+    blend = Blend(whole.encoder, members, stack.weights[stack.weights > 0], stack.intercepts)
     calibrated = replace(held, scores=calibrator.probabilities(margins))
-    return Trained(blend, tuple(results.values()), calibrated)
+    return Trained(blend, calibrator, tuple(results.values()), calibrated)
 
 
 @dataclass
@@ -140,7 +149,7 @@ class _Race:
             folds,
             [[recipe] for recipe in recipes],
             n_jobs=self.n_threads,
-            trouble="errors",
+            on_error="errors",
             threads=True,
             advance=lambda done, _: self.progress.advance(self.done + done, self.steps),
         )
@@ -183,3 +192,27 @@ def _out_of_time(start: float, deadline: float | None, n_tried: int, n_folds: in
     """Whether one more candidate of the usual cost, and then the refits, would end too late."""
     with_one_more = (perf_counter() - start) * (n_tried + 1) / n_tried
     return deadline is not None and start + with_one_more * (1 + _REFIT_COST / n_folds) > deadline
+
+
+def choice_in_words(
+    candidates: tuple[CandidateResult, ...], blended: dict[str, float], folds: int
+) -> str:
+    tried = [c for c in candidates if c.skipped is None]
+    chosen = sorted((c for c in tried if c.weight), key=lambda c: -c.weight)
+    precision = f"average precision {blended.get('average_precision', 0):.3f}"
+    n_tried = len(tried) + sum(c.skipped == OUTRUN for c in candidates)
+    if n_tried == 1:
+        return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
+    best = max(tried, key=lambda c: c.average_precision or 0)
+    shares = ", ".join(f"{c.name} ({c.weight:.0%})" for c in chosen)
+    choice = f"a blend of {shares}" if chosen[1:] else chosen[0].name
+    text = (
+        f"Of {n_tried} candidates, {folds} folds chose {choice}, by their log loss on rows that "
+        f"they were not fitted on. There it has {precision}; the best single one, {best.name}, has "
+        f"{best.average_precision or 0:.3f}."
+    )
+    ran = [c for c in candidates if c.skipped in (None, OUTRUN)]
+    if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
+        treated = sum(c.weight for c in chosen if c.treatment != "none")
+        text += f" Rebalanced models carry {treated:.0%} of the weight."
+    return text

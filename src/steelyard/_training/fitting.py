@@ -1,18 +1,23 @@
-"""From a checked table to a `Model`."""
+"""Fits a `Model` in two halves: get held-out scores, and then finish the model from them."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.progress import Progress
+from steelyard._core.tables import as_table
 from steelyard._core.words import counted
 from steelyard._evaluation.decisions.costs import Costs, cost_per_row
-from steelyard._evaluation.decisions.goals import Goal, RuleInputs
-from steelyard._evaluation.decisions.promises import Promise, holdout_share
+from steelyard._evaluation.decisions.goals import Goal
+from steelyard._evaluation.decisions.promises import holdout_share
+from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.confusion import ratio
 from steelyard._evaluation.stats.odds import rescale, stated_prior
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
@@ -20,18 +25,20 @@ from steelyard._evaluation.validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._evaluation.validation.design import Design, make_design
 from steelyard._evaluation.validation.problem import Problem, draw_each
 from steelyard._evaluation.validation.splits import set_aside, spread_of
-from steelyard._features.column_roles import column_roles
+from steelyard._features.column_roles import ColumnRole, column_roles
 from steelyard._features.preparing import Prepared
 from steelyard._features.reference import learn_reference
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.check.baseline import learn_histograms
 from steelyard._model.check.histograms import AnyHistogram, count_scores
-from steelyard._model.model import Model, rule_for, score, threshold_of
-from steelyard._model.summary import Summary, explain, ranking, reliability
-from steelyard._training.blending import train
-from steelyard._training.quality_warnings import bad_news
+from steelyard._model.model import Model, rule_for, rule_inputs, threshold_of
+from steelyard._model.parameters import Parameter
+from steelyard._model.sources import ScoreSource
+from steelyard._model.summary import CandidateResult, Summary
+from steelyard._training.blending import choice_in_words, train
+from steelyard._training.quality_warnings import quality_warnings
 from steelyard._training.recipes.recipe import EncodedTraining, Recipe
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 MOST_ROWS_OF_A_CLASS = 150_000
 _AMPLE_RARE, _FEW_RARE = 1000, 20
@@ -40,6 +47,8 @@ _COUNT_STEPS, _CURVE_POINTS = 1000, 200
 
 @dataclass(frozen=True)
 class Job:
+    """The settings of one fit."""
+
     goal: Goal
     candidates: list[Recipe]
     prevalence: Any
@@ -47,103 +56,174 @@ class Job:
     deadline: float | None
     n_jobs: int | None
     seed: int
+    parameters: tuple[Parameter, ...]
     class_names: list[str]
 
 
-def fit_model(prepared: Prepared, job: Job, progress: Progress) -> tuple[Model, OutOfFoldScores]:
-    problem, schema, names = prepared.problem, prepared.schema, job.class_names
-    assert schema is not None
-    labels, positive, rng = problem.labels, problem.positive, np.random.RandomState(job.seed)
-    classes = labels.classes.tolist()
-    prior = stated_prior(job.prevalence, problem.prior(), classes, positive)
-    factors = np.ones(len(prior)) if job.prevalence is None else ratio(prior, problem.prior())
-    job.goal._require_positive(positive, len(classes))
+@dataclass(frozen=True)
+class LearnedSource:
+    """A calibrated score source, and its probabilities of rows that it was not fitted on."""
+
+    source: ScoreSource
+    calibrator: Calibrator
+    held_out: OutOfFoldScores
+    set_aside: bool  # Whether the source itself scored those rows, and not the models of folds.
+    periods: Indices | None  # For each training row, the forward fold that tested it.
+    scheme: Any
+    n_folds: int
+    candidates: tuple[CandidateResult, ...]
+    explanation: str
+    columns: tuple[ColumnRole, ...]
+    usual_values: tuple[float | None, ...]
+
+
+class Fit(NamedTuple):
+    model: Model
+    held_out: OutOfFoldScores
+    notices: list[Notice | str]  # These are in the summary, and the progress reporter has had them.
+    caveats: list[Notice]  # About the rule.
+
+
+def fit_model(prepared: Prepared, job: Job, progress: Progress) -> Fit:
+    problem, rng = prepared.problem, np.random.RandomState(job.seed)
+    # What is wrong with the goal or the prevalence is refused now, and not after the long work.
+    _deployment_prior(problem, job)
+    job.goal._require_positive(problem.positive, problem.labels.n_classes)
     for name in job.goal._columns if isinstance(job.goal, Costs) else ():
-        cost_per_row(name, prepared.given, len(labels))  # Refused now, not after the fit.
+        cost_per_row(name, prepared.given, problem.n_rows)
+    notices: list[Notice | str] = [*prepared.warnings, *_scarcity(problem, job.class_names)]
+    learned = learn_blend(prepared, job, rng, progress, notices)
+    return finish_model(prepared, job, learned, rng, progress, notices)
+
+
+def learn_blend(
+    prepared: Prepared,
+    job: Job,
+    rng: np.random.RandomState,
+    progress: Progress,
+    notices: Sequence[Notice | str],
+) -> LearnedSource:
+    """Cross-fit and stack the candidates. The `notices` are shown once the folds prove possible."""
+    problem, schema, labels = prepared.problem, prepared.schema, prepared.problem.labels
+    assert schema is not None
     learning: Indices = np.arange(problem.n_rows)
     aside = None
     distinct = slice(None) if problem.records is None else np.unique(problem.records)
-    if share := holdout_share(job.holdout, job.goal, labels.codes[distinct], positive):
+    if share := holdout_share(job.holdout, job.goal, labels.codes[distinct], problem.positive):
         split = set_aside(problem, share, rng)
         learning, aside = split.train, split.test
     drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
     sample = problem.take(learning).sample(drawn)
     design = _folds(sample, len(job.candidates), job.seed)
-    remarks = prepared.warnings + _scarcity(problem, names)
-    for remark in remarks:
-        progress.warn(remark)
+    for notice in notices:
+        progress.warn(notice)
 
-    whole = EncodedTraining.learn(sample, design.splits[0].seed, banded=job.candidates[0].banded)
-    encoder = whole.encoder
-    assert isinstance(encoder, Encoder)
     trained = train(
-        whole,
+        EncodedTraining.learn(sample, design.splits[0].seed, banded=job.candidates[0].banded),
         [Fold(sample, split) for split in design.splits],
         job.candidates,
         deadline=job.deadline,
         n_jobs=job.n_jobs,
         progress=progress,
     )
+    blend, periods = trained.blend, None
     held = replace(trained.out_of_fold, rows=learning[drawn][trained.out_of_fold.rows])
-    on_folds = ranking(held.codes, held.scores, held.weights, problem.judged)
+    on_folds = evaluate(Scored.held_out(held), None, problem.positive).metrics
     if aside is not None:
-        scores = score(encoder, trained.blend, problem.table.take(aside), job.n_jobs)
-        held = OutOfFoldScores.of(problem, aside, scores)
-    held = _in_deployment(held, factors)
-    evidence = held.without_copies() if isinstance(job.goal, Promise) else held
-    inputs = RuleInputs.gather(prior, positive, evidence, unseen=aside is not None)
-    named_costs = isinstance(job.goal, Costs) and not any(
-        isinstance(cost, tuple) for cost in job.goal._given.values()
+        margins = blend.margins(as_table(problem.table.take(aside)), job.n_jobs)
+        held = OutOfFoldScores.of(problem, aside, trained.calibrator.probabilities(margins))
+    elif sample.time is not None and problem.time is not None:
+        starts = [sample.time[split.test].min() for split in design.splits]
+        periods = np.searchsorted(starts, problem.time, side="right")
+    return LearnedSource(
+        source=blend,
+        calibrator=trained.calibrator,
+        held_out=held,
+        set_aside=aside is not None,
+        periods=periods,
+        scheme=design.scheme,
+        n_folds=design.n_folds,
+        candidates=trained.candidates,
+        explanation=choice_in_words(trained.candidates, on_folds, design.n_folds)
+        + _thinning(sample.inclusion, job.class_names),
+        columns=column_roles(schema, blend.encoder, sample.n_rows),
+        usual_values=learn_reference(sample, blend.encoder),
+    )
+
+
+def finish_model(
+    prepared: Prepared,
+    job: Job,
+    learned: LearnedSource,
+    rng: np.random.RandomState,
+    progress: Progress,
+    notices: Sequence[Notice | str],
+) -> Fit:
+    """Set the rule on the held-out scores, measure it, and record what later checks will need."""
+    problem, schema, goal, names = prepared.problem, prepared.schema, job.goal, job.class_names
+    assert schema is not None
+    positive, (prior, factors) = problem.positive, _deployment_prior(problem, job)
+    held = _in_deployment(learned.held_out, factors)
+    inputs = rule_inputs(goal, prior, positive, held, unseen=learned.set_aside)
+    named_costs = isinstance(goal, Costs) and not any(
+        isinstance(cost, tuple) for cost in goal._given.values()
     )
     costs = prepared.given.take(held.rows) if named_costs else None
-    rule, status = rule_for(job.goal, inputs, costs, grouped=problem.groups is not None)
-    distinct_rows, periods = held.without_copies(), None
-    if aside is None and sample.time is not None and problem.time is not None:
-        starts = [sample.time[split.test].min() for split in design.splits]
-        periods = np.searchsorted(starts, problem.time[distinct_rows.rows], side="right")
+    rule, status, caveats = rule_for(goal, inputs, costs, grouped=problem.groups is not None)
+    distinct = held.without_copies()
+    periods = None if learned.periods is None else learned.periods[distinct.rows]
     faults = list(
-        bad_news(distinct_rows, periods, problem.judged, names, status, unseen=aside is not None)
+        quality_warnings(distinct, periods, problem.judged, names, status, unseen=learned.set_aside)
     )
     for fault in faults:
         progress.warn(fault)
+    notices = [*notices, *faults]
 
+    found = evaluate(Scored.held_out(held), goal, positive)
     summary = Summary(
-        explanation=explain(trained.candidates, on_folds, design.n_folds)
-        + _thinning(sample.inclusion, names),
-        candidates=trained.candidates,
-        metrics=ranking(held.codes, held.scores, held.weights, problem.judged),
+        explanation=learned.explanation,
+        candidates=learned.candidates,
+        metrics=found.metrics,
         goal=status,
         threshold=threshold_of(rule),
         classes=dict(zip(names, problem.class_sizes.values(), strict=True)),
         positive=None if positive is None else names[positive],
         prevalence=dict(zip(names, prior.tolist(), strict=True)),
-        scheme=design.scheme,
-        folds=design.n_folds,
-        rows_set_aside=0 if aside is None else len(aside),
-        calibration_methods=tuple(curve.method for curve in trained.blend.calibrator.curves),
-        calibration=reliability(held.codes, held.scores, held.weights, positive),
+        scheme=learned.scheme,
+        folds=learned.n_folds,
+        rows_set_aside=len(held.rows) if learned.set_aside else 0,
+        calibration_methods=tuple(curve.method for curve in learned.calibrator.curves),
+        calibration=found.calibration,
         curve=_curve(inputs.counts),
-        warnings=(*remarks, *faults),
+        warnings=tuple(map(progress.worded, notices)),
         seed=job.seed,
-        columns=column_roles(schema, encoder, sample.n_rows),
+        columns=learned.columns,
     )
     model = Model(
-        classes=tuple(classes),
+        classes=tuple(problem.labels.classes.tolist()),
         positive=positive,
         schema=schema,
-        encoder=encoder,
-        blend=trained.blend,
+        source=learned.source,
+        calibrator=learned.calibrator,
         odds_factors=factors,
         prior=prior,
-        goal=job.goal,  # type: ignore[arg-type]
+        goal=goal,  # type: ignore[arg-type]
         rule=rule,
         threshold_counts=None if inputs.counts is None else inputs.counts.compact(_COUNT_STEPS),
-        histograms=_histograms(prepared, encoder, factors, rng),
+        histograms=_histograms(prepared, learned.source.encoder, factors, rng),
         score_counts=count_scores(held.scores, prior, held.weights),
         summary=summary,
-        usual_values=learn_reference(sample, encoder),
+        usual_values=learned.usual_values,
+        parameters=job.parameters,
     )
-    return model, held
+    return Fit(model, held, notices, caveats)
+
+
+def _deployment_prior(problem: Problem, job: Job) -> tuple[Array, Array]:
+    """Return the class shares in use, and the factors that take the training odds to them."""
+    classes, in_training = problem.labels.classes.tolist(), problem.prior()
+    prior = stated_prior(job.prevalence, in_training, classes, problem.positive)
+    return prior, np.ones(len(prior)) if job.prevalence is None else ratio(prior, in_training)
 
 
 def _weights(problem: Problem, rows: Indices) -> Floats:
@@ -180,14 +260,15 @@ def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
     )
 
 
-def _scarcity(problem: Problem, names: list[str]) -> list[str]:
+def _scarcity(problem: Problem, names: list[str]) -> list[Notice]:
     code = min(problem.judged, key=lambda code: problem.labels.counts[code])
     if (count := problem.labels.counts[code]) >= _FEW_RARE:
         return []
-    return [
+    text = (
         f"Class {names[code]!r} has only {count} rows, so its probabilities and "
         "threshold are rough."
-    ]
+    )
+    return [Notice("few_cases", text)]
 
 
 def _thinning(kept: Floats | None, classes: list[Any]) -> str:

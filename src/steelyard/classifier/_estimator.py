@@ -30,15 +30,15 @@ from steelyard._features.preparing import Prepared, Training, prepare
 from steelyard._features.raw import dense_table
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
 from steelyard._model.file.archive import read_model
-from steelyard._model.file.codec import encode, rebuild
-from steelyard._model.file.migrations import VERSION, migrate
+from steelyard._model.file.migrations import pickled_form, unpickled
 from steelyard._model.model import MAX_CLASSES
+from steelyard._model.parameters import restored_parameters, stored_parameters
 from steelyard._moved import PickledRecord
 from steelyard._sampling.seeding import seed_of
 from steelyard._training.candidates import make_candidates
 from steelyard._training.fitting import Job, fit_model
 from steelyard._training.recipes.resolving import MODEL, RATIO
-from steelyard.classifier._fitted import FittedClassifier
+from steelyard.classifier._fitted import FittedClassifier, warn_of
 from steelyard.exceptions import DataError
 
 _RULES = {
@@ -222,15 +222,16 @@ class RareEventClassifier(FittedClassifier):
             deadline=deadline,
             n_jobs=self.n_jobs,
             seed=seed_of(self.random_state),
+            parameters=stored_parameters(self.get_params(deep=False)),
             class_names=[given.class_names.get(label, str(label)) for label in labels],
         )
         with reporting(self.progress, "Fitting") as reporter:
-            model, held_out = fit_model(prepared, job, reporter)
+            model, held_out, notices, caveats = fit_model(prepared, job, reporter)
         if problem.kept is not None:
             held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
         self._adopt(model, held_out)
         self.classes_ = problem.labels.classes
-        self._warn(() if self.progress else model.summary.warnings, depth=4)
+        warn_of([*(() if self.progress else notices), *caveats], depth=4)
         return self
 
     def _prepare(self, given: Training) -> Prepared:
@@ -293,10 +294,10 @@ class RareEventClassifier(FittedClassifier):
     def __getstate__(self) -> dict[str, Any]:
         """The model goes as its file's document, so that a pickle names no private class of it."""
         state = dict(super().__getstate__())
-        state.pop("_decider", None)
+        state.pop("_scorers", None)
         if "_model" in state:
             held = None if self._held_out is None else vars(self._held_out)
-            state |= {"_model": (VERSION, encode(self._model)), "_held_out": held}
+            state |= {"_model": pickled_form(self._model), "_held_out": held}
             del state["summary_"]
         return state
 
@@ -306,12 +307,10 @@ class RareEventClassifier(FittedClassifier):
         if "_model" not in state:
             return
         model, held, classes = state["_model"], state["_held_out"], state["classes_"]
-        if isinstance(model, PickledRecord):  # Version 1 was pickled as objects.
-            model = (1, encode(model))
-            held = None if held is None else vars(held.evidence) | {"rows": held.rows}
-        version, document = model
+        if isinstance(held, PickledRecord):  # Version 1 was pickled as objects.
+            held = vars(held.evidence) | {"rows": held.rows}  # type: ignore[attr-defined]
         held_out = None if held is None else OutOfFoldScores(**held)
-        self._adopt(rebuild(migrate(document, version)), held_out)
+        self._adopt(unpickled(model, version_of_objects=1), held_out)
         self.classes_ = classes
 
     def __copy__(self) -> Self:
@@ -352,7 +351,8 @@ def load(path: str | Path) -> RareEventClassifier:
     Returns
     -------
     RareEventClassifier
-        Fitted. Of its parameters, `goal`, `pos_label` and `random_state` are restored.
+        Fitted, and with the parameters that it was fitted with, apart from `n_jobs` and
+        `progress`. A `model` or `treatment` that was an object must be set again before a new fit.
 
     Raises
     ------
@@ -367,6 +367,9 @@ def load(path: str | Path) -> RareEventClassifier:
     """
     model = read_model(path)
     estimator = RareEventClassifier(goal_argument(model.goal), random_state=model.summary.seed)
+    stored, known = restored_parameters(model.parameters), estimator.get_params(deep=False)
+    estimator.set_params(**{name: value for name, value in stored.items() if name in known})
     estimator._adopt(model, None)
-    estimator.pos_label = estimator.pos_label_
+    if "pos_label" not in stored:
+        estimator.pos_label = estimator.pos_label_
     return estimator

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,25 +12,29 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.arrays import Array, Floats
 from steelyard._core.params import (
     NONE,
     instance,
 )
-from steelyard._core.tables import Table, as_table
+from steelyard._core.tables import as_table
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal
-from steelyard._evaluation.decisions.tie_breaking import cells_at
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.row_values import match_labels, read_weights
-from steelyard._features.records import read_past
 from steelyard._features.schema import Reading
-from steelyard._model.check.comparison import about_the_old_model, histories_for, matching_classes
-from steelyard._model.check.judging import Check, check
-from steelyard._model.decider import Decider
+from steelyard._model.check.comparison import (
+    about_the_old_model,
+    histories_for,
+    in_terms_of,
+    matching_classes,
+)
+from steelyard._model.check.evidence import Evidence
+from steelyard._model.check.judging import Check, judge
 from steelyard._model.explain.explanation import Explanation
 from steelyard._model.file.archive import write_model
 from steelyard._model.model import Model
-from steelyard.exceptions import DataError, SteelyardWarning
+from steelyard._model.scorer import Scorer
+from steelyard.exceptions import DataError, Notice, SteelyardWarning
 
 
 class FittedClassifier(ClassifierMixin, BaseEstimator):
@@ -57,16 +60,13 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        return self._fitted().probabilities(self._read(X, history), self.n_jobs)
+        return self._scorer().probabilities(self._read(X, history))
 
     def predict(self, X: Any, history: Any = None) -> Array:
         """The class that the goal's rule picks for each row. It takes what `predict_proba` does."""
-        model = self._fitted()
-        probabilities = model.probabilities(self._read(X, history), self.n_jobs)
-        codes, remarks = model.decisions(probabilities, X, partial(cells_at, X))
-        for remark in remarks:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-        return self.classes_[codes]
+        scored = self._scorer().with_history(history).score(X)
+        warn_of(scored.notices)
+        return self.classes_[scored.decisions]
 
     def decide(
         self, rows: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], history: Any = None
@@ -87,9 +87,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             "probability" is that of the positive class or, if there is none, of the "decision".
             Among many classes, each also has a "probability_LABEL".
         """
-        decider = self.__dict__.get("_decider")
-        if decider is None or decider.model is not self._model:
-            decider = self._decider = Decider(self._fitted(), self.classes_.tolist())
+        scorer = self._scorer()
         if not isinstance(rows, dict | list | tuple | Mapping):
             raise DataError(
                 f"decide takes a dict or a list of dicts, but got a {type(rows).__name__}. For a "
@@ -99,10 +97,10 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         records: Any = rows if many else [rows]
         if not records:
             return []
-        decided = decider.decide(records, history, self.n_jobs)
-        for remark in decided.warnings:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-        return decider.results(decided) if many else decider.results(decided)[0]
+        scored = scorer.with_history(history).score_records(records)
+        warn_of(scored.notices)
+        results = scorer.results(scored, self.classes_.tolist())
+        return results if many else results[0]
 
     def explain(self, X: Any, history: Any = None, *, of_class: Any = None) -> Explanation:
         """Why each row got its probability: what each column adds to its log-odds.
@@ -119,16 +117,20 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         -------
         Explanation
         """
-        return Explanation(self._fitted(), self._read(X, history), of_class, self.n_jobs)
+        return Explanation(self._fitted(), self._read(X, history).table, of_class, self.n_jobs)
 
-    def _read(self, X: Any, history: Any) -> Table:
-        return self._reading(X, history, None, depth=4).table
+    def _scorer(self) -> Scorer:
+        """Return the model's scorer. It is kept, since it prepares the shortcut of `decide`."""
+        scorer = vars(self).get("_scorers", {}).get(self.n_jobs)
+        if scorer is None or scorer.model is not self._model:
+            scorer = Scorer(self._fitted(), self.n_jobs)
+            self._scorers[self.n_jobs] = scorer
+        return scorer
 
-    def _reading(self, X: Any, history: Any, codes: Indices | None, depth: int = 3) -> Reading:
-        schema = self._fitted().schema
-        reading = schema.read(X, read_past(schema, history, self.classes_), codes)
-        for remark in reading.surprises.warnings(schema.fields):
-            warnings.warn(remark, SteelyardWarning, stacklevel=depth)
+    def _read(self, X: Any, history: Any) -> Reading:
+        scorer = self._scorer().with_history(history)
+        reading = scorer.read(X)
+        warn_of(scorer.notices(reading), depth=4)
         return reading
 
     def with_goal(self, goal: GoalName | Goal) -> Self:
@@ -137,11 +139,12 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         A promise is strict only if rows were set aside (see `holdout`), and warns otherwise.
         """
         GOAL.check("goal", goal, "with_goal")
-        model, other = self._fitted().with_goal(as_goal(goal), self._held_out), copy(self)
+        model, caveats = self._fitted().with_goal(as_goal(goal), self._held_out)
+        other = copy(self)
         other.goal = goal
         other._adopt(model, self._held_out)
         other.classes_ = self.classes_
-        other._warn(())
+        warn_of(caveats)
         return other
 
     def check(
@@ -172,20 +175,23 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         """
         (instance("a fitted model", FittedClassifier) | NONE).check("against", against, "check")
         model, n_rows, old = self._fitted(), as_table(X).n_rows, None
-        labels, weights = (
-            match_labels(y, self.classes_, n_rows),
-            read_weights(sample_weight, n_rows),
-        )
+        labels, new_classes = match_labels(y, self.classes_, n_rows)
+        weights = read_weights(sample_weight, n_rows)
         if against is not None:
             other = against._fitted()
             history, past = histories_for(model, other, history)
             matching_classes(model, other)
             with about_the_old_model():
                 codes = match_labels(y if other.schema.history else None, other.labels, n_rows)[0]
-                old = other, against._reading(X, past, codes).table
-        return check(
-            model, X, self._reading(X, history, labels[0]), labels, weights, old, self.n_jobs
-        )
+                old = in_terms_of(
+                    model, other, against._scorer().with_history(past).score(X, labels=codes)
+                )
+            warn_of(old.notices)
+        scorer = self._scorer().with_history(history)
+        reading = scorer.read(X, labels)
+        warn_of(scorer.notices(reading))
+        scored = scorer.score(X, reading, labels, weights)
+        return judge(model, Evidence.of(model, reading, scored, old), new_classes)
 
     def save(self, path: str | Path) -> None:
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""
@@ -202,8 +208,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
 
         export = make_onnx(self._fitted())
         export.write(path)
-        for remark in export.warnings:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        warn_of(export.warnings)
 
     def to_sql(self, path: str | Path | None = None, *, table: str = "data") -> str:
         """A scorecard as one SELECT for SQLite or DuckDB, after checking it against this model.
@@ -221,8 +226,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         export = make_sql(self._fitted(), table)
         if path is not None:
             export.write(path)
-        for remark in export.warnings:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        warn_of(export.warnings)
         return export.content.decode()
 
     def export_inputs(self, X: Any, history: Any = None) -> dict[str, Array]:
@@ -233,7 +237,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         """
         from steelyard._model.export.inputs import input_values
 
-        return input_values(self._fitted(), self._read(X, history), X)
+        return input_values(self._fitted(), self._read(X, history).table, X)
 
     def _fitted(self) -> Model:
         check_is_fitted(self, "summary_")
@@ -241,6 +245,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, model: Model, held_out: OutOfFoldScores | None) -> None:
         self._model, self._held_out = model, held_out
+        self._scorers: dict[int | None, Scorer] = {}
         self.classes_, self.class_prior_ = model.labels, model.prior
         self.pos_label_ = None if model.positive is None else model.classes[model.positive]
         self.summary_, self.threshold_ = model.summary, model.summary.threshold
@@ -252,7 +257,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         if names[0] is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _warn(self, remarks: tuple[str, ...], depth: int = 3) -> None:
-        # The first note is what holds for every promise.
-        for remark in (*remarks, *self.summary_.goal.notes[1:]):
-            warnings.warn(remark, SteelyardWarning, stacklevel=depth)
+
+def warn_of(notices: Iterable[Notice | str], depth: int = 3) -> None:
+    """Raise each notice as a warning, at the line of the user who called the calling method."""
+    for notice in notices:
+        warnings.warn(SteelyardWarning(notice), stacklevel=depth)

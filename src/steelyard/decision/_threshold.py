@@ -16,11 +16,11 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from steelyard._core.delegation import declines, routing_enabled, takes
 from steelyard._core.params import N_JOBS, SEED, Seed, check_params
 from steelyard._core.tables import take_rows
-from steelyard._evaluation.decisions.costs import decide
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
 from steelyard._evaluation.decisions.promises import HOLDOUT, caveats, holdout_share
 from steelyard._evaluation.decisions.rules import OffsetRule, ThresholdRule, TieSplittingRule
 from steelyard._evaluation.decisions.tie_breaking import TieBreaker, cells_at, rows_repeat
+from steelyard._evaluation.scored import apply_rule
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.estimators import (
     CV,
@@ -188,8 +188,8 @@ class ThresholdClassifier(ClassifierWrapper):
         breaker = TieBreaker(reads_all=True, rows_repeat=getattr(self, "_rows_repeat", False))
         start, remarks = breaker.start(self._rule, scores, partial(cells_at, X))
         for remark in remarks:
-            warnings.warn(remark, SteelyardWarning, stacklevel=2)
-        return self.classes_[decide(self._goal, self._rule, scores, X, start)]
+            warnings.warn(SteelyardWarning(remark), stacklevel=2)
+        return self.classes_[apply_rule(self._goal, self._rule, scores, X, start)[0]]
 
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that shares the fitted estimator but decides by another goal. Nothing is refitted.
@@ -219,7 +219,7 @@ class ThresholdClassifier(ClassifierWrapper):
         )
         self.offsets_ = rule.offsets if isinstance(rule, OffsetRule) else None
         for caveat in caveats(goal, inputs, grouped=self._grouped):
-            warnings.warn(caveat, SteelyardWarning, stacklevel=3)
+            warnings.warn(SteelyardWarning(caveat), stacklevel=3)
 
     def _set_aside(
         self, share: float, problem: Problem, groups: Any, params: dict[str, Any]

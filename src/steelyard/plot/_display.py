@@ -12,7 +12,7 @@ from steelyard._app.diagnostics import of_study
 from steelyard._core.labels import Labels
 from steelyard._core.params import instance
 from steelyard._core.tables import Target
-from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.inputs import as_numbers, as_weights
 from steelyard._evaluation.validation.target import positive_code
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -40,7 +40,7 @@ class ScoreDisplay(Display, ABC):
 
     _needs_probabilities: ClassVar[bool] = False
 
-    def __init__(self, ranking: Ranking, name: str | None, pos_label: Any) -> None:
+    def __init__(self, ranking: ClassScores, name: str | None, pos_label: Any) -> None:
         self._ranking, self.name, self.pos_label = ranking, name, pos_label
 
     @abstractmethod
@@ -77,7 +77,7 @@ class ScoreDisplay(Display, ABC):
         labels = Target(y_true).labels
         code = _positive_class(labels, pos_label)
         scores = as_numbers("y_score", y_score, len(labels)).astype(np.float64)
-        ranking = Ranking(labels.codes == code, scores, as_weights(sample_weight, len(labels)))
+        ranking = ClassScores(labels.codes == code, scores, as_weights(sample_weight, len(labels)))
         return cls._draw(ranking, name, labels.label(code), ax, options)
 
     @classmethod
@@ -147,7 +147,7 @@ class ScoreDisplay(Display, ABC):
     @classmethod
     def _draw(
         cls,
-        ranking: Ranking,
+        ranking: ClassScores,
         name: str | None,
         pos_label: Any,
         ax: Axes | None,

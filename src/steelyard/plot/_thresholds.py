@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from steelyard._core.params import NONE, one_of, real
-from steelyard._evaluation.ranking import cost, net_benefit, net_benefit_of_all
+from steelyard._evaluation.stats.discrimination import cost, net_benefit, net_benefit_of_all
 from steelyard._training.studies.measuring import RULE_METRICS
 from steelyard._training.studies.verdict import WORDS
 from steelyard.exceptions import InvalidParameterError

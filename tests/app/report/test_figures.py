@@ -8,7 +8,8 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from steelyard._app.diagnostics import importance, of_study
-from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.subgroups import measure_subgroups, read_groupings
 from steelyard._features.raw import read_features
 from tests.app.report.helpers import quick_study, signal_and_noise
@@ -24,7 +25,7 @@ def test_slider_counts_are_exact_at_the_thresholds_shown(scale):
     rng = np.random.default_rng(0)
     scores, weights = scale * rng.beta(0.2, 0.6, 5000).round(4), rng.integers(0, 3, 5000) / 2
     truth = rng.random(5000) < scores / scale
-    ranking = Ranking(truth, scores, weights)
+    ranking = ClassScores(truth, scores, weights)
     best = ranking.curve.best_threshold()
     assert np.array_equal(scores[weights > 0] > ranking.shortest(best), scores[weights > 0] > best)
     thresholds = ranking.round_thresholds([])
@@ -38,10 +39,12 @@ def test_subgroup_results_match_scikit_learn():
     X, y = signal_and_noise()
     scores, side = X[:, -1], np.where(X[:, 0] > 0, "east", "west")
     (split,) = read_groupings(side, read_features(X))
-    everyone, east, _ = measure_subgroups(split, Ranking(y == 1, scores), scores > 1)
+    everyone, east, _ = measure_subgroups(
+        split, Scored.of_one_class(ClassScores(y == 1, scores), scores > 1), 1
+    )
     y, scores = y[side == "east"], scores[side == "east"]
     assert (everyone.rows, east.name, east.rows, east.positives) == (400, "east", len(y), y.sum())
-    assert east.precision.mean == pytest.approx(metrics.precision_score(y, scores > 1))
+    assert east.precision.value == pytest.approx(metrics.precision_score(y, scores > 1))
     assert east.average_precision == pytest.approx(metrics.average_precision_score(y, scores))
     exact = binomtest(y[scores > 1].sum(), y.sum()).proportion_ci()
     assert (east.recall.low, east.recall.high) == pytest.approx(tuple(exact))

@@ -88,7 +88,7 @@ def test_trees_of_one_leaf(n_classes, tmp_path):
     leaf = Trees("shares", root, root - 1, tree.threshold[:1], root, 0 * tree.value[:1] + 0.3)
     forest = Trees.join([tree, leaf, tree, leaf], np.array([0.4, 0.1, 0.3, 0.2]), "shares")
     blend = replace(blend, members=(replace(blend.members[0], part=forest),))
-    agrees(with_parts(model, blend=blend), X, tmp_path)
+    agrees(with_parts(model, source=blend), X, tmp_path)
 
 
 def test_crosses_of_codes_and_categories(tmp_path):
@@ -108,9 +108,9 @@ def test_rescaled_members_isotonic_curves_and_a_prevalence(member, tmp_path):
     blend = model._model.blend
     members = [replace(m, part=Rescaled(m.part, np.array([5.0, 1, 2]))) for m in blend.members]
     curve = Curve("isotonic", np.array([-2.0, 0, 1]), np.array([-3, -0.5, 2]), 0.7)
-    blend = replace(blend, members=tuple(members), calibrator=Calibrator((curve,) * 3))
+    blend = replace(blend, members=tuple(members))
     rows = pl.DataFrame(4 * normal_rows(300, 1)[0], [f"column {j}" for j in range(3)])
-    agrees(with_parts(model, blend=blend), rows, tmp_path)
+    agrees(with_parts(model, source=blend, calibrator=Calibrator((curve,) * 3)), rows, tmp_path)
 
 
 def test_models_of_version_1_which_hold_every_rule(tmp_path):
@@ -217,7 +217,7 @@ def test_what_cannot_be_exported_is_refused_by_name(options, named, tmp_path):
     [
         ("features._target_rates", lambda right: lambda *given: right(*given) * 0.99),
         ("features._cosine", lambda right: lambda angle: angle),
-        ("rules.cut_above", lambda right: lambda threshold: threshold / 2),
+        ("model.cut_above", lambda right: lambda threshold: threshold / 2),
     ],
 )
 def test_a_wrong_export_is_not_written(target, fault, tmp_path, monkeypatch):

@@ -75,7 +75,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except SteelyardError as error:
-        _leave(BAD_INPUT, f"Error: {error}")
+        _leave(BAD_INPUT, f"Error: {error.notice.worded('command line')}")
     except MemoryError:
         _leave(BAD_INPUT, "Error: there is not enough memory. Use fewer rows, columns or --jobs.")
     except KeyboardInterrupt:

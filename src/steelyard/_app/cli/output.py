@@ -30,6 +30,8 @@ def tell(message: str) -> None:
 class Terminal(Progress):
     """Remarks and progress bars on standard error."""
 
+    interface = "command line"
+
     def say(self, text: str) -> None:
         tell(text)
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.tables import Column, Table, TypedTable, as_table
-from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.paired_tests import Interval, interval
 from steelyard._evaluation.validation.problem import Problem
 
@@ -18,7 +18,7 @@ _MAX_COLUMNS = 100
 _SCORED_CELLS = 300_000  # Rows × columns tried, in one part.
 _SCREENED_ROWS = 5_000
 
-Scorer = Callable[[Table], Floats]
+ScoreFunction = Callable[[Table], Floats]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Importance:
 
 
 def permutation_importance(
-    problem: Problem, parts: Iterable[tuple[Scorer, Indices]], overlap: float, seed: int
+    problem: Problem, parts: Iterable[tuple[ScoreFunction, Indices]], overlap: float, seed: int
 ) -> Importance:
     """Each part is a model and rows that it has not seen; the intervals are across parts."""
     rng, table = np.random.default_rng(seed), problem.table
@@ -56,7 +56,7 @@ def capped(
 
 
 def _sample(
-    problem: Problem, scorer: Scorer, rows: Indices, most: int, rng: np.random.Generator
+    problem: Problem, scorer: ScoreFunction, rows: Indices, most: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
     """The worst false alarms decide average precision, so a sample keeps all of them."""
     if len(rows) <= most:
@@ -69,7 +69,11 @@ def _sample(
 
 
 def _losses(
-    problem: Problem, scorer: Scorer, rows: Indices, columns: list[int], rng: np.random.Generator
+    problem: Problem,
+    scorer: ScoreFunction,
+    rows: Indices,
+    columns: list[int],
+    rng: np.random.Generator,
 ) -> Floats:
     rows, stands_for = _sample(problem, scorer, rows, _SCORED_CELLS // max(15, len(columns)), rng)
     part = problem.take(rows)
@@ -79,7 +83,7 @@ def _losses(
 
     def precision(table: Table) -> float:
         scores = scorer(table)
-        rankings = [Ranking(truth, scores[:, code], weights) for code, truth in truths.items()]
+        rankings = [ClassScores(truth, scores[:, code], weights) for code, truth in truths.items()]
         return float(np.mean([r.curve.average_precision for r in rankings])) if truths else np.nan
 
     def donors() -> Indices:

@@ -10,11 +10,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from steelyard._app.diagnostics.importance import Importance, Scorer, capped, permutation_importance
+from steelyard._app.diagnostics.importance import (
+    Importance,
+    ScoreFunction,
+    capped,
+    permutation_importance,
+)
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Table
-from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.splits import set_aside
@@ -29,13 +34,13 @@ _CASES_PER_PART, _MOST_PARTS = 5, 5
 
 
 @dataclass(frozen=True, eq=False)
-class CountedRanking(Ranking):
+class CountedScores(ClassScores):
     """A saved model has counts at some cuts, and no rows: only those cuts can be offered."""
 
     cuts: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, counts: ThresholdCounts) -> CountedRanking:
+    def of(cls, counts: ThresholdCounts) -> CountedScores:
         floors, weights = counts.floors[1:], np.append(np.diff(counts.tp), np.diff(counts.fp))
         cuts = [*map(_shortest_from, counts.thresholds[1:], floors), float(counts.thresholds[0])]
         truth = np.repeat([True, False], len(floors))
@@ -94,7 +99,7 @@ def importance_after_fit(
         return _across_parts(twin.predict_proba, problem, rows[tested])
 
 
-def _across_parts(scorer: Scorer, problem: Problem, rows: Indices) -> Importance:
+def _across_parts(scorer: ScoreFunction, problem: Problem, rows: Indices) -> Importance:
     rows = np.random.default_rng(0).permutation(rows)
     rows = rows[np.argsort(problem.labels.codes[rows], kind="stable")]
     counts = problem.labels.take(rows).counts

@@ -6,9 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steelyard._app.diagnostics.importance import Importance, Scorer, capped, permutation_importance
+from steelyard._app.diagnostics.importance import (
+    Importance,
+    ScoreFunction,
+    capped,
+    permutation_importance,
+)
 from steelyard._core.arrays import Indices
-from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.paired_tests import Interval
 from steelyard._training.recipes.recipe import EncodedTraining
 from steelyard._training.studies.running import FoldScores
@@ -26,10 +31,10 @@ def tested_rows(study: Study) -> Indices:
     return np.concatenate([fold.test.rows for fold in _first_draw(study, study.results[0].name)])
 
 
-def held_out(study: Study, name: str, code: int) -> Ranking:
+def held_out(study: Study, name: str, code: int) -> ClassScores:
     problem, rows = study._problem, tested_rows(study)
     scores = np.concatenate([fold.test.scores[:, code] for fold in _first_draw(study, name)])
-    return Ranking(problem.labels.codes[rows] == code, scores, problem.weights_of(rows))
+    return ClassScores(problem.labels.codes[rows] == code, scores, problem.weights_of(rows))
 
 
 def gives_probabilities(study: Study, name: str) -> bool:
@@ -46,7 +51,7 @@ def column_importance(study: Study, name: str) -> Importance:
     problem, folds = study._problem, _first_draw(study, name)[-_MAX_REFITS:]
     rng = np.random.default_rng(study.seed)
 
-    def refitted() -> Iterator[tuple[Scorer, Indices]]:
+    def refitted() -> Iterator[tuple[ScoreFunction, Indices]]:
         for fold in folds:
             train, _ = capped(problem, fold.train, _MAX_TRAINING_ROWS, rng)
             recipe = study._treatments[name]

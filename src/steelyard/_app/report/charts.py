@@ -33,7 +33,7 @@ class Axis:
 
     @classmethod
     def over(cls, spans: Iterable[Interval], *also: float) -> Axis:
-        return cls.around([*also, *(end for s in spans for end in (s.low, s.mean, s.high))])
+        return cls.around([*also, *(end for s in spans for end in (s.low, s.value, s.high))])
 
     def share(self, values: Floats | float) -> Floats:
         along = (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from steelyard._app.report import scored as _scored
 from steelyard._app.report.charts import Axis
 from steelyard._app.report.data import ReportOrigin, describe_columns
 from steelyard._app.report.page import render_page
+from steelyard._core.arrays import Indices
 from steelyard._core.tables import Table
-from steelyard._evaluation.decisions.costs import decide
-from steelyard._evaluation.validation.row_values import known_codes, read_weights
+from steelyard._evaluation.scored import Scored
 from steelyard._model.check.verdicts import RANKING_WORDS, changes_in_words, finding_of
 from steelyard.classifier import Check, RareEventClassifier
 
@@ -25,29 +24,18 @@ def check_page(
     classifier: RareEventClassifier,
     found: Check,
     origin: ReportOrigin,
-    X: Any,
+    scored: Scored,
     inputs: Table,
-    y: Any,
-    weights: Any,
-    class_sizes: Any = None,
+    class_sizes: Indices,
 ) -> str:
     """The rows may be a weighted sample of those that were checked, which had `class_sizes`."""
-    model, n_rows = classifier._fitted(), len(X)
-    codes, weights = (
-        known_codes(y, classifier.classes_, n_rows),
-        read_weights(weights, n_rows),
-    )
+    model, codes, counted = classifier._fitted(), scored.row_labels, scored.row_weights > 0
+    weights = None if (scored.row_weights == 1).all() else scored.weights
     problem = of_model.problem_of(model, inputs, codes.clip(0), weights)
-    scores = model.probabilities(problem.table, classifier.n_jobs).astype(np.float64)
-    decided = decide(model.goal, model.rule, scores, X)
-    counted = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
     rows = np.flatnonzero(counted & (codes >= 0) if found.labelled_rows else counted)
-    scored = codes[rows], scores[rows], problem.weights_of(rows)
-    groupings = [grouping.take(rows) for grouping in origin.groupings]
-    views = _scored.views_of(model, origin, *scored)
+    scored, groupings = scored.take(rows), [grouping.take(rows) for grouping in origin.groupings]
+    views = _scored.views_of(model, origin, scored)
     importance = partial(of_model.importance_on, classifier, problem, rows)
-    if class_sizes is None:
-        class_sizes = np.bincount(codes[codes >= 0], minlength=len(model.classes))
     counts = class_sizes.tolist()
     return render_page(
         "check.html",
@@ -55,12 +43,12 @@ def check_page(
         **_scored.importance_section(importance if views else None),
         found=found,
         headline=found.verdict.removesuffix("."),
-        ranking=_scored.as_intervals(found.ranking.measures),
+        ranking=found.ranking.measures,
         lines=[
-            (line, _scored.as_intervals({"intercept": line.intercept, "slope": line.slope}))
+            (line, {"intercept": line.intercept, "slope": line.slope})
             for line in found.recalibration
         ],
-        differences=_scored.as_intervals(
+        differences=(
             {name: each.difference for name, each in found.against.measures.items()}
             if found.against
             else {}
@@ -74,13 +62,13 @@ def check_page(
         weighted=weights is not None,
         columns=describe_columns(problem.table),
         warnings=origin.shareable_warnings,
-        measures=_scored.as_intervals(found.goal.measures),
-        before=_scored.as_intervals(found.goal_before.measures),
+        measures=found.goal.measures,
+        before=found.goal_before.measures,
         drifts=[c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_DRIFTS],
         drift_axis=Axis(0, min(2, max(0.4, found.scores.psi, *(c.psi for c in found.columns)))),
         views=views,
         unlabelled=not found.labelled_rows,
-        subgroups=_scored.subgroups_of(model, groupings, *scored, decided[rows]),
+        subgroups=_scored.subgroups_of(model, groupings, scored),
         seed=None,
         command=origin.command,
     )

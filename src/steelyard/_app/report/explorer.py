@@ -11,7 +11,13 @@ import numpy as np
 
 from steelyard._app.report.charts import Axis, Chart
 from steelyard._core.arrays import Floats
-from steelyard._evaluation.ranking import Ranking, cost, net_benefit, net_benefit_of_all, pick
+from steelyard._evaluation.stats.discrimination import (
+    ClassScores,
+    cost,
+    net_benefit,
+    net_benefit_of_all,
+    pick,
+)
 from steelyard._evaluation.stats.reliability import reliability_bins, reliability_columns
 from steelyard.decision import Costs
 from steelyard.metrics import Confusion
@@ -39,7 +45,7 @@ class ErrorCosts:
 class ScoreView:
     title: str
     kind: ScoreKind
-    ranking: Ranking
+    ranking: ClassScores
     charts: list[Chart]
     thresholds: Floats
     counts: Confusion
@@ -85,7 +91,7 @@ class ScoreView:
 
 def make_view(
     title: str,
-    ranking: Ranking,
+    ranking: ClassScores,
     kind: ScoreKind,
     rules: Mapping[str, float | None],
     prices: ErrorCosts,
@@ -104,7 +110,7 @@ def make_view(
     return ScoreView(title, kind, ranking, charts, thresholds, counts, presets, prices)
 
 
-def _ranking_charts(ranking: Ranking) -> list[Chart]:
+def _ranking_charts(ranking: ClassScores) -> list[Chart]:
     counts, curve = ranking.outline(70).confusion, ranking.curve
     precision = Chart(
         "precision",
@@ -163,7 +169,7 @@ def _calibration(bins: Sequence[Mapping[str, Any]], kind: ScoreKind) -> Chart:
     return chart
 
 
-def _benefit(ranking: Ranking, thresholds: Floats, counts: Confusion) -> Chart:
+def _benefit(ranking: ClassScores, thresholds: Floats, counts: Confusion) -> Chart:
     inside = (thresholds >= 0) & (thresholds < 1)
     chart = Chart(
         "benefit",

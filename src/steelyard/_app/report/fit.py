@@ -19,8 +19,8 @@ from steelyard._app.report.data import SCHEMES, ReportOrigin, describe_columns
 from steelyard._app.report.explorer import ErrorCosts, ScoreView, make_view
 from steelyard._app.report.page import deliver, render_card, render_page
 from steelyard._core.tables import as_table
-from steelyard._evaluation.decisions.costs import decide
 from steelyard._evaluation.decisions.rules import PerRowCostRule
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.subgroups import Grouping, read_groupings
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.problem import Problem
@@ -38,6 +38,7 @@ from steelyard._features.schema_learning import ordering_times
 from steelyard._model.explain.effects import column_effects
 from steelyard._model.model import Model
 from steelyard._model.scorecard import Term, scorecard_of
+from steelyard._model.scorer import Scorer
 from steelyard._model.summary import MEASURE_WORDS
 from steelyard.classifier import RareEventClassifier, Summary
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -85,7 +86,7 @@ def _groupings(
 
 def model_card(classifier: RareEventClassifier) -> str:
     summary = classifier.summary_
-    spans = _scored.as_intervals(summary.goal.measures)
+    spans = summary.goal.measures
     shares = {name: span for name, span in spans.items() if name != "cost"}
     return render_card(
         headline=_headline(summary),
@@ -108,14 +109,11 @@ def fit_page(
         if training is not None:
             problem = _problem(model, held, training)
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
-        views = _scored.views_of(model, origin, held.codes, held.scores, held.weights)
+        views = _scored.views_of(model, origin, Scored.held_out(held))
         if origin.groupings:
-            costs = training and as_table(training.X).take(held.rows)
-            decided = decide(model.goal, model.rule, held.scores, costs)
+            scored = Scorer(model).held_out(held, None if training is None else training.X)
             groupings = [grouping.take(held.rows) for grouping in origin.groupings]
-            subgroups = _scored.subgroups_of(
-                model, groupings, held.codes, held.scores, held.weights, decided
-            )
+            subgroups = _scored.subgroups_of(model, groupings, scored)
     section, card = _scored.importance_section(importance), scorecard_of(model)
     effects = [] if card or not problem else _effects(classifier, problem, section["importance"])
     return render_page(
@@ -131,7 +129,7 @@ def fit_page(
         columns=describe_columns(problem.table) if problem else [],
         warnings=[*origin.shareable_warnings, *summary.warnings],
         scheme=SCHEMES[summary.scheme],
-        measures=_scored.as_intervals(summary.goal.measures),
+        measures=summary.goal.measures,
         saved=held is None,
         views=views,
         subgroups=subgroups,
@@ -197,7 +195,7 @@ def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem
 def _saved_views(model: Model) -> list[ScoreView]:
     if model.threshold_counts is None:
         return []
-    summary, ranking = model.summary, of_model.CountedRanking.of(model.threshold_counts)
+    summary, ranking = model.summary, of_model.CountedScores.of(model.threshold_counts)
     if not ranking.has_both_classes:
         return []
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
@@ -206,10 +204,6 @@ def _saved_views(model: Model) -> list[ScoreView]:
 
 
 def _call(classifier: RareEventClassifier) -> str:
-    if classifier._held_out is None:
-        return (
-            "# The model file holds the seed and the goal, but not the other settings of its fit."
-        )
     given = classifier.get_params(deep=False) | {"random_state": classifier.summary_.seed}
     usual = RareEventClassifier().get_params(deep=False)
     changed = {name: value for name, value in given.items() if repr(value) != repr(usual[name])}

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from steelyard._app.diagnostics.importance import Importance
 from steelyard._app.report.data import ReportOrigin, subject_of
 from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
-from steelyard._core.arrays import Floats, Indices
-from steelyard._evaluation.ranking import Ranking
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.subgroups import Grouping, measure_subgroups
 from steelyard._model.model import Model
 from steelyard._model.summary import MEASURE_WORDS
-from steelyard.classifier import Estimate
 from steelyard.exceptions import SteelyardError
-from steelyard.model_selection import Interval
 
 
 def rarest_first(model: Model) -> list[int]:
@@ -38,21 +34,17 @@ def about(model: Model, origin: ReportOrigin) -> dict[str, Any]:
     }
 
 
-def as_intervals(measures: dict[str, Estimate]) -> dict[str, Interval]:
-    return {name: Interval(m.value, m.low, m.high) for name, m in measures.items()}
-
-
-def views_of(
-    model: Model, origin: ReportOrigin, codes: Indices, scores: Floats, weights: Floats | None
-) -> list[ScoreView]:
-    weights = None if weights is None or (weights == 1).all() else weights
+def views_of(model: Model, origin: ReportOrigin, scored: Scored) -> list[ScoreView]:
+    codes = scored.row_labels
+    if (scored.row_weights == 1).all():
+        scored = replace(scored, weights=None)
     threshold = model.summary.threshold
     rules = ({} if threshold is None else {"The model's rule": threshold}) | {"Best MCC": None}
     present = [code for code in rarest_first(model) if 0 < (codes == code).sum() < len(codes)]
     return [
         make_view(
             subject_of(origin.target, model.classes[code]),
-            Ranking(codes == code, scores[:, code], weights),
+            scored.of_class(code),
             "probability",
             rules,
             ErrorCosts.of(model.goal),
@@ -61,17 +53,9 @@ def views_of(
     ]
 
 
-def subgroups_of(
-    model: Model,
-    groupings: list[Grouping],
-    codes: Indices,
-    scores: Floats,
-    weights: Floats | None,
-    decided: Indices,
-) -> list[Any]:
+def subgroups_of(model: Model, groupings: list[Grouping], scored: Scored) -> list[Any]:
     code = rarest_first(model)[0]
-    ranking, flags = Ranking(codes == code, scores[:, code], weights), np.equal(decided, code)
-    return [(grouping, measure_subgroups(grouping, ranking, flags)) for grouping in groupings]
+    return [(grouping, measure_subgroups(grouping, scored, code)) for grouping in groupings]
 
 
 def importance_section(measure: Callable[[], Importance] | None) -> dict[str, Any]:

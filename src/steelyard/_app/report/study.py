@@ -17,6 +17,7 @@ from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreKind, Sco
 from steelyard._app.report.page import deliver, render_card, render_page
 from steelyard._app.report.scored import importance_section
 from steelyard._evaluation.decisions.goals import goal_argument
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.subgroups import measure_subgroups, read_groupings
 from steelyard._training.recipes.methods import METHODS
 from steelyard._training.studies.results import LOWER_IS_BETTER, ranking_metric
@@ -93,7 +94,12 @@ def study_page(study: Study, origin: ReportOrigin) -> str:
         views=views,
         n_views=len(codes) if study.positive is None else len(study.results),
         subgroups=[
-            (grouping, measure_subgroups(grouping.take(tested), first.ranking, flags))
+            (
+                grouping,
+                measure_subgroups(
+                    grouping.take(tested), Scored.of_one_class(first.ranking, flags), 1
+                ),
+            )
             for grouping in origin.groupings
         ],
         **importance,

@@ -13,8 +13,7 @@ from starlette.requests import ClientDisconnect
 from steelyard import __version__
 from steelyard._app.server.openapi import describe_scoring
 from steelyard._app.server.scoring import Refusal, ScoreRequest
-from steelyard._features.records import RowError
-from steelyard._model.decider import Decider
+from steelyard._model.scorer import Scorer
 from steelyard.exceptions import SteelyardError
 
 _SMALL_BODY = 4096  # Scoring it takes less time than handing it to a thread.
@@ -22,11 +21,11 @@ _THREADS = 4  # Each holds a large request as Python objects.
 _log = logging.getLogger("steelyard")
 
 
-def make_app(decider: Decider, token: str | None, max_bytes: int) -> FastAPI:
+def make_app(scorer: Scorer, token: str | None, max_bytes: int) -> FastAPI:
     app = FastAPI(
         title="steelyard",
         version=__version__,
-        description=f"Decides for {decider.model.goal}. A request may have {max_bytes:,} bytes.",
+        description=f"Decides for {scorer.model.goal}. A request may have {max_bytes:,} bytes.",
         openapi_url=None,  # The schema needs the token, and the pages for it load remote scripts.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
@@ -50,13 +49,13 @@ def make_app(decider: Decider, token: str | None, max_bytes: int) -> FastAPI:
         schemes = {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}}
         return _json(app.openapi() | ({"components": schemes} if token else {}))
 
-    @app.post("/score", openapi_extra=describe_scoring(decider) | secured)
+    @app.post("/score", openapi_extra=describe_scoring(scorer) | secured)
     async def score(request: Request) -> Response:
         _require_token(request, token)
         body = await _body_of(request, max_bytes)
         if len(body) <= _SMALL_BODY and b'"reasons"' not in body:
-            return _answer(decider, body)
-        return await to_thread.run_sync(_answer, decider, body, limiter=threads)
+            return _answer(scorer, body)
+        return await to_thread.run_sync(_answer, scorer, body, limiter=threads)
 
     return app
 
@@ -87,15 +86,14 @@ async def _body_of(request: Request, max_bytes: int) -> bytes:
     raise Refusal(413, f"The limit of a request is {max_bytes:,} bytes. Send fewer rows.")
 
 
-def _answer(decider: Decider, body: bytes) -> Response:
+def _answer(scorer: Scorer, body: bytes) -> Response:
     try:
-        return _json(ScoreRequest.parse(body).answer(decider))
+        return _json(ScoreRequest.parse(body).answer(scorer))
     except Refusal:
         raise
-    except RowError as error:
-        return _json({"detail": str(error), "row": error.row, "column": error.column}, 422)
     except SteelyardError as error:
-        return _json({"detail": str(error)}, 422)
+        fault = {"row": error.row, "column": error.column} if error.row is not None else {}
+        return _json({"detail": str(error), "code": error.code, **fault}, 422)
     except Exception as error:  # Its message may quote a value, so only its place is logged.
         place = "".join(traceback.format_tb(error.__traceback__))
         _log.error("Scoring failed with %s:\n%s", type(error).__name__, place)

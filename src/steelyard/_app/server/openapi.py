@@ -10,8 +10,8 @@ from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract
 from steelyard._features.records import keys_of
 from steelyard._features.times import DateContract
-from steelyard._model.decider import Decider
 from steelyard._model.model import Model
+from steelyard._model.scorer import Scorer
 
 Json = dict[str, Any]
 
@@ -25,16 +25,16 @@ _REFUSALS = {
 }
 
 
-def describe_scoring(decider: Decider) -> Json:
-    model = decider.model
+def describe_scoring(scorer: Scorer) -> Json:
+    model = scorer.model
     row = _columns(model, model.schema.needed)
-    row |= {name: {"type": "number", "minimum": 0} for name in decider.costs}
+    row |= {name: {"type": "number", "minimum": 0} for name in scorer.cost_columns}
     request: Json = {"rows": _list_of(_object(row)) | {"maxItems": MAX_ROWS}}
     request["reasons"] = {"type": "integer", "minimum": 0, "maximum": MAX_REASONS}
     if model.schema.history is not None:
         request["history"] = _history(model, model.schema.history.columns)
     result = {"probability": _PROBABILITY, "decision": {"enum": list(model.classes)}}
-    result |= dict.fromkeys(decider.class_keys, _PROBABILITY)
+    result |= dict.fromkeys(scorer.class_keys, _PROBABILITY)
     texts = _list_of({"type": "string"})
     explained = _object(result | {"reasons": texts}, list(result))
     answer = {"results": _list_of(explained), "warnings": texts}

@@ -8,13 +8,11 @@ import signal
 import socket
 from collections.abc import Callable
 
-import numpy as np
 import uvicorn
 
 from steelyard._app.server.app import make_app
-from steelyard._evaluation.decisions.rules import TopKRule
-from steelyard._model.decider import Decider
 from steelyard._model.model import Model
+from steelyard._model.scorer import Scorer
 from steelyard.exceptions import InvalidParameterError
 
 TOKEN_VARIABLE = "STEELYARD_TOKEN"
@@ -46,14 +44,10 @@ def serve(
 ) -> None:
     """Until SIGTERM or Ctrl-C, after which the requests under way are finished."""
     token = token_for(host)
-    if isinstance(model.rule, TopKRule):
-        raise InvalidParameterError(
-            "An exact budget needs all the rows at once, which a server does not have. Give "
-            f"--goal budget={model.rule.share:g}."
-        )
-    app = make_app(Decider(model), token, max_bytes)
-    for n_rows in (1, 2):  # So that no request waits for compiled code.
-        model.blend.probabilities(np.zeros((n_rows, model.encoder.width), np.float32), 1)
+    scorer = Scorer(model)
+    scorer.require_rule_for_parts("a server")
+    scorer.warm_up()
+    app = make_app(scorer, token, max_bytes)
     server = uvicorn.Server(
         uvicorn.Config(
             app,

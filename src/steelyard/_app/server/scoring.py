@@ -8,8 +8,8 @@ from typing import Any
 
 from steelyard._core.params import did_you_mean
 from steelyard._core.words import shown
-from steelyard._model.decider import Decider
 from steelyard._model.explain.reasons import reasons_in_words
+from steelyard._model.scorer import Scorer
 from steelyard.exceptions import DataError
 
 MAX_ROWS, MAX_EXPLAINED_ROWS, MAX_REASONS = 10_000, 1_000, 100
@@ -53,16 +53,17 @@ class ScoreRequest:
             )
         return cls(rows, _history(given.get("history")), n_reasons)
 
-    def answer(self, decider: Decider) -> dict[str, Any]:
+    def answer(self, scorer: Scorer) -> dict[str, Any]:
         if not self.rows:
             return {"results": [], "warnings": []}
-        decided = decider.decide(self.rows, self.history, n_jobs=1, quick=not self.n_reasons)
-        results = decider.results(decided)
-        if self.n_reasons:
-            assert decided.table is not None
-            found = reasons_in_words(decider.model, decided.table, decided.codes, self.n_reasons)
+        scorer, model = scorer.with_history(self.history), scorer.model
+        reading = scorer.read_records(self.rows) if self.n_reasons else None
+        scored = scorer.score_records(self.rows, reading)
+        results = scorer.results(scored, model.classes)
+        if reading is not None:
+            found = reasons_in_words(model, reading.table, scored.row_decisions, self.n_reasons)
             results = [own | {"reasons": why} for own, why in zip(results, found, strict=True)]
-        return {"results": results, "warnings": decided.warnings}
+        return {"results": results, "warnings": list(map(str, scored.notices))}
 
 
 def _history(given: Any) -> Any:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -21,37 +19,36 @@ from steelyard._app.workflows.options import (
 from steelyard._app.workflows.reporting import check_report, named_columns, subgroup_splits
 from steelyard._app.workflows.running import runner_for, streams, warn_all
 from steelyard._app.workflows.scoring_input import (
-    PartReader,
+    FileScorer,
+    Part,
     load_model,
     open_for,
-    ties_before,
 )
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.progress import Progress
 from steelyard._core.runner import Runner
 from steelyard._core.tables import Column, Table, TypedTable
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.validation.row_values import match_classes, read_weights
 from steelyard._features.schema import look_for
-from steelyard._features.surprises import Surprises
+from steelyard._features.violations import ContractViolations
 from steelyard._io.class_counts import LabelCodes, count_classes
-from steelyard._io.dataset import Dataset, Partition
+from steelyard._io.dataset import Dataset
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import detached
 from steelyard._io.sample import SampleSize, bytes_per_row, strata
 from steelyard._io.table import LoadedTable
 from steelyard._model.check.comparison import (
-    PairedTotals,
     about_the_old_model,
     histories_for,
     in_terms_of,
     matching_classes,
 )
-from steelyard._model.check.judging import ScoredRows, judge
-from steelyard._model.check.totals import Totals
+from steelyard._model.check.evidence import Evidence
+from steelyard._model.check.judging import judge
 from steelyard._model.model import Model
-from steelyard._model.streaming import Stream
 from steelyard.classifier import Check, RareEventClassifier
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.exceptions import DataError, InvalidParameterError, Notice
 
 FOR_CHECK = SampleSize(500_000, 1_000_000)
 
@@ -63,9 +60,9 @@ class CheckedFile:
     found: Check
     origin: ReportOrigin
     classifier: RareEventClassifier
-    # The columns, the same as the model reads them, the labels and the weights.
-    rows: tuple[pl.DataFrame, Table | None, pl.Series | None, pl.Series | None]
-    class_sizes: Indices | None  # By the model's codes, if the rows are a sample.
+    scored: Scored  # All the rows, or a weighted sample of them.
+    inputs: Table | None  # The same rows as the model reads them, if a report is wanted.
+    class_sizes: Indices
 
     def to_dict(self) -> dict[str, Any]:
         return {**self.found.to_dict(), "warnings": self.origin.warnings}
@@ -74,16 +71,15 @@ class CheckedFile:
         from steelyard._app.report.check import check_page
 
         origin = replace(self.origin, command=command)
-        X, inputs, y, weights = self.rows
-        assert inputs is not None
+        assert self.inputs is not None
         return check_page(
-            self.classifier, self.found, origin, X, inputs, y, weights, self.class_sizes
+            self.classifier, self.found, origin, self.scored, self.inputs, self.class_sizes
         )
 
 
 @dataclass(frozen=True)
 class _CheckJob:
-    reader: PartReader
+    reader: FileScorer
     coder: LabelCodes | None
     codes: Indices  # The model's code for each class of the table; last, -1 for no label.
     rates: Floats  # At which those are sampled.
@@ -93,34 +89,19 @@ class _CheckJob:
     seed: int
     n_jobs: int
     new_classes: dict[str, int]
-    old: PartReader | None = None  # Of the model to compare with.
+    old: FileScorer | None = None  # Of the model to compare with.
 
 
 @dataclass(frozen=True)
-class _Part:
-    """A partition as one model reads it, and how many rows before it were tied at a budget."""
-
-    partition: Partition
-    ties: int
-
-
-@dataclass(frozen=True)
-class _OldModelOnPart:
-    totals: PairedTotals
-    scores: Floats  # Of the sampled rows.
-    surprises: Surprises
-
-
-@dataclass(frozen=True)
-class _SampledRows:
-    codes: Indices
-    scores: Floats
-    weights: Floats  # Raised to stand for the rows that were not drawn.
+class _CheckedPart:
+    evidence: Evidence
+    violations: ContractViolations
+    old_violations: ContractViolations
+    # For a report, the sampled rows: the model's columns, the features of their history, which
+    # those rows alone would not give, and the columns of --by.
     features: pl.DataFrame
-    history: Floats  # Its features, which these rows alone would not give.
-    surprises: Surprises
+    history: Floats
     subgroups: pl.DataFrame
-    old: _OldModelOnPart | None
 
 
 def check(
@@ -154,7 +135,7 @@ def check(
             fitted, file, history, reading, runner, cut=cut, typed=typed, labels=roles[0]
         )
         job = _plan(table, reader, options, report, run.seed, runner)
-        parts: list[tuple[_Part, ...]] = [(part,) for part in _parts(table, reader, runner)]
+        parts: list[tuple[Part, ...]] = [(part,) for part in reader.parts(table, runner)]
         if old is not None:
             labelled_by = job.coder.column if job.coder else None
             with about_the_old_model():
@@ -169,64 +150,42 @@ def check(
                     labels=labelled_by,
                 )
                 _require_same_rows(table, again)
-                twins = _parts(again, other, runner)
+                twins = other.parts(again, runner)
             parts = [(*own, twin) for own, twin in zip(parts, twins, strict=True)]
             job = replace(job, old=other)
-        totals, pieces = None, []
-        for own, piece in runner.map(_check_part, parts, job, label="Checking"):
-            totals = own if totals is None else totals + own
-            pieces.append(piece)
-    if totals is None or not totals.weight:
+        pieces = list(runner.map(_check_part, parts, job, label="Checking"))
+    evidence = Evidence.joined([piece.evidence for piece in pieces])
+    if not evidence.totals.weight:
         raise DataError(f"Every weight in {job.weight!r} is 0. Give some rows a positive one.")
-    codes, scores, weights = (
-        np.concatenate([getattr(piece, name) for piece in pieces])
-        for name in ("codes", "scores", "weights")
-    )
-    scored, paired = ScoredRows(codes, weights, scores), None
+    notices: list[Notice | str] = [*remarks]
     if job.old is not None:
-        olds = [piece.old for piece in pieces if piece.old]
-        scored = replace(scored, old_scores=np.concatenate([each.scores for each in olds]))
-        paired = reduce(add, (each.totals for each in olds))
-        said = reduce(add, (each.surprises for each in olds), Surprises(certain=job.old.warnings))
-        remarks += [f"For the old model: {w}" for w in said.warnings(job.old.model.schema.fields)]
-    found = judge(fitted, totals, scored, job.new_classes, paired)
-    if sampled := len(codes) < table.n_rows:
+        of_old = job.old.notices_of(piece.old_violations for piece in pieces)
+        notices += [notice.within("For the old model") for notice in of_old]
+    found, scored = judge(fitted, evidence, job.new_classes), evidence.scored
+    if len(scored) < table.n_rows:
         note = (
-            f"The ranking, the calibration and any report's charts rest on {len(codes):,} rows, "
+            f"The ranking, the calibration and any report's charts rest on {len(scored):,} rows, "
             "drawn at known rates that favour rare classes and high scores. All else counts every "
             "row."
         )
         found = replace(found, notes=(*found.notes, note))
-    labels = pl.Series([*map(str, fitted.classes), None], dtype=pl.String).gather(codes)
-    X = pl.concat(piece.features for piece in pieces)
-    rows = (
-        X,
-        _inputs(fitted, X, np.concatenate([piece.history for piece in pieces]))
-        if job.keeps_rows
-        else None,
-        labels if job.coder else None,
-        pl.Series(weights) if job.weight is not None or sampled else None,
-    )
-    surprises = reduce(
-        add, (piece.surprises for piece in pieces), Surprises(certain=reader.warnings)
-    )
-    remarks += [*table.warnings, *surprises.warnings(fitted.schema.fields)]
+    inputs = None
+    if job.keeps_rows:
+        X = pl.concat(piece.features for piece in pieces)
+        inputs = _inputs(fitted, X, np.concatenate([piece.history for piece in pieces]))
+    notices += [*table.warnings, *reader.notices_of(piece.violations for piece in pieces)]
     set_apart = sum(job.new_classes.values()) if fitted.positive is None else 0
     unlabelled = found.rows - found.labelled_rows - set_apart
     if found.labelled_rows and unlabelled > 0 and not options.skip_unlabelled:
-        remarks.append(
+        notices.append(
             f"{unlabelled:,} of {found.rows:,} rows have no label, so they "
             "count towards drift only. If that is expected, give --skip-unlabelled."
         )
-    warn_all(progress, remarks)
+    remarks = warn_all(progress, notices)
     splits = subgroup_splits(pl.concat(piece.subgroups for piece in pieces), progress)
     title = "Standard input" if file == "-" else file
     origin = ReportOrigin(title, roles[0], table.notes, remarks, "", splits)
-    return CheckedFile(found, origin, classifier, rows, totals.class_sizes if sampled else None)
-
-
-def _parts(table: Dataset, reader: PartReader, runner: Runner) -> list[_Part]:
-    return list(map(_Part, table.partitions, ties_before(table, reader, runner)))
+    return CheckedFile(found, origin, classifier, scored, inputs, evidence.totals.class_sizes)
 
 
 def _require_same_rows(table: Dataset, again: Dataset) -> None:
@@ -245,7 +204,7 @@ def _inputs(model: Model, X: pl.DataFrame, history: Floats) -> Table:
 
 def _plan(
     table: Dataset,
-    reader: PartReader,
+    reader: FileScorer,
     options: CheckOptions,
     report: ReportOptions,
     seed: int,
@@ -276,8 +235,8 @@ def _plan(
     return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
 
 
-def _check_part(item: tuple[_Part, ...], job: _CheckJob) -> tuple[Totals, _SampledRows]:
-    part, ties, model = item[0].partition, item[0].ties, job.reader.model
+def _check_part(item: tuple[Part, ...], job: _CheckJob) -> _CheckedPart:
+    part, model = item[0].partition, job.reader.model
     names = [
         *job.reader.columns.in_file,
         job.coder.column if job.coder else None,
@@ -288,10 +247,16 @@ def _check_part(item: tuple[_Part, ...], job: _CheckJob) -> tuple[Totals, _Sampl
     classes = np.full(part.n_rows, -1) if job.coder is None else job.coder.of(cells)
     table, codes = part.read() if part.held else part.parse(cells), job.codes[classes]
     with part.file.naming_errors():
-        (X, reading), weights = job.reader.read(part, table, codes), _weights(table, job.weight)
-        columns, codes = reading.table, model.own_codes(codes)
-        scores, decided = Stream(model, job.n_jobs, ties).score(X, columns)
-        totals = Totals.of(model, X, reading, scores, decided, codes, weights)
+        weights = _weights(table, job.weight)
+    reading, scored = job.reader.score(item[0], table, job.n_jobs, codes, weights)
+    old, old_violations = None, ContractViolations()
+    if job.old is not None:
+        # The labels that its history needs are among its events already.
+        with about_the_old_model():
+            own = item[1].partition.read(job.old.columns.in_file)
+            old_reading, old = job.old.score(item[1], own, job.n_jobs)
+        old, old_violations = in_terms_of(model, job.old.model, old), old_reading.violations
+    X, columns, scores = job.reader.columns.of(table), reading.table, scored.probabilities
     # The worst false alarms decide average precision, so high scores are the likelier to be kept.
     lift = (scores / model.prior)[:, model.judged].max(axis=1)
     chances = np.minimum(job.rates[classes] * (1 + lift / (lift.mean() or 1)), 1)
@@ -306,23 +271,8 @@ def _check_part(item: tuple[_Part, ...], job: _CheckJob) -> tuple[Totals, _Sampl
     history = (
         np.array([columns.column(j).values[shown] for j in made]).reshape(len(made), len(shown)).T
     )
-    sampled = codes[rows], scores[rows], weights[rows] / chances[rows]
-    old = None
-    if job.old is not None:
-        old_scores, before, surprises = _score_with_old(item[1], job.old, model, job.n_jobs)
-        paired = PairedTotals.of(model, X, codes, decided, before, weights)
-        old = _OldModelOnPart(paired, old_scores[rows], surprises)
-    return totals, _SampledRows(*sampled, features, history, reading.surprises, subgroups, old)
-
-
-def _score_with_old(
-    part: _Part, reader: PartReader, new: Model, n_jobs: int
-) -> tuple[Floats, Indices, Surprises]:
-    """The labels that its history needs are among the reader's events already."""
-    with about_the_old_model(), part.partition.file.naming_errors():
-        X, reading = reader.read(part.partition, part.partition.read(reader.columns.in_file))
-        scored = Stream(reader.model, n_jobs, part.ties).score(X, reading.table)
-    return *in_terms_of(new, reader.model, *scored), reading.surprises
+    evidence = Evidence.of(model, reading, scored, old).sampled(rows, chances[rows])
+    return _CheckedPart(evidence, reading.violations, old_violations, features, history, subgroups)
 
 
 def _weights(table: LoadedTable, name: str | None) -> Floats:

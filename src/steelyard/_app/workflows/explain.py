@@ -71,12 +71,10 @@ def explain_row(
             "1, below the header."
         )
     part = next(part for part in reversed(table.partitions) if part.start < row)
-    with part.file.naming_errors():
-        found = reader.read(part, part.read(reader.columns.in_file))[1]
+    found = reader.read(part, part.read(reader.columns.in_file))
     own = found.table.take(np.array([row - 1 - part.start]))
     why = Explanation(model, own, of_class, run.jobs)._row(0)
-    remarks = [*table.warnings, *reader.warnings, *found.surprises.warnings(model.schema.fields)]
-    warn_all(progress, remarks)
+    remarks = warn_all(progress, [*table.warnings, *reader.notices_of([found.violations])])
     summary = model.summary
     threshold = summary.threshold if why.of_class == summary.positive else None
     return ExplainedRow(row, why, threshold, remarks)

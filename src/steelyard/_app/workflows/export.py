@@ -47,11 +47,10 @@ def export(
     if kind == "onnx" and table is not None:
         raise InvalidParameterError("--table names the table of a .sql output. Leave it out.")
     check_output(output, inputs=[model])
-    fitted, remarks = model_with_goal(model, aim)
+    fitted, caveats = model_with_goal(model, aim)
     if kind == "sql":
         table = DEFAULT_TABLE if table is None else table
     made = make_onnx(fitted) if table is None else make_sql(fitted, table)
     made.write(output)
-    remarks += made.warnings
-    warn_all(progress, remarks)
+    remarks = warn_all(progress, [*caveats, *made.warnings])
     return ExportedFile(output, kind, table, made, remarks)

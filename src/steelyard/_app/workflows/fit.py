@@ -32,6 +32,7 @@ from steelyard._features.preparing import Training
 from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
 from steelyard._model.model import FileOrigin
+from steelyard._model.parameters import stored_parameters
 from steelyard._model.scorecard import scorecard_of
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import InvalidParameterError
@@ -119,7 +120,10 @@ def fit(
         if scorecard_of(classifier._model) is not None:
             _measure_beside_blend(classifier, training, progress)
     origin = FileOrigin(data.target, weight, data.conventions)
-    classifier._model = replace(classifier._model, origin=origin)
+    # The columns of --drop never reached the classifier, but a later fit must leave them out too.
+    classifier.set_params(drop=list(dict.fromkeys([*columns.drop, *data.dropped])) or None)
+    parameters = stored_parameters(classifier.get_params(deep=False))
+    classifier._model = replace(classifier._model, origin=origin, parameters=parameters)
     classifier.save(output)
     return SavedFit(classifier, output, data, training, remarks, told)
 

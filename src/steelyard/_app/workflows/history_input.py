@@ -70,4 +70,4 @@ def read_history_file(
         )
         return events_of(table, schema, classes, target or table.declared_target, runner)
     except DataError as error:
-        raise DataError(f"In the history: {error}") from None
+        raise error.within("In the history") from None

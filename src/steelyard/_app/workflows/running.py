@@ -9,7 +9,7 @@ from steelyard._core.progress import Progress
 from steelyard._core.runner import Runner
 from steelyard._io.listing import is_large
 from steelyard._io.options import ReadOptions
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import InvalidParameterError, Notice, SteelyardWarning
 
 
 def streams(file: str | None, reading: ReadOptions, run: RunOptions) -> bool:
@@ -42,9 +42,12 @@ def runner_for(run: RunOptions, progress: Progress) -> Iterator[Runner]:
         yield ClusterRunner(client, progress=progress)
 
 
-def warn_all(progress: Progress, messages: Iterable[str]) -> None:
-    for message in messages:
-        progress.warn(message)
+def warn_all(progress: Progress, notices: Iterable[Notice | str]) -> list[str]:
+    """Show each notice, and return them in the same words."""
+    texts = list(map(progress.worded, notices))
+    for text in texts:
+        progress.warn(text)
+    return texts
 
 
 @contextmanager
@@ -54,4 +57,8 @@ def collecting_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield messages
-    messages += dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
+    found = (w.message for w in caught if issubclass(w.category, UserWarning))
+    messages += dict.fromkeys(
+        w.notice.worded("command line") if isinstance(w, SteelyardWarning) else str(w)
+        for w in found
+    )

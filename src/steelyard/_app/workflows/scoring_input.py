@@ -2,46 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
-
-import polars as pl
 
 from steelyard._app.workflows.goal import parse_goal
 from steelyard._app.workflows.history_input import events_of, read_history_file
 from steelyard._app.workflows.model_columns import ModelColumns, open_with
 from steelyard._app.workflows.options import GoalOptions, RunOptions
 from steelyard._app.workflows.running import collecting_warnings
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Floats, Indices
 from steelyard._core.runner import Runner
 from steelyard._evaluation.decisions.goals import as_goal
 from steelyard._evaluation.decisions.rules import TieSplittingRule
+from steelyard._evaluation.decisions.tie_breaking import Cells, cells_at
+from steelyard._evaluation.scored import Scored
 from steelyard._features.events import Events
 from steelyard._features.schema import Reading
+from steelyard._features.violations import ContractViolations
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.options import ReadOptions
 from steelyard._io.table import LoadedTable
 from steelyard._model.file.archive import read_model
 from steelyard._model.model import Model
-from steelyard._model.streaming import Stream, require_streamable
+from steelyard._model.scorer import Scorer
+from steelyard.exceptions import Notice
 
 
 @dataclass(frozen=True)
-class PartReader:
-    """Reads any partition as the model would read it in the whole table."""
+class Part:
+    """A partition, and how many rows before it were tied at a budget. None if it is the table."""
+
+    partition: Partition
+    ties_before: int | None
+
+
+@dataclass(frozen=True)
+class FileScorer:
+    """Hands each partition of a file to a scorer, so that it scores as in the whole table."""
 
     model: Model
     columns: ModelColumns
     past: Events | None = None  # With entities: the history, and the events of all partitions.
-    warnings: tuple[str, ...] = ()  # About that history.
+    notices: tuple[Notice, ...] = ()  # About that history.
 
-    def read(
-        self, part: Partition, table: LoadedTable, codes: Indices | None = None
-    ) -> tuple[pl.DataFrame, Reading]:
+    def read(self, part: Partition, table: LoadedTable, labels: Indices | None = None) -> Reading:
         X, formats = self.columns.of(table), self.columns.formats(part)
-        return X, self.model.schema.read(X, self.past, codes, formats, whole=False)
+        with part.file.naming_errors():
+            return Scorer(self.model, past=self.past).read(X, labels, formats, whole=False)
+
+    def score(
+        self,
+        part: Part,
+        table: LoadedTable,
+        n_jobs: int,
+        labels: Indices | None = None,
+        weights: Floats | None = None,
+    ) -> tuple[Reading, Scored]:
+        """`table` holds at least the model's columns of the part."""
+        reading = self.read(part.partition, table, labels)
+        scorer = Scorer(self.model, n_jobs, self.past, part.ties_before)
+        cells_of = partial(self._cells_of, part.partition)
+        with part.partition.file.naming_errors():
+            return reading, scorer.score(self.columns.of(table), reading, labels, weights, cells_of)
+
+    def parts(self, table: Dataset, runner: Runner) -> list[Part]:
+        """A budget flags every nth tied row, so each part must know how many came before it."""
+        if len(table.partitions) == 1:
+            return [Part(table.partitions[0], None)]
+        ties: Iterable[int] = [0] * (len(table.partitions) - 1)
+        if isinstance(self.model.rule, TieSplittingRule):
+            earlier = table.partitions[:-1]
+            ties = runner.map(_count_ties, earlier, self, runner.n_jobs, label="Counting ties")
+        return list(map(Part, table.partitions, [0, *accumulate(ties)]))
+
+    def notices_of(self, violations: Iterable[ContractViolations]) -> list[Notice]:
+        """Return the notices of the whole table, given the violations in each of its parts."""
+        return sum(violations, ContractViolations(certain=self.notices)).notices(
+            self.model.schema.fields
+        )
+
+    def _cells_of(self, part: Partition, row: int) -> Cells:
+        frame = part.read_for_text(self.columns.in_file).frame
+        return cells_at(frame.drop(self.model.origin.target or (), strict=False), row)
+
+
+def _count_ties(part: Partition, scorer: FileScorer, n_jobs: int) -> int:
+    reading = scorer.read(part, part.read(scorer.columns.in_file))
+    return Scorer(scorer.model, n_jobs).count_ties(reading)
 
 
 def open_for(
@@ -54,7 +104,7 @@ def open_for(
     cut: bool,
     typed: Sequence[str | None] | None,
     labels: str | None = None,
-) -> tuple[Dataset, PartReader]:
+) -> tuple[Dataset, FileScorer]:
     """The file's own labels, in the column `labels`, count as history once they are old enough."""
     schema, origin = model.schema, model.origin
     own: dict[str, Any] = {"costs": getattr(model.goal, "_columns", ()), "target": origin.target}
@@ -70,8 +120,8 @@ def open_for(
         **own,
     )
     if len(table.partitions) > 1:
-        require_streamable(model)
-    reader = PartReader(model, ModelColumns.among(table.columns, schema, schema.needed, **own))
+        Scorer(model).require_rule_for_parts("streaming")
+    reader = FileScorer(model, ModelColumns.among(table.columns, schema, schema.needed, **own))
     target = labels or origin.target
     past = read_history_file(
         history, schema, model.labels, target, reading, origin.conventions, runner
@@ -80,35 +130,13 @@ def open_for(
         return table, reader
     events = events_of(table, schema, model.labels, labels, runner)
     known = events if past is None else events.joined_with(past)
-    return table, replace(reader, past=known, warnings=schema.history.warnings(events, past))
+    return table, replace(reader, past=known, notices=schema.history.notices(events, past))
 
 
-def ties_before(table: Dataset, reader: PartReader, runner: Runner) -> list[int]:
-    """A budget flags every nth tied row, so each part must know how many came before it."""
-    if not isinstance(reader.model.rule, TieSplittingRule):
-        return [0] * len(table.partitions)
-    earlier = table.partitions[:-1]
-    return [
-        0,
-        *accumulate(runner.map(_ties, earlier, reader, runner.n_jobs, label="Counting ties")),
-    ]
-
-
-def _ties(part: Partition, reader: PartReader, n_jobs: int) -> int:
-    stream, table = Stream(reader.model, n_jobs), part.read(reader.columns.in_file)
-    with part.file.naming_errors():
-        X, reading = reader.read(part, table)
-        stream.score(X, reading.table)
-    return stream.ties
-
-
-def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[str]]:
-    """Also returns the warnings about a new goal. Unlike `load`, it needs no scikit-learn."""
+def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[Notice]]:
+    """Read a model, with any new goal and its caveats. Unlike `load`, it needs no scikit-learn."""
     aim, model = parse_goal(goal), read_model(path)
-    if aim is None:
-        return model, []
-    model = model.with_goal(as_goal(aim), None)
-    return model, list(model.summary.goal.notes[1:])  # The first holds for every promise.
+    return (model, []) if aim is None else model.with_goal(as_goal(aim), None)
 
 
 def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[str]]:

@@ -9,18 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._core.arrays import Floats, Mask
+from steelyard._core.arrays import Floats
 from steelyard._core.params import did_you_mean, real
 from steelyard._core.tables import as_table
 from steelyard._evaluation.decisions.goals import NAME_THE_CLASS, Goal, RuleInputs
 from steelyard._evaluation.decisions.rules import (
-    Codes,
     CostMatrixRule,
     DecisionRule,
     PerRowCostRule,
-    Scores,
     ThresholdRule,
-    TieSplittingRule,
 )
 from steelyard._evaluation.stats.inputs import floats_or_nan
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -64,12 +61,20 @@ def _from_column(name: str, X: Any) -> Floats:
         )
     column = table.column(names.index(name))
     if column.kind in ("category", "time"):
-        raise DataError(f"Column {name!r} holds costs, so it must hold numbers. Convert it.")
+        raise DataError(
+            f"Column {name!r} holds costs, so it must hold numbers.",
+            code="other_type",
+            column=name,
+            remedy="Convert it.",
+        )
     values = column.floats()
     if (unfit := ~(np.isfinite(values) & (values >= 0))).any():
         raise DataError(
             f"Column {name!r} holds costs, but is missing or negative in {unfit.sum():,} of "
-            f"{len(values):,} rows. Give every row a cost of 0 or more."
+            f"{len(values):,} rows.",
+            code="bad_cost",
+            column=name,
+            remedy="Give every row a cost of 0 or more.",
         )
     return values
 
@@ -153,14 +158,10 @@ class Costs(Goal):
     def _columns(self) -> list[str]:
         return [cost for cost in self._given.values() if isinstance(cost, str)]
 
-    def _of_rows(self, X: Any, n_rows: int) -> tuple[Floats, Floats, Floats]:
-        """For each row, the costs of a false alarm, of a right alert and of a miss."""
+    def _of_rows(self, X: Any, n_rows: int) -> Floats:
+        """Return each row's costs of a false alarm, of a right alert and of a miss."""
         alert, miss = (cost_per_row(cost, X, n_rows) for cost in self._given.values())
-        return alert, alert * (self.review is not None), miss
-
-    def _incurred(self, truth: Mask, flagged: Mask, X: Any) -> Floats:
-        false_alarm, hit, miss = self._of_rows(X, len(truth))
-        return np.where(flagged, np.where(truth, hit, false_alarm), truth * miss)
+        return np.column_stack([alert, alert * (self.review is not None), miss])
 
     def _require_positive(self, positive: int | None, n_classes: int) -> None:
         if self._per_row:
@@ -231,13 +232,3 @@ def _checked(matrix: Any) -> NDArray[np.float64]:
             "diagonal, and some must cost more. If it holds gains, negate it."
         )
     return costs
-
-
-def decide(goal: Goal, rule: DecisionRule, scores: Scores, X: Any, ties_before: float = 0) -> Codes:
-    """`X` holds any costs that differ by row; `ties_before` counts earlier batches' ties."""
-    if isinstance(rule, PerRowCostRule):
-        assert isinstance(goal, Costs)
-        return rule.decide(scores, *goal._of_rows(X, len(scores)))
-    if isinstance(rule, TieSplittingRule):
-        return rule.decide(scores, ties_before)
-    return rule.decide(scores)

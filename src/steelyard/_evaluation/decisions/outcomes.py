@@ -17,7 +17,6 @@ from steelyard._evaluation.stats.intervals import (
     TAIL,
     Estimate,
     FlaggedWeight,
-    Moments,
     rate,
     scale_odds,
     unweighted_counts,
@@ -102,7 +101,7 @@ def _each_class(cells: Floats) -> Confusion:
     return Confusion(*(np.maximum(count, 0) for count in (tp, predicted - tp, support - tp, rest)))
 
 
-def measure(goal: Goal, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:
+def measure(goal: Goal | None, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:
     """The usual figures for the positive class, or their means over the classes; and the goal's."""
     weights, squares = cells.weights, cells.squares
     judged = np.flatnonzero(weights.sum(axis=1)) if positive is None else [positive]
@@ -131,22 +130,4 @@ def measure(goal: Goal, cells: ConfusionMatrix, positive: int | None) -> dict[st
         found["cost"] = cells.estimate(
             lambda drawn: (drawn * matrix).sum(axis=(-2, -1)) / drawn.sum(axis=(-2, -1))
         )
-    return found
-
-
-def measure_rows(
-    goal: Goal,
-    truth: Indices,
-    decided: Indices,
-    weights: Floats | None,
-    *,
-    n_classes: int,
-    positive: int | None,
-    X: Any,
-) -> dict[str, Estimate]:
-    """As `measure`; `X` holds any costs that differ by row."""
-    found = measure(goal, ConfusionMatrix.of(truth, decided, weights, n_classes), positive)
-    if isinstance(goal, Costs) and goal._per_row:
-        costs = goal._incurred(truth == positive, decided == positive, X)
-        found["cost"] = Moments.of(costs, weights).mean
     return found

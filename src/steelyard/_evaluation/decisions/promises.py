@@ -23,7 +23,7 @@ from steelyard._evaluation.stats.intervals import (
     scale_odds,
     unweighted_counts,
 )
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice, Remedy
 
 _SHARE = real(0, 1, open_low=True, open_high=True)
 _STARTS = 4  # Of the sequence of tests; each flags four times as many rows as the one before.
@@ -245,24 +245,28 @@ def holdout_share(holdout: str | float, goal: Goal, codes: Indices, positive: in
     return max(share, needed / found)
 
 
-def caveats(goal: Goal, inputs: RuleInputs, *, grouped: bool = False) -> list[str]:
-    """Why a promise holds only approximately here."""
+def caveats(goal: Goal, inputs: RuleInputs, *, grouped: bool = False) -> list[Notice]:
+    """Return the reasons why a promise holds only approximately here."""
     if not isinstance(goal, Promise) or inputs.counts is None:
         return []
-    counts, found = inputs.counts, []
+    found = []
     if not inputs.unseen:
-        found.append(
+        text = (
             "The promise is approximate: it rests on out-of-fold scores, and the model was then "
-            "fitted on those rows too. For a strict one, fit again with this goal."
+            "fitted on those rows too."
         )
-    if not counts.weighs_each_class_evenly:
-        found.append(
+        remedy = Remedy("For a strict one, fit again with this goal.")
+        found.append(Notice("approximate_promise", text, remedy=remedy))
+    if not inputs.counts.weighs_each_class_evenly:
+        text = (
             "The rows of a class have unequal weights, so the promise may be approximate: it "
             "counts them as the number of equal rows that they are worth."
         )
+        found.append(Notice("weighted_promise", text))
     if grouped:
-        found.append(
+        text = (
             "Rows of one group may depend on each other, which makes the promise less certain than "
             "its confidence says."
         )
+        found.append(Notice("grouped_promise", text))
     return found

@@ -22,16 +22,20 @@ from steelyard._core.labels import is_missing
 from steelyard._core.tables import Column, as_table, take_rows
 from steelyard._evaluation.decisions.rules import DecisionRule, Scores, TieSplittingRule, TopKRule
 from steelyard._io.cells.spellings import fold, name_key
+from steelyard.exceptions import Notice, Remedy
 
 Cells = Mapping[Any, Any]  # One row, by the names or positions of its columns.
 
 SMALL_CALL_ROWS = 1000
 _ENOUGH_ALERTS = 10  # Rounding these down loses under a tenth of them.
 _FINE_DIGITS = 3
-_ALIKE = (
+_ALIKE = Notice(
+    "inseparable_ties",
     "Some rows are tied at the budget's threshold, and have nothing that tells them apart from "
-    "the rows of other calls, so the budget may not hold. Add a column such as an id or a time, "
-    f"or decide {SMALL_CALL_ROWS:,} rows or more at once."
+    "the rows of other calls, so the budget may not hold.",
+    remedy=Remedy(
+        f"Add a column such as an id or a time, or decide {SMALL_CALL_ROWS:,} rows or more at once."
+    ),
 )
 
 
@@ -46,7 +50,7 @@ class TieBreaker:
 
     def start(
         self, rule: DecisionRule, scores: Scores, cells_of: Callable[[int], Cells]
-    ) -> tuple[float, list[str]]:
+    ) -> tuple[float, list[Notice]]:
         """The count of ties that a whole call begins with, and any warning about its budget."""
         if isinstance(rule, TopKRule):
             return 0, _rounding_warnings(rule.share, len(scores))
@@ -129,12 +133,14 @@ def _value_of(text: str) -> Any:
     return {"true": 1, "false": 0}.get(text, text)
 
 
-def _rounding_warnings(share: float, n_rows: int) -> list[str]:
+def _rounding_warnings(share: float, n_rows: int) -> list[Notice]:
     wanted = share * n_rows
     if (flagged := int(wanted + 1e-9)) > 0.9 * wanted:
         return []
-    return [
+    text = (
         f"An exact budget flags the top {100 * share:g}% of each call's rows, rounded down, which "
-        f"is {flagged} of these {n_rows:,}. Decide more rows at once, or use Budget({share:g}), "
-        "which has a threshold and splits ties."
-    ]
+        f"is {flagged} of these {n_rows:,}."
+    )
+    advice = "Decide more rows at once, or use {}, which has a threshold and splits ties."
+    remedy = Remedy(advice.format(f"Budget({share:g})"), advice.format(f"--goal budget={share:g}"))
+    return [Notice("budget_rounded_down", text, remedy=remedy)]

@@ -1,30 +1,20 @@
-"""How well scores rank rows, with intervals."""
+"""How well scores rank one class against the rest: curves, ROC AUC and average precision."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Mask
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._evaluation.stats.confusion import Confusion
 from steelyard._evaluation.stats.intervals import Estimate, rate
+from steelyard._evaluation.stats.threshold_curve import ThresholdCurve, curve_of, threshold_curve
 
 _Z = 1.959964
-
-
-def placements(truth: Mask, scores: Floats, weights: Floats) -> Floats:
-    """For each row, the share of the other class that it is ranked rightly against."""
-    rank = np.unique(scores, return_inverse=True)[1]
-    positive, negative = (np.bincount(rank, weights * side) for side in (truth, ~truth))
-    below = (np.cumsum(negative) - negative / 2) / negative.sum()
-    above = 1 - (np.cumsum(positive) - positive / 2) / positive.sum()
-    return np.where(truth, below[rank], above[rank])
-
-
-def roc_auc_estimate(truth: Mask, scores: Floats, weights: Floats | None) -> Estimate:
-    found = roc_auc(truth, scores, np.ones(len(truth)) if weights is None else weights).estimate
-    return Estimate(found.value, max(0.0, found.low), min(1.0, found.high))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +52,142 @@ class Linearised:
         return cls(value / count, errors / count)
 
 
-def roc_auc(truth: Mask, scores: Floats, weights: Floats) -> Linearised:
-    """Its error is that of DeLong, DeLong and Clarke-Pearson (1988)."""
-    placed = placements(truth, scores, weights)
-    shares = weights / np.where(truth, weights @ truth, weights @ ~truth)
-    value = float(shares[truth] @ placed[truth])
-    return Linearised(value, shares * (placed - value))
+@dataclass(frozen=True, eq=False)
+class ClassScores:
+    """The scores of one class, and which rows are of it. One sort serves every figure."""
+
+    truth: Mask
+    scores: Floats
+    weights: Floats | None = None
+
+    @cached_property
+    def curve(self) -> ThresholdCurve:
+        return threshold_curve(self.truth, self.scores, sample_weight=self.weights)
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.truth)) if self.weights is None else self.weights
+
+    @property
+    def rate(self) -> float:
+        return float(np.average(self.truth, weights=self.weights))
+
+    @property
+    def mean_score(self) -> float:
+        return float(np.average(self.scores, weights=self.weights))
+
+    @property
+    def effective_cases(self) -> float:
+        """The number of unweighted cases that the weighted ones are worth (Kish, 1965)."""
+        weights = self.row_weights[self.truth]
+        return float(weights.sum() ** 2 / (weights @ weights))
+
+    @property
+    def has_both_classes(self) -> bool:
+        return 0 < self.rate < 1
+
+    @cached_property
+    def _first_cuts(self) -> Indices:
+        """For each row, the position on the curve of the first threshold that flags it."""
+        falling = self.curve.thresholds
+        return np.searchsorted(-falling, -self.scores, side="right").clip(1, len(falling) - 1)
+
+    @property
+    def roc_auc(self) -> Linearised:
+        """The ROC AUC, with the error of DeLong, DeLong and Clarke-Pearson (1988)."""
+        counts, value, cut = self.curve.confusion, self.curve.roc_auc, self._first_cuts
+        tp, fp = counts.tp, counts.fp
+        # Each row's placement: the share of the other class that it is ranked rightly against.
+        placed = np.where(
+            self.truth,
+            1 - (fp[cut] + fp[cut - 1]) / (2 * fp[-1]),
+            (tp[cut] + tp[cut - 1]) / (2 * tp[-1]),
+        )
+        shares = self.row_weights / np.where(self.truth, tp[-1], fp[-1])
+        return Linearised(value, shares * (placed - value))
+
+    @property
+    def average_precision(self) -> Linearised:
+        counts, value, rank = (
+            self.curve.confusion,
+            self.curve.average_precision,
+            self._first_cuts - 1,
+        )
+        hits, flagged, precision = (
+            np.diff(counts.tp),
+            (counts.tp + counts.fp)[1:],
+            counts.precision[1:],
+        )
+        # A row moves the precision at every case that scores no higher.
+        gain, loss = (np.cumsum((hits * part / flagged)[::-1])[::-1] for part in (1, precision))
+        slopes = self.truth * (precision - value + gain)[rank] - loss[rank]
+        return Linearised(value, self.row_weights * slopes / counts.tp[-1])
+
+    def take(self, rows: Indices | Mask) -> ClassScores:
+        weights = None if self.weights is None else self.weights[rows]
+        return ClassScores(self.truth[rows], self.scores[rows], weights)
+
+    @cached_property
+    def _distinct(self) -> Floats:
+        return np.unique(self.scores[self.row_weights > 0])
+
+    def counts_at(self, thresholds: Floats) -> Confusion:
+        """Of the rule `score > threshold`."""
+        above = len(self._distinct) - np.searchsorted(self._distinct, thresholds, side="right")
+        return pick(self.curve.confusion, above)
+
+    def shortest(self, threshold: float) -> float:
+        """The number with the fewest decimals that flags the same rows."""
+        gap = np.searchsorted(self._distinct, threshold, side="right")
+        rounded = (round(float(threshold), decimals) for decimals in range(2, 18))
+        same = (t for t in rounded if np.searchsorted(self._distinct, t, side="right") == gap)
+        return next(same, float(threshold))
+
+    def outline(self, points: int) -> ThresholdCurve:
+        """At most about 3 × `points` cuts that keep the curves' shape, however rare the class."""
+        counts, size = self.curve.confusion, len(self.curve.thresholds)
+        if size <= points:
+            return self.curve
+        even = np.linspace(0, 1, points)
+        cuts = [
+            np.searchsorted(counts.recall, even),
+            np.searchsorted(counts.fp, even * counts.fp[-1]),
+            np.geomspace(1, size - 1, points).round().astype(np.intp),
+            [0, size - 1],
+        ]
+        kept = np.unique(np.concatenate(cuts).clip(0, size - 1))
+        return curve_of(self.curve.thresholds[kept], counts.tp[kept], counts.fp[kept])
+
+    def round_thresholds(self, including: list[float]) -> Floats:
+        """Rising thresholds in [0, 1] that are short to write, and that each flag other rows."""
+        fine = self.outline(70).thresholds.clip(0, 1)
+        candidates = np.unique([*map(_three_digits, fine), *(np.arange(101) / 100)])
+        given = np.unique(including)
+        everything = np.concatenate([given, candidates])
+        _, first = np.unique(
+            np.searchsorted(self._distinct, everything, side="right"), return_index=True
+        )
+        return np.union1d(everything[first], given)
 
 
-def average_precision(truth: Mask, scores: Floats, weights: Floats) -> Linearised:
-    rank = np.unique(-scores, return_inverse=True)[1]
-    hits, flagged = np.bincount(rank, weights * truth), np.cumsum(np.bincount(rank, weights))
-    precision, total = np.cumsum(hits) / flagged, hits.sum()
-    value = float(hits @ precision / total)
-    # A row moves the precision at every case that scores no higher.
-    gain, loss = (np.cumsum((hits * part / flagged)[::-1])[::-1] for part in (1, precision))
-    slopes = truth * (precision - value + gain)[rank] - loss[rank]
-    return Linearised(value, weights * slopes / total)
+def _three_digits(value: float) -> float:
+    """Counted from the nearer of 0 and 1, since scores crowd at both."""
+    return float(f"{value:.3g}") if value < 0.9 else round(1 - float(f"{1 - value:.2g}"), 15)
+
+
+def pick(counts: Confusion, at: Any) -> Confusion:
+    return Confusion(tp=counts.tp[at], fp=counts.fp[at], fn=counts.fn[at], tn=counts.tn[at])
+
+
+def cost(counts: Confusion, false_alarm: float, miss: float) -> Any:
+    return false_alarm * counts.fp + miss * counts.fn
+
+
+def net_benefit(counts: Confusion, thresholds: Floats) -> Floats:
+    """Catches per row, less false alarms at the threshold's odds (Vickers and Elkin, 2006)."""
+    total = counts.tp + counts.fp + counts.fn + counts.tn
+    return (counts.tp - counts.fp * thresholds / (1 - thresholds)) / total
+
+
+def net_benefit_of_all(rate: float, thresholds: Floats) -> Floats:
+    return net_benefit(Confusion(tp=rate, fp=1 - rate, fn=0, tn=0), thresholds)

@@ -22,6 +22,11 @@ class Interval:
     low: float
     high: float
 
+    @property
+    def value(self) -> float:
+        """The mean, under the name that `Estimate` gives it."""
+        return self.mean
+
 
 def _mean_and_error(values: Floats, overlap: float) -> tuple[float, float, int]:
     """The mean, its corrected standard error (Nadeau and Bengio, 2003) and degrees of freedom."""

@@ -14,16 +14,15 @@ from typing import Any, Literal, Protocol, TypeVar
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._core.notices import Notice
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.splits import Split
-from steelyard.exceptions import SteelyardError
+from steelyard.exceptions import Notice, SteelyardError
 
 Shared = TypeVar("Shared")
 
 # What becomes of a learner's errors and warnings: they reach the caller, or its errors are recorded
 # and the others go on, or its warnings are recorded too. Threads cannot record warnings.
-Trouble = Literal["raise", "errors", "errors and warnings"]
+OnError = Literal["raise", "errors", "errors and warnings"]
 
 
 class Fold:
@@ -108,7 +107,7 @@ def cross_fit(
     batches: Sequence[Sequence[Learner]],
     *,
     n_jobs: int | None,
-    trouble: Trouble = "raise",
+    on_error: OnError = "raise",
     threads: bool = False,
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, list[FoldResult]]:
@@ -121,7 +120,7 @@ def cross_fit(
     from sklearn.utils.parallel import Parallel, delayed
 
     jobs = (
-        delayed(_run)(fold if threads else Fold(fold.problem, fold.split), number, batch, trouble)
+        delayed(_run)(fold if threads else Fold(fold.problem, fold.split), number, batch, on_error)
         for batch in batches
         for number, fold in enumerate(folds)
     )
@@ -147,13 +146,13 @@ def _as_they_end() -> str:
 
 
 def _run(
-    fold: Fold, number: int, batch: Sequence[Learner], trouble: Trouble
+    fold: Fold, number: int, batch: Sequence[Learner], on_error: OnError
 ) -> dict[tuple[str, int], FoldResult]:
-    return {(learner.name, number): _attempt(fold, learner, trouble) for learner in batch}
+    return {(learner.name, number): _attempt(fold, learner, on_error) for learner in batch}
 
 
-def _attempt(fold: Fold, learner: Learner, trouble: Trouble) -> FoldResult:
-    if trouble == "errors and warnings":
+def _attempt(fold: Fold, learner: Learner, on_error: OnError) -> FoldResult:
+    if on_error == "errors and warnings":
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             result = _attempt(fold, learner, "errors")
@@ -162,12 +161,12 @@ def _attempt(fold: Fold, learner: Learner, trouble: Trouble) -> FoldResult:
             for w in caught
             if issubclass(w.category, UserWarning)
         }
-        return replace(result, warnings=tuple(Notice(k, None, v) for k, v in by_kind.items()))
+        return replace(result, warnings=tuple(Notice(k, v) for k, v in by_kind.items()))
     start = perf_counter()
     try:
         return FoldResult(learner.scores(fold), seconds=perf_counter() - start)
     except Exception as error:  # A user's estimator may raise anything.
-        if trouble == "raise" or isinstance(error, MemoryError):
+        if on_error == "raise" or isinstance(error, MemoryError):
             raise
         own = isinstance(error, SteelyardError)
         return FoldResult(None, str(error) if own else f"{type(error).__name__}: {error}")

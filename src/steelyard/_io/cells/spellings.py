@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:  # The samplers match labels too, and must not load polars.
+    import polars as pl
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 AMONG_WORDS = (
@@ -27,7 +29,7 @@ PLACEHOLDERS = frozenset(word.lower() for word in AMONG_WORDS) | {
     *("", "na", "n.a.", "none", "nil", "nat", "-nan", "missing", "#nv", "(null)", "(blank)"),
     *("-", "--", "---", "–", "—", ".", ".."),
 }
-_PLACEHOLDER = "(?i)^(?:{})$".format("|".join(map(pl.escape_regex, sorted(PLACEHOLDERS))))
+_PLACEHOLDER = "(?i)^(?:{})$".format("|".join(map(re.escape, sorted(PLACEHOLDERS))))
 
 
 def fold(text: str) -> str:

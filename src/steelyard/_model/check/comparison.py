@@ -15,12 +15,13 @@ from steelyard._core.words import listed
 from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import FBeta
 from steelyard._evaluation.decisions.promises import Budget, Promise
+from steelyard._evaluation.evaluate import Evaluation
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.confusion import Confusion, ratio
-from steelyard._evaluation.stats.discrimination import Linearised, average_precision, roc_auc
+from steelyard._evaluation.stats.discrimination import Linearised
 from steelyard._evaluation.stats.intervals import TAIL, Estimate, Moments
 from steelyard._evaluation.stats.stability import SparseSums
 from steelyard._io.cells.spellings import match_label
-from steelyard._model.check.performance import classes_to_judge
 from steelyard._model.model import Model
 from steelyard.exceptions import DataError
 
@@ -109,13 +110,14 @@ def about_the_old_model() -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise DataError(f"For the old model: {error}") from None
+        raise error.within("For the old model") from None
 
 
-def in_terms_of(new: Model, old: Model, scores: Floats, decided: Indices) -> tuple[Floats, Indices]:
-    """The old model's probabilities and decisions, by the classes of the new."""
+def in_terms_of(new: Model, old: Model, scored: Scored) -> Scored:
+    """Return the old model's probabilities and decisions, by the classes of the new."""
     codes = matching_classes(new, old)
-    return scores @ np.eye(len(new.classes))[codes], codes[decided]
+    probabilities = scored.probabilities @ np.eye(len(new.classes))[codes]
+    return Scored(probabilities, codes[scored.row_decisions], notices=scored.notices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,20 +128,14 @@ class PairedTotals:
     costs: tuple[Moments, ...]  # If they are the goal: old, new, and the difference.
 
     @classmethod
-    def of(
-        cls, model: Model, X: Any, codes: Indices, new: Indices, old: Indices, weights: Floats
-    ) -> PairedTotals:
-        """A row's code is -1 if it has no label."""
-        goal, positive, counted = model.goal, model.positive, weights * (codes >= 0)
-        costs = []
+    def of(cls, model: Model, new: Scored, old: Scored) -> PairedTotals:
+        goal, positive, codes, weights = model.goal, model.positive, new.row_labels, new.row_weights
+        counted, costs = weights * (codes >= 0), []
         if isinstance(goal, Costs):
-            for decided in (old, new):
-                if goal._per_row:
-                    costs.append(goal._incurred(codes == positive, decided == positive, X))
-                else:
-                    costs.append(goal._cost_matrix(len(model.classes), positive)[codes, decided])
+            costs = [scored.incurred_costs(goal, positive) for scored in (old, new)]
             costs.append(costs[1] - costs[0])
-        size, sides = _size(model), np.array([codes, new, old], dtype=np.intp)
+        size = _size(model)
+        sides = np.array([codes, new.decisions, old.decisions], dtype=np.intp)
         sides = sides if positive is None else (sides == positive).astype(np.intp)
         sides[0, counted == 0] = size
         keys = np.ravel_multi_index(tuple(sides), (size + 1, size, size))
@@ -152,21 +148,14 @@ class PairedTotals:
 
 
 def compare_models(
-    model: Model, totals: PairedTotals, codes: Indices, new: Floats, old: Floats, weights: Floats
+    model: Model, totals: PairedTotals, new: Evaluation, old: Evaluation
 ) -> ModelComparison:
-    """The labelled rows, with each model's scores, may be a weighted sample of `totals`."""
+    """Compare two models. The evaluated rows may be a weighted sample of those in `totals`."""
     measures: dict[str, PairedDifference] = {}
-    if judged := classes_to_judge(model, codes):
-        for name, figure in (("roc_auc", roc_auc), ("average_precision", average_precision)):
-            measures[name] = _difference(
-                *(
-                    Linearised.mean(figure(codes == c, scores[:, c], weights) for c in judged)
-                    for scores in (old, new)
-                )
-            )
-        measures["log_loss"] = _difference(
-            *(_log_loss(model, codes, scores, weights) for scores in (old, new))
-        )
+    if new.linearised:
+        for name, figure in new.linearised.items():
+            measures[name] = _difference(old.linearised[name], figure)
+        measures["log_loss"] = _difference(*(_log_loss(model, own.labelled) for own in (old, new)))
         measures |= _of_decisions(model, totals.cells)
         if totals.costs:
             before, now, change = (cost.mean for cost in totals.costs)
@@ -191,7 +180,8 @@ def _difference(old: Linearised, new: Linearised) -> PairedDifference:
     return PairedDifference(old.value, new.value, (new - old).estimate)
 
 
-def _log_loss(model: Model, codes: Indices, scores: Floats, weights: Floats) -> Linearised:
+def _log_loss(model: Model, scored: Scored) -> Linearised:
+    codes, scores, weights = scored.row_labels, scored.probabilities, scored.row_weights
     right = scores[np.arange(len(codes)), codes]
     if model.positive is not None:
         right = np.where(codes == model.positive, right, 1 - scores[:, model.positive])

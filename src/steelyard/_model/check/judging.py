@@ -7,31 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
-from steelyard._core.tables import Table
-from steelyard._evaluation.decisions.costs import Costs, decide
-from steelyard._evaluation.decisions.outcomes import measure
 from steelyard._evaluation.decisions.promises import Budget, Promise
+from steelyard._evaluation.evaluate import Evaluation, Totals, evaluate
 from steelyard._evaluation.stats.intervals import Estimate, effective_counts, lower_bound, rate
 from steelyard._evaluation.stats.recalibration import MIN_CASES
-from steelyard._features.schema import Reading
 from steelyard._model.check.comparison import (
     ModelComparison,
-    PairedTotals,
     compare_models,
-    in_terms_of,
 )
 from steelyard._model.check.drift import LEVEL, ColumnDrift, Drift, Unchecked, find_drift
+from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.performance import (
     RankingStatus,
     Recalibration,
     judge_calibration,
     judge_ranking,
 )
-from steelyard._model.check.totals import Totals
 from steelyard._model.check.verdicts import with_verdict
 from steelyard._model.model import Model
-from steelyard._model.summary import GoalStatus, as_plain, ranking, reliability
+from steelyard._model.summary import GoalStatus, as_plain
 
 _LARGE_RATIO = 1.25
 _OPTIMISM = 0.05  # Of a held-out figure whose threshold was chosen on the same rows.
@@ -103,53 +97,16 @@ class Check:
         return "\n".join([self.verdict, *self.problems, *self.notes, self.advice])
 
 
-@dataclass(frozen=True, eq=False)
-class ScoredRows:
-    """All the rows that are checked, or a weighted sample. A code is -1 for no label."""
-
-    codes: Indices
-    weights: Floats
-    scores: Floats
-    old_scores: Floats | None = None  # Of the model to compare with, by this one's classes.
-
-
-def check(
-    model: Model,
-    X: Any,
-    reading: Reading,
-    labels: tuple[Indices, dict[str, int]],
-    weights: Floats | None,
-    old: tuple[Model, Table] | None,
-    n_jobs: int | None,
-) -> Check:
-    """`labels` are from `match_labels`. `old` is another model, and `X` as that reads it."""
-    codes, scores = model.own_codes(labels[0]), model.probabilities(reading.table, n_jobs)
-    decided = decide(model.goal, model.rule, scores, X)
-    weights = np.ones(len(codes)) if weights is None else weights
-    totals = Totals.of(model, X, reading, scores, decided, codes, weights)
-    old_scores = paired = None
-    if old is not None:
-        other, own = old[0], old[0].probabilities(old[1], n_jobs)
-        old_scores, before = in_terms_of(model, other, own, decide(other.goal, other.rule, own, X))
-        paired = PairedTotals.of(model, X, codes, decided, before, weights)
-    return judge(model, totals, ScoredRows(codes, weights, scores, old_scores), labels[1], paired)
-
-
-def judge(
-    model: Model,
-    totals: Totals,
-    rows: ScoredRows,
-    new_classes: dict[str, int],
-    paired: PairedTotals | None,
-) -> Check:
-    """The `rows` give the ranking and the calibration, and the totals all else."""
+def judge(model: Model, evidence: Evidence, new_classes: dict[str, int]) -> Check:
+    """Turn what was gathered of newer rows into a check's findings and its verdict."""
+    totals = evidence.totals
     scale = totals.weight / totals.squares
-    of_scores, columns, unchecked = find_drift(model, totals.columns, totals.score_bins, scale)
-    known = np.flatnonzero((rows.codes >= 0) & (rows.weights > 0))
-    codes, scores, weights = labelled = rows.codes[known], rows.scores[known], rows.weights[known]
-    order, against = judge_ranking(model, *labelled), None
-    if paired is not None and rows.old_scores is not None:
-        against = compare_models(model, paired, codes, scores, rows.old_scores[known], weights)
+    of_scores, columns, unchecked = find_drift(model, evidence.columns, evidence.score_bins, scale)
+    now = evaluate(evidence.scored, model.goal, model.positive, totals)
+    order, against = judge_ranking(model, now), None
+    if evidence.paired is not None and evidence.old is not None:
+        old = evaluate(evidence.old, model.goal, model.positive)
+        against = compare_models(model, evidence.paired, now, old)
     found = Check(
         ok=True,
         problems=(),
@@ -159,12 +116,12 @@ def judge(
         columns=columns,
         scores=of_scores,
         prevalence={model.names[c]: _prevalence(model, c, totals) for c in model.judged},
-        goal=_goal_status(model, totals, enough=order.status != "unknown"),
+        goal=_goal_status(model, now, enough=order.status != "unknown"),
         goal_before=model.summary.goal,
-        metrics=ranking(*labelled, model.judged) if len(known) else {},
-        calibration=reliability(*labelled, model.positive) if len(known) else (),
+        metrics=now.metrics,
+        calibration=now.calibration,
         ranking=order,
-        recalibration=judge_calibration(model, *labelled),
+        recalibration=judge_calibration(model, now),
         unchecked=unchecked,
         new_classes=new_classes,
         against=against,
@@ -175,7 +132,7 @@ def judge(
 def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
     expected, observed, changed = float(model.prior[code]), None, False
     if totals.labelled_rows:
-        cells = totals.outcomes
+        cells = totals.confusion
         sums = cells.weights[code].sum(), cells.weights.sum(), cells.squares.sum()
         observed = rate(*sums)
         # The training share is an estimate too.
@@ -184,23 +141,17 @@ def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
         hits, trials = effective_counts(*sums)
         low, high = (lower_bound(n, trials, LEVEL / 2) for n in (hits, trials - hits))
         changed = bool(low > expected * slack or 1 - high < expected / slack)
-    predicted = totals.scores[code].mean
+    predicted = totals.probabilities[code].mean
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
 
 
-def _goal_status(model: Model, totals: Totals, *, enough: bool) -> GoalStatus:
-    """Without `enough` labelled cases, only a budget can be judged."""
-    goal, before, measures = model.goal, model.summary.goal, {}
-    if totals.labelled_rows:
-        measures = measure(goal, totals.outcomes, model.positive)
-        if isinstance(goal, Costs) and goal._per_row:
-            measures["cost"] = totals.cost.mean
-    if model.positive is not None:
-        measures["alert_rate"] = rate(totals.decided[model.positive], totals.weight, totals.squares)
+def _goal_status(model: Model, found: Evaluation, *, enough: bool) -> GoalStatus:
+    """Say whether the goal is met. Without `enough` labelled cases, only a budget can be judged."""
+    goal, before, measures, totals = model.goal, model.summary.goal, found.measures, found.totals
     now, then = measures.get(before.measure), before.measures.get(before.measure)
     status: Any = _verdict(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
     if before.measure == "precision" and status == "met":
-        cells, flagged = totals.outcomes, np.s_[:, model.positive]
+        cells, flagged = totals.confusion, np.s_[:, model.positive]
         alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()
         status = status if round(alerts) >= MIN_CASES else "unknown"
     return replace(before, measures=measures, status=status)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._evaluation.evaluate import Evaluation, pooled_cases
 from steelyard._evaluation.stats.confusion import ratio
-from steelyard._evaluation.stats.discrimination import Linearised, average_precision, roc_auc
+from steelyard._evaluation.stats.discrimination import Linearised
 from steelyard._evaluation.stats.intervals import Estimate
-from steelyard._evaluation.stats.recalibration import MIN_CASES, fault_in, recalibration, widened
+from steelyard._evaluation.stats.recalibration import fault_in, recalibration, widened
 from steelyard._model.model import Model
 
 _Z, _Z_OF_INTERVAL = 2.576, 1.96  # A fall must be clearer than its 95% interval makes it.
@@ -60,29 +60,22 @@ class Recalibration:
     fault: str | None
 
 
-def classes_to_judge(model: Model, codes: Indices) -> list[int]:
-    """Those with enough rows, and enough rows of others."""
-    counts = np.bincount(codes, minlength=len(model.classes))
-    return [c for c in model.judged if MIN_CASES <= counts[c] <= len(codes) - MIN_CASES]
-
-
-def judge_ranking(model: Model, codes: Indices, scores: Floats, weights: Floats) -> RankingStatus:
+def judge_ranking(model: Model, found: Evaluation) -> RankingStatus:
+    """Say whether the model ranks newer rows as well as it did its held-out ones."""
     before = {name: value for name, value in model.summary.metrics.items() if name != "log_loss"}
-    if not (judged := classes_to_judge(model, codes)):
+    if not (judged := found.well_measured):
         return RankingStatus(before=before)
-    auc, precision = (
-        Linearised.mean(figure(codes == c, scores[:, c], weights) for c in judged)
-        for figure in (roc_auc, average_precision)
-    )
-    cases = _pooled([_effective_rows(weights, codes == c) for c in judged])
-    measures = {"roc_auc": auc.as_share(cases), "average_precision": precision.as_share(cases)}
+    auc, cases, measures = found.linearised["roc_auc"], found.effective_cases, found.ranking
+    codes, weights = found.labelled.row_labels, found.labelled.row_weights
     # Classes that cannot be judged now may have been the best at the fit.
     then = {k: 1 - (1 - v) * len(model.judged) / len(judged) for k, v in before.items()}
-    cases_then = _pooled([_held_out_cases(model, c) for c in judged])
+    cases_then = pooled_cases([_held_out_cases(model, c) for c in judged])
     auc_then, precision_then = then.get("roc_auc", 0), max(then.get("average_precision", 0), 0)
     # Average precision follows the prevalence, which is judged apart.
     as_at_fit = weights * ratio(model.prior, np.bincount(codes, weights, len(model.prior)))[codes]
-    like = Linearised.mean(average_precision(codes == c, scores[:, c], as_at_fit) for c in judged)
+    like = Linearised.mean(
+        replace(own, weights=as_at_fit).average_precision for own in judged.values()
+    )
     falls = (
         auc_then - _AUC_FALL - auc.value,
         precision_then * (1 - _PRECISION_FALL) - like.value,
@@ -102,17 +95,16 @@ def judge_ranking(model: Model, codes: Indices, scores: Floats, weights: Floats)
     return RankingStatus("worse" if fell else "unclear" if slipped else "held", measures, before)
 
 
-def judge_calibration(
-    model: Model, codes: Indices, scores: Floats, weights: Floats
-) -> tuple[Recalibration, ...]:
-    judged, found = classes_to_judge(model, codes), []
-    for code in judged:
-        rows = codes == code, scores[:, code], weights
+def judge_calibration(model: Model, evaluation: Evaluation) -> tuple[Recalibration, ...]:
+    """Fit each class's calibration intercept and slope, and say whether either is off."""
+    judged, found = evaluation.well_measured, []
+    for code, own in judged.items():
+        rows = own.truth, own.scores, own.row_weights
         line = recalibration(*rows)
         assert line is not None
         # The fit's calibration was an estimate too, as noisy as its rows were few.
         learned = max(1, model.summary.classes[model.names[code]] - _cases_set_aside(model, code))
-        noise = (1 + _effective_rows(weights, rows[0]) / learned) ** 0.5
+        noise = (1 + own.effective_cases / learned) ** 0.5
         intercept, slope = (widened(figure, noise, n_tests=len(judged)) for figure in line)
         found.append(Recalibration(model.names[code], *line, fault_in(intercept, slope, *rows)))
     return tuple(found)
@@ -120,17 +112,8 @@ def judge_calibration(
 
 def never_beat_chance(model: Model) -> bool:
     """Whether the held-out rows of the fit gave a ROC AUC that random scores might have."""
-    cases = _pooled([_held_out_cases(model, c) for c in model.judged])
+    cases = pooled_cases([_held_out_cases(model, c) for c in model.judged])
     return model.summary.metrics.get("roc_auc", 1) <= 0.5 + _Z_OF_INTERVAL / (12 * cases) ** 0.5
-
-
-def _effective_rows(weights: Floats, rows: Mask) -> float:
-    return float(weights[rows].sum() ** 2 / (weights[rows] @ weights[rows]))
-
-
-def _pooled(cases: list[float]) -> float:
-    """The cases of one class that would be as noisy as the mean over these."""
-    return len(cases) ** 2 / sum(1 / max(count, 1) for count in cases)
 
 
 def _held_out_cases(model: Model, code: int) -> float:

@@ -18,7 +18,7 @@ _BLOCK_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class Players:
+class FeatureGroups:
     """What gets a contribution: each of the user's columns that is an input, then each history."""
 
     names: list[str]
@@ -26,7 +26,7 @@ class Players:
     n_columns: int
 
     @classmethod
-    def of(cls, schema: Schema) -> Players:
+    def of(cls, schema: Schema) -> FeatureGroups:
         names, history = list(map(schema.name_of, schema.features)), schema.history
         of_input, n_columns = list(range(len(names))), len(names)
         if history is not None:
@@ -60,7 +60,7 @@ def contributions(
 
 
 def _of_block(model: Model, table: Table, classes: list[int], n_jobs: int | None) -> Contributions:
-    mixtures, players = Mixtures(model, table, n_jobs), Players.of(model.schema)
+    mixtures, players = Mixtures(model, table, n_jobs), FeatureGroups.of(model.schema)
     active = np.zeros((table.n_rows, len(players.names)), dtype=bool)
     for differs, player in zip(mixtures.differs.T, players.of_input, strict=True):
         active[:, player] |= differs

@@ -11,9 +11,10 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._core.params import integer
 from steelyard._core.tables import Table, as_table
 from steelyard._core.words import counted
-from steelyard._model.explain.contributions import Players, contributions
+from steelyard._model.explain.contributions import FeatureGroups, contributions
 from steelyard._model.explain.mixtures import reference_rows
 from steelyard._model.explain.reasons import Describer, strongest
+from steelyard._model.file.migrations import pickled_form, unpickled
 from steelyard._model.model import Model
 from steelyard.exceptions import InvalidParameterError
 
@@ -73,7 +74,7 @@ class Explanation:
         self.values: Floats = found.values[:, :, 0] if alone else found.values
         self.base: Any = float(found.base[0]) if alone else found.base
         self.of_class = model.classes[self._classes[0]] if alone else None
-        self.columns, self.exact = Players.of(model.schema).names, found.exact
+        self.columns, self.exact = FeatureGroups.of(model.schema).names, found.exact
         self.reference = reference_values(model, table)
 
     def reasons(self, n: int = 3) -> list[list[str]]:
@@ -105,6 +106,12 @@ class Explanation:
             bool(self.exact[row]),
             tuple(sorted(found, key=lambda each: -abs(each.log_odds))),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": pickled_form(self._model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _model=unpickled(state["_model"], version_of_objects=2))
 
     def __repr__(self) -> str:
         subject = "every class" if self.of_class is None else f"class {self.of_class!r}"

@@ -9,12 +9,13 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.kernels.forest import Nodes, sum_values_by_sets
 from steelyard._core.tables import Table, TypedTable
-from steelyard._evaluation.stats.odds import log_odds_against_rest, rescale
+from steelyard._evaluation.stats.odds import log_odds_against_rest
 from steelyard._features.reference import constant_column
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.text_encoder import TextEncoder
-from steelyard._model.arrays import Blend, Oblique, Part, Rescaled, Trees, Vote
+from steelyard._model.arrays import Oblique, Part, Rescaled, Trees, Vote
 from steelyard._model.model import Model
+from steelyard._model.sources import Blend
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +70,8 @@ class Mixtures:
         return self._log_odds(self._blend, X)
 
     def _log_odds(self, blend: Blend, X: Floats) -> Floats:
-        probabilities = blend.probabilities(X, self._n_jobs)
-        return log_odds_against_rest(rescale(probabilities, self._model.odds_factors))
+        margins = blend.margins_of_encoded(X, self._n_jobs)
+        return log_odds_against_rest(self._model.calibrated(margins))
 
 
 def reference_rows(model: Model, table: Table) -> TypedTable:

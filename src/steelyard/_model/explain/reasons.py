@@ -10,7 +10,7 @@ from steelyard._core.words import shown
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.durations import DAY
 from steelyard._features.value_words import WEEKDAYS, date_words, value_words
-from steelyard._model.explain.contributions import Players, contributions
+from steelyard._model.explain.contributions import FeatureGroups, contributions
 from steelyard._model.explain.mixtures import Mixtures
 from steelyard._model.model import Model
 
@@ -67,7 +67,7 @@ class Describer:
 
     def __init__(self, model: Model, table: Table, n_jobs: int | None) -> None:
         schema = model.schema
-        self._model, self._table, self._players = model, table, Players.of(schema)
+        self._model, self._table, self._players = model, table, FeatureGroups.of(schema)
         self._values = [in_seconds(table.column(j)) for j in range(table.n_columns)]
         self._mixtures = Mixtures(model, table, n_jobs) if schema.history else None
         self._coded = {c.name for c in model.summary.columns if c.role == "category"}

@@ -14,7 +14,7 @@ import numpy as np
 from steelyard._core.tables import Column
 from steelyard._core.tables.objects import object_array
 from steelyard._features.categories import CategoryContract
-from steelyard._features.contract import Source
+from steelyard._features.contract import CellSource
 from steelyard._features.encoders import MISSING_CODE, category_codes
 from steelyard._io.cells.parsing import TRUTH_WORDS
 from steelyard._io.cells.spellings import AMONG_WORDS
@@ -31,7 +31,7 @@ _PLAIN_NUMERAL = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 def codes_of(contract: CategoryContract, texts: Sequence[str], missing: Sequence[str]) -> list[int]:
     places = np.arange(len(texts), dtype=np.int32)
     column = Column("category", places, places < 0, object_array(list(texts)))
-    codes = category_codes(contract.read(column, Source("", tuple(missing))).column)
+    codes = category_codes(contract.read(column, CellSource("", tuple(missing))).column)
     return np.where(codes < len(contract.levels), codes, UNKNOWN_CODE).tolist()
 
 

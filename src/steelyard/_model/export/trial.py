@@ -11,10 +11,10 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.tables import Column, TypedTable
 from steelyard._core.tables.objects import object_array
-from steelyard._evaluation.decisions.costs import decide
+from steelyard._evaluation.scored import apply_rule
 from steelyard._features.bands import BandEncoder
 from steelyard._features.categories import CategoryContract
-from steelyard._features.contract import Source
+from steelyard._features.contract import CellSource
 from steelyard._features.durations import DAY, HOUR
 from steelyard._features.encoders import DatetimeEncoder, NumberEncoder
 from steelyard._features.fields import Field
@@ -59,7 +59,7 @@ class Trial:
         values = input_values(model, table, X)
         values |= {i.name: raw[i.position or 0] for i in inputs if i.source == "column"}
         probabilities = model.probabilities(table, 1)
-        codes = decide(model.goal, model.rule, probabilities, X)
+        codes = apply_rule(model.goal, model.rule, probabilities, X)[0]
         return cls(values, probabilities, model.labels[codes])
 
     def judge(self, model: Model, probabilities: Floats, decisions: Array) -> Agreement:
@@ -148,4 +148,6 @@ def _read(field: Field, values: Array, missing: Sequence[str]) -> Column:
         column = Column.of_array(values)
     if isinstance(contract, NumberContract):  # Made-up sizes say nothing about the unit.
         contract = replace(contract, unit="")
-    return column if contract is None else contract.read(column, Source("", tuple(missing))).column
+    return (
+        column if contract is None else contract.read(column, CellSource("", tuple(missing))).column
+    )

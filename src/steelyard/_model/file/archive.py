@@ -16,7 +16,7 @@ import numpy as np
 
 import steelyard
 from steelyard._core.arrays import Array
-from steelyard._model.arrays import Foreign, leaves_of
+from steelyard._model.arrays import ExternalEstimator
 from steelyard._model.file.checks import validate
 from steelyard._model.file.codec import Invalid, decode, encode
 from steelyard._model.file.migrations import VERSION, migrate
@@ -72,8 +72,8 @@ def write_model(model: Model, path: str | Path) -> None:
 
 
 def _require_arrays(model: Model) -> None:
-    leaves = (leaf for member in model.blend.members for leaf in leaves_of(member.part))
-    if foreign := next((leaf for leaf in leaves if isinstance(leaf, Foreign)), None):
+    leaves = model.blend.leaves
+    if foreign := next((leaf for leaf in leaves if isinstance(leaf, ExternalEstimator)), None):
         raise ModelFileError(
             f"The model cannot be saved: a model file holds only arrays, and this "
             f"{type(foreign.estimator).__name__} does not convert to them. Store the classifier "

@@ -26,14 +26,12 @@ from steelyard._features.reference import LONGEST
 from steelyard._model.arrays import (
     Additive,
     Basis,
-    Blend,
     Linear,
     Oblique,
     Part,
     Rescaled,
     Trees,
     Vote,
-    leaves_of,
 )
 from steelyard._model.check.histograms import (
     CYCLES,
@@ -47,6 +45,8 @@ from steelyard._model.check.histograms import (
 from steelyard._model.file.codec import LARGEST, Invalid, require, require_shape
 from steelyard._model.file.column_checks import validate_columns
 from steelyard._model.model import MAX_CLASSES, Model
+from steelyard._model.parameters import Parameter, restored_parameters
+from steelyard._model.sources import Blend
 from steelyard.exceptions import SteelyardError
 
 MAX_PARTS, MAX_TREES, MAX_DEPTH, MAX_UNITS = 2_000, 20_000, 1_000, 4_096
@@ -66,6 +66,11 @@ def validate(model: Model) -> None:
     _histograms(model)
     _usual_values(model)
     _blend(model.blend, model.encoder.width, n_classes)
+    n_outputs = 1 if n_classes == 2 else n_classes
+    require(len(model.calibrator.curves) == n_outputs, "it lacks a class's calibration")
+    for curve in model.calibrator.curves:
+        _curve(curve)
+    _parameters(model.parameters)
     _scorecard(model)
     _rule(model)
     require(
@@ -80,6 +85,13 @@ def validate(model: Model) -> None:
     require(len(summary.classes) == n_classes, "its summary has other classes")
     require(0 <= summary.seed < 2**32, "its seed is out of range")
     require(summary.goal.measure == model.goal._measure_name, "its summary has another goal")
+
+
+def _parameters(parameters: tuple[Parameter, ...]) -> None:
+    try:
+        restored_parameters(parameters)
+    except (TypeError, ValueError):
+        raise Invalid("a parameter is malformed") from None
 
 
 def _histograms(model: Model) -> None:
@@ -124,7 +136,7 @@ def _usual_values(model: Model) -> None:
 
 
 def _blend(blend: Blend, width: int, n_classes: int) -> None:
-    leaves = [leaf for member in blend.members for leaf in leaves_of(member.part)]
+    leaves = blend.leaves
     require(0 < len(leaves) <= MAX_PARTS, f"it must have 1 to {MAX_PARTS:,} models")
     bare = [leaf.trees if isinstance(leaf, Oblique) else leaf for leaf in leaves]
     n_trees = sum(leaf.roots.size for leaf in bare if isinstance(leaf, Trees))
@@ -134,10 +146,6 @@ def _blend(blend: Blend, width: int, n_classes: int) -> None:
     for member in blend.members:
         require(0 <= member.floor <= 1, "a model's floor is no share")
         _part(member.part, width, n_classes)
-    n_outputs = 1 if n_classes == 2 else n_classes
-    require(len(blend.calibrator.curves) == n_outputs, "it lacks a class's calibration")
-    for curve in blend.calibrator.curves:
-        _curve(curve)
 
 
 def _part(part: Part, width: int, n_classes: int) -> None:
@@ -170,7 +178,7 @@ def _part(part: Part, width: int, n_classes: int) -> None:
 def _scorecard(model: Model) -> None:
     """It must be all that the model does, or it would print as another model than it scores."""
     blend, features = model.blend, model.encoder.features
-    leaves = [leaf for member in blend.members for leaf in leaves_of(member.part)]
+    leaves = blend.leaves
     if not any(isinstance(leaf, Additive) for leaf in leaves):
         return
     part = blend.members[0].part
@@ -181,7 +189,7 @@ def _scorecard(model: Model) -> None:
     sizes = [feature.n_bands if isinstance(feature, BandEncoder) else 0 for feature in features]
     matches = all(sizes) and np.array_equal(part.starts, np.cumsum([0, *sizes]))
     require(matches, "its scorecard has other bands than its columns")
-    require(blend.calibrator.is_identity, "its scorecard's calibration is not in its figures")
+    require(model.calibrator.is_identity, "its scorecard's calibration is not in its figures")
 
 
 def _trees(trees: Trees, width: int, n_outputs: int) -> None:

@@ -21,7 +21,7 @@ from steelyard._moved import PickledRecord
 from steelyard.exceptions import SteelyardError
 
 LARGEST = 1e12  # Of a coefficient or a logit, so that no product of them overflows.
-_CLASSES = {tag: kind for kind, tag in TAGS.items()}
+CLASSES = {tag: kind for kind, tag in TAGS.items()}
 
 
 class Invalid(Exception):
@@ -61,9 +61,9 @@ def rebuild(value: Any) -> Any:
     if type(value) is not dict:
         return value
     members, tag = {key: rebuild(item) for key, item in value.items()}, value.get("type")
-    if isinstance(tag, str) and tag in _CLASSES:
+    if isinstance(tag, str) and tag in CLASSES:
         del members["type"]
-        return _CLASSES[tag](**members)
+        return CLASSES[tag](**members)
     return members
 
 

@@ -6,11 +6,17 @@ A document is the model as plain values and arrays, with a tag for each record.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import MISSING
+from dataclasses import fields as dataclass_fields
 from typing import Any
 
 import numpy as np
 
 from steelyard._features.categories import pack
+from steelyard._model.file.codec import CLASSES, encode, rebuild
+from steelyard._model.model import Model
+from steelyard._model.parameters import Parameter
+from steelyard._moved import PickledRecord
 
 Document = dict[str, Any]
 
@@ -120,11 +126,70 @@ def _histograms_that_name_their_column(model: Document) -> None:
     ]
 
 
-_STEPS: tuple[Callable[[Document], None], ...] = (_from_version_1,)
+def _from_version_2(model: Document) -> None:
+    """The blend held the calibrator, and the encoder stood beside it."""
+    blend = model.pop("blend")
+    model["calibrator"] = blend.pop("calibrator")
+    model["source"] = {"type": "Blend", "encoder": model.pop("encoder"), **blend}
+    settings = _parameters_shown_by(model).items()
+    model["parameters"] = [encode(Parameter.of(name, value)) for name, value in settings]
+
+
+def _parameters_shown_by(model: Document) -> dict[str, Any]:
+    """Version 2 stored no parameters, but the model shows most of them."""
+    fields, history = model["schema"]["fields"], model["schema"]["history"]
+    names = [j if field["name"] is None else field["name"] for j, field in enumerate(fields)]
+    found: dict[str, Any] = {}
+    if dropped := [names[j] for j, f in enumerate(fields) if f["unused"] == "it was dropped"]:
+        found["drop"] = dropped
+    if history is not None:
+        delay = history["label_delay"]
+        found["entities"] = [names[j] for j in history["entities"]]
+        found["label_delay"] = f"{delay:f}s" if history["dated"] else delay
+    if (model["odds_factors"] != 1).any():
+        found["prevalence"] = dict(zip(model["classes"], model["prior"].tolist(), strict=True))
+    for name in ("model", "treatment"):
+        if len(tried := {each[name] for each in model["summary"]["candidates"]}) == 1:
+            found[name] = tried.pop()
+    return found
+
+
+def _add_newer_fields(value: Any) -> None:
+    """Give each record the fields that it lacks. A new field's default is the older behaviour."""
+    if isinstance(value, dict):
+        tag = value.get("type")
+        for field in (
+            dataclass_fields(CLASSES[tag]) if isinstance(tag, str) and tag in CLASSES else ()
+        ):
+            if field.name not in value and field.default is not MISSING:
+                value[field.name] = encode(field.default)
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        _add_newer_fields(item)
+
+
+_STEPS: tuple[Callable[[Document], None], ...] = (_from_version_1, _from_version_2)
 VERSION = len(_STEPS) + 1
 
 
 def migrate(model: Document, version: int) -> Document:
-    for step in _STEPS[version - 1 :]:
-        step(model)
+    if version < VERSION:
+        for step in _STEPS[version - 1 :]:
+            step(model)
+        _add_newer_fields(model)
     return model
+
+
+def pickled_form(model: Model) -> tuple[int, Document]:
+    """Return a model as its file's document, so that a pickle names none of its classes."""
+    return VERSION, encode(model)
+
+
+def unpickled(stored: tuple[int, Document] | PickledRecord, version_of_objects: int) -> Model:
+    """Undo `pickled_form`. Some earlier releases pickled the model's own objects."""
+    version, document = (
+        stored if isinstance(stored, tuple) else (version_of_objects, encode(stored))
+    )
+    for cached in ("reference", "_tie_breaker"):
+        document.pop(cached, None)
+    return rebuild(migrate(document, version))

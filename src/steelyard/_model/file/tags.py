@@ -16,12 +16,13 @@ from steelyard._features import (
     text_encoder,
     times,
 )
-from steelyard._model import arrays, model, summary
+from steelyard._model import arrays, model, parameters, sources, summary
 from steelyard._model.check import histograms
 
 TAGS: dict[type, str] = {
     model.Model: "Model",
     model.FileOrigin: "Origin",
+    parameters.Parameter: "Parameter",
     schema.Schema: "Schema",
     fields.Field: "Field",
     numbers.NumberContract: "NumberContract",
@@ -38,7 +39,7 @@ TAGS: dict[type, str] = {
     encoders.DatetimeEncoder: "Moment",
     encoders.OneHotEncoder: "Category",
     bands.BandEncoder: "Bands",
-    arrays.Blend: "Blend",
+    sources.Blend: "Blend",
     arrays.Member: "Member",
     arrays.Trees: "Trees",
     arrays.Oblique: "Oblique",
@@ -46,7 +47,7 @@ TAGS: dict[type, str] = {
     arrays.Additive: "Additive",
     arrays.Vote: "Vote",
     arrays.Rescaled: "Rescaled",
-    arrays.Foreign: "Foreign",
+    arrays.ExternalEstimator: "Foreign",
     arrays.Basis: "Basis",
     calibration_curves.Calibrator: "Calibrator",
     calibration_curves.Curve: "Curve",

@@ -98,7 +98,7 @@ def named_learner(name: PilotName = "auto", n_jobs: int | None = None) -> PilotL
         if name == "lightgbm":
             raise InvalidParameterError(f"{problem} Or use pilot='forest'.")
         remark = f"{problem} A forest is the pilot instead, which is slower."
-        warnings.warn(remark, SteelyardWarning, stacklevel=2)
+        warnings.warn(SteelyardWarning(remark), stacklevel=2)
     return partial(_fit_forest, n_jobs=n_jobs)
 
 

@@ -126,7 +126,7 @@ def _labels_of(y: Any, start: int) -> Labels:
     try:
         return Target(y).labels
     except DataError as error:
-        raise DataError(f"In the partition of y that starts at row {start:,}: {error}") from None
+        raise error.within(f"In the partition of y that starts at row {start:,}") from None
 
 
 def _checksum(labels: Labels, index_hash: int) -> int:

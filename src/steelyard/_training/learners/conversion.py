@@ -19,7 +19,15 @@ from sklearn.tree import DecisionTreeClassifier
 from steelyard._core.arrays import Floats
 from steelyard._core.kernels.forest import Nodes
 from steelyard._core.tables.dispatch import is_a
-from steelyard._model.arrays import Foreign, Linear, Part, Scale, Trees, Vote, probabilities_of
+from steelyard._model.arrays import (
+    ExternalEstimator,
+    Linear,
+    Part,
+    Scale,
+    Trees,
+    Vote,
+    probabilities_of,
+)
 from steelyard._training.learners.builtin import BuiltinClassifier
 from steelyard._training.learners.trees import from_lightgbm
 from steelyard.decision import ClassWeightClassifier
@@ -39,7 +47,7 @@ def as_part(estimator: Any, X: Floats, n_classes: int) -> Part:
     """
     if isinstance(estimator, BuiltinClassifier):
         return estimator.part_
-    itself, rows = Foreign(estimator, n_classes), X[:: max(1, len(X) // _CHECKED_ROWS)]
+    itself, rows = ExternalEstimator(estimator, n_classes), X[:: max(1, len(X) // _CHECKED_ROWS)]
     try:
         part = _convert(estimator, X.shape[1], n_classes)
     except _NoArrays:

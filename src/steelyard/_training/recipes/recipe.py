@@ -23,7 +23,7 @@ from steelyard._features.table_encoding import (
     learn_band_encoder,
     learn_encoder,
 )
-from steelyard._model.arrays import Foreign, Part, probabilities_of, rescaled
+from steelyard._model.arrays import ExternalEstimator, Part, probabilities_of, rescaled
 from steelyard._sampling.planned import only_plans, weights_rows
 from steelyard._training.learners.additive import Layout
 from steelyard._training.learners.builtin import Purpose
@@ -156,7 +156,11 @@ class Recipe:
         classifier = _prepared(self.classifier, training.seed, purpose, training.band_layout)
         fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
         n_classes = train.labels.n_classes
-        part = as_part(fitted, X, n_classes) if purpose == "kept" else Foreign(fitted, n_classes)
+        part = (
+            as_part(fitted, X, n_classes)
+            if purpose == "kept"
+            else ExternalEstimator(fitted, n_classes)
+        )
         return rescaled(part, inclusion)
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._evaluation.decisions.costs import Costs, cost_per_row, decide
+from steelyard._evaluation.decisions.costs import Costs, cost_per_row
 from steelyard._evaluation.decisions.goals import GOAL, Goal, RuleInputs, as_goal
-from steelyard._evaluation.decisions.outcomes import measure_rows
 from steelyard._evaluation.decisions.promises import Budget, MinPrecision, MinRecall, Promise
 from steelyard._evaluation.decisions.rules import ThresholdRule
+from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.calibration_curves import Calibrator, floor_for, margins_of
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._training.studies.results import Result, intervals
@@ -76,7 +77,7 @@ class StudyGoal:
 
     def _measure(self, problem: Problem, fold: FoldScores) -> tuple[dict[str, float], bool]:
         """The figures on the test rows, and whether a rule that meets the goal was found."""
-        labels, positive, test = problem.labels, problem.positive, fold.test
+        positive, test = problem.positive, fold.test
         if fold.tuning is None or len(np.unique(fold.tuning.codes)) < 2:
             raise DataError(
                 "A fold has too few rare rows to learn a rule for the goal from. Use fewer folds, "
@@ -97,13 +98,6 @@ class StudyGoal:
                 ThresholdRule(positive or 0, -1.0 if isinstance(goal, MinRecall) else 1.0),
                 False,
             )
-        figures = measure_rows(
-            goal,
-            test.codes,
-            decide(goal, rule, scores, None),
-            test.weights,
-            n_classes=labels.n_classes,
-            positive=positive,
-            X=None,
-        )
+        scored = Scored.held_out(replace(test, scores=scores)).decided(goal, rule)
+        figures = evaluate(scored, goal, positive).measures
         return {name: figure.value for name, figure in figures.items()}, found

@@ -62,7 +62,7 @@ def _pilot_seconds(problem: Problem, split: Split, untreated: list[Recipe]) -> d
     rows = split.train[np.concatenate([part[: math.ceil(share * len(part))] for part in parts])]
     # The first run also loads or compiles the model's code.
     twice = [Fold(problem, Split(rows, rows[:1]))] * 2
-    found = cross_fit(twice, [untreated], n_jobs=1, trouble="errors and warnings")
+    found = cross_fit(twice, [untreated], n_jobs=1, on_error="errors and warnings")
     return {name: runs[1].seconds / len(rows) ** _GROWTH for name, runs in found.items()}
 
 

@@ -43,7 +43,7 @@ def run(
         [Fold(problem, split) for split in design.splits],
         [recipes] if small and not few_splits else _sharing_searches(recipes),
         n_jobs=n_jobs,
-        trouble="errors and warnings",
+        on_error="errors and warnings",
         advance=progress.advance,
     )
     for recipe in lineup.asked:

@@ -12,8 +12,7 @@ from steelyard._evaluation.stats.calibration_curves import Calibrator, Curve
 from steelyard._model.arrays import (
     Additive,
     Basis,
-    Blend,
-    Foreign,
+    ExternalEstimator,
     Linear,
     Member,
     Oblique,
@@ -23,6 +22,7 @@ from steelyard._model.arrays import (
     Vote,
 )
 from steelyard._model.export.onnx.graph import Tensor, side_by_side, total
+from steelyard._model.sources import Blend
 from steelyard.exceptions import ExportError
 
 _BRANCH_LEQ, _SUM = 0, 1
@@ -73,11 +73,11 @@ def _ensemble(trees: Trees, X: Tensor, targets: Indices, weights: Floats, n_targ
     )
 
 
-def blend_probabilities(blend: Blend, X: Tensor, n_classes: int) -> Tensor:
+def blend_probabilities(blend: Blend, calibrator: Calibrator, X: Tensor, n_classes: int) -> Tensor:
     members = _Members(X, n_classes)
     pairs = zip(blend.weights.tolist(), blend.members, strict=True)
     logits = blend.intercepts + total([w * members.logits(member) for w, member in pairs])
-    return _calibrated(blend.calibrator, _against_the_rest(logits, n_classes))
+    return _calibrated(calibrator, _against_the_rest(logits, n_classes))
 
 
 def rescale(probabilities: Tensor, factors: Floats) -> Tensor:
@@ -120,7 +120,7 @@ class _Members:
                 return self.outputs(part.part) + np.log(part.factors)
             case Rescaled():
                 return rescale(self.outputs(part.part), part.factors)
-            case Foreign():
+            case ExternalEstimator():
                 raise ExportError(
                     f"The model cannot be exported: its {type(part.estimator).__name__} has no "
                     "form as arrays. Fit a named model, LightGBM, or one of scikit-learn's linear "

@@ -100,7 +100,10 @@ def build(model: Model, inputs: tuple[Input, ...]) -> ModelProto:
     graph = Graph([each.name for each in inputs])
     given = {i: graph.input(i.name, object if i.is_text else np.float64, i.holds) for i in inputs}
     X = encode(model.encoder, Columns(model.schema, given))
-    scores = rescale(blend_probabilities(model.blend, X, len(model.classes)), model.odds_factors)
+    scores = rescale(
+        blend_probabilities(model.blend, model.calibrator, X, len(model.classes)),
+        model.odds_factors,
+    )
     costs = {each.costs: tensor for each, tensor in given.items() if each.costs is not None}
     _add_outputs(graph, model, scores, decided_codes(model, scores, costs))
     proto, summary = graph.model, model.summary

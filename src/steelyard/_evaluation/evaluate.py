@@ -1,0 +1,169 @@
+"""The one way from scored rows to metrics: for a fit, a study, a check and any slice of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.decisions.costs import Costs
+from steelyard._evaluation.decisions.goals import Goal
+from steelyard._evaluation.decisions.outcomes import ConfusionMatrix, measure
+from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.discrimination import ClassScores, Linearised
+from steelyard._evaluation.stats.intervals import Estimate, Moments, rate
+from steelyard._evaluation.stats.recalibration import MIN_CASES
+from steelyard._evaluation.stats.reliability import reliability_bins
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """Sums over decided rows. Those of a table's parts add up, so no row need be kept."""
+
+    rows: int
+    labelled_rows: int
+    class_sizes: Indices  # In rows. The sums below are of weights.
+    probabilities: tuple[Moments, ...]  # By class.
+    decided: Floats  # By class.
+    confusion: ConfusionMatrix  # Of the labelled rows.
+    cost: Moments  # Of the labelled rows, if costs differ by row.
+
+    @classmethod
+    def of(cls, scored: Scored, goal: Goal | None, positive: int | None) -> Totals:
+        labels, weights, n_classes = scored.row_labels, scored.row_weights, scored.n_classes
+        counted = weights * (labels >= 0)
+        costs: Floats = np.zeros(len(scored))
+        if scored.costs is not None and isinstance(goal, Costs):
+            costs = scored.incurred_costs(goal, positive)
+        return cls(
+            rows=len(scored),
+            labelled_rows=int(np.count_nonzero(counted)),
+            class_sizes=np.bincount(labels[labels >= 0], minlength=n_classes),
+            probabilities=tuple(Moments.of(own, weights) for own in scored.probabilities.T),
+            decided=np.bincount(scored.row_decisions, weights, n_classes).astype(np.float64),
+            confusion=ConfusionMatrix.of(labels.clip(0), scored.row_decisions, counted, n_classes),
+            cost=Moments.of(costs, counted),
+        )
+
+    def __add__(self, other: Totals) -> Totals:
+        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return Totals(
+            *(
+                tuple(a + b for a, b in zip(own, more, strict=True))
+                if isinstance(own, tuple)
+                else own + more
+                for own, more in pairs
+            )  # type: ignore[arg-type]
+        )
+
+    @property
+    def weight(self) -> float:
+        return self.probabilities[0].weight
+
+    @property
+    def squares(self) -> float:
+        """The sum of the squared weights."""
+        return self.probabilities[0].squares
+
+
+class Evaluation:
+    """The metrics of some scored rows. Each is computed when it is first read."""
+
+    def __init__(
+        self, scored: Scored, goal: Goal | None, positive: int | None, totals: Totals | None
+    ) -> None:
+        self.scored, self.goal, self.positive, self._totals = scored, goal, positive, totals
+        self.judged = list(range(scored.n_classes)) if positive is None else [positive]
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self._totals or Totals.of(self.scored, self.goal, self.positive)
+
+    @cached_property
+    def labelled(self) -> Scored:
+        return self.scored.labelled()
+
+    @cached_property
+    def by_class(self) -> dict[int, ClassScores]:
+        """Each class of interest against the rest, if the labelled rows hold both sides."""
+        each = {code: self.labelled.of_class(code) for code in self.judged}
+        return {code: own for code, own in each.items() if 0 < own.truth.sum() < len(own.truth)}
+
+    @cached_property
+    def well_measured(self) -> dict[int, ClassScores]:
+        """The classes with enough rows, and enough of other classes, for intervals to hold."""
+        return {
+            code: own
+            for code, own in self.by_class.items()
+            if MIN_CASES <= own.truth.sum() <= len(own.truth) - MIN_CASES
+        }
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Average precision and ROC AUC, as means over `by_class`, and the log loss."""
+        rows = self.labelled
+        if not len(rows):
+            return {}
+        curves = [own.curve for own in self.by_class.values()]
+        names = ("average_precision", "roc_auc") if curves else ()
+        means = {name: float(np.mean([getattr(c, name) for c in curves])) for name in names}
+        right = rows.probabilities[np.arange(len(rows)), rows.row_labels]
+        losses = -np.log(np.maximum(right, 1e-15))
+        return means | {"log_loss": float(np.average(losses, weights=rows.weights))}
+
+    @cached_property
+    def linearised(self) -> dict[str, Linearised]:
+        """ROC AUC and average precision with each row's part in their errors, for paired tests."""
+        return {
+            name: Linearised.mean(getattr(own, name) for own in self.well_measured.values())
+            for name in (("roc_auc", "average_precision") if self.well_measured else ())
+        }
+
+    @cached_property
+    def effective_cases(self) -> float:
+        """The unweighted cases of one class that would be as noisy as these rows."""
+        return pooled_cases([own.effective_cases for own in self.well_measured.values()])
+
+    @cached_property
+    def ranking(self) -> dict[str, Estimate]:
+        """ROC AUC and average precision with intervals, as means over `well_measured`."""
+        return {name: own.as_share(self.effective_cases) for name, own in self.linearised.items()}
+
+    @cached_property
+    def measures(self) -> dict[str, Estimate]:
+        """The metrics of the decisions, and the goal's own. Without labels, only the alert rate."""
+        totals, found = self.totals, {}
+        if totals.labelled_rows:
+            found = measure(self.goal, totals.confusion, self.positive)
+            if isinstance(self.goal, Costs) and self.goal._per_row:
+                found["cost"] = totals.cost.mean
+        if self.positive is not None:
+            found["alert_rate"] = rate(totals.decided[self.positive], totals.weight, totals.squares)
+        return found
+
+    @cached_property
+    def calibration(self) -> tuple[dict[str, float], ...]:
+        """Reliability bins for the positive class, or else for each row's likeliest class."""
+        rows = self.labelled
+        if not len(rows):
+            return ()
+        judged = rows.probabilities.argmax(axis=1) if self.positive is None else self.positive
+        claimed = rows.probabilities[np.arange(len(rows)), judged]
+        return tuple(reliability_bins(rows.row_labels == judged, claimed, rows.weights))
+
+
+def evaluate(
+    scored: Scored, goal: Goal | None, positive: int | None, totals: Totals | None = None
+) -> Evaluation:
+    """Measure scored rows: their ranking, their calibration, and their decisions under a goal.
+
+    For a table too large to hold, `scored` is a weighted sample, and `totals` are of every row.
+    """
+    return Evaluation(scored, goal, positive, totals)
+
+
+def pooled_cases(cases: list[float]) -> float:
+    """Return the cases of one class that would be as noisy as a mean over classes with these."""
+    return len(cases) ** 2 / sum(1 / max(count, 1) for count in cases)

@@ -1,0 +1,68 @@
+"""What a check needs of newer rows, in a form that adds up over the parts of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.evaluate import Totals
+from steelyard._evaluation.scored import Scored
+from steelyard._features.schema import Reading
+from steelyard._model.check.comparison import PairedTotals
+from steelyard._model.check.drift import count_columns
+from steelyard._model.check.histograms import sum_scores
+from steelyard._model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Sums over every row, and the scored rows themselves or a weighted sample of them."""
+
+    totals: Totals
+    columns: tuple[Any, ...]  # Weights, by the bins of each of the model's histograms.
+    score_bins: Floats
+    scored: Scored
+    # The same rows as an older model scored them, in terms of this one's classes.
+    old: Scored | None = None
+    paired: PairedTotals | None = None
+
+    @classmethod
+    def of(cls, model: Model, reading: Reading, scored: Scored, old: Scored | None) -> Evidence:
+        weights = scored.row_weights
+        if old is not None:
+            old = replace(scored, probabilities=old.probabilities, decisions=old.decisions)
+        return cls(
+            Totals.of(scored, model.goal, model.positive),
+            count_columns(model, reading, weights),
+            sum_scores(scored.probabilities, model.prior, weights),
+            scored,
+            old,
+            None if old is None else PairedTotals.of(model, scored, old),
+        )
+
+    def sampled(self, rows: Indices, chances: Floats) -> Evidence:
+        """Keep only `rows`, each weighted to stand for the rows that were not drawn."""
+        weights = self.scored.row_weights[rows] / chances
+        scored, old = (
+            None if own is None else replace(own.take(rows), weights=weights)
+            for own in (self.scored, self.old)
+        )
+        assert scored is not None
+        return replace(self, scored=scored, old=old)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Evidence]) -> Evidence:
+        olds = [part.old for part in parts if part.old is not None]
+        paired = [part.paired for part in parts if part.paired is not None]
+        return cls(
+            reduce(add, (part.totals for part in parts)),
+            tuple(reduce(add, own) for own in zip(*(part.columns for part in parts), strict=True)),
+            reduce(add, (part.score_bins for part in parts)),
+            Scored.joined([part.scored for part in parts]),
+            Scored.joined(olds) if olds else None,
+            reduce(add, paired) if paired else None,
+        )

@@ -1,0 +1,203 @@
+"""The only way from rows to probabilities and decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.kernels.forest import compiled_loops
+from steelyard._core.tables import Table, as_table
+from steelyard._evaluation.decisions.costs import cost_per_row
+from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
+from steelyard._evaluation.decisions.tie_breaking import Cells, TieBreaker, cells_at
+from steelyard._evaluation.scored import Scored, apply_rule
+from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
+from steelyard._features.events import Events
+from steelyard._features.quick_cells import Unusual
+from steelyard._features.quick_rows import QuickEncoder
+from steelyard._features.records import (
+    Record,
+    naming_the_row,
+    read_past_records,
+    read_records,
+    table_of,
+)
+from steelyard._features.schema import Formats, Reading
+from steelyard._io.cells.spellings import name_key
+from steelyard._model.arrays import Oblique, Trees
+from steelyard._model.model import Model
+from steelyard.exceptions import InvalidParameterError, Notice, Remedy
+
+
+class Scorer:
+    """Scores and decides rows with a model, given what came before them.
+
+    What came before is `past`, the earlier events of a model with entities, and `ties_before`, the
+    number of earlier rows that were tied at a budget's threshold. That is None if each call is a
+    whole table, and a number if it is one part of a table. A scorer never changes, so threads may
+    share it.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        n_jobs: int | None = 1,
+        past: Events | None = None,
+        ties_before: int | None = None,
+    ) -> None:
+        self.model, self.n_jobs, self.past, self.ties_before = model, n_jobs, past, ties_before
+        self.cost_columns: list[str] = list(dict.fromkeys(getattr(model.goal, "_columns", ())))
+
+    def with_history(self, history: Any) -> Scorer:
+        """Return a scorer whose past is a user's `history` argument."""
+        if history is None:
+            return self
+        model = self.model
+        past = read_past_records(model.schema, history, model.labels, model.origin.target)
+        return Scorer(model, self.n_jobs, past, self.ties_before)
+
+    def read(
+        self,
+        X: Any,
+        labels: Indices | None = None,
+        formats: Formats | None = None,
+        *,
+        whole: bool = True,
+    ) -> Reading:
+        """Read a table. Its `labels` serve as the history of its later rows."""
+        return self.model.schema.read(X, self.past, labels, formats, whole=whole)
+
+    def read_records(self, records: Sequence[Record]) -> Reading:
+        return read_records(self.model.schema, records, self.past)
+
+    def notices(self, reading: Reading) -> list[Notice]:
+        return reading.violations.notices(self.model.schema.fields)
+
+    def probabilities(self, reading: Reading) -> Floats:
+        return self.model.probabilities(reading.table, self.n_jobs)
+
+    def score(
+        self,
+        X: Any,
+        reading: Reading | None = None,
+        labels: Indices | None = None,
+        weights: Floats | None = None,
+        cells_of: Callable[[int], Cells] | None = None,
+    ) -> Scored:
+        """Score a table.
+
+        A caller that passes the table's `reading` reports that reading's notices itself. If `X`
+        has only some of the user's columns, `cells_of` gives a whole row, to break ties by.
+        """
+        notices: list[Notice] = []
+        if reading is None:
+            reading = self.read(X, labels)
+            notices = self.notices(reading)
+        cells_of = cells_of or partial(cells_at, X)
+        scored = self._decided(self.probabilities(reading), X, cells_of, notices)
+        own = None if labels is None else self.model.own_codes(labels)
+        return replace(scored, labels=own, weights=weights)
+
+    def score_records(self, records: Sequence[Record], reading: Reading | None = None) -> Scored:
+        """Score rows that come as dicts, with all their notices."""
+        model = self.model
+        quick = self._quick_encoder if reading is None and self.past is None else None
+        if quick is not None and (found := quick.encode(records)) is not None:
+            encoded, notices = found
+            probabilities = model.calibrated(model.blend.margins_of_encoded(encoded, self.n_jobs))
+        else:
+            reading = reading or self.read_records(records)
+            probabilities, notices = self.probabilities(reading), self.notices(reading)
+        costs = naming_the_row(self._costs_of, records) if self.cost_columns else None
+        return self._decided(probabilities, costs, records.__getitem__, notices)
+
+    def held_out(self, held: OutOfFoldScores, X: Any = None) -> Scored:
+        """Decide the held-out rows of the fit. `X` is the training table, which may hold costs."""
+        costs = None if X is None else as_table(X).take(held.rows)
+        return Scored.held_out(held).decided(self.model.goal, self.model.rule, costs)
+
+    def count_ties(self, reading: Reading) -> int:
+        """Count the rows that are tied at a budget's threshold."""
+        assert isinstance(self.model.rule, TieSplittingRule)
+        return int(self.model.rule.tied(self.probabilities(reading)).sum())
+
+    def require_rule_for_parts(self, reader: str) -> None:
+        """Refuse a rule that must see every row at once, for a `reader` that never does."""
+        if isinstance(rule := self.model.rule, TopKRule):
+            raise InvalidParameterError(
+                f"An exact budget needs all the rows at once, which {reader} does not have.",
+                code="exact_budget",
+                remedy=Remedy(
+                    f"Use Budget({rule.share:g}), or call predict.",
+                    f"Give --goal budget={rule.share:g}, or call predict in Python.",
+                ),
+            )
+
+    def warm_up(self) -> None:
+        """Load the compiled code, so that no later call waits for it."""
+        self._load_compiled_loops()
+        blend = self.model.blend
+        for n_rows in (1, 2):
+            blend.margins_of_encoded(np.zeros((n_rows, blend.encoder.width), np.float32), 1)
+
+    @cached_property
+    def class_keys(self) -> list[str]:
+        """The names under which each of many classes has its own probability in an output."""
+        names = self.model.names
+        return [f"probability_{name}" for name in names] if len(names) > 2 else []
+
+    def results(self, scored: Scored, labels: Sequence[Any]) -> list[dict[str, Any]]:
+        """Return for each row the columns that `score` adds, with decisions among `labels`."""
+        positive, keys, results = self.model.positive, self.class_keys, []
+        pairs = zip(scored.probabilities.tolist(), scored.row_decisions.tolist(), strict=True)
+        for own, code in pairs:
+            shown = own[code if positive is None else positive]
+            results.append({"probability": shown, "decision": labels[code]})
+            if keys:
+                results[-1].update(zip(keys, own, strict=True))
+        return results
+
+    def _decided(
+        self,
+        probabilities: Floats,
+        X: Any,
+        cells_of: Callable[[int], Cells],
+        notices: list[Notice],
+    ) -> Scored:
+        model = self.model
+        start: float | None = self.ties_before
+        if start is None:
+            start, about_budget = self._tie_breaker.start(model.rule, probabilities, cells_of)
+            notices = notices + about_budget
+        decisions, costs = apply_rule(model.goal, model.rule, probabilities, X, start)
+        return Scored(probabilities, decisions, costs=costs, notices=tuple(notices))
+
+    @cached_property
+    def _tie_breaker(self) -> TieBreaker:
+        schema = self.model.schema
+        read = ((j, schema.fields[j]) for j in schema.features)
+        return TieBreaker({name_key(f.name or str(j)): f.role == "category" for j, f in read})
+
+    @cached_property
+    def _quick_encoder(self) -> QuickEncoder | None:
+        """The shortcut for a few dicts, if the model allows it."""
+        self._load_compiled_loops()
+        with suppress(Unusual):
+            return QuickEncoder(self.model.schema, self.model.encoder)
+        return None
+
+    def _load_compiled_loops(self) -> None:
+        if any(isinstance(leaf, Trees | Oblique) for leaf in self.model.blend.leaves):
+            compiled_loops()  # Many calls will follow, so the start of Numba pays.
+
+    def _costs_of(self, records: Sequence[Record]) -> Table:
+        table = table_of(self.model.schema, records, self.cost_columns)
+        for name in self.cost_columns:
+            cost_per_row(name, table, len(records))  # Now, while the row can be named.
+        return table
