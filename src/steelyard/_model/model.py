@@ -1,4 +1,4 @@
-"""All that a fitted classifier is. A model file holds exactly this."""
+"""The fitted model: everything that scoring needs, and exactly what a model file holds."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class Model:
 
     @property
     def blend(self) -> Blend:
-        """The source, for what reads the encoder and the members themselves."""
+        """The score source, for code that reads its encoder and members."""
         return self.source
 
     @property
@@ -113,7 +113,7 @@ class Model:
         return max((c for c in range(len(sizes)) if c != self.positive), key=sizes.__getitem__)
 
     def own_codes(self, codes: Indices) -> Indices:
-        """A new class is one of the rest; among many classes, its rows are left without a label."""
+        """Recode an unseen class as a negative one, or as unlabelled if no class is positive."""
         return np.where(
             codes == NEW_CLASS, -1 if self.positive is None else self.commonest_other, codes
         )
@@ -141,7 +141,7 @@ class Model:
 def rule_inputs(
     goal: Goal, prior: Floats, positive: int | None, held_out: OutOfFoldScores, *, unseen: bool
 ) -> RuleInputs:
-    """A promise counts each record once, since a copy is no new evidence."""
+    """Gather what a rule is chosen from. A recall or precision guarantee ignores duplicate rows."""
     evidence = held_out.without_copies() if isinstance(goal, Promise) else held_out
     return RuleInputs.gather(prior, positive, evidence, unseen=unseen)
 

@@ -15,7 +15,7 @@ _NOT_STORED = ("goal", "random_state", "n_jobs", "progress")
 
 @dataclass(frozen=True)
 class UnsavedObject:
-    """Stands for a parameter that no file can hold. A new fit refuses it, rather than forget it."""
+    """A placeholder for a parameter that no file can hold. A new fit refuses it."""
 
     kind: str
 

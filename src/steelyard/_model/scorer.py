@@ -186,7 +186,7 @@ class Scorer:
 
     @cached_property
     def _quick_encoder(self) -> QuickEncoder | None:
-        """The shortcut for a few dicts, if the model allows it."""
+        """Build the fast encoder for a few dicts, if the model allows it."""
         self._load_compiled_loops()
         with suppress(Unusual):
             return QuickEncoder(self.model.schema, self.model.encoder)

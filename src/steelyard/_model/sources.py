@@ -37,7 +37,7 @@ class Blend:
         return [leaf for member in self.members for leaf in leaves_of(member.part)]
 
     def margins(self, inputs: Table, n_jobs: int | None) -> Floats:
-        """Score a block of rows at a time, so that the encoded rows never fill the memory."""
+        """Return each class's uncalibrated log-odds, encoding a block of rows at a time."""
         size, rows = max(1, _BLOCK_CELLS // self.encoder.width), np.arange(inputs.n_rows)
         if len(rows) <= size:
             return self.margins_of_encoded(self.encoder.encode(inputs), n_jobs)

@@ -36,7 +36,7 @@ _RULES = {
 
 
 class CalibratedClassifier(ClassifierWrapper):
-    """Give any classifier or pipeline probabilities that match the real rates.
+    """Calibrate any classifier or pipeline, so that its probabilities match the real rates.
 
     They are learned on out-of-fold scores. A sampler inside the estimator acts only on the
     training rows of each fold, so the scored rows are untouched ones.

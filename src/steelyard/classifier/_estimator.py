@@ -96,8 +96,8 @@ class RareEventClassifier(FittedClassifier):
         younger label, and folds that go forward in time leave this gap.
     holdout : "auto" or float, default="auto"
         The share of the rows that is set aside for the rule, and never fitted on. "auto" is 0.3 for
-        `MinRecall`, `MinPrecision` and `Budget`, or more if the promise takes more positives, and
-        0 for other goals.
+        `MinRecall`, `MinPrecision` and `Budget`, or more if a recall or precision guarantee (a
+        promise) takes more positives, and 0 for other goals.
     time_budget : float, optional
         Seconds. Candidates that would not finish in time are skipped, though one is always
         fitted. The result then depends on the machine's speed.
@@ -279,7 +279,7 @@ class RareEventClassifier(FittedClassifier):
 
     @property
     def _repr_html_(self) -> Any:
-        """Until it is fitted, scikit-learn's diagram."""
+        """The HTML summary for notebooks or, until it is fitted, scikit-learn's diagram."""
         if not hasattr(self, "summary_"):
             return super()._repr_html_
         from steelyard._app.report.fit import model_card
@@ -302,7 +302,7 @@ class RareEventClassifier(FittedClassifier):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Parameters that are newer than the pickle get their defaults."""
+        """Restore a pickle, giving defaults to the parameters that are newer than it."""
         super().__setstate__(vars(RareEventClassifier()) | state)
         if "_model" not in state:
             return

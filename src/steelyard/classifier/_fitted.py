@@ -136,7 +136,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that decides by another goal. Nothing is refitted, and it works after `load`.
 
-        A promise is strict only if rows were set aside (see `holdout`), and warns otherwise.
+        A recall or precision guarantee is strict only with a `holdout`, and warns otherwise.
         """
         GOAL.check("goal", goal, "with_goal")
         model, caveats = self._fitted().with_goal(as_goal(goal), self._held_out)

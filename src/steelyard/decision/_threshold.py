@@ -1,4 +1,4 @@
-"""A classifier whose decision rule follows from a goal."""
+"""Decision threshold tuning: a classifier whose decision rule follows from a goal."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _RULES = {
 
 
 class ThresholdClassifier(ClassifierWrapper):
-    """Fit a classifier as it is, then decide by a goal instead of by the likeliest class.
+    """Tune a classifier's decision threshold for a goal, instead of picking the likeliest class.
 
     Only `predict` changes: `predict_proba` and `decision_function` stay the estimator's own.
 
@@ -70,8 +70,8 @@ class ThresholdClassifier(ClassifierWrapper):
         whole, and fewer of them if a class has fewer rows or groups than that.
     holdout : "auto" or float, default="auto"
         The share of the rows to set aside for the rule, instead of using folds. "auto" is 0.3 for
-        `MinRecall`, `MinPrecision` and `Budget`, or more if the promise takes more positives, and
-        0 for other goals. If `cv` is a splitter, its last test rows are set aside.
+        `MinRecall`, `MinPrecision` and `Budget`, or more if a guarantee takes more positives, and 0
+        for other goals. If `cv` is a splitter, its last test rows are set aside.
     pos_label : label, optional
         The class to be found; of two classes, by default the one with fewer rows. Named among
         many, it is taken against the rest, and rows not flagged get the best of the others.
@@ -195,8 +195,8 @@ class ThresholdClassifier(ClassifierWrapper):
         """A copy that shares the fitted estimator but decides by another goal. Nothing is refitted.
 
         A searched goal needs held-out scores, which are kept if the model was fitted with a
-        searched goal, with a `holdout` or on a `FrozenEstimator`. A promise that follows a goal
-        searched on folds is only approximate, and warns of that.
+        searched goal, with a `holdout` or on a `FrozenEstimator`. A recall or precision guarantee
+        that follows a goal searched on folds is only approximate, and warns of that.
         """
         GOAL.check("goal", goal, "with_goal")
         self._check_scores_suit(as_goal(goal), self._fitted())

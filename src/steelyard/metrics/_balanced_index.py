@@ -19,7 +19,7 @@ _SHARED_ARGUMENTS = ("y_true", "y_pred", "labels", "pos_label", "average", "samp
 
 
 class NotALabelMetricError(InvalidParameterError, AttributeError):
-    """Also an AttributeError, which is what code written for imbalanced-learn catches."""
+    """A metric takes no labels. It is an AttributeError too, as imbalanced-learn's users expect."""
 
 
 def weigh_by_dominance(score: Any, sensitivity: Any, specificity: Any, alpha: float) -> Any:

@@ -24,7 +24,7 @@ class RandomSample:
 
 
 def random_samples(n_rows: int, size: int, rng: np.random.RandomState) -> list[RandomSample]:
-    """A smaller sample is drawn without replacement; a larger keeps every row and repeats some."""
+    """Draw random samples: without replacement if smaller, else every row plus some repeats."""
     generator, dtype = np.random.default_rng(rng.randint(2**31)), row_dtype(n_rows)
     if size < n_rows:
         chosen = (generator.choice(n_rows, size, replace=False) for _ in range(N_DRAWS))
@@ -35,7 +35,7 @@ def random_samples(n_rows: int, size: int, rng: np.random.RandomState) -> list[R
 
 
 def relative_variance(n_rows: int, size: int) -> float:
-    """The variance of such a sample's mean, over that of one row."""
+    """Return the variance of a random sample's mean, relative to the variance of one row."""
     return (n_rows - size) / (size * (n_rows - 1)) if size < n_rows else (size - n_rows) / size**2
 
 
@@ -67,7 +67,7 @@ def column_errors(pooled: Column, n_rows: int, draws: list[RandomSample]) -> Flo
 
 
 def _category_errors(codes: Indices, n_rows: int, draws: list[RandomSample]) -> Floats | None:
-    """Categories have no order, so the largest change in any one's share stands for KS."""
+    """Return the largest change in any category's share, which stands for KS without an order."""
     if not codes.any():
         return None
 

@@ -38,7 +38,7 @@ def energy_distances(
 
 
 def _exact_distances(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple[Floats, float]:
-    """For each way to share weight among the points; and the mean distance within the table."""
+    """Return the energy distance of each weighting in `shares`, and the table's mean distance."""
     even = (np.arange(points.shape[0]) < n_rows) / n_rows
     weights = np.column_stack([even, *(share - even for share in shares)])
     totals = np.zeros(weights.shape[1])
@@ -50,7 +50,7 @@ def _exact_distances(points: Matrix, n_rows: int, shares: list[Floats]) -> tuple
 def _sliced_distance(
     points: Matrix, n_rows: int, rng: np.random.RandomState
 ) -> tuple[float, float]:
-    """By random projections: a length is a multiple of its mean projection on a line."""
+    """Estimate the energy distance, and the table's mean distance, from random 1-D projections."""
     width, found = points.shape[1], list[tuple[float, float]]()
     while len(found) < (_DIRECTIONS if width > 1 else 1):
         directions = rng.standard_normal((width, min(width, _AT_ONCE)))

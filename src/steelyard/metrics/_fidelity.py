@@ -165,13 +165,13 @@ def _densest_columns(table: Table) -> list[int]:
 
 
 def _root_mean_square(errors: Floats) -> Floats:
-    """Over the columns that have one, for each sample."""
+    """Return each sample's root mean square error, over the columns where it is defined."""
     with np.errstate(invalid="ignore"):
         return np.sqrt(np.nansum(errors**2, axis=1) / (~np.isnan(errors)).sum(axis=1))
 
 
 def _summarised(errors: dict[str, Floats]) -> dict[str, SampleError]:
-    """Each array holds the sample's error, then the random samples'."""
+    """Summarise arrays that each hold the sample's error, then those of the random samples."""
     summary = {}
     for measure, values in errors.items():
         values = np.where(values < _ROUNDING, 0, values)

@@ -95,7 +95,7 @@ def _leave(status: int, message: str) -> None:
 
 @contextmanager
 def _unwinding_when_terminated() -> Iterator[None]:
-    """A batch system ends a job with SIGTERM, which would leave a large unfinished output."""
+    """Turn SIGTERM and SIGHUP into SystemExit, so that an unfinished output is removed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

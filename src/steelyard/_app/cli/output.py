@@ -43,7 +43,7 @@ class Terminal(Progress):
 def writing_report(
     path: str | None, make: Callable[[str], str], progress: Progress
 ) -> Iterator[None]:
-    """Print the results inside this: if they or the report fail, the other is not lost."""
+    """Write the report, then run the block that prints. If one fails, the other is not lost."""
     if path is None:
         yield
         return
@@ -87,7 +87,7 @@ class Page:
             self._console.print(Text(printable(line)), width=width, soft_wrap=self._piped)
 
     def line(self, text: str) -> None:
-        """Right below the last, and never broken, so that it can be pasted."""
+        """Print a line right below the last, never wrapped, so that it can be pasted."""
         self._console.print(Text(printable(text)), soft_wrap=True)
 
     def table(
@@ -98,7 +98,7 @@ class Page:
         *,
         left: int = 1,
     ) -> None:
-        """The first `left` columns hold words; the others hold figures."""
+        """Print a table whose first `left` columns are aligned left, and the others right."""
         self.text(heading=heading)
         rows = list(rows)
         if len(rows) > _MAX_LAID_OUT_ROWS:

@@ -1,4 +1,4 @@
-"""Which columns matter: the average precision lost when one is shuffled among held-out rows."""
+"""Permutation importance: the average precision lost by shuffling a column of held-out rows."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def permutation_importance(
 def capped(
     problem: Problem, rows: Indices, most: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
-    """At most about `most` rows, small classes whole, and how many rows each stands for."""
+    """Draw up to about `most` rows, small classes whole, and return them with sampling weights."""
     codes = problem.labels.codes[rows]
     counts = np.bincount(codes)
     each = len(rows) if len(rows) <= most else max(1, most // int(np.count_nonzero(counts)))
@@ -58,7 +58,7 @@ def capped(
 def _sample(
     problem: Problem, scorer: ScoreFunction, rows: Indices, most: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
-    """The worst false alarms decide average precision, so a sample keeps all of them."""
+    """Draw a weighted sample that keeps the worst false alarms, which decide average precision."""
     if len(rows) <= most:
         return rows, np.ones(len(rows))
     scores = scorer(as_table(problem.table.take(rows)))[:, problem.judged]

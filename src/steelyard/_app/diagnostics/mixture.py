@@ -93,7 +93,7 @@ class Marginal:
 def project_mixture(
     sampler: Any, table: Table, cells: ClassCells, columns: Any = None
 ) -> tuple[Marginal, Floats]:
-    """The mixture and the class's rows: along columns if possible, else on principal axes."""
+    """Project the mixture and the class's rows on columns if possible, else on principal axes."""
     positions = columns_to_draw(table, columns, sizes=(1, 2))
     features = FeatureBlocks(view_of(table, "auto").points, cells.rows)
     projection, mixture = sampler.projections_[cells.label], sampler.mixtures_[cells.label]
@@ -125,7 +125,7 @@ def _principal_axes(Z: Floats, sample: Indices) -> tuple[Floats, list[str]]:
 def _along_columns(
     table: Table, positions: list[int], cells: ClassCells, rank: int
 ) -> tuple[Floats, list[str]]:
-    """A missing value stands at the median, as it does for the mixture."""
+    """Return the class's values in the chosen columns, with the median for a missing one."""
     varying: dict[int, Floats] = {}
     for position in positions:
         values = table.column(position).floats()

@@ -35,7 +35,7 @@ _CASES_PER_PART, _MOST_PARTS = 5, 5
 
 @dataclass(frozen=True, eq=False)
 class CountedScores(ClassScores):
-    """A saved model has counts at some cuts, and no rows: only those cuts can be offered."""
+    """Scores rebuilt from a saved model's threshold counts, which offer only those thresholds."""
 
     cuts: tuple[float, ...] = ()
 
@@ -59,13 +59,13 @@ def _shortest_from(low: float, above: float) -> float:
 
 
 def problem_of(model: Model, inputs: Table, codes: Indices, weights: Floats | None) -> Problem:
-    """`inputs` are rows as the model reads them."""
+    """Build a `Problem` from rows as the model reads them."""
     labels = Labels(model.labels, codes, np.bincount(codes, minlength=len(model.classes)))
     return Problem(inputs, ClassTarget(labels, model.positive), weights, fields=model.schema.inputs)
 
 
 def importance_on(classifier: RareEventClassifier, problem: Problem, rows: Indices) -> Importance:
-    """On rows that the classifier was not fitted on."""
+    """Measure permutation importance on rows that the classifier was not fitted on."""
     model = classifier._fitted()
     return _across_parts(lambda table: model.probabilities(table, classifier.n_jobs), problem, rows)
 
@@ -73,7 +73,7 @@ def importance_on(classifier: RareEventClassifier, problem: Problem, rows: Indic
 def importance_after_fit(
     classifier: RareEventClassifier, problem: Problem, held_out: Indices
 ) -> Importance:
-    """With no rows set aside, the classifier has seen all, so a twin is fitted on a part."""
+    """Measure permutation importance on the holdout, or else with a clone refitted on a split."""
     if classifier.summary_.rows_set_aside:
         return importance_on(classifier, problem, held_out)
     seed, weights = classifier.summary_.seed, problem.weights

@@ -1,4 +1,4 @@
-"""Reads a study's held-out scores. Of repeated folds the first draw counts: each row once."""
+"""Read a study's out-of-fold scores, from the first repeat only, so that each row counts once."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def held_out(study: Study, name: str, code: int) -> ClassScores:
 
 
 def gives_probabilities(study: Study, name: str) -> bool:
-    """Whether its scores can be set against observed rates, which squashed margins cannot."""
+    """Whether a method's scores are probabilities, and not merely squashed margins."""
     return study._treatments[name].gives_probabilities
 
 
@@ -47,7 +47,7 @@ def intervals_of(study: Study, metric: str) -> dict[str, Interval]:
 
 
 def column_importance(study: Study, name: str) -> Importance:
-    """A study keeps no models, so the method is fitted again on some of its folds."""
+    """Measure permutation importance by refitting on some folds, as a study keeps no models."""
     problem, folds = study._problem, _first_draw(study, name)[-_MAX_REFITS:]
     rng = np.random.default_rng(study.seed)
 

@@ -29,7 +29,7 @@ class RowProvenance:
 def provenance_of(
     sampler: Any, before: Table, codes: Indices, after: Table, new_codes: Indices
 ) -> RowProvenance:
-    """By the sampler's own account if it gives one, and else by matching rows."""
+    """Trace output rows to input rows, by the sampler's own record or else by matching values."""
     plan, kept = getattr(sampler, "plan_", None), getattr(sampler, "sample_indices_", None)
     if plan is not None:
         source = np.where(plan.synthetic, -1, plan.source)
@@ -49,13 +49,13 @@ def _keys(table: Table, codes: Indices) -> list[Any]:
 
 
 def _same(before: Table, kept: Indices, after: Table) -> bool:
-    """A smoothed bootstrap names its source rows too, but does not copy them."""
+    """Whether `after` copies the `kept` rows, which a smoothed bootstrap names but perturbs."""
     keys = _keys(before, np.zeros(before.n_rows, np.intp))
     return [keys[row] for row in kept] == _keys(after, np.zeros(after.n_rows, np.intp))
 
 
 def _match(before: list[Any], after: list[Any]) -> Indices:
-    """Equal input rows are used up in turn; the last of them takes any further copies."""
+    """Return an equal input row for each output row, or -1. Duplicates are used up in turn."""
     rows_of: dict[Any, list[int]] = {}
     for row, key in enumerate(before):
         rows_of.setdefault(key, []).append(row)
@@ -64,7 +64,7 @@ def _match(before: list[Any], after: list[Any]) -> Indices:
 
 
 def project_2d(before: Table, after: Table, columns: Any) -> tuple[Floats, Floats, list[str]]:
-    """Two named columns, the only two, or the input's first two principal components."""
+    """Project both tables on two named columns, the only two, or two principal components."""
     if (positions := columns_to_draw(before, columns, sizes=(2,))) is None:
         return _principal_components(before, after)
     old, new = (np.column_stack([t.column(j).floats() for j in positions]) for t in (before, after))
@@ -72,7 +72,7 @@ def project_2d(before: Table, after: Table, columns: Any) -> tuple[Floats, Float
 
 
 def columns_to_draw(table: Table, columns: Any, *, sizes: tuple[int, ...]) -> list[int] | None:
-    """Those named, or all of a table of numbers that has one of `sizes` columns; else None."""
+    """Return the named columns, or all if they are numeric and `sizes` allows; else None."""
     if columns is None:
         few = table.n_columns in sizes and not {"category", "time"} & set(table.kinds())
         return list(range(table.n_columns)) if few else None

@@ -90,7 +90,7 @@ class Chart:
         self.lines.append(Line(style, Markup("M" + "L".join(points) if points else ""), label))
 
     def outline(self, style: str, pieces: Iterable[Floats]) -> None:
-        """Each piece is an array of (x, y), and may close on itself."""
+        """Draw contour lines, each piece an array of (x, y) that may close on itself."""
         paths = ("M" + "L".join(self._points(*piece.T)) for piece in pieces if len(piece))
         self.lines.append(Line(style, Markup("".join(paths)), None))
 

@@ -28,7 +28,7 @@ def check_page(
     inputs: Table,
     class_sizes: Indices,
 ) -> str:
-    """The rows may be a weighted sample of those that were checked, which had `class_sizes`."""
+    """Render a check's report. The rows may be a weighted sample of a table with `class_sizes`."""
     model, codes, counted = classifier._fitted(), scored.row_labels, scored.row_weights > 0
     weights = None if (scored.row_weights == 1).all() else scored.weights
     problem = of_model.problem_of(model, inputs, codes.clip(0), weights)

@@ -39,7 +39,7 @@ class ReportOrigin:
 
     @property
     def shareable_warnings(self) -> list[str]:
-        """The reader quotes a row that it left out, which may yet be somebody's record."""
+        """The warnings without the rows that they quote, which may be personal data."""
         return [_QUOTED_ROW.sub(r"\1", warning) for warning in self.warnings]
 
 
@@ -62,5 +62,5 @@ def describe_columns(table: Table) -> list[ColumnSummary]:
 
 
 def subject_of(target: str | None, label: object) -> str:
-    """A label such as 1 says little without its column."""
+    """Name a class with its column, since a label such as 1 says little alone."""
     return f"class {label}" if target is None else f"{target} = {label}"

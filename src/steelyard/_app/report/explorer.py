@@ -97,7 +97,7 @@ def make_view(
     prices: ErrorCosts,
     bins: Sequence[Mapping[str, Any]] = (),
 ) -> ScoreView:
-    """`rules` are thresholds by name; None stands for the one with the best MCC."""
+    """Build the charts of one set of scores. `rules` names thresholds; None is the best MCC's."""
     best = ranking.shortest(ranking.curve.best_threshold("mcc"))
     named = {name: best if rule is None else ranking.shortest(rule) for name, rule in rules.items()}
     thresholds = ranking.round_thresholds(list(named.values()))

@@ -141,7 +141,7 @@ def fit_page(
 def _effects(
     classifier: RareEventClassifier, problem: Problem, importance: Importance | None
 ) -> list[Term]:
-    """Of the columns whose loss is beyond noise, or over a tenth of the largest."""
+    """Return the partial dependence of columns whose importance is clear, or a tenth of the top."""
     if importance is None:
         return []
     model, names = classifier._model, [field.name for field in problem.fields]

@@ -26,7 +26,7 @@ _LONGEST_TEXT = 2000
 
 
 def _as_text(value: Any) -> Any:
-    """Every value passes here before it is escaped, so none can be overlooked."""
+    """Make a value printable and short. Jinja calls this on every value before it escapes it."""
     if isinstance(value, Markup):
         return value
     return words.clipped(printable(value), _LONGEST_TEXT)
@@ -71,7 +71,7 @@ def render_page(template: str, **values: Any) -> str:
 
 
 def deliver(make: Callable[[], str], path: str | Path | None) -> str | None:
-    """The destination is checked before the page is made, which may take a while."""
+    """Return the page, or write it to `path`, which is checked before the slow rendering."""
     if path is None:
         return make()
     if not isinstance(path, str | Path):

@@ -109,7 +109,7 @@ def _fidelity(
 
 
 def _headline(measured: list[_ClassFidelity], changed: list[int]) -> str:
-    """By the energy distance, which sees every kind of change, in the class most changed."""
+    """Judge the most changed class by its energy distance, which sees every kind of change."""
     if not measured:
         return "Every class that changed lost all its rows" if changed else "No row was changed"
     first = measured[0]

@@ -59,7 +59,7 @@ def subgroups_of(model: Model, groupings: list[Grouping], scored: Scored) -> lis
 
 
 def importance_section(measure: Callable[[], Importance] | None) -> dict[str, Any]:
-    """Too few rows for this one section do not cost the user the report."""
+    """Return the report's section on importance, or the reason why it could not be measured."""
     try:
         return {"importance": measure and measure(), "importance_obstacle": None}
     except SteelyardError as refusal:

@@ -144,7 +144,7 @@ def _notes(study: Study) -> list[str]:
 
 
 def _views(study: Study, method: str, subjects: dict[int, str]) -> list[ScoreView]:
-    """One for each method; with many classes, one for each class. The advised method is first."""
+    """Build a view for each method, the advised one first; among many classes, for each class."""
     if study.positive is None:
         shown = [(subject, method, code) for code, subject in subjects.items()]
     else:

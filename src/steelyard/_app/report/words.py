@@ -33,7 +33,7 @@ def count(value: float, decimals: int = 0) -> str:
 
 
 def percent(value: float | None) -> str:
-    """A rare share keeps two digits, so that it never reads as 0, nor the rest as 100%."""
+    """Format a percentage, with enough digits that it never rounds to 0 or 100%."""
     if value is None or not math.isfinite(value):
         return NOTHING
     gap = min(value, 1 - value)
@@ -42,7 +42,7 @@ def percent(value: float | None) -> str:
 
 
 def decimals_for(value: float, usual: int = 3) -> int:
-    """More than `usual` for a figure that would read as 0."""
+    """Return `usual` decimals, or more for a figure that would round to 0."""
     small = 1e-7 < abs(value) < 10**-usual
     return 1 - math.floor(math.log10(abs(value))) if small else usual
 
@@ -55,7 +55,7 @@ def figure(value: float | None, decimals: int = 3, sign: str = "") -> str:
 
 
 def small(value: float) -> str:
-    """An error, to two digits however small it is."""
+    """Format a sampling error to two significant digits."""
     if 0 < value < 1e-6:
         return "< 0.000001"
     return figure(value, max(0, 1 - math.floor(math.log10(value))) if value else 0)

@@ -71,7 +71,7 @@ def _require_token(request: Request, token: str | None) -> None:
 
 
 async def _body_of(request: Request, max_bytes: int) -> bytes:
-    """A declared length is refused before any of the body is read."""
+    """Read a request's body up to `max_bytes`. A larger declared length is refused unread."""
     parts, size = [], 0
     if int(request.headers.get("content-length", 0)) <= max_bytes:
         try:

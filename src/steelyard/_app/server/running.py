@@ -42,7 +42,7 @@ def _is_loopback(host: str) -> bool:
 def serve(
     model: Model, host: str, port: int, max_bytes: int, on_listening: Callable[[str], None]
 ) -> None:
-    """Until SIGTERM or Ctrl-C, after which the requests under way are finished."""
+    """Serve the model until SIGTERM or Ctrl-C, then finish the requests under way."""
     token = token_for(host)
     scorer = Scorer(model)
     scorer.require_rule_for_parts("a server")

@@ -1,4 +1,4 @@
-"""The command `check`: holds newer rows against a model, partition by partition."""
+"""The command `check`: tests a model for drift and decay on newer rows, partition by partition."""
 
 from __future__ import annotations
 

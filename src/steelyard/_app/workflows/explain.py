@@ -60,7 +60,7 @@ def explain_row(
     run: RunOptions,
     progress: Progress,
 ) -> ExplainedRow:
-    """The row is read with the rest of the file, whose earlier rows are part of its history."""
+    """Explain one row. It is read with the rest of the file, whose earlier rows are its history."""
     require_shared(file, run)
     model = read_model(path)
     with runner_for(run, progress) as runner:

@@ -38,7 +38,7 @@ class ExportedFile:
 def export(
     model: str, output: str, table: str | None, aim: GoalOptions, progress: Progress
 ) -> ExportedFile:
-    """The output's ending says which format."""
+    """Export a model in the format that the output's extension names."""
     kind = Path(output).suffix.lower().removeprefix(".")
     if kind not in ("onnx", "sql"):
         raise InvalidParameterError(

@@ -21,7 +21,7 @@ from steelyard.exceptions import DataError
 def events_of(
     table: Dataset, schema: Schema, classes: Array | None, target: str | None, runner: Runner
 ) -> Events:
-    """With their labels, if the table has the column `target`."""
+    """Read a table's events for the history features, with labels if it has the column `target`."""
     assert schema.history is not None
     columns = ModelColumns.among(table.columns, schema, schema.history.columns, target=target)
     coder, codes = None, np.array([-1])

@@ -1,4 +1,4 @@
-"""What `inspect` finds. Unlike other commands it reports a bad target rather than refusing it."""
+"""The command `inspect`. Unlike the others, it reports a bad target rather than refusing it."""
 
 from __future__ import annotations
 

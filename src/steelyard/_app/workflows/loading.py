@@ -91,7 +91,7 @@ class InputTable:
         return None if name is None else self.frame[name]
 
     def features(self, *also_without: str | None) -> pl.DataFrame:
-        """A date shows the hour and the weekday, but a group or a mere order is no feature."""
+        """Return the feature columns. The group is none, and the time only if it is a date."""
         order = self.time if self.time and not self.frame[self.time].dtype.is_temporal() else None
         roles = {self.target, self.group, order, *self.dropped, *also_without}
         kept = [series for series in self.frame.iter_columns() if series.name not in roles]
@@ -145,7 +145,7 @@ class InputTable:
 def open_input(
     source: TableOptions, reading: ReadOptions, runner: Runner, *, cut: bool
 ) -> InputTable:
-    """As yet without a row."""
+    """Open the table and resolve the columns that the options name, without loading its rows."""
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a FILE and --target COL, or --example fraud or digits.")
     named = source.target[0] if source.target else None

@@ -127,7 +127,7 @@ def split_commas(text: str | None) -> list[str]:
 
 
 def words_of(*groups: Any) -> Iterator[str]:
-    """The fields of these dataclasses of options that are not at their defaults."""
+    """Yield the command-line arguments for those options that are not at their defaults."""
     for group in groups:
         usual = type(group)()
         for field in fields(group):

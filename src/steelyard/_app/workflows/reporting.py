@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def check_report(options: ReportOptions, *inputs: str | None, output: str | None = None) -> None:
-    """Call before reading anything, so that a bad destination costs no time."""
+    """Validate the report's options. Call it first, so that a bad destination costs no time."""
     if options.report is not None:
         from steelyard._app.report.page import check_destination
 
@@ -44,7 +44,7 @@ def named_columns(entries: Sequence[str] | None, columns: Sequence[str]) -> list
 def report_origin(
     data: InputTable, options: ReportOptions, warnings: list[str], progress: Progress
 ) -> ReportOrigin:
-    """Call before the long work, since a column of `--by` may be absent."""
+    """Gather what a report says of its input. Call it early, as a --by column may be absent."""
     from steelyard._app.report.data import ReportOrigin
 
     by = pl.DataFrame([data.frame[name] for name in named_columns(options.by, data.frame.columns)])

@@ -28,7 +28,7 @@ def require_shared(file: str | None, run: RunOptions) -> None:
 
 @contextmanager
 def runner_for(run: RunOptions, progress: Progress) -> Iterator[Runner]:
-    """A cluster that is started here ends with the block."""
+    """Provide a local or Dask runner. A cluster that is started here ends with the block."""
     if not run.on_cluster:
         yield Runner(run.jobs, progress=progress)
         return

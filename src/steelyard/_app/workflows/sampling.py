@@ -32,7 +32,7 @@ def load_labelled(
     against_the_rest: bool = False,
     skip_unlabelled: bool = False,
 ) -> InputTable:
-    """`sample` is the user's own number of rows. `against_the_rest` gives the others one rate."""
+    """Load up to `sample` rows. `against_the_rest` samples all negative classes at one rate."""
     if sample and source.example is not None:
         raise InvalidParameterError("--sample needs a FILE. An example is small already.")
     cut = streams(source.file, reading, run) or bool(sample)

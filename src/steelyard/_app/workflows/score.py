@@ -100,7 +100,7 @@ def _score_part(
     n_reasons: int,
     n_jobs: int,
 ) -> OutputRows[_PartSummary]:
-    """Among many classes `probability` is that of the decision, and each class has its own too."""
+    """Score one partition, and add the probability, the decision and any reasons to its rows."""
     part, model = job.partition, reader.model
     table = part.read() if typed else part.read_for_text(reader.columns.in_file)
     reading, scored = reader.score(job, table, n_jobs)

@@ -33,7 +33,7 @@ from steelyard.exceptions import Notice
 
 @dataclass(frozen=True)
 class Part:
-    """A partition, and how many rows before it were tied at a budget. None if it is the table."""
+    """A partition, and how many earlier rows were tied at a budget; None if it is the only one."""
 
     partition: Partition
     ties_before: int | None
@@ -61,7 +61,7 @@ class FileScorer:
         labels: Indices | None = None,
         weights: Floats | None = None,
     ) -> tuple[Reading, Scored]:
-        """`table` holds at least the model's columns of the part."""
+        """Score one part. `table` holds at least the model's columns of it."""
         reading = self.read(part.partition, table, labels)
         scorer = Scorer(self.model, n_jobs, self.past, part.ties_before)
         cells_of = partial(self._cells_of, part.partition)

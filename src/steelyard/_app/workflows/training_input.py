@@ -76,7 +76,7 @@ def training_of(
     weight: str | None = None,
     costs: Sequence[str] = (),
 ) -> tuple[Training, ColumnOptions]:
-    """Columns that are no features stay in the table if they hold costs, entities or the time."""
+    """Build `fit`'s arguments. Columns of costs, entities or the time stay, even if no features."""
     entities = named_columns(options.entity, data.frame.columns)
     if data.target in entities:
         raise InvalidParameterError(

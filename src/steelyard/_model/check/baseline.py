@@ -1,4 +1,4 @@
-"""Learns the histograms of a model's columns. No edge or key is the value of one or two rows."""
+"""Learn the reference histograms for drift. No edge or key reveals the value of one or two rows."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from steelyard._model.check.histograms import (
 
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
 _BANDED_CYCLES = {"hour": 1.0, "weekday": 7.0}
-_TIED_SHARE = 0.1  # From which a value has a bin of its own.
+_TIED_SHARE = 0.1  # A value that this share of the rows have gets a bin of its own.
 _FENCES = np.array([3, 40])  # In ranges of the middle values. New sentinels lie beyond.
 _OFF_GRID = 0.618034
 _ROWS_PER_BIN, _MAX_BINS, _FEW_CATEGORIES = 30, 100, 12
@@ -67,7 +67,7 @@ class _Sample:
 def learn_histograms(
     prepared: Prepared, encoder: Encoder, rows: Indices, weights: Floats
 ) -> tuple[AnyHistogram, ...]:
-    """Of the inputs that the encoder reads, in these `rows`, which are in a random order."""
+    """Learn histograms of the encoder's inputs from `rows`, which must be in a random order."""
     problem, schema = prepared.problem, prepared.schema
     assert schema is not None
     inputs, weights, history = problem.table.take(rows), as_rows(weights, len(rows)), schema.history
@@ -79,7 +79,9 @@ def learn_histograms(
     for j, features in features_by_input(encoder).items():
         if j < len(schema.features):
             sample = _Sample(j, inputs.column(j), weights, clusterings)
-            found += _of_column(sample, schema.inputs[j], features, j == problem.time_column)
+            found += _histograms_of_column(
+                sample, schema.inputs[j], features, j == problem.time_column
+            )
     if history is not None and problem.time is not None:
         start = min(problem.time.min(), np.median(problem.time) - history.lead)
         for place, window in history.activity(schema.fields).items():
@@ -87,7 +89,7 @@ def learn_histograms(
             if weights[settled].sum() >= _ROWS_PER_BIN:
                 sample = _Sample(j, inputs.column(j), weights, clusterings)
                 found.append(
-                    replace(_of_numbers(sample.take(np.flatnonzero(settled))), lead=window)
+                    replace(_number_histogram(sample.take(np.flatnonzero(settled))), lead=window)
                 )
     return tuple(found)
 
@@ -101,7 +103,7 @@ def features_by_input(encoder: Encoder) -> dict[int, list[Feature]]:
 
 
 def cycles_of(features: Sequence[Feature]) -> list[float]:
-    """In days: those that a model reads in a date."""
+    """Return the lengths, in days, of the cycles that these features read in a date."""
     waves = [cycle for f in features if isinstance(f, DatetimeEncoder) for cycle in f.cycles]
     measures = [f.measure for f in features if isinstance(f, BandEncoder)]
     return waves + [_BANDED_CYCLES[name] for name in measures if name in _BANDED_CYCLES]
@@ -118,38 +120,38 @@ def reads_words(features: Sequence[Feature]) -> bool:
     return any(isinstance(feature, TextEncoder) for feature in features)
 
 
-def _of_column(
+def _histograms_of_column(
     sample: _Sample, field: Field, features: Sequence[Feature], orders: bool
 ) -> Iterator[AnyHistogram]:
     if field.kind == "date" or orders:  # Newer rows are meant to be later.
-        yield _between(sample, "missing values", np.zeros(0))
+        yield _binned(sample, "missing values", np.zeros(0))
         for cycle in cycles_of(features):
-            yield from _of_cycle(sample, cycle) if cycle in CYCLES else ()
+            yield from _cycle_histogram(sample, cycle) if cycle in CYCLES else ()
     elif field.kind == "text":
         if field.levels or not reads_words(features):
-            yield _of_categories(sample, len(field.levels))
+            yield _category_histogram(sample, len(field.levels))
         if reads_words(features):
             lengths = lengths_of(sample.column)[~sample.column.missing]
-            yield _between(sample, "length", _edges(lengths))
-            yield from _of_text(sample)
+            yield _binned(sample, "length", _edges(lengths))
+            yield from _text_histogram(sample)
     else:
-        yield _of_numbers(sample)
+        yield _number_histogram(sample)
         if any(isinstance(feature, TargetEncoder) for feature in features):
-            yield _of_categories(sample, np.inf)
+            yield _category_histogram(sample, np.inf)
 
 
-def _of_numbers(sample: _Sample) -> Histogram:
-    return _between(sample, "values", _edges(as_floats(sample.column)[~sample.column.missing]))
+def _number_histogram(sample: _Sample) -> Histogram:
+    return _binned(sample, "values", _edges(as_floats(sample.column)[~sample.column.missing]))
 
 
-def _between(sample: _Sample, aspect: Any, edges: Floats) -> Histogram:
+def _binned(sample: _Sample, aspect: Any, edges: Floats) -> Histogram:
     blank = Histogram(sample.position, aspect, edges.astype(np.float64), np.zeros(0))
     bins = blank.bins_of(sample.column)
     return replace(blank, **sample.counted(bins, np.bincount(bins, sample.weights, len(edges) + 2)))
 
 
 def _edges(values: Floats) -> Floats:
-    """Around each value that many rows share, near the quantiles of the others, and far outside."""
+    """Return bin edges: around common values, near the others' quantiles, and far outside."""
     distinct, counts = np.unique(values.clip(-1e99, 1e99), return_counts=True)
     is_tied = counts >= max(MIN_COUNT, _TIED_SHARE * len(values))
     tied, others = distinct[is_tied], np.repeat(distinct[~is_tied], counts[~is_tied])
@@ -168,17 +170,17 @@ def _edges(values: Floats) -> Floats:
 
 
 def _margin(values: Floats) -> Floats:
-    """Enough for a value that has been through float32, and too little to reach a neighbour."""
+    """Return a gap that covers float32 rounding, but is too small to reach the next value."""
     return np.clip(1e-6 * np.abs(values), 1e-15, np.maximum(0.5, 1e-15 * np.abs(values)))
 
 
-def _of_categories(sample: _Sample, n_known: float) -> CategoryHistogram:
+def _category_histogram(sample: _Sample, n_known: float) -> CategoryHistogram:
     column = sample.column
     values = np.where(column.missing, np.inf, as_floats(column))
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     known = np.flatnonzero((counts >= MIN_COUNT) & (distinct < n_known))
     ranks = np.argsort(np.argsort(-counts[known], kind="stable"))
-    # Among many, a rare category owes its count to luck. Dealt out in turn, their sums do not.
+    # A rare category's count is mostly noise, so rare ones are pooled, round robin, in shared bins.
     n_own = min(int((counts[known] >= _ROWS_PER_BIN).sum()), _MAX_BINS)
     n_own = len(known) if len(known) <= _FEW_CATEGORIES else n_own
     rare = ranks >= n_own
@@ -188,12 +190,12 @@ def _of_categories(sample: _Sample, n_known: float) -> CategoryHistogram:
     blank = CategoryHistogram(sample.position, distinct[known], own_bins, np.zeros(size))
     bins = blank.bins_of(column)
     totals = np.bincount(bins, sample.weights, size)
-    # Each row in turn stands for a fresh one, which the others would have had to make known.
+    # Leave-one-out estimate of unseen categories: rows whose category is known only thanks to them.
     lucky = np.bincount(bins, sample.weights * (counts[places] <= MIN_COUNT), size)[:-2]
     if totals[n_own:-2].any():
         lucky[n_own:] = totals[n_own:-2] * (lucky[n_own:].sum() / totals[n_own:-2].sum())
     of_known = np.maximum(totals[:-2] - lucky, 0)
-    # So does each cluster, since newer rows may be of new customers.
+    # Likewise leave each cluster out, since newer rows may be of new customers.
     for clusters in sample.clusterings if of_known.any() else ():
         pairs = places * (int(clusters.max()) + 1) + clusters
         _, pair_of, together = np.unique(pairs, return_inverse=True, return_counts=True)
@@ -203,7 +205,7 @@ def _of_categories(sample: _Sample, n_known: float) -> CategoryHistogram:
     return replace(blank, **sample.counted(bins, totals))
 
 
-def _of_cycle(sample: _Sample, cycle: float) -> Iterator[CycleHistogram]:
+def _cycle_histogram(sample: _Sample, cycle: float) -> Iterator[CycleHistogram]:
     blank = CycleHistogram(sample.position, cycle, np.zeros(CYCLES[cycle][1]))
     counts, spanned, dispersion = blank.fold(blank.count(sample.column, sample.weights), 1.0)
     if spanned.all() and counts.any():
@@ -212,8 +214,8 @@ def _of_cycle(sample: _Sample, cycle: float) -> Iterator[CycleHistogram]:
         yield replace(blank, counts=counts * spanned.min() / spanned / effect, design_effect=effect)
 
 
-def _of_text(sample: _Sample) -> Iterator[TextHistogram]:
-    """Half of the rows name the common n-grams, so that the others meet them as new rows do."""
+def _text_histogram(sample: _Sample) -> Iterator[TextHistogram]:
+    """Choose common n-grams on half of the rows, and count them on the other half, without bias."""
     present = np.flatnonzero(~sample.column.missing)
     read = np.cumsum(lengths_of(sample.column)[present]) <= 2 * _MAX_READ_CHARACTERS
     present = present[: max(np.count_nonzero(read), 10 * _ROWS_PER_BIN)]

@@ -83,7 +83,7 @@ class ModelComparison:
 
 
 def matching_classes(new: Model, old: Model) -> Indices:
-    """The new model's code for each class of the old. Beside the positive, they need not agree."""
+    """Map each class of the old model to the new one's code. Negative classes need not match."""
     names = list(map(str, new.classes))
     matches = [match_label(str(label), names) for label in old.classes]
     codes = np.array([-1 if name is None else names.index(name) for name in matches])
@@ -100,7 +100,7 @@ def matching_classes(new: Model, old: Model) -> Indices:
 
 
 def histories_for(new: Model, old: Model, history: Any) -> tuple[Any, Any]:
-    """Only one of the two may follow entities."""
+    """Return the `history` to pass to the new model and to the old, since only one may use it."""
     unused = old.schema.history and not new.schema.history
     return None if unused else history, history if old.schema.history else None
 
@@ -122,7 +122,7 @@ def in_terms_of(new: Model, old: Model, scored: Scored) -> Scored:
 
 @dataclass(frozen=True, eq=False)
 class PairedTotals:
-    """Those of a table's parts add up."""
+    """Counts and costs of two models' decisions, which can be summed over the parts of a table."""
 
     cells: SparseSums  # By truth, new and old decision: rows, their weights, and the squares.
     costs: tuple[Moments, ...]  # If they are the goal: old, new, and the difference.
@@ -172,7 +172,7 @@ def compare_models(
 
 
 def _size(model: Model) -> int:
-    """A named class is taken against the rest."""
+    """Return the size of the confusion matrix: 2 if one class is judged against the rest."""
     return len(model.classes) if model.positive is None else 2
 
 
@@ -197,7 +197,7 @@ def _sign(name: str, change: Estimate) -> int:
 
 
 def _of_decisions(model: Model, cells: SparseSums) -> dict[str, PairedDifference]:
-    """By the Bayesian bootstrap of the rows, which keeps each row's two decisions together."""
+    """Compare the decisions' metrics, with intervals from a paired Bayesian bootstrap."""
     size = _size(model)
     if size == 2:  # So that no empty cell looks certain.
         cells += SparseSums.of(np.arange(8), *np.zeros((3, 8)))

@@ -98,7 +98,7 @@ class Unchecked:
 
 
 def count_columns(model: Model, reading: Reading, weights: Floats) -> tuple[Any, ...]:
-    """By the bins of each of the model's histograms."""
+    """Count newer rows in the bins of each of the model's histograms."""
 
     def counted(histogram: AnyHistogram) -> Floats:
         if isinstance(histogram, Histogram) and histogram.lead and reading.leads is not None:
@@ -111,7 +111,7 @@ def count_columns(model: Model, reading: Reading, weights: Floats) -> tuple[Any,
 def find_drift(
     model: Model, counts: Sequence[Any], score_bins: Floats, scale: float
 ) -> tuple[Drift, tuple[ColumnDrift, ...], tuple[Unchecked, ...]]:
-    """Of the scores, and of the columns. `scale` turns weights into numbers of rows."""
+    """Test the scores and each column for drift. `scale` turns weights into numbers of rows."""
     schema = model.schema
     made = schema.history.described(schema.fields) if schema.history else []
     owners = [*((j, "") for j in schema.features), *made]
@@ -141,7 +141,7 @@ def find_drift(
 
 
 def _worst(distances: list[Distance], level: float) -> tuple[Drift, str]:
-    """The largest move that is more than noise; failing that, the column's first aspect."""
+    """Return the largest significant drift, or failing that the column's first aspect."""
     clear = [each for each in distances if each.p_value < level]
     first = next((each for each in distances if each.aspect != "missing values"), distances[0])
     aspect, psi, p_value = max(clear, key=lambda each: each.psi, default=first)

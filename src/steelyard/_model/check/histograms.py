@@ -62,7 +62,7 @@ class Histogram:
         return np.bincount(self.bins_of(column), weights, len(self.edges) + 2).astype(np.float64)
 
     def compare(self, now: Floats, scale: float) -> Iterator[Distance]:
-        """`scale` turns the weights of newer rows into numbers of rows."""
+        """Yield the drift of newer counts. `scale` turns their weights into numbers of rows."""
         if now.any():
             name = {"deciles": "values", "common categories": "categories"}.get(self.aspect)
             yield from _distances(
@@ -98,7 +98,7 @@ class CategoryHistogram:
 
 @dataclass(frozen=True, eq=False)
 class CycleHistogram:
-    """Where in the day or the week times fall, as if they had covered whole `cycle`s."""
+    """Counts by time of day or day of the week, as if the rows had covered whole cycles."""
 
     column: int
     cycle: float  # In days.
@@ -106,7 +106,7 @@ class CycleHistogram:
     design_effect: float = 1.0
 
     def count(self, column: Column, weights: Floats) -> SparseSums:
-        """By slot: a bin in one particular day or week."""
+        """Sum the weights by slot, which is a bin in one particular day or week."""
         days = as_floats(column)
         dated = (days > _DATES[0]) & (days < _DATES[1])
         slots = np.floor(days[dated] * (len(self.counts) / self.cycle) + 1e-9)
@@ -148,7 +148,7 @@ class TextHistogram:
     design_effect: float = 1.0
 
     def tally(self, column: Column, weights: Floats) -> tuple[Floats, Indices]:
-        """The counts, and each row's bin among those of the shares."""
+        """Return the counts, and each row's bin by its share of common n-grams."""
         texts, text_of = distinct_texts(column)
         present = weights * ~column.missing
         by_text = np.bincount(text_of, present)
@@ -185,7 +185,7 @@ def lengths_of(column: Column) -> Floats:
 
 
 def _distances(aspect: str, before: Floats, now: Floats) -> Iterator[Distance]:
-    """Where most rows are zero or missing, the index of all would hide any move of the others."""
+    """Yield the PSI of all bins, then without missing or dominant ones, which can hide drift."""
     yield Distance(aspect, *distance(before, now))
     others = before < _DOMINANT_SHARE * before[:-1].sum()
     for kept, name in ((np.ones_like(others), aspect), (others, f"less common {aspect}")):
@@ -195,7 +195,7 @@ def _distances(aspect: str, before: Floats, now: Floats) -> Iterator[Distance]:
 
 
 def as_rows(weights: Floats | None, n_rows: int) -> Floats:
-    """Scaled to add up to the number of equal rows that they are worth."""
+    """Scale the weights so that they add up to their effective sample size."""
     return np.ones(n_rows) if weights is None else weights * (weights.sum() / (weights @ weights))
 
 
@@ -206,7 +206,7 @@ def count_scores(
 
 
 def sum_scores(probabilities: Floats, prior: Floats, weights: Floats) -> NDArray[np.float64]:
-    """For each class, by log-odds. A row is shared between its two nearest bins.
+    """Return a histogram of each class's log-odds. A row is shared between its two nearest bins.
 
     The reference comes from the models of the folds. With hard edges, a clump of tied scores that
     the refitted model moves a little would look like drift.
@@ -224,7 +224,7 @@ def sum_scores(probabilities: Floats, prior: Floats, weights: Floats) -> NDArray
 
 
 def score_distance(before: Floats, now: Floats) -> tuple[float, float]:
-    """Both are blurred, or a clump that moves a little would fill a neighbour that was empty."""
+    """Compare two score histograms, smoothed so that a slight shift of tied scores is no drift."""
     return distance(
         *(np.convolve(np.pad(c, 2, "symmetric"), _BLUR, "valid") for c in (before, now))
     )

@@ -149,7 +149,9 @@ def _goal_status(model: Model, found: Evaluation, *, enough: bool) -> GoalStatus
     """Say whether the goal is met. Without `enough` labelled cases, only a budget can be judged."""
     goal, before, measures, totals = model.goal, model.summary.goal, found.measures, found.totals
     now, then = measures.get(before.measure), before.measures.get(before.measure)
-    status: Any = _verdict(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
+    status: Any = (
+        _met_or_missed(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
+    )
     if before.measure == "precision" and status == "met":
         cells, flagged = totals.confusion, np.s_[:, model.positive]
         alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()
@@ -157,8 +159,8 @@ def _goal_status(model: Model, found: Evaluation, *, enough: bool) -> GoalStatus
     return replace(before, measures=measures, status=status)
 
 
-def _verdict(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
-    """A promise is held to its word, and any other goal to what the fit had reached."""
+def _met_or_missed(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
+    """Judge a recall or precision guarantee by its target, and other goals by the fit's result."""
     if now is None or (now.low, now.high) == (0, 1):
         return "unknown"
     if isinstance(goal, Promise):

@@ -15,7 +15,7 @@ from steelyard._evaluation.stats.recalibration import fault_in, recalibration, w
 from steelyard._model.model import Model
 
 _Z, _Z_OF_INTERVAL = 2.576, 1.96  # A fall must be clearer than its 95% interval makes it.
-_AUC_FALL, _PRECISION_FALL = 0.02, 0.1  # What is of no account; the second as a share.
+_AUC_FALL, _PRECISION_FALL = 0.02, 0.1  # Smaller falls are ignored. The second is relative.
 _USELESS_AUC, _WEAK_AUC = 0.55, 0.6
 
 

@@ -1,4 +1,4 @@
-"""What a check found, in words. Only a model that was seen to work gets any comfort."""
+"""Turn a check's findings into a verdict. Advise keeping a model only if labels support it."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ def _problems(found: Check, model: Model) -> Iterator[str]:
     if found.ranking.status in ("chance", "worse"):
         yield f"The ranking is {RANKING_WORDS[found.ranking.status]}: {_ranking(found)}."
     if found.goal.status == "missed":
-        yield f"The goal, {found.goal.goal}, is missed: {_standing(found)}."
+        yield f"The goal, {found.goal.goal}, is missed: {_goal_figure(found)}."
     for line in found.recalibration:
         if line.fault:
             yield f"The probabilities of {line.label!r} are off: {line.fault}."
@@ -149,7 +149,7 @@ def _drift(column: ColumnDrift) -> str:
     return f"Column {column.name!r} has drifted{where} (PSI {column.psi:.2f}){''.join(details)}."
 
 
-def _standing(found: Check) -> str:
+def _goal_figure(found: Check) -> str:
     name = found.goal.measure
     then = found.goal_before.measures.get(name)
     past = f", and was {then.value:.3g} on held-out rows" if then else ""
@@ -223,11 +223,11 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
 def _on_the_goal(found: Check) -> Iterator[str]:
     goal, status = f"The goal, {found.goal.goal},", found.goal.status
     if status == "met" and found.ranking.status == "held":
-        yield f"{goal} is still met: {_standing(found)}."
+        yield f"{goal} is still met: {_goal_figure(found)}."
     elif status == "met":
-        yield f"{goal} does not show that the model works, though {_standing(found)}."
+        yield f"{goal} does not show that the model works, though {_goal_figure(found)}."
     elif status == "unclear":
-        yield f"{goal} falls short but within noise: {_standing(found)}."
+        yield f"{goal} falls short but within noise: {_goal_figure(found)}."
     elif status == "unknown" and found.ranking.status != "unknown":
         yield "These rows cannot tell whether the goal is met."
 

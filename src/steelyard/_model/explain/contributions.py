@@ -1,4 +1,4 @@
-"""Each row's log-odds as those of the reference row, plus a contribution from each column."""
+"""Split each row's log-odds into those of the reference row and a Shapley value per column."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _BLOCK_CELLS = 2**22
 
 @dataclass(frozen=True, eq=False)
 class FeatureGroups:
-    """What gets a contribution: each of the user's columns that is an input, then each history."""
+    """The players of the Shapley game: each input column, then each entity's history features."""
 
     names: list[str]
     of_input: Indices
@@ -38,7 +38,7 @@ class FeatureGroups:
 
 @dataclass(frozen=True, eq=False)
 class Contributions:
-    """To the log-odds of each of some classes against the rest."""
+    """Shapley values for the log-odds of some classes, each against the rest."""
 
     values: Floats  # (row, player, class)
     base: Floats
@@ -48,7 +48,7 @@ class Contributions:
 def contributions(
     model: Model, table: Table, classes: list[int], n_jobs: int | None
 ) -> Contributions:
-    """`table` holds rows as the schema reads them."""
+    """Compute the Shapley values of rows that the schema has read, a block at a time."""
     size = _BLOCK_CELLS // (max(2**MAX_ENUMERATED, 8 * table.n_columns) * len(classes))
     size, rows = max(1, min(size, _BLOCK_CELLS // model.encoder.width)), np.arange(table.n_rows)
     blocks = [

@@ -25,7 +25,7 @@ _MIN_NAMED_ROWS, _MIN_NAMED_SHARE = 20, 0.02
 def column_effects(
     model: Model, problem: Problem, inputs: Sequence[int], code: int, n_jobs: int | None
 ) -> list[Term]:
-    """On the log-odds of class `code`, in a sample of `problem` that has each class alike."""
+    """Return each input's partial dependence for class `code`, on a class-balanced sample."""
     rng = np.random.RandomState(0)
     rows = draw_each(problem.labels.codes, max(1, _BACKGROUND_ROWS // len(model.classes)), rng)
     dates = (f for f in model.encoder.features if isinstance(f, DatetimeEncoder))
@@ -48,7 +48,7 @@ def column_effects(
 
 
 def _n_named(problem: Problem, j: int) -> int:
-    """How many of the commonest categories are large enough to be no one's id."""
+    """Count the commonest categories that are too large to identify a person."""
     column = problem.table.column(j)
     if column.kind != "category":
         return 0
@@ -64,7 +64,7 @@ def _mean_log_odds(
     donors: Indices,
     n_jobs: int | None,
 ) -> Floats:
-    """Of `rows`, given the column's values in each band's `donors`."""
+    """Return the mean log-odds of `rows` for each band, with the column taken from its `donors`."""
     table = as_table(problem.table.take(np.tile(rows, len(donors))))
     columns = [table.column(j) for j in range(table.n_columns)]
     columns[encoder.column] = as_table(problem.table.take(donors.ravel())).column(encoder.column)

@@ -32,7 +32,7 @@ class _Cross:
 
 
 class Mixtures:
-    """Each row is encoded once, and mixed with the reference feature by feature."""
+    """Scores coalitions: each row is encoded once, then mixed with the reference by feature."""
 
     def __init__(self, model: Model, table: Table, n_jobs: int | None) -> None:
         self._model, self._n_jobs, self._blend = model, n_jobs, _walking_sets(model.blend)
@@ -56,14 +56,14 @@ class Mixtures:
                 self.differs[:, j] |= (cross.encoded != flipped).any(axis=(1, 2))
 
     def of_reference(self) -> Floats:
-        """The log-odds of each class against the rest, as in all that follows."""
+        """Return the reference row's log-odds of each class against the rest."""
         return self._log_odds(self._model.blend, self._usual[None])[0]
 
     def of_rows(self) -> Floats:
         return self._log_odds(self._model.blend, self._own)
 
     def of_mixtures(self, rows: Indices, kept: Mask) -> Floats:
-        """`kept` is (mixture, input). It is quickest if a row's mixtures follow each other."""
+        """Score `rows` with only the `kept` (mixture, input) values. Sorted rows are quickest."""
         X = np.where(kept[:, self._input_of], self._own[rows], self._usual)
         for cross in self._crosses:
             X[:, cross.place] = cross.encoded[rows, kept[:, cross.inputs] @ cross.bits]

@@ -41,7 +41,7 @@ def reasons_in_words(
 
 
 def flagged(model: Model, decisions: Indices) -> Mask:
-    """Among many classes of which none is positive, a row of any but the commonest is flagged."""
+    """Return which rows are flagged: as the positive class, or else as any but the commonest."""
     if model.positive is None:
         return decisions != model.prior.argmax()
     return decisions == model.positive
@@ -50,7 +50,7 @@ def flagged(model: Model, decisions: Indices) -> Mask:
 def strongest(
     model: Model, table: Table, values: Floats, codes: Indices, n_reasons: int, n_jobs: int | None
 ) -> list[list[str]]:
-    """`values` are (row, player), each row's for its class among `codes`."""
+    """Describe each row's largest contributions. `values` is (row, player), for its class."""
     ranked = np.argsort(-values, axis=1, kind="stable")[:, :n_reasons]
     found = []
     for start in range(0, len(values), _BLOCK_ROWS):
@@ -73,7 +73,7 @@ class Describer:
         self._coded = {c.name for c in model.summary.columns if c.role == "category"}
 
     def __call__(self, row: int, player: int, code: int, contribution: float) -> str:
-        """A history is shown by the one of its measures that does most for its `contribution`."""
+        """Describe a column, or for a history the feature that adds most to its `contribution`."""
         j = player
         if player >= self._players.n_columns:
             j = self._telling_input(row, player, code, contribution)
@@ -101,7 +101,7 @@ class Describer:
         return value_words(field, value, digits, is_duration=j in schema.history_durations)
 
     def _telling_input(self, row: int, player: int, code: int, contribution: float) -> int:
-        """By what each measure adds to the reference row, and what the row loses without it."""
+        """Pick the history feature that matters most, both when added alone and when left out."""
         assert self._mixtures is not None
         inputs = np.flatnonzero(self._players.of_input == player)
         alone = inputs[:, None] == np.arange(self._table.n_columns)

@@ -13,7 +13,7 @@ from steelyard._core.arrays import Floats, Indices, Mask
 MAX_ENUMERATED = 10
 _SAMPLED_COALITIONS, _MIN_PAIRS = 320, 4
 
-# From games, and a coalition in each as (coalition, player), to (coalition, output).
+# A value function: maps games and their (coalition, player) masks to (coalition, output).
 Worth = Callable[[Indices, Mask], Floats]
 
 
@@ -45,7 +45,7 @@ class _Enumeration:
 
 @dataclass(frozen=True, eq=False)
 class _Permutations:
-    """Each order and its reverse (antithetic sampling): exact if players interact only in pairs.
+    """Random orders and their reverses (antithetic sampling), exact for pairwise interactions.
 
     The orders depend on nothing but the number of players.
     """
@@ -78,7 +78,7 @@ class _Permutations:
 def shapley_values(
     worth: Worth, active: Mask, empty: Floats, full: Floats, *, additive: bool, batch: int
 ) -> tuple[Floats, Mask]:
-    """(game, player, output), and which games' values are exact. They add up to `full - empty`.
+    """Return (game, player, output) values that sum to `full - empty`, and which are exact.
 
     `active` is (game, player): the others change nothing in that game. `worth` gets up to `batch`
     coalitions at a time. In `additive` games, any one order gives the exact values.

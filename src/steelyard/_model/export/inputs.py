@@ -36,7 +36,7 @@ TIE_TOLERANCE = 1e-12
 
 @dataclass(frozen=True)
 class Input:
-    """One value for each row."""
+    """One input of an exported model, with a value for each row."""
 
     column: str  # What the model calls it.
     source: Literal["column", "history", "text", "cost"]
@@ -64,7 +64,7 @@ class Input:
 
 
 def inputs_of(model: Model) -> tuple[Input, ...]:
-    """The columns in the table's order, then history, text scores and any further costs."""
+    """List the export's inputs: columns in order, then history, text scores and further costs."""
     features = model.encoder.features
     read = {j for f in features if not isinstance(f, TextEncoder) for j in f.columns}
     found = [*(_of_field(model, j) for j in sorted(read)), *_text_scores(model)]
@@ -110,7 +110,7 @@ def _text_encoders(model: Model) -> dict[int, TextEncoder]:
 
 
 def _with_free_names(inputs: list[Input]) -> tuple[Input, ...]:
-    """In a graph, each input and output needs a name of its own, and none can be empty."""
+    """Give each input a unique, non-empty name, as an ONNX graph requires."""
     taken, wanted, named = ["", *OUTPUTS], [each.column for each in inputs], []
     for each in inputs:
         name = free_names([each.column], taken + wanted)[0] if each.column in taken else each.column
@@ -120,7 +120,7 @@ def _with_free_names(inputs: list[Input]) -> tuple[Input, ...]:
 
 
 def input_values(model: Model, table: Table, X: Any) -> dict[str, Array]:
-    """`table` is `X` as the schema read it. Of `X` itself, only costs are taken."""
+    """Return the values of each input. `table` is `X` as the schema read it; `X` gives costs."""
     scores = {j: encoder.encode(table) for j, encoder in _text_encoders(model).items()}
     values: dict[str, Array] = {}
     for each in inputs_of(model):
@@ -145,14 +145,14 @@ def _plain_values(column: Column, missing_text: str | None) -> Array:
 
 
 def cut_above(threshold: float) -> float:
-    """A threshold may be the very probability of many rows, none of which is above it."""
+    """Raise a threshold slightly, so that rounding cannot flag the rows that are tied at it."""
     if not 0 < threshold < 1:
         return float(threshold)
     return float(threshold + TIE_TOLERANCE * min(threshold, 1 - threshold))
 
 
 def costs_of(goal: Costs) -> list[float | str]:
-    """Of an alert and of a miss: a number, or a column's name."""
+    """Return the costs of an alert and of a miss, each a number or a column's name."""
     for name, cost in goal._given.items():
         if isinstance(cost, tuple):
             raise ExportError(

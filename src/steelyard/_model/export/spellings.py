@@ -1,4 +1,4 @@
-"""A category's spellings, for a runtime that cannot run the contract: as lists and as patterns.
+"""The accepted spellings of each category, as lists and regular expressions for an export.
 
 The contract itself says what each spelling means, so nothing here can give it another meaning.
 """
@@ -36,12 +36,12 @@ def codes_of(contract: CategoryContract, texts: Sequence[str], missing: Sequence
 
 
 def missing_spelling(contract: CategoryContract, missing: Sequence[str]) -> str:
-    """The empty string, unless a model of format version 1 took that for a category."""
+    """Return how to write a missing value: "", unless a format 1 model took that for a category."""
     return _MISSING_WORDS[codes_of(contract, _MISSING_WORDS, missing).index(MISSING_CODE)]
 
 
 def _words(contract: CategoryContract, missing: Sequence[str]) -> list[str]:
-    """A spelling of all that may mean something, the commoner first."""
+    """List the missing markers, truth words and categories, the commoner categories first."""
     return [*_MISSING_WORDS, *missing, *TRUTH_WORDS, *contract.levels]
 
 
@@ -54,7 +54,7 @@ def _meaningful(
 
 
 def listed_spellings(contract: CategoryContract, missing: Sequence[str]) -> dict[str, int]:
-    """Each value's code: as in training, and in lower, upper and title case, or as 7 and 7.0."""
+    """Map spellings to codes: as in training, in lower, upper and title case, or as 7 and 7.0."""
     forms = []
     for word in _words(contract, missing):
         forms += [word, word.lower(), word.upper(), word.title()]

@@ -43,7 +43,7 @@ class _Stages:
         self.names: dict[str, str] = {}  # What each wanted name became.
 
     def add(self, columns: dict[str, str]) -> list[str]:
-        """Returns how the next stage refers to them."""
+        """Wrap the query in a stage that adds `columns`, and return their qualified names."""
         for wanted in columns:
             name, copy = wanted, 1
             while name.lower() in self._taken:  # To SQL, case makes no other name.
@@ -95,7 +95,7 @@ def _log_odds(model: Model, card: Scorecard) -> dict[str, str]:
 
 
 def _softmax(logits: list[str]) -> list[str]:
-    """In this form, an overflow gives 0."""
+    """Write softmax in a form in which an overflow gives 0."""
     odds = (
         ["1" if other == own else f"exp({other} - {own})" for other in logits] for own in logits
     )
@@ -105,7 +105,7 @@ def _softmax(logits: list[str]) -> list[str]:
 def _choices(
     model: Model, scores: list[str], order: str, stages: _Stages
 ) -> list[tuple[str, int | None]]:
-    """The first condition that holds gives the class's code. The last always holds."""
+    """Write the rule as (condition, class code) pairs. The first that holds wins."""
     rule = model.rule
     match rule:
         case PriorRule():
@@ -143,7 +143,7 @@ def _choices(
 
 
 def _largest(merits: dict[int, str]) -> list[tuple[str, int | None]]:
-    """Of equals, the first."""
+    """Write conditions that pick the class with the highest merit; ties go to the first."""
     values = list(merits.values())
     return [
         (" AND ".join(f"{own} >= {later}" for later in values[at + 1 :]), code)
@@ -162,7 +162,7 @@ def _splitting_ties(rule: TieSplittingRule, own: str, order: str) -> str:
 
 
 def _worth_an_alert(goal: Costs, own: str) -> tuple[str, list[str]]:
-    """Also the conditions under which a row has no cost, and so no decision."""
+    """Return the condition for an alert, and those under which a row's cost is invalid."""
     alert, miss = (as_number(c) if isinstance(c, str) else literal(c) for c in costs_of(goal))
     expected = f"(1 - {own}) * {alert}" + ("" if goal.review is None else f" + {own} * {alert}")
     unfit = [

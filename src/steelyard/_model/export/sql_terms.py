@@ -18,7 +18,7 @@ Branch = tuple[str, Band | None]  # A condition, and the band of the rows that m
 
 
 def column(name: str) -> str:
-    """With its table, or SQLite would take the name of an absent column for a string."""
+    """Qualify a column with its table, or SQLite would take an absent one for a string."""
     return f"t.{identifier(name)}"
 
 
@@ -27,12 +27,12 @@ def as_number(name: str) -> str:
 
 
 def is_no_number(name: str) -> str:
-    """DuckDB refuses to cast such text, but SQLite would read '2024-01-31' as 2024."""
+    """Test for text that is no number, since SQLite would cast '2024-01-31' to 2024."""
     return f"typeof({column(name)}) = 'text' AND {as_number(name)} <> {column(name)}"
 
 
 def term_log_odds(term: Term, schema: Schema) -> list[str]:
-    """For each of the card's classes."""
+    """Return a term's CASE expression for each of the scorecard's classes."""
     contract = schema.inputs[term.input].contract
     if isinstance(contract, CategoryContract):
         branches, last = list(_categories(term, contract, schema.missing)), term.other
@@ -67,7 +67,7 @@ def _ranges(term: Term, marks: list[float]) -> Iterator[Branch]:
 def _categories(
     term: Term, contract: CategoryContract, missing: tuple[str, ...]
 ) -> Iterator[Branch]:
-    """The databases' `lower` agree on ASCII alone, so other text is compared as it is listed."""
+    """Yield a categorical term's branches. Only ASCII is lowered, where the databases agree."""
     bands = {contract.codes[name]: band for band in term.bands for name in band.categories}
     if term.other is not None and term.missing.log_odds != term.other.log_odds:
         bands[MISSING_CODE] = term.missing

@@ -1,4 +1,4 @@
-"""Tries an export on rows that are made up from the model alone, which holds no training row."""
+"""Verify an export on synthetic rows, made from the model alone, which holds no training row."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class Trial:
         return cls(values, probabilities, model.labels[codes])
 
     def judge(self, model: Model, probabilities: Floats, decisions: Array) -> Agreement:
-        """Of two classes, `probabilities` has a column for the positive one alone."""
+        """Refuse an export that disagrees with the model. Two classes give one column."""
         expected = self.probabilities[:, model.judged if len(model.classes) == 2 else slice(None)]
         differences = np.abs(probabilities - expected).max(axis=1)
         agreeing = int(((differences <= TOLERANCE) & (decisions == self.decisions)).sum())
@@ -118,7 +118,7 @@ def _usual_numbers(model: Model, position: int, rng: np.random.Generator) -> Flo
 
 
 def _add_known_crosses(model: Model, raw: list[Array], rng: np.random.Generator) -> None:
-    """Columns that are drawn one by one would hardly ever give a combination that it knows."""
+    """Plant known combinations of categories, which independent draws would hardly ever give."""
     for encoder in model.encoder.features:
         if isinstance(encoder, TargetEncoder) and len(encoder.columns) > 1:
             rows = rng.choice(N_ROWS, N_ROWS // 10)

@@ -1,4 +1,4 @@
-"""From the encoded features to calibrated probabilities, as in `_models.arrays`."""
+"""ONNX nodes from the encoded features to calibrated probabilities, as in `_model.arrays`."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def leaf_sums(trees: Trees, X: Tensor) -> Tensor:
 
 
 def _ensemble(trees: Trees, X: Tensor, targets: Indices, weights: Floats, n_targets: int) -> Tensor:
-    """Each leaf, in order, adds its weight to its target. Splits and leaves are numbered apart."""
+    """Add a TreeEnsemble node, in which each leaf adds its weight to its target."""
     is_leaf = trees.feature < 0
     is_split = ~is_leaf
     is_split[trees.roots] = True  # A tree of one leaf needs a split, whose sides both lead to it.
@@ -105,7 +105,7 @@ class _Members:
             case Trees():
                 return self._trees(part, self.X)
             case Oblique():
-                units = _units(part.basis, _plain(part.basis, self.X))
+                units = _units(part.basis, _scaled(part.basis, self.X))
                 return self._trees(part.trees, units.round(5).cast(np.float32).cast(np.float64))
             case Linear():
                 return self._with_first_class(self._linear(part).round(6))
@@ -139,7 +139,7 @@ class _Members:
     def _linear(self, part: Linear) -> Tensor:
         if part.basis is None:
             return self.X @ part.coefficients + part.intercepts
-        plain, width = _plain(part.basis, self.X), len(part.basis.scale)
+        plain, width = _scaled(part.basis, self.X), len(part.basis.scale)
         sums = plain @ part.coefficients[:width] + part.intercepts
         if len(part.basis.phases):
             sums += _units(part.basis, plain) @ part.coefficients[width:]
@@ -153,7 +153,7 @@ class _Members:
         return sums.apply("Pad", [0, 1, 0, 0]) if self.n_classes == 2 else sums
 
 
-def _plain(basis: Basis, X: Tensor) -> Tensor:
+def _scaled(basis: Basis, X: Tensor) -> Tensor:
     squeezed = X * basis.squeeze
     # onnxruntime's own Asinh takes no doubles.
     size = (squeezed.apply("Abs") + (squeezed * squeezed + 1.0).apply("Sqrt")).apply("Log")
@@ -200,7 +200,7 @@ def _calibrated(calibrator: Calibrator, margins: Tensor) -> Tensor:
 
 
 def _curve(curve: Curve, scores: Tensor) -> Tensor:
-    """A sum of ramps: one between each two knots, and one beyond either end."""
+    """Apply a piecewise linear calibration curve, as a sum of one clipped ramp per segment."""
     lows, highs = np.append(-np.inf, curve.scores), np.append(curve.scores, np.inf)
     slopes = np.array(
         [curve.slope, *(np.diff(curve.log_odds) / np.diff(curve.scores)), curve.slope]

@@ -1,4 +1,4 @@
-"""From the inputs to the encoded features, as in `_features`."""
+"""ONNX nodes from the inputs to the encoded features, as in `_features`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ Place = tuple[Tensor, int]  # A matrix, and one of its columns.
 
 
 def category_codes(text: Tensor, contract: CategoryContract, missing: Sequence[str]) -> Tensor:
-    """As doubles, like every other column."""
+    """Map text to category codes, which are doubles like every other column."""
     listed = listed_spellings(contract, missing)
     codes = text.look_up(np.array(list(listed), object), list(listed.values()), UNKNOWN_CODE)
     # The patterns are slower, and give up at once on this.
@@ -65,7 +65,7 @@ def _groups(tiers: list[dict[str, int]]) -> Iterator[dict[int, list[str]]]:
 
 
 def _matched(text: Tensor, patterns: dict[int, list[str]]) -> Tensor:
-    """A match is only yes or no, so the codes are numbered from 1, with a match for each bit."""
+    """Return the code whose pattern matches, by one yes-or-no regex for each bit of its index."""
     bits = [1 << place for place in range(len(patterns).bit_length())]
     matches = []
     for bit in bits:
@@ -105,11 +105,11 @@ class Columns:
         )
 
     def raw(self, position: int) -> Tensor:
-        """With times in seconds."""
+        """Return one input, with times in seconds."""
         return self._values.columns([self._places[position]])
 
     def floats(self, *positions: int) -> Tensor:
-        """With times in days, as `as_floats` gives them."""
+        """Return some inputs, with times in days, as `as_floats` gives them."""
         places = [self._places[position] for position in positions]
         values, units = self._values.columns(places), self._units[places]
         return values if (units == 1).all() else values / units
@@ -119,7 +119,7 @@ class Columns:
 
 
 def encode(encoder: Encoder, columns: Columns) -> Tensor:
-    """Doubles that hold what float32 can, since that is what the members were given."""
+    """Encode the features, rounded to float32 as they were in training."""
     # All numbers share their nodes, so that a wide table makes no large graph.
     trends = (f.trend if isinstance(f, DatetimeEncoder) else f for f in encoder.features)
     numbers = _standardise([f for f in trends if isinstance(f, NumberEncoder)], columns)
@@ -141,14 +141,18 @@ def _places(
             places = numbers[feature]
         case DatetimeEncoder():
             places = numbers[feature.trend] if feature.trend else []
-            block = _waves(feature, columns.floats(feature.column)) if feature.cycles else None
+            block = (
+                _cyclic_encoding(feature, columns.floats(feature.column))
+                if feature.cycles
+                else None
+            )
         case OneHotEncoder() if not feature.codes:
             pass
         case OneHotEncoder():
             codes = columns.raw(feature.column)
             block = codes.equals(np.array(feature.codes, float)).cast(np.float64)
         case TargetEncoder():
-            block = _target_rates(feature, columns)
+            block = _target_encoding(feature, columns)
         case TextEncoder():
             block = columns.text_scores(feature.column)
         case BandEncoder():
@@ -189,7 +193,7 @@ def _standardise(
     return places
 
 
-def _waves(encoder: DatetimeEncoder, days: Tensor) -> Tensor:
+def _cyclic_encoding(encoder: DatetimeEncoder, days: Tensor) -> Tensor:
     angles = [2 * np.pi * days.modulo(length) / length for length in map(float, encoder.cycles)]
     waves = side_by_side(
         [wave for angle in angles for wave in (angle.apply("Sin"), _cosine(angle))]
@@ -198,13 +202,13 @@ def _waves(encoder: DatetimeEncoder, days: Tensor) -> Tensor:
 
 
 def _cosine(angle: Tensor) -> Tensor:
-    """As a sine, from the nearer zero: a tree may tell 6:00 from 18:00 by the last digits."""
+    """Compute a cosine as a sine, to NumPy's last digits, which may decide a tree's split."""
     first, second = np.pi / 2, 3 * np.pi / 2
     near = (angle < np.pi).choose(first - angle + np.cos(first), angle - second + np.cos(second))
     return near.apply("Sin")
 
 
-def _target_rates(encoder: TargetEncoder, columns: Columns) -> Tensor:
+def _target_encoding(encoder: TargetEncoder, columns: Columns) -> Tensor:
     digits = [
         columns.floats(position).look_up(known.astype(np.float64), np.arange(len(known)), -1)
         for position, known in zip(encoder.columns, encoder.values, strict=True)

@@ -57,18 +57,18 @@ class Tensor:
         return self.apply("Gather", np.asarray(positions, np.int64), axis=1)
 
     def reduce(self, operation: str, axis: int = 1) -> Tensor:
-        """The axis stays, with a length of 1."""
+        """Reduce along an axis, which is kept with a length of 1."""
         return self.apply(f"Reduce{operation}", [axis])
 
     def argmax(self) -> Tensor:
         return self.apply("ArgMax", axis=1)
 
     def take_from(self, table: Any) -> Tensor:
-        """`table[self]`"""
+        """Return `table[self]`."""
         return self.graph.apply("Gather", table, self)
 
     def look_up(self, keys: Array, values: Any, default: int) -> Tensor:
-        """The whole number that goes with each key."""
+        """Map each key to its integer in `values`, and anything else to `default`."""
         return self.apply(
             "LabelEncoder",
             keys_tensor=keys,
@@ -80,13 +80,13 @@ class Tensor:
         return (self * 10.0**digits).apply("Round") / 10.0**digits
 
     def modulo(self, divisor: float) -> Tensor:
-        """With the divisor's sign, as in Python."""
+        """Return the remainder with the divisor's sign, as in Python."""
         remainder = self.apply("Mod", divisor, fmod=1)
         return (remainder < 0.0).choose(remainder + divisor, remainder)
 
 
 class Graph:
-    """Inputs and outputs have a value for each row. Within, each is a matrix of one column."""
+    """An ONNX graph under construction. Inputs are vectors, and become one-column matrices."""
 
     def __init__(self, reserved: Sequence[str]) -> None:
         opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
@@ -110,7 +110,7 @@ class Graph:
         self.model.graph.output.append(declared)
 
     def constant(self, value: Any) -> Tensor:
-        """Floats become doubles, though float32 is stored as it is, in half the room."""
+        """Add a constant. A float32 array is stored as it is, to save room, and cast to double."""
         array = np.asarray(value)
         key = repr(value) if array.ndim == 0 else None
         if key in self._scalars:

@@ -70,7 +70,7 @@ def _splitting_ties(rule: TieSplittingRule, own: Tensor) -> Tensor:
 
 
 def _among_highest(share: float, own: Tensor) -> Tensor:
-    """Equal rows may differ in their last digit by where they stand, and still count as tied."""
+    """Flag the top `share` of rows. Scores that differ only by rounding count as tied."""
     n_rows = own.apply("Shape", end=1)
     room = (n_rows.cast(np.float64) * float(share) + 1e-9).apply("Floor")
     k = room.cast(np.int64).clip(1, n_rows)
@@ -90,7 +90,7 @@ def _worth_an_alert(goal: Costs, own: Tensor, columns: Mapping[str, Tensor]) -> 
 
 
 def _checked_costs(name: str, costs: Tensor) -> Tensor:
-    """ONNX cannot raise an error, but an index out of range does, with the name of its node."""
+    """Fail on a negative or missing cost, by an index out of range in a node named as the error."""
     unfit = ((costs >= 0.0) & (costs < np.inf)).apply("Not").cast(np.int64)
     message = f"Column {name!r} holds costs, but is missing or negative"
     return costs + costs.graph.apply("Gather", [0.0], unfit, name=message)
@@ -122,7 +122,7 @@ def build(model: Model, inputs: tuple[Input, ...]) -> ModelProto:
 
 
 def _add_outputs(graph: Graph, model: Model, scores: Tensor, codes: Tensor) -> None:
-    """As the columns that `score` adds."""
+    """Add outputs that match the columns that `score` adds."""
     probability, decision, probabilities = OUTPUTS
     if model.positive is None:
         shown, of = scores.apply("GatherElements", codes, axis=1), "the decision"
