@@ -30,7 +30,7 @@ def row_dtype(n_rows: int) -> type[np.signedinteger[Any]]:
 
 
 def is_within(values: Array, limit: float) -> bool:
-    """Whether no value is NaN or as large as `limit`. In blocks, so that memory is read once."""
+    """Whether all values are strictly within ±`limit`, and none is NaN."""
     cells = values.ravel(order="K")
     blocks = (cells[start : start + 2**16] for start in range(0, len(cells), 2**16))
     return all(-limit < float(block.min()) and float(block.max()) < limit for block in blocks)

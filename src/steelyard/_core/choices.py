@@ -14,7 +14,7 @@ SeedKey: TypeAlias = tuple[int, ...]
 
 
 def new_seed(rng: np.random.RandomState) -> SeedKey:
-    """A root seed. Each partition appends its number, so none depends on who draws first."""
+    """Draw a root seed, to which each partition appends its number for a stream of its own."""
     return tuple(rng.randint(2**31 - 1, size=4).tolist())
 
 
@@ -39,7 +39,7 @@ def _no_rows() -> Indices:
 
 @dataclass(frozen=True)
 class Choice:
-    """A class in `ranks` keeps those of its rows, and any that are `named`. Others keep all."""
+    """The rows to keep: `named` ones, `ranks` of some classes, and the rest unless `removed`."""
 
     ranks: Mapping[int, Indices | RandomRanks] = field(default_factory=dict)
     named: Indices = field(default_factory=_no_rows)
@@ -69,7 +69,7 @@ class Choice:
 
 
 def by_part(positions: Indices, sizes: Indices) -> list[Indices]:
-    """Positions among all the rows, as positions within partitions of these `sizes`."""
+    """Split row positions by partition, given their `sizes`, and make them relative to each."""
     positions, starts = np.sort(positions), np.cumsum(sizes) - sizes
     runs = np.split(positions, np.searchsorted(positions, starts[1:]))
     return [run - start for run, start in zip(runs, starts, strict=True)]

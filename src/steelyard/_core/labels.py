@@ -17,7 +17,7 @@ _SMALL_RANGE = 1024
 
 @dataclass(frozen=True)
 class Labels:
-    """`classes[codes]` are the caller's labels; `counts` are the class sizes."""
+    """Class labels as integer codes. `classes[codes]` are the labels, `counts` the class sizes."""
 
     classes: Array
     codes: Indices
@@ -57,7 +57,7 @@ class Labels:
 
     @property
     def minority(self) -> int:
-        """The smallest class; among equals, the one seen first."""
+        """The code of the smallest class; ties go to the one that appears first."""
         smallest = np.flatnonzero(self.counts == self.counts[self.counts > 0].min())
         return int(min(smallest, key=lambda code: self.rows(code)[0]))
 

@@ -56,7 +56,7 @@ def unpack(packed: Any) -> Any:
 
 
 def pack_by(values: Indices, keys: Indices) -> tuple[Any, Any]:
-    """Values that mostly follow from their `keys`: a table by key, and the departures from it."""
+    """Pack values that mostly follow from `keys`, as a table by key and the departures from it."""
     table = np.zeros(keys.max() + 1, values.dtype)
     table[keys] = values
     return pack(table), pack(values - table[keys])
@@ -88,7 +88,7 @@ class SegmentDraws:
 
 
 def repeat_draws(runs: tuple[SegmentDraws, ...]) -> tuple[Indices, Floats]:
-    """The choices, numbered on from run to run, and the steps."""
+    """Redraw the choices, numbered on from run to run, and the steps."""
     choices, steps, first = [], [], 0
     for run in runs:
         own, step = run.repeat()

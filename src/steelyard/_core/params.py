@@ -1,4 +1,4 @@
-"""Rules for arguments, checked at `fit` as scikit-learn's conventions ask."""
+"""Parameter validation, done in `fit` as scikit-learn's conventions ask."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a sampler decides, apart from the table that it is applied to."""
+"""The resampling plan: which rows a sampler copies or synthesises, apart from any table."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ def _redraw_new_rows(
 
 
 def _pair_numbers(source: Indices, choices: Indices) -> Indices:
-    """0, 1, ... for the distinct pairs of a seed and a chosen neighbour."""
+    """Number the distinct pairs of a seed and a chosen neighbour, from 0."""
     pairs = source.astype(np.int64) * (choices.max() + 1) + choices
     return np.unique(pairs, return_inverse=True)[1]
 
@@ -147,7 +147,7 @@ class Plan:
         return len(self.source)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A plan has several numbers for each output row, which would dwarf a pickled model."""
+        """Pickle the plan compressed, since its arrays would otherwise dwarf a fitted model."""
         if self._stages is not None:
             return chain, self._stages
         copied = self.source if self._new is None else np.delete(self.source, self._new_at)
@@ -211,7 +211,7 @@ def _unpack_plan(
 
 
 def extend(n_input: int, parts: Sequence[NewRows]) -> Plan:
-    """Every input row in order, then the new rows."""
+    """Build a plan that copies every input row in order, and then adds the new rows."""
     parts = [part for part in parts if len(part)]
     if not parts:
         return Plan(n_input, np.arange(n_input))
@@ -223,7 +223,7 @@ def extend(n_input: int, parts: Sequence[NewRows]) -> Plan:
 
 
 def assemble(n_input: int, parts: Sequence[Indices | NewRows]) -> Plan:
-    """Runs of copied rows and of new rows, one after another."""
+    """Build a plan from runs of copied rows and of new rows, one after another."""
     source = np.concatenate([p.source if isinstance(p, NewRows) else p for p in parts])
     made = [part for part in parts if isinstance(part, NewRows)]
     if not made:

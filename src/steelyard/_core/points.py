@@ -18,7 +18,7 @@ _FAR_FROM_ZERO = 1000
 
 @dataclass(frozen=True)
 class Points:
-    """Squared distance is that of `numbers`, plus `mismatch` for each code that differs."""
+    """Mixed-type rows. Their squared distance is Euclidean, plus `mismatch` per differing code."""
 
     numbers: Matrix  # Finite float32 or float64: a C-ordered array, or CSR with sorted indices.
     codes: Indices  # int32, with one column per category feature.

@@ -23,7 +23,7 @@ class Progress:
     interface: Interface = "python"  # For whom remedies are worded.
 
     def say(self, text: str) -> None:
-        """Something that the user may want to know before the job ends."""
+        """Show something that the user may want to know before the job ends."""
 
     def warn(self, notice: Notice | str) -> None:
         self.say(f"Warning: {self.worded(notice)}")
@@ -32,10 +32,10 @@ class Progress:
         return notice if isinstance(notice, str) else notice.worded(self.interface)
 
     def advance(self, done: int, total: int) -> None:
-        """`done` of `total` steps are finished."""
+        """Report that `done` of `total` steps are finished."""
 
     def stage(self, label: str) -> AbstractContextManager[Progress]:
-        """What to tell during one stage of a job that has several."""
+        """Return the reporter for one stage of a job that has several."""
         return nullcontext(self)
 
 

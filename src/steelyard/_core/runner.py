@@ -22,7 +22,7 @@ _MAX_THREADS = 8  # Each holds a part in memory.
 
 
 class Runner:
-    """Runs in this process, on up to `n_jobs` threads. It needs no Dask.
+    """A parallel map on up to `n_jobs` threads of this process. It needs no Dask.
 
     `progress` is True for a bar on standard error for each labelled pass.
     """
@@ -104,7 +104,7 @@ class Runner:
 
 
 def ahead(started: Iterable[Result], most: int) -> Results[Result]:
-    """The same items, but drawn from `started` up to `most` before they are wanted."""
+    """Yield the same items, prefetching up to `most` of them."""
     waiting: deque[Result] = deque()
     for item in started:
         waiting.append(item)
@@ -115,7 +115,7 @@ def ahead(started: Iterable[Result], most: int) -> Results[Result]:
 
 
 def machine_memory() -> int:
-    """In bytes: the machine's or its container's, and a guess where the system does not say."""
+    """Return the machine's or container's memory in bytes, or a guess if it is unknown."""
     found = []
     with suppress(AttributeError, ValueError, OSError):
         found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -126,7 +126,7 @@ def machine_memory() -> int:
 
 
 def free_memory() -> int:
-    """What the system has available, within the limit of a container."""
+    """Return the available memory in bytes, within the limit of a container."""
     with suppress(OSError, IndexError):
         after = Path("/proc/meminfo").read_text().split("MemAvailable:")[1]
         return min(machine_memory(), int(after.split()[0]) * 1024)

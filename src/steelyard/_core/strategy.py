@@ -182,7 +182,7 @@ def code_of(label: Any, labels: Labels) -> int:
 
 
 def in_codes(strategy: Any, labels: Labels) -> Any:
-    """A strategy that names the caller's labels, for members that see class codes."""
+    """Translate a strategy from the caller's labels to the class codes that members see."""
     if callable(strategy):
         strategy = strategy(labels.values)
     if isinstance(strategy, Mapping):

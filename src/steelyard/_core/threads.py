@@ -91,7 +91,7 @@ def run_in_chunks(
 
 
 def _let_other_threads_limit() -> None:
-    """Once a thread has limited OpenBLAS, threadpoolctl ignores others until it leaves a block."""
+    """Enter and leave an empty limit, or threadpoolctl would ignore other threads' limits."""
     with _pools("blas").limit(limits=None):
         pass
 

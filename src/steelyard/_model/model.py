@@ -108,7 +108,7 @@ class Model:
 
     @property
     def commonest_other(self) -> int:
-        """The class that stands for the rest, beside the positive one."""
+        """The commonest negative class, which stands for all of them."""
         sizes = list(self.summary.classes.values())
         return max((c for c in range(len(sizes)) if c != self.positive), key=sizes.__getitem__)
 

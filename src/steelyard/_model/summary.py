@@ -60,7 +60,7 @@ class GoalStatus:
     measure : str
         The key in `measures` that shows how well it is met.
     target : float or None
-        The promised recall or precision, or the budget.
+        The guaranteed recall or precision, or the alert budget.
     measures : dict of Estimate
         `recall`, `precision`, `alert_rate`, `f1`, `g_mean` and `mcc`, and for such goals `f_beta`
         or the `cost` per row. Among many classes they are means, without `alert_rate`.

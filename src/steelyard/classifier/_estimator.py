@@ -292,7 +292,7 @@ class RareEventClassifier(FittedClassifier):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __getstate__(self) -> dict[str, Any]:
-        """The model goes as its file's document, so that a pickle names no private class of it."""
+        """Pickle the model in its file format, so that no private class of it is named."""
         state = dict(super().__getstate__())
         state.pop("_scorers", None)
         if "_model" in state:

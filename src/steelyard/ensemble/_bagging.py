@@ -33,7 +33,7 @@ def count_of(amount: float, total: int) -> int:
 
 @dataclass(frozen=True)
 class _RandomBags:
-    """Rows are drawn class by class, so that no bag misses a rare class or falls short of it."""
+    """Draws stratified bags, so that none misses a rare class or falls short of it."""
 
     class_rows: list[Indices]
     sizes: Indices
@@ -199,6 +199,6 @@ class BalancedBaggingClassifier(ResampledBagging):
 
 
 def _rows_seen(sampler: Any, bag: Indices) -> Indices:
-    """The rows of a bag that reached the classifier; all, if they may have shaped new rows."""
+    """Return the rows that reached the classifier, or all, if any may have shaped new rows."""
     plan = getattr(sampler, "plan_", None)
     return bag[plan.source] if isinstance(plan, Plan) and new_rows_of(plan) is None else bag

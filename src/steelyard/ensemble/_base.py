@@ -13,7 +13,7 @@ from steelyard.ensemble._training import TrainingSet, read_training
 
 
 class BalancedEnsemble:
-    """Checks the input. A subclass names its default classifier, and fits the members."""
+    """Base class that validates input. Subclasses name a default classifier and fit members."""
 
     _rules: ClassVar[Rules]
     _default_classifier: ClassVar[Any]
@@ -42,7 +42,7 @@ class BalancedEnsemble:
         return self
 
     def get_metadata_routing(self) -> Any:
-        """The ensemble takes weights and groups itself, and hands them to its members."""
+        """Request weights and groups for the ensemble itself, which hands them to its members."""
         return BaseEstimator.get_metadata_routing(self)
 
 

@@ -45,7 +45,7 @@ class Bag:
 
 
 class ResampledBagging(VotingEnsemble, BaggingClassifier):
-    """Subclasses say which bag each member gets, and which sampler balances it."""
+    """Base class for bagging with a sampler in each member. Subclasses draw the bags."""
 
     _bags_hold_all_rows: ClassVar[bool] = False
     n_jobs: int | None
@@ -54,7 +54,7 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
     estimators_features_: list[Indices]
 
     def _sampler(self, labels: Labels) -> Any:
-        """The ensemble's strategy replaces that of a sampler that has one."""
+        """Build the members' sampler, with the ensemble's `sampling_strategy` if it takes one."""
         default = self.sampler is None
         self.sampler_ = (
             RandomUnderSampler(replacement=self.replacement) if default else clone(self.sampler)
@@ -64,14 +64,14 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
         return self.sampler_
 
     def _bags(self, training: TrainingSet, rng: np.random.RandomState) -> Callable[[int], Bag]:
-        """Gives the bag of the member at a position; it is called again, so it must repeat."""
+        """Return a deterministic function from a member's position to its bag."""
         raise NotImplementedError
 
     def _count_members(self, training: TrainingSet) -> int:
         return self.n_estimators
 
     def _mixtures(self, training: TrainingSet, count: int, seed: int) -> list[SharedMixture | None]:
-        """What each member draws from, if the sampler is GUS; a subclass may draw otherwise."""
+        """Return the shared mixture for each member if the sampler is GUS, and else None."""
         sampler = self.estimator_.steps[0][1]
         if type(sampler) is not GaussianUnderSampler:
             return [None] * count
@@ -168,7 +168,7 @@ def require_bootstrap_for(ensemble: Any, *names: str) -> None:
 
 
 def forget_out_of_bag(ensemble: Any) -> None:
-    """The scores of an earlier fit do not describe the present members."""
+    """Remove the out-of-bag scores of an earlier fit."""
     for name in ("oob_score_", "oob_decision_function_"):
         vars(ensemble).pop(name, None)
 

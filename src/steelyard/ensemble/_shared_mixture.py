@@ -21,7 +21,7 @@ from steelyard.under_sampling import GaussianUnderSampler
 
 @dataclass(frozen=True)
 class SharedMixture:
-    """Classes go by the ensemble's codes, which are the labels that its samplers see."""
+    """GUS's mixtures, fitted once for all members. Classes go by the ensemble's codes."""
 
     pools: dict[int, Pool]
     sizes: Targets
@@ -32,7 +32,7 @@ class SharedMixture:
     def fit(
         cls, sampler: GaussianUnderSampler, training: TrainingSet, rng: np.random.RandomState
     ) -> SharedMixture:
-        """Leaves the mixtures on `sampler`, too."""
+        """Fit the mixtures on all the counted rows, and record them on `sampler` too."""
         check_params(sampler, sampler._rules)
         counted = training.counted()
         whole = training if len(counted) == len(training.labels) else training.take(counted)
@@ -46,7 +46,7 @@ class SharedMixture:
         return cls(pools, dict(sampler.sampling_strategy_), place, {})
 
     def deal(self, n_members: int, rng: np.random.RandomState) -> list[SharedMixture]:
-        """For members whose bags are all the rows in order: samples from one ordering of them."""
+        """Draw all members' samples in advance, for members whose bags hold every row."""
         # A stream for each class makes a member's sample independent of how many follow it.
         streams = {
             code: pool.samples(self.sizes[code], np.random.RandomState(rng.randint(2**16, size=2)))
@@ -59,7 +59,7 @@ class SharedMixture:
         ]
 
     def draw(self, sampler: Any, training: TrainingSet, bag: Indices, n_columns: int) -> Indices:
-        """A member's rows. Its `sampler` records them, as if it had been fitted on the bag."""
+        """Draw a member's rows, and record them on `sampler` as if it had fitted the bag."""
         labels, rng = Labels.encode(training.labels.codes[bag]), sampler._draws()()
         shape_only = as_table(np.broadcast_to(0, (len(bag), n_columns)))
         targets = sampler._targets_for(shape_only, labels)

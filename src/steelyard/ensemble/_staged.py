@@ -30,7 +30,7 @@ class StagedEnsemble(VotingEnsemble, ClassifierMixin, MetaEstimatorMixin, BaseEs
         sizes: dict[int, int],
         rng: np.random.RandomState,
     ) -> None:
-        """`pools` holds the rows of each class that shrinks to its entry of `sizes`."""
+        """Fit the members. `pools` holds the rows of each class that shrinks to its `sizes`."""
 
     def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
         self.estimator_ = classifier

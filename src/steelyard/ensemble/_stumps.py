@@ -45,7 +45,7 @@ class Stump:
     width: int
 
     def predict(self, X: Array) -> Array:
-        """As `self.tree.predict`, without checking and converting the columns that it ignores."""
+        """Predict as `self.tree` does, without validating the columns that it ignores."""
         below, above = self.classes[self.totals.argmax(axis=1)]
         cut = self.around.astype(np.float64).sum(keepdims=True) / 2
         return np.where(X[:, self.feature].astype(np.float32) <= cut, below, above)
@@ -60,7 +60,7 @@ class Stump:
 
 
 class Stumps(Sequence[Any]):
-    """Reads as a list of trees, each made when first asked for: that costs more than finding it."""
+    """A lazy list of trees, since building a stump's tree costs more than finding the stump."""
 
     def __init__(self, found: list[Stump]) -> None:
         self.found = found

@@ -41,7 +41,7 @@ PARALLEL_RULES: Rules = {
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Members are fitted on class codes, which are also the columns of their probabilities."""
+    """An ensemble's validated training rows. Members are fitted on the class codes."""
 
     X: Matrix
     labels: Labels
@@ -112,7 +112,7 @@ def read_training(
 
 
 def require_weights_taken(estimator: Any, training: TrainingSet) -> None:
-    """Weights of 0 and 1 only select rows, so they need no support from the estimator."""
+    """Refuse unequal nonzero weights if the estimator takes no `sample_weight`."""
     weights = training.weights
     if weights is None or takes(estimator, "sample_weight") or len(set(weights) - {0}) == 1:
         return

@@ -18,7 +18,7 @@ def _has_fast_stumps(classifier: Any, X: Matrix) -> bool:
 
 
 def probabilities(classifier: Any, X: Matrix, n_classes: int, **params: Any) -> Floats:
-    """Its probabilities, or failing those, all of its vote for one class."""
+    """Return a member's probabilities, or else a one-hot encoding of its predictions."""
     if _has_fast_stumps(classifier, X) and classifier.n_classes_ == n_classes:
         return softmax_of_votes(boosted_votes(classifier, X, n_classes), vote_total(classifier))
     shares = np.zeros((X.shape[0], n_classes))
@@ -64,5 +64,5 @@ def softmax_of_votes(votes: Floats, total: float) -> Floats:
 
 
 def as_decision(scores: Floats) -> Floats:
-    """One column for two classes, as scikit-learn's `decision_function` has."""
+    """Reduce two classes' scores to one column, as scikit-learn's `decision_function` does."""
     return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -19,7 +19,7 @@ _SHARED_ARGUMENTS = ("y_true", "y_pred", "labels", "pos_label", "average", "samp
 
 
 class NotALabelMetricError(InvalidParameterError, AttributeError):
-    """A metric takes no labels. It is an AttributeError too, as imbalanced-learn's users expect."""
+    """Raised for a metric that takes no labels. It is an AttributeError, as in imbalanced-learn."""
 
 
 def weigh_by_dominance(score: Any, sensitivity: Any, specificity: Any, alpha: float) -> Any:

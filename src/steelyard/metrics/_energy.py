@@ -21,7 +21,7 @@ _MODEL_ROWS = 1500
 def energy_distances(
     points: Matrix, n_rows: int, draws: list[RandomSample], rng: np.random.RandomState
 ) -> tuple[Floats, float]:
-    """Of the sample and then of each random one; and the expectation of a random one's.
+    """Return the energy distances of the sample and the random ones, and their expectation.
 
     The sample follows the table's `n_rows` in `points`.
     """
@@ -80,7 +80,7 @@ def _gini_mean_difference(ordered: Floats) -> float:
 def _relative_distances(
     points: Matrix, n_rows: int, size: int, rng: np.random.RandomState
 ) -> Floats:
-    """Random samples' distances over their expectation, which hardly depends on the sizes."""
+    """Simulate random samples' distances over their expectation, which hardly depends on size."""
     rows = rng.permutation(n_rows)[:_MODEL_ROWS]
     few = size if size > n_rows else min(size, max(1, len(rows) // 2))
     shares = [draw.shares(len(rows)) for draw in random_samples(len(rows), few, rng)]

@@ -49,7 +49,7 @@ def count_per_class(
 def count_for_average(
     y_true: Any, y_pred: Any, labels: Any, pos_label: Any, average: Average, sample_weight: Any
 ) -> Confusion:
-    """The counts that `average` is taken over, chosen as `recall_score` chooses them."""
+    """Return the counts that `average` is taken over, as `recall_score` chooses them."""
     AVERAGE.check("average", average)
     if average == "binary":
         y_true, y_pred = as_label_pair(y_true, y_pred)

@@ -1,4 +1,4 @@
-"""A table with a sample under it, as columns and as points. The table alone sets the scale."""
+"""Stack a table and its sample, as columns and as points. The table alone sets the scale."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _pooled_categories(first: Column, second: Column) -> Column:
 
 
 def pooled_points(columns: list[Column], n_rows: int) -> Matrix:
-    """Under the samplers' mixed-type distance, though a boolean counts as a number."""
+    """Embed rows under the samplers' mixed-type distance, with a boolean as a number."""
     measured = [column for column in columns if column.kind != "category"]
     numbers = np.empty((len(columns[0].values), len(measured)), order="F")
     for j, column in enumerate(measured):
@@ -58,7 +58,7 @@ def _standardised(values: Floats, n_rows: int) -> Floats:
 
 
 def pooled_sparse(whole: Table, sample: Table) -> Matrix:
-    """Scaled but not centred, which distances do not need. A missing value counts as 0."""
+    """Stack and scale sparse rows, without centring them. A missing value counts as 0."""
     points = sparse.vstack([whole.numbers(), sample.numbers()], format="csr", dtype=np.float64)
     points.data[~np.isfinite(points.data)] = 0
     points = points[:, np.unique(points.indices)]

@@ -23,7 +23,7 @@ _OTHER_OBJECTIVES = {"objective_type", "app", "application", "loss"}
 
 
 def fit_corrected(model: Any, rows: StepOutput, arguments: Mapping[str, Any]) -> None:
-    """Offsets lose less than weights do, so a model gets them where it can."""
+    """Fit with log-odds offsets if the model takes them, and else with the noisier weights."""
     assert rows.weights is not None
     if rows.offsets is not None and _takes_offsets(model, arguments):
         weights = _times(rows.weights, arguments.get("sample_weight"))
@@ -66,10 +66,10 @@ def _takes_offsets(model: Any, arguments: Mapping[str, Any]) -> bool:
 def _fit_lightgbm(
     model: Any, rows: StepOutput, log_totals: Floats, arguments: Mapping[str, Any]
 ) -> None:
-    """Given an offset, LightGBM starts from even odds, and on a rare class it then diverges.
+    """Fit LightGBM with the sampler's offsets as `init_score`.
 
-    So the intercept joins the offset for the fit, and afterwards the leaves of the first round,
-    which is where LightGBM keeps its own.
+    It would then start from even odds, and diverge on a rare class. So the intercept is added to
+    the offsets for the fit, and then to the first round's leaves, where LightGBM keeps its own.
     """
     assert rows.offsets is not None
     intercepts = np.diff(log_totals) if len(log_totals) == 2 else log_totals - log_totals.max()

@@ -1,4 +1,4 @@
-"""Which arguments go to which step."""
+"""Metadata routing: which arguments of `fit` go to which step."""
 
 from __future__ import annotations
 

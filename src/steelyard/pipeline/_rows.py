@@ -30,7 +30,7 @@ class RowOrigins:
 
 @dataclass(frozen=True, eq=False)
 class StepOutput:
-    """`origins` is None until a sampler has run. `extras` is what a step returned after y."""
+    """The rows after a step. `origins` is None before any sampler; `extras` came after y."""
 
     X: Any
     y: Any
@@ -54,7 +54,7 @@ class StepOutput:
         return replace(later, origins=origins, weights=weights, offsets=offsets)
 
     def for_step(self, step: Any) -> StepOutput:
-        """Dask collections are computed for a step that is neither a sampler nor made for Dask."""
+        """Compute Dask collections, unless `step` is a sampler or is made for Dask."""
         takes_dask = hasattr(step, "fit_resample") or "dask" in type(step).__module__
         if takes_dask or not is_dask(self.X):
             return self
@@ -64,7 +64,7 @@ class StepOutput:
         return replace(self, X=X, y=y)
 
     def carry(self, name: str, values: Any) -> Any:
-        """`values`, given with one entry per input row, with one per present row."""
+        """Reindex `values`, which has an entry for each input row, to the present rows."""
         if self.origins is None or values is None or np.isscalar(values):
             return values
         if not self.origins.inputs:

@@ -1,4 +1,4 @@
-"""What kind of thing each step is, and whether it may stand where it does."""
+"""Classify and validate the steps of a pipeline."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def is_passthrough(step: Any) -> bool:
 
 
 def is_sampler(step: Any) -> bool:
-    """Whether the step takes no part after fitting. A nested pipeline skips its own samplers."""
+    """Whether a step is a sampler, and so skipped after fitting. A nested pipeline is not."""
     nested = isinstance(step, plain.Pipeline)
     return hasattr(step, "fit_resample") and not hasattr(step, "transform") and not nested
 
@@ -38,11 +38,11 @@ def check_steps(pipeline: Any, own_kind: type) -> None:
             )
         if is_passthrough(step):
             continue
-        if problem := _problem(step, own_kind, last=name == names[-1]):
+        if problem := _why_invalid(step, own_kind, last=name == names[-1]):
             raise InvalidParameterError(f"Step {name!r} {problem}")
 
 
-def _problem(step: Any, own_kind: type, *, last: bool) -> str | None:
+def _why_invalid(step: Any, own_kind: type, *, last: bool) -> str | None:
     if isinstance(step, type):
         return f"is a class. Pass an instance: {step.__name__}()."
     if last:

@@ -15,7 +15,7 @@ from steelyard.plot._text import label
 
 
 class CalibrationDisplay(ScoreDisplay):
-    """The observed rate in each bin of scores, with its 95% interval.
+    """A reliability diagram: the observed rate in each bin of scores, with its 95% interval.
 
     Points below the diagonal overstate the risk. The bins are those of `calibration_table`: each
     expects equally many positives, so that the high scores of a rare class get several.

@@ -1,4 +1,4 @@
-"""What all displays have, and the three ways to make one from scores."""
+"""The base classes of the displays, and the three ways to make one from scores."""
 
 from __future__ import annotations
 

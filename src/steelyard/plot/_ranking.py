@@ -56,7 +56,7 @@ class PrecisionRecallDisplay(ScoreDisplay):
 
 
 class RocCurveDisplay(ScoreDisplay):
-    """Recall against the share of other rows that are flagged.
+    """The ROC curve: recall against the false positive rate.
 
     Make one with `from_predictions`, `from_estimator` or `from_study`.
 

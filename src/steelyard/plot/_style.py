@@ -71,7 +71,7 @@ def legend(ax: Axes, where: Any) -> None:
 
 
 def legend_above(ax: Axes) -> None:
-    """In one line, with each entry once."""
+    """Draw the legend in one line above the axes, with each entry once."""
     handles, texts = ax.get_legend_handles_labels()
     if entries := dict(zip(texts, handles, strict=True)):
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 4}
@@ -80,7 +80,7 @@ def legend_above(ax: Axes) -> None:
 
 
 def write_in_cell(ax: Axes, x: float, y: float, text: str, colour: Any, size: str) -> Any:
-    """Centred, in black or white as the cell's `colour` requires."""
+    """Write centred text, in black or white to contrast with the cell's `colour`."""
     luma = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2]
     ink = "white" if luma < 0.5 else "black"
     return ax.text(x, y, text, color=ink, fontsize=size, ha="center", va="center")

@@ -26,7 +26,7 @@ _FAMILIES = (
 
 
 def label(value: object, length: int = 40) -> str:
-    """Matplotlib would read dollars as mathematics, and hide a name that starts with "_"."""
+    """Escape a label, since Matplotlib reads dollars as maths and hides a leading "_"."""
     text = clipped(printable(value).replace("\n", "\\n"), length).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
@@ -64,7 +64,7 @@ def _glyphs(path: str) -> frozenset[int]:
 
 @cache
 def _installed() -> dict[str, str]:
-    """Matplotlib lists the fonts once and for all, so one installed since must be added."""
+    """Find the installed CJK fonts, adding any that are newer than Matplotlib's font cache."""
     manager = font_manager.fontManager
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
         with suppress(OSError, RuntimeError):  # Not every font file can be read.

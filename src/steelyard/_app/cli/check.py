@@ -4,7 +4,7 @@ from steelyard._app.cli.options import (
     ModelFile,
     NewerFile,
     Printing,
-    Reading,
+    RawReadOptions,
     option,
     with_option_groups,
 )
@@ -35,7 +35,7 @@ def check(
     run: RunOptions,
     printing: Printing,
     past: HistoryOptions,
-    reading: Reading,
+    reading: RawReadOptions,
     report: ReportOptions,
     options: CheckOptions,
 ) -> None:

@@ -71,7 +71,7 @@ _SHARED = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class RawReadOptions:
     """`ReadOptions` as they are typed."""
 
     format: str | None = None

@@ -9,7 +9,7 @@ from steelyard._app.cli.options import (
     ModelFile,
     NewerFile,
     Printing,
-    Reading,
+    RawReadOptions,
     option,
     with_option_groups,
 )
@@ -39,7 +39,7 @@ def score(
     run: RunOptions,
     printing: Printing,
     past: HistoryOptions,
-    reading: Reading,
+    reading: RawReadOptions,
     reasons: Annotated[int, _REASONS] = 0,
 ) -> None:
     """Write every row with its probability and decision. --goal overrides the model's."""
@@ -63,7 +63,7 @@ def explain(
     run: RunOptions,
     printing: Printing,
     past: HistoryOptions,
-    reading: Reading,
+    reading: RawReadOptions,
     file: Annotated[str | None, _FILE] = None,
     row: Annotated[int | None, _ROW] = None,
     of_class: Annotated[str | None, _CLASS] = None,

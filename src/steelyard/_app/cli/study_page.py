@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from steelyard._app.cli.output import Page, class_summary
+from steelyard._app.report.data import SCHEMES
 from steelyard._app.workflows.loading import InputTable
 from steelyard._training.studies.results import ranking_metric
 from steelyard._training.studies.verdict import WORDS
 from steelyard.model_selection import Interval, Result, Study
 
-_SCHEMES = {
-    "stratified": "stratified folds",
-    "grouped": "folds that keep each group together",
-    "time": "folds that go forward in time",
-}
 _FINDINGS = {"better": "better", "worse": "worse", "unclear": "within noise", "same": "same"}
 _RULE_COLUMNS = ("recall", "precision", "f1", "g_mean", "mcc")
 
@@ -24,7 +20,7 @@ def print_study(study: Study, data: InputTable, details: bool) -> None:
     page.text(
         f"{data.n_rows:,} rows; {data.target!r} is {class_summary(study.classes)}.",
         *data.sampling,
-        f"Measured for {aim}, on {study.folds} {_SCHEMES[study.scheme]}{repeats}; ± is a 95% "
+        f"Measured for {aim}, on {study.folds} {SCHEMES[study.scheme]}{repeats}; ± is a 95% "
         "interval.",
         heading=data.title,
     )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from steelyard._app.cli.options import OUTPUT, Printing, Reading, option, with_option_groups
+from steelyard._app.cli.options import OUTPUT, Printing, RawReadOptions, option, with_option_groups
 from steelyard._app.cli.output import Page, class_summary, print_json, writing_report
 from steelyard._app.workflows.options import ResampleOptions, RoleOptions, RunOptions, TableOptions
 
@@ -17,7 +17,11 @@ _MAX_SHOWN = 12
 
 @with_option_groups()
 def inspect(
-    source: TableOptions, roles: RoleOptions, run: RunOptions, printing: Printing, reading: Reading
+    source: TableOptions,
+    roles: RoleOptions,
+    run: RunOptions,
+    printing: Printing,
+    reading: RawReadOptions,
 ) -> None:
     """Show how a file was read, its classes, and likely ids and leaks."""
     from steelyard._app.workflows.inspect import inspect
@@ -93,7 +97,7 @@ def resample(
     options: ResampleOptions,
     run: RunOptions,
     printing: Printing,
-    reading: Reading,
+    reading: RawReadOptions,
 ) -> None:
     """Write a rebalanced copy of a table, for training only: never evaluate on it."""
     from steelyard._app.workflows.resample import resample

@@ -4,7 +4,7 @@ from steelyard._app.cli.options import (
     SAMPLE,
     Details,
     Printing,
-    Reading,
+    RawReadOptions,
     option,
     with_option_groups,
 )
@@ -36,7 +36,7 @@ def compare(
     run: RunOptions,
     printing: Printing,
     features: FeatureOptions,
-    reading: Reading,
+    reading: RawReadOptions,
     report: ReportOptions,
     options: CompareOptions,
     details: Details = False,
@@ -73,7 +73,7 @@ def fit(
     run: RunOptions,
     printing: Printing,
     features: FeatureOptions,
-    reading: Reading,
+    reading: RawReadOptions,
     report: ReportOptions,
     details: Details = False,
 ) -> None:

@@ -30,7 +30,7 @@ class Importance:
 def permutation_importance(
     problem: Problem, parts: Iterable[tuple[ScoreFunction, Indices]], overlap: float, seed: int
 ) -> Importance:
-    """Each part is a model and rows that it has not seen; the intervals are across parts."""
+    """Measure each column's importance, with intervals across parts: (model, unseen rows)."""
     rng, table = np.random.default_rng(seed), problem.table
     columns = _candidates(problem, rng)
     losses = np.array([_losses(problem, scorer, rows, columns, rng) for scorer, rows in parts])
@@ -87,7 +87,7 @@ def _losses(
         return float(np.mean([r.curve.average_precision for r in rankings])) if truths else np.nan
 
     def donors() -> Indices:
-        """A sample that favours the rare class must still draw values as the table holds them."""
+        """Draw rows to take shuffled values from, undoing the bias to the rare class."""
         if (stands_for == 1).all():
             return rng.permutation(len(rows))
         return rng.choice(len(rows), len(rows), p=stands_for / stands_for.sum())
@@ -108,7 +108,7 @@ def _shuffled(table: Table, position: int, donors: Indices) -> Table:
 
 
 def _candidates(problem: Problem, rng: np.random.Generator) -> list[int]:
-    """Every column; or, in a wide table, those that alone say most about the class."""
+    """Choose the columns to shuffle: all, or those most associated with the class if many."""
     if problem.table.n_columns <= _MAX_COLUMNS:
         return list(range(problem.table.n_columns))
     part = problem.take(capped(problem, np.arange(len(problem.labels)), _SCREENED_ROWS, rng)[0])

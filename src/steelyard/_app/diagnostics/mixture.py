@@ -74,7 +74,7 @@ class Marginal:
         return self.weights @ np.reshape(densities, (len(self.weights), -1)) / unit.prod()
 
     def density_grid(self) -> tuple[list[Floats], Floats, Floats]:
-        """Each axis's steps, the density there, and the levels that enclose `SHARES`."""
+        """Return each axis's grid, the density, and the contour levels that enclose `SHARES`."""
         rng = np.random.default_rng(0)
         component = rng.choice(len(self.weights), 20_000, p=self.weights / self.weights.sum())
         noise = rng.standard_normal((len(component), len(self.names)))

@@ -70,7 +70,7 @@ class ScoreView:
 
     @property
     def decimals(self) -> int:
-        """Sums of weights may be small fractions."""
+        """The decimals to show in counts, since sums of weights may be small fractions."""
         if self.ranking.weights is None or not (self.ranking.weights % 1).any():
             return 0
         return min(12, max(0, 2 - math.floor(math.log10(self.now.tp + self.now.fn))))

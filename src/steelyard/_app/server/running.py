@@ -20,7 +20,7 @@ _SECONDS_TO_FINISH = 20
 
 
 def token_for(host: str) -> str | None:
-    """A token that is set holds on loopback too, where a proxy may pass requests on."""
+    """Return the bearer token. It is required beyond loopback, and enforced wherever set."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable()):
         raise InvalidParameterError(f"{TOKEN_VARIABLE} must be printable ASCII, as a header is.")

@@ -20,7 +20,7 @@ from steelyard._app.workflows.reporting import check_report, named_columns, subg
 from steelyard._app.workflows.running import runner_for, streams, warn_all
 from steelyard._app.workflows.scoring_input import (
     FileScorer,
-    Part,
+    ScoringPart,
     load_model,
     open_for,
 )
@@ -135,7 +135,7 @@ def check(
             fitted, file, history, reading, runner, cut=cut, typed=typed, labels=roles[0]
         )
         job = _plan(table, reader, options, report, run.seed, runner)
-        parts: list[tuple[Part, ...]] = [(part,) for part in reader.parts(table, runner)]
+        parts: list[tuple[ScoringPart, ...]] = [(part,) for part in reader.parts(table, runner)]
         if old is not None:
             labelled_by = job.coder.column if job.coder else None
             with about_the_old_model():
@@ -235,7 +235,7 @@ def _plan(
     return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
 
 
-def _check_part(item: tuple[Part, ...], job: _CheckJob) -> _CheckedPart:
+def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
     part, model = item[0].partition, job.reader.model
     names = [
         *job.reader.columns.in_file,

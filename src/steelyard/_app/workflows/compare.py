@@ -34,7 +34,7 @@ from steelyard.exceptions import InvalidParameterError
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparedFile:
     study: Study
     data: InputTable
     warnings: list[str]  # About the file; the study has its own.
@@ -59,7 +59,7 @@ def compare(
     report: ReportOptions,
     run: RunOptions,
     progress: Progress,
-) -> Comparison:
+) -> ComparedFile:
     """Find out which treatment of the rare class helps on a table, if any."""
     ratios = [_number(part) for part in split_commas(options.ratio)]
     parse_goal(aim)  # A bad goal is refused before the file is read.
@@ -104,7 +104,7 @@ def compare(
     if options.sample is not None:
         same_input += ["--sample", str(options.sample)]
     study = replace(study, command=fit_command(study._treatments[study._advised], same_input))
-    return Comparison(study, data, remarks, origin)
+    return ComparedFile(study, data, remarks, origin)
 
 
 def _number(text: str) -> float:

@@ -131,7 +131,7 @@ def fit(
 def _measure_beside_blend(
     scorecard: RareEventClassifier, training: Training, progress: Progress
 ) -> None:
-    """Adds to its summary what it costs in average precision."""
+    """Fit the default blend too, and add the gap in average precision to the summary."""
     progress.say("Fitting the default blend too, to measure what the scorecard costs.")
     summary = scorecard.summary_
     default: dict[str, Any] = {"model": "auto", "treatment": "auto", "ratio": None}

@@ -126,7 +126,7 @@ def _column_facts(data: InputTable, counted: Profile) -> dict[str, Any]:
 
 
 def _apart(name: str, data: InputTable) -> dict[str, Any]:
-    """The role of a column that is no feature because of an option."""
+    """Return the role of a column that an option excludes from the features."""
     role = {data.target: "target", data.group: "group", data.time: "time"}.get(name)
     return {"role": role, "used": role is not None, "note": "" if role else DROPPED}
 
@@ -138,7 +138,7 @@ def _roles(
     labels: Labels | None,
     whole: Profile,
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """What `fit` would make of each column, and what it would warn of."""
+    """Return the role that `fit` would give each column, and the warnings it would give."""
     features = data.features()
     if labels is not None and data.labels is not None:
         features = features.filter(data.labels.is_not_null())

@@ -53,7 +53,7 @@ class InputTable:
 
     @property
     def class_sizes(self) -> dict[str, int] | None:
-        """In the whole table, if this is a sample of it, drawn at one rate in each class."""
+        """The whole table's class sizes, if the rows in memory are a stratified sample of it."""
         return self.classes.sizes() if self.classes and self.n_rows > self.frame.height else None
 
     @property
@@ -91,7 +91,7 @@ class InputTable:
         return None if name is None else self.frame[name]
 
     def features(self, *also_without: str | None) -> pl.DataFrame:
-        """Return the feature columns. The group is none, and the time only if it is a date."""
+        """Return the feature columns. They exclude the group, and the time unless it is a date."""
         order = self.time if self.time and not self.frame[self.time].dtype.is_temporal() else None
         roles = {self.target, self.group, order, *self.dropped, *also_without}
         kept = [series for series in self.frame.iter_columns() if series.name not in roles]
@@ -108,7 +108,7 @@ class InputTable:
         return replace(self, classes=count_classes(self.dataset, self.target, runner))
 
     def with_rows(self, sizes: Indices | None, seed: int, runner: Runner) -> InputTable:
-        """`sizes` rows of each class, and last of those without one. By default, all."""
+        """Load `sizes` rows of each class (the last is for unlabelled rows), or else all."""
         sizes = strata(self.dataset, self.classes).sum(axis=0) if sizes is None else sizes
         table, codes = draw_sample(self.dataset, self.classes, sizes, seed, runner)
         return replace(

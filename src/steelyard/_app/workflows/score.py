@@ -12,7 +12,7 @@ from steelyard._app.workflows.options import GoalOptions, RunOptions
 from steelyard._app.workflows.running import require_shared, runner_for, warn_all
 from steelyard._app.workflows.scoring_input import (
     FileScorer,
-    Part,
+    ScoringPart,
     model_with_goal,
     open_for,
 )
@@ -86,14 +86,14 @@ def score(
 
 
 def _decisions(model: Model, typed: bool) -> pl.Series:
-    """What is written for each class: in text, the training file's own spelling."""
+    """Return the value to write for each class; in text, the training file's own spelling."""
     labels = pl.Series(model.labels)
     respelled = model.origin.target is not None and labels.cast(pl.String).to_list() != model.names
     return pl.Series(model.names) if respelled and not typed else labels
 
 
 def _score_part(
-    job: Part,
+    job: ScoringPart,
     reader: FileScorer,
     labels: pl.Series,
     typed: bool,

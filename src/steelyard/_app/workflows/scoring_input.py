@@ -32,7 +32,7 @@ from steelyard.exceptions import Notice
 
 
 @dataclass(frozen=True)
-class Part:
+class ScoringPart:
     """A partition, and how many earlier rows were tied at a budget; None if it is the only one."""
 
     partition: Partition
@@ -55,7 +55,7 @@ class FileScorer:
 
     def score(
         self,
-        part: Part,
+        part: ScoringPart,
         table: LoadedTable,
         n_jobs: int,
         labels: Indices | None = None,
@@ -68,15 +68,15 @@ class FileScorer:
         with part.partition.file.naming_errors():
             return reading, scorer.score(self.columns.of(table), reading, labels, weights, cells_of)
 
-    def parts(self, table: Dataset, runner: Runner) -> list[Part]:
-        """A budget flags every nth tied row, so each part must know how many came before it."""
+    def parts(self, table: Dataset, runner: Runner) -> list[ScoringPart]:
+        """List the parts, each with its count of earlier ties: a budget flags every nth tie."""
         if len(table.partitions) == 1:
-            return [Part(table.partitions[0], None)]
+            return [ScoringPart(table.partitions[0], None)]
         ties: Iterable[int] = [0] * (len(table.partitions) - 1)
         if isinstance(self.model.rule, TieSplittingRule):
             earlier = table.partitions[:-1]
             ties = runner.map(_count_ties, earlier, self, runner.n_jobs, label="Counting ties")
-        return list(map(Part, table.partitions, [0, *accumulate(ties)]))
+        return list(map(ScoringPart, table.partitions, [0, *accumulate(ties)]))
 
     def notices_of(self, violations: Iterable[ContractViolations]) -> list[Notice]:
         """Return the notices of the whole table, given the violations in each of its parts."""
@@ -105,7 +105,7 @@ def open_for(
     typed: Sequence[str | None] | None,
     labels: str | None = None,
 ) -> tuple[Dataset, FileScorer]:
-    """The file's own labels, in the column `labels`, count as history once they are old enough."""
+    """Open a file to score. Its column `labels` joins the history after the label delay."""
     schema, origin = model.schema, model.origin
     own: dict[str, Any] = {"costs": getattr(model.goal, "_columns", ()), "target": origin.target}
     table = open_with(

@@ -43,7 +43,7 @@ def roles_of(entries: Sequence[str] | None, data: InputTable) -> dict[str, str]:
 
 @dataclass
 class _Past:
-    """The --history file; and all the table's own rows, if only a sample of them is in memory."""
+    """Lazily reads the --history file, and the table's own events if only a sample is loaded."""
 
     data: InputTable
     file: str | None
@@ -76,7 +76,7 @@ def training_of(
     weight: str | None = None,
     costs: Sequence[str] = (),
 ) -> tuple[Training, ColumnOptions]:
-    """Build `fit`'s arguments. Columns of costs, entities or the time stay, even if no features."""
+    """Build `fit`'s arguments. Dropped columns stay if they hold costs, entities or the time."""
     entities = named_columns(options.entity, data.frame.columns)
     if data.target in entities:
         raise InvalidParameterError(

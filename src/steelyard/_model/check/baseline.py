@@ -35,7 +35,7 @@ from steelyard._model.check.histograms import (
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
 _BANDED_CYCLES = {"hour": 1.0, "weekday": 7.0}
 _TIED_SHARE = 0.1  # A value that this share of the rows have gets a bin of its own.
-_FENCES = np.array([3, 40])  # In ranges of the middle values. New sentinels lie beyond.
+_FENCES = np.array([3, 40])  # In multiples of the middle values' range, for sentinels.
 _OFF_GRID = 0.618034
 _ROWS_PER_BIN, _MAX_BINS, _FEW_CATEGORIES = 30, 100, 12
 _MAX_WORDS, _MAX_CHARACTER_NGRAMS, _MAX_READ_CHARACTERS = 2000, 500, 500_000

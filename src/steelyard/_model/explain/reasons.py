@@ -14,7 +14,7 @@ from steelyard._model.explain.contributions import FeatureGroups, contributions
 from steelyard._model.explain.mixtures import Mixtures
 from steelyard._model.model import Model
 
-_LEAST_REASON = 1e-5  # In log-odds. Less is rounding.
+_LEAST_REASON = 1e-5  # A smaller contribution to the log-odds is rounding.
 _DIGITS, _ROUGH_DIGITS = 7, 3
 _BLOCK_ROWS = 256
 

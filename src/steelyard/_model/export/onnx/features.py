@@ -77,7 +77,7 @@ def _matched(text: Tensor, patterns: dict[int, list[str]]) -> Tensor:
     return numbers.take_from([UNKNOWN_CODE, *patterns])
 
 
-class Columns:
+class InputTensors:
     """The schema's inputs side by side: categories as codes, and other missing values as NaN."""
 
     def __init__(self, schema: Schema, given: Mapping[Input, Tensor]) -> None:
@@ -118,7 +118,7 @@ class Columns:
         return side_by_side([t for i, t in self._scores.items() if i.position == position])
 
 
-def encode(encoder: Encoder, columns: Columns) -> Tensor:
+def encode(encoder: Encoder, columns: InputTensors) -> Tensor:
     """Encode the features, rounded to float32 as they were in training."""
     # All numbers share their nodes, so that a wide table makes no large graph.
     trends = (f.trend if isinstance(f, DatetimeEncoder) else f for f in encoder.features)
@@ -133,7 +133,7 @@ def encode(encoder: Encoder, columns: Columns) -> Tensor:
 
 
 def _places(
-    feature: Feature, columns: Columns, numbers: Mapping[NumberEncoder, list[Place]]
+    feature: Feature, columns: InputTensors, numbers: Mapping[NumberEncoder, list[Place]]
 ) -> list[Place]:
     places, block = list[Place](), None
     match feature:
@@ -165,7 +165,7 @@ def _places(
 
 
 def _standardise(
-    encoders: Sequence[NumberEncoder], columns: Columns
+    encoders: Sequence[NumberEncoder], columns: InputTensors
 ) -> dict[NumberEncoder, list[Place]]:
     if not encoders:
         return {}
@@ -208,7 +208,7 @@ def _cosine(angle: Tensor) -> Tensor:
     return near.apply("Sin")
 
 
-def _target_encoding(encoder: TargetEncoder, columns: Columns) -> Tensor:
+def _target_encoding(encoder: TargetEncoder, columns: InputTensors) -> Tensor:
     digits = [
         columns.floats(position).look_up(known.astype(np.float64), np.arange(len(known)), -1)
         for position, known in zip(encoder.columns, encoder.values, strict=True)

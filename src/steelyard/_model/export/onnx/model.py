@@ -25,7 +25,7 @@ from steelyard._evaluation.decisions.rules import (
 )
 from steelyard._model.export.inputs import OUTPUTS, TIE_TOLERANCE, Input, costs_of, cut_above
 from steelyard._model.export.onnx.blend import blend_probabilities, rescale
-from steelyard._model.export.onnx.features import Columns, encode
+from steelyard._model.export.onnx.features import InputTensors, encode
 from steelyard._model.export.onnx.graph import Graph, Tensor
 from steelyard._model.model import Model
 
@@ -99,7 +99,7 @@ def _checked_costs(name: str, costs: Tensor) -> Tensor:
 def build(model: Model, inputs: tuple[Input, ...]) -> ModelProto:
     graph = Graph([each.name for each in inputs])
     given = {i: graph.input(i.name, object if i.is_text else np.float64, i.holds) for i in inputs}
-    X = encode(model.encoder, Columns(model.schema, given))
+    X = encode(model.encoder, InputTensors(model.schema, given))
     scores = rescale(
         blend_probabilities(model.blend, model.calibrator, X, len(model.classes)),
         model.odds_factors,
