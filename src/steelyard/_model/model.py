@@ -182,8 +182,5 @@ def rule_for(
     notes = [_VOID, *map(str, notices)] if isinstance(goal, Promise) else []
     name = goal._measure_name
     status: Any = "met" if name in measures else "unknown"
-    return (
-        rule,
-        GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes)),
-        notices,
-    )
+    outcome = GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes))
+    return rule, outcome, notices

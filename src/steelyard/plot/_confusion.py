@@ -97,10 +97,8 @@ class ConfusionMatrixDisplay(Display):
         """Draw on `ax`, or on a new figure, with the colour map `cmap`."""
         matrix, size = self.confusion_matrix, len(self.display_labels)
         side = min(12, 3 + 0.5 * size)
-        ax, shares = (
-            self._use_axes(ax, (side + 0.4, side)),
-            ratio(matrix, matrix.sum(axis=1)[:, None]),
-        )
+        ax = self._use_axes(ax, (side + 0.4, side))
+        shares = ratio(matrix, matrix.sum(axis=1)[:, None])
         self.im_ = ax.imshow(shares, cmap=cmap, vmin=0, vmax=1)
         self.text_ = None
         if size <= _MAX_WRITTEN:

@@ -166,15 +166,10 @@ def _roles(
     if schema.features:
         inputs = schema.table_of(columns)
         if labels is not None:
-            codes = find_codes(
-                Problem(
-                    inputs, ClassTarget(labels, positive_code(labels, None)), fields=schema.inputs
-                ),
-                0,
-            )
-        if (
-            records := find_records(inputs, labels)
-        ) is not None and data.frame.height == data.n_rows:
+            target = ClassTarget(labels, positive_code(labels, None))
+            codes = find_codes(Problem(inputs, target, fields=schema.inputs), 0)
+        records = find_records(inputs, labels)
+        if records is not None and data.frame.height == data.n_rows:
             remarks.append(copies_warning(inputs.n_rows - len(np.unique(records)), inputs.n_rows))
         elif data.frame.height < data.n_rows and whole.repeated_rows.value >= data.n_rows / 100:
             remarks.append(  # A sample misses most repeats.

@@ -223,10 +223,8 @@ def _text_histogram(sample: _Sample) -> Iterator[TextHistogram]:
     first = np.unique(units, return_inverse=True)[1] % 2 == 0
     if first.all():
         return
-    texts, other = (
-        distinct_texts(sample.take(present[first]).column)[0],
-        sample.take(present[~first]),
-    )
+    texts = distinct_texts(sample.take(present[first]).column)[0]
+    other = sample.take(present[~first])
     hashes, counts = np.unique(
         np.concatenate([chunk.hashes for chunk in ngrams_of(texts)]), return_counts=True
     )

@@ -39,9 +39,8 @@ def column_effects(
                 continue
             donors = np.array([rng.choice(members[band], len(rows)) for band in filled])
             table = np.full((encoder.n_bands, 1), np.nan)
-            table[filled, 0] = _mean_log_odds(model, problem, rows, encoder, donors, n_jobs)[
-                :, code
-            ]
+            means = _mean_log_odds(model, problem, rows, encoder, donors, n_jobs)
+            table[filled, 0] = means[:, code]
             shares = np.where(np.isnan(table[:, 0]), 0, encoder.shares)
             terms.append(make_term(model.schema, replace(encoder, shares=shares), table)[0])
     return terms
