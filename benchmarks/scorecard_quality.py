@@ -47,7 +47,7 @@ def named(name: str) -> Callable[..., np.ndarray]:
     def scores(X: pd.DataFrame, y: np.ndarray, tested: pd.DataFrame) -> np.ndarray:
         prepared = prepare(X, y, ColumnOptions())
         recipe = untreated(name, prepared.problem)
-        training = EncodedTraining.learn(prepared.problem, 0, banded=recipe.banded)
+        training = EncodedTraining.learn(prepared.problem, 0, recipe.spec.encoder)
         return recipe.scorer(training)(prepared.schema.read(tested).table)
 
     return scores

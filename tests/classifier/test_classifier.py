@@ -104,9 +104,9 @@ def fits(monkeypatch):
     """For each fit, the ids of its rows, which a test passes as their weights."""
     seen, learn = [], EncodedTraining.learn
 
-    def spy(problem, seed, **options):
+    def spy(problem, *others):
         seen.append(np.round((problem.weights - 1) * 1e9).astype(int))
-        return learn(problem, seed, **options)
+        return learn(problem, *others)
 
     monkeypatch.setattr(EncodedTraining, "learn", spy)
     return seen

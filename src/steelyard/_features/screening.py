@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats
+from steelyard._evaluation.stats.logistic import fit_logistic
 from steelyard._features.supervision import Supervision, log_odds
 from steelyard._features.target_encoder import FoldSums, Keys
 
@@ -129,18 +130,10 @@ def _gains(model: list[Floats], candidates: list[Floats], labels: Supervision) -
 
 
 def _logistic(design: Floats, truth: Array, weights: Floats, prior: float) -> Floats:
-    """The fitted probabilities, by damped Newton steps from the prior."""
-    offset, coefficients = log_odds(np.array(prior)), np.zeros(design.shape[1])
-    penalty = 0.05 * np.eye(design.shape[1])
-    for _ in range(12):
-        fitted = 1 / (1 + np.exp(-(offset + design @ coefficients).clip(-20, 20)))
-        curvature = design.T @ (design * (weights * fitted * (1 - fitted))[:, None]) + penalty
-        slopes = design.T @ (weights * (truth - fitted)) - penalty @ coefficients
-        step = np.linalg.solve(curvature, slopes)
-        coefficients += step / max(1, np.abs(step).max() / 2)
-        if slopes @ step < 0.01:
-            break
-    return fitted
+    """Return the probabilities of a logistic regression that is shrunk towards the prior."""
+    offset = log_odds(np.array(prior))
+    fit = fit_logistic(design, truth, weights, offset=offset, penalty=0.05, tolerance=0.005)
+    return fit.probabilities
 
 
 def _loss(fitted: Floats, rates: Floats, weights: Floats) -> float:

@@ -90,7 +90,7 @@ def train(
         np.repeat(stack.period_offsets, _periods(folds), axis=0),
     )
     calibrator = Calibrator.learn(against_the_rest(logits + offsets), held.codes, held.weights)
-    if candidates[0].banded:  # The stack's slope and intercepts calibrate it, and keep it additive.
+    if candidates[0].spec.readable:  # The stack's slope and intercepts calibrate it linearly.
         calibrator = Calibrator.identity(margins.shape[1])
     members = tuple(Member(part, t.floor) for part, t in zip(parts, chosen, strict=True))
     assert isinstance(whole.encoder, Encoder)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._training.learners.builtin import FORESTS
+from steelyard._training.learners.builtin import MODELS
 from steelyard._training.recipes.methods import METHODS, find_method
 from steelyard._training.recipes.recipe import Recipe
 from steelyard._training.recipes.resolving import (
@@ -18,23 +18,9 @@ from steelyard._training.recipes.resolving import (
 )
 from steelyard.exceptions import InvalidParameterError
 
-# Under a time budget they are tried in this order, so unlike ones come first.
-_UNTREATED = (
-    "lightgbm",
-    "logistic",
-    "rotation-trees",
-    "neural-net",
-    "deep-lightgbm",
-    "extra-trees",
-    "forest",
-    "spline-logistic",
-)
-_TREATED: tuple[tuple[str, str, float | None], ...] = (
-    ("forest", "balanced-forest", None),
-    ("extra-trees", "self-paced", None),
-    ("lightgbm", "weights", None),
-    ("lightgbm", "rus", 0.25),
-)
+# The methods, with their ratios, that treatment="auto" tries on a model that was named.
+_FOR_FORESTS = (("balanced-forest", None), ("self-paced", None))
+_FOR_ANY_MODEL = (("weights", None), ("rus", 0.25))
 
 
 def make_candidates(
@@ -50,19 +36,22 @@ def make_candidates(
         )
     models = [model]
     if any_model:
-        models = [method.own_model] if method and method.own_model else list(_UNTREATED)
+        models = [method.own_model] if method and method.own_model else _default_models()
     bases = [untreated(each, problem) for each in models]
-    if any_treatment and bases[0].banded:  # Untreated, its figures are the table's odds ratios.
+    if (
+        any_treatment and bases[0].spec.readable
+    ):  # Rebalancing would bias the figures that people read.
         recipes = bases
     elif any_treatment:
         recipes = [*bases, *_rebalanced(None if any_model else bases[0], problem)]
     elif method is None:
         recipes = [configured(base, treatment, problem) for base in bases]
-    elif takes_model(method, bases[0].model):
+    elif takes_model(method, bases[0].spec):
         recipes = [treated(base, method, ratio, problem) for base in bases]
-    elif bases[0].banded:
+    elif bases[0].spec.readable:
         raise InvalidParameterError(
-            f"A scorecard is one model, and {method.name} an ensemble. Use a method such as 'rus'."
+            f"A {bases[0].model} is one model, and {method.name} an ensemble. "
+            "Use a method such as 'rus'."
         )
     else:
         raise InvalidParameterError(
@@ -71,18 +60,22 @@ def make_candidates(
     return [replace(recipe, name=full_name(recipe.model, recipe.method)) for recipe in recipes]
 
 
+def _default_models() -> list[str]:
+    ranked = [(spec.default_rank, spec.name) for spec in MODELS.values() if spec.default_rank]
+    return [name for _, name in sorted(ranked)]
+
+
 def _rebalanced(base: Recipe | None, problem: Problem) -> list[Recipe]:
+    """Return the treated forms of `base`, or without one those that join the default models."""
+    tried: tuple[tuple[str, float | None], ...]
     if base is None:  # Beside so many models, the other treatments add only time.
-        tried = [
-            (untreated(model, problem), method, ratio) for model, method, ratio in _TREATED[:1]
-        ]
+        base, tried = untreated("forest", problem), _FOR_FORESTS[:1]
     else:
-        own = [entry for entry in _TREATED if entry[0] not in FORESTS or base.model in FORESTS]
-        tried = [(base, method, ratio) for _, method, ratio in own]
+        tried = _FOR_FORESTS + _FOR_ANY_MODEL if base.spec.forest else _FOR_ANY_MODEL
     have = problem.labels.counts.min() / problem.labels.counts.max()
     # With classes that are nearly even already, a treatment only repeats the untreated model.
     return [
-        treated(model, METHODS[method], ratio, problem)
-        for model, method, ratio in tried
+        treated(base, METHODS[method], ratio, problem)
+        for method, ratio in tried
         if have < (ratio or 0.5) / 2
     ]

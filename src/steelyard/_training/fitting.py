@@ -119,7 +119,7 @@ def learn_blend(
         progress.warn(notice)
 
     trained = train(
-        EncodedTraining.learn(sample, design.splits[0].seed, banded=job.candidates[0].banded),
+        EncodedTraining.learn(sample, design.splits[0].seed, job.candidates[0].spec.encoder),
         [Fold(sample, split) for split in design.splits],
         job.candidates,
         deadline=job.deadline,

@@ -10,8 +10,8 @@ from sklearn import ensemble, linear_model, neighbors, svm, tree
 
 from steelyard import RareEventClassifier, compare, load
 from steelyard._training import blending as _training
+from steelyard._training.learners.builtin import MODELS
 from steelyard._training.recipes.methods import METHODS
-from steelyard._training.recipes.models import MODELS
 from steelyard.datasets import make_fraud
 from steelyard.exceptions import ModelFileError
 from steelyard.over_sampling import SMOTE

@@ -55,7 +55,7 @@ def column_importance(study: Study, name: str) -> Importance:
         for fold in folds:
             train, _ = capped(problem, fold.train, _MAX_TRAINING_ROWS, rng)
             recipe = study._treatments[name]
-            training = EncodedTraining.learn(problem.take(train), study.seed, banded=recipe.banded)
+            training = EncodedTraining.learn(problem.take(train), study.seed, recipe.spec.encoder)
             yield recipe.scorer(training), fold.test.rows
 
     overlap = float(np.mean([len(fold.test.rows) / len(fold.train) for fold in folds]))

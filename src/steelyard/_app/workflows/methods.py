@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from steelyard._training.learners.builtin import MODELS
 from steelyard._training.recipes.methods import METHODS, OTHER_METHODS
-from steelyard._training.recipes.models import MODELS
 
 
 @dataclass(frozen=True)
@@ -24,4 +24,4 @@ def methods() -> MethodList:
         [{key: getattr(method, key) for key in keys} for method in registry.values()]
         for registry in (METHODS, OTHER_METHODS)
     )
-    return MethodList(listed, others, {model.name: model.does for model in MODELS.values()})
+    return MethodList(listed, others, {model.name: model.description for model in MODELS.values()})

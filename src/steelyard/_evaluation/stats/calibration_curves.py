@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._evaluation.stats import special
+from steelyard._evaluation.stats.logistic import fit_logistic
 from steelyard._evaluation.stats.special import expit, log_expit, softmax
 
 CalibrationMethod = Literal["shift", "sigmoid", "isotonic"]
@@ -121,51 +122,31 @@ def _curve(
     rare = truth if truth.sum() == n_rare else ~truth
     # In units of one rare row, so that the weights' own scale does not matter.
     weights = weights / weights[rare].mean()
-    slope = 1.0 if method == "shift" else fit_slope(scores, truth, weights)
+    slope = 1.0 if method == "shift" else _platt_slope(scores, truth, weights)
     knots: Array = np.zeros(1)
     log_odds: Array = np.zeros(1)
     if method == "isotonic":
         knots, log_odds = _isotonic_knots(scores, truth, rare, weights, slope)
     shape = Curve(method, knots, log_odds, slope)(scores)
-    return Curve(method, knots, log_odds + fit_shift(shape, truth, weights), slope)
+    return Curve(method, knots, log_odds + _shift(shape, truth, weights), slope)
 
 
-def fit_slope(scores: Floats, truth: Mask, weights: Floats) -> float:
-    """Platt's (1999) fit. A weak prior on the slope keeps it finite when the classes separate."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
+def _platt_slope(scores: Floats, truth: Mask, weights: Floats) -> float:
+    """Return the slope of Platt's (1999) sigmoid, with a weak prior in case classes separate."""
     spread = float(scores.std()) or 1.0
-    x, total = (scores - scores.mean()) / spread, weights[truth].sum()
-
-    def loss(line: Floats) -> tuple[float, Floats]:
-        z = line[0] * x + line[1]
-        error, shrinkage = weights * (expit(z) - truth), (line[0] - 1) / 25
-        value = weights @ (np.logaddexp(0, z) - truth * z) + shrinkage * (line[0] - 1) / 2
-        return value / total, np.array([error @ x + shrinkage, error.sum()]) / total
-
-    start = [1.0, special.logit(total / weights.sum())]
-    bounds = [(_MIN_SLOPE, None), (None, None)]
-    return float(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x[0]) / spread
+    x, centre = (scores - scores.mean()) / spread, special.logit(np.average(truth, weights=weights))
+    design, penalty = np.column_stack([x, np.ones(len(x))]), np.array([1 / 25, 0])
+    fit = fit_logistic(design, truth, weights, offset=x + centre, penalty=penalty)
+    return max(1 + float(fit.coefficients[0]), _MIN_SLOPE) / spread
 
 
-def fit_shift(log_odds: Floats, truth: Mask, weights: Floats) -> float:
-    """What to add so that the mean probability is the observed rate."""
-    from scipy.special import expit
-
-    wanted = weights[truth].sum()
-    centre = float(special.logit(wanted / weights.sum()))
-    low, high = centre - float(log_odds.max()), centre - float(log_odds.min())
-    shift = min(max(0.0, low), high)
-    for _ in range(100):  # Newton's steps, within a shrinking bracket.
-        p = expit(log_odds + shift)
-        excess = float(weights @ p - wanted)
-        if abs(excess) < 1e-10 * wanted:
-            break
-        low, high = (low, shift) if excess > 0 else (shift, high)
-        shift -= excess / max(float(weights @ (p * (1 - p))), 1e-300)
-        shift = shift if low < shift < high else (low + high) / 2
-    return shift
+def _shift(log_odds: Floats, truth: Mask, weights: Floats) -> float:
+    """Return what to add to the log-odds so that the mean probability is the observed rate."""
+    # The answer lies between the shifts that put the highest and the lowest row at that rate.
+    centre = special.logit(np.average(truth, weights=weights))
+    start = float(np.clip(0, centre - log_odds.max(), centre - log_odds.min()))
+    fit = fit_logistic(np.ones((len(truth), 1)), truth, weights, offset=log_odds + start)
+    return start + float(fit.coefficients[0])
 
 
 def _isotonic_knots(
@@ -181,7 +162,7 @@ def _isotonic_knots(
     rates = isotonic_regression(np.bincount(bins, weights * truth) / totals, sample_weight=totals)
     bins = np.unique(rates, return_inverse=True)[1][bins]
     totals = np.bincount(bins, weights)
-    line = slope * scores + fit_shift(slope * scores, truth, weights)
+    line = slope * scores + _shift(slope * scores, truth, weights)
     # A knot lies where the sigmoid gives its bin's mean, so that a right sigmoid is left alone.
     expected = np.bincount(bins, weights * expit(line))
     places = special.logit((expected / totals).clip(1e-12, 1 - 1e-12))

@@ -8,6 +8,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._evaluation.stats.intervals import TAIL, Estimate
+from steelyard._evaluation.stats.logistic import fit_logistic
 
 MIN_CASES = 10  # Of each class. With fewer, the intervals do not hold.
 _LEVEL = 0.01
@@ -25,8 +26,8 @@ def recalibration(
     odds, ones = np.log(claimed / (1 - claimed)), np.ones(len(truth))
     centred = odds - np.average(odds, weights=weights)
     z = NormalDist().inv_cdf(1 - level / 2)
-    shift, shift_error = _logistic(ones[:, None], odds, truth, weights)
-    tilt, tilt_error = _logistic(np.column_stack([ones, centred]), odds, truth, weights)
+    shift, shift_error = _last_coefficient(ones[:, None], odds, truth, weights)
+    tilt, tilt_error = _last_coefficient(np.column_stack([ones, centred]), odds, truth, weights)
     return (
         Estimate(shift, shift - z * shift_error, shift + z * shift_error),
         Estimate(1 + tilt, 1 + tilt - z * tilt_error, 1 + tilt + z * tilt_error),
@@ -63,16 +64,9 @@ def fault_in(
     return None
 
 
-def _logistic(design: Floats, offset: Floats, truth: Mask, weights: Floats) -> tuple[float, float]:
-    """The last coefficient, and its standard error, which allows for the weights."""
-    coefficients, ridge = np.zeros(design.shape[1]), 1e-3 * np.eye(design.shape[1])
-    for _ in range(100):
-        fitted = 1 / (1 + np.exp(-(offset + design @ coefficients).clip(-30, 30)))
-        variances = fitted * (1 - fitted)
-        inverse = np.linalg.inv(design.T @ (design * (weights * variances)[:, None]) + ridge)
-        step = inverse @ (design.T @ (weights * (truth - fitted)) - ridge @ coefficients)
-        coefficients += step / max(1, np.abs(design @ step).std() + abs(step[0]))
-        if np.abs(step).max() < 1e-8:
-            break
-    spread = design.T @ (design * (weights**2 * variances)[:, None]) + ridge
-    return float(coefficients[-1]), float((inverse @ spread @ inverse)[-1, -1] ** 0.5)
+def _last_coefficient(
+    design: Floats, offset: Floats, truth: Mask, weights: Floats
+) -> tuple[float, float]:
+    """Return the last coefficient of a logistic regression, and its standard error."""
+    fit = fit_logistic(design, truth, weights, offset=offset, penalty=1e-3)
+    return float(fit.coefficients[-1]), float(fit.covariance()[-1, -1] ** 0.5)

@@ -36,11 +36,12 @@ class Fold:
     def __reduce__(self) -> tuple[Any, ...]:
         return Fold, (self.problem, self.split)
 
-    def once(self, make: Callable[[Fold], Shared]) -> Shared:
+    def once(self, make: Callable[..., Shared], *arguments: Any) -> Shared:
+        """Return `make(self, *arguments)`, computed once for all the learners on this fold."""
         with self._lock:
-            if make not in self._made:
-                self._made[make] = make(self)
-            return self._made[make]
+            if (key := (make, *arguments)) not in self._made:
+                self._made[key] = make(self, *arguments)
+            return self._made[key]
 
 
 class Learner(Protocol):

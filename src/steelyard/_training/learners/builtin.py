@@ -1,28 +1,44 @@
-"""steelyard's own models, behind scikit-learn's protocol so that any ensemble can hold them."""
+"""The named models: one `ModelSpec` for each, and the estimator that fits steelyard's own.
+
+A name means the same model in `compare` and in `fit`. To add a model, add a row to `_SPECS`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._core.arrays import Array, Floats
+from steelyard._core.arrays import Array, Floats, Matrix
+from steelyard._core.params import did_you_mean
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._features.table_encoding import (
+    Encoder,
+    SparseScaler,
+    learn_band_encoder,
+    learn_encoder,
+)
 from steelyard._model.arrays import Oblique, Part, Trees, Vote, probabilities_of, rescaled
 from steelyard._training.learners.additive import Layout, fit_additive
 from steelyard._training.learners.linear import SPREADS, Form, fit_linear
 from steelyard._training.learners.network import DECAYS, fit_networks
 from steelyard._training.learners.training_rows import TrainingRows
 from steelyard._training.learners.trees import boost, grow_trees, rotate
+from steelyard.exceptions import InvalidParameterError
 
 Purpose = Literal["kept", "measured", "tuning"]
+LearnEncoder = Callable[[Problem, int], tuple[Encoder | SparseScaler, Matrix]]
 
 AVERAGED = ("logistic", "forest", "lightgbm")
-FORESTS = ("forest", "extra-trees", "rotation-trees")
 
-# Rows of one class, beyond which a model gains little for the time that it takes.
 _MAX_LINEAR_ROWS, _MAX_ROWS = 15_000, 60_000
 _TREE_SHARES = {"kept": 1.0, "measured": 1 / 3, "tuning": 0.12}
 # Boosting in fewer, longer steps reaches nearly the same model.
@@ -31,9 +47,43 @@ _ROTATION_SHARE = 0.6  # Each of these trees costs as much as two or three other
 _MIN_BALANCED_ROWS = 30
 
 
-class BuiltinClassifier(ClassifierMixin, BaseEstimator):
-    """A named model, for encoded float32 features. It runs on one thread.
+@dataclass(frozen=True)
+class ModelSpec:
+    """Everything that training needs to know about a named model."""
 
+    name: str
+    description: str
+    learn: Callable[[BuiltinClassifier, TrainingRows, np.random.RandomState], Part] | None = None
+    _: KW_ONLY
+    # Another library's estimator. It is used if there is no `learn`, or the rows are sparse.
+    external: Callable[[], Any] | None = None
+    encoder: LearnEncoder = learn_encoder
+    max_rows: int | None = None  # For each class. More would add time, and little accuracy.
+    # Its place among the default candidates. A time budget cuts the last, so unlike ones go first.
+    default_rank: int | None = None
+    smooth: bool = True  # Whether its scores come from logits, and so never reach 0.
+    forest: bool = False  # Whether it can draw a balanced sample for each tree.
+    # Whether it is one formula for people to read, which no ensemble or calibration curve may hide.
+    readable: bool = False
+    needs_lightgbm: bool = False
+
+    def build(self, *, sparse: bool = False) -> Any:
+        """Return the unfitted estimator."""
+        if self.learn is not None and not sparse:
+            return BuiltinClassifier(self.name)
+        if self.external is None:
+            takers = ", ".join(spec.name for spec in MODELS.values() if spec.external)
+            raise InvalidParameterError(
+                f"{self.name} needs dense rows, and this sparse matrix is too large to make dense. "
+                f"Use {takers}, or a classifier of your own."
+            )
+        return self.external()
+
+
+class BuiltinClassifier(ClassifierMixin, BaseEstimator):
+    """One of steelyard's own models as a scikit-learn classifier, so that ensembles can hold it.
+
+    It takes encoded float32 features, and runs on one thread.
     `n_peers` is the size of the ensemble that it is a member of, which shares out one model's trees
     and rounds. `purpose` sets how many there are: most in the model that is kept, fewest in one
     that only tunes a threshold.
@@ -62,7 +112,7 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         X = np.ascontiguousarray(X, dtype=np.float32)
         rows = TrainingRows(X, codes, sample_weight, len(self.classes_))
-        self.part_ = self._learn(self.name, rows)
+        self.part_ = self._learn(MODELS[self.name], rows)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -71,15 +121,17 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def _learn(self, name: str, rows: TrainingRows) -> Part:
-        if name == "average":
-            parts = tuple(self._learn(each, rows) for each in AVERAGED)
-            return Vote("shares", parts, np.full(len(parts), 1 / len(parts)))
-        learn, max_rows = _LEARNERS[name]
+    def _learn(self, spec: ModelSpec, rows: TrainingRows) -> Part:
+        assert spec.learn is not None
         rng, inclusion = np.random.RandomState(self.random_state), None
-        if max_rows is not None and self.ratio is None:
-            rows, inclusion = rows.at_most(max_rows * 2 // min(rows.n_classes, 6), rng)
-        return rescaled(learn(self, rows, rng), inclusion)
+        if spec.max_rows is not None and self.ratio is None:
+            rows, inclusion = rows.at_most(spec.max_rows * 2 // min(rows.n_classes, 6), rng)
+        return rescaled(spec.learn(self, rows, rng), inclusion)
+
+
+def _average(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
+    parts = tuple(model._learn(MODELS[name], rows) for name in AVERAGED)
+    return Vote("shares", parts, np.full(len(parts), 1 / len(parts)))
 
 
 def _linear(
@@ -93,7 +145,7 @@ def _scorecard(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.Rand
 
 
 def _network(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
-    if model.n_peers > 1:  # Strict, or one that saw only hard rows runs wild on the rest.
+    if model.n_peers > 1:  # A member that saw only hard rows needs the strongest weight decay.
         return fit_networks(rows, DECAYS[:1], rng)
     return fit_networks(rows, DECAYS * 2 if model.purpose == "kept" else DECAYS, rng)
 
@@ -124,13 +176,60 @@ def _boosted(
     return boost(rows, rng, deep=deep, effort=min(_ROUND_SHARES[model.purpose], 2 / model.n_peers))
 
 
-_LEARNERS: dict[str, tuple[Callable[..., Part], int | None]] = {
-    "logistic": (partial(_linear, "linear"), _MAX_LINEAR_ROWS),
-    "spline-logistic": (partial(_linear, "splines"), _MAX_LINEAR_ROWS),
-    "kernel-logistic": (partial(_linear, "kernel"), _MAX_LINEAR_ROWS),
-    "scorecard": (_scorecard, _MAX_LINEAR_ROWS),
-    "neural-net": (_network, _MAX_ROWS),
-    **{kind: (partial(_forest, kind), _MAX_ROWS) for kind in FORESTS},
-    "lightgbm": (partial(_boosted, False), None),
-    "deep-lightgbm": (partial(_boosted, True), None),
-}
+def _plain_lightgbm() -> Any:
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(n_jobs=1, verbose=-1)
+
+
+def _bands(problem: Problem, seed: int) -> tuple[Encoder, Matrix]:
+    return learn_band_encoder(problem)
+
+
+# fmt: off
+_SPECS = (
+    ModelSpec("forest", "A random forest.", partial(_forest, "forest"), max_rows=_MAX_ROWS,
+              default_rank=7, smooth=False, forest=True, external=RandomForestClassifier),
+    ModelSpec("logistic", "Logistic regression, with its L2 penalty chosen by the evidence.",
+              partial(_linear, "linear"), max_rows=_MAX_LINEAR_ROWS, default_rank=2,
+              external=partial(LogisticRegression, max_iter=1000)),
+    ModelSpec("lightgbm", "Boosted trees, small and heavily shrunk, for noisy labels.",
+              partial(_boosted, False), default_rank=1, needs_lightgbm=True,
+              external=_plain_lightgbm),
+    ModelSpec("average", "The mean probability of logistic, forest and lightgbm.", _average,
+              needs_lightgbm=True),
+    ModelSpec("scorecard", "Logistic regression on each column's bands, to be read whole.",
+              _scorecard, encoder=_bands, max_rows=_MAX_LINEAR_ROWS, readable=True),
+    ModelSpec("deep-lightgbm", "Boosted trees, large and hardly shrunk, for clean labels.",
+              partial(_boosted, True), default_rank=5, needs_lightgbm=True),
+    ModelSpec("extra-trees", "Extremely randomised trees, grown out.",
+              partial(_forest, "extra-trees"), max_rows=_MAX_ROWS, default_rank=6, smooth=False,
+              forest=True),
+    ModelSpec("rotation-trees", "Extra-trees on rotated groups of columns.",
+              partial(_forest, "rotation-trees"), max_rows=_MAX_ROWS, default_rank=3, smooth=False,
+              forest=True),
+    ModelSpec("spline-logistic", "Logistic regression on a linear spline of each column.",
+              partial(_linear, "splines"), max_rows=_MAX_LINEAR_ROWS, default_rank=8),
+    ModelSpec("kernel-logistic", "Logistic regression on random Fourier features.",
+              partial(_linear, "kernel"), max_rows=_MAX_LINEAR_ROWS),
+    ModelSpec("neural-net", "Networks with one hidden layer.", _network, max_rows=_MAX_ROWS,
+              default_rank=4),
+    ModelSpec("svm", "scikit-learn's LinearSVC.", external=LinearSVC),
+    ModelSpec("adaboost", "AdaBoost on stumps.", external=AdaBoostClassifier),
+    ModelSpec("tree", "One decision tree.", external=DecisionTreeClassifier, smooth=False),
+    ModelSpec("stumps", "A tree of one split.", smooth=False,
+              external=partial(DecisionTreeClassifier, max_depth=1)),
+)
+# fmt: on
+MODELS = {spec.name: spec for spec in _SPECS}
+USERS_MODEL = ModelSpec("", "A classifier of the caller's own.", smooth=False)
+
+
+def find_model(name: str) -> ModelSpec:
+    key = name.strip().lower().replace("_", "-")
+    if key not in MODELS:
+        raise InvalidParameterError(
+            f"There is no model {name!r}.{did_you_mean(key, MODELS)} The models are "
+            f"{', '.join(MODELS)}."
+        )
+    return MODELS[key]

@@ -17,16 +17,17 @@ from steelyard._core.threads import serial_blas
 from steelyard._evaluation.validation.cross_fit import Fold
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.bands import BandEncoder
-from steelyard._features.table_encoding import (
-    Encoder,
-    SparseScaler,
-    learn_band_encoder,
-    learn_encoder,
-)
+from steelyard._features.table_encoding import Encoder, SparseScaler, learn_encoder
 from steelyard._model.arrays import ExternalEstimator, Part, probabilities_of, rescaled
 from steelyard._sampling.planned import only_plans, weights_rows
 from steelyard._training.learners.additive import Layout
-from steelyard._training.learners.builtin import Purpose
+from steelyard._training.learners.builtin import (
+    MODELS,
+    USERS_MODEL,
+    LearnEncoder,
+    ModelSpec,
+    Purpose,
+)
 from steelyard._training.learners.conversion import as_part
 from steelyard._training.recipes.methods import Family
 from steelyard.exceptions import DataError, SteelyardError
@@ -65,9 +66,10 @@ class EncodedTraining:
     seed: int
 
     @classmethod
-    def learn(cls, problem: Problem, seed: int, *, banded: bool = False) -> EncodedTraining:
-        encoder, X = learn_band_encoder(problem) if banded else learn_encoder(problem, seed)
-        return cls(problem, encoder, X, seed)
+    def learn(
+        cls, problem: Problem, seed: int, encoder: LearnEncoder = learn_encoder
+    ) -> EncodedTraining:
+        return cls(problem, *encoder(problem, seed), seed)
 
     @property
     def band_layout(self) -> Layout:
@@ -79,18 +81,13 @@ class EncodedTraining:
         )
 
 
-def training_of(fold: Fold) -> EncodedTraining:
-    return EncodedTraining.learn(fold.problem.take(fold.split.train), fold.split.seed)
+def _encoded_training(fold: Fold, encoder: LearnEncoder) -> EncodedTraining:
+    return EncodedTraining.learn(fold.problem.take(fold.split.train), fold.split.seed, encoder)
 
 
-def _test_features(fold: Fold) -> Matrix:
-    return fold.once(training_of).encoder.encode(fold.problem.take(fold.split.test).table)
-
-
-def _bands_of(fold: Fold) -> tuple[EncodedTraining, Matrix]:
-    problem, split = fold.problem, fold.split
-    training = EncodedTraining.learn(problem.take(split.train), split.seed, banded=True)
-    return training, training.encoder.encode(problem.take(split.test).table)
+def _encoded_test(fold: Fold, encoder: LearnEncoder) -> Matrix:
+    learned = fold.once(_encoded_training, encoder).encoder
+    return learned.encode(fold.problem.take(fold.split.test).table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +103,10 @@ class Recipe:
     obstacle: str | None = None  # Why it cannot run, where that is known in advance.
     given_model: Any = None  # The user's own estimators, where the model or the method has no name.
     given: Any = None
-    banded: bool = False  # Whether it is a scorecard, which has an encoder of its own.
+
+    @property
+    def spec(self) -> ModelSpec:
+        return MODELS[self.model] if self.given_model is None else USERS_MODEL
 
     @property
     def gives_probabilities(self) -> bool:
@@ -116,11 +116,8 @@ class Recipe:
     def scores(self, fold: Fold) -> Floats:
         purpose: Purpose = "tuning" if fold.split.rough else "measured"
         with serial_blas:
-            if self.banded:
-                training, tested = fold.once(_bands_of)
-                return probabilities_of(self._fit(training, purpose), tested)
-            part = self._fit(fold.once(training_of), purpose)
-            return probabilities_of(part, fold.once(_test_features))
+            part = self._fit(fold.once(_encoded_training, self.spec.encoder), purpose)
+            return probabilities_of(part, fold.once(_encoded_test, self.spec.encoder))
 
     def scorer(self, training: EncodedTraining) -> Callable[[Table], Floats]:
         """Fit as on a fold, and return what scores any table of the same columns."""

@@ -14,9 +14,8 @@ from steelyard._core.strategy import in_codes
 from steelyard._core.threads import lightgbm_obstacle
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._sampling.planned import only_plans
-from steelyard._training.learners.builtin import FORESTS, BuiltinClassifier
+from steelyard._training.learners.builtin import BuiltinClassifier, ModelSpec, find_model
 from steelyard._training.recipes.methods import METHODS, Family, Method
-from steelyard._training.recipes.models import find_model
 from steelyard._training.recipes.recipe import Recipe
 from steelyard.decision import ClassWeightClassifier
 from steelyard.exceptions import InvalidParameterError
@@ -32,12 +31,13 @@ def untreated(model: Any, problem: Problem) -> Recipe:
     if not isinstance(model, str):
         recipe = Recipe("none", "none", "baseline", type(model).__name__, model, given_model=model)
     else:
-        named = find_model(model)
-        obstacle = lightgbm_obstacle() if named.needs_lightgbm else None
+        spec = find_model(model)
+        obstacle = lightgbm_obstacle() if spec.needs_lightgbm else None
         sparse = issparse(problem.table.native)
-        classifier = BuiltinClassifier(named.name) if obstacle else named.build(sparse=sparse)
-        recipe = Recipe("none", "none", "baseline", named.name, classifier)
-        recipe = replace(recipe, smooth=named.smooth, banded=named.banded, obstacle=obstacle)
+        classifier = BuiltinClassifier(spec.name) if obstacle else spec.build(sparse=sparse)
+        recipe = Recipe(
+            "none", "none", "baseline", spec.name, classifier, smooth=spec.smooth, obstacle=obstacle
+        )
     if problem.weights is not None and not takes(recipe.classifier, "sample_weight"):
         raise InvalidParameterError(
             f"{recipe.model} does not take sample_weight. Use another model."
@@ -63,11 +63,11 @@ def treated(base: Recipe, method: Method, ratio: float | None, problem: Problem)
     return replace(recipe, classifier=_ensemble(base, method, ratio), smooth=False)
 
 
-def takes_model(method: Method, model: str) -> bool:
+def takes_model(method: Method, spec: ModelSpec) -> bool:
     """Whether the method works on this model, rather than only on its own."""
-    if model == "scorecard":  # A vote among scorecards is none.
+    if spec.readable:  # A vote among formulas is no longer one formula.
         return method.family != "ensemble"
-    return method.name != "balanced-forest" or model in FORESTS
+    return method.name != "balanced-forest" or spec.forest
 
 
 def _ensemble(base: Recipe, method: Method, ratio: float | None) -> Any:

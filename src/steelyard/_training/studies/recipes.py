@@ -74,7 +74,7 @@ def _with_methods(
             recipe = configured(base, entry, problem)
             yield (model if recipe.sampler else None, position), recipe
         elif (method := find_method(entry)).name != "none":
-            own = method.own_model is not None and not (named and takes_model(method, base.model))
+            own = method.own_model is not None and not (named and takes_model(method, base.spec))
             under = untreated(method.own_model, problem) if own else base
             for recipe in _at_each_ratio(under, method, ratios, problem):
                 yield (under.model if own else model, recipe.name), recipe
