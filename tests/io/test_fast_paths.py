@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 from steelyard._core.runner import Runner
 from steelyard._io import opening
-from steelyard._io.cells.dates import fixed_width_dates
+from steelyard._io.cells.readings import read_times
 from steelyard._io.formats.grid import cut
 from steelyard._io.formats.records import Dialect
 from steelyard._io.types import survey
@@ -54,19 +54,19 @@ def test_dates_of_one_length_are_read_as_python_reads_them(moments, length):
         at and at.isoformat(timespec="microseconds")[:length] for at in [datetime.max, *moments]
     ]
     expected = [cell and datetime.fromisoformat(cell) for cell in cells]
-    assert fixed_width_dates(pl.Series(cells)).to_list() == expected
+    assert read_times(pl.Series(cells), "", "when")[0].to_list() == expected
 
 
 @pytest.mark.parametrize(
     "cell",
     [
         *("2023-02-29 00:00:00", "2024-13-01 00:00:00", "2024-01-00 00:00:00"),
-        *("0000-01-01 00:00:00", "2024-01-01 24:00:00", "2024-01-01 00:00:60"),
-        *("2024-01-01T00:00:00", "2024/01/01 00:00:00", "2024-01-01 00:00:0x", "2024-01-01"),
+        *("0000-01-01 00:00:00", "2024-01-01 24:00:00", "2024-01-01 00:00:0x"),
     ],
 )
-def test_a_date_that_is_invalid_or_laid_out_otherwise_is_left_to_the_general_path(cell):
-    assert fixed_width_dates(pl.Series(["2024-02-29 23:59:59", cell])) is None
+def test_an_invalid_date_is_refused_among_valid_ones(cell):
+    with pytest.raises(DataError, match=cell):
+        read_times(pl.Series(["2024-02-29 23:59:59", cell]), "", "when")
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t", "|"])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -28,8 +30,13 @@ _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 
 
 def spelled(value: Any) -> str:
+    """Return a value as text, in the same way in a typed column and among cells of other types."""
     if isinstance(value, str):
         return value.strip()
+    if isinstance(value, Decimal):
+        value = float(value)
+    if isinstance(value, dt.datetime) and value.tzinfo is None:
+        value = np.datetime64(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     if isinstance(value, np.datetime64):

@@ -66,4 +66,8 @@ class Events:
         for values in (*self.entities, *amounts.T):
             mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
             mixed += values.astype(np.uint64)
+        # Equal events pair off one by one, so that one row cannot stand for two of the past.
+        order = np.argsort(mixed, kind="stable")
+        repeats = np.arange(len(order)) - np.searchsorted(mixed[order], mixed[order])
+        mixed[order] += repeats.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         return mixed

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 import polars as pl
@@ -24,11 +26,11 @@ from steelyard._features.contract import (
 from steelyard._features.raw import finite
 from steelyard._features.times import present_cells
 from steelyard._io.cells.column_format import ColumnFormat
-from steelyard._io.cells.numbers import number_facts, signs_of
-from steelyard._io.cells.parsing import parse_column
+from steelyard._io.cells.numbers import number_facts, number_readings, signs_of
+from steelyard._io.cells.readings import choose_readings
 from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.inference import infer_format
-from steelyard.exceptions import Notice
+from steelyard.exceptions import DataError, Notice
 
 _OTHER_SCALE = 8  # Units differ by a factor of 10 or more.
 ROWS_TO_JUDGE = 10
@@ -50,33 +52,71 @@ class ParsedLevels:
     form: ColumnFormat
 
     @classmethod
-    def of(cls, column: Column, source: CellSource, decimal: str, *, bounds: bool) -> ParsedLevels:
-        """With `bounds`, a laboratory's "<5" is 5."""
-        written = pl.Series(list(map(spelled, np.asarray(column.levels))), dtype=pl.String)
+    def of(
+        cls, column: Column, source: CellSource, decimal: str | None, *, bounds: bool
+    ) -> ParsedLevels:
+        """Parse the levels that are text. Those that are numbers already stay as they are.
+
+        A `decimal` mark of None is inferred, as in training. With `bounds`, "<5" is read as 5.
+        """
+        levels, held = np.asarray(column.levels).tolist(), level_counts(column) > 0
+        typed = np.array([_typed_number(level) for level in levels], np.float64)
+        is_text = held & np.isnan(typed)
+        texts = [
+            spelled(level) if text else "" for level, text in zip(levels, is_text, strict=True)
+        ]
+        written = pl.Series(texts, dtype=pl.String)
         lower = written.str.to_lowercase()
         absent = lower.is_in(list(PLACEHOLDERS)) | written.is_in(list(source.missing))
-        absent |= pl.Series(level_counts(column) == 0)
         cells = written.zip_with(
             ~lower.is_in(["true", "false"]), (lower == "true").cast(pl.Int8).cast(pl.String)
-        )
+        ).set(absent, None)
         if bounds:
             cells = cells.str.replace(r"^[<>≤≥]=?\s*", "")
-        fits = cells.cast(pl.Float64, strict=False).is_not_null() | absent
-        if not fits.all():
-            fits |= number_facts(cells)[1]
-        cells = cells.set(absent | ~fits, None)
-        form = infer_format(cells, "number", decimal or ".")
-        if form is None:
-            raise source.error(
-                "mixed_units",
-                "mixes units or decimal marks, so its numbers cannot be compared.",
-                "Write them all in one way.",
-            )
-        return cls(written, parse_column(cells, form).to_numpy(), ~fits.to_numpy(), form)
+        if decimal is None:
+            decimal = _infer_decimal(cells, source)
+        readings, units = number_readings(cells, decimal or ".")
+        parsed = choose_readings(cells, readings, decimal or ".", source.name)
+        values = np.where(is_text, parsed.to_numpy(), np.where(held, typed, np.nan))
+        prefix, suffix = _shared_unit(units.set(parsed.is_null(), None), values, source).split("|")
+        form = ColumnFormat("number", decimal=decimal, prefix=prefix, suffix=suffix)
+        return cls(written, values, (parsed.is_null() & ~absent).to_numpy(), form)
+
+
+def _typed_number(level: object) -> float:
+    if not isinstance(level, str) and isinstance(level, Real | Decimal):
+        with suppress(OverflowError):
+            return float(level)
+    return np.nan
+
+
+def _infer_decimal(cells: pl.Series, source: CellSource) -> str:
+    numerals = cells.filter(number_facts(cells)[1])
+    form = infer_format(numerals, "number", (source.form and source.form.decimal) or ".")
+    if form is None:
+        raise _mixed_units(source)
+    return form.decimal
+
+
+def _shared_unit(units: pl.Series, values: Floats, source: CellSource) -> str:
+    """Return the one unit of a column. Two currencies are not comparable, and nor are 5% and 5."""
+    distinct = units.drop_nulls().unique(maintain_order=True).to_list()
+    fullest: str = max(distinct, key=lambda unit: len(signs_of(unit)), default="|")
+    signs, bare = signs_of(fullest), units.is_null().to_numpy() & (np.abs(values) > 0)
+    if any(signs_of(unit) - signs for unit in distinct) or ("%" in signs and bare.any()):
+        raise _mixed_units(source)
+    return fullest
+
+
+def _mixed_units(source: CellSource) -> DataError:
+    finding = "mixes units or decimal marks, so its numbers cannot be compared."
+    return source.error("mixed_units", finding, "Write them all in one way.")
 
 
 @dataclass(frozen=True)
 class NumberContract:
+    """Reads a column of numbers, by the decimal mark and the unit that training had."""
+
     unit: str = ""  # A currency, a unit or "%", as a file wrote it. Percentages are fractions.
     decimal: str = ""
     word_share: float = 0.0  # Of the training rows: those with a word, which counts as missing.
@@ -93,7 +133,7 @@ class NumberContract:
     def learn(cls, column: Column, source: CellSource) -> NumberContract:
         contract, form = cls(), source.form or ColumnFormat()
         if column.kind == "category":
-            parsed = ParsedLevels.of(column, source, form.decimal, bounds=True)
+            parsed = ParsedLevels.of(column, source, None, bounds=True)
             contract, form = (
                 cls(
                     word_share=float(
@@ -119,7 +159,8 @@ class NumberContract:
             return ReadColumn(all_missing(len(column.values), "float64"))
         form, violations = source.form, {}
         if column.kind == "category":
-            parsed = ParsedLevels.of(column, source, self.decimal, bounds=self.has_bounds)
+            decimal = (form and form.decimal) or self.decimal
+            parsed = ParsedLevels.of(column, source, decimal, bounds=self.has_bounds)
             if parsed.is_word.any() and not self.word_share:
                 word = parsed.cells[int(parsed.is_word.argmax())]
                 raise source.error(

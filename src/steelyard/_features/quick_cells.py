@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import datetime as dt
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,16 +18,13 @@ from steelyard._features.encoders import MISSING_CODE
 from steelyard._features.fields import Contract
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.times import DateContract
-from steelyard._io.cells.spellings import is_unicode
+from steelyard._io.cells.spellings import is_unicode, iso_time
 
 Notes = list[tuple[int, str]]  # Each surprise, by its field and kind.
 CellReader = Callable[[Any, Notes], Any]
 
 _NUMBERS = frozenset([float, int, bool, np.float64, np.int64])
 _EXACT_IN_FLOAT = 2**53
-_ISO_TIME = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-](0\d|1[0-4]):[0-5]\d)?)?", re.ASCII
-)
 _EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
 _YEARS = range(1900, 2200)
 MICROSECONDS_A_DAY = 86_400e6
@@ -122,9 +118,4 @@ def _moment(cell: Any) -> dt.datetime | None:
         return cell
     if type(cell) is dt.date:
         return dt.datetime.combine(cell, dt.time())
-    if type(cell) is not str or not _ISO_TIME.fullmatch(cell):
-        return None
-    try:
-        return dt.datetime.fromisoformat(cell)
-    except ValueError:
-        return None
+    return iso_time(cell) if type(cell) is str else None

@@ -16,10 +16,10 @@ from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.contract import MIN_COUNT, CellSource, Kind, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
-from steelyard._features.times import DateContract, TimeOfDayContract, present_cells, seconds_of
+from steelyard._features.times import DateContract, TimeOfDayContract, present_cells
 from steelyard._io.cells.dates import could_be_dates
 from steelyard._io.cells.numbers import could_be_numbers, is_code
-from steelyard._io.cells.spellings import is_unicode
+from steelyard._io.cells.spellings import is_unicode, seconds_of
 from steelyard.exceptions import DataError, InvalidParameterError
 
 FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.
@@ -139,7 +139,7 @@ def _are_numbers(column: Column, source: CellSource, cells: list[str]) -> bool:
     """Whole numbers that are few, padded with zeros or all of one width were meant as codes."""
     if any(map(is_code, cells)) or not any(isinstance(v, str) for v in np.asarray(column.levels)):
         return False
-    parsed, counts = ParsedLevels.of(column, source, "", bounds=True), level_counts(column)
+    parsed, counts = ParsedLevels.of(column, source, None, bounds=True), level_counts(column)
     numbers, n_words = parsed.values[~np.isnan(parsed.values)], np.count_nonzero(parsed.is_word)
     if n_words > min(_MAX_STRAY_WORDS, len(numbers) / _MAX_STRAY_WORDS):
         return False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +12,11 @@ from steelyard._core.tables import Column
 from steelyard._core.words import shown
 from steelyard._features.categories import spelled
 from steelyard._features.contract import CellSource, ReadColumn, all_missing, kind_of, level_counts
-from steelyard._io.cells.column_format import ColumnFormat
-from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES
-from steelyard._io.cells.parsing import parse_column
-from steelyard._io.cells.spellings import PLACEHOLDERS
-from steelyard._io.types.inference import infer_format
+from steelyard._io.cells.readings import read_times
+from steelyard._io.cells.spellings import PLACEHOLDERS, seconds_of
+from steelyard._io.types.inference import infer_date_order
 
 _EARLIEST_SERIAL = np.datetime64("1960")
-_CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
 
 def present_cells(column: Column, source: CellSource) -> list[str | None]:
@@ -34,18 +30,24 @@ def present_cells(column: Column, source: CellSource) -> list[str | None]:
 
 @dataclass(frozen=True)
 class DateContract:
+    """Reads a column of dates or times, by the order of day and month that training had."""
+
     date_order: str = ""
     zoned: bool | None = None  # Whether times came with a zone. None if it makes no difference.
     has_times: bool = False
 
     @classmethod
     def learn(cls, column: Column, source: CellSource) -> DateContract:
-        dates, form = cls()._dates(column, source)
+        order = source.form.date_order if source.form else ""
+        if column.kind == "category":
+            cells = pl.Series(present_cells(column, source), dtype=pl.String)
+            order = infer_date_order(cells, order)
+        dates = cls(order)._dates(column, source)
         has_times = _has_times(dates)
-        return cls(form.date_order, dates.zoned if has_times or dates.zoned else None, has_times)
+        return cls(order, dates.zoned if has_times or dates.zoned else None, has_times)
 
     def read(self, column: Column, source: CellSource) -> ReadColumn:
-        dates, warnings = self._dates(column, source)[0], []
+        dates, warnings = self._dates(column, source), []
         if dates.missing.all():
             return ReadColumn(dates)
         counted = source.form is not None and source.form.date_order == "serial"
@@ -86,28 +88,20 @@ class DateContract:
             )
         return ReadColumn(dates, notices=tuple(warnings))
 
-    def _dates(self, column: Column, source: CellSource) -> tuple[Column, ColumnFormat]:
-        form, kind = source.form or ColumnFormat(), kind_of(column)
+    def _dates(self, column: Column, source: CellSource) -> Column:
+        kind = kind_of(column)
         if column.missing.all():
-            return all_missing(len(column.values), "datetime64[us]"), form
+            return all_missing(len(column.values), "datetime64[us]")
         if kind == "date":
-            return column, form
+            return column
         if kind not in ("text", "number"):
             raise source.mistyped("dates", f"{kind}s")
         column = column.as_category()
         cells = pl.Series(present_cells(column, source), dtype=pl.String)
-        found = infer_format(cells, "datetime", self.date_order)
-        # A bare number may count days, seconds or years. Only some sizes say which.
-        if found is None or (found.date_order == "serial" and not _are_plainly_dates(cells)):
-            raise source.error(
-                "unreadable_dates",
-                f"should hold dates, but values such as {shown(_example(cells))} cannot be read "
-                "as dates in just one way.",
-                "Convert it to dates, or write them like 2024-01-31.",
-            )
-        moments = parse_column(cells, found).dt.replace_time_zone(None).to_numpy()
-        values = np.append(moments, np.datetime64("NaT", "us"))[column.values]
-        return Column("time", values, np.isnat(values), zoned=found.zone is not None), found
+        order = (source.form and source.form.date_order) or self.date_order
+        moments, zoned = read_times(cells, order, source.name)
+        values = np.append(moments.to_numpy(), np.datetime64("NaT", "us"))[column.values]
+        return Column("time", values, np.isnat(values), zoned=zoned)
 
 
 @dataclass(frozen=True)
@@ -134,32 +128,9 @@ class TimeOfDayContract:
         return ReadColumn(Column.of_array(ticks[column.values]))
 
 
-def seconds_of(text: str) -> float | None:
-    """Since midnight, if this is a time of day."""
-    if (found := _CLOCK.fullmatch(text)) is None:
-        return None
-    hour, half = int(found[1]), (found[4] or "").lower()
-    if hour > (12 if half else 24):
-        return None
-    if half:
-        hour = hour % 12 + (12 if half == "pm" else 0)
-    return 3600 * hour + 60 * int(found[2]) + float(found[3] or 0)
-
-
 def _since_midnight(moments: Array) -> Array:
     return moments - moments.astype("datetime64[D]")
 
 
 def _has_times(dates: Column) -> bool:
     return bool(_since_midnight(dates.values[~dates.missing]).astype(np.int64).any())
-
-
-def _are_plainly_dates(cells: pl.Series) -> bool:
-    """Like 20240131, or a spreadsheet's count of days in our own times."""
-    serials = cells.cast(pl.Float64, strict=False).is_between(*SERIALS_OF_RECENT_DATES)
-    return bool(cells.str.contains("^[12][0-9]{7}$").all() or serials.all())
-
-
-def _example(cells: pl.Series) -> str:
-    wordy = cells.filter(~cells.str.contains(r"\d"))
-    return str((wordy if len(wordy) else cells.drop_nulls())[0])

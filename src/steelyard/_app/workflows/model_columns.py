@@ -11,6 +11,8 @@ from steelyard._core.runner import Runner
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract
 from steelyard._features.schema import Formats, Schema, look_for
+from steelyard._features.times import DateContract
+from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.opening import Expected, open_dataset
 from steelyard._io.options import ReadOptions
@@ -62,8 +64,15 @@ class ModelColumns:
         return pl.DataFrame([columns[found].alias(name) for name, found in self.found.items()])
 
     def formats(self, part: Partition) -> Formats:
-        parsed = part.schema.formats
-        return {name: parsed[found] for name, found in self.found.items() if found in parsed}
+        """Return how each column was parsed. One left as text carries the user's conventions."""
+        parsed, given = part.schema.formats, part.schema.options
+        as_text = ColumnFormat(decimal=given.decimal or "", date_order=given.date_order or "")
+        forms = {name: parsed.get(found) for name, found in self.found.items()}
+        return {
+            name: form if form and form.type != "text" else as_text
+            for name, form in forms.items()
+            if form or given.decimal or given.date_order
+        }
 
 
 def _type_of(field: Field | None) -> str:
@@ -95,6 +104,10 @@ def open_with(
     names = [*map(schema.name_of, positions), *costs]
     if not schema.is_named:
         names = [f"column_{j + 1}" for j in range(len(schema.fields))]
+    contracts = [schema.fields[j].contract for j in positions]
+    learned = {c.date_order for c in contracts if isinstance(c, DateContract)}
+    learned |= {c.decimal for c in contracts if isinstance(c, NumberContract)} - {"."}
+    conventions = sorted({*conventions, *learned})
     options = replace(reading, missing=(*reading.missing, *schema.missing))
     return open_dataset(
         file, options, runner, cut=cut, expected=Expected(names, types, conventions)

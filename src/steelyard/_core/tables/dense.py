@@ -11,7 +11,7 @@ from steelyard._core.arrays import Array, Indices, Matrix, dense
 from steelyard._core.kernels.blend import blend_matrix, shift_matrix
 from steelyard._core.plan import NewRows
 from steelyard._core.tables.columns import KIND_OF_DTYPE, Column, Kind
-from steelyard._core.tables.objects import column_of_objects, objects_like
+from steelyard._core.tables.objects import column_of_objects, has_long_integers, objects_like
 from steelyard._core.tables.table import Table
 from steelyard.exceptions import DataError
 
@@ -84,8 +84,11 @@ class ListTable(DenseTable):
             array = np.asarray(rows)
         except ValueError:
             raise DataError("The rows of X differ in length. Pad them to one length.") from None
-        # NumPy would turn the numbers beside a text column into text.
-        super().__init__(np.asarray(rows, dtype=object) if array.dtype.kind in "US" else array)
+        # NumPy turns numbers beside text into text, and rounds long integers beside floats.
+        if array.dtype.kind in "US" or (array.dtype == float and (np.abs(array) >= 2**53).any()):
+            objects = np.asarray(rows, dtype=object)
+            array = objects if array.dtype != float or has_long_integers(objects) else array
+        super().__init__(array)
         self._native = rows
 
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:

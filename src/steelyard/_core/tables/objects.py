@@ -29,7 +29,7 @@ def column_of_objects(cells: Array) -> Column:
     missing = np.array([isinstance(cell, Hashable) and is_missing(cell) for cell in listed], bool)
     present = cells[~missing]
     dtype = _dtype_for(set(map(type, present)))
-    if dtype is None:
+    if dtype is None or (dtype == "float64" and has_long_integers(present)):
         return _categories(listed, missing)
     values = np.zeros(len(cells), dtype)
     zoned = values.dtype.kind == "M" and any(getattr(cell, "tzinfo", None) for cell in present)
@@ -40,6 +40,11 @@ def column_of_objects(cells: Array) -> Column:
     except OverflowError:  # Integers beyond 64 bits are identifiers.
         return _categories(listed, missing)
     return replace(Column.of_array(values, missing), zoned=zoned)
+
+
+def has_long_integers(cells: Array) -> bool:
+    """Say whether some objects are integers that would lose digits as floats."""
+    return any(type(cell) in (int, np.int64) and abs(cell) > 2**53 for cell in cells.flat)
 
 
 def objects_like(values: Array, models: Array) -> Array:

@@ -21,7 +21,7 @@ from steelyard._core import sparse
 from steelyard._core.labels import is_missing
 from steelyard._core.tables import Column, as_table, take_rows
 from steelyard._evaluation.decisions.rules import DecisionRule, Scores, TieSplittingRule, TopKRule
-from steelyard._io.cells.spellings import fold, name_key
+from steelyard._io.cells.spellings import fold, iso_time, name_key
 from steelyard.exceptions import Notice, Remedy
 
 Cells = Mapping[Any, Any]  # One row, by the names or positions of its columns.
@@ -127,10 +127,10 @@ def _text_of(cell: Any) -> str:
 
 def _value_of(text: str) -> Any:
     text = fold(text)
-    for parse in (int, float, dt.datetime.fromisoformat):
+    for parse in (int, float):
         with suppress(ValueError):
-            return parse(text.upper())
-    return {"true": 1, "false": 0}.get(text, text)
+            return parse(text)
+    return iso_time(text.upper()) or {"true": 1, "false": 0}.get(text, text)
 
 
 def _rounding_warnings(share: float, n_rows: int) -> list[Notice]:

@@ -12,7 +12,7 @@ from steelyard._core.tables import Column, as_table, length_of, vector_values
 from steelyard._core.tables.dispatch import is_a
 from steelyard._core.tables.objects import column_of_objects
 from steelyard._core.words import listed
-from steelyard._io.cells.spellings import match_label
+from steelyard._io.cells.spellings import match_label, seconds_of
 from steelyard.exceptions import DataError
 
 NEW_CLASS = 2**15 - 1  # The code of a label that is none of the model's classes.
@@ -53,22 +53,32 @@ def read_time(time: Any, n_rows: int) -> Floats | None:
         return None
     column = as_column("time", time, n_rows)
     require_times(column)
-    if column.kind == "category":
-        try:
-            column = Column.of_array(column.distinct().astype("datetime64[us]")[column.values])
-        except (TypeError, ValueError):
-            raise DataError(
-                "The time must be dates or numbers, but holds text such as "
-                f"{column.distinct()[0]!r}. Convert it to dates."
-            ) from None
-    return in_seconds(column)
+    return in_seconds(_times_of_text(column) if column.kind == "category" else column)
+
+
+def _times_of_text(column: Column) -> Column:
+    """Read a vector of text as a column of the table would be read."""
+    import polars as pl  # It is slow to import, and typed times do without it.
+
+    from steelyard._io.cells.readings import read_times
+    from steelyard._io.types.inference import infer_date_order
+
+    texts = [str(level).strip() for level in column.distinct()]
+    if None not in (seconds := list(map(seconds_of, texts))):
+        return Column.of_array(np.array(seconds)[column.values])
+    cells = pl.Series(texts, dtype=pl.String)
+    moments, _ = read_times(cells, infer_date_order(cells), "time")
+    return Column.of_array(moments.to_numpy()[column.values])
 
 
 def require_times(column: Column) -> None:
     if column.missing.any():
         raise DataError(
             f"The time is missing in {column.missing.sum():,} of {len(column.missing):,} rows, so "
-            "they cannot be put in order. Fill it in, or remove those rows."
+            "they cannot be put in order.",
+            code="missing_time",
+            row=int(column.missing.argmax()),
+            remedy="Fill it in, or remove those rows.",
         )
 
 

@@ -7,10 +7,8 @@ import unicodedata
 from datetime import datetime
 from itertools import combinations
 
-import numpy as np
 import polars as pl
 
-from steelyard._core.arrays import Indices
 from steelyard._io.cells.column_format import (
     DATE_ORDERS,
     ColumnFormat,
@@ -19,8 +17,6 @@ from steelyard._io.cells.column_format import (
     first_of_each,
     first_true,
 )
-
-_LAYOUT = re.compile(r"0000-00-00([T ]00:00:00(\.0{1,6})?)?")
 
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
@@ -34,7 +30,7 @@ _PARTS = (
     rf"(?P<c>[0-9]{{1,4}})日?{_TIME}$"
 )
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-9.]{2,9})?$"
-_MANY_CELLS = 200
+_COMPACT = "^([12][0-9]{7})$"
 _MONTH_NAMES = (
     *("JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY", "AUGUST"),
     *("SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"),
@@ -46,49 +42,6 @@ _MONTHS = {"SEPT": 9} | {
 _CENTURY_PIVOT = 69
 SERIAL_EPOCH = datetime(1899, 12, 30)
 SERIALS_OF_RECENT_DATES = (30_000, 55_000)
-
-
-def fixed_width_dates(cells: pl.Series) -> pl.Series | None:
-    """None unless every cell is a valid date or time, laid out like the first."""
-    present = cells.drop_nulls()
-    layout = re.sub("[0-9]", "0", present[0]) if len(present) else ""
-    if not _LAYOUT.fullmatch(layout) or (present.str.len_bytes() != len(layout)).any():
-        return None
-    text = np.frombuffer(present.str.join("").cast(pl.Binary).item(), np.uint8)
-    # A row for each position in the cell. Bytes below the expected one wrap round to large values.
-    digits = np.ascontiguousarray(text.reshape(-1, len(layout)).T)
-    expected = np.frombuffer(layout.encode(), np.uint8)
-    digits = digits - expected[:, None]
-    if (digits.max(axis=1) > np.where(expected == ord("0"), 9, 0)).any():
-        return None
-
-    def number(start: int, stop: int) -> Indices:
-        value = np.zeros(len(present), np.int32)
-        for position in range(start, stop):
-            value *= 10
-            if position < len(layout):
-                value += digits[position]
-        return value
-
-    year, month, day = number(0, 4), number(5, 7), number(8, 10)
-    hour, minute, second = number(11, 13), number(14, 16), number(17, 19)
-    if min(year.min(), month.min(), day.min()) < 1 or month.max() > 12:
-        return None
-    months = (year - 1970) * 12 + month - 1
-    earliest = months.min()
-    starts = np.arange(earliest, months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
-    months = (months - earliest).astype(np.intp)
-    if (
-        (day > np.diff(starts)[months]).any()
-        or hour.max() > 23
-        or max(minute.max(), second.max()) > 59
-    ):
-        return None
-    seconds = (starts[months] + (day - 1)) * 86_400 + ((hour * 60 + minute) * 60 + second)
-    moments = pl.Series(cells.name, seconds * 1_000_000 + number(20, 26)).cast(pl.Datetime("us"))
-    if len(present) == len(cells):
-        return moments
-    return moments.clear(len(cells)).scatter(cells.is_not_null().arg_true(), moments)
 
 
 def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series]:
@@ -136,6 +89,25 @@ def parse_dates(cells: pl.Series, form: ColumnFormat) -> pl.Series:
     return moments.cast(pl.Datetime("us")).dt.replace_time_zone(form.zone)
 
 
+def date_readings(cells: pl.Series, learned: str) -> tuple[dict[str, pl.Series], bool]:
+    """Return the cells as times by each plausible date order, and whether any has a zone."""
+    if (moments := _iso_dates(cells)) is not None:
+        return {"": moments}, False
+    # A bare number may count days, seconds or years. Only some sizes say which.
+    is_serial = cells.cast(pl.Float64, strict=False).is_between(*SERIALS_OF_RECENT_DATES)
+    plain = (is_serial | cells.str.contains(_COMPACT)).fill_null(False)
+    counted, parts = dates_from_numbers(cells.set(~plain, None)), _parts(cells)
+    readings = {order: _assemble(parts, order).fill_null(counted) for order in ("dmy", "mdy")}
+    if learned not in readings:
+        # 24/01/31 may begin with its year. 31-Jan-24 does only if training showed it.
+        may_lead = parts["c"].str.len_chars() < 3
+        if learned != "ymd":
+            may_lead &= parts.select(_short()).to_series()
+        year_first = _assemble(parts, "ymd").set(~may_lead.fill_null(False), None)
+        readings["ymd"] = year_first.fill_null(counted)
+    return readings, bool(parts["zone"].count())
+
+
 def spell_dates(moments: pl.Series, form: ColumnFormat) -> pl.Series:
     if not isinstance(moments.dtype, pl.Datetime):
         return moments.dt.to_string(form.date_pattern)
@@ -155,8 +127,6 @@ def is_iso(cells: pl.Series) -> bool:
 
 def _iso_dates(cells: pl.Series) -> pl.Series | None:
     """The fast path: the column as dates if every cell is in one plain ISO 8601 form."""
-    if len(cells) > _MANY_CELLS and (moments := fixed_width_dates(cells)) is not None:
-        return moments
     day, time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?"
     for gap in ("", " ", "T"):
         if first_match(cells, ".", unless=f"^{day}{gap}{time}$" if gap else f"^{day}$") is None:
@@ -173,9 +143,7 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
 
 def dates_from_numbers(cells: pl.Series) -> pl.Series:
     """Dates from 20240131, or from a spreadsheet's count of days."""
-    compact = cells.str.extract("^([12][0-9]{7})$").str.to_datetime(
-        "%Y%m%d", time_unit="us", strict=False
-    )
+    compact = cells.str.extract(_COMPACT).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
     days = pl.lit(cells.cast(pl.Float64, strict=False))
     milliseconds = (pl.when(days.is_between(61, 200_000)).then(days) * 86_400_000).round()
     serial = pl.lit(SERIAL_EPOCH) + pl.duration(milliseconds=milliseconds.cast(pl.Int64))

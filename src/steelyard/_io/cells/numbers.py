@@ -101,6 +101,16 @@ def parse_numbers(cells: pl.Series, form: ColumnFormat) -> pl.Series:
     return converted
 
 
+def number_readings(cells: pl.Series, learned: str) -> tuple[dict[str, pl.Series], pl.Series]:
+    """Return the cells as numbers by each decimal mark, and each cell's unit if it has one."""
+    bare = cells.cast(pl.Float64, strict=False)
+    if learned == "." and bare.count() == cells.count():
+        return {".": bare}, cells.clear(len(cells))
+    parts = _parts(cells)
+    point, comma = (_plain_text(parts, mark).cast(pl.Float64, strict=False) for mark in ".,")
+    return {".": bare.fill_null(point), ",": comma}, parts["unit"]
+
+
 def signs_of(unit: str) -> set[str]:
     """A unit is written as its prefix and its suffix, with a bar between."""
     return {sign.strip() for sign in unit.split("|")} - {""}

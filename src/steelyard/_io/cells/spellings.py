@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -30,6 +31,30 @@ PLACEHOLDERS = frozenset(word.lower() for word in AMONG_WORDS) | {
     *("-", "--", "---", "–", "—", ".", ".."),
 }
 _PLACEHOLDER = "(?i)^(?:{})$".format("|".join(map(re.escape, sorted(PLACEHOLDERS))))
+_ISO_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-4])(:?[0-5]\d)?)?)?", re.ASCII
+)
+_CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
+
+
+def iso_time(text: str) -> dt.datetime | None:
+    """Return what `read_times` finds in one cell if that is plain ISO 8601, and otherwise None."""
+    try:
+        return dt.datetime.fromisoformat(text) if _ISO_TIME.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
+def seconds_of(text: str) -> float | None:
+    """Return the seconds since midnight of a time of day, such as 2:35 PM, and otherwise None."""
+    if (found := _CLOCK.fullmatch(text)) is None:
+        return None
+    hour, half = int(found[1]), (found[4] or "").lower()
+    if hour > (12 if half else 24):
+        return None
+    if half:
+        hour = hour % 12 + (12 if half == "pm" else 0)
+    return 3600 * hour + 60 * int(found[2]) + float(found[3] or 0)
 
 
 def fold(text: str) -> str:

@@ -75,6 +75,12 @@ def infer_format(cells: pl.Series, wanted: str, usual: str) -> ColumnFormat | No
         return None
 
 
+def infer_date_order(cells: pl.Series, usual: str = "") -> str:
+    """Return the order of day, month and year that a whole column shows, or "" if it shows none."""
+    found = infer_format(cells, "datetime", usual)
+    return "" if found is None else found.date_order
+
+
 def _candidates(
     name: str, survey: ColumnSurvey, hints: TypeHints, log: ReadLog
 ) -> dict[str, ColumnFormat]:
