@@ -93,14 +93,14 @@ LABELS = ["ok"] * 9 + ["fraud"] * 4
         (
             SMOTE(),
             LABELS,
-            "SMOTE needs at least 6 rows of class 'fraud' for k_neighbors=5, but found 4. Use "
+            "SMOTE needs at least 6 rows of class 'fraud' to find 5 neighbours, but found 4. Use "
             "k_neighbors=3 or lower",
         ),
-        (SMOTEENN(), LABELS, "class 'fraud' for k_neighbors=5, but found 4"),
+        (SMOTEENN(), LABELS, "class 'fraud' to find 5 neighbours, but found 4"),
         (
             EditedNearestNeighbours(n_neighbors=13),
             LABELS,
-            "14 rows in the table for n_neighbors=13",
+            "14 rows in the table to find 13 neighbours",
         ),
         (SMOTE(), ["ok"] * 13, r"1 class \('ok'\)"),
         (SMOTE(), [*LABELS[1:], None], "missing labels in 1 of 13 rows, first at position 12"),

@@ -70,7 +70,7 @@ Y = np.arange(100) % 10 == 0
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"y": np.arange(100) < 3}, r"Class True has only 3 rows, but 5 folds.*--folds 3"),
+        ({"y": np.arange(100) < 3}, r"Class True has only 3 rows, but 5 folds.*Use 3 folds"),
         ({"y": Y, "groups": np.arange(100) // 50}, "only 2 groups"),
         ({"y": Y, "time": np.arange(100) // 50}, "too few distinct times"),
         ({"y": Y, "time": np.arange(100), "repeats": 2}, "cannot be repeated"),

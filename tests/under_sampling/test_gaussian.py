@@ -203,7 +203,9 @@ def test_awkward_tables(case, covariance_type, draw):
 
 
 def test_reaching_the_limit_is_reported():
-    with pytest.warns(ComponentLimitWarning, match="AIC chose max_components=2 for class 0"):
+    with pytest.warns(
+        ComponentLimitWarning, match="AIC chose the most components allowed, 2, for class 0"
+    ):
         GaussianUnderSampler(max_components=2).fit_resample(*three_gaussians())
 
 

@@ -10,9 +10,15 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 _SMALL_RANGE = 1024
+_USE_CLASSES = "Choose a column of class labels, or cut this one into classes first."
+USE_CLASSES = Remedy(
+    f"{_USE_CLASSES} To resample a numeric target, use steelyard.regression.",
+    f"{_USE_CLASSES} To resample a numeric target, use `steelyard resample` with a method such as "
+    "smogn.",
+)
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,7 @@ def _refuse_continuous(classes: Array) -> None:
         if not isinstance(label, str) and hasattr(label, "as_integer_ratio") and label % 1 != 0:
             raise DataError(
                 f"The target is continuous: it has {len(classes):,} distinct values, such as "
-                f"{label}. Choose a column of class labels, or cut this one into classes first. "
-                "To resample a numeric target, use steelyard.regression, or `steelyard resample` "
-                "with a method such as smogn."
+                f"{label}.",
+                code="numeric_target",
+                remedy=USE_CLASSES,
             )

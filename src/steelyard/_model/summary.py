@@ -8,7 +8,6 @@ from typing import Any, Literal
 from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._features.column_roles import ColumnRole
 
-OUTRUN = "It added little to the others on the first folds, and was not run on the rest."
 MEASURE_WORDS = {
     "recall": "recall",
     "precision": "precision",
@@ -37,6 +36,8 @@ class CandidateResult:
         Out of fold, the last after calibration. None if it was skipped.
     skipped : str or None
         Why it did not run, or not on every fold.
+    stopped_early : bool
+        Whether it was skipped because it added little on the first folds.
     """
 
     name: str
@@ -47,6 +48,7 @@ class CandidateResult:
     roc_auc: float | None = None
     log_loss: float | None = None
     skipped: str | None = None
+    stopped_early: bool = False
 
 
 @dataclass(frozen=True)

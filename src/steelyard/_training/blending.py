@@ -21,7 +21,7 @@ from steelyard._evaluation.validation.cross_fit import Fold, FoldResult, OutOfFo
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.arrays import Member, against_the_rest, logits_of
 from steelyard._model.sources import Blend
-from steelyard._model.summary import OUTRUN, CandidateResult
+from steelyard._model.summary import CandidateResult
 from steelyard._training.recipes.recipe import EncodedTraining, Recipe
 from steelyard._training.stacking import Stack, Stacker
 from steelyard.exceptions import DataError, SteelyardWarning
@@ -29,7 +29,8 @@ from steelyard.exceptions import DataError, SteelyardWarning
 _FINALISTS = 5
 _RARE_ROWS_TO_RACE = 200  # With fewer, two folds tell too little, and all are quick anyway.
 _REFIT_COST = 2.5  # Of one fold's fit: it has more rows and more trees.
-_VOTE_FLOOR = 0.002  # No vote among a few hundred trees is no proof.
+_VOTE_FLOOR = 0.002  # Added to a share of votes, so that zero votes give a finite log-odds.
+_ADDED_LITTLE = "It added little to the others on the first folds, and was not run on the rest."
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,13 @@ def train(
     progress.advance(steps, steps)
 
     results = {
-        c.name: CandidateResult(c.name, c.model, c.method, skipped=skipped.get(c.name))
+        c.name: CandidateResult(
+            c.name,
+            c.model,
+            c.method,
+            skipped=skipped.get(c.name),
+            stopped_early=c.name in race.stopped,
+        )
         for c in candidates
     }
     for trial, share in zip(trials, _shares(trials, stack), strict=True):
@@ -109,6 +116,7 @@ class _Race:
     steps: int
     done: int = 0
     skipped: dict[str, str] = field(default_factory=dict)
+    stopped: set[str] = field(default_factory=set)
 
     def run(self, folds: list[Fold], candidates: list[Recipe]) -> dict[str, list[FoldResult]]:
         """The results of the candidates that ran on every fold."""
@@ -127,7 +135,8 @@ class _Race:
         _, trials, stack = _stacked(first, waiting, early)
         shares = _shares(trials, stack)
         ahead = [trials[i].recipe for i in np.argsort(-shares)[:_FINALISTS] if shares[i]]
-        self.skipped |= {t.recipe.name: OUTRUN for t in trials if t.recipe not in ahead}
+        self.stopped = {t.recipe.name for t in trials if t.recipe not in ahead}
+        self.skipped |= dict.fromkeys(self.stopped, _ADDED_LITTLE)
         self.done += (len(waiting) - len(ahead)) * len(rest)
         late = self._cross_fit(rest, [c for c in waiting if c in ahead])
         return {name: results + early[name] for name, results in late.items()}
@@ -200,7 +209,7 @@ def choice_in_words(
     tried = [c for c in candidates if c.skipped is None]
     chosen = sorted((c for c in tried if c.weight), key=lambda c: -c.weight)
     precision = f"average precision {blended.get('average_precision', 0):.3f}"
-    n_tried = len(tried) + sum(c.skipped == OUTRUN for c in candidates)
+    n_tried = len(tried) + sum(c.stopped_early for c in candidates)
     if n_tried == 1:
         return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
     best = max(tried, key=lambda c: c.average_precision or 0)
@@ -211,7 +220,7 @@ def choice_in_words(
         f"they were not fitted on. There it has {precision}; the best single one, {best.name}, has "
         f"{best.average_precision or 0:.3f}."
     )
-    ran = [c for c in candidates if c.skipped in (None, OUTRUN)]
+    ran = [c for c in candidates if c.skipped is None or c.stopped_early]
     if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
         treated = sum(c.weight for c in chosen if c.treatment != "none")
         text += f" Rebalanced models carry {treated:.0%} of the weight."

@@ -54,15 +54,15 @@ class ResamplingDisplay:
         name: str,
         labels: Labels,
         new_codes: Indices,
-        fates: RowProvenance,
+        provenance: RowProvenance,
         plane: tuple[Floats, Floats, list[str]],
     ) -> None:
-        self.name, self._labels, self._copies = name, labels, fates.copies
+        self.name, self._labels, self._copies = name, labels, provenance.copies
         self._before, after, self._axis_names = plane
-        self._made, self._made_codes = after[fates.synthetic], new_codes[fates.synthetic]
+        self._made, self._made_codes = after[provenance.synthetic], new_codes[provenance.synthetic]
         self.counts = {}
         for code in range(labels.n_classes):
-            copies = fates.copies[labels.rows(code)]
+            copies = provenance.copies[labels.rows(code)]
             self.counts[labels.label(code)] = {
                 "kept": int((copies > 0).sum()),
                 "dropped": int((copies == 0).sum()),

@@ -25,7 +25,7 @@ from steelyard._sampling.algorithms.editing import without_tomek_links
 from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.neighbours import is_plain_euclidean
 from steelyard._sampling.planned import DISTANCE_RULES, DistanceSampler
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 from steelyard.under_sampling.base import BaseCleaningSampler
 
 
@@ -124,7 +124,9 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
         if have < need:
             raise DataError(
                 f"{type(self).__name__} starts from the minority and its seeds, {have} rows, but "
-                f"needs at least {need} for n_neighbors={need}. Lower it, or raise n_seeds_S."
+                f"needs at least {need} to find as many neighbours.",
+                code="too_few_neighbours",
+                remedy=Remedy("Lower n_neighbors, or raise n_seeds_S.", "Lower --neighbors."),
             )
 
 

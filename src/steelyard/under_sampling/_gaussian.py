@@ -21,7 +21,7 @@ from steelyard._sampling.kernels.mixture import CovarianceType, Mixture
 from steelyard._sampling.partitioned import PartitionedPlan, Source
 from steelyard._sampling.partitioned.gaussian import gus
 from steelyard._sampling.planned import PlannedSampler
-from steelyard.exceptions import ComponentLimitWarning
+from steelyard.exceptions import ComponentLimitWarning, Remedy
 from steelyard.under_sampling.base import BaseUnderSampler
 
 
@@ -164,11 +164,16 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
         self.criteria_ = self.bic_ if self.n_components == "bic" else self.aic_
         at_limit = [label for label, k in self.n_components_.items() if k == self.max_components]
         if at_limit and isinstance(self.n_components, str):
+            valid = "The sample is valid either way."
+            advice = f"{valid} Raise max_components, or give n_components a number."
             warnings.warn(
-                f"{self.n_components.upper()} chose max_components={self.max_components} for class "
-                f"{', '.join(map(repr, at_limit))}, so more might fit better. The sample is valid "
-                "either way. Raise max_components, or give n_components a number.",
-                ComponentLimitWarning,
+                ComponentLimitWarning(
+                    f"{self.n_components.upper()} chose the most components allowed, "
+                    f"{self.max_components}, for class {', '.join(map(repr, at_limit))}, so more "
+                    "might fit better.",
+                    code="component_limit",
+                    remedy=Remedy(advice, valid),
+                ),
                 stacklevel=2,
             )
 

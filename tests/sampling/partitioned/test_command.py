@@ -97,7 +97,7 @@ REFUSALS = {
     "report": ("csv --target fraud --method rus --report r.html", "--report"),
     "no-target": ("csv --method rus", "--target"),
     "continuous": ("parquet --target amount --method rus", "continuous"),
-    "neighbours": ("csv --target fraud --method smote --neighbors 99", "--neighbors 99"),
+    "neighbours": ("csv --target fraud --method smote --neighbors 99", "Use --neighbors "),
     "no-match": ("csv/*.tsv --target fraud --method rus", "no Parquet or CSV file matching"),
     "both": ("csv --method rus --workers 1 --scheduler x", "not both"),
     "piped": ("- --method rus --workers 1", "need a file"),

@@ -8,7 +8,7 @@ from collections import defaultdict
 from steelyard._app.cli.output import Page, class_summary
 from steelyard._app.workflows.loading import InputTable
 from steelyard._core.words import listed
-from steelyard._model.summary import MEASURE_WORDS, OUTRUN, in_words
+from steelyard._model.summary import MEASURE_WORDS, in_words
 from steelyard.classifier import Summary
 
 
@@ -36,8 +36,8 @@ def print_fit(
                 if c.skipped is None
             ),
         )
-    unsaid = (None,) if details else (None, OUTRUN)
-    if skipped := [f"{c.name}: {c.skipped}" for c in summary.candidates if c.skipped not in unsaid]:
+    shown = [c for c in summary.candidates if details or not c.stopped_early]
+    if skipped := [f"{c.name}: {c.skipped}" for c in shown if c.skipped]:
         page.text(*skipped, heading="Left out")
     page.text(summary.explanation, heading="Choice")
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,7 +50,7 @@ from steelyard._training.recipes.methods import (
     Method,
     find_method,
 )
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.exceptions import InvalidParameterError
 from steelyard.io import check_output, write_table
 
 
@@ -113,10 +112,7 @@ def resample(
     method = find_method(options.method, any_target=True)
     sampler = _sampler(method, options, run)
     work = _resample_classes if method.target == "classes" else _resample_other_target
-    try:
-        return work(source, options, method, sampler, reading, run, progress)
-    except DataError as error:
-        raise DataError(_in_command_terms(str(error))) from None
+    return work(source, options, method, sampler, reading, run, progress)
 
 
 def _resample_classes(
@@ -152,7 +148,7 @@ def _resample_classes(
             plan, held = sampler.plan_, (data, done, run.seed)
             after = np.bincount(done.labels.codes[plan.source], minlength=len(classes.classes))
             synthetic, dropped = int(plan.synthetic.sum()), len(plan.dropped)
-    late = list(map(_in_command_terms, caught))
+    late = list(caught)
     if options.ratio is not None and not synthetic and after.sum() == data.n_rows and not dropped:
         late.append(f"The table already meets the ratio {options.ratio:g}, so no row was changed.")
     warn_all(progress, late if cut else [*remarks, *late])
@@ -194,7 +190,7 @@ def _resample_other_target(
         remarks = [*data.table.warnings, *_id_warnings(data, sampler, *target.columns)]
         resampled = features.with_columns(as_in_file(made, data.frame, sampler.plan_.source))
         _write(data, sampler, resampled, options.output)
-    remarks += map(_in_command_terms, caught)
+    remarks += caught
     warn_all(progress, remarks)
     plan, weight = sampler.plan_, _weight_column(data, sampler)
     return Resampled(
@@ -315,15 +311,3 @@ def _sampler(method: Method, options: ResampleOptions, run: RunOptions) -> Any:
             )
         sampler.set_params(**{name: value})
     return sampler
-
-
-def _in_command_terms(message: str) -> str:
-    message = re.sub(r"\b[kn]_neighbors=", "--neighbors ", message)
-    message = message.replace("a random sampler", "--method ros or rus")
-    message = message.replace("RandomUnderSampler or GaussianUnderSampler", "--method rus or gus")
-    message = message.replace(
-        "Relevance(points=[(usual, 0), (rare, 1)])", "--relevance USUAL=0,RARE=1"
-    )
-    message = message.replace("steelyard.over_sampling or steelyard.under_sampling", "smote or rus")
-    message = message.replace("steelyard.regression, or `steelyard resample` with ", "")
-    return re.sub(r" (In cross-validation|Raise max_components).*", "", message)

@@ -20,7 +20,7 @@ from steelyard._evaluation.decisions.rules import (
     ThresholdRule,
 )
 from steelyard._evaluation.stats.inputs import floats_or_nan
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.exceptions import DataError, InvalidParameterError, Remedy
 
 Cost = float | str | tuple[float, ...]
 
@@ -191,7 +191,12 @@ class Costs(Goal):
         if positive is None:
             raise InvalidParameterError(
                 f"false_alarm and miss describe one class against the rest, but y has {classes} "
-                f"classes. {NAME_THE_CLASS}, or in Python use Costs(matrix=...)."
+                "classes.",
+                code="no_positive_class",
+                remedy=Remedy(
+                    f"{NAME_THE_CLASS.python} Or use Costs(matrix=...).",
+                    NAME_THE_CLASS.command_line,
+                ),
             )
         matrix = np.zeros((classes, classes))
         matrix[:, positive], matrix[positive] = self._given.values()

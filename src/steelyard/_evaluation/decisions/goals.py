@@ -15,10 +15,13 @@ from steelyard._evaluation.decisions.rules import DecisionRule, PriorRule, Thres
 from steelyard._evaluation.stats.confusion import Confusion
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import InvalidParameterError, Remedy
 
 # A fitted model takes a new goal, but no new positive class.
-NAME_THE_CLASS = "Name that class with pos_label (--positive) when you fit or compare"
+NAME_THE_CLASS = Remedy(
+    "Name that class with pos_label when you fit or compare.",
+    "Name that class with --positive when you fit or compare.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,9 @@ class Goal(ABC):
         """Refuse many classes, if the goal is about one."""
         if positive is None and not self._takes_many_classes:
             raise InvalidParameterError(
-                f"{self!r} is about one class, but y has {n_classes} classes. {NAME_THE_CLASS}."
+                f"{self!r} is about one class, but y has {n_classes} classes.",
+                code="no_positive_class",
+                remedy=NAME_THE_CLASS,
             )
 
 

@@ -11,7 +11,7 @@ from steelyard._core.arrays import Array, Floats
 from steelyard._core.params import NONE, instance, real
 from steelyard._evaluation.stats.inputs import floats_or_nan
 from steelyard._evaluation.stats.special import over_classes
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.exceptions import DataError, InvalidParameterError, Remedy
 
 _TINY = np.finfo(float).tiny
 _SHARE = real(0, 1, open_low=True, open_high=True)
@@ -125,8 +125,12 @@ def stated_prior(prevalence: Any, prior: Floats, classes: list[Any], positive: i
     if not isinstance(prevalence, Mapping):
         if positive is None:
             raise InvalidParameterError(
-                f"One prevalence describes one class, but y has {len(classes)}. Name that class "
-                "with pos_label (--positive), or in Python give a dict from class to share."
+                f"One prevalence describes one class, but y has {len(classes)}.",
+                code="no_positive_class",
+                remedy=Remedy(
+                    "Name that class with pos_label, or give a dict from class to share.",
+                    "Name that class with --positive.",
+                ),
             )
         prevalence = {classes[positive]: prevalence}
     stated = np.zeros(len(classes))

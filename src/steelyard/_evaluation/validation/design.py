@@ -25,7 +25,7 @@ from steelyard._evaluation.validation.splits import (
     spread_of,
 )
 from steelyard._sampling.seeding import MAX_SEED
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 Scheme = Literal["stratified", "grouped", "time"]
 
@@ -151,11 +151,15 @@ def _require_rows(problem: Problem, n_folds: int, needed: int) -> None:
     if (have := spread_of(problem)[1]) >= needed:
         return
     fewer = have - (needed - n_folds)
-    fix = f"Use {fewer} folds (--folds {fewer}), or collect" if fewer >= 2 else "Collect"
     merge = ", or merge it with another class" if problem.target.kind == "multiclass" else ""
+    remedy = Remedy(f"Collect more of it{merge}.")
+    if fewer >= 2:
+        otherwise = f"or collect more of it{merge}."
+        remedy = Remedy(f"Use {fewer} folds, {otherwise}", f"Use --folds {fewer}, {otherwise}")
     raise DataError(
-        f"Class {scarcity(problem)}, but {n_folds} folds need at least {needed}. "
-        f"{fix} more of it{merge}."
+        f"Class {scarcity(problem)}, but {n_folds} folds need at least {needed}.",
+        code="too_few_for_folds",
+        remedy=remedy,
     )
 
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from steelyard._core.arrays import Array, Indices
-from steelyard._core.labels import Labels
+from steelyard._core.labels import USE_CLASSES, Labels
 from steelyard._core.params import did_you_mean
 from steelyard._core.tables import Target
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 _POSITIVE_WORDS = {"1", "+1", "1.0", "true", "yes", "y", "positive", "pos"}
 _MANY_CLASSES = 20
@@ -64,9 +64,9 @@ def refuse_quantity(labels: Labels) -> None:
     if labels.n_classes > _MANY_CLASSES and (labels.counts <= 2).mean() > 0.05:
         raise DataError(
             f"The target has {labels.n_classes:,} distinct values in {len(labels):,} rows, so it "
-            "looks continuous or like an id, not like classes. Choose a column of class labels, "
-            "or cut this one into classes first. To resample a numeric target, use "
-            "steelyard.regression, or `steelyard resample` with a method such as smogn."
+            "looks continuous or like an id, not like classes.",
+            code="numeric_target",
+            remedy=USE_CLASSES,
         )
 
 
@@ -114,6 +114,11 @@ def positive_code(labels: Labels, positive: Any, *, ask: bool = False) -> int | 
     if ask:
         raise DataError(
             f"The classes {known[0]!r} and {known[1]!r} are equally common, so neither is the rare "
-            "one. Name the one that matters with positive (--positive on the command line)."
+            "one.",
+            code="no_positive_class",
+            remedy=Remedy(
+                "Name the one that matters with positive.",
+                "Name the one that matters with --positive.",
+            ),
         )
     return 1

@@ -197,7 +197,7 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
     if dates and found.scores.drifted and not any(column.drifted for column in found.columns):
         yield (
             f"The scores may have moved with {listed(dates)}, since the model takes all later rows "
-            "for its last days. If that column orders the rows, fit with it as time (--time COL)."
+            "for its last days. If that column orders the rows, fit with it as the time column."
         )
     if found.new_classes and not _new_class_is_a_problem(found, model):
         yield _new_classes(found, model)

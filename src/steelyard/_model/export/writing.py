@@ -23,7 +23,7 @@ from steelyard._model.export.sql_text import identifier
 from steelyard._model.export.trial import Agreement, Trial
 from steelyard._model.model import Model
 from steelyard._model.scorecard import scorecard_of
-from steelyard.exceptions import ExportError
+from steelyard.exceptions import ExportError, Remedy
 
 DEFAULT_TABLE = "data"
 _MAX_ONNX_BYTES = 2**31 - 1  # Of any Protocol Buffers message.
@@ -86,8 +86,12 @@ def make_sql(model: Model, table: str) -> Export:
     if (card := scorecard_of(model)) is None:
         raise ExportError(
             "Only a scorecard can be exported as SQL, and this model is made of "
-            f"{listed(c.name for c in model.summary.candidates if c.weight)}. Fit it with "
-            "model='scorecard' (--model scorecard), or export it as ONNX."
+            f"{listed(c.name for c in model.summary.candidates if c.weight)}.",
+            code="not_a_scorecard",
+            remedy=Remedy(
+                "Fit it with model='scorecard', or export it as ONNX.",
+                "Fit it with --model scorecard, or export it as ONNX.",
+            ),
         )
     _require_plain_values(model, table)
     read, trial = {term.input for term in card.terms}, Trial.of(model)

@@ -133,6 +133,8 @@ def _from_version_2(model: Document) -> None:
     model["source"] = {"type": "Blend", "encoder": model.pop("encoder"), **blend}
     settings = _parameters_shown_by(model).items()
     model["parameters"] = [encode(Parameter.of(name, value)) for name, value in settings]
+    for candidate in model["summary"]["candidates"]:  # Format 2 recorded this only in words.
+        candidate["stopped_early"] = str(candidate.get("skipped")).startswith("It added little")
 
 
 def _parameters_shown_by(model: Document) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from steelyard._sampling.algorithms.segments import (
     with_either_category,
 )
 from steelyard._sampling.algorithms.smote_categories import elect
-from steelyard.exceptions import NotApplicableError
+from steelyard.exceptions import NotApplicableError, Remedy
 
 LabelRule: TypeAlias = Literal["ranking", "union", "intersection"]
 
@@ -97,7 +97,11 @@ def mlsol(
     if not weights.any():
         raise NotApplicableError(
             "MLSOL finds no row to seed from: on every label, a row's neighbours either all agree "
-            "with it or all differ. Raise k_neighbors, or use MLSMOTE."
+            "with it or all differ.",
+            code="no_borderline_rows",
+            remedy=Remedy(
+                "Raise k_neighbors, or use MLSMOTE.", "Raise --neighbors, or use --method mlsmote."
+            ),
         )
     seeds = rng.choice(n_rows, count, p=weights / weights.sum())
     new = blend_by_column(points, seeds, neighbours[seeds, rng.randint(k, size=count)], rng)

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from steelyard._core.arrays import Floats
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 BoxPlotRule: TypeAlias = Literal["boxplot", "adjusted"]
 Tails: TypeAlias = Literal["both", "low", "high"]
@@ -15,7 +15,10 @@ Tails: TypeAlias = Literal["both", "low", "high"]
 _MEDCOUPLE_VALUES = 2001
 _STEPS_PER_BANDWIDTH = 32
 _MIN_WEIGHT = 1e-6
-_GIVE_POINTS = "Say which values matter, as in Relevance(points=[(usual, 0), (rare, 1)])."
+_GIVE_POINTS = Remedy(
+    "Say which values matter, as in Relevance(points=[(usual, 0), (rare, 1)]).",
+    "Say which values matter, as in --relevance USUAL=0,RARE=1.",
+)
 
 
 def box_plot_points(y: Floats, rule: BoxPlotRule, tails: Tails) -> Floats:
@@ -27,7 +30,9 @@ def box_plot_points(y: Floats, rule: BoxPlotRule, tails: Tails) -> Floats:
     if low == high:
         raise DataError(
             f"The middle half of the target is all {median:g}, so a box plot cannot say which "
-            f"values are extreme. {_GIVE_POINTS}"
+            "values are extreme.",
+            code="no_extreme_values",
+            remedy=_GIVE_POINTS,
         )
     reach = np.full(2, 1.5 * (high - low))
     if rule == "adjusted":  # Hubert and Vandervieren (2008).
@@ -47,7 +52,9 @@ def box_plot_points(y: Floats, rule: BoxPlotRule, tails: Tails) -> Floats:
         where = "" if tails == "both" else f" {tails}"
         raise DataError(
             f"The target has no extreme{where} values by a box plot, so its relevance would be "
-            f"constant. {_GIVE_POINTS}"
+            "constant.",
+            code="no_extreme_values",
+            remedy=_GIVE_POINTS,
         )
     return np.array([(value, points[value], 0.0) for value in sorted(points)])
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from steelyard._core.arrays import Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
+from steelyard._core.words import counted
 from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.kernels.neighbours import (
     ClassTrees,
@@ -14,7 +15,9 @@ from steelyard._sampling.kernels.neighbours import (
     nearest,
     own_class_witnesses,
 )
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
+
+ONLY_TRAINING_ROWS = "In cross-validation, only the rows of the training fold count."
 
 
 class Search:
@@ -74,9 +77,16 @@ class Search:
         if have >= self.k + own:
             return
         where = "in the table" if code is None else f"of class {task.labels.label(code)!r}"
-        lower = f"{self.parameter}={have - own} or lower, or " if have > own else ""
+        most = have - own
+        lower = f"{self.parameter}={most} or lower, or " if most > 0 else ""
+        has_flag = most > 0 and self.parameter in ("k_neighbors", "n_neighbors")
+        flag = f"--neighbors {most} or lower, or " if has_flag else ""
         raise DataError(
-            f"{task.method} needs at least {self.k + own} rows {where} for "
-            f"{self.parameter}={self.k}, but found {have}. Use {lower}a random sampler, which "
-            "needs no neighbours. In cross-validation, only the rows of the training fold count."
+            f"{task.method} needs at least {self.k + own} rows {where} to find "
+            f"{counted(self.k, 'neighbour')}, but found {have}.",
+            code="too_few_neighbours",
+            remedy=Remedy(
+                f"Use {lower}a random sampler, which needs no neighbours. {ONLY_TRAINING_ROWS}",
+                f"Use {flag}--method ros or rus, which need no neighbours.",
+            ),
         )

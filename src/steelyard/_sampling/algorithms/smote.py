@@ -11,7 +11,7 @@ from steelyard._core.arrays import Indices
 from steelyard._core.plan import NewRows
 from steelyard._sampling.algorithms.search import Search
 from steelyard._sampling.algorithms.task import EXACT_COUNTS_ADVICE, Draws, Task, largest_remainder
-from steelyard.exceptions import DataError, NotApplicableError
+from steelyard.exceptions import DataError, NotApplicableError, Remedy
 
 
 def draw_segments(
@@ -57,7 +57,9 @@ def adasyn_quotas(task: Task, code: int, search: Search, *, exact_counts: bool) 
     if not difficulty.any():
         raise NotApplicableError(
             f"No row of class {task.labels.label(code)!r} has a neighbour of any other class, "
-            f"so {task.method} has nowhere to concentrate. Use SMOTE instead."
+            f"so {task.method} has nowhere to concentrate.",
+            code="no_borderline_rows",
+            remedy=Remedy("Use SMOTE instead.", "Use --method smote instead."),
         )
     quotas: Indices = np.rint(difficulty / difficulty.sum() * count).astype(np.intp)
     if exact_counts or not quotas.any():
@@ -118,8 +120,9 @@ def svm_smote(
         if not (others < m_search.k).any():
             raise DataError(
                 f"All support vectors of class {task.labels.label(code)!r} are noise: each has "
-                f"only other classes among its {m_search.k} neighbours. Raise m_neighbors, or use "
-                "SMOTE."
+                f"only other classes among its {m_search.k} neighbours.",
+                code="only_noise",
+                remedy=Remedy("Raise m_neighbors, or use SMOTE.", "Use --method smote instead."),
             )
         danger = seeds[(others >= m_search.k / 2) & (others < m_search.k)]
         safe = seeds[others < m_search.k / 2]

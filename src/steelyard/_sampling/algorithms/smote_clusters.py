@@ -13,7 +13,7 @@ from steelyard._core.points import Points
 from steelyard._sampling.algorithms.search import Search
 from steelyard._sampling.algorithms.smote import draw_segments
 from steelyard._sampling.algorithms.task import EXACT_COUNTS_ADVICE, Draws, Task, largest_remainder
-from steelyard.exceptions import NotApplicableError
+from steelyard.exceptions import NotApplicableError, Remedy
 
 
 def kmeans_smote(
@@ -38,8 +38,13 @@ def kmeans_smote(
     if not groups:
         raise NotApplicableError(
             f"{task.method} found no cluster with {search.k + 1} rows of class "
-            f"{task.labels.label(code)!r} and a share of at least {max(least_share, 0):.3g} of it. "
-            "Lower cluster_balance_threshold, or raise the number of clusters in kmeans_estimator."
+            f"{task.labels.label(code)!r} and a share of at least {max(least_share, 0):.3g} of it.",
+            code="no_cluster",
+            remedy=Remedy(
+                "Lower cluster_balance_threshold, or raise the number of clusters in "
+                "kmeans_estimator.",
+                "Use --method smote instead.",
+            ),
         )
     weights = _sparsity_weights([task.points.take(group) for group in groups], exponent)
     quotas = largest_remainder(weights, count) if exact_counts else np.ceil(count * weights)

@@ -13,7 +13,7 @@ from steelyard._core.arrays import Array, Indices
 from steelyard._core.choices import Choice
 from steelyard._core.labels import Labels
 from steelyard._core.runner import Result, Results, Runner, free_memory
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 # The rows themselves, their points, a tree, and the copies that are made to send and to search.
 _COPIES = 8
@@ -141,11 +141,15 @@ class Source:
         )
         if need > have:
             names = ", ".join(repr(self.labels.label(code)) for code in classes[:8])
+            advice = "Use fewer columns or workers with more memory, or {}, which hold no class."
             raise DataError(
                 f"{method} holds all {n_rows:,} rows of {names} in every process, "
-                f"which takes about {need / 1e9:.2g} GB, but only {have / 1e9:.2g} GB is free. Use "
-                "fewer columns or workers with more memory, or RandomUnderSampler or "
-                "GaussianUnderSampler, which hold no class."
+                f"which takes about {need / 1e9:.2g} GB, but only {have / 1e9:.2g} GB is free.",
+                code="out_of_memory",
+                remedy=Remedy(
+                    advice.format("RandomUnderSampler or GaussianUnderSampler"),
+                    advice.format("--method rus or gus"),
+                ),
             )
 
 

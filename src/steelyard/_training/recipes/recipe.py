@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.bands import BandEncoder
 from steelyard._features.table_encoding import Encoder, SparseScaler, learn_encoder
 from steelyard._model.arrays import ExternalEstimator, Part, probabilities_of, rescaled
+from steelyard._sampling.algorithms.search import ONLY_TRAINING_ROWS
 from steelyard._sampling.planned import only_plans, weights_rows
 from steelyard._training.learners.additive import Layout
 from steelyard._training.learners.builtin import (
@@ -30,7 +30,7 @@ from steelyard._training.learners.builtin import (
 )
 from steelyard._training.learners.conversion import as_part
 from steelyard._training.recipes.methods import Family
-from steelyard.exceptions import DataError, SteelyardError
+from steelyard.exceptions import DataError, Remedy, SteelyardError
 
 
 def split_correction(sampler: Any, classifier: Any, train: Problem) -> tuple[Floats, Floats]:
@@ -144,9 +144,13 @@ class Recipe:
             try:
                 X, codes, carried = _resample(sampler, training, carried)
             except SteelyardError as error:
-                if self.given is not None:
+                if self.given is not None or error.remedy is None:
                     raise
-                raise DataError(_without_settings(str(error))) from None
+                # A method that was only named has no parameters for the user to change.
+                advice = "Use another method, such as ros."
+                if error.code == "too_few_neighbours":
+                    advice = f"{ONLY_TRAINING_ROWS} {advice}"
+                raise DataError(replace(error.notice, remedy=Remedy(advice))) from None
             if weights_rows(sampler):
                 weights, inclusion = split_correction(sampler, self.classifier, train)
                 carried["sample_weight"] = weights
@@ -177,14 +181,6 @@ def _resample(
     if erased.any():
         raise DataError(f"It removed every row of class {labels.label(int(erased.argmax()))!r}.")
     return X, codes, dict(zip(carried, followed, strict=False))
-
-
-def _without_settings(message: str) -> str:
-    """A method that was only named has no parameters for the user to change."""
-    cause, *advice = re.split(r"(?<=\.)\s+(?=[A-Z])", message)
-    kept = [sentence for sentence in advice if not re.search(r"[a-z]_[a-z]|Sampler", sentence)]
-    cause = re.sub(r" for [kmn]_neighbors=\d+", "", cause)
-    return " ".join([cause, *kept, *["Use another method, such as ros."] * (kept != advice)])
 
 
 def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", layout: Layout = ()) -> Any:

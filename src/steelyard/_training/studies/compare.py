@@ -205,7 +205,7 @@ def study_of(
         for warning in warnings:
             reporter.warn(warning)
         if progress and problem.n_rows > LARGE_TABLE_ROWS:
-            reporter.say(forecast(problem, design, lineup, n_jobs))
+            reporter.say(reporter.worded(forecast(problem, design, lineup, n_jobs)))
         found = run(problem, design, lineup, n_jobs, reporter)
     recipes = {recipe.name: recipe for recipe in lineup.recipes}
     if all(r.model != "average" for r in lineup.asked) and (

@@ -15,6 +15,7 @@ from steelyard._evaluation.validation.splits import Split
 from steelyard._training.recipes.recipe import Recipe
 from steelyard._training.studies.recipes import Lineup
 from steelyard._training.studies.running import to_fit
+from steelyard.exceptions import Notice, Remedy
 
 LARGE_TABLE_ROWS = 20_000
 _PILOT_ROWS = 6_000
@@ -23,7 +24,7 @@ _WORTH_A_SHORTCUT = 120  # Seconds.
 _GROWTH = 1.2
 
 
-def forecast(problem: Problem, design: Design, lineup: Lineup, n_jobs: int | None) -> str:
+def forecast(problem: Problem, design: Design, lineup: Lineup, n_jobs: int | None) -> Notice:
     fitted, workers, counts = (
         to_fit(lineup.recipes),
         effective_n_jobs(n_jobs),
@@ -49,9 +50,14 @@ def forecast(problem: Problem, design: Design, lineup: Lineup, n_jobs: int | Non
     light = [recipe for recipe in lineup.recipes if recipe.family not in ("over", "combined")]
     quick = seconds(to_fit(light), design.outer_splits)
     if total > _WORTH_A_SHORTCUT and quick < 0.75 * total:
-        names = ",".join(dict.fromkeys(recipe.method for recipe in light))
-        text += f" A quicker plan, at {_duration(quick)}: --methods {names} --no-tune"
-    return text
+        names = list(dict.fromkeys(recipe.method for recipe in light))
+        quicker = f"A quicker plan, at {_duration(quick)}:"
+        remedy = Remedy(
+            f"{quicker} methods={names}, tune=False",
+            f"{quicker} --methods {','.join(names)} --no-tune",
+        )
+        return Notice("plan", text, remedy=remedy)
+    return Notice("plan", text)
 
 
 def _pilot_seconds(problem: Problem, split: Split, untreated: list[Recipe]) -> dict[str, float]:

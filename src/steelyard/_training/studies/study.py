@@ -17,7 +17,7 @@ from steelyard._training.studies.results import Result, Skipped
 from steelyard._training.studies.running import FoldScores
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study:
     """The outcome of `compare`. ``study["gus"]`` is that method's `Result`.
 
@@ -62,9 +62,11 @@ class Study:
 
     finding: str
     advice: str
+    command: str | None = None
     winner: str | None
     tied: tuple[str, ...]
     results: list[Result]
+    models: list[Result] = field(default_factory=list)
     skipped: list[Skipped]
     warnings: list[str]
     metric: str
@@ -80,8 +82,6 @@ class Study:
     _treatments: dict[str, Recipe] = field(repr=False)
     _model: Any = field(default=None, repr=False)  # As the caller gave it.
     _library: str | None = field(default=None, repr=False)
-    models: list[Result] = field(default_factory=list)
-    command: str | None = None
     _advised: str = field(default="none", repr=False)
     _given: Any = field(default=None, repr=False)  # The rows with the user's own columns.
     _columns: dict[str, Any] = field(default_factory=dict, repr=False)  # Roles and entities.
