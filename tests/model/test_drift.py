@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steelyard import load
+from steelyard._core.integrity import Invalid
 from steelyard._model.check.baseline import _edges
 from steelyard._model.check.histograms import (
     CategoryHistogram,
@@ -20,7 +21,6 @@ from steelyard._model.check.histograms import (
     score_distance,
 )
 from steelyard._model.file.checks import validate
-from steelyard._model.file.codec import Invalid
 from tests.classifier.tables import quick
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")

@@ -6,9 +6,9 @@ import pytest
 from scipy.special import softmax
 
 from steelyard import RareEventClassifier, compare, load
+from steelyard._core.integrity import Invalid
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.file.checks import validate
-from steelyard._model.file.codec import Invalid
 from steelyard._model.scorecard import scorecard_of
 from steelyard.exceptions import InvalidParameterError
 from tests.classifier.tables import normal_rows, quick

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.integrity import MISTYPED, require, require_shape, rises
 from steelyard._core.tables import Column, Table
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.durations import DAY, HOUR, unit_for
 from steelyard._features.encoders import DatetimeEncoder, as_floats
+from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
 
 if TYPE_CHECKING:
@@ -28,6 +30,14 @@ _MAX_BANDS = 1200  # Over all columns: a wide table gets fewer for each.
 _MIN_CATEGORIES = 10
 _MAX_SURVEYED_ROWS = 100_000
 _LARGEST = 1e150
+_KINDS_BY_MEASURE = {
+    "number": ("number", "boolean"),
+    "date": ("date",),
+    "duration": ("duration",),
+    "hour": ("date", "time of day"),
+    "weekday": ("date",),
+    "category": ("text",),
+}
 
 
 def measured(column: Column, measure: Measure) -> Floats:
@@ -74,6 +84,18 @@ class BandEncoder:
 
     def encode(self, table: Table) -> list[Array]:
         return [self.bands(measured(table.column(self.column), self.measure))]
+
+    def validate(self, field: Field) -> None:
+        edges, measure = self.edges, self.measure
+        require(field.kind in _KINDS_BY_MEASURE[measure], MISTYPED)
+        require(rises(edges), "bands are out of order")
+        require_shape("a column's bands", (self.n_bands,), self.shares, most=1)
+        require((self.shares >= 0).all(), "a count is negative")
+        if measure == "category":
+            known = np.arange(1, len(field.levels) + 1)[: len(edges)]
+            require(np.array_equal(edges, known), "bad categories")
+        elif last := {"hour": 23, "weekday": 6}.get(measure):
+            require(((edges > 0) & (edges <= last)).all(), "a band is out of range")
 
 
 def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats
+from steelyard._core.integrity import MISTYPED, require
 from steelyard._core.tables import Column, Table
 from steelyard._evaluation.validation.row_values import in_units
 from steelyard._features.contract import MIN_COUNT, rounded
+from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
 
 MISSING_CODE = -1
@@ -85,6 +87,10 @@ class NumberEncoder:
     def encode(self, table: Table) -> list[Array]:
         return self.standardise(as_floats(table.column(self.column)))
 
+    def validate(self, field: Field) -> None:
+        require(field.kind != "text", MISTYPED)
+        require(self.scale > 0, "a column's scale is not positive")
+
 
 def _inliers(ordered: Floats) -> tuple[int, int]:
     """The run of sorted values that is left without a few, far beyond a gap at either end."""
@@ -155,6 +161,12 @@ class DatetimeEncoder:
         waves = [np.nan_to_num(wave(angle)) for angle in angles for wave in (np.sin, np.cos)]
         return [*(self.trend.standardise(days) if self.trend else ()), *waves]
 
+    def validate(self, field: Field) -> None:
+        require(field.kind in ("date", "duration", "time of day"), MISTYPED)
+        require(all(1e-6 <= c <= 1e6 for c in self.cycles), "a date's cycle is out of range")
+        if self.trend is not None:
+            self.trend.validate(field)
+
 
 @dataclass(frozen=True)
 class OneHotEncoder:
@@ -185,6 +197,11 @@ class OneHotEncoder:
     def encode(self, table: Table) -> list[Array]:
         codes = category_codes(table.column(self.column))
         return [codes == code for code in self.codes]
+
+    def validate(self, field: Field) -> None:
+        require(field.kind == "text", MISTYPED)
+        known = all(MISSING_CODE <= code < len(field.levels) for code in self.codes)
+        require(known and len(set(self.codes)) == len(self.codes) <= FEW_LEVELS, "bad categories")
 
 
 def category_codes(column: Column) -> Array:

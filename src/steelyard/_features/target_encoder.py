@@ -5,6 +5,7 @@ A training row's features come from other inner folds alone, so its own label ne
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.integrity import require, require_shape, rises
 from steelyard._core.tables import Column, Table
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.encoders import as_floats, category_codes
@@ -114,6 +116,14 @@ class TargetEncoder:
             digits = places_in(known, values)
             keys, valid = keys * len(known) + digits, valid & (digits >= 0)
         return places_in(self.keys, np.where(valid, keys, -1))
+
+    def validate(self, field: Field) -> None:
+        require(len(self.values) == len(self.columns) <= 3, "a cross has the wrong shape")
+        ordered = all(rises(each) and each.size for each in (*self.values, self.keys))
+        require(ordered, "keys are out of order")
+        require(math.prod(map(len, self.values)) < 2**63, "a cross is too large")
+        shape = len(self.keys), max(2, self.statistics.shape[-1])
+        require_shape("a table of rates", shape, self.statistics)
 
 
 @dataclass(frozen=True, eq=False)

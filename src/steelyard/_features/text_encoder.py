@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from steelyard._core import sparse
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
+from steelyard._core.integrity import MISTYPED, require, require_shape, rises
 from steelyard._core.tables import Column, Table
 from steelyard._features.contract import MIN_COUNT
+from steelyard._features.fields import Field
 from steelyard._features.ngrams import FIRST_OF_CHARACTERS, MAX_CHARACTERS, Ngrams, ngrams_of
 from steelyard._features.supervision import Supervision, log_odds
 from steelyard._features.target_encoder import places_in
@@ -111,6 +113,16 @@ class TextEncoder:
         starts = np.searchsorted(rows, np.arange(chunk.n_texts + 1))
         shape = (chunk.n_texts, len(self.hashes))
         return sparse.csr_matrix((values.astype(np.float32), places, starts), shape=shape)
+
+    def validate(self, field: Field) -> None:
+        size, n_scores = self.hashes.size, max(1, self.intercepts.size)
+        require(field.kind == "text", MISTYPED)
+        require(rises(self.hashes), "keys are out of order")
+        require_shape("a text model", (size,), self.idf)
+        require_shape("a text model", (size, n_scores), self.coefficients)
+        require_shape("an intercept", (n_scores,), self.intercepts)
+        in_range = (self.idf >= 1).all() and abs(self.usual_length) < 100
+        require(in_range, "a text model is out of range")
 
 
 def distinct_texts(column: Column) -> tuple[list[str], Indices]:

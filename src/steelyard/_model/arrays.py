@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Final, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, row_blocks
+from steelyard._core.integrity import LARGEST, Invalid, require, require_shape
 from steelyard._core.kernels.forest import Nodes, pack_nodes, sum_packed_values
 from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.stats.special import softmax
@@ -17,12 +18,19 @@ from steelyard._evaluation.stats.special import softmax
 # What a model's outputs are: probabilities that add up to 1, or logits.
 Scale = Literal["shares", "logits"]
 
-_LONG_COLUMN = 4096  # Worth calls of its own.
-_SHAPES: dict[str, Callable[[Floats], Floats]] = {
-    "ramp": lambda inputs: inputs.clip(-0.5, 0.5),
-    "wave": np.cos,
-    "hinge": lambda inputs: np.maximum(inputs, 0),
-    "line": lambda inputs: inputs,
+MAX_DEPTH, MAX_UNITS = 1_000, 4_096
+_LONG_COLUMN = 4096  # From this many rows, it is quicker to scale one column at a time.
+
+# The activations of hidden units, with the tags that model files give them.
+CLIP: Final = "ramp"
+COSINE: Final = "wave"
+RELU: Final = "hinge"
+IDENTITY: Final = "line"
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    CLIP: lambda inputs: inputs.clip(-0.5, 0.5),
+    COSINE: np.cos,
+    RELU: lambda inputs: np.maximum(inputs, 0),
+    IDENTITY: lambda inputs: inputs,
 }
 
 
@@ -69,6 +77,28 @@ class Trees:
     def _sums(self, nodes: Nodes, X: Floats, n_jobs: int | None) -> Floats:
         return sum_packed_values(nodes, self.roots, X, n_jobs)
 
+    def validate(self, width: int, n_classes: int) -> None:
+        size, roots = self.feature.size, self.roots
+        require_shape("a tree", (size,), self.feature, self.threshold, self.left, most=np.inf)
+        require_shape("a tree's values", (size, _n_outputs(n_classes)), self.value)
+        require(roots.ndim == 1 and 0 < len(roots) <= size, "a forest has no trees")
+        require(((self.feature >= -1) & (self.feature < width)).all(), "a tree reads no feature")
+        # Walking level by level, every node must be met exactly once.
+        met, level, n_met = np.zeros(size, dtype=bool), roots.astype(np.int64), 0
+        for _ in range(MAX_DEPTH + 1):
+            n_met += len(level)
+            require(
+                n_met <= size and 0 <= level.min() <= level.max() < size, "a tree has a bad index"
+            )
+            met[level] = True
+            inner = self.feature[level] >= 0
+            require((self.left[level[~inner]] == level[~inner]).all(), "a leaf has a child")
+            if not inner.any():
+                return require(met.all(), "a tree has a bad index")
+            left = self.left[level[inner]].astype(np.int64)
+            level = np.concatenate([left, left + 1])
+        raise Invalid(f"a tree is deeper than {MAX_DEPTH:,}")
+
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -77,7 +107,7 @@ class Basis:
     squeeze: NDArray[np.float64]
     scale: NDArray[np.float64]
     centre: NDArray[np.float64]
-    shape: Literal["ramp", "wave", "hinge", "line"]
+    shape: Literal["ramp", "wave", "hinge", "line"]  # The activation.
     directions: NDArray[np.float32]  # (feature, unit)
     phases: NDArray[np.float32]
 
@@ -101,11 +131,18 @@ class Basis:
 
     def units(self, plain: Floats) -> Floats:
         inputs = plain @ self.directions + self.phases
-        return _SHAPES[self.shape](inputs)
+        return _ACTIVATIONS[self.shape](inputs)
 
     def coordinates(self, X: Floats) -> Floats:
         """The units as trees read them. Rounding hides digits that depend on the batch."""
         return self.units(self.plain(X)).round(5).astype(np.float32)
+
+    def validate(self, width: int) -> None:
+        n_units = self.phases.size
+        require(n_units <= MAX_UNITS, f"a model has more than {MAX_UNITS:,} units")
+        require_shape("a model's scaling", (width,), self.squeeze, self.scale, self.centre)
+        require_shape("a model's phases", (n_units,), self.phases)
+        require_shape("a model's directions", (width, n_units), self.directions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +159,11 @@ class Oblique:
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
         blocks = row_blocks(len(X), sum(self.basis.directions.shape))
         return np.vstack([self.trees.outputs(self.basis.coordinates(X[b]), n_jobs) for b in blocks])
+
+    def validate(self, width: int, n_classes: int) -> None:
+        self.basis.validate(width)
+        require(self.basis.phases.size, "a tree reads no feature")
+        self.trees.validate(self.basis.phases.size, n_classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +186,13 @@ class Linear:
         # The last digits of a matrix product depend on the batch, and would break ties.
         return _with_first_class(sums.round(6))
 
+    def validate(self, width: int, n_classes: int) -> None:
+        if self.basis is not None:
+            self.basis.validate(width)
+            width += self.basis.phases.size
+        require_shape("a linear model", (width, _n_outputs(n_classes)), self.coefficients)
+        require_shape("an intercept", (_n_outputs(n_classes),), self.intercepts)
+
 
 @dataclass(frozen=True, eq=False)
 class Additive:
@@ -160,6 +209,11 @@ class Additive:
         for bands, start in zip(X.T, self.starts[:-1], strict=True):
             sums += self.log_odds[start + np.rint(bands).astype(np.intp)]
         return _with_first_class(sums)
+
+    def validate(self, width: int, n_classes: int) -> None:
+        require_shape("a scorecard", (width + 1,), self.starts)
+        require_shape("a scorecard", (int(self.starts[-1]), _n_outputs(n_classes)), self.log_odds)
+        require_shape("an intercept", (_n_outputs(n_classes),), self.intercepts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +234,12 @@ class Vote:
             total = total + weight * shares
         return total
 
+    def validate(self, width: int, n_classes: int) -> None:
+        require_shape("a vote's weights", (max(1, len(self.parts)),), self.weights, most=10)
+        require(self.parts and (self.weights >= 0).all(), "a vote's weights are no shares")
+        for part in self.parts:
+            part.validate(width, n_classes)
+
 
 @dataclass(frozen=True, eq=False)
 class Rescaled:
@@ -197,6 +257,11 @@ class Rescaled:
         if self.sums_to == "logits":
             return outputs + np.log(self.factors)
         return rescale(outputs, self.factors)
+
+    def validate(self, width: int, n_classes: int) -> None:
+        require_shape("a factor of the odds", (n_classes,), self.factors)
+        require((self.factors > 1 / LARGEST).all(), "a factor of the odds is not positive")
+        self.part.validate(width, n_classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,6 +285,9 @@ class ExternalEstimator:
         else:
             shares[np.arange(len(shares)), model.predict(X)] = 1
         return shares
+
+    def validate(self, width: int, n_classes: int) -> None:
+        raise Invalid("it holds a model that is no arrays")
 
 
 Leaf = Trees | Oblique | Linear | Additive | ExternalEstimator
@@ -273,6 +341,10 @@ def against_the_rest(logits: Floats) -> Floats:
     before = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :-1]]), axis=1)
     after = np.logaddexp.accumulate(np.hstack([nothing, logits[:, :0:-1]]), axis=1)[:, ::-1]
     return logits - np.logaddexp(before, after)
+
+
+def _n_outputs(n_classes: int) -> int:
+    return 1 if n_classes == 2 else n_classes
 
 
 def _with_first_class(sums: Floats) -> Floats:

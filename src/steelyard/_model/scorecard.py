@@ -85,13 +85,14 @@ class Scorecard:
 def scorecard_of(model: Model) -> Scorecard | None:
     """None for any other model. Calibration and the stated prevalence are in the figures."""
     blend, inputs = model.blend, model.schema.inputs
+    if not blend.is_scorecard:
+        return None
     part, slope = blend.members[0].part, float(blend.weights[0])
     offsets = blend.intercepts + np.log(model.odds_factors)
     while isinstance(part, Rescaled):
         offsets = offsets + slope * np.log(part.factors)
         part = part.part
-    if not isinstance(part, Additive):
-        return None
+    assert isinstance(part, Additive)
     codes = range(len(model.classes))
     baseline = max((c for c in codes if c != model.positive), key=lambda c: model.prior[c])
     others = [c for c in codes if c != baseline]

@@ -10,10 +10,10 @@ from scipy.special import logit
 from sklearn.naive_bayes import GaussianNB
 
 from steelyard import load
+from steelyard._core.integrity import Invalid
 from steelyard._core.kernels import forest
 from steelyard._model.explain.shapley import shapley_values
 from steelyard._model.file.checks import validate
-from steelyard._model.file.codec import Invalid
 from steelyard.datasets import make_fraud
 from steelyard.exceptions import InvalidParameterError
 from tests.classifier.tables import normal_rows, quick

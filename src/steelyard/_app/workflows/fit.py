@@ -33,7 +33,6 @@ from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
 from steelyard._model.model import FileOrigin
 from steelyard._model.parameters import stored_parameters
-from steelyard._model.scorecard import scorecard_of
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import InvalidParameterError
 
@@ -117,7 +116,7 @@ def fit(
     )
     with collecting_warnings():  # They are in the summary too.
         classifier._fit(training)
-        if scorecard_of(classifier._model) is not None:
+        if classifier._model.blend.is_scorecard:
             _measure_beside_blend(classifier, training, progress)
     origin = FileOrigin(data.target, weight, data.conventions)
     # The columns of --drop never reached the classifier, but a later fit must leave them out too.

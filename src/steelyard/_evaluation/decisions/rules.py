@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._core.integrity import require, require_shape
+
 Scores = NDArray[Any]
 Codes = NDArray[np.intp]
 
@@ -21,6 +23,9 @@ class ThresholdRule:
 
     def decide(self, scores: Scores) -> Codes:
         return _flag(scores[:, self.positive] > self.threshold, self.positive, scores)
+
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require(self.positive == positive, "its rule is for another class")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class TieSplittingRule:
         flagged[tied] = np.diff(earned) > 0
         return _flag(flagged, self.positive, scores)
 
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require(self.positive == positive, "its rule is for another class")
+        require(0 <= self.tie_share <= 1, "its budget is no share")
+
 
 @dataclass(frozen=True)
 class TopKRule:
@@ -57,6 +66,10 @@ class TopKRule:
         flagged[order[: int(self.share * len(scores) + 1e-9)]] = True
         return _flag(flagged, self.positive, scores)
 
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require(self.positive == positive, "its rule is for another class")
+        require(0 <= self.share <= 1, "its budget is no share")
+
 
 @dataclass(frozen=True)
 class PerRowCostRule:
@@ -67,6 +80,9 @@ class PerRowCostRule:
     def decide(self, scores: Scores, false_alarm: Any, hit: Any, miss: Any) -> Codes:
         p = scores[:, self.positive]
         return _flag(p * miss > (1 - p) * false_alarm + p * hit, self.positive, scores)
+
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require(self.positive == positive, "its rule is for another class")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +95,9 @@ class PriorRule:
         # A class without weight has no prior to divide by, and is never chosen.
         return (scores / np.where(self.prior > 0, self.prior, np.inf)).argmax(axis=1)
 
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require_shape("the rule", (n_classes,), self.prior)
+
 
 @dataclass(frozen=True, eq=False)
 class CostMatrixRule:
@@ -88,6 +107,9 @@ class CostMatrixRule:
 
     def decide(self, scores: Scores) -> Codes:
         return (scores @ self.matrix).argmin(axis=1)
+
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require_shape("the cost matrix", (n_classes, n_classes), self.matrix, most=np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +121,9 @@ class OffsetRule:
 
     def decide(self, scores: Scores) -> Codes:
         return (additive(scores, self.of_probabilities) + self.offsets).argmax(axis=1)
+
+    def validate(self, positive: int | None, n_classes: int) -> None:
+        require_shape("the rule", (n_classes,), self.offsets)
 
 
 DecisionRule = (

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._core.integrity import require, require_shape
 from steelyard._evaluation.stats import special
 from steelyard._evaluation.stats.logistic import fit_logistic
 from steelyard._evaluation.stats.special import expit, log_expit, softmax
@@ -33,6 +34,11 @@ class Curve:
     def __call__(self, scores: Floats) -> Floats:
         beyond = scores - np.minimum(np.maximum(scores, self.scores[0]), self.scores[-1])
         return np.interp(scores, self.scores, self.log_odds) + self.slope * beyond
+
+    def validate(self) -> None:
+        require_shape("a calibration", (max(1, self.scores.size),), self.scores, self.log_odds)
+        rising = (np.diff(self.scores) > 1e-100).all() and (np.diff(self.log_odds) >= 0).all()
+        require(rising and 0 < self.slope < 1e100, "a calibration does not rise")
 
 
 @dataclass(frozen=True, eq=False)

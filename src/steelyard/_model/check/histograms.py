@@ -13,10 +13,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.integrity import require, require_shape
 from steelyard._core.tables import Column
 from steelyard._evaluation.stats import special
 from steelyard._evaluation.stats.stability import SparseSums, distance, share_distances
+from steelyard._features.contract import Kind
 from steelyard._features.encoders import as_floats
 from steelyard._features.ngrams import ngrams_of
 from steelyard._features.target_encoder import places_in
@@ -69,6 +71,10 @@ class Histogram:
                 name or self.aspect, self.counts, now * scale / self.design_effect
             )
 
+    def validate(self, kind: Kind) -> None:
+        require(kind == "text" or self.aspect != "length", "a histogram is of another column")
+        _require_bins(self.edges, self.edges.size + 2, self.counts)
+
 
 @dataclass(frozen=True, eq=False)
 class CategoryHistogram:
@@ -94,6 +100,11 @@ class CategoryHistogram:
         if unknown < before:  # It does no harm, and is what the training rows themselves show.
             table[:, -2] = 0
         yield from _distances("categories", *table)
+
+    def validate(self, kind: Kind) -> None:
+        require_shape("a histogram's bins", self.keys.shape, self.bins)
+        require((self.bins >= 0).all(), "a histogram has no such bin")
+        _require_bins(self.keys, int(self.bins.max(initial=-1)) + 3, self.counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +148,10 @@ class CycleHistogram:
             found = distance(expected, counts / max(dispersion, self.design_effect))
             yield Distance(CYCLES[self.cycle][0], *found)
 
+    def validate(self, kind: Kind) -> None:
+        require(self.cycle in CYCLES, "a histogram is of no known cycle")
+        require_shape("a histogram", (CYCLES[self.cycle][1],), self.counts)
+
 
 @dataclass(frozen=True, eq=False)
 class TextHistogram:
@@ -174,6 +189,11 @@ class TextHistogram:
             indices, p_values = share_distances(holders, familiar.sum(axis=1))
             clearest = np.argmin(p_values + (indices < LARGE_INDEX))
             yield Distance("common words", float(indices[clearest]), float(p_values[clearest]))
+
+    def validate(self, kind: Kind) -> None:
+        require(kind == "text", "a histogram is of another column")
+        require((self.hashes < 2**30).all(), "a hash is out of range")
+        _require_bins(self.hashes, self.hashes.size + FAMILIARITY_BINS, self.counts)
 
 
 AnyHistogram = Histogram | CategoryHistogram | CycleHistogram | TextHistogram
@@ -228,3 +248,8 @@ def score_distance(before: Floats, now: Floats) -> tuple[float, float]:
     return distance(
         *(np.convolve(np.pad(c, 2, "symmetric"), _BLUR, "valid") for c in (before, now))
     )
+
+
+def _require_bins(keys: Array, n_bins: int, counts: Array) -> None:
+    require(keys.ndim == 1 and (keys[1:] >= keys[:-1]).all(), "bins are out of order")
+    require_shape("a histogram", (n_bins,), counts)

@@ -9,7 +9,6 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.tables import Table, as_table
 from steelyard._features.schema import Schema
-from steelyard._model.arrays import Additive, leaves_of
 from steelyard._model.explain.mixtures import Mixtures
 from steelyard._model.explain.shapley import MAX_ENUMERATED, shapley_values
 from steelyard._model.model import Model
@@ -64,14 +63,13 @@ def _of_block(model: Model, table: Table, classes: list[int], n_jobs: int | None
     active = np.zeros((table.n_rows, len(players.names)), dtype=bool)
     for differs, player in zip(mixtures.differs.T, players.of_input, strict=True):
         active[:, player] |= differs
-    is_scorecard = isinstance(leaves_of(model.blend.members[0].part)[0], Additive)
     base, width = mixtures.of_reference()[classes], max(model.encoder.width, table.n_columns)
     values, exact = shapley_values(
         lambda rows, members: mixtures.of_mixtures(rows, members[:, players.of_input])[:, classes],
         active,
         base,
         mixtures.of_rows()[:, classes],
-        additive=is_scorecard and len(model.classes) == 2,
+        additive=model.blend.is_scorecard and len(model.classes) == 2,
         batch=max(1, _BLOCK_CELLS // (width + 4 * len(model.classes))),
     )
     return Contributions(values, base, exact)

@@ -16,9 +16,10 @@ import numpy as np
 
 import steelyard
 from steelyard._core.arrays import Array
+from steelyard._core.integrity import Invalid
 from steelyard._model.arrays import ExternalEstimator
 from steelyard._model.file.checks import validate
-from steelyard._model.file.codec import Invalid, decode, encode
+from steelyard._model.file.codec import decode, encode
 from steelyard._model.file.migrations import VERSION, migrate
 from steelyard._model.model import Model
 from steelyard.exceptions import ModelFileError

@@ -14,30 +14,13 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from steelyard._core.arrays import Array
+from steelyard._core.integrity import Invalid
 from steelyard._io.cells.spellings import is_unicode
 from steelyard._model.file.tags import TAGS
 from steelyard._moved import PickledRecord
 from steelyard.exceptions import SteelyardError
 
-LARGEST = 1e12  # Of a coefficient or a logit, so that no product of them overflows.
 CLASSES = {tag: kind for kind, tag in TAGS.items()}
-
-
-class Invalid(Exception):
-    """What is wrong with a document, as a clause."""
-
-
-def require(condition: object, fault: str) -> None:
-    if not condition:
-        raise Invalid(fault)
-
-
-def require_shape(what: str, shape: tuple[int, ...], *arrays: Array, most: float = LARGEST) -> None:
-    for array in arrays:
-        require(array.shape == shape, f"{what} has the wrong shape")
-        within = not array.size or -most <= float(array.min()) <= float(array.max()) <= most
-        require(within, f"{what} is out of range")
 
 
 def encode(value: Any) -> Any:

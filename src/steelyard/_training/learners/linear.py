@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from steelyard._core.arrays import Array, Floats
-from steelyard._model.arrays import Basis, Linear
+from steelyard._model.arrays import CLIP, COSINE, Basis, Linear
 from steelyard._training.learners.scaling import learn_scaling, sample_of, two_valued
 from steelyard._training.learners.training_rows import TrainingRows
 
@@ -138,7 +138,7 @@ def _basis(rows: TrainingRows, form: Form, rng: np.random.RandomState) -> Basis:
         return basis
     plain = basis.plain(X)
     if form == "splines":
-        directions, phases = _ramps(plain, np.flatnonzero(~two_valued(X))[: _MAX_RAMPS // 2])
+        directions, phases = _spline_units(plain, np.flatnonzero(~two_valued(X))[: _MAX_RAMPS // 2])
     else:
         # Random Fourier features (Rahimi and Recht, 2007), over a range of length scales.
         reach = np.exp(rng.uniform(np.log(0.7), np.log(2.5), _FOURIER_FEATURES))
@@ -150,13 +150,13 @@ def _basis(rows: TrainingRows, form: Form, rng: np.random.RandomState) -> Basis:
         phases = rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES)
     return replace(
         basis,
-        shape="wave" if form == "kernel" else "ramp",
+        shape=COSINE if form == "kernel" else CLIP,
         directions=directions.astype(np.float32),
         phases=phases.astype(np.float32),
     )
 
 
-def _ramps(plain: Floats, columns: np.ndarray) -> tuple[Floats, Floats]:
+def _spline_units(plain: Floats, columns: np.ndarray) -> tuple[Floats, Floats]:
     """A rise of 1 over each stretch of a column. The tails, where rare rows lie, get their own."""
     n_segments = int(np.clip(_MAX_RAMPS // max(1, len(columns)), 2, _SEGMENTS))
     shares = (1 - np.cos(np.linspace(0.08, np.pi - 0.08, n_segments + 1))) / 2

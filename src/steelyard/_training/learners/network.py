@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._model.arrays import Linear
+from steelyard._model.arrays import RELU, Linear
 from steelyard._training.learners.scaling import (
     for_all_columns,
     informative_columns,
@@ -47,7 +47,7 @@ def fit_networks(
     alive = output_weights.any(axis=1)
     hidden = replace(
         basis,
-        shape="hinge",
+        shape=RELU,
         directions=for_all_columns(directions[:, alive], columns, width),
         phases=nets.biases.ravel()[alive],
     )

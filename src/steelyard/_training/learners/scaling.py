@@ -8,7 +8,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask, row_blocks
 from steelyard._evaluation.validation.problem import draw_each
-from steelyard._model.arrays import Basis
+from steelyard._model.arrays import CLIP, Basis
 from steelyard._training.learners.training_rows import TrainingRows
 
 _SURVEYED_ROWS = 5000
@@ -32,7 +32,7 @@ def learn_scaling(X: Floats) -> Basis:
     spread = np.where(two_valued(X), np.ptp(drawn_in, axis=0), drawn_in.std(axis=0))
     scale = np.where(np.ptp(X, axis=0) > 0, 1 / np.maximum(spread, 1e-9), 0)
     nothing = np.zeros((X.shape[1], 0), np.float32)
-    return Basis(squeeze, scale, drawn_in.mean(axis=0) * scale, "ramp", nothing, nothing[0])
+    return Basis(squeeze, scale, drawn_in.mean(axis=0) * scale, CLIP, nothing, nothing[0])
 
 
 def informative_columns(

@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._evaluation.stats.calibration_curves import Calibrator, Curve
+from steelyard._model import arrays
 from steelyard._model.arrays import (
     Additive,
     Basis,
@@ -163,13 +164,13 @@ def _scaled(basis: Basis, X: Tensor) -> Tensor:
 def _units(basis: Basis, plain: Tensor) -> Tensor:
     inputs = plain @ basis.directions + basis.phases
     match basis.shape:
-        case "ramp":
+        case arrays.CLIP:
             return inputs.clip(-0.5, 0.5)
-        case "wave":
+        case arrays.COSINE:
             return (inputs + np.pi / 2).apply("Sin")  # Older runtimes' Cos takes no doubles.
-        case "hinge":
+        case arrays.RELU:
             return inputs.apply("Max", 0.0)
-        case "line":
+        case arrays.IDENTITY:
             return inputs
 
 
