@@ -18,7 +18,12 @@ from steelyard._features.preparing import prepare
 from steelyard._features.raw import dense_table, read_features
 from steelyard._features.records import read_past
 from steelyard._features.schema import Schema
-from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions, learn_schema
+from steelyard._features.schema_learning import (
+    COLUMN_RULES,
+    ColumnOptions,
+    find_time_column,
+    learn_schema,
+)
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._features.violations import ContractViolations
 from steelyard._sampling.seeding import seed_of
@@ -267,7 +272,9 @@ class HistoryFeatures(_SchemaTransformer):
         options = ColumnOptions(
             None, None, self.entities, self.label_delay, self.amounts, self.windows
         )
-        schema, _, own, past = learn_schema(table, problem, options, time, history)
+        schema, _, own, past = learn_schema(
+            table, problem, options, find_time_column(table, time), history
+        )
         assert schema.history is not None
         assert own is not None
         self._adopt(schema)

@@ -37,7 +37,7 @@ def test_copies_with_ids_of_their_own_stay_on_one_side(grouped, copied):
     X = X.round(2).iloc[record].assign(id=[f"r{i}" for i in range(len(record))])
     groups = np.arange(len(record)) // 2 if grouped else None
     prepared = prepare(X, y[record], ColumnOptions(), groups=groups)
-    assert any("copies" in warning for warning in prepared.warnings)
+    assert any(warning.code == "copied_rows" for warning in prepared.warnings)
     for split in make_design(prepared.problem, 3, 1, 0, tune=False).splits:
         assert not set(record[split.train]) & set(record[split.test])
         assert not grouped or not set(groups[split.train]) & set(groups[split.test])

@@ -100,7 +100,7 @@ def test_every_cell_counts_towards_the_type(tmp_path, case, order):
 
 def test_an_ambiguous_date_is_asked_about_and_the_option_settles_it(tmp_path):
     path = column_file(tmp_path, ["01/02/2024"] * 100)
-    with pytest.raises(DataError, match=r"line 2 .*--date-order dmy"):
+    with pytest.raises(DataError, match=r"line 2 .*date_order='dmy'"):
         opened(path)
     assert set(whole(opened(path, date_order="mdy"))["value"]) == {date(2024, 1, 2)}
 
@@ -267,7 +267,7 @@ def test_output_keeps_every_row_as_written(tmp_path, output):
     again = stack_tables([part.read() for part in opened(output).partitions])
     assert_frame_equal(again.frame, read_table(path).frame)
     if "parquet" not in output:
-        assert again._origin.written["value"].to_list() == ["1,50", "7", "2,250"] * 50
+        assert again.written["value"].to_list() == ["1,50", "7", "2,250"] * 50
     assert {entry.name for entry in tmp_path.iterdir()} == {path, output.rstrip("/")}
 
 

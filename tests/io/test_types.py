@@ -53,7 +53,7 @@ def test_a_column_is_read_as_meant(read_column, cells, kind, values):
     ],
 )
 def test_an_ambiguous_value_is_asked_about(read_column, cell, option, value):
-    with pytest.raises(DataError, match="line 2 .*--" + next(iter(option)).replace("_", "-")):
+    with pytest.raises(DataError, match=f"line 2 .*Pass {next(iter(option))}="):
         read_column([cell])
     assert read_column([cell], **option).frame["x"][0] == value
 

@@ -53,7 +53,7 @@ def column_roles(
     roles = []
     for j, field in enumerate(schema.fields):
         role = "category" if j in coded and field.may_be_code else field.role
-        unused = field.unused
+        unused = field.why_unused
         if encoder and not unused and not uses[j]:
             unused = "none of its values recurs enough among the rows that were learned from"
             if field.has_words:

@@ -11,7 +11,7 @@ from steelyard._core.tables import Column
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard.exceptions import DataError, Notice, Remedy
 
-Kind = Literal["number", "boolean", "date", "duration", "time of day", "text"]
+ValueType = Literal["number", "boolean", "date", "duration", "time of day", "text"]
 
 # A value in fewer training rows is never stored: it could identify one, and can only be memorised.
 MIN_COUNT = 3
@@ -60,10 +60,10 @@ class ReadColumn:
     notices: tuple[Notice, ...] = ()
 
 
-def kind_of(column: Column) -> Kind:
+def kind_of(column: Column) -> ValueType:
     if column.kind == "category":
         return "text"
-    kinds: dict[str, Kind] = {"b": "boolean", "M": "date", "m": "duration"}
+    kinds: dict[str, ValueType] = {"b": "boolean", "M": "date", "m": "duration"}
     return kinds.get(column.values.dtype.kind, "number")
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +22,17 @@ from steelyard.exceptions import Notice, Remedy
 MAX_ENTITIES, MAX_WINDOWS = 20, 20
 _MAX_AMOUNTS, _MAX_PAIRED = 2, 4
 _LAST_LABELS = 3
-_GAPS = ("time since the first event", "time since the last event")
 _LARGEST_AMOUNT = 1e15  # Beyond it a running sum would lose the other amounts.
 _AMOUNT_NAME = re.compile(r"(?i)amount|amt|price|value|total|sum|cost|paid|bytes|金额")
+
+
+class Measure(NamedTuple):
+    """What one history feature measures."""
+
+    entity: int
+    words: str
+    activity_window: float | None = None  # None if it uses labels or amounts.
+    is_gap: bool = False  # Whether it is the time since some event.
 
 
 @dataclass(frozen=True)
@@ -57,35 +67,36 @@ class History:
             f"{fields[entity].name or entity}: {what}" for entity, what in self.described(fields)
         ]
 
-    def described(self, fields: Sequence[Field]) -> list[tuple[int, str]]:
-        """For each feature in order, the field of its entity, and what it measures."""
+    def measures(self, fields: Sequence[Field]) -> list[Measure]:
+        """Describe the features, in the order of the columns that `features` returns."""
         amounts, found = [fields[j].name or f"column {j}" for j in self.amounts], []
         for entity, windows in zip(self.entities, self.windows, strict=True):
+            measure = partial(Measure, entity)
             spans = [in_words(window, dated=self.dated) for window in windows]
-            measures = list(_GAPS)
-            for span in spans:
-                measures.append(f"events in {span}")
+            for which in ("first", "last"):
+                found.append(measure(f"time since the {which} event", windows[-1], is_gap=True))
+            for window, span in zip(windows, spans, strict=True):
+                found.append(measure(f"events in {span}", window))
                 for amount in amounts:
-                    measures += [f"mean {amount} in {span}", f"{amount} over its mean in {span}"]
+                    found.append(measure(f"mean {amount} in {span}"))
+                    found.append(measure(f"{amount} over its mean in {span}"))
             for label in self.class_names:
-                measures += [f"rate of {label} in {span}" for span in spans]
-                measures.append(f"rate of {label} in the last {_LAST_LABELS} labels")
-                measures.append(f"time since the last {label}")
-            found += [(entity, measure) for measure in measures]
+                found += [measure(f"rate of {label} in {span}") for span in spans]
+                found.append(measure(f"rate of {label} in the last {_LAST_LABELS} labels"))
+                found.append(measure(f"time since the last {label}", is_gap=True))
         for first, second in self.pairs:
-            other = self.entities[second]
-            found.append((self.entities[first], f"new to this {fields[other].name or other}"))
+            words = f"new to this {fields[self.entities[second]].name or self.entities[second]}"
+            found.append(Measure(self.entities[first], words, self.windows[first][-1]))
         return found
 
+    def described(self, fields: Sequence[Field]) -> list[tuple[int, str]]:
+        """Return for each feature the field of its entity, and what it measures in words."""
+        return [(measure.entity, measure.words) for measure in self.measures(fields)]
+
     def activity(self, fields: Sequence[Field]) -> dict[int, float]:
-        """The features that rest on no label or amount, each with how far back it looks."""
-        found = {}
-        for place, (entity, what) in enumerate(self.described(fields)):
-            windows = self.windows[self.entities.index(entity)]
-            counts = {f"events in {in_words(w, dated=self.dated)}": w for w in windows}
-            if what in counts or what in _GAPS or what.startswith("new to this "):
-                found[place] = counts.get(what, windows[-1])
-        return found
+        """Return the features that use no label or amount, each with how far back it looks."""
+        measures = enumerate(self.measures(fields))
+        return {place: m.activity_window for place, m in measures if m.activity_window is not None}
 
     def events(self, columns: Mapping[int, Column], codes: Indices | None) -> Events:
         time = columns[self.time]

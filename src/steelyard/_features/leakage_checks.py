@@ -13,6 +13,7 @@ from steelyard._core.tables import Column, Table
 from steelyard._features.contract import CellSource
 from steelyard._features.roles import is_named_like_an_id
 from steelyard._features.schema import Schema
+from steelyard.exceptions import Notice, Remedy
 
 if TYPE_CHECKING:
     from steelyard._features.fields import Field
@@ -27,7 +28,9 @@ _MAX_COPIES, _MAX_SHARE = 20, 0.01  # A row that is more common is a default, no
 _UNLIKELY = 0.1
 
 
-def find_leaks(schema: Schema, inputs: Table, labels: Labels | None, *, grouped: bool) -> list[str]:
+def find_leaks(
+    schema: Schema, inputs: Table, labels: Labels | None, *, grouped: bool
+) -> list[Notice]:
     """`grouped` says that folds keep related rows together, or put them in order, already."""
     if inputs.n_rows < _MIN_ROWS:
         return []
@@ -36,8 +39,8 @@ def find_leaks(schema: Schema, inputs: Table, labels: Labels | None, *, grouped:
         inputs, labels = inputs.take(rows), None if labels is None else labels.take(rows)
     found = []
     for place, j in enumerate(schema.features):
-        if fault := _judge(schema.fields[j], inputs.column(place), labels, grouped):
-            found.append(f"{CellSource.of(schema.fields[j].name, j).subject} {fault}")
+        if leak := _leak_in(schema.fields[j], inputs.column(place), labels, grouped):
+            found.append(CellSource.of(schema.fields[j].name, j).notice(*leak))
     return found
 
 
@@ -50,25 +53,31 @@ def _sample(n_rows: int, labels: Labels | None) -> Indices:
     return np.sort(np.concatenate([rng.permutation(rows)[:each] for rows in classes]))
 
 
-def _judge(field: Field, column: Column, labels: Labels | None, grouped: bool) -> str | None:
+def _leak_in(
+    field: Field, column: Column, labels: Labels | None, grouped: bool
+) -> tuple[str, str, str] | None:
+    """Return the code, the finding and the remedy of a column's leak, if it may have one."""
     codes = column.as_category().values
     n_distinct, n_rows = np.count_nonzero(np.bincount(codes)), len(codes)
     if labels is not None and (auc := _best_auc(column, codes, labels)) >= _LEAK_AUC:
         return (
-            f"alone tells the classes apart (AUC {auc:.3f}). If it is known only after the "
-            "outcome, it is a leak: drop it."
+            "leak",
+            f"alone tells the classes apart (AUC {auc:.3f}).",
+            "If it is known only after the outcome, it is a leak: drop it.",
         )
     if field.may_be_code and n_distinct == n_rows and (np.diff(column.floats()) > 0).all():
         return (
-            "looks like an id: it rises with every row. Drop it, or a model may learn the order "
-            "of the file."
+            "rising_id",
+            "looks like an id: it rises with every row.",
+            "Drop it, or a model may learn the order of the file.",
         )
     entity = field.role == "category" or (field.may_be_code and is_named_like_an_id(field.name))
     if entity and not grouped and n_distinct >= max(100, n_rows / 100):
         return (
-            f"has {n_distinct:,} values that recur. If it names customers, patients or the like, "
-            "and the model is for new ones, group by it, so that none is in both the training and "
-            "the test rows."
+            "ungrouped_entity",
+            f"has {n_distinct:,} values that recur.",
+            "If it names customers, patients or the like, and the model is for new ones, group by "
+            "it, so that none is in both the training and the test rows.",
         )
     return None
 
@@ -147,9 +156,11 @@ def find_records(table: Table, labels: Labels | None) -> Indices | None:
     return records if max(shares) >= _MIN_SHARE else None
 
 
-def copies_warning(n_copies: int, n_rows: int) -> str:
-    return (
+def copies_warning(n_copies: int, n_rows: int) -> Notice:
+    return Notice(
+        "copied_rows",
         f"{n_copies:,} of {n_rows:,} rows repeat an earlier row in every column that is used, and "
         "look like copies of a record. Folds keep them together, since a model is flattered by "
-        "rows that it has seen. If they are a mistake, remove them."
+        "rows that it has seen.",
+        remedy=Remedy("If they are a mistake, remove them."),
     )

@@ -22,11 +22,11 @@ from steelyard._features.schema import Formats, Schema
 from steelyard._features.schema_learning import (
     ColumnOptions,
     column_warnings,
+    find_time_column,
     learn_schema,
     ordering_times,
-    time_position,
 )
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import InvalidParameterError, Notice, Remedy
 
 _FEWEST_ROWS = 5  # One for each fold.
 
@@ -47,7 +47,7 @@ class Training:
     missing: tuple[str, ...] = ()
 
 
-def merge_strays(problem: Problem) -> tuple[Problem, list[str]]:
+def merge_strays(problem: Problem) -> tuple[Problem, list[Notice]]:
     """Their rows are negatives all the same, so they join the commonest other class."""
     labels, positive = problem.labels, problem.positive
     if positive is None or labels.n_classes == 2:
@@ -72,7 +72,7 @@ def merge_strays(problem: Problem) -> tuple[Problem, list[str]]:
         f"There is too little of {listed(labels.classes[stray].tolist())} to learn from, so "
         f"{counted(int(labels.counts[stray].sum()), 'row')} counted as {labels.label(host)!r}."
     )
-    return replace(problem, target=target, inclusion=inclusion), [remark]
+    return replace(problem, target=target, inclusion=inclusion), [Notice("merged_classes", remark)]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Prepared:
     problem: Problem  # Its table holds the schema's inputs.
     schema: Schema | None  # None for a sparse matrix that is too large to make dense.
     given: Table  # The same rows with the user's own columns, some of which may hold costs.
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def prepare(
@@ -106,11 +106,12 @@ def prepare(
         return Prepared(problem, None, problem.table, [])
     if isinstance(time, str):
         problem = replace(problem, time=ordering_times(table, time))
-    problem, strays = problem.drawn_from(class_sizes), list[str]()
+    problem, strays = problem.drawn_from(class_sizes), list[Notice]()
     if merges_strays:
         problem, strays = merge_strays(problem)
-    schema, columns, own, past = learn_schema(table, problem, options, time, history)
-    position = time_position(table, time, problem)
+    time_column = find_time_column(table, time)
+    schema, columns, own, past = learn_schema(table, problem, options, time_column, history)
+    position = None if time_column is None else time_column.position
     problem = replace(
         problem,
         X=schema.table_of(columns, own, past),
@@ -134,17 +135,19 @@ def _label_delay(
     if options.label_delay is None:
         return 0.0
     if problem.time is None:
-        raise InvalidParameterError("label_delay needs the rows' times. Pass time (--time COL).")
-    # A vector of dates has become seconds since 1970.
-    dated = column.kind == "time" if column is not None else _holds_dates(time)
+        raise InvalidParameterError(
+            "label_delay needs the rows' times.",
+            code="delay_without_time",
+            remedy=Remedy("Pass time.", "Give --time COL."),
+        )
+    if isinstance(time, str) and column is not None:
+        dated = column.kind == "time"
+    else:
+        dated = as_column("time", time, problem.n_rows).kind in ("time", "category")
     return read_duration(options.label_delay, "label_delay", dated=dated)
 
 
-def _holds_dates(time: Any) -> bool:
-    return as_column("time", time, len(time)).kind in ("time", "category")
-
-
-def _warnings(schema: Schema, problem: Problem, options: ColumnOptions) -> list[str]:
+def _warnings(schema: Schema, problem: Problem, options: ColumnOptions) -> list[Notice]:
     found = column_warnings(schema)
     if problem.records is not None:
         found.append(
@@ -157,14 +160,15 @@ def _warnings(schema: Schema, problem: Problem, options: ColumnOptions) -> list[
         grouped=problem.groups is not None or problem.time is not None,
     )
     if schema.history is not None and options.label_delay is None:
-        found.append(
-            "The history counts each label as known at once. If labels come later, give "
-            "label_delay (--label-delay), or the results will be better than any in use."
-        )
+        advice = "If labels come later, give {}, or the results will be better than any in use."
+        remedy = Remedy(advice.format("label_delay"), advice.format("--label-delay"))
+        text = "The history counts each label as known at once."
+        found.append(Notice("no_label_delay", text, remedy=remedy))
     if forward_gap(problem) < problem.label_delay:
-        found.append(
+        text = (
             "The rows span too short a time for the folds to leave a gap of the label delay, so "
             "they leave none, and held-out figures may be a little high. The features still "
             "respect it."
         )
+        found.append(Notice("no_gap", text))
     return found

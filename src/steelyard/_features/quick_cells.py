@@ -20,8 +20,8 @@ from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.times import DateContract
 from steelyard._io.cells.spellings import is_unicode, iso_time
 
-Notes = list[tuple[int, str]]  # Each surprise, by its field and kind.
-CellReader = Callable[[Any, Notes], Any]
+Violations = list[tuple[int, str]]  # Each violation of a contract, by its field and kind.
+CellReader = Callable[[Any, Violations], Any]
 
 _NUMBERS = frozenset([float, int, bool, np.float64, np.int64])
 _EXACT_IN_FLOAT = 2**53
@@ -54,14 +54,14 @@ def _number_reader(contract: NumberContract, position: int, missing: tuple[str, 
         largest = min(largest, contract.large)
     is_flag = contract.is_flag
 
-    def read(cell: Any, notes: Notes) -> float:
+    def read(cell: Any, violations: Violations) -> float:
         if type(cell) in _NUMBERS and -largest <= cell <= largest and cell not in marks:
             if is_flag and cell not in (0, 1):
                 raise Unusual
             return float(cell)
         if not _is_absent(cell):
             raise Unusual
-        notes.append((position, "missing"))
+        violations.append((position, "missing"))
         return math.nan
 
     return read
@@ -72,13 +72,13 @@ def _category_reader(
 ) -> CellReader:
     codes, absent = contract.codes, contract.missing_keys(missing)
 
-    def read(cell: Any, notes: Notes) -> int | str:
+    def read(cell: Any, violations: Violations) -> int | str:
         if type(cell) is str:
             text = cell.strip()
         elif type(cell) is int and abs(cell) < _EXACT_IN_FLOAT and not contract.keeps_numerals:
             text = str(cell)
         elif _is_absent(cell):
-            notes.append((position, "missing"))
+            violations.append((position, "missing"))
             return MISSING_CODE
         else:
             raise Unusual
@@ -88,16 +88,16 @@ def _category_reader(
             raise Unusual
         if (code := contract.codes_by_key.get(key := contract.key(text))) is not None:
             return code
-        notes.append((position, "missing" if key in absent else "unknown"))
+        violations.append((position, "missing" if key in absent else "unknown"))
         return MISSING_CODE if key in absent else key
 
     return read
 
 
 def _date_reader(contract: DateContract, position: int, missing: tuple[str, ...]) -> CellReader:
-    def read(cell: Any, notes: Notes) -> float:
+    def read(cell: Any, violations: Violations) -> float:
         if _is_absent(cell):
-            notes.append((position, "missing"))
+            violations.append((position, "missing"))
             return math.nan
         moment = _moment(cell) if type(cell) is not str or cell not in missing else None
         if moment is None or moment.year not in _YEARS:

@@ -25,7 +25,7 @@ from steelyard._features.encoders import (
 )
 from steelyard._features.fields import Field
 from steelyard._features.numbers import ROWS_TO_JUDGE
-from steelyard._features.quick_cells import MICROSECONDS_A_DAY, Notes, Unusual, cell_reader
+from steelyard._features.quick_cells import MICROSECONDS_A_DAY, Unusual, Violations, cell_reader
 from steelyard._features.records import Record, keys_of
 from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import Encoder, Feature
@@ -59,20 +59,20 @@ class QuickEncoder:
         if len(records) >= ROWS_TO_JUDGE:
             return None
         encoded = np.zeros((len(records), self._width), np.float32)
-        notes: Notes = []
+        violations: Violations = []
         for row, record in enumerate(records):
             if type(record) is not dict:
                 return None
             try:
-                inputs = [read(record[key], notes) for key, read in self._readers]
+                inputs = [read(record[key], violations) for key, read in self._readers]
             except (Unusual, KeyError):
                 return None
             out = encoded[row].data  # A memoryview sets a cell in half of an array's time.
             for write in self._writers:
                 write(inputs, out)
-        if not notes:
+        if not violations:
             return encoded, []
-        return encoded, ContractViolations(len(records), Counter(notes)).notices(self._fields)
+        return encoded, ContractViolations(len(records), Counter(violations)).notices(self._fields)
 
 
 def _writer(feature: Feature, inputs: Sequence[Field], start: int) -> Writer:

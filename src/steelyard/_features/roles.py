@@ -13,7 +13,7 @@ import polars as pl
 from steelyard._core.params import did_you_mean
 from steelyard._core.tables import Column
 from steelyard._features.categories import CategoryContract, spelled
-from steelyard._features.contract import MIN_COUNT, CellSource, Kind, kind_of, level_counts
+from steelyard._features.contract import MIN_COUNT, CellSource, ValueType, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
 from steelyard._features.times import DateContract, TimeOfDayContract, present_cells
@@ -23,9 +23,7 @@ from steelyard._io.cells.spellings import is_unicode, seconds_of
 from steelyard.exceptions import DataError, InvalidParameterError
 
 FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.
-EMPTY, CONSTANT = "it is empty", "it has the same value in every row"
-LIKE_AN_ID = "it looks like an id, as nearly every row has its own value"
-NOTHING_RECURS = f"none of its values occurs {MIN_COUNT} times"
+EMPTY, CONSTANT, LIKE_AN_ID, NOTHING_RECURS = "empty", "constant", "like_an_id", "nothing_recurs"
 _MIN_ROWS = 20  # With fewer, any column may look like an id.
 _NEARLY_UNIQUE, _NEARLY_ALL = 0.98, 0.8
 _MAX_STRAY_WORDS, _SURVEYED_LEVELS = 10, 500
@@ -34,7 +32,7 @@ _ID_NAME = re.compile(
 )
 # A run of letters; or one character of a script that leaves no spaces.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
-_ROLE_OF: dict[Kind, Role] = {"text": "category", "date": "time", "time of day": "time"}
+_ROLE_OF: dict[ValueType, Role] = {"text": "category", "date": "time", "time of day": "time"}
 
 
 def checked_role(role: Any, column: Any) -> Role:
@@ -42,7 +40,9 @@ def checked_role(role: Any, column: Any) -> Role:
     if word not in roles:
         raise InvalidParameterError(
             f"Column {column!r} cannot have the role {role!r}.{did_you_mean(word, roles)} "
-            f"The roles are {', '.join(roles)}."
+            f"The roles are {', '.join(roles)}.",
+            code="unknown_role",
+            column=str(column),
         )
     return word  # type: ignore[return-value]
 
@@ -61,7 +61,7 @@ def learn_field(
 ) -> tuple[Field, Column]:
     """The field, and the column as it reads it. `role` is the user's; `needed` keeps it in use."""
     if role == "id":
-        return unused_field(name, column, "it was given the role of an id", "id"), column
+        return unused_field(name, column, "given_as_id", "id"), column
     kind, contract = _contract_for(column, source, role)
     column = contract.read(column, source).column
     field = Field(
@@ -84,17 +84,18 @@ def learn_field(
     return field, column
 
 
-def _contract_for(column: Column, source: CellSource, role: Role | None) -> tuple[Kind, Contract]:
+def _contract_for(
+    column: Column, source: CellSource, role: Role | None
+) -> tuple[ValueType, Contract]:
     kind = kind_of(column)
     if role in ("category", "text"):
         kind = "text"
     elif role == "number" and kind in ("text", "date"):
         contract = NumberContract.learn(column, source) if kind == "text" else None
         if contract is None or contract.word_share > 0.5:
-            raise DataError(
-                f"{source.subject} has the role of a number, but holds mostly "
-                f"{'dates' if contract is None else 'words'}. Give it another role, or convert it."
-            )
+            held = "dates" if contract is None else "words"
+            finding = f"has the role of a number, but holds mostly {held}."
+            raise source.error("unfit_role", finding, "Give it another role, or convert it.")
         return "number", contract
     elif kind == "text":
         kind = _kind_of_text(column, source, wants_time=role == "time")
@@ -109,7 +110,7 @@ def _contract_for(column: Column, source: CellSource, role: Role | None) -> tupl
     return kind, NumberContract.learn(column, source)
 
 
-def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> Kind:
+def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> ValueType:
     """Numbers, dates and times often come as text, or with some text among them."""
     cells = [cell for cell in present_cells(column, source) if cell is not None]
     if cells and all(seconds_of(cell) is not None for cell in cells):

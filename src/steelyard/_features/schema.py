@@ -68,8 +68,8 @@ class Schema:
         """The inputs, among those of the history, whose numbers are seconds."""
         if self.history is None or not self.history.dated:
             return frozenset()
-        measures = enumerate(self.history.described(self.fields), len(self.features))
-        return frozenset(j for j, (_, measure) in measures if measure.startswith("time since"))
+        measures = enumerate(self.history.measures(self.fields), len(self.features))
+        return frozenset(j for j, measure in measures if measure.is_gap)
 
     def name_of(self, position: int) -> str:
         name = self.fields[position].name
@@ -164,7 +164,9 @@ class Schema:
         if table.n_columns != len(self.fields):
             raise DataError(
                 f"X has {table.n_columns} features, but RareEventClassifier is expecting "
-                f"{len(self.fields)} features as input. Pass the columns that it was fitted on."
+                f"{len(self.fields)} features as input.",
+                code="other_width",
+                remedy="Pass the columns that it was fitted on.",
             )
         if names is None:
             return list(wanted), []

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,12 @@ from steelyard._core.arrays import Floats
 from steelyard._core.params import NONE, Rule, instance
 from steelyard._core.tables import Column, Table, column_positions
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._evaluation.validation.row_values import in_seconds, require_times
+from steelyard._evaluation.validation.row_values import (
+    as_column,
+    in_seconds,
+    read_time,
+    require_times,
+)
 from steelyard._features.categories import CategoryContract
 from steelyard._features.contract import CellSource
 from steelyard._features.durations import read_duration
@@ -39,10 +44,9 @@ from steelyard._features.roles import (
     unused_field,
 )
 from steelyard._features.schema import Formats, Schema, names_of
-from steelyard.exceptions import DataError, InvalidParameterError
+from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
 _DAY_OR_MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])([-/.])(0?[1-9]|1[0-2])\2(19|20)\d\d\b")
-DROPPED = "it was dropped"
 _MAX_RATED_CLASSES = 3
 COLUMN_RULES: dict[str, Rule] = {
     "roles": instance("a dict of columns and their roles", Mapping) | NONE,
@@ -64,32 +68,48 @@ class ColumnOptions:
     missing: tuple[str, ...] = ()
 
 
+class TimeColumn(NamedTuple):
+    """The column that holds the rows' times, and whether the user gave its name or its values."""
+
+    position: int
+    is_named: bool
+
+
 def learn_schema(
-    table: Table, problem: Problem | None, options: ColumnOptions, time: Any, history: Any
+    table: Table,
+    problem: Problem | None,
+    options: ColumnOptions,
+    time: TimeColumn | None,
+    history: Any,
 ) -> tuple[Schema, dict[int, Column], Events | None, Events | None]:
     """Also the columns as it reads them and, with entities, these rows and the past as events."""
-    entities, position = (
-        _positions(table, options.entities, "entities"),
-        time_position(table, time, problem),
-    )
+    entities = _positions(table, options.entities, "entities")
+    position, is_named = time or (None, False)
     if history is not None and not entities:
-        raise InvalidParameterError("history needs entities (--entity COL): the columns to follow.")
+        raise InvalidParameterError(
+            "history needs entities: the columns to follow.",
+            code="history_without_entities",
+            remedy=Remedy("Name them with entities.", "Name them with --entity COL."),
+        )
     if entities and position is None:
         raise InvalidParameterError(
-            "entities need each row's time as a column of X, so that new rows have it too. Name it "
-            "with time (--time COL)."
+            "entities need each row's time as a column of X, so that new rows have it too.",
+            code="entities_without_time",
+            remedy=Remedy("Name it with time.", "Name it with --time COL."),
         )
     if len(entities) > MAX_ENTITIES:
         raise InvalidParameterError(f"There can be at most {MAX_ENTITIES} entities. Name fewer.")
     if position in entities:
         raise InvalidParameterError("The time cannot also be an entity. Name another column.")
-    ordering = position if isinstance(time, str) or entities else None
+    ordering = position if is_named or entities else None
     fields, columns = learn_fields(table, options, entities, ordering)
     schema = Schema(tuple(fields), options.missing)
     if not entities and not schema.features:
         raise DataError(
             "No column is left to learn from: each is dropped, empty, an id, or has no value "
-            "that recurs. Add columns that describe the rows, or give one a role."
+            "that recurs.",
+            code="no_features",
+            remedy="Add columns that describe the rows, or give one a role.",
         )
     if not entities:
         return schema, columns, None, None
@@ -115,9 +135,8 @@ def _learn_history(
     if options.amounts is not None:
         amounts = tuple(_positions(table, options.amounts, "amounts"))
         if unfit := [j for j in amounts if not isinstance(fields[j].contract, NumberContract)]:
-            raise DataError(
-                f"{CellSource.of(fields[unfit[0]].name, unfit[0]).subject} holds no amounts. "
-                "Name a column of numbers that vary."
+            raise CellSource.of(fields[unfit[0]].name, unfit[0]).error(
+                "unfit_amounts", "holds no amounts.", "Name a column of numbers that vary."
             )
     dated = columns[position].kind == "time"
     delay = read_duration(options.label_delay or 0, "label_delay", dated=dated)
@@ -154,7 +173,12 @@ def learn_fields(
 ) -> tuple[list[Field], dict[int, Column]]:
     names: list[Any] = names_of(table) or [None] * table.n_columns
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise DataError(f"Several columns are named {repeated[0]!r}. Give each its own name.")
+        raise DataError(
+            f"Several columns are named {repeated[0]!r}.",
+            code="repeated_column",
+            column=repeated[0],
+            remedy="Give each its own name.",
+        )
     roles: dict[int, Role] = {
         _positions(table, [column], "roles")[0]: checked_role(role, column)
         for column, role in (options.roles or {}).items()
@@ -177,9 +201,9 @@ def learn_fields(
                 return order, column
             if entities:
                 return replace(order, role="time", is_feature=False), column
-            return unused_field(name, column, "it only puts the rows in order", "time"), column
+            return unused_field(name, column, "ordering", "time"), column
         if j in dropped:
-            return unused_field(name, column, DROPPED), column
+            return unused_field(name, column, "dropped"), column
         return learn_field(name, column, source, roles.get(j), needed=needed)
 
     learned = [learn(j) for j in range(table.n_columns)]
@@ -191,24 +215,26 @@ def learn_fields(
     return [field for field, _ in learned], {j: column for j, (_, column) in enumerate(learned)}
 
 
-def column_warnings(schema: Schema) -> list[str]:
-    """About columns that are not read as a user may expect."""
+def column_warnings(schema: Schema) -> list[Notice]:
+    """Return a notice for each column that is not read as a user may expect."""
     found = []
     for j, each in enumerate(schema.fields):
-        subject = CellSource.of(each.name, j).subject
+        notice = CellSource.of(each.name, j).notice
         if each.unused in (LIKE_AN_ID, NOTHING_RECURS):
-            found.append(f"{subject} is not used: {each.unused}. If it should be, give it a role.")
-        if isinstance(each.contract, NumberContract) and each.contract.word_share:
-            found.append(
-                f"{subject} holds numbers, but words in {each.contract.word_share:.1%} of the "
-                "rows, which count as missing. If its values are all codes, give it the role of "
-                "a category."
+            finding = f"is not used: {each.why_unused}."
+            found.append(notice("unused_column", finding, "If it should be, give it a role."))
+        if isinstance(each.contract, NumberContract) and (share := each.contract.word_share):
+            finding = (
+                f"holds numbers, but words in {share:.1%} of the rows, which count as missing."
             )
+            remedy = "If its values are all codes, give it the role of a category."
+            found.append(notice("words_for_numbers", finding, remedy))
         if each.levels and all(map(_DAY_OR_MONTH_FIRST.match, each.levels[:100])):
-            found.append(
-                f"{subject} is used as a category, though {each.levels[0]!r} looks like a date. If "
-                "it is one, convert the column, since its day and month cannot be told apart."
+            finding = f"is used as a category, though {each.levels[0]!r} looks like a date."
+            remedy = (
+                "If it is one, convert the column, since its day and month cannot be told apart."
             )
+            found.append(notice("dates_as_category", finding, remedy))
     return found
 
 
@@ -234,16 +260,19 @@ def _positions(table: Table, columns: Any, parameter: str) -> list[int]:
     )
 
 
-def time_position(table: Table, time: Any, problem: Problem | None) -> int | None:
-    """The column that is named, or that holds the same times as the vector."""
-    if isinstance(time, str):
-        return _positions(table, time, "time")[0]
-    if problem is None or problem.time is None:
+def find_time_column(table: Table, time: Any) -> TimeColumn | None:
+    """Return the column that `time` names, or the one that holds the same times as that vector."""
+    if time is None:
         return None
-    columns = ((j, table.column(j)) for j in range(table.n_columns))
-    same = (
-        j
-        for j, c in columns
-        if c.kind != "category" and np.array_equal(in_seconds(c), problem.time)
-    )
-    return next(same, None)
+    if isinstance(time, str):
+        return TimeColumn(_positions(table, time, "time")[0], is_named=True)
+    given, seconds = as_column("time", time, table.n_rows), read_time(time, table.n_rows)
+    assert seconds is not None
+    for j in range(table.n_columns):
+        if (column := table.column(j)).kind != "category":
+            same = np.array_equal(in_seconds(column), seconds)
+        else:
+            same = given.kind == "category" and np.array_equal(column.cells(), given.cells())
+        if same:
+            return TimeColumn(j, is_named=False)
+    return None

@@ -69,8 +69,10 @@ class ClassCounts:
             place = cells.place(int(self.codes.of(cells).argmin()))
             raise DataError(
                 f"The target {self.codes.column!r} has missing labels in {self.missing.sum():,} "
-                f"of {table.n_rows:,} rows, first on {place} of {part.file.name!r}. Label those "
-                f"rows or {otherwise}."
+                f"of {table.n_rows:,} rows, first on {place} of {part.file.name!r}.",
+                code="missing_labels",
+                column=self.codes.column,
+                remedy=f"Label those rows or {otherwise}.",
             )
 
 
@@ -129,6 +131,9 @@ def _comparable(cells: pl.Series) -> pl.Series:
 def _continuous(name: str, how_many: str) -> DataError:
     return DataError(
         f"The target {shown(name)} is continuous or an id: it has {how_many} distinct values, not "
-        "classes. Choose a column of class labels with --target, or cut this one into classes. "
-        "To resample a numeric target, use `steelyard resample` with a method such as smogn."
+        "classes.",
+        code="continuous_target",
+        column=name,
+        remedy="Choose a column of class labels with --target, or cut this one into classes. "
+        "To resample a numeric target, use `steelyard resample` with a method such as smogn.",
     )

@@ -23,9 +23,9 @@ from steelyard._io.names import find_column
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
-from steelyard._io.table import LoadedTable, Spelling, stack_tables
+from steelyard._io.table import LoadedTable, stack_tables
 from steelyard._io.types.blocks import apart, in_blocks, joined
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 Slice = ParquetSlice | FileSlice
 
@@ -60,8 +60,8 @@ class DatasetSchema:
         for (form, _), texts in alike.items():
             for run in in_blocks(texts):
                 columns |= {values.name: values for values in self._parse(run, form, raw)}
-        spelling = Spelling(None, written, self.formats, self.marked_encoding)
-        return LoadedTable(pl.DataFrame(list(columns.values())), _origin=spelling)
+        frame, marked = pl.DataFrame(list(columns.values())), self.marked_encoding
+        return LoadedTable(frame, written=written, formats=self.formats, marked_encoding=marked)
 
     def _parse(
         self, run: Sequence[pl.Series], form: ColumnFormat, raw: RawTable
@@ -132,8 +132,8 @@ class Partition:
             if formats[name].type == "text" and self.schema.stored[name] == pl.String
         }
         table = self.parse(replace(raw, frame=raw.frame.drop(passing)))
-        origin = replace(table._origin, written=table._origin.written | passing)
-        return LoadedTable(raw.frame.with_columns(table.frame), _origin=origin)
+        frame = raw.frame.with_columns(table.frame)
+        return replace(table, frame=frame, written=table.written | passing)
 
     def raw(
         self, columns: Sequence[str] | None = None, *, as_written: Collection[str] | None = None
@@ -212,8 +212,8 @@ class Dataset:
         empty = RawTable(pl.DataFrame(schema=self.schema.stored))
         table = stack_tables(tables) if tables else self.schema.parse(empty)
         path = None if self.path == "-" else InputFile.named(self.path).path
-        spelling = replace(table._origin, path=path)
-        return LoadedTable(table.frame, self.notes, self.warnings, self.declared_target, spelling)
+        table = replace(table, notes=self.notes, warnings=self.warnings)
+        return replace(table, declared_target=self.declared_target, path=path)
 
 
 def conformed(
@@ -238,8 +238,10 @@ def as_text(column: pl.Series) -> pl.Series:
         return column if column.dtype == pl.String else column.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise DataError(
-            f"Column {shown(column.name)} holds {column.dtype}, which --type cannot convert. "
-            "Leave it out of --type."
+            f"Column {shown(column.name)} holds {column.dtype}, which cannot be converted.",
+            code="unconvertible_type",
+            column=column.name,
+            remedy=Remedy("Leave it out of types.", "Leave it out of --type."),
         ) from None
 
 

@@ -64,12 +64,16 @@ def find_column(name: str, columns: Sequence[str]) -> str:
             return matches[0]
         if matches:
             raise DataError(
-                f"The name {shown(name)} fits several columns: {listed(matches)}. "
-                "Spell it exactly as one of them."
+                f"The name {shown(name)} fits several columns: {listed(matches)}.",
+                code="ambiguous_column",
+                column=name,
+                remedy="Spell it exactly as one of them.",
             )
     if (by_position := f"column_{name.strip()}") in columns:
         return by_position
     raise DataError(
         f"There is no column {shown(name)}.{did_you_mean(name, columns)} "
-        f"The columns are {listed(columns, 40)}."
+        f"The columns are {listed(columns, 40)}.",
+        code="absent_column",
+        column=name,
     )

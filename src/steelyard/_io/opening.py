@@ -230,7 +230,7 @@ def _open_text(
         return [], top
     log.notes += said.notes
     if layout is not None and len(files) > 1:
-        log.warnings += [warning for warning in said.warnings if "--no-header" in warning]
+        log.warnings += said.header_warnings
         quote = "'" if layout.dialect.quote == "'" else options.quote
         header = layout.region.header is not None or options.header
         options = replace(options, delimiter=top.delimiter, quote=quote, header=header)
@@ -303,7 +303,7 @@ class _SurveyRequest:
             return f"{raw.place(row)} of {file.name!r}" if file.in_folder else raw.place(row)
 
         columns, missing = dict[str, ColumnSurvey](), list(self.hints.options.missing)
-        texts = [as_text(raw.frame[name]) for name in self.from_text]
+        texts, height = [as_text(raw.frame[name]) for name in self.from_text], raw.frame.height
         for run in in_blocks(texts):
             cells, names = joined(run), [column.name for column in run]
             sizes = cells.str.len_bytes()
@@ -313,7 +313,7 @@ class _SurveyRequest:
             found = survey_columns(
                 Block(cells, len(run)), wanted, missing, place, guarded=bool(self.hints.delimiter)
             )
-            columns |= dict(zip(names, found, strict=True))
+            columns |= {n: replace(s, n_rows=height) for n, s in zip(names, found, strict=True)}
         counts = count_cells(raw.frame[self.target]) if self.target else pl.DataFrame()
         return _SliceSurvey(raw.frame.height, columns, counts, raw.marked_encoding, raw.plain)
 

@@ -69,11 +69,11 @@ def check_output(
 
 
 @contextmanager
-def atomic_output(path: str | Path) -> Iterator[Path]:
+def atomic_output(path: str | Path, name: str | None = None) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` if the block succeeds.
 
     On any failure, Ctrl-C included, it is removed and `path` stays as it was. An error of
-    the operating system, such as a full disk, is raised as `DataError`.
+    the operating system, such as a full disk, is raised as `DataError` about `name` or `path`.
     """
     if str(path) == "-":
         raise DataError("This output cannot go to standard output. Name a file.")
@@ -91,7 +91,7 @@ def atomic_output(path: str | Path) -> Iterator[Path]:
         temporary.replace(target)
     except OSError as error:
         raise DataError(
-            f"Could not write {str(path)!r}: {error.strerror or error}. "
+            f"Could not write {name or str(path)!r}: {error.strerror or error}. "
             "Free some space or choose another place; nothing was changed."
         ) from None
     finally:

@@ -24,6 +24,7 @@ class ReadLog:
 
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    header_warnings: list[str] = field(default_factory=list)  # Those that hold for every file.
 
 
 @dataclass(frozen=True)

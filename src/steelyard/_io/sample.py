@@ -53,7 +53,7 @@ class SampleSize:
 def bytes_per_row(table: Dataset) -> int:
     """As the first rows suggest. Unlike the free memory, that is the same on every machine."""
     some = table.top
-    written = sum(cells.estimated_size() for cells in some._origin.written.values())
+    written = sum(cells.estimated_size() for cells in some.written.values())
     return max(8, int(some.frame.estimated_size() + written) // some.frame.height)
 
 

@@ -113,7 +113,7 @@ class InputFile:
         try:
             yield
         except DataError as error:
-            raise DataError(self.about(error)) from None
+            raise (error.within(repr(self.name)) if self.in_folder else error) from None
         except (gzip.BadGzipFile, EOFError, zlib.error):
             problem = "The gzip file is damaged or cut short. Copy or pack it again."
             raise DataError(self.about(problem)) from None

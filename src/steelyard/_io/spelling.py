@@ -15,7 +15,7 @@ from steelyard._io.table import LoadedTable
 
 
 def decimal_mark(like: LoadedTable | None) -> str:
-    formats = like._origin.formats.values() if like else ()
+    formats = like.formats.values() if like else ()
     return "," if any(form.decimal == "," for form in formats) else "."
 
 
@@ -41,12 +41,12 @@ def as_written(
 ) -> pl.Series:
     """Cells that still hold their input value keep its spelling; the others follow its style."""
     name = values.name
-    form = like._origin.formats.get(name, ColumnFormat())
-    written = like._origin.written.get(name)
+    form = like.formats.get(name, ColumnFormat())
+    written = like.written.get(name)
     if written is None:
         return spell(values, form, decimal)
     original = like.frame[name]
-    if like._origin.intact:
+    if like.intact:
         return guard(written, already_guarded=True) if original.dtype == pl.String else written
     if source is None:
         return _spell_like(values, original, written, form, decimal)

@@ -52,17 +52,6 @@ def merge_labels(
     return labels.cast(pl.String).alias(values.name), warnings
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """What writing needs to know of the file that a table came from."""
-
-    path: Path | None = None
-    written: dict[str, pl.Series] = field(default_factory=dict)
-    formats: dict[str, ColumnFormat] = field(default_factory=dict)
-    marked_encoding: bool = False
-    intact: bool = False  # The output has these very rows, and changes none of their cells.
-
-
 @dataclass(frozen=True, eq=False)
 class LoadedTable:
     """The result of `read_table`.
@@ -77,13 +66,25 @@ class LoadedTable:
         Decisions that the user should check.
     declared_target : str or None
         The target column, where the format names one.
+    path : Path or None
+        The file that was read, which `write_table` never overwrites.
+    written, formats : dict
+        For each column that was text, its cells as written and how they were parsed.
+    marked_encoding : bool
+        Whether text that is written from this table begins with a byte order mark.
+    intact : bool
+        Whether an output keeps exactly these rows and cells, so that their text can be copied.
     """
 
     frame: pl.DataFrame
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     declared_target: str | None = None
-    _origin: Spelling = field(default_factory=Spelling, repr=False)
+    path: Path | None = None
+    written: dict[str, pl.Series] = field(default_factory=dict, repr=False)
+    formats: dict[str, ColumnFormat] = field(default_factory=dict, repr=False)
+    marked_encoding: bool = False
+    intact: bool = False
 
     def column(self, name: str) -> str:
         """The real name of the column that `name` means, whatever its case and spacing."""
@@ -114,21 +115,23 @@ class LoadedTable:
         values, kind = self.frame[name], self.type_of(name)
         if kind == "other":
             raise DataError(
-                f"Column {shown(name)} holds {values.dtype}, which cannot be class labels. "
-                "Choose a column of text, numbers or truth values."
+                f"Column {shown(name)} holds {values.dtype}, which cannot be class labels.",
+                code="unfit_labels",
+                column=name,
+                remedy="Choose a column of text, numbers or truth values.",
             )
-        written = self._origin.written.get(name)
+        written = self.written.get(name)
         if written is None:
             written = values.cast(pl.String)
         if kind == "text":
             values = values.cast(pl.String).str.strip_chars().replace("", None)
-        exact = kind == "text" and self._origin.formats.get(name, ColumnFormat()).forced
+        exact = kind == "text" and self.formats.get(name, ColumnFormat()).forced
         return merge_labels(values, written, exact=exact, repeats=repeats)
 
     def _take(self, rows: NDArray[Any]) -> LoadedTable:
         """These rows, each still with its cells as they were written."""
-        written = {name: cells.gather(rows) for name, cells in self._origin.written.items()}
-        return replace(self, frame=self.frame[rows], _origin=replace(self._origin, written=written))
+        written = {name: cells.gather(rows) for name, cells in self.written.items()}
+        return replace(self, frame=self.frame[rows], written=written)
 
     def find_label(self, name: str, spelling: str) -> str:
         """The label in `labels(name)` that `spelling` means: "YES" finds "yes", "1" finds "+1"."""
@@ -137,7 +140,9 @@ class LoadedTable:
         if label is None:
             raise DataError(
                 f"Column {shown(self.column(name))} has no class {shown(spelling)}."
-                f"{did_you_mean(spelling, classes[:1000])} Its classes are {listed(classes, 20)}."
+                f"{did_you_mean(spelling, classes[:1000])} Its classes are {listed(classes, 20)}.",
+                code="absent_class",
+                column=self.column(name),
             )
         return label
 
@@ -146,10 +151,9 @@ def stack_tables(tables: Sequence[LoadedTable]) -> LoadedTable:
     """Rows that were read from partitions of one table, one under another and still as written."""
     if len(tables) == 1:
         return tables[0]
-    origin = tables[0]._origin
     written = {
-        name: pl.concat([table._origin.written[name] for table in tables], rechunk=True)
-        for name in origin.written
+        name: pl.concat([table.written[name] for table in tables], rechunk=True)
+        for name in tables[0].written
     }
     frame = pl.concat([table.frame for table in tables], rechunk=True)
-    return LoadedTable(frame, _origin=replace(origin, written=written))
+    return replace(tables[0], frame=frame, written=written)

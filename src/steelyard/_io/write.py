@@ -60,7 +60,7 @@ def write_table(
     BrokenPipeError
         If the reader of standard output has gone, which is no fault to report.
     """
-    inputs = [like._origin.path or "-"] if like else []
+    inputs = [like.path or "-"] if like else []
     check_output(path, inputs=inputs, table=True)
     rows = _checked_source(frame, like, source, changed)
     if like is not None and rows is not None:
@@ -74,16 +74,16 @@ def write_table(
     write_batches(iter([(frame, like, rows)]), path)
 
 
-def write_batches(batches: Iterator[Batch], path: str | Path) -> None:
-    """Write frames one under another. Each comes with its input and its rows of that."""
+def write_batches(batches: Iterator[Batch], path: str | Path, name: str | None = None) -> None:
+    """Write frames one under another. An error calls the output `name`, if that is given."""
     kind, first = output_format(path), next(batches)
     batches = chain([first], batches)
     frames = (frame for frame, _, _ in batches)
     if kind == "xlsx":  # A sheet is small enough to be held whole.
-        with atomic_output(path) as temporary:
+        with atomic_output(path, name) as temporary:
             temporary.write_bytes(workbook_bytes(pl.concat(frames, how="vertical_relaxed")))
     elif kind == "parquet":
-        with atomic_output(path) as temporary:
+        with atomic_output(path, name) as temporary:
             try:
                 _write_parquet(frames, temporary)
             except pl.exceptions.PolarsError as error:
@@ -93,17 +93,19 @@ def write_batches(batches: Iterator[Batch], path: str | Path) -> None:
         texts = (_delimited(frame, kind, like, rows, decimal) for frame, like, rows in batches)
         # Every batch begins with the header.
         chunks = (chunk for n, text in enumerate(texts) for chunk in islice(text, min(n, 1), None))
-        _write_text(chunks, path, first[1])
+        _write_text(chunks, path, name, first[1])
 
 
-def _write_text(chunks: Iterator[bytes], path: str | Path, like: LoadedTable | None) -> None:
+def _write_text(
+    chunks: Iterator[bytes], path: str | Path, name: str | None, like: LoadedTable | None
+) -> None:
     if str(path) == "-":
         _write_standard_output(chunks)
     else:
         opener = gzip.open if str(path).lower().endswith(".gz") else open
-        with atomic_output(path) as temporary, opener(temporary, "wb") as file:
+        with atomic_output(path, name) as temporary, opener(temporary, "wb") as file:
             # Without the mark, Excel would take the file to be in the input's legacy encoding.
-            if like and like._origin.marked_encoding:
+            if like and like.marked_encoding:
                 file.write(codecs.BOM_UTF8)
             for chunk in chunks:
                 file.write(chunk)

@@ -64,7 +64,10 @@ def _storable(column: pl.Series) -> pl.Series:
     if (text.str.len_chars() > _LONGEST_TEXT).any():
         raise DataError(
             f"Column {shown(column.name)} holds text longer than the {_LONGEST_TEXT:,} characters "
-            "that fit in a sheet's cell. Write .csv or .parquet instead."
+            "that fit in a sheet's cell.",
+            code="long_text",
+            column=column.name,
+            remedy="Write .csv or .parquet instead.",
         )
     return text
 

@@ -22,7 +22,7 @@ from steelyard._io.table import LoadedTable
 from steelyard._io.write import Batch, write_batches
 from steelyard.exceptions import DataError
 
-Summary = TypeVar("Summary")
+PartResult = TypeVar("PartResult")
 
 _MARK, _MARK_TEXT = "_SUCCESS", b"steelyard\n"
 _OWN_FILE = re.compile(rf"part-\d+\.[a-z.]+|{_MARK}")
@@ -30,12 +30,12 @@ _TABLE_SUFFIX = re.compile(r"(?i)\.(parquet|pq|(csv|tsv)(\.gz)?)$")
 
 
 @dataclass(frozen=True)
-class OutputRows(Generic[Summary]):
+class OutputRows(Generic[PartResult]):
     """Rows to write, in line with the input rows `like`, whose unchanged cells stay as written."""
 
     frame: pl.DataFrame
     like: LoadedTable
-    summary: Summary  # Anything small that the caller wants to know about them.
+    summary: PartResult  # Anything small that the caller wants to know about them.
 
     def batch(self) -> Batch:
         return self.frame, self.like, pl.int_range(self.frame.height, eager=True)
@@ -93,10 +93,10 @@ def write_partitions(
     path: str | Path,
     table: Dataset,
     run: Runner,
-    make: Callable[..., OutputRows[Summary]],
+    make: Callable[..., OutputRows[PartResult]],
     items: Sequence[Any],
     *shared: Any,
-) -> list[Summary]:
+) -> list[PartResult]:
     """Write ``make(item, *shared)`` for each of `items` in order, and return the summaries.
 
     In a folder, each item's rows are one file, written by the worker that made them, in the
@@ -110,9 +110,9 @@ def write_partitions(
                 f"{str(path)!r} holds input, which is never overwritten. Choose another name."
             )
     if not is_folder_output(path):
-        summaries: list[Summary] = []
+        summaries: list[PartResult] = []
 
-        def batches(made: Iterator[OutputRows[Summary]]) -> Iterator[Batch]:
+        def batches(made: Iterator[OutputRows[PartResult]]) -> Iterator[Batch]:
             for rows in made:
                 summaries.append(rows.summary)
                 yield rows.batch()
@@ -145,26 +145,26 @@ def write_partitions(
 
 
 def _for_sending(
-    item: Any, make: Callable[..., OutputRows[Summary]], *shared: Any
-) -> OutputRows[Summary]:
+    item: Any, make: Callable[..., OutputRows[PartResult]], *shared: Any
+) -> OutputRows[PartResult]:
     rows = make(item, *shared)
-    written = [rows.like.frame[name] for name in rows.like._origin.written]
+    written = [rows.like.frame[name] for name in rows.like.written]
     return replace(rows, like=replace(rows.like, frame=pl.DataFrame(written)))
 
 
 def _write_part(
-    job: tuple[Any, Path, bool], name: str, make: Callable[..., OutputRows[Summary]], *shared: Any
-) -> tuple[bool, Summary]:
+    job: tuple[Any, Path, bool],
+    name: str,
+    make: Callable[..., OutputRows[PartResult]],
+    *shared: Any,
+) -> tuple[bool, PartResult]:
     item, file, is_first = job
     if not file.parent.is_dir():
         raise _unshared(name)
     rows = make(item, *shared)
     # The first file is there even without rows, so that the columns are.
     if wanted := is_first or not rows.frame.is_empty():
-        try:
-            write_batches(iter([rows.batch()]), file)
-        except DataError as error:
-            raise DataError(str(error).replace(repr(str(file)), repr(name))) from None
+        write_batches(iter([rows.batch()]), file, name)
     return wanted, rows.summary
 
 

@@ -22,7 +22,6 @@ from steelyard._features.raw import read_features
 from steelyard._features.roles import CONSTANT, EMPTY
 from steelyard._features.schema import Schema
 from steelyard._features.schema_learning import (
-    DROPPED,
     ColumnOptions,
     column_warnings,
     learn_fields,
@@ -31,7 +30,7 @@ from steelyard._features.table_encoding import find_codes
 from steelyard._io.options import ReadOptions
 from steelyard._io.profile import Profile, profile
 from steelyard._io.sample import SampleSize, bytes_per_row, choose_rows, is_small, strata
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 FOR_INSPECT = SampleSize(200_000, 200_000)
 _MAX_WHOLE_ROWS = 500_000
@@ -63,7 +62,7 @@ def inspect(
                 data = data.with_classes(runner)
                 data.complete_classes("have compare and fit skip them")
         except DataError as problem:
-            problems.append(str(problem))
+            problems.append(problem.notice.worded("command line"))
         data.positive()
         dataset, exact = data.dataset, is_small(data.dataset)
         sizes = strata(dataset, data.classes).sum(axis=0)
@@ -95,7 +94,7 @@ def inspect(
             found.require_several()
             labels = found
         except DataError as problem:
-            problems.append(str(problem))
+            problems.append(problem.notice.worded("command line"))
     if data.frame.width > (data.target is not None):
         found_roles, remarks = _roles(data, roles, reading, labels, counted)
         for column in facts["columns"]:
@@ -128,7 +127,7 @@ def _column_facts(data: InputTable, counted: Profile) -> dict[str, Any]:
 def _apart(name: str, data: InputTable) -> dict[str, Any]:
     """Return the role of a column that an option excludes from the features."""
     role = {data.target: "target", data.group: "group", data.time: "time"}.get(name)
-    return {"role": role, "used": role is not None, "note": "" if role else DROPPED}
+    return {"role": role, "used": role is not None, "note": "" if role else "it was dropped"}
 
 
 def _roles(
@@ -151,15 +150,15 @@ def _roles(
     if data.frame.height < data.n_rows:  # A sample may miss a column's only other value.
         counts = zip(data.frame.columns, whole.distinct, whole.missing, strict=True)
         varied = {name for name, distinct, missing in counts if distinct.value + bool(missing) > 1}
-        reason = "it hardly ever varies"
+        reason = "nearly_constant"
         fields = [
             replace(f, unused=reason) if f.name in varied and f.unused in (CONSTANT, EMPTY) else f
             for f in fields
         ]
     schema, codes = Schema(tuple(fields)), set[int]()
-    remarks = column_warnings(schema)
+    remarks: list[Notice | str] = [*column_warnings(schema)]
     remarks += [
-        f"Column {f.name!r} tells nothing: {f.unused}."
+        f"Column {f.name!r} tells nothing: {f.why_unused}."
         for f in fields
         if f.unused in (CONSTANT, EMPTY)
     ]
@@ -177,4 +176,5 @@ def _roles(
                 "they are copies of one record, remove them."
             )
         remarks += find_leaks(schema, inputs, labels, grouped=data.group is not None)
-    return {role.name: asdict(role) for role in column_roles(schema, codes=codes)}, remarks
+    worded = [each if isinstance(each, str) else each.worded("command line") for each in remarks]
+    return {role.name: asdict(role) for role in column_roles(schema, codes=codes)}, worded

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.opening import Expected, open_dataset
 from steelyard._io.options import ReadOptions
 from steelyard._io.table import LoadedTable
+from steelyard._io.types.doubtful import require_evidence
 from steelyard.exceptions import DataError
 
 
@@ -104,11 +106,34 @@ def open_with(
     names = [*map(schema.name_of, positions), *costs]
     if not schema.is_named:
         names = [f"column_{j + 1}" for j in range(len(schema.fields))]
-    contracts = [schema.fields[j].contract for j in positions]
-    learned = {c.date_order for c in contracts if isinstance(c, DateContract)}
-    learned |= {c.decimal for c in contracts if isinstance(c, NumberContract)} - {"."}
-    conventions = sorted({*conventions, *learned})
+    learned = {_convention_of(schema.fields[j]) for j in positions} - {"", "."}
     options = replace(reading, missing=(*reading.missing, *schema.missing))
-    return open_dataset(
-        file, options, runner, cut=cut, expected=Expected(names, types, conventions)
+    expected = Expected(names, types, sorted({*conventions, *learned}))
+    table = open_dataset(file, options, runner, cut=cut, expected=expected)
+    _require_evidence(
+        table, ModelColumns.among(table.columns, schema, positions, costs, target), conventions
     )
+    return table
+
+
+def _convention_of(field: Field) -> str:
+    """Return the decimal mark or the date order that a column's cells showed in training."""
+    if isinstance(field.contract, NumberContract):
+        return field.contract.decimal
+    return field.contract.date_order if isinstance(field.contract, DateContract) else ""
+
+
+def _require_evidence(table: Dataset, columns: ModelColumns, usual: Sequence[str]) -> None:
+    """Refuse a file if only a stray cell or two say that it departs from training's convention."""
+    given = (table.schema.options.decimal, table.schema.options.date_order)
+    changes = defaultdict[tuple[str, str], list[str]](list)
+    for j, field in enumerate(columns.schema.fields):
+        name = columns.found.get(field.name or str(j), "")
+        form = table.schema.formats.get(name, ColumnFormat())
+        now, before = form.decimal or form.date_order, _convention_of(field)
+        if form.decimal and not before and now not in usual:
+            before = "."
+        if before and now not in ("", before, *given) and "serial" not in (before, now):
+            changes[before, now].append(name)
+    for (before, now), names in changes.items():
+        require_evidence(table, names, before, now)

@@ -121,5 +121,5 @@ def _score_part(
         notices = (*notices, Notice("renamed_output", text))
     decisions = np.bincount(codes, minlength=len(model.classes))
     frame = table.frame.with_columns(**dict(zip(names, added.values(), strict=True)))
-    intact = replace(table, _origin=replace(table._origin, intact=True))
+    intact = replace(table, intact=True)
     return OutputRows(frame, intact, _PartSummary(reading.violations, decisions, notices))

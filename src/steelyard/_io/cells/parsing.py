@@ -11,7 +11,7 @@ from steelyard._io.cells.column_format import ColumnFormat, type_flag
 from steelyard._io.cells.dates import is_iso, parse_dates
 from steelyard._io.cells.numbers import cast_numbers, parse_numbers, plain_numbers
 from steelyard._io.cells.spellings import without
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 TRUTH_WORDS = {
     **dict.fromkeys(("true", "yes", "y", "t", "1", "是"), True),
@@ -57,15 +57,22 @@ def parse_column(
     return values.alias(written.name)
 
 
-def unfit_error(name: str, cell: str, place: str, kind: str) -> DataError:
+def unfit_error(name: str, cell: str, place: str, kind: str, row: int | None = None) -> DataError:
     return DataError(
-        f"Column {shown(name)} holds {shown(cell)} on {place}, which is not {NOUNS[kind]}. "
-        + unfit_advice(name, cell, "number" if kind == "integer" else "text")
+        f"Column {shown(name)} holds {shown(cell)} on {place}, which is not {NOUNS[kind]}.",
+        code="other_type",
+        column=name,
+        row=row,
+        remedy=unfit_remedy(name, cell, "number" if kind == "integer" else "text"),
     )
 
 
-def unfit_advice(name: str, cell: str, kind: str = "text") -> str:
-    return f"Correct it, or give --missing {shown(cell)} or {type_flag(name, kind)}."
+def unfit_remedy(name: str, cell: str, kind: str = "text") -> Remedy:
+    return Remedy(
+        f"Correct it, or pass missing=[{shown(cell)}] or types={{{shown(name)}: {kind!r}}} in "
+        "ReadOptions.",
+        f"Correct it, or give --missing {shown(cell)} or {type_flag(name, kind)}.",
+    )
 
 
 def tidy_text(cells: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ from steelyard._core.words import counted, shown
 from steelyard._io import limits
 from steelyard._io.cells.column_format import first_true, type_flag
 from steelyard._io.formats.grid import grid_of
-from steelyard._io.formats.records import Record
+from steelyard._io.formats.records import NumberedRow
 from steelyard._io.names import find_column, unique_names
 from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard.exceptions import DataError
@@ -133,7 +133,9 @@ def _attribute(name: str, declaration: str, line: int) -> _Attribute:
     )
 
 
-def _records(lines: Iterator[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Record]:
+def _records(
+    lines: Iterator[tuple[int, str]], attributes: list[_Attribute]
+) -> Iterator[NumberedRow]:
     # An entry left out of a sparse row is zero, which for a category means the first one.
     zeros = [
         a.categories[0] if a.categories else "0" if a.kind == "numeric" else "" for a in attributes

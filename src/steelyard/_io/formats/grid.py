@@ -12,7 +12,7 @@ import polars as pl
 
 from steelyard._core.arrays import Indices, Mask
 from steelyard._io import limits
-from steelyard._io.formats.records import Dialect, Record, split_records
+from steelyard._io.formats.records import Dialect, NumberedRow, split_records
 
 _NEWLINE, _RETURN = ord("\n"), ord("\r")
 _SAFE_START = re.compile(rb"[-0-9A-Za-wyz][^\"']*")
@@ -43,7 +43,7 @@ def cut(text: str, dialect: Dialect, first_line: int) -> Grid:
     return grid or grid_of(split_records(text, dialect, first_line))
 
 
-def grid_of(records: Iterable[Record], unit: str = "line") -> Grid:
+def grid_of(records: Iterable[NumberedRow], unit: str = "line") -> Grid:
     records = iter(records)
     parts, lines, widths = [], [], []
     while batch := list(islice(records, 20_000)):

@@ -197,9 +197,9 @@ def _has_header(rows: list[Row], place: str, log: ReadLog) -> bool:
     elif evidence.words_over_values or (evidence.new_words and not evidence.like_data):
         log.notes.append(f"The column names are on {place}.")
     else:
-        log.warnings.append(
-            f"Took {place} as the column names: {cells}. If it is data, give --no-header."
-        )
+        doubt = f"Took {place} as the column names: {cells}. If it is data, give --no-header."
+        log.warnings.append(doubt)
+        log.header_warnings.append(doubt)
     return verdict
 
 

@@ -114,7 +114,10 @@ def shared_types(slices: Sequence[ParquetSlice], schemas: Sequence[pl.Schema]) -
             if common is None and not _all_missing(slices[:at], name):
                 raise DataError(
                     f"Column {shown(name)} holds {dtype} in {slices[at].file.name!r}, but "
-                    f"{shared[name]} in the files before it. Export them with one type."
+                    f"{shared[name]} in the files before it.",
+                    code="mixed_types",
+                    column=name,
+                    remedy="Export them with one type.",
                 )
             shared[name] = dtype if common is None else common
     return shared
@@ -157,7 +160,10 @@ def widened(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     if exact and not wide.cast(values.dtype, strict=False).equals(values):
         raise DataError(
             f"Column {shown(values.name)} holds {values.dtype} values that do not fit {dtype}, its "
-            "type in other files. Export all the files with one type."
+            "type in other files.",
+            code="mixed_types",
+            column=values.name,
+            remedy="Export all the files with one type.",
         )
     return wide
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from steelyard.exceptions import DataError
 
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def skip_lines(text: str, count: int) -> tuple[str, int]:
     return pieces[-1], count + 1
 
 
-def split_records(text: str, dialect: Dialect, first_line: int = 1) -> Iterator[Record]:
+def split_records(text: str, dialect: Dialect, first_line: int = 1) -> Iterator[NumberedRow]:
     """Yield each record's line number and cells.
 
     Unlike the `csv` module, this accepts blanks around a quoted cell and still refuses a

@@ -1,4 +1,4 @@
-"""Warn of columns that were read as written, but probably not as meant."""
+"""Warns of, or refuses, columns that were read as written, but probably not as meant."""
 
 from __future__ import annotations
 
@@ -9,13 +9,44 @@ from collections import defaultdict
 import polars as pl
 
 from steelyard._core.words import listed, shown
-from steelyard._io.cells.column_format import type_flag
-from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES
+from steelyard._io.cells.column_format import first_true, type_flag
+from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES, date_readings
+from steelyard._io.cells.numbers import number_readings
 from steelyard._io.cells.spellings import label_key
+from steelyard._io.dataset import Dataset, as_text
 from steelyard._io.raw_table import ReadLog
+from steelyard._io.types.inference import ambiguity_error
 
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|day|datum|time|timestamp)(?![a-z])|_(at|on)$|日期")
 _MAX_CATEGORIES = 200
+_MIN_PROOFS, _MIN_PROOF_SHARE = 3, 0.02
+
+
+def require_evidence(table: Dataset, names: list[str], before: str, now: str) -> None:
+    """Refuse to read cells by the convention `now`, not `before`, on the word of a few others.
+
+    A convention is a decimal mark or a date order. A cell that fits only `now` is a proof of it.
+    """
+    n_proofs, n_changed, error = 0, 0, None
+    for part in table.partitions:
+        for column in part.raw(names).frame.iter_columns():
+            cells = as_text(column).str.strip_chars()
+            readings = (number_readings if now in ".," else date_readings)(cells, "")[0]
+            if before not in readings:
+                continue
+            old, new = readings[before], readings[now]
+            n_proofs += int((old.is_null() & new.is_not_null()).sum())
+            n_changed += int((old != new).sum())
+            if error is None and (at := first_true(old != new)) is not None:
+                text = (
+                    f"Column {shown(column.name)} holds {shown(cells[at])}, which is {old[at]} as "
+                    f"in training, but {new[at]} as a few other cells are written."
+                )
+                error = ambiguity_error(text, (before, now), column.name, part.start + at)
+        if n_proofs >= max(_MIN_PROOFS, _MIN_PROOF_SHARE * n_changed):
+            return
+    if error is not None:
+        raise error
 
 
 def warn_of_doubts(frame: pl.DataFrame, names: list[str], log: ReadLog) -> None:

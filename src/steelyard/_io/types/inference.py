@@ -14,7 +14,7 @@ from steelyard._core.words import listed, shown
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.cells.dates import date_pattern
 from steelyard._io.cells.numbers import signs_of
-from steelyard._io.cells.parsing import NOUNS, parse_column, unfit_advice, unfit_error
+from steelyard._io.cells.parsing import NOUNS, parse_column, unfit_error, unfit_remedy
 from steelyard._io.cells.spellings import missing_words
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
@@ -27,7 +27,7 @@ from steelyard._io.types.survey import (
     Example,
     survey_columns,
 )
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Remedy
 
 _ASSUMPTIONS = {
     ",": "Numbers have a decimal comma",
@@ -105,13 +105,14 @@ def _candidates(
         readings = ["serial"]
     unfit = _stray_unit(survey) if kind == "number" and readings else None
     if not readings:  # The reading that held longest is the one that was meant.
-        unfit = max((facts["unfit", key] for key in allowed), key=_position)
+        unfit = max((facts["unfit", key] for key in allowed), key=lambda cell: cell.row)
     if unfit is not None:
         if wanted:
-            raise unfit_error(name, *unfit, kind)
+            raise unfit_error(name, unfit.text, unfit.place, kind, unfit.row)
         log.warnings.append(
             f"Column {shown(name)} was read as text, because {shown(unfit.text)} on {unfit.place} "
-            f"is not {NOUNS[kind]} spelled like the others. {unfit_advice(name, unfit.text)}"
+            f"is not {NOUNS[kind]} spelled like the others. "
+            + unfit_remedy(name, unfit.text).command_line
         )
         return text
     forms = {key: _format(kind, key, wanted, survey) for key in readings}
@@ -123,10 +124,6 @@ def _candidates(
     if any(fact in facts for fact in unfit_or_differing):
         return forms
     return {"": replace(forms[readings[0]], decimal="", date_order="")}
-
-
-def _position(cell: Example) -> int:
-    return int(cell.place.split()[1])
 
 
 def _allowed_readings(name: str, kind: str, survey: ColumnSurvey, hints: TypeHints) -> list[str]:
@@ -200,8 +197,7 @@ def _settle(
     one, other = (parse_column(pl.Series([cell.text]), replace(forms[k], **loose))[0] for k in pair)  # type: ignore[arg-type]
     found = f"{shown(cell.text)} on {cell.place} of column {shown(name)}"
     if is_date:
-        choices = " or ".join(f"--date-order {key}" for key in keys)
-        raise DataError(f"The date {found} may be {one} or {other}. Give {choices}.")
+        raise ambiguity_error(f"The date {found} may be {one} or {other}.", keys, name, cell.row)
     if "," not in proven and hints.delimiter != ";":
         if "," not in cell.text:
             return "."
@@ -210,10 +206,20 @@ def _settle(
                 f"Read {found} as {one:.15g}. If its comma is a decimal mark, give --decimal ','."
             )
             return "."
-    raise DataError(
-        f"The number {found} may be {one:.15g} or {other:.15g}. "
-        "Give --decimal '.' or --decimal ','."
+    text = f"The number {found} may be {one:.15g} or {other:.15g}."
+    raise ambiguity_error(text, keys, name, cell.row)
+
+
+def ambiguity_error(text: str, conventions: Collection[str], column: str, row: int) -> DataError:
+    """Return the error that asks the user to choose among decimal marks or date orders."""
+    option, flag = (
+        ("decimal", "--decimal {!r}") if "." in conventions else ("date_order", "--date-order {}")
     )
+    remedy = Remedy(
+        f"Pass {' or '.join(f'{option}={key!r}' for key in conventions)} in ReadOptions.",
+        f"Give {' or '.join(map(flag.format, conventions))}.",
+    )
+    return DataError(text, code="ambiguous_value", column=column, row=row, remedy=remedy)
 
 
 def _decisions(form: ColumnFormat, survey: ColumnSurvey) -> list[str]:

@@ -41,8 +41,11 @@ _MANY_ROWS = 10_000
 
 
 class Example(NamedTuple):
+    """A cell, where the user finds it in the file, and its row in the table, from 0."""
+
     text: str
     place: str
+    row: int
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,19 @@ class ColumnSurvey:
     first: dict[Fact, Example] = field(default_factory=dict)
     placeholders: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # The first distinct ones, to judge whether NA is a code.
+    n_rows: int = 0
 
     def __add__(self, later: ColumnSurvey) -> ColumnSurvey:
         new = {fact: cell for fact, cell in later.first.items() if fact not in self.first}
+        if self.n_rows:
+            new = {fact: cell._replace(row=self.n_rows + cell.row) for fact, cell in new.items()}
         return ColumnSurvey(
             self.n_values + later.n_values,
             self.n_fitting + later.n_fitting,
             self.first | new,
             tuple(dict.fromkeys(self.placeholders + later.placeholders)),
             tuple(dict.fromkeys(self.words + later.words))[:_MAX_WORDS],
+            self.n_rows + later.n_rows,
         )
 
     def values_of(self, name: str) -> list[str]:
@@ -132,7 +139,7 @@ def _of_plain(
     counts = np.count_nonzero(present, axis=1).tolist()
     for count, own, placeholders in zip(counts, rows.tolist(), plain.placeholders, strict=True):
         first = {
-            fact: Example(text[:200], places[row])
+            fact: Example(text[:200], places[row], row)
             for fact, row, text in zip(facts, own, texts, strict=False)
             if row != NONE and count
         }
@@ -194,7 +201,7 @@ def _survey_column(
         n_fitting[kind] = len(present) - int(present.is_in(unfit.implode()).sum())
         if unfit.is_empty():
             break
-    first = _examples(cells, facts, set(kinds) - set(n_fitting), lambda at: place(rows[at]))
+    first = _examples(cells, facts, set(kinds) - set(n_fitting), place, rows)
     words = _words(cells.head(2 * _MAX_WORDS))
     if len(words) < _MAX_WORDS < len(cells) / 2:
         words = _words(cells)
@@ -202,12 +209,17 @@ def _survey_column(
 
 
 def _examples(
-    cells: pl.Series, facts: FirstRows, failing: set[str], place: Callable[[int], str]
+    cells: pl.Series,
+    facts: FirstRows,
+    failing: set[str],
+    place: Callable[[int], str],
+    rows: pl.Series | None = None,
 ) -> dict[Fact, Example]:
+    """Return the first cell of each fact. `rows` are those of `cells`, if some were left out."""
     facts = facts | dict.fromkeys([*_failing(failing), ("value",)], first_true(cells.is_not_null()))
-    rows = {fact: row for fact, row in facts.items() if row is not None}
-    examples = {row: Example(cells[row][:200], place(row)) for row in set(rows.values())}
-    return {fact: examples[row] for fact, row in rows.items()}
+    row_of = {at: at if rows is None else rows[at] for at in facts.values() if at is not None}
+    examples = {at: Example(cells[at][:200], place(row), row) for at, row in row_of.items()}
+    return {fact: examples[at] for fact, at in facts.items() if at is not None}
 
 
 def _words(cells: pl.Series) -> list[str]:

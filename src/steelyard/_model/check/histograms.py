@@ -18,7 +18,7 @@ from steelyard._core.integrity import require, require_shape
 from steelyard._core.tables import Column
 from steelyard._evaluation.stats import special
 from steelyard._evaluation.stats.stability import SparseSums, distance, share_distances
-from steelyard._features.contract import Kind
+from steelyard._features.contract import ValueType
 from steelyard._features.encoders import as_floats
 from steelyard._features.ngrams import ngrams_of
 from steelyard._features.target_encoder import places_in
@@ -71,7 +71,7 @@ class Histogram:
                 name or self.aspect, self.counts, now * scale / self.design_effect
             )
 
-    def validate(self, kind: Kind) -> None:
+    def validate(self, kind: ValueType) -> None:
         require(kind == "text" or self.aspect != "length", "a histogram is of another column")
         _require_bins(self.edges, self.edges.size + 2, self.counts)
 
@@ -101,7 +101,7 @@ class CategoryHistogram:
             table[:, -2] = 0
         yield from _distances("categories", *table)
 
-    def validate(self, kind: Kind) -> None:
+    def validate(self, kind: ValueType) -> None:
         require_shape("a histogram's bins", self.keys.shape, self.bins)
         require((self.bins >= 0).all(), "a histogram has no such bin")
         _require_bins(self.keys, int(self.bins.max(initial=-1)) + 3, self.counts)
@@ -148,7 +148,7 @@ class CycleHistogram:
             found = distance(expected, counts / max(dispersion, self.design_effect))
             yield Distance(CYCLES[self.cycle][0], *found)
 
-    def validate(self, kind: Kind) -> None:
+    def validate(self, kind: ValueType) -> None:
         require(self.cycle in CYCLES, "a histogram is of no known cycle")
         require_shape("a histogram", (CYCLES[self.cycle][1],), self.counts)
 
@@ -190,7 +190,7 @@ class TextHistogram:
             clearest = np.argmin(p_values + (indices < LARGE_INDEX))
             yield Distance("common words", float(indices[clearest]), float(p_values[clearest]))
 
-    def validate(self, kind: Kind) -> None:
+    def validate(self, kind: ValueType) -> None:
         require(kind == "text", "a histogram is of another column")
         require((self.hashes < 2**30).all(), "a hash is out of range")
         _require_bins(self.hashes, self.hashes.size + FAMILIARITY_BINS, self.counts)

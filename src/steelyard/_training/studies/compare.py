@@ -230,7 +230,7 @@ def study_of(
         models=models,
         command=fit_command(recipes[verdict.advised.name], ["FILE", "--target", "COLUMN"]),
         skipped=skipped,
-        warnings=warnings,
+        warnings=list(map(reporter.worded, warnings)),
         metric=metric,
         goal=None if aim is None else aim.goal,
         positive=positive,
