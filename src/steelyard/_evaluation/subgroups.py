@@ -17,7 +17,7 @@ from steelyard._evaluation.stats.intervals import Estimate, rate
 from steelyard._evaluation.validation.row_values import as_column
 from steelyard.exceptions import InvalidParameterError
 
-MIN_ROWS = 20  # A value of fewer rows could point at a person.
+MIN_ROWS = 20  # A smaller subgroup could identify a person.
 _MAX_NAMED = 20
 _MAX_COLUMNS = 10
 _FEW_NUMBERS = 10
@@ -27,7 +27,7 @@ _RANGES = 4
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """`names[codes]` is each row's subgroup. There are no names if none may be shown."""
+    """The rows' subgroups, as `names[codes]`. There are no names if none may be shown."""
 
     column: str
     names: list[str]
@@ -52,7 +52,7 @@ class Subgroup:
 
 
 def read_groupings(by: Any, table: Table, kept: Mask | None = None) -> list[Grouping]:
-    """`by` is columns of `table`, a vector, or vectors by name.
+    """Read the groupings in `by`: columns of `table`, a vector, or vectors by name.
 
     `kept` marks the rows of the caller's vectors that `table` still has.
     """
@@ -104,7 +104,7 @@ def _common_values(column: Column) -> tuple[list[str], Indices]:
 
 
 def _ranges(column: Column) -> tuple[list[str], Indices]:
-    """Quartiles, at rounded edges, so that no edge is one row's value."""
+    """Group numbers by quartile, at rounded edges, so that no edge reveals a row's value."""
     values = column.values
     present = np.sort(values[~column.missing])
     edges = np.unique(_rounded(present[len(present) * np.arange(1, _RANGES) // _RANGES]))

@@ -31,7 +31,7 @@ class ClassifierWrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     estimator: Any
     estimator_: Any
 
-    # Asked for by default: a search that dropped the groups would leak without a word.
+    # These are requested by default, since a search that dropped the groups would leak silently.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
     @available_if(_estimator_has("predict_proba"))

@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats
-from steelyard._evaluation.stats.logistic import fit_logistic
+from steelyard._evaluation.stats.logistic import newton_logistic
 from steelyard._features.supervision import Supervision, log_odds
 from steelyard._features.target_encoder import FoldSums, Keys
 
@@ -132,7 +132,7 @@ def _gains(model: list[Floats], candidates: list[Floats], labels: Supervision) -
 def _logistic(design: Floats, truth: Array, weights: Floats, prior: float) -> Floats:
     """Return the probabilities of a logistic regression that is shrunk towards the prior."""
     offset = log_odds(np.array(prior))
-    fit = fit_logistic(design, truth, weights, offset=offset, penalty=0.05, tolerance=0.005)
+    fit = newton_logistic(design, truth, weights, offset=offset, penalty=0.05, tolerance=0.005)
     return fit.probabilities
 
 

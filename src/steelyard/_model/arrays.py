@@ -36,7 +36,7 @@ _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """Trees end to end. Of two classes, `value` has a column for the second alone."""
+    """Decision trees packed end to end. With two classes, `value` holds only the second's."""
 
     sums_to: Scale
     roots: NDArray[np.int32]
@@ -55,7 +55,7 @@ class Trees:
 
     @classmethod
     def join(cls, forests: Sequence[Trees], weights: Floats, sums_to: Scale) -> Trees:
-        """The weighted sum of their values."""
+        """Merge forests into one that gives the weighted sum of their values."""
         starts = np.cumsum([0, *(len(trees.left) for trees in forests[:-1])], dtype=np.int32)
         placed = list(zip(forests, starts, weights, strict=True))
         return cls(
@@ -134,7 +134,7 @@ class Basis:
         return _ACTIVATIONS[self.shape](inputs)
 
     def coordinates(self, X: Floats) -> Floats:
-        """The units as trees read them. Rounding hides digits that depend on the batch."""
+        """Return the units for trees to read, rounded to hide digits that depend on the batch."""
         return self.units(self.plain(X)).round(5).astype(np.float32)
 
     def validate(self, width: int) -> None:
@@ -168,7 +168,7 @@ class Oblique:
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """On a basis, or on the features as they are. Of two classes, only the second has a column."""
+    """A linear model of a basis or of the features. With two classes, it scores only the second."""
 
     sums_to: ClassVar[Scale] = "logits"
 
@@ -196,7 +196,10 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """Each feature is the number of a band. Of two classes, only the second has a column."""
+    """A scorecard's log-odds by band. Each feature is the number of a band.
+
+    With two classes, only the second has a column.
+    """
 
     sums_to: ClassVar[Scale] = "logits"
 
@@ -274,7 +277,7 @@ class ExternalEstimator:
     n_classes: int
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
-        """A margin is squashed, so that 0.5 is the model's own cut for every model."""
+        """Return probabilities. Margins are squashed, so that 0.5 is every model's own cut."""
         model, shares = self.estimator, np.zeros((X.shape[0], self.n_classes))
         if hasattr(model, "predict_proba"):
             shares[:, model.classes_] = model.predict_proba(X)
@@ -300,14 +303,14 @@ def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
 
 
 def rescaled(part: Part, inclusion: Floats | None) -> Part:
-    """Keeping a share β of a class multiplied its odds by β."""
+    """Undo the sampling of classes: keeping a share β of a class multiplied its odds by β."""
     if inclusion is None or (inclusion == 1).all():
         return part
     return Rescaled(part, 1 / inclusion.astype(np.float64))
 
 
 def leaves_of(part: Part) -> list[Leaf]:
-    """The models that a part is made of."""
+    """Return the single models that a part is made of."""
     if isinstance(part, Vote):
         return [leaf for inner in part.parts for leaf in leaves_of(inner)]
     return leaves_of(part.part) if isinstance(part, Rescaled) else [part]
@@ -334,7 +337,7 @@ def logits_of(probabilities: Floats, floor: float) -> Floats:
 
 
 def against_the_rest(logits: Floats) -> Floats:
-    """Each class's log-odds."""
+    """Convert logits to each class's log-odds against all the others."""
     if logits.shape[1] == 2:
         return logits - logits[:, ::-1]
     nothing = np.full((len(logits), 1), -np.inf)

@@ -25,7 +25,7 @@ from steelyard._model.model import Model
 
 @dataclass(frozen=True)
 class Band:
-    """The values from `low` to below `high`, where None is no bound; or else these `categories`."""
+    """One line of a scorecard: these `categories`, or the values from `low` to below `high`."""
 
     label: str
     log_odds: tuple[float, ...]  # For each of the card's `classes`. 0 in the commonest band.
@@ -38,7 +38,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Term:
-    """Bounds of a date are in seconds since 1970, of a duration in seconds, and Monday is 0."""
+    """One column's bands. Dates are seconds since 1970, durations seconds, and Monday is 0."""
 
     name: str  # For a reader, such as "paid_at: hour".
     column: str
@@ -64,7 +64,7 @@ class Scorecard:
 
     @property
     def notes(self) -> list[str]:
-        """How to read it."""
+        """Sentences that tell a reader how to use the scorecard."""
         use = f"The probability of {self.classes[0]!r} is 1 / (1 + exp(-sum))."
         if len(self.classes) > 1:
             use = (
@@ -83,7 +83,7 @@ class Scorecard:
 
 
 def scorecard_of(model: Model) -> Scorecard | None:
-    """None for any other model. Calibration and the stated prevalence are in the figures."""
+    """Return the scorecard, calibrated and at the stated prevalence; None for other models."""
     blend, inputs = model.blend, model.schema.inputs
     if not blend.is_scorecard:
         return None
@@ -125,7 +125,7 @@ def scorecard_of(model: Model) -> Scorecard | None:
 
 
 def _groups(encoder: BandEncoder, table: Floats) -> list[list[int]]:
-    """The encoder's bands that have the same log-odds. Other categories are last but missing."""
+    """Group the bands that have equal log-odds. Other categories and missing values come last."""
     values, missing = list(map(tuple, table.tolist())), len(table) - 1
     bands, others = list(range(missing)), []
     if encoder.measure == "category":
@@ -136,7 +136,10 @@ def _groups(encoder: BandEncoder, table: Floats) -> list[list[int]]:
 
 
 def make_term(schema: Schema, encoder: BandEncoder, table: Floats) -> tuple[Term, Floats]:
-    """From log-odds by (band, class). Also those of the commonest band, which are taken off."""
+    """Build a term from log-odds by (band, class).
+
+    The commonest band's log-odds are subtracted from all, and returned too.
+    """
     field, groups = schema.inputs[encoder.column], _groups(encoder, table)
     reference = table[max(groups, key=lambda bands: encoder.shares[bands].sum())[0]]
 

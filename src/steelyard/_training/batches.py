@@ -73,7 +73,7 @@ class BatchSource:
 
 
 def seeded(sampler: Any, rng: np.random.RandomState) -> Any:
-    """A copy of `sampler` that takes its seed from `rng`, unless it has one of its own."""
+    """Return a copy of `sampler` that takes its seed from `rng`, unless it has its own."""
     if sampler is None:
         return RandomUnderSampler(random_state=rng)
     sampler = clone(sampler)
@@ -83,12 +83,12 @@ def seeded(sampler: Any, rng: np.random.RandomState) -> Any:
 
 
 def reseeded(sampler: Any, rng: np.random.RandomState) -> Any:
-    """A copy of `sampler` that makes a new draw, which its own seed would never do."""
+    """Return a copy of `sampler` with a new seed, so that it draws other rows."""
     return reseed(RandomUnderSampler() if sampler is None else clone(sampler), rng)
 
 
 def interleaved(rows: Indices, labels: Labels, rng: np.random.RandomState) -> Indices:
-    """`rows` shuffled, with each class spaced evenly, so that every stretch has its share."""
+    """Shuffle `rows` and space each class evenly, so that every batch has its share."""
     rows = rng.permutation(rows)
     drawn = labels.take(rows)
     place = np.empty(len(rows))
@@ -99,7 +99,7 @@ def interleaved(rows: Indices, labels: Labels, rng: np.random.RandomState) -> In
 
 
 def steps_for(n_rows: int, batch_size: int) -> int:
-    """The full batches in an epoch; one short batch if there is none, or nothing would train."""
+    """Count the full batches in an epoch. If there is none, count one short batch."""
     return max(1, n_rows // batch_size)
 
 

@@ -27,8 +27,8 @@ from steelyard._training.stacking import Stack, Stacker
 from steelyard.exceptions import DataError, SteelyardWarning
 
 _FINALISTS = 5
-_RARE_ROWS_TO_RACE = 200  # With fewer, two folds tell too little, and all are quick anyway.
-_REFIT_COST = 2.5  # Of one fold's fit: it has more rows and more trees.
+_RARE_ROWS_TO_RACE = 200  # With fewer, early folds tell too little, and fits are quick anyway.
+_REFIT_COST = 2.5  # A refit's time over one fold's: it has more rows and more trees.
 _VOTE_FLOOR = 0.002  # Added to a share of votes, so that zero votes give a finite log-odds.
 _ADDED_LITTLE = "It added little to the others on the first folds, and was not run on the rest."
 
@@ -61,7 +61,7 @@ def train(
     n_threads, steps = thread_count(n_jobs or 1), len(candidates) * (len(folds) + 1)
     # Each fit runs on one thread, so that the result does not depend on how many there are.
     with serial_blas, warnings.catch_warnings():
-        warnings.simplefilter("ignore", SteelyardWarning)  # A sampler's remarks on one fold.
+        warnings.simplefilter("ignore", SteelyardWarning)  # Samplers warn of single folds.
         race = _Race(deadline, n_threads, progress, steps)
         found, skipped = race.run(folds, candidates), race.skipped
         if not found:
@@ -119,7 +119,7 @@ class _Race:
     stopped: set[str] = field(default_factory=set)
 
     def run(self, folds: list[Fold], candidates: list[Recipe]) -> dict[str, list[FoldResult]]:
-        """The results of the candidates that ran on every fold."""
+        """Return the results of the candidates that ran on every fold."""
         self.skipped = {c.name: c.obstacle for c in candidates if c.obstacle}
         waiting = [c for c in candidates if not c.obstacle]
         if self.deadline is not None:
@@ -191,14 +191,14 @@ def _shares(trials: list[_Trial], stack: Stack) -> Floats:
 
 def _trial(recipe: Recipe, scores: Floats, stacker: Stacker) -> _Trial:
     floor = 0.0
-    if not recipe.smooth:  # Below the scores of a very rare class, or it would drown them.
+    if not recipe.smooth:  # The floor must stay below the scores of a very rare class.
         floor = float(min(_VOTE_FLOOR, max(scores.mean(axis=0).min() / 5, 1e-6)))
     logits = logits_of(scores, floor)
     return _Trial(recipe, floor, logits, stacker.alone(logits))
 
 
 def _out_of_time(start: float, deadline: float | None, n_tried: int, n_folds: int) -> bool:
-    """Whether one more candidate of the usual cost, and then the refits, would end too late."""
+    """Return whether one more typical candidate, and then the refits, would end too late."""
     with_one_more = (perf_counter() - start) * (n_tried + 1) / n_tried
     return deadline is not None and start + with_one_more * (1 + _REFIT_COST / n_folds) > deadline
 

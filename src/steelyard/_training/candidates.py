@@ -26,7 +26,7 @@ _FOR_ANY_MODEL = (("weights", None), ("rus", 0.25))
 def make_candidates(
     model: Any, treatment: Any, ratio: float | None, problem: Problem
 ) -> list[Recipe]:
-    """Either of `model` and `treatment` may be "auto", a name, or an estimator."""
+    """List the recipes to try. `model` and `treatment` are "auto", a name, or an estimator."""
     any_model, any_treatment = (isinstance(it, str) and it == "auto" for it in (model, treatment))
     method = find_method(treatment) if isinstance(treatment, str) and not any_treatment else None
     if ratio is not None and not (method and method.takes_ratio):

@@ -81,7 +81,7 @@ class Fit(NamedTuple):
     model: Model
     held_out: OutOfFoldScores
     notices: list[Notice | str]  # These are in the summary, and the progress reporter has had them.
-    caveats: list[Notice]  # About the rule.
+    caveats: list[Notice]  # Why the rule's guarantee is only approximate.
 
 
 def fit_model(prepared: Prepared, job: Job, progress: Progress) -> Fit:
@@ -232,14 +232,14 @@ def _weights(problem: Problem, rows: Indices) -> Floats:
 
 
 def _in_deployment(held: OutOfFoldScores, factors: Floats) -> OutOfFoldScores:
-    # In the table's order: the folds list tied rows class by class, which a budget would favour.
+    # Restore the table's order: folds list tied rows by class, which would flatter a budget.
     held = held.take(np.argsort(held.rows))
     weights = held.row_weights * factors[held.codes]
     return replace(held, scores=rescale(held.scores, factors), weights=weights)
 
 
 def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
-    """Those of `compare`; or three, for several candidates on plenty of rare rows.
+    """Choose five folds, or three if there are several candidates and plenty of rare rows.
 
     There are fewer if a class is too small.
     """
@@ -287,7 +287,7 @@ def _thinning(kept: Floats | None, classes: list[Any]) -> str:
 def _histograms(
     prepared: Prepared, encoder: Encoder, odds: Floats, rng: np.random.RandomState
 ) -> tuple[AnyHistogram, ...]:
-    """Of training rows in the class shares of deployment."""
+    """Learn the drift check's histograms, with rows weighted to the class shares in use."""
     problem = prepared.problem
     rows = rng.permutation(len(problem.labels))[:MOST_ROWS_OF_A_CLASS]
     weights = odds[problem.labels.codes[rows]] * _weights(problem, rows)
@@ -305,7 +305,7 @@ def _curve(counts: ThresholdCounts | None) -> tuple[dict[str, float], ...]:
         "false_alarm_rate": 1 - confusion.specificity,
         "alert_rate": flagged / flagged[-1],
     }
-    # Even steps along the ROC curve.
+    # Take even steps along the ROC curve.
     length = columns["recall"] + columns["false_alarm_rate"]
     cuts = np.searchsorted(length, np.linspace(0, length[-1], _CURVE_POINTS)).clip(
         1, len(length) - 1

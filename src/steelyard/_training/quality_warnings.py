@@ -1,4 +1,4 @@
-"""What a fit's held-out rows say against using the model."""
+"""Warnings about a model's quality, from its held-out rows."""
 
 from __future__ import annotations
 

@@ -30,18 +30,18 @@ class Stack:
 
 @dataclass(frozen=True)
 class Stacker:
-    """The true classes of the held-out rows, and weights in units of one rare row."""
+    """Fits stacks to the held-out rows' classes. Its weights are in units of one rare row."""
 
     codes: Indices
     weights: Floats
-    sizes: Indices  # The rows come period by period. Without a time, there is one.
+    sizes: Indices  # The rows come period by period. Without a time, there is one period.
 
     @classmethod
     def of(cls, codes: Indices, weights: Floats, sizes: Indices) -> Stacker:
         return cls(codes, weights / weights[codes != np.bincount(codes).argmax()].mean(), sizes)
 
     def alone(self, logits: Floats) -> Stack:
-        """One candidate with the slope and intercepts that suit it best."""
+        """Fit the best slope and intercepts for a single candidate."""
         return self._fit([logits], np.ones(1), 1.0)
 
     def blend(self, logits: list[Floats], alone: list[Stack]) -> Stack:
@@ -61,7 +61,7 @@ class Stacker:
     def _fit(self, logits: list[Floats], prior: Floats, penalty: float) -> Stack:
         """Minimise the log loss of softmax(Σ weight × logits + intercepts), with weights ≥ 0."""
         n_members, n_classes = len(logits), logits[0].shape[1]
-        # Relative to the first class, which then needs no column.
+        # Logits are taken relative to the first class, which then needs no column.
         stack = np.array([(each[:, 1:] - each[:, :1]).T for each in logits])
         means = stack.mean(axis=2)
         stack -= means[:, :, None]
@@ -100,7 +100,7 @@ class Stacker:
         return Stack(weights, intercepts, by_period - intercepts)
 
     def _matching(self, logits: Floats, intercepts: Floats) -> Floats:
-        """The intercepts at which each class's mean probability is its share of the rows."""
+        """Adjust the intercepts until each class's mean probability is its share of the rows."""
         totals = np.bincount(self.codes, self.weights, logits.shape[1]) + 0.01
         for _ in range(30):
             claimed = self.weights @ softmax(logits + intercepts, axis=1) + 0.01

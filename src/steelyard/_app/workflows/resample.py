@@ -216,7 +216,7 @@ def _resample_in_memory(data: InputTable, sampler: Any, task: Labels, output: st
 
 
 def _write(data: InputTable, sampler: Any, resampled: pl.DataFrame, output: str) -> None:
-    """The columns that were not `resampled` follow their rows."""
+    """Write the resampled table. The columns that the sampler did not see follow their rows."""
     plan = sampler.plan_
     columns = [
         resampled[column.name] if column.name in resampled else column.gather(plan.source)
@@ -240,7 +240,7 @@ def _weight_notes(weight: str | None) -> list[str]:
 
 
 def _classes_for_sampler(data: InputTable) -> Labels:
-    """For each class of the table, the class that the sampler sees."""
+    """Return, for each class of the table, the class that the sampler sees."""
     classes = data.complete_classes()
     each = Labels.encode(np.array(classes.classes, dtype=object))
     if (positive := data.positive()) is None:

@@ -47,7 +47,7 @@ class _HeldRows:
 
     @cached_property
     def as_table(self) -> Table:
-        """Kept, so that a worker converts the columns once for all its batches."""
+        """The rows as a `Table`, cached so that a worker converts them once for all its batches."""
         return as_table(self.features)
 
     def take(self, rows: Indices) -> _HeldRows:
@@ -71,7 +71,7 @@ class _Handle:
 
 
 class _Chunk:
-    """Parquet is read by the columns that are asked for. Text is parsed once."""
+    """One partition of the input. Parquet is read column by column, and text is parsed once."""
 
     def __init__(self, part: Partition, roles: _Roles) -> None:
         self._part, self._roles, self.start = part, roles, part.start
@@ -106,7 +106,7 @@ class _Chunk:
 def resample_partitions(
     data: InputTable, sampler: Any, task: Labels, output: str, weight: str | None, run: Runner
 ) -> tuple[Indices, int, int]:
-    """`task` has, for each class of the table, the class that the sampler sees.
+    """Resample a table in partitions. `task` maps its classes to those that the sampler sees.
 
     `weight` names the column for the sampler's weights, if it gives any.
     Returns the rows written by class, how many of them are synthetic, and how many were dropped.
@@ -149,7 +149,7 @@ def resample_partitions(
 
 
 def _kept_rows(chosen: _HeldRows | tuple[_Handle, Choice]) -> tuple[_HeldRows, int]:
-    """A partition's rows for the output, and how many of them are distinct."""
+    """Return a partition's rows for the output, and how many of them are distinct."""
     if isinstance(chosen, _HeldRows):
         return chosen, len(chosen.classes)
     chunk = chosen[0].open()
@@ -163,7 +163,7 @@ def _make_rows(
     generator: RowGenerator,
     n_classes: int,
 ) -> OutputRows[tuple[Any, int, int]]:
-    """The summary is the rows by class, those that were made, and the input rows that remain."""
+    """Make a job's output rows. Count them by class, then the synthetic, then the kept input."""
     if isinstance(job, tuple):
         kept, remaining = _kept_rows(job[0])
         summary = np.bincount(kept.classes, minlength=n_classes), 0, remaining

@@ -28,7 +28,7 @@ _RARE_FROM = 0.5  # A relevance.
 def load_whole(
     source: TableOptions, method: Method, reading: ReadOptions, runner: Runner, *, cut: bool
 ) -> tuple[InputTable, pl.DataFrame]:
-    """Every row of the table, and its columns that are the target."""
+    """Load every row of the table, and return it with its target columns."""
     many = method.target == "labels"
     data = open_input(replace(source, target=None) if many else source, reading, runner, cut=cut)
     if many:
@@ -63,7 +63,7 @@ def _label_columns(entries: list[str], data: InputTable) -> list[str]:
 
 
 def _as_numbers(label: pl.Series) -> pl.Series:
-    """A label may be text: yes and no, or the categories {0, 1} of an ARFF file."""
+    """Convert a label to numbers if it is text, such as yes and no, or ARFF's {0, 1}."""
     if label.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return label
     words = label.cast(pl.String).str.strip_chars().str.to_lowercase()
@@ -72,7 +72,7 @@ def _as_numbers(label: pl.Series) -> pl.Series:
 
 
 def as_in_file(made: pl.DataFrame, frame: pl.DataFrame, source: Indices) -> Iterator[pl.Series]:
-    """The resampled target, where labels that are text in `frame` are spelled as they are there."""
+    """Spell the resampled target's labels as `frame` does, where they are text there."""
     for column in made.iter_columns():
         if column.dtype != (cells := frame[column.name]).dtype:
             numbers = _as_numbers(cells).to_numpy()
@@ -83,7 +83,7 @@ def as_in_file(made: pl.DataFrame, frame: pl.DataFrame, source: Indices) -> Iter
 
 
 def target_counts(target: pl.DataFrame, sampler: Any) -> dict[str, int]:
-    """The rows of each label; or of rare and usual values, if the sampler has a relevance."""
+    """Count the rows of each label, or of rare and usual values if there is a relevance."""
     if target.width > 1:
         return {label.name: int(label.sum()) for label in target.iter_columns()}
     if not hasattr(sampler, "relevance_"):

@@ -26,7 +26,7 @@ Cost = float | str | tuple[float, ...]
 
 
 def checked_cost(name: str, cost: Any) -> Cost:
-    """A number above 0, a column's name, or a number for each row."""
+    """Check that a cost is a number above 0, a column's name, or a number for each row."""
     if isinstance(cost, str):
         return cost
     if not hasattr(cost, "__len__"):
@@ -170,12 +170,12 @@ class Costs(Goal):
             self._cost_matrix(n_classes, positive)
 
     def _regrets(self, classes: int, positive: int | None) -> NDArray[np.float64]:
-        """What each decision costs beyond the right one, by true class."""
+        """Return what each decision costs beyond the right one, by true class."""
         matrix = self._cost_matrix(classes, positive)
         return matrix - np.diag(matrix)[:, None]
 
     def _cost_matrix(self, classes: int, positive: int | None) -> NDArray[np.float64]:
-        """What each decision costs, by true class."""
+        """Return what each decision costs, by true class."""
         if self._per_row:
             raise InvalidParameterError(
                 "Costs that differ by row cannot weigh whole classes. Give them as numbers, or "

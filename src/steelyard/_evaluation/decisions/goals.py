@@ -26,7 +26,7 @@ NAME_THE_CLASS = Remedy(
 
 @dataclass(frozen=True, eq=False)
 class RuleInputs:
-    """All that a goal may use, so that another goal needs no other fit."""
+    """Everything that a goal may use to set its rule, so that a new goal needs no new fit."""
 
     prior: NDArray[np.float64]
     positive: int | None
@@ -175,5 +175,5 @@ def as_goal(goal: GoalName | Goal) -> Goal:
 
 
 def goal_argument(goal: Goal) -> Any:
-    """The goal as a user gives it: by its name, if it has one."""
+    """Return the goal as a user would give it: by its name, if it has one."""
     return next((name for name, named in _NAMED.items() if named == goal), goal)

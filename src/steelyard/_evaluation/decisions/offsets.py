@@ -19,7 +19,7 @@ _ROUNDING = 1e-12
 
 
 def search_offsets(held_out: OutOfFoldScores, measure: Measure) -> OffsetRule:
-    """Raise the mean over classes of `measure`, each class taken against the rest.
+    """Find the offsets that maximise the mean of `measure`, each class against the rest.
 
     The best offset of one class is found exactly while the others stay fixed, so the result is a
     local optimum, and no worse than the plain rule or than rescaling by the prior.
@@ -70,7 +70,7 @@ def _best_margin(
     totals: Scores,
     measure: Measure,
 ) -> float:
-    """By how much class `code` should have to lead the runner-up to be chosen."""
+    """Find by how much class `code` should have to lead the runner-up to be chosen."""
     order, taken, margins = rank_and_cut(margin)
     margins[[0, -1]] += [1, -1]  # Clear of every row, so that no tie decides the two extremes.
     codes, runner_up, weights = codes[order], runner_up[order], weights[order]
@@ -83,7 +83,7 @@ def _best_margin(
 def _changes(
     holders: Codes, codes: Codes, weights: Scores, totals: Scores, measure: Measure
 ) -> Scores:
-    """What each row's class of `holders` gains in `measure` when, row by row, it gives them up."""
+    """Return how `measure` changes as the classes in `holders` give up their rows one by one."""
     order = np.argsort(holders.astype(np.uint16), kind="stable")
     holder, own = holders[order], weights[order]
     right, ends = own * (codes[order] == holder), np.cumsum(np.bincount(holder))[holder]

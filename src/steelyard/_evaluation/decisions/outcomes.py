@@ -48,7 +48,7 @@ class ConfusionMatrix:
         return ConfusionMatrix(self.weights + other.weights, self.squares + other.squares)
 
     def precision(self, positive: int) -> Estimate:
-        """Its interval allows for classes whose rows weigh differently, as a sample's do."""
+        """Estimate precision, with an interval that allows for classes of different weights."""
         rest = np.arange(len(self.weights)) != positive
         true_alerts, false_alerts = [
             FlaggedWeight(
@@ -69,7 +69,7 @@ class ConfusionMatrix:
     def under(
         cls, rule: ThresholdRule | TieSplittingRule | TopKRule, counts: ThresholdCounts
     ) -> ConfusionMatrix:
-        """Two classes, the second positive: what the rule does to the rows of the counts."""
+        """Return what the rule does to the counted rows, as two classes, the second positive."""
         cuts = np.arange(len(counts.rows))
         if isinstance(rule, TopKRule):
             place = float(np.interp(rule.share * counts.rows[-1], counts.rows, cuts))
@@ -84,7 +84,7 @@ class ConfusionMatrix:
         return cls(split(counts.fp, counts.tp), split(counts.fp_squares, counts.tp_squares))
 
     def estimate(self, figure: Callable[[Floats], Any]) -> Estimate:
-        """By the Bayesian bootstrap, with a little added so that no empty cell looks certain."""
+        """Estimate a metric by the Bayesian bootstrap, smoothed so no empty cell is certain."""
         unit = ratio(self.squares.sum(axis=1), self.weights.sum(axis=1))[:, None]
         unit = np.where(self.weights > 0, ratio(self.squares, self.weights), unit)
         n_draws = int(np.clip(_MAX_DRAWN_CELLS // unit.size, 40, _DRAWS))
@@ -102,7 +102,7 @@ def _each_class(cells: Floats) -> Confusion:
 
 
 def measure(goal: Goal | None, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:
-    """The usual figures for the positive class, or their means over the classes; and the goal's."""
+    """Return the goal's metric and the usual ones, for the positive class or as class means."""
     weights, squares = cells.weights, cells.squares
     judged = np.flatnonzero(weights.sum(axis=1)) if positive is None else [positive]
 

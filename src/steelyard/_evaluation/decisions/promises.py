@@ -1,4 +1,4 @@
-"""Goals that are stated for new rows: a minimum recall or precision, and an alert budget."""
+"""Goals with a guarantee on new rows: a minimum recall or precision, and an alert budget."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from steelyard._evaluation.stats.intervals import (
 from steelyard.exceptions import DataError, Notice, Remedy
 
 _SHARE = real(0, 1, open_low=True, open_high=True)
-_STARTS = 4  # Of the sequence of tests; each flags four times as many rows as the one before.
+_STARTS = 4  # Places where the tests restart. Each flags four times as many rows as the last.
 
 HOLDOUT = one_of("auto") | real(0, 1, open_high=True)
 
@@ -35,7 +35,7 @@ _AMPLE_POSITIVES, _AMPLE_ROWS = 2_000, 100_000
 
 
 class Promise(Goal):
-    """A lower bound on some rate, which holds with a stated confidence."""
+    """A guarantee: a lower bound on a rate, such as recall, that holds with stated confidence."""
 
     searched = True
     _needs_holdout = True
@@ -229,7 +229,7 @@ class Budget(Goal):
 
 
 def holdout_share(holdout: str | float, goal: Goal, codes: Indices, positive: int | None) -> float:
-    """The share of each class to set aside; 0 for none."""
+    """Return the share of each class to set aside as a holdout, or 0 for none."""
     if not isinstance(holdout, str):
         return holdout
     if not goal._needs_holdout or positive is None:

@@ -16,7 +16,7 @@ Codes = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class ThresholdRule:
-    """The positive class if its score is above the threshold, else the best of the others."""
+    """Predicts the positive class above the threshold, and otherwise the best of the others."""
 
     positive: int
     threshold: float
@@ -30,7 +30,7 @@ class ThresholdRule:
 
 @dataclass(frozen=True)
 class TieSplittingRule:
-    """As `ThresholdRule`, and also `tie_share` of the rows between `floor` and the threshold."""
+    """A threshold rule that also flags `tie_share` of the rows from `floor` to the threshold."""
 
     positive: int
     threshold: float
@@ -55,7 +55,7 @@ class TieSplittingRule:
 
 @dataclass(frozen=True)
 class TopKRule:
-    """The highest `share` of the rows at hand; of tied rows, the earlier."""
+    """Flags the highest-scoring `share` of the given rows. Ties go to the earlier row."""
 
     positive: int
     share: float
@@ -73,7 +73,7 @@ class TopKRule:
 
 @dataclass(frozen=True)
 class PerRowCostRule:
-    """The positive class if the loss that an alert is expected to avert exceeds its cost."""
+    """Flags a row if the loss that an alert is expected to avert exceeds its cost."""
 
     positive: int
 
@@ -87,7 +87,7 @@ class PerRowCostRule:
 
 @dataclass(frozen=True, eq=False)
 class PriorRule:
-    """The class whose probability is the largest multiple of its prior."""
+    """Predicts the class whose probability is the largest multiple of its prior."""
 
     prior: NDArray[np.float64]
 
@@ -101,7 +101,7 @@ class PriorRule:
 
 @dataclass(frozen=True, eq=False)
 class CostMatrixRule:
-    """The class with the least expected cost under `matrix[truth, decision]`."""
+    """Predicts the class with the least expected cost under `matrix[truth, decision]`."""
 
     matrix: NDArray[np.float64]
 
@@ -114,7 +114,7 @@ class CostMatrixRule:
 
 @dataclass(frozen=True, eq=False)
 class OffsetRule:
-    """The class with the largest score once each class's offset is added."""
+    """Predicts the class with the largest score once each class's offset is added."""
 
     offsets: NDArray[np.float64]
     of_probabilities: bool
@@ -144,11 +144,11 @@ def _flag(flagged: NDArray[np.bool_], positive: int, scores: Scores) -> Codes:
 
 
 def additive(scores: Scores, of_probabilities: bool) -> Scores:
-    """Scores on a scale where an offset makes sense: logarithms, if they are probabilities."""
+    """Return scores to which an offset can be added: the logarithms of probabilities."""
     return np.log(np.maximum(scores, 1e-15)) if of_probabilities else scores
 
 
 def best_other(scores: Scores, code: int) -> NDArray[Any]:
-    """For each row, the class with the highest score apart from `code`."""
+    """Return each row's highest-scoring class apart from `code`."""
     best = np.delete(scores, code, axis=1).argmax(axis=1)
     return best + (best >= code)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.integrity import require, require_shape
 from steelyard._evaluation.stats import special
-from steelyard._evaluation.stats.logistic import fit_logistic
+from steelyard._evaluation.stats.logistic import newton_logistic
 from steelyard._evaluation.stats.special import expit, log_expit, softmax
 
 CalibrationMethod = Literal["shift", "sigmoid", "isotonic"]
@@ -24,7 +24,7 @@ _MAX_ITERATIONS = 50
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Piecewise linear between its knots, and at `slope` beyond them."""
+    """A map from score to log-odds: linear between its knots, and at `slope` beyond them."""
 
     method: CalibrationMethod
     scores: NDArray[np.float64]
@@ -43,7 +43,7 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """Of two classes, a curve for the second. Of many, one for each against the rest."""
+    """A calibration curve for each class against the rest. Two classes need only the second's."""
 
     curves: tuple[Curve, ...]
 
@@ -55,7 +55,7 @@ class Calibrator:
         weights: Floats | None,
         method: CalibrationMethod | Literal["auto"] = "auto",
     ) -> Calibrator:
-        """`margins` has a column for each class: its log-odds, or a decision value."""
+        """Fit the curves. `margins` has each class's log-odds or decision value in a column."""
         weights = np.ones(len(codes)) if weights is None else weights
         margins, codes, weights = margins[weights > 0], codes[weights > 0], weights[weights > 0]
         judged = [1] if margins.shape[1] == 2 else range(margins.shape[1])
@@ -66,7 +66,7 @@ class Calibrator:
 
     @classmethod
     def identity(cls, n_classes: int) -> Calibrator:
-        """For log-odds that Platt's slope and intercept have been applied to already."""
+        """Return a calibrator that changes nothing, for log-odds that are calibrated already."""
         curve = Curve("sigmoid", np.zeros(1), np.zeros(1), 1.0)
         return cls((curve,) * (1 if n_classes == 2 else n_classes))
 
@@ -87,7 +87,7 @@ class Calibrator:
 def _with_true_rates(
     curves: tuple[Curve, ...], margins: Floats, codes: Indices, weights: Floats
 ) -> tuple[Curve, ...]:
-    """Scaling a row to add up to 1 moves each class's mean off its rate, so shift them back."""
+    """Shift the curves so that each class's mean probability is its rate after normalising."""
     log_odds = np.column_stack([curve(own) for curve, own in zip(curves, margins.T, strict=True)])
     observed, shifts = np.bincount(codes, weights, len(curves)), np.zeros(len(curves))
     for _ in range(_MAX_ITERATIONS):
@@ -101,7 +101,7 @@ def _with_true_rates(
 
 
 def margins_of(probabilities: Floats, floor: float = 0.0) -> Floats:
-    """Log-odds against the rest. `floor` is added to both sides, since a vote of 0 is no proof."""
+    """Return log-odds against the rest. Adding `floor` keeps those of zero votes finite."""
     rest = np.maximum(1 - probabilities, 0)
     rest = probabilities[:, ::-1] if probabilities.shape[1] == 2 else rest
     floor = max(floor, 1e-15)
@@ -109,7 +109,7 @@ def margins_of(probabilities: Floats, floor: float = 0.0) -> Floats:
 
 
 def floor_for(probabilities: Floats) -> float:
-    """For scores that reach 0 or 1, as votes do: about half of their smallest step."""
+    """Return half the smallest step of scores that reach 0 or 1, as votes do; otherwise 0."""
     inner = probabilities[(probabilities > 0) & (probabilities < 1)]
     if len(inner) == probabilities.size:
         return 0.0
@@ -126,7 +126,7 @@ def _curve(
         method = "sigmoid" if n_rare < _MIN_RARE_FOR_ISOTONIC else "isotonic"
         method = "shift" if n_rare < _MIN_RARE_FOR_SIGMOID else method
     rare = truth if truth.sum() == n_rare else ~truth
-    # In units of one rare row, so that the weights' own scale does not matter.
+    # Weights are in units of one rare row, so that their own scale does not matter.
     weights = weights / weights[rare].mean()
     slope = 1.0 if method == "shift" else _platt_slope(scores, truth, weights)
     knots: Array = np.zeros(1)
@@ -142,7 +142,7 @@ def _platt_slope(scores: Floats, truth: Mask, weights: Floats) -> float:
     spread = float(scores.std()) or 1.0
     x, centre = (scores - scores.mean()) / spread, special.logit(np.average(truth, weights=weights))
     design, penalty = np.column_stack([x, np.ones(len(x))]), np.array([1 / 25, 0])
-    fit = fit_logistic(design, truth, weights, offset=x + centre, penalty=penalty)
+    fit = newton_logistic(design, truth, weights, offset=x + centre, penalty=penalty)
     return max(1 + float(fit.coefficients[0]), _MIN_SLOPE) / spread
 
 
@@ -151,7 +151,7 @@ def _shift(log_odds: Floats, truth: Mask, weights: Floats) -> float:
     # The answer lies between the shifts that put the highest and the lowest row at that rate.
     centre = special.logit(np.average(truth, weights=weights))
     start = float(np.clip(0, centre - log_odds.max(), centre - log_odds.min()))
-    fit = fit_logistic(np.ones((len(truth), 1)), truth, weights, offset=log_odds + start)
+    fit = newton_logistic(np.ones((len(truth), 1)), truth, weights, offset=log_odds + start)
     return start + float(fit.coefficients[0])
 
 

@@ -12,7 +12,7 @@ from steelyard._evaluation.stats.inputs import as_label_pair, as_weights, check_
 
 
 def ratio(part: Any, whole: Any) -> Any:
-    """`part / whole` where 0/0 is 0: a float for numbers, an array for arrays."""
+    """Return `part / whole`, where 0/0 is 0: a float for numbers, an array for arrays."""
     return part / (whole + (whole == 0))
 
 

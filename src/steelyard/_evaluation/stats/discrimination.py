@@ -19,7 +19,7 @@ _Z = 1.959964
 
 @dataclass(frozen=True, eq=False)
 class Linearised:
-    """A figure, and each row's part in its error: the infinitesimal jackknife (Jaeckel, 1972).
+    """A metric with each row's influence on it: the infinitesimal jackknife (Jaeckel, 1972).
 
     Figures on the same rows can be averaged or subtracted, which gives paired intervals.
     """
@@ -36,7 +36,7 @@ class Linearised:
         return Estimate(self.value, self.value - _Z * self.error, self.value + _Z * self.error)
 
     def as_share(self, n_cases: float) -> Estimate:
-        """With the skewed interval of a share that has this error; if none, of `n_cases` rows."""
+        """Give it the interval of a share with this error, or of `n_cases` rows if that is 0."""
         value = min(max(self.value, 0.0), 1.0)
         trials = value * (1 - value) / self.error**2 if self.error > 1e-9 else n_cases
         return replace(rate(value * trials, trials, trials), value=value)
@@ -132,19 +132,19 @@ class ClassScores:
         return np.unique(self.scores[self.row_weights > 0])
 
     def counts_at(self, thresholds: Floats) -> Confusion:
-        """Of the rule `score > threshold`."""
+        """Return the confusion counts of the rule `score > threshold`, for each threshold."""
         above = len(self._distinct) - np.searchsorted(self._distinct, thresholds, side="right")
         return pick(self.curve.confusion, above)
 
     def shortest(self, threshold: float) -> float:
-        """The number with the fewest decimals that flags the same rows."""
+        """Round a threshold to the fewest decimals that flag the same rows."""
         gap = np.searchsorted(self._distinct, threshold, side="right")
         rounded = (round(float(threshold), decimals) for decimals in range(2, 18))
         same = (t for t in rounded if np.searchsorted(self._distinct, t, side="right") == gap)
         return next(same, float(threshold))
 
     def outline(self, points: int) -> ThresholdCurve:
-        """At most about 3 × `points` cuts that keep the curves' shape, however rare the class."""
+        """Choose up to about 3 × `points` cuts that keep the curves' shape for a rare class."""
         counts, size = self.curve.confusion, len(self.curve.thresholds)
         if size <= points:
             return self.curve
@@ -159,7 +159,7 @@ class ClassScores:
         return curve_of(self.curve.thresholds[kept], counts.tp[kept], counts.fp[kept])
 
     def round_thresholds(self, including: list[float]) -> Floats:
-        """Rising thresholds in [0, 1] that are short to write, and that each flag other rows."""
+        """Choose short, rising thresholds in [0, 1] that each flag different rows."""
         fine = self.outline(70).thresholds.clip(0, 1)
         candidates = np.unique([*map(_three_digits, fine), *(np.arange(101) / 100)])
         given = np.unique(including)
@@ -171,7 +171,7 @@ class ClassScores:
 
 
 def _three_digits(value: float) -> float:
-    """Counted from the nearer of 0 and 1, since scores crowd at both."""
+    """Round to three digits from the nearer of 0 and 1, since scores crowd at both."""
     return float(f"{value:.3g}") if value < 0.9 else round(1 - float(f"{1 - value:.2g}"), 15)
 
 
@@ -184,7 +184,7 @@ def cost(counts: Confusion, false_alarm: float, miss: float) -> Any:
 
 
 def net_benefit(counts: Confusion, thresholds: Floats) -> Floats:
-    """Catches per row, less false alarms at the threshold's odds (Vickers and Elkin, 2006)."""
+    """Return hits less false alarms at the threshold's odds, per row (Vickers and Elkin, 2006)."""
     total = counts.tp + counts.fp + counts.fn + counts.tn
     return (counts.tp - counts.fp * thresholds / (1 - thresholds)) / total
 

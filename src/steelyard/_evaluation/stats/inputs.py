@@ -15,7 +15,7 @@ from steelyard.exceptions import DataError
 
 
 def _as_vector(name: str, values: Any, rows: int | None = None) -> NDArray[Any]:
-    """`values` as a vector, which must be as long as the labels if `rows` is given."""
+    """Return `values` as a vector, which must be as long as the labels if `rows` is given."""
     column = np.asarray(values.toarray() if issparse(values) else values)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
@@ -61,7 +61,7 @@ def as_label_pair(y_true: Any, y_pred: Any) -> tuple[NDArray[Any], NDArray[Any]]
 
 
 def as_numbers(name: str, values: Any, rows: int) -> NDArray[np.floating[Any]]:
-    """Finite floats, in the precision they came in."""
+    """Return `values` as finite floats, in the precision that they came in."""
     numbers = _as_vector(name, values, rows)
     if numbers.dtype.kind != "f":
         try:
@@ -74,7 +74,7 @@ def as_numbers(name: str, values: Any, rows: int) -> NDArray[np.floating[Any]]:
 
 
 def floats_or_nan(values: Any) -> NDArray[np.float64]:
-    """NaN stands for whatever is no array of numbers, so that one check of the range refuses it."""
+    """Return floats, or NaN if these are not numbers, so that one range check refuses both."""
     try:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):

@@ -17,13 +17,13 @@ TAIL = 0.025
 
 
 def effective_counts(hits: Any, total: Any, squares: Any) -> tuple[Any, Any]:
-    """Weighted hits and trials at Kish's effective sample size. Equal weights stay exact."""
+    """Scale weighted hits and trials to Kish's effective sample size. Equal weights stay exact."""
     scale = ratio(total, squares)
     return np.round(hits * scale, 6), np.round(total * scale, 6)
 
 
 class FlaggedWeight(NamedTuple):
-    """The flagged rows of one class, and what a row of that class usually weighs."""
+    """The weight of one class's flagged rows, and the usual weight of a row of that class."""
 
     weight: Any
     squares: Any
@@ -31,7 +31,7 @@ class FlaggedWeight(NamedTuple):
 
 
 def unweighted_counts(hits: FlaggedWeight, false_alarms: FlaggedWeight) -> tuple[Any, Any, float]:
-    """Hits and trials among the rows at hand, and their odds over those of the weighted rows.
+    """Return unweighted hits and trials, and the ratio of their odds to the weighted odds.
 
     A false alarm that stands for many is seldom seen, so seeing none shows little. With one weight
     in each class, the rows at hand are exactly binomial at the scaled odds.
@@ -43,7 +43,7 @@ def unweighted_counts(hits: FlaggedWeight, false_alarms: FlaggedWeight) -> tuple
 
 
 def scale_odds(rate: float, factor: float) -> float:
-    """The rate whose odds are `factor` times those of `rate`."""
+    """Return the rate whose odds are `factor` times those of `rate`."""
     return rate * factor / (1 - rate + rate * factor)
 
 
@@ -53,12 +53,12 @@ def binomial_tail(hits: Any, trials: Any, rate: float) -> Any:
 
 
 def lower_bound(hits: float, trials: float, alpha: float) -> float:
-    """The one-sided Clopper-Pearson bound at level `alpha`."""
+    """Return the one-sided Clopper-Pearson bound at level `alpha`."""
     return float(special.betaincinv(hits, max(trials - hits, 0) + 1, alpha)) if hits > 0 else 0.0
 
 
 def min_trials(rate: float, alpha: float) -> int:
-    """How many hits in a row show that the true rate is at least `rate`."""
+    """Return how many hits without a miss show that the true rate is at least `rate`."""
     return max(1, math.ceil(math.log(alpha) / math.log(rate) - 1e-9))
 
 
@@ -72,7 +72,7 @@ class Estimate:
 
 
 def rate(hits: Any, total: Any, squares: Any) -> Estimate:
-    """A share of weighted rows, with Clopper and Pearson's interval."""
+    """Estimate a share of weighted rows, with Clopper and Pearson's interval."""
     right, trials = effective_counts(hits, total, squares)
     high = 1 - lower_bound(trials - right, trials, TAIL)
     return Estimate(float(ratio(hits, total)), lower_bound(right, trials, TAIL), high)

@@ -30,7 +30,7 @@ class LogisticFit:
         return inverse @ (_gram(self._design, self._weights * variances) + self._ridge) @ inverse
 
 
-def fit_logistic(
+def newton_logistic(
     design: Floats,
     truth: Array,
     weights: Floats,

@@ -110,7 +110,7 @@ def rescale(probabilities: Floats, factors: Floats) -> Floats:
 
 
 def log_odds_against_rest(probabilities: Floats) -> Floats:
-    """The rest is summed, not taken from 1, which would lose the digits of a near certainty."""
+    """Return each class's log-odds. Summing the rest keeps the digits of a near certainty."""
     rest = np.zeros_like(probabilities)
     rest[:, 1:] += np.cumsum(probabilities[:, :-1], axis=1)
     rest[:, :-1] += np.cumsum(probabilities[:, :0:-1], axis=1)[:, ::-1]
@@ -119,7 +119,7 @@ def log_odds_against_rest(probabilities: Floats) -> Floats:
 
 
 def stated_prior(prevalence: Any, prior: Floats, classes: list[Any], positive: int | None) -> Array:
-    """Each class's share in deployment. Those not named share the rest as they did in training."""
+    """Return each class's share in use. Classes not named split the rest as in training."""
     if prevalence is None:
         return prior
     if not isinstance(prevalence, Mapping):

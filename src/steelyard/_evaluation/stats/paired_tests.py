@@ -29,7 +29,7 @@ class Interval:
 
 
 def _mean_and_error(values: Floats, overlap: float) -> tuple[float, float, int]:
-    """The mean, its corrected standard error (Nadeau and Bengio, 2003) and degrees of freedom."""
+    """Return the mean, its corrected error (Nadeau and Bengio, 2003) and degrees of freedom."""
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return float(values.sum()) if len(values) else math.nan, math.inf, 1
@@ -46,7 +46,7 @@ def interval(
 
 
 def p_of_gain(differences: Floats, overlap: float) -> float:
-    """One-sided: the chance of a mean this far above 0 if the true one is 0."""
+    """Return the one-sided p-value of a mean this far above 0."""
     mean, error, freedom = _mean_and_error(differences, overlap)
     if not abs(mean) > 1e-12:
         return 0.5
@@ -54,7 +54,7 @@ def p_of_gain(differences: Floats, overlap: float) -> float:
 
 
 def adjusted_p_values(differences: Sequence[Floats], overlap: float) -> list[float]:
-    """For each, the p-value of a difference in the direction seen.
+    """Return each difference's p-value in the direction seen, adjusted for their number.
 
     False gains are held to the level across all the methods, and so are false losses. No value is
     below the two-sided one, so a finding never stands beside an interval that holds 0.
@@ -68,7 +68,7 @@ def adjusted_p_values(differences: Sequence[Floats], overlap: float) -> list[flo
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, which holds the family-wise error rate to the level."""
+    """Apply Holm's step-down adjustment, which controls the family-wise error rate."""
     order = np.argsort(p_values, kind="stable")
     steps = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))

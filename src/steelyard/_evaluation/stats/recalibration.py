@@ -8,17 +8,17 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._evaluation.stats.intervals import TAIL, Estimate
-from steelyard._evaluation.stats.logistic import fit_logistic
+from steelyard._evaluation.stats.logistic import newton_logistic
 
 MIN_CASES = 10  # Of each class. With fewer, the intervals do not hold.
 _LEVEL = 0.01
-_SLOPES, _MAX_INTERCEPT = (0.8, 1.25), np.log(1.25)  # What is still fit for use.
+_SLOPES, _MAX_INTERCEPT = (0.8, 1.25), np.log(1.25)  # Within these, it is fit for use.
 
 
 def recalibration(
     truth: Mask, probabilities: Floats, weights: Floats | None, level: float = 0.05
 ) -> tuple[Estimate, Estimate] | None:
-    """The intercept at a slope of 1, and the slope. None if the rows are too few to tell."""
+    """Estimate the intercept at a slope of 1, and the slope. Return None for too few rows."""
     if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < MIN_CASES:
         return None
     weights = np.ones(len(truth)) if weights is None else weights / weights.mean()
@@ -37,14 +37,14 @@ def recalibration(
 def calibration_fault(
     truth: Mask, probabilities: Floats, weights: Floats | None, *, n_tests: int = 1
 ) -> str | None:
-    """What is wrong, as a clause, if it is both more than noise and enough to matter."""
+    """Describe a miscalibration in a clause, if it is both significant and large."""
     if (found := recalibration(truth, probabilities, weights, _LEVEL / n_tests)) is None:
         return None
     return fault_in(*found, truth, probabilities, weights)
 
 
 def widened(figure: Estimate, noise: float, *, n_tests: int = 1) -> Estimate:
-    """A 95% interval as wide as a fault must clear, if the error is `noise` times as large."""
+    """Widen a 95% interval to the level of the calibration test, at `noise` times the error."""
     quantile = NormalDist().inv_cdf
     reach = (figure.high - figure.value) * noise * quantile(_LEVEL / n_tests / 2) / quantile(TAIL)
     return Estimate(figure.value, figure.value - reach, figure.value + reach)
@@ -54,7 +54,7 @@ def fault_in(
     intercept: Estimate, slope: Estimate, truth: Mask, probabilities: Floats, weights: Floats | None
 ) -> str | None:
     claimed, seen = (np.average(values, weights=weights) for values in (probabilities, truth))
-    # Where nearly every row is certain, one surprise makes a large intercept and changes nothing.
+    # Where nearly every row is certain, one error makes a large but harmless intercept.
     apart = abs(np.log((seen * (1 - claimed) + 1e-12) / (claimed * (1 - seen) + 1e-12)))
     if apart > _MAX_INTERCEPT and max(intercept.low, -intercept.high) > _MAX_INTERCEPT:
         return f"they average {claimed:.3g}, but the rate is {seen:.3g}"
@@ -68,5 +68,5 @@ def _last_coefficient(
     design: Floats, offset: Floats, truth: Mask, weights: Floats
 ) -> tuple[float, float]:
     """Return the last coefficient of a logistic regression, and its standard error."""
-    fit = fit_logistic(design, truth, weights, offset=offset, penalty=1e-3)
+    fit = newton_logistic(design, truth, weights, offset=offset, penalty=1e-3)
     return float(fit.coefficients[-1]), float(fit.covariance()[-1, -1] ** 0.5)

@@ -60,15 +60,15 @@ def calibration_table(
 def reliability_bins(
     truth: Mask, scores: Floats, weights: Floats | None, max_bins: int = 10
 ) -> list[dict[str, Any]]:
-    """As `calibration_table`, with fewer bins where there are few positives."""
+    """Bin the rows as `calibration_table` does, with fewer bins if positives are few."""
     bins = min(max_bins, max(_MIN_BINS, int(truth.sum()) // _POSITIVES_PER_BIN))
-    if len(np.unique(scores)) <= max_bins:  # Ties pool the rows enough already.
+    if len(np.unique(scores)) <= max_bins:  # Each distinct score can have a bin.
         bins = max_bins
     return _binned(truth, scores, weights, bins)
 
 
 def reliability_columns(bins: Sequence[Mapping[str, Any]]) -> list[Floats]:
-    """The predicted rates, the observed rates, and the two ends of their intervals."""
+    """Return the predicted rates, the observed rates, and the ends of their intervals."""
     keys = ("predicted", "observed", "low", "high")
     return [np.array([row[key] for row in bins]) for key in keys]
 

@@ -14,7 +14,7 @@ _MAX_EXPONENT = 706.0
 
 
 def expit(values: Floats) -> Floats:
-    """Never below 2e-307."""
+    """Return the logistic function of `values`, which is never below 2e-307."""
     # Only for complex numbers does NumPy take the C library's exponential on every processor.
     return 1 / (1 + np.exp(np.minimum(-values, _MAX_EXPONENT), dtype=np.complex128).real)
 
@@ -24,13 +24,13 @@ def log_expit(values: Floats) -> Floats:
 
 
 def softmax(logits: Floats) -> Floats:
-    """Of each row."""
+    """Return the softmax of each row."""
     odds = np.exp(logits - over_classes(np.maximum, logits))
     return odds / over_classes(np.add, odds)
 
 
 def over_classes(combine: np.ufunc, values: Floats) -> Floats:
-    """Each row reduced, as a column. NumPy takes many times longer to reduce rows of two."""
+    """Reduce each row, and return a column. NumPy's own reduction is slow on rows of two."""
     if values.shape[1] == 2:
         return combine(values[:, :1], values[:, 1:])
     return combine.reduce(values, axis=1, keepdims=True)

@@ -10,7 +10,7 @@ from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._evaluation.stats import special
 from steelyard._evaluation.stats.intervals import binomial_tail
 
-_THIN = 5  # Rows in a bin.
+_MIN_BIN_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class SparseSums:
 
 
 def distance(before: Floats, now: Floats) -> tuple[float, float]:
-    """The population stability index, and the p-value of the hypothesis that nothing changed.
+    """Return the population stability index, and the p-value of no change.
 
     A χ² test sees many small changes. Exact tests of each bin and each tail see a large one in few
     rows, or in a bin that was empty. The two share the level.
@@ -46,7 +46,7 @@ def distance(before: Floats, now: Floats) -> tuple[float, float]:
 
 
 def share_distances(hits: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """As `distance`, for each of many shares: `hits[0]` of `sizes[0]` rows, and `hits[1]` now."""
+    """Apply `distance` to many shares: `hits[0]` of `sizes[0]` rows before, `hits[1]` now."""
     sides = hits, np.maximum(sizes[:, None] - hits, 0)
     exact = np.minimum(*(_exact_p_values(side, sizes) for side in sides))
     indices = _index_terms(sides[0], sizes) + _index_terms(sides[1], sizes)
@@ -54,7 +54,7 @@ def share_distances(hits: Floats, sizes: Floats) -> tuple[Floats, Floats]:
 
 
 def design_effect(bins: Indices, clusters: Indices, weights: Floats) -> float:
-    """How many rows are worth one independent row (Rao and Scott, 1981, to the first order)."""
+    """Return how many rows are worth one independent row (first-order Rao and Scott, 1981)."""
     shares, sizes = np.bincount(bins, weights) / weights.sum(), np.bincount(clusters, weights)
     cells = SparseSums.of(clusters.astype(np.int64) * len(shares) + bins, weights)
     spread = (cells.sums[0] ** 2 / shares[cells.keys % len(shares)]).sum() - sizes @ sizes
@@ -68,12 +68,16 @@ def _index_terms(table: Floats, sizes: Floats) -> Floats:
 
 
 def _merged(table: Floats, rows: Floats) -> Floats:
-    """With runs of the bins that have too few `rows` made into one."""
-    thin = rows < _THIN
+    """Merge runs of the bins that have too few `rows`."""
+    thin = rows < _MIN_BIN_ROWS
     ends = np.cumsum(rows[thin])
     if not len(ends):
         return table
-    runs = ((ends - rows[thin] / 2) // _THIN).clip(max=max(ends[-1] // _THIN - 1, 0)).astype(int)
+    runs = (
+        ((ends - rows[thin] / 2) // _MIN_BIN_ROWS)
+        .clip(max=max(ends[-1] // _MIN_BIN_ROWS - 1, 0))
+        .astype(int)
+    )
     merged = np.hstack([table[:, ~thin], [np.bincount(runs, side[thin]) for side in table]])
     return merged[:, merged.any(axis=0)]
 
@@ -81,7 +85,7 @@ def _merged(table: Floats, rows: Floats) -> Floats:
 def _chi_squared(table: Floats) -> float:
     smaller = table.sum(axis=1).min() / table.sum()
     table = _merged(table, table.sum(axis=0) * smaller)
-    table = table[:, table.sum(axis=0) * smaller >= _THIN / 2]
+    table = table[:, table.sum(axis=0) * smaller >= _MIN_BIN_ROWS / 2]
     if table.shape[1] < 2 or not table.sum(axis=1).all():
         return 1.0
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
@@ -89,6 +93,6 @@ def _chi_squared(table: Floats) -> float:
 
 
 def _exact_p_values(table: Floats, sizes: Floats) -> Floats:
-    """Two-sided. If nothing changed, each row of a bin is an old or a new one by their numbers."""
+    """Test each bin, two-sided: without change, its rows are old or new in the ratio `sizes`."""
     old, new = (binomial_tail(table[i], table.sum(axis=0), sizes[i] / sizes.sum()) for i in (0, 1))
     return 2 * np.minimum(old, new)

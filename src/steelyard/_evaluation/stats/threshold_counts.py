@@ -17,7 +17,7 @@ _STEP = 1.05
 
 @dataclass(frozen=True, eq=False)
 class ThresholdCounts:
-    """Entry `i` is of the rule `score > thresholds[i]`; the first flags no row, the last all."""
+    """The counts of each rule `score > thresholds[i]`. The first flags no row, the last all."""
 
     thresholds: NDArray[np.float64]
     floors: NDArray[np.float64]  # The lowest score that is flagged.
@@ -42,7 +42,7 @@ class ThresholdCounts:
         return curve_of(self.thresholds, self.tp, self.fp)
 
     def flagged_weights(self, cuts: Indices) -> tuple[FlaggedWeight, FlaggedWeight]:
-        """The hits and the false alarms at these cuts."""
+        """Return the weights of the true and the false positives at these cuts."""
         hits, alarms = (
             FlaggedWeight(total[cuts], squares[cuts], float(ratio(squares[-1], total[-1])))
             for total, squares in ((self.tp, self.tp_squares), (self.fp, self.fp_squares))
@@ -56,12 +56,12 @@ class ThresholdCounts:
         return bool(worth >= self.rows[-1] * (1 - 1e-6))
 
     def geometric_cuts(self) -> Indices:
-        """Cuts that each flag about 5% more rows than the last. They do not depend on labels."""
+        """Return cuts that each flag about 5% more rows than the last, whatever the labels."""
         counts = np.ceil(_STEP ** np.arange(np.log(self.rows[-1]) / np.log(_STEP) + 1))
         return np.unique(np.searchsorted(self.rows, np.minimum(counts, self.rows[-1])))
 
     def compact(self, steps: int) -> ThresholdCounts:
-        """The geometric cuts, and those around `steps` even steps of recall and of rows."""
+        """Keep only the geometric cuts, and those around `steps` even steps of recall and rows."""
         shares = np.linspace(0, 1, steps + 1)
         even = np.concatenate([np.searchsorted(v, shares * v[-1]) for v in (self.tp, self.rows)])
         kept = np.concatenate([even, even - 1, self.geometric_cuts(), self.geometric_cuts() - 1])

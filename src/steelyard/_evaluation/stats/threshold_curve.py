@@ -89,7 +89,7 @@ class ThresholdCurve:
 
 
 def best_cut(values: NDArray[np.float64]) -> int:
-    """The first position of the largest value, an inner one if there is a choice."""
+    """Return the first position of the largest value, preferring one that is not at an end."""
     best = np.flatnonzero(values == np.fmax.reduce(values))
     inner = best[(best > 0) & (best < len(values) - 1)]
     return int(inner[0] if len(inner) else best[0])
@@ -98,7 +98,7 @@ def best_cut(values: NDArray[np.float64]) -> int:
 def rank_and_cut(
     scores: NDArray[np.floating[Any]],
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
-    """The rows by falling score, how many of them each threshold flags, and the thresholds."""
+    """Return the rows by falling score, how many each threshold flags, and the thresholds."""
     order = np.argsort(-scores, kind="stable")
     ranked = scores[order]
     steps = np.flatnonzero(ranked[1:] != ranked[:-1]) + 1
@@ -113,14 +113,14 @@ def rank_and_cut(
 
 
 def running_total(values: NDArray[Any], flagged: NDArray[np.intp]) -> NDArray[Any]:
-    """The sum of the first `flagged[i]` values, for every i."""
+    """Return the sum of the first `flagged[i]` values, for every i."""
     return np.concatenate([[0], np.cumsum(values)])[flagged]
 
 
 def sweep(
     scores: Floats, weights: Floats | None, *values: Array
 ) -> tuple[Array, Array, Array, list[Array]]:
-    """Every threshold, the lowest score and the rows that it flags, and their sums of `values`.
+    """Return each threshold, its lowest flagged score, its flagged rows, and their sums.
 
     Rows of weight 0 are left out.
     """

@@ -83,7 +83,7 @@ class OutOfFoldScores:
     def pooled(
         cls, folds: Sequence[Fold], results: Sequence[FoldResult], are_probabilities: bool = True
     ) -> OutOfFoldScores:
-        """A row may occur in several folds, or in none."""
+        """Join the folds' scores. A row may occur in several folds, or in none."""
         rows = np.concatenate([fold.split.test for fold in folds])
         scores = np.concatenate([np.asarray(result.scores) for result in results])
         return cls.of(folds[0].problem, rows, scores, are_probabilities)
@@ -93,7 +93,7 @@ class OutOfFoldScores:
         return replace(self, **{name: values[places] for name, values in arrays.items()})  # type: ignore[arg-type]
 
     def without_copies(self) -> OutOfFoldScores:
-        """A copy is no new evidence."""
+        """Keep one copy of each repeated record, since the others add no evidence."""
         if self.records is None:
             return self
         return self.take(np.sort(np.unique(self.records, return_index=True)[1]))
@@ -112,7 +112,7 @@ def cross_fit(
     threads: bool = False,
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, list[FoldResult]]:
-    """Each learner's result on every fold, by its name. A batch on one fold is one job.
+    """Return each learner's results on every fold, by name. A batch on one fold is one job.
 
     Threads share each fold, and so all that it has learned. Otherwise every job starts afresh, and
     its fold is freed when it ends.
@@ -126,7 +126,7 @@ def cross_fit(
         for number, fold in enumerate(folds)
     )
     parallel = Parallel(
-        n_jobs, return_as=_as_they_end(), batch_size=1, require="sharedmem" if threads else None
+        n_jobs, return_as=_return_as(), batch_size=1, require="sharedmem" if threads else None
     )
     with _interrupts_ignored(effective_n_jobs(n_jobs) > 1 and not threads):
         finished = parallel(jobs)
@@ -138,8 +138,8 @@ def cross_fit(
     return {name: [found[name, number] for number in range(len(folds))] for name in names}
 
 
-def _as_they_end() -> str:
-    """Some of joblib's backends, which a user may have chosen, can only return a list."""
+def _return_as() -> str:
+    """Choose joblib's `return_as`: results as they finish, unless the backend needs a list."""
     from joblib.parallel import get_active_backend
 
     streams = get_active_backend()[0].supports_return_generator
@@ -175,7 +175,7 @@ def _attempt(fold: Fold, learner: Learner, on_error: OnError) -> FoldResult:
 
 @contextmanager
 def _interrupts_ignored(starts_workers: bool) -> Iterator[None]:
-    """Workers started meanwhile ignore Ctrl-C for good, and leave stopping them to this process."""
+    """Make workers that start meanwhile ignore Ctrl-C, so that this process stops them."""
     previous = signal.getsignal(signal.SIGINT)
     in_main_thread = threading.current_thread() is threading.main_thread()
     if not starts_workers or not in_main_thread or previous is None:

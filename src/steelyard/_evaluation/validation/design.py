@@ -41,7 +41,7 @@ class OuterFold:
 
 @dataclass
 class Design:
-    """The first `n_folds` splits depend on the seed alone, not on repeats or tuning."""
+    """The splits of a study or a fit. The first `n_folds` depend on the seed alone."""
 
     scheme: Scheme
     n_folds: int
@@ -68,7 +68,7 @@ class Design:
 
 
 def default_repeats(n_rows: int) -> int:
-    """Repeats share their rows, so a third narrows an interval by only a tenth."""
+    """Choose how often to repeat the folds. A third repeat narrows an interval by only a tenth."""
     for most_rows, repeats in ((2_000, 5), (5_000, 3), (20_000, 2)):
         if n_rows <= most_rows:
             return repeats
@@ -127,7 +127,7 @@ def _pairs(n_folds: int, n_rare: int) -> Iterator[tuple[int, int]]:
 def _forward_design(
     problem: Problem, n_folds: int, tune: bool, rng: np.random.RandomState
 ) -> Design:
-    """Each fold trains on all earlier periods. Periods hold equal numbers of the rarest class."""
+    """Make folds that train on all earlier periods, which share the rarest class evenly."""
     design, rows = Design("time", n_folds, 1), np.arange(problem.n_rows)
     period = periods(problem, rows, np.arange(1, n_folds + 1) / (n_folds + 1))
     if len(np.unique(period)) <= n_folds:
@@ -164,7 +164,7 @@ def _require_rows(problem: Problem, n_folds: int, needed: int) -> None:
 
 
 def _require_classes_in_folds(problem: Problem, design: Design) -> None:
-    """Among many classes, one may be absent from a fold; it is then judged on the others."""
+    """Refuse a fold with only one class. Among many classes, some may be absent from a fold."""
     strata = problem.target.strata
     for number, split in enumerate(design.outer_splits):
         for side, rows in (("training", split.train), ("test", split.test)):

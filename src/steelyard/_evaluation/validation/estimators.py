@@ -34,7 +34,7 @@ class EstimatorLearner:
     name: str = "estimator"
 
     def fit(self, problem: Problem, rows: Indices | None = None) -> Any:
-        """A clone, fitted on `rows` or on all."""
+        """Return a clone that is fitted on `rows`, or on all rows."""
 
         def for_training(value: Any) -> Any:
             # As in scikit-learn's cross-validation, what has an entry per row is split with them.
@@ -45,7 +45,7 @@ class EstimatorLearner:
         train = problem if rows is None else problem.take(rows)
         model = fit_clone(
             self.estimator,
-            train.X if rows is None else self._against(train.X, rows),
+            train.X if rows is None else self._kernel_columns(train.X, rows),
             train.labels.values,
             sample_weight=train.weights,
             groups=for_training(self.groups),
@@ -56,11 +56,11 @@ class EstimatorLearner:
 
     def scores(self, fold: Fold) -> Floats:
         train, test = fold.split.train, fold.split.test
-        X = self._against(take_rows(fold.problem.X, test), train)
+        X = self._kernel_columns(take_rows(fold.problem.X, test), train)
         return class_scores(self.fit(fold.problem, train), X)
 
-    def _against(self, X: Any, train: Indices) -> Any:
-        """A precomputed kernel has a column for each training row."""
+    def _kernel_columns(self, X: Any, train: Indices) -> Any:
+        """Keep only the training rows' columns of `X`, if it is a precomputed kernel."""
         if not get_tags(self.estimator).input_tags.pairwise:
             return X
         return (X if issparse(X) else np.asarray(X))[:, train]
@@ -80,13 +80,13 @@ class EstimatorLearner:
 
 
 def held_out_by(model: Any, problem: Problem, X: Any, rows: Indices) -> OutOfFoldScores:
-    """`X` holds `rows`, which `model` was not fitted on."""
+    """Score `X`, which holds `rows`, with a model that was not fitted on them."""
     scores = class_scores(model, X)
     return OutOfFoldScores.of(problem, rows, scores, hasattr(model, "predict_proba"))
 
 
 def class_scores(estimator: Any, X: Any) -> Floats:
-    """Probabilities if the estimator has them, else decision values; one column per class."""
+    """Return probabilities, or else decision values, with one column per class."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=np.float64)
     values = np.asarray(estimator.decision_function(X), dtype=np.float64)

@@ -32,8 +32,8 @@ class Problem:
     weights: Floats | None = None
     groups: Indices | None = None
     time: Floats | None = None
-    kept: Mask | None = None  # Of the caller's rows, if some were left out for a weight of 0.
-    inclusion: Floats | None = None  # By class, if these rows were drawn from a larger table.
+    kept: Mask | None = None  # Which of the caller's rows remain, if some had a weight of 0.
+    inclusion: Floats | None = None  # Each class's sampling rate, if the rows are a sample.
     records: Indices | None = None  # The same for all copies of a record, if there are any.
     units: Indices | None = None  # The same for rows that no split may part: groups, and copies.
     label_delay: float = 0.0  # In the unit of `time`.
@@ -52,7 +52,7 @@ class Problem:
         time: Any = None,
         ask: bool = False,
     ) -> Problem:
-        """With `ask`, it is an error if nothing tells which of two classes is the positive one."""
+        """Check the inputs. With `ask`, refuse two classes if neither is clearly the positive."""
         n_rows = length_of(X)
         if isinstance(y, str):
             require_length("y", y, n_rows)
@@ -117,7 +117,7 @@ class Problem:
         return replace(self, records=records, units=joined[self.groups])
 
     def drawn_from(self, class_sizes: Mapping[Any, int] | None) -> Problem:
-        """As a random sample, class by class, of a table with these sizes.
+        """Mark the rows as a random sample, class by class, of a table with these sizes.
 
         A class that is not among them is "the rest".
         """
@@ -128,7 +128,7 @@ class Problem:
         return replace(self, inclusion=self.labels.counts / [size or rest for size in named])
 
     def sample(self, rows: Indices) -> Problem:
-        """`rows`, for which every row of a class had the same chance."""
+        """Keep `rows`, a random sample of each class, and record the sampling rates."""
         drawn = self.take(rows)
         if drawn.n_rows == self.n_rows:
             return drawn
@@ -142,7 +142,7 @@ class Problem:
         return replace(self.take(np.flatnonzero(self.weights)), kept=self.weights > 0)
 
     def weights_of(self, rows: Indices | slice = slice(None)) -> Floats | None:
-        """In any measure: a row also stands for those that were not drawn. Fits use `weights`."""
+        """Return the weights for metrics, which count undrawn rows too. Fits use `weights`."""
         own = None if self.weights is None else self.weights[rows]
         if self.inclusion is None:
             return own
@@ -150,12 +150,12 @@ class Problem:
 
     @property
     def class_sizes(self) -> dict[Any, int]:
-        """In the whole table."""
+        """The number of rows of each class in the whole table, before any sampling."""
         counts = self.labels.counts / (1 if self.inclusion is None else self.inclusion)
         return dict(zip(self.labels.classes.tolist(), map(round, counts.tolist()), strict=True))
 
     def totals(self, rows: Indices | slice = slice(None)) -> Floats:
-        """The weight of each class."""
+        """Return the total weight of each class."""
         totals = np.bincount(self.labels.codes[rows], self.weights_of(rows), self.labels.n_classes)
         return totals.astype(np.float64)
 
@@ -165,7 +165,7 @@ class Problem:
 
 
 def draw_each(codes: Indices, most: int, rng: np.random.RandomState) -> Indices:
-    """Up to `most` rows of every class, at random, in their order."""
+    """Draw up to `most` rows of every class at random, and keep their order."""
     members = (np.flatnonzero(codes == code) for code in range(int(codes.max()) + 1))
     drawn = [rows if len(rows) <= most else rng.permutation(rows)[:most] for rows in members]
     return np.sort(np.concatenate(drawn))

@@ -21,22 +21,22 @@ from steelyard.exceptions import DataError
 class Split:
     train: Indices
     test: Indices
-    seed: int = 0  # Of every sampler and model that is fitted on it, and has none of its own.
+    seed: int = 0  # For the samplers and models that have no seed of their own.
     rough: bool = False  # Whether its scores only tune a threshold, so that smaller models do.
 
 
 @dataclass(frozen=True, eq=False)
 class InnerFolds:
-    """For features that learn from labels. Fold i may learn from fold j if `sources[i, j]`."""
+    """Folds for cross-fitting target encodings. Fold i may learn from fold j if `sources[i, j]`."""
 
     fold: Indices
     sources: Mask
 
 
 def inner_folds(problem: Problem, n_folds: int, rng: np.random.RandomState) -> InnerFolds:
-    """With a time there are twice as many, and each learns only from labels known before it."""
+    """Make the inner folds. With a time there are twice as many, each learning from the past."""
     if problem.time is None:
-        return InnerFolds(_dealt(problem, n_folds, rng), ~np.eye(n_folds, dtype=bool))
+        return InnerFolds(_round_robin(problem, n_folds, rng), ~np.eye(n_folds, dtype=bool))
     n_sides = 1 if problem.groups is None else 2
     n_periods = 2 * n_folds // n_sides
     starts = np.quantile(problem.time, np.arange(n_periods) / n_periods, method="lower")
@@ -47,11 +47,13 @@ def inner_folds(problem: Problem, n_folds: int, rng: np.random.RandomState) -> I
     if n_sides == 1:
         return InnerFolds(period, known)
     other_side = ~np.eye(n_sides, dtype=bool)
-    return InnerFolds(period * n_sides + _dealt(problem, n_sides, rng), np.kron(known, other_side))
+    return InnerFolds(
+        period * n_sides + _round_robin(problem, n_sides, rng), np.kron(known, other_side)
+    )
 
 
-def _dealt(problem: Problem, n_parts: int, rng: np.random.RandomState) -> Indices:
-    """Rows or groups go to the parts in turn, class by class."""
+def _round_robin(problem: Problem, n_parts: int, rng: np.random.RandomState) -> Indices:
+    """Assign rows or groups to the parts in turn, class by class."""
     unit = np.arange(problem.n_rows)
     if problem.units is not None:
         unit = np.unique(problem.units, return_inverse=True)[1]
@@ -62,7 +64,7 @@ def _dealt(problem: Problem, n_parts: int, rng: np.random.RandomState) -> Indice
 
 
 def partition(problem: Problem, rows: Indices, n_parts: int, seed: Seed) -> list[Indices]:
-    """Parts with even shares of each class, and no group in two of them."""
+    """Split `rows` into stratified parts, with no group in two of them."""
     from sklearn.model_selection import StratifiedKFold
     from sklearn.utils import check_random_state
 
@@ -71,7 +73,7 @@ def partition(problem: Problem, rows: Indices, n_parts: int, seed: Seed) -> list
         n_parts = max(2, min(n_parts, int(np.bincount(strata).max())))
         splits = StratifiedKFold(n_parts, shuffle=True, random_state=seed).split(rows, strata)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # A class too small for an inner split is allowed for.
+            warnings.simplefilter("ignore")  # Callers allow for a class that is too small.
             return [rows[part] for _, part in splits]
     quotas = np.ones((n_parts, problem.target.strata.n_classes))
     part_of = _deal_groups(problem.units[rows], strata, quotas, check_random_state(seed))
@@ -109,7 +111,7 @@ def _deal_groups(
 
 
 def periods(problem: Problem, rows: Indices, shares: Floats) -> Indices:
-    """The period of each row. New ones start once these shares of the rarest class have passed."""
+    """Return each row's period. A new one starts after each share of the rarest class."""
     assert problem.time is not None
     strata, time = problem.target.strata, problem.time[rows]
     # The first period also holds the gap that its successor leaves.
@@ -120,7 +122,7 @@ def periods(problem: Problem, rows: Indices, shares: Floats) -> Indices:
 
 
 def forward_gap(problem: Problem) -> float:
-    """The label delay, unless that would leave less than half of the rare rows to test on."""
+    """Return the label delay, or 0 if it would leave under half of the rare rows to test on."""
     if problem.time is None or not problem.label_delay:
         return 0.0
     strata = problem.target.strata
@@ -131,7 +133,7 @@ def forward_gap(problem: Problem) -> float:
 def forward_split(
     problem: Problem, earlier: Indices, later: Indices, rng: np.random.RandomState
 ) -> tuple[Indices, Indices]:
-    """Leaves out the earlier rows whose labels would not be known yet.
+    """Split forward in time, without the earlier rows whose labels would not be known yet.
 
     A group with rows on both sides keeps those of one side, chosen at random.
     """
@@ -179,7 +181,7 @@ def _drawn(problem: Problem, wanted: Indices, rng: np.random.RandomState) -> Mas
         return held
     quotas = np.array([strata.counts - wanted, wanted], dtype=float)
     held = _deal_groups(groups, strata.codes, quotas, rng) == 1
-    # Whole groups may fall just short, and a promise counts on its positives.
+    # Whole groups may fall just short, and a guarantee needs enough positives.
     rare = strata.rows(strata.minority)
     while np.count_nonzero(held[rare]) < wanted[strata.minority]:
         held |= groups == groups[rng.choice(rare[~held[rare]])]
@@ -187,7 +189,7 @@ def _drawn(problem: Problem, wanted: Indices, rng: np.random.RandomState) -> Mas
 
 
 def spread_of(problem: Problem) -> tuple[int, int]:
-    """The class that lies in the fewest rows or groups, and in how many."""
+    """Return the class that lies in the fewest rows or groups, and their number."""
     strata = problem.target.strata
     spread = strata.counts
     if problem.units is not None:
@@ -205,7 +207,7 @@ def scarcity(problem: Problem) -> str:
 def splits_of_cv(
     problem: Problem, cv: Any, seed: Seed, params: Mapping[str, Any], way_out: str
 ) -> list[Split]:
-    """The splits of scikit-learn's `cv` argument, each with every class in its training rows.
+    """Read scikit-learn's `cv` argument. Every split must train on every class.
 
     A number is cut down to the rows or groups of the smallest class. `params` are a splitter's.
     """

@@ -19,7 +19,7 @@ _MANY_CLASSES = 20
 
 @dataclass(frozen=True)
 class ClassTarget:
-    """Splits use only `strata` and `take`, which is all that another kind of target must offer."""
+    """A target of one class for each row. Splits use only its `strata` and `take`."""
 
     labels: Labels
     positive: int | None  # None among many classes, which are then judged one against the rest.
@@ -36,7 +36,7 @@ class ClassTarget:
 
     @property
     def strata(self) -> Labels:
-        """What a split shares out evenly."""
+        """The labels by which splits are stratified."""
         return self.labels
 
     @property
@@ -47,7 +47,7 @@ class ClassTarget:
         return replace(self, labels=self.labels.take(rows))
 
     def against_the_rest(self) -> ClassTarget:
-        """Two classes, if one of many is named."""
+        """Merge all classes but the named one, which leaves two."""
         if self.positive is None or self.kind == "binary":
             return self
         return ClassTarget(*against_the_rest(self.labels, self.positive))
@@ -60,7 +60,7 @@ def against_the_rest(labels: Labels, code: int) -> tuple[Labels, int]:
 
 
 def refuse_quantity(labels: Labels) -> None:
-    """Whole numbers and ids pass for labels, until one sees how many occur only once or twice."""
+    """Refuse whole numbers or ids as a target, if many of them occur only once or twice."""
     if labels.n_classes > _MANY_CLASSES and (labels.counts <= 2).mean() > 0.05:
         raise DataError(
             f"The target has {labels.n_classes:,} distinct values in {len(labels):,} rows, so it "
@@ -84,14 +84,14 @@ def read_labels(y: Any) -> Labels:
 
 
 def _unboxed(classes: Array) -> Array:
-    """Nullable columns hold their numbers as objects, which scikit-learn takes for no labels."""
+    """Convert numbers held as objects, as in nullable columns, which scikit-learn refuses."""
     if classes.dtype == object and all(isinstance(label, int | float) for label in classes):
         return np.array(classes.tolist())
     return classes
 
 
 def positive_code(labels: Labels, positive: Any, *, ask: bool = False) -> int | None:
-    """The class to be found: the one named, or the one of two with fewer rows. None among many.
+    """Return the positive class: the one named, or the rarer of two. Among many it is None.
 
     Of two equally common classes it is the one that is spelled like a positive. Failing that,
     `ask` raises an error, and otherwise the second is taken, as in scikit-learn.

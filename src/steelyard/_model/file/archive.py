@@ -127,7 +127,7 @@ def _unpack(file: IO[bytes], name: str) -> dict[str, bytes]:
 
 
 def _require_small_directory(file: IO[bytes]) -> None:
-    """`zipfile` would make an object of each of millions of entries before any could be refused."""
+    """Refuse a zip file with a huge directory, before `zipfile` loads every entry of it."""
     file.seek(max(0, file.seek(0, 2) - 42))
     tail = file.read()
     if len(tail) < 42 or tail[20:24] != b"PK\x05\x06":
@@ -186,7 +186,7 @@ def _migrated(plain: Any, version: int) -> Any:
 
 
 class _Arrays:
-    """Views of one buffer. They may not overlap, so the model is no larger than the file says."""
+    """Reads arrays as views of one buffer. They may not overlap, which bounds the model's size."""
 
     def __init__(self, content: bytes) -> None:
         self._content, self._end = content, 0

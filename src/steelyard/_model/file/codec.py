@@ -24,7 +24,7 @@ CLASSES = {tag: kind for kind, tag in TAGS.items()}
 
 
 def encode(value: Any) -> Any:
-    """Plain values, with a tag for each record. Arrays, and objects of other kinds, stay."""
+    """Convert records to tagged dicts of plain values. Arrays and other objects are kept."""
     if isinstance(value, PickledRecord):
         return {"type": type(value).__name__, **encode(vars(value))}
     if type(value) in TAGS:
@@ -55,7 +55,7 @@ def decode(value: Any, hint: Any, place: str) -> Any:
 
 
 class _Expectation:
-    """An annotation, taken apart once: a wide model has a hundred thousand values."""
+    """A type annotation, parsed once because a wide model has a hundred thousand values."""
 
     def __init__(self, hint: Any) -> None:
         self._hint, self._origin, self._arguments = hint, get_origin(hint), get_args(hint)
@@ -129,7 +129,7 @@ def _text(text: str) -> str:
 
 
 def _dtype_of(hint: Any) -> Any:
-    """The scalar type of `NDArray[...]`, or None for any other annotation."""
+    """Return the scalar type of `NDArray[...]`, or None for any other annotation."""
     if get_origin(hint) in (tuple, dict, Literal, None):
         return hint if isinstance(hint, type) and issubclass(hint, np.generic) else None
     return next(filter(None, map(_dtype_of, get_args(hint))), None)

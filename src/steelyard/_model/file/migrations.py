@@ -31,7 +31,7 @@ def _from_version_1(model: Document) -> None:
 
 
 def _one_part_for_each_member(blend: Document) -> None:
-    """A member was the mean logits of several parts, plus offsets. The blend is linear in both."""
+    """Split each member that averaged several parts into one member for each part."""
     members, weights = [], []
     for member, weight in zip(blend["members"], blend["weights"], strict=True):
         blend["intercepts"] = blend["intercepts"] + weight * member["offsets"]
@@ -43,7 +43,7 @@ def _one_part_for_each_member(blend: Document) -> None:
 
 
 def _contracts_apart_from_encoders(model: Document) -> None:
-    """A field held its own encoder, and that its categories. Bins were on the encoder's scale."""
+    """Move each field's encoder out of the field, and its bins off the encoder's scale."""
     model["usual_values"] = [_usual_value(f) for f in model["schema"]["fields"] if f["feature"]]
     fields, features, roles = model["schema"]["fields"], list[Document](), []
     for position, field in enumerate(fields):
@@ -64,7 +64,7 @@ def _contracts_apart_from_encoders(model: Document) -> None:
 
 
 def _usual_value(field: Document) -> float | None:
-    """The median, which for times was in days, or the code of the commonest category."""
+    """Return a field's median, or the code of its commonest category. Times were in days."""
     old = field["feature"]
     if old["type"] in ("Number", "Moment"):
         median = float(old.get("trend", old)["median"])
@@ -115,7 +115,7 @@ def _encoder_of(
 
 
 def _histograms_that_name_their_column(model: Document) -> None:
-    """There was one for each input, or null."""
+    """Give each histogram its column. They were listed by input, with null for none."""
     kinds = [field["kind"] for field in model["schema"]["fields"] if field["is_feature"]]
     aspects = {"text": "common categories", "date": "missing values"}
     model["histograms"] = [
@@ -127,7 +127,7 @@ def _histograms_that_name_their_column(model: Document) -> None:
 
 
 def _from_version_2(model: Document) -> None:
-    """The blend held the calibrator, and the encoder stood beside it."""
+    """Move the calibrator out of the blend, and the encoder into it."""
     blend = model.pop("blend")
     model["calibrator"] = blend.pop("calibrator")
     model["source"] = {"type": "Blend", "encoder": model.pop("encoder"), **blend}
@@ -138,7 +138,7 @@ def _from_version_2(model: Document) -> None:
 
 
 def _parameters_shown_by(model: Document) -> dict[str, Any]:
-    """Version 2 stored no parameters, but the model shows most of them."""
+    """Infer the estimator's parameters from the model, since version 2 did not store them."""
     fields, history = model["schema"]["fields"], model["schema"]["history"]
     names = [j if field["name"] is None else field["name"] for j, field in enumerate(fields)]
     found: dict[str, Any] = {}

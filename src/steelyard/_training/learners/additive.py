@@ -17,10 +17,10 @@ Layout = Sequence[tuple[int, bool]]
 
 # Prior standard deviations of a category's log-odds. The evidence chooses one.
 _SPREADS = (0.1, 0.25, 0.6, 1.5, 4.0)
-_TREND_SIZE, _STEPS_SIZE = 0.7, 2.0  # Relative to it: of a slope, and of all a column's steps.
+_TREND_SIZE, _STEPS_SIZE = 0.7, 2.0  # The priors of a trend and of steps, relative to the spread.
 _MAX_MERGED_CHI2 = 0.5
 _MIN_DIFFERENCE = 0.1  # In log-odds. Less is not worth a line, however many rows confirm it.
-_MIN_INFORMATION = 0.02  # Of a row, relative to the mean.
+_MIN_INFORMATION = 0.02  # A floor on a row's Fisher information, relative to the mean.
 
 
 def fit_additive(rows: TrainingRows, layout: Layout) -> Additive:
@@ -48,7 +48,7 @@ def fit_additive(rows: TrainingRows, layout: Layout) -> Additive:
 
 
 def _contrasts(counts: Indices, ordered: bool) -> Floats:
-    """A row of the design for each band.
+    """Return one column's design matrix, with a row for each band.
 
     Ordered bands share a slope on their normal scores, plus a step at each edge, so the L2 penalty
     is a random walk about a trend: a band with few rows follows its neighbours.
@@ -66,7 +66,7 @@ def _contrasts(counts: Indices, ordered: bool) -> Floats:
 
 
 def _neighbours(n_bands: int, ordered: bool) -> Mask:
-    """Which bands may merge. Missing values may join any."""
+    """Return which pairs of bands may merge. The band of missing values may join any."""
     places = np.arange(n_bands)
     allowed = (np.abs(places - places[:, None]) == 1) | (not ordered)
     allowed[-1] = allowed[:, -1] = True
@@ -74,7 +74,7 @@ def _neighbours(n_bands: int, ordered: bool) -> Mask:
 
 
 def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None:
-    """Ward's clustering, in place: merged bands take their mean, weighted by Fisher information."""
+    """Merge similar bands in place by Ward's clustering, weighted by Fisher information."""
     group, alive = np.arange(len(table)), seen.copy()
     while alive.sum() > 1:
         gaps = table[:, None] - table
@@ -88,13 +88,13 @@ def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None
         both = information[[kept, gone]]
         table[kept] = (both * table[[kept, gone]]).sum(axis=0) / both.sum(axis=0)
         information[kept], alive[gone], group[group == gone] = both.sum(axis=0), False, kept
-        if gone < len(table) - 1:  # Missing values make no distant bands neighbours.
+        if gone < len(table) - 1:  # Merging with missing values must not link distant bands.
             allowed[kept] = allowed[:, kept] = allowed[kept] | allowed[gone]
     table[:] = table[group]
 
 
 def _fill_unseen(table: Floats, counts: Indices, ordered: bool) -> None:
-    """A band with no training row follows the nearest one, or else has the column's mean effect."""
+    """Give an empty band the nearest band's log-odds, or else the column's mean effect."""
     seen = np.flatnonzero(counts)
     first = table[seen[0]]
     table[counts == 0] = first + counts @ (table - first) / counts.sum()

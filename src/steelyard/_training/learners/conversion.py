@@ -1,4 +1,4 @@
-"""Fitted classifiers as plain arrays: our own, LightGBM, and scikit-learn's trees and lines."""
+"""Converts classifiers to arrays: ours, LightGBM, and scikit-learn's trees and linear models."""
 
 from __future__ import annotations
 
@@ -37,11 +37,11 @@ _CHECKED_ROWS = 2000
 
 
 class _NoArrays(Exception):
-    """The classifier, or a member of it, is of no kind that converts."""
+    """The classifier, or one of its members, cannot be converted to arrays."""
 
 
 def as_part(estimator: Any, X: Floats, n_classes: int) -> Part:
-    """Its arrays, if they give its own probabilities on rows of `X`. Otherwise it stays as it is.
+    """Convert an estimator to arrays, unless they would give other probabilities on `X`.
 
     The check spares a list of every option that changes how a known kind of model scores.
     """
@@ -92,7 +92,7 @@ def _convert(model: Any, width: int, n_classes: int) -> Part:
 
 
 def _voters(model: Any) -> tuple[list[Any], Floats, bool]:
-    """The learners whose votes are summed, their weights, and whether each names one class."""
+    """Return the learners that vote, their weights, and whether their votes are hard."""
     if isinstance(model, AdaBoostClassifier):
         learners = list(model.estimators_)
         return learners, model.estimator_weights_[: len(learners)], True
@@ -104,14 +104,14 @@ def _voters(model: Any) -> tuple[list[Any], Floats, bool]:
 
 
 def _vote(sums_to: Scale, parts: list[Part], weights: Floats, hard: bool) -> Part:
-    """Votes of trees are added up in their leaves, which makes one forest of them."""
+    """Combine the parts by a weighted vote. Trees merge into one forest, with votes as leaves."""
     forests = [part for part in parts if isinstance(part, Trees) and part.sums_to == "shares"]
     if len(forests) < len(parts) or (hard and any(len(trees.roots) > 1 for trees in forests)):
         return Vote(sums_to, tuple(parts), weights.astype(np.float64), hard)
-    return Trees.join([_ballots(trees, sums_to, hard) for trees in forests], weights, sums_to)
+    return Trees.join([_as_votes(trees, sums_to, hard) for trees in forests], weights, sums_to)
 
 
-def _ballots(trees: Trees, sums_to: Scale, hard: bool) -> Trees:
+def _as_votes(trees: Trees, sums_to: Scale, hard: bool) -> Trees:
     value: Any = trees.value
     binary = value.shape[1] == 1
     if hard:
@@ -122,7 +122,7 @@ def _ballots(trees: Trees, sums_to: Scale, hard: bool) -> Trees:
 
 
 def _nodes_of(tree: Any) -> Nodes:
-    """Renumbered, so that the children of the nth split are the nodes 2n + 1 and 2n + 2."""
+    """Return a scikit-learn tree's nodes, with the nth split's children at 2n + 1 and 2n + 2."""
     inner = tree.children_left >= 0
     order = np.append(0, np.column_stack([tree.children_left, tree.children_right])[inner])
     counts = tree.value[order, 0]

@@ -47,7 +47,7 @@ def fit_linear(
 def fit_logistic(
     design: Floats, rows: TrainingRows, spreads: tuple[float, ...]
 ) -> tuple[Array, Array]:
-    """Slopes and intercepts, at the L2 penalty of the greatest marginal likelihood (MacKay, 1992).
+    """Fit slopes and intercepts, with the L2 penalty of most evidence (MacKay, 1992).
 
     `design` is overwritten.
     """
@@ -62,8 +62,8 @@ def fit_logistic(
     fitted = np.zeros((design.shape[1] + 1, len(judged)))
     fitted[-1] = np.log(totals[judged] / totals[0])
     best, least = fitted, np.inf
-    for spread in spreads:  # Each starts from the one before.
-        fitted, loss = _descend(design, truth, weights, variances, spread, fitted)
+    for spread in spreads:  # Each fit starts from the one before.
+        fitted, loss = _minimise(design, truth, weights, variances, spread, fitted)
         if len(spreads) > 1:
             loss += _occam_factor(design, weights, spread, fitted)
         if loss >= least:
@@ -74,7 +74,7 @@ def fit_logistic(
 
 
 def _occam_factor(design: Floats, weights: Floats, spread: float, fitted: Floats) -> float:
-    """½ log det(I + spread² × curvature): Laplace's price for the freedom of a looser prior.
+    """Return ½ log det(I + spread² × curvature), the Laplace evidence's complexity penalty.
 
     The curvature comes from rows drawn by their share of it, and classes differ only in its size.
     """
@@ -94,7 +94,7 @@ def _occam_factor(design: Floats, weights: Floats, spread: float, fitted: Floats
 
 
 def _principal_axes(design: Floats) -> tuple[Floats | None, Floats]:
-    """Uncorrelated columns leave the penalty as it is, and take the search far fewer steps."""
+    """Decorrelate the columns. That keeps the penalty, and saves the solver many steps."""
     if design.shape[1] > 1500:
         return None, design.var(axis=0)
     some = design[:: max(1, len(design) // 4000)]
@@ -102,10 +102,10 @@ def _principal_axes(design: Floats) -> tuple[Floats | None, Floats]:
     return axes.astype(np.float32), variances.clip(0)
 
 
-def _descend(
+def _minimise(
     design: Floats, truth: Floats, weights: Floats, variances: Floats, spread: float, start: Floats
 ) -> tuple[Floats, float]:
-    """The coefficients, whose last row holds the intercepts, and their penalised log loss."""
+    """Minimise the penalised log loss. Return the coefficients, intercepts last, and the loss."""
     shares = weights @ truth / weights.sum()
     information = 0.5 * weights.sum() * shares * (1 - shares) + 0.5
     penalty = np.append(np.full(len(variances), spread**-2), 1e-4)[:, None]
@@ -157,7 +157,7 @@ def _basis(rows: TrainingRows, form: Form, rng: np.random.RandomState) -> Basis:
 
 
 def _spline_units(plain: Floats, columns: np.ndarray) -> tuple[Floats, Floats]:
-    """A rise of 1 over each stretch of a column. The tails, where rare rows lie, get their own."""
+    """Return units that each rise by 1 over one stretch of a column. The tails get their own."""
     n_segments = int(np.clip(_MAX_RAMPS // max(1, len(columns)), 2, _SEGMENTS))
     shares = (1 - np.cos(np.linspace(0.08, np.pi - 0.08, n_segments + 1))) / 2
     stretches = []

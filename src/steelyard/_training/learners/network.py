@@ -27,7 +27,7 @@ _RATE, _BETA_1, _BETA_2 = 0.02, 0.9, 0.99
 
 
 class Networks(NamedTuple):
-    """The first axis of each array counts the networks."""
+    """The weights of several networks, stacked along each array's first axis."""
 
     hidden_weights: Floats  # (network, input, unit)
     biases: Floats  # (network, 1, unit)
@@ -38,7 +38,7 @@ class Networks(NamedTuple):
 def fit_networks(
     rows: TrainingRows, decays: tuple[float, ...], rng: np.random.RandomState
 ) -> Linear:
-    """The mean logits of a network for each weight decay, which is one wider network."""
+    """Train a network for each weight decay, and average their logits as one wider network."""
     basis, width = learn_scaling(sample_of(rows)), rows.X.shape[1]
     columns = informative_columns(basis, rows, _MAX_INPUTS, rng)
     nets = _train(scaled_columns(basis, rows.X, columns), rows, np.array(decays), rng)
@@ -61,7 +61,7 @@ def _train(
     totals = np.bincount(rows.codes, rows.unit_weights, rows.n_classes)
     judged = np.arange(rows.n_classes)[int(rows.n_classes == 2) :]
     nets = _start(plain, len(decays), np.log((totals[judged] + 0.5) / (totals[0] + 0.5)), rng)
-    # A class's places in a batch follow the cube root of its share, and weights undo that.
+    # Batches draw a class by the cube root of its share, and weights undo that.
     shares = totals / totals.sum()
     places = np.ceil(min(_BATCH, len(plain)) * np.cbrt(shares) / np.cbrt(shares).sum()).astype(int)
     codes = np.repeat(np.arange(rows.n_classes), places)
@@ -107,7 +107,7 @@ def _batches(
 
 
 def gradients(nets: Networks, X: Floats, truth: Floats, weights: Floats, decay: Floats) -> Networks:
-    """Of the weighted log loss, plus decay / 2 × (weights² + biases² / 10)."""
+    """Return the gradients of the weighted log loss + decay / 2 × (weights² + biases² / 10)."""
     hidden = X @ nets.hidden_weights
     hidden += nets.biases
     np.maximum(hidden, 0, out=hidden)

@@ -23,12 +23,12 @@ def two_valued(X: Floats) -> Mask:
 
 
 def learn_scaling(X: Floats) -> Basis:
-    """A basis without units, which centres each column and compresses its tails by an arcsinh."""
+    """Learn a basis that only centres each column and compresses its tails by an arcsinh."""
     # arcsinh is straight over the bulk of a column, and logarithmic in its tails.
     bulk = np.quantile(np.abs(X), 0.7, axis=0)
     squeeze = 1 / (2 * np.where(bulk > 1e-6, bulk, 1))
     drawn_in = np.arcsinh(X * squeeze)
-    # A rare category is not blown up to unit variance, so it is shrunk the more.
+    # A rare category keeps its small variance, so that the penalty shrinks it more.
     spread = np.where(two_valued(X), np.ptp(drawn_in, axis=0), drawn_in.std(axis=0))
     scale = np.where(np.ptp(X, axis=0) > 0, 1 / np.maximum(spread, 1e-9), 0)
     nothing = np.zeros((X.shape[1], 0), np.float32)
@@ -38,7 +38,7 @@ def learn_scaling(X: Floats) -> Basis:
 def informative_columns(
     basis: Basis, rows: TrainingRows, most: int, rng: np.random.RandomState
 ) -> Indices:
-    """All the columns, or of a wide table those in which the classes' means differ most."""
+    """Choose the columns whose class means differ most, or all of a narrow table's."""
     if rows.X.shape[1] <= most:
         return np.arange(rows.X.shape[1])
     some = rows.take(draw_each(rows.codes, _SURVEYED_ROWS // rows.n_classes, rng))

@@ -23,12 +23,12 @@ class TrainingRows:
 
     @property
     def n_rare(self) -> int:
-        """The rows outside the largest class, which bound how much can be learned."""
+        """The number of rows outside the largest class, which bounds how much can be learned."""
         return int(len(self.codes) - self.counts.max())
 
     @property
     def unit_weights(self) -> Floats | None:
-        """With a mean of 1, so that penalties do not depend on the weights' scale."""
+        """The weights scaled to a mean of 1, so that penalties do not depend on their scale."""
         return None if self.weights is None else self.weights / self.weights.mean()
 
     def take(self, rows: Indices) -> TrainingRows:
@@ -36,7 +36,7 @@ class TrainingRows:
         return TrainingRows(self.X[rows], self.codes[rows], weights, self.n_classes)
 
     def at_most(self, each: int, rng: np.random.RandomState) -> tuple[TrainingRows, Floats]:
-        """Up to `each` rows of every class, and the share of each class that is left."""
+        """Draw up to `each` rows of every class. Also return the share of each class kept."""
         counts = self.counts
         rows = self if counts.max() <= each else self.take(draw_each(self.codes, each, rng))
         return rows, np.minimum(1, each / np.maximum(counts, 1))

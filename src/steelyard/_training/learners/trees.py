@@ -35,7 +35,7 @@ _LINES = (
 
 _GROUP, _ROWS_FOR_AXES = 4, 200
 _MOST_ROTATIONS, _MOST_COLUMNS, _MOST_CELLS = 6, 200, 20_000_000
-_CELLS_TRIED = 200_000  # At a tree's root.
+_CELLS_TRIED = 200_000  # How many cells a tree's root may try.
 
 
 def grow_trees(
@@ -47,7 +47,7 @@ def grow_trees(
     sizes: Indices | None = None,
     n_tried: int | None = None,
 ) -> list[Nodes]:
-    """With `sizes`, every tree draws that many rows of each class."""
+    """Grow a forest. With `sizes`, every tree draws that many rows of each class."""
     width = rows.X.shape[1]
     if n_tried is None:
         n_tried = max(
@@ -55,12 +55,12 @@ def grow_trees(
         )
     least = MIN_LEAF if rows.n_rare < _MANY_RARE else 5
     if random_cuts:
-        # Grown out, they are the one kind of model that notices a near copy of a rare row.
+        # Leaves stay tiny, since no other model notices a near copy of a rare row.
         least = min(1 + rows.n_rare // _MANY_RARE, 5)
     seeds = rng.randint(MAX_SEED, size=n_trees).tolist()
     draw = None if sizes is None else _balanced_draw(rows, sizes)
     if draw is None and random_cuts and rows.weights is None:
-        draw = _every_row(len(rows.codes))  # The cuts are random enough.
+        draw = _every_row(len(rows.codes))  # Random cuts need no bootstrap.
     growth = Growth(n_tried, least, random_cuts)
     X = np.asfortranarray(rows.X)
     return grow_forest(X, rows.codes, rows.n_classes, rows.weights, seeds, 1, growth, draw)
@@ -88,7 +88,7 @@ def _balanced_draw(rows: TrainingRows, sizes: Indices) -> Callable[[int], Indice
 def boost(
     rows: TrainingRows, rng: np.random.RandomState, *, deep: bool, effort: float = 1.0
 ) -> Trees:
-    """Many small steps, on trees whose size follows the number of rare rows.
+    """Fit LightGBM in many small steps, with trees sized by the number of rare rows.
 
     That suits noisy labels. `deep` is for clean ones: large trees, whose leaves are hardly shrunk.
     """
@@ -156,7 +156,7 @@ def from_lightgbm(text: str, n_classes: int, least_leaf: int = MIN_LEAF) -> Tree
 
 
 def _without_small_leaves(children: Indices, small: Mask) -> tuple[Mask, Indices]:
-    """A split with a small side gives way to its other side.
+    """Prune each split that has a small side, and put its other side in its place.
 
     Returns the splits that stay, and what each node holds: a split's new number, or a leaf's. The
     children of split i are the nodes 2i + 1 and 2i + 2.
@@ -170,7 +170,7 @@ def _without_small_leaves(children: Indices, small: Mask) -> tuple[Mask, Indices
 
 
 def rotate(rows: TrainingRows, rng: np.random.RandomState) -> tuple[Basis, TrainingRows, int]:
-    """The rotations, the rows in their terms, and how many of those a node should try."""
+    """Return random rotations, the rotated rows, and how many features a node should try."""
     basis, (n_rows, width) = learn_scaling(sample_of(rows)), rows.X.shape
     columns = informative_columns(basis, rows, _MOST_COLUMNS, rng)
     plain = scaled_columns(basis, rows.X, columns)
@@ -190,7 +190,7 @@ def rotate(rows: TrainingRows, rng: np.random.RandomState) -> tuple[Basis, Train
 
 
 def _rotation(plain: Floats, rare: Floats, rng: np.random.RandomState) -> Floats:
-    """Each random group of columns turned to the principal axes of some rows, often rare ones."""
+    """Rotate random groups of columns to the principal axes of some rows, often rare ones."""
     width = plain.shape[1]
     turn, order = np.zeros((width, width)), rng.permutation(width)
     for first in range(0, width, _GROUP):

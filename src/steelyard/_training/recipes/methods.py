@@ -40,7 +40,7 @@ class Method:
     def build(
         self, ratio: float | None = None, *, neighbours: int | None = None, **settings: Any
     ) -> Any:
-        """The estimator, for raw tables. It gets whichever of `settings` it has."""
+        """Return the estimator for raw tables, with those of `settings` that it accepts."""
         assert self.make is not None
         estimator = self.make()
         if ratio is not None:

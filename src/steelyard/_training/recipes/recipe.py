@@ -34,7 +34,7 @@ from steelyard.exceptions import DataError, Remedy, SteelyardError
 
 
 def split_correction(sampler: Any, classifier: Any, train: Problem) -> tuple[Floats, Floats]:
-    """The weights of the sampler's rows, and by class the inclusion that is left to undo.
+    """Return weights for the sampler's rows, and each class's sampling rate that is left to undo.
 
     Any factor of a whole class can move from the weights to the odds. With none moved, a flexible
     model overestimates the rare class, and with all moved it underestimates it. Half, on the log
@@ -48,7 +48,7 @@ def split_correction(sampler: Any, classifier: Any, train: Problem) -> tuple[Flo
     rows: Indices = sampler.plan_.source
     codes, weights = train.labels.codes[rows], sampler.sample_weight_
     factors = np.ones(train.labels.n_classes)
-    if hasattr(classifier, "predict_proba"):  # A margin is no log-odds, and cannot be shifted so.
+    if hasattr(classifier, "predict_proba"):  # Only log-odds can be shifted, and not margins.
         kept = np.bincount(codes, minlength=len(factors))
         factors = np.sqrt(np.maximum(train.labels.counts, 1) / np.maximum(kept, 1))
     own = 1 if train.weights is None else train.weights[rows]
@@ -110,7 +110,7 @@ class Recipe:
 
     @property
     def gives_probabilities(self) -> bool:
-        """Otherwise its scores are squashed margins, or votes for one class."""
+        """Whether its scores are probabilities, and not squashed margins or votes for one class."""
         return hasattr(self.classifier, "predict_proba")
 
     def scores(self, fold: Fold) -> Floats:
@@ -125,7 +125,7 @@ class Recipe:
         return lambda table: probabilities_of(part, training.encoder.encode(table))
 
     def fit(self, training: EncodedTraining) -> Part:
-        """The model to keep: at full size, and as plain arrays if it converts to them."""
+        """Fit the final model at full size, and return it as plain arrays if it converts."""
         with serial_blas:
             return self._fit(training, "kept")
 
@@ -137,7 +137,7 @@ class Recipe:
         }
         carried = {name: values for name, values in given.items() if values is not None}
         X, codes = training.X, train.labels.codes
-        # A sample tilts the odds, unless the treatment goes on to set a balance of its own.
+        # Sampling by class biased the odds. Undo that, unless the treatment rebalances anyway.
         inclusion = train.inclusion if self.family in ("baseline", "rule", "clean") else None
         if self.sampler is not None:
             sampler = _prepared(self.sampler, training.seed)
@@ -175,7 +175,7 @@ def _resample(
         source = sampler.plan_.source
         X = training.encoder.encode_resampled(as_table(table), training.X, source)
         codes = labels.codes[source]
-    else:  # Other code expects plain numbers.
+    else:  # Other libraries' samplers expect plain numbers.
         X, codes, *followed = sampler.fit_resample(training.X, labels.codes, **carried)
     erased = (np.bincount(codes, minlength=labels.n_classes) == 0) & (labels.counts > 0)
     if erased.any():
@@ -184,7 +184,7 @@ def _resample(
 
 
 def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", layout: Layout = ()) -> Any:
-    """A clone in which every seed that the user left open is this one."""
+    """Return a clone in which every unset seed, purpose and band layout is filled in."""
     estimator = clone(estimator, safe=False)
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
     settings: dict[str, Any] = {}

@@ -46,7 +46,7 @@ def untreated(model: Any, problem: Problem) -> Recipe:
 
 
 def treated(base: Recipe, method: Method, ratio: float | None, problem: Problem) -> Recipe:
-    """`base` with a named method. Of a ratio that the table already has, `obstacle` says so."""
+    """Apply a named method to `base`. A ratio that the table already meets is an `obstacle`."""
     ratio = ratio if method.takes_ratio else None
     recipe = replace(base, name=method.name, method=method.name, family=method.family, ratio=ratio)
     have = problem.labels.counts.min() / problem.labels.counts.max()
@@ -64,7 +64,7 @@ def treated(base: Recipe, method: Method, ratio: float | None, problem: Problem)
 
 
 def takes_model(method: Method, spec: ModelSpec) -> bool:
-    """Whether the method works on this model, rather than only on its own."""
+    """Return whether the method can use this model, or must use its own."""
     if spec.readable:  # A vote among formulas is no longer one formula.
         return method.family != "ensemble"
     return method.name != "balanced-forest" or spec.forest
@@ -83,7 +83,7 @@ def _ensemble(base: Recipe, method: Method, ratio: float | None) -> Any:
 
 
 def configured(base: Recipe, entry: Any, problem: Problem) -> Recipe:
-    """`base` with a user's sampler; or a user's classifier, which stands for both."""
+    """Apply a user's sampler to `base`. A user's classifier replaces `base` altogether."""
     named = isinstance(entry, tuple) and len(entry) == 2
     name, estimator = entry if named else (type(entry).__name__, entry)
     if isinstance(estimator, type) or not (

@@ -20,7 +20,7 @@ from steelyard._training.studies.results import Result, intervals
 from steelyard._training.studies.running import FoldScores
 from steelyard.exceptions import DataError
 
-# A goal that fixes one figure is judged by the other: its name in a study, and which it is.
+# A goal that fixes one metric is judged by another: (its name in a study, the metric).
 _JUDGED_BY = {
     Costs: ("cost", "cost"),
     MinRecall: ("precision_at_recall", "precision"),
@@ -49,7 +49,7 @@ class StudyGoal:
 
     @property
     def metric(self) -> str | None:
-        """What the verdict should rest on, if not on the ranking."""
+        """The metric on which the verdict rests, or None if it rests on the ranking."""
         return _JUDGED_BY.get(type(self.goal), (None,))[0]
 
     def added_to(
@@ -76,7 +76,7 @@ class StudyGoal:
         )
 
     def _measure(self, problem: Problem, fold: FoldScores) -> tuple[dict[str, float], bool]:
-        """The figures on the test rows, and whether a rule that meets the goal was found."""
+        """Return the metrics on the test rows, and whether any rule met the goal."""
         positive, test = problem.positive, fold.test
         if fold.tuning is None or len(np.unique(fold.tuning.codes)) < 2:
             raise DataError(

@@ -183,7 +183,7 @@ def study_of(
     progress: bool | Progress,
     class_sizes: dict[Any, int] | None = None,
 ) -> Study:
-    """`class_sizes` are those of a larger table, if the rows are a sample of it."""
+    """Run a study on prepared rows. If they are a sample, `class_sizes` are the whole table's."""
     problem, warnings = prepared.problem, prepared.warnings
     if problem.positive is None:
         refuse_quantity(problem.labels)
@@ -249,7 +249,7 @@ def study_of(
 
 
 def fit_command(recipe: Recipe, words: list[str], output: str = "model.steelyard") -> str | None:
-    """What builds the recipe. `words` name the table, and all else that the study was told."""
+    """Return the command that fits the recipe. `words` name the table and the study's options."""
     if recipe.given is not None or recipe.given_model is not None:
         return None
     named = ["--model", recipe.model, "--method", recipe.method]

@@ -61,7 +61,7 @@ def forecast(problem: Problem, design: Design, lineup: Lineup, n_jobs: int | Non
 
 
 def _pilot_seconds(problem: Problem, split: Split, untreated: list[Recipe]) -> dict[str, float]:
-    """Each untreated model's time on a sample, per unit of rows ** growth."""
+    """Time each untreated model on a sample, in seconds per rows ** growth."""
     rng, labels = np.random.default_rng(0), problem.labels.take(split.train)
     share = min(1, _PILOT_ROWS / len(split.train))
     parts = (rng.permutation(labels.rows(code)) for code in range(labels.n_classes))
@@ -73,7 +73,7 @@ def _pilot_seconds(problem: Problem, split: Split, untreated: list[Recipe]) -> d
 
 
 def _effort(recipe: Recipe, counts: list[int]) -> float:
-    """A recipe's time as a multiple of its untreated model's, from the rows that it fits on."""
+    """Estimate a recipe's time as a multiple of its untreated model's, from the rows it fits."""
     ratio = recipe.ratio or 1
     shrunk = sum(min(count, min(counts) / ratio) for count in counts) / sum(counts)
     grown = sum(max(count, max(counts) * ratio) for count in counts) / sum(counts)

@@ -24,7 +24,7 @@ def bounds_of(metric: str) -> tuple[float, float]:
 
 
 def own_flags(problem: Problem, recipe: Recipe, fold: FoldScores) -> Mask:
-    """By row and class, whether the recipe's own rule names that class."""
+    """Return, by row and class, whether the recipe's own rule predicts that class."""
     scores, n_classes = fold.test.scores, problem.labels.n_classes
     if recipe.family == "rule":
         prior = problem.prior(fold.train)
@@ -35,7 +35,7 @@ def own_flags(problem: Problem, recipe: Recipe, fold: FoldScores) -> Mask:
 
 
 def tuned_flags(problem: Problem, fold: FoldScores, fallback: Mask) -> Mask:
-    """Each class at the threshold with the best MCC on the tuning rows, where they have any."""
+    """Flag each class at the threshold with the best MCC on the tuning rows, if they hold it."""
     flags, tuning = fallback.copy(), fold.tuning
     if tuning is None:
         return flags
@@ -47,7 +47,7 @@ def tuned_flags(problem: Problem, fold: FoldScores, fallback: Mask) -> Mask:
 
 
 def measure(problem: Problem, test: OutOfFoldScores, flags: Mask) -> Floats:
-    """An array of (judged class, metric); NaN for a class that these rows lack."""
+    """Return the metrics by (judged class, metric), with NaN for a class that the rows lack."""
     weights, values = test.weights, np.full((len(problem.judged), len(METRICS)), np.nan)
     for row, code in zip(values, problem.judged, strict=True):
         truth, scores = test.codes == code, test.scores[:, code]

@@ -34,7 +34,7 @@ class Lineup:
 def line_up(
     methods: Sequence[Any], models: Sequence[Any], ratios: Sequence[float], problem: Problem
 ) -> Lineup:
-    """Without `models`, methods use a forest, and ensembles their own members."""
+    """List a study's recipes. Without `models`, methods use a forest, and ensembles their own."""
     uses: Counter[str] = Counter()
 
     def unique(recipe: Recipe) -> Recipe:
@@ -66,7 +66,7 @@ def line_up(
 def _with_methods(
     base: Recipe, named: bool, methods: Sequence[Any], ratios: Sequence[float], problem: Problem
 ) -> Iterator[tuple[Any, Recipe]]:
-    """Each with a key, which is the same for two that would fit the same thing."""
+    """Yield `base` under each method, with a key that is equal for recipes that fit the same."""
     model = base.model if base.given_model is None else id(base.given_model)
     yield (model, "none"), base
     for position, entry in enumerate(methods):

@@ -92,11 +92,11 @@ class Result:
     _alert_rate: float = field(default=0.0, repr=False)  # At its own rule.
 
     def figure(self, metric: str) -> Interval:
-        """One of `metrics`, or else of `goal`."""
+        """Return a metric's interval, from `metrics` or else from `goal`."""
         return {**(self.goal or {}), **self.metrics}[metric]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON. Times are left out, so that a seed repeats all of it."""
+        """Return plain values for JSON. Times are left out, so that a seed repeats all of it."""
         plain = {
             k: v for k, v in asdict(self).items() if k[0] != "_" and k not in ("by_fold", "seconds")
         }
@@ -160,14 +160,14 @@ def best_first(results: list[Result], metric: str) -> list[Result]:
 
 
 def ranking_metric(metric: str) -> str:
-    """What models are compared by. Their figures at 0.5 say little, since the threshold is free."""
+    """Return the metric that compares models: average precision replaces any taken at 0.5."""
     return "average_precision" if metric in RULE_METRICS else metric
 
 
 def differences(
     pairs: dict[Key, tuple[Result, Result]], metric: str, overlap: float
 ) -> dict[Key, Difference]:
-    """The first of each pair minus the second, as one family of tests."""
+    """Test the first of each pair minus the second, correcting for multiple comparisons."""
     gaps = {key: a.by_fold[metric] - b.by_fold[metric] for key, (a, b) in pairs.items()}
     adjusted, found = adjusted_p_values(list(gaps.values()), overlap), {}
     for (key, gap), p in zip(gaps.items(), adjusted, strict=True):
@@ -196,7 +196,7 @@ def with_differences(results: list[Result], metric: str, overlap: float) -> list
 
 
 def against_the_best(models: list[Result], metric: str, overlap: float) -> list[Result]:
-    """The best is picked on the same folds, so the tests allow for every pair, and not just its."""
+    """Compare each model with the best. Since the folds chose it, correct for all pairs."""
     ranked = best_first(models, metric)
     pairs = {(b.name, a.name): (b, a) for a, b in combinations(ranked, 2)}
     found = differences(pairs, metric, overlap)

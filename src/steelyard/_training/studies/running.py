@@ -16,7 +16,7 @@ from steelyard._training.learners.builtin import AVERAGED
 from steelyard._training.recipes.recipe import Recipe
 from steelyard._training.studies.recipes import Lineup
 
-# Below this, a fold's recipes go together: preparing its rows again would show in the time.
+# On smaller tables a fold's recipes run as one job, so that its rows are encoded only once.
 _SMALL_TABLE_CELLS = 200_000
 
 
@@ -28,20 +28,20 @@ class FoldScores:
 
 
 def to_fit(recipes: list[Recipe]) -> list[Recipe]:
-    """A mere rule reads the scores of its untreated model."""
+    """Return the recipes that need a fit. A threshold rule reuses its untreated model's scores."""
     return [recipe for recipe in recipes if recipe.family != "rule" and recipe.obstacle is None]
 
 
 def run(
     problem: Problem, design: Design, lineup: Lineup, n_jobs: int | None, progress: Progress
 ) -> dict[str, list[FoldResult]]:
-    """The result of each recipe on every split of the design."""
+    """Return each recipe's result on every split of the design."""
     recipes = to_fit(lineup.recipes)
     few_splits = len(design.splits) < 2 * effective_n_jobs(n_jobs)
     small = problem.n_rows * problem.table.n_columns < _SMALL_TABLE_CELLS
     found = cross_fit(
         [Fold(problem, split) for split in design.splits],
-        [recipes] if small and not few_splits else _sharing_searches(recipes),
+        [recipes] if small and not few_splits else _batches(recipes),
         n_jobs=n_jobs,
         on_error="errors and warnings",
         advance=progress.advance,
@@ -53,15 +53,15 @@ def run(
     return found
 
 
-def _sharing_searches(recipes: list[Recipe]) -> list[list[Recipe]]:
-    """Those that add rows share the rare class's neighbours, and start first as the slowest."""
+def _batches(recipes: list[Recipe]) -> list[list[Recipe]]:
+    """Batch the over-samplers together, and first: they share a search, and are the slowest."""
     growing = [recipe for recipe in recipes if recipe.family in ("over", "combined")]
     others = [[recipe] for recipe in recipes if recipe not in growing]
     return [growing, *others] if growing else others
 
 
 def average_of(recipes: list[Recipe], found: dict[str, list[FoldResult]]) -> list[FoldResult]:
-    """What the model "average" would score, from the models that it is made of."""
+    """Return the results of the model "average", from those of the models that it averages."""
     names = {r.model: r.name for r in recipes if r.family == "baseline" and r.given_model is None}
     if any(names[model] not in found for model in AVERAGED):
         return []

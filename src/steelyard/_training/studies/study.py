@@ -129,7 +129,7 @@ class Study:
         return "\n".join([f"Study of {self.metric}:", *rows, self.verdict])
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything as plain values: what ``steelyard compare --json`` prints."""
+        """Return the study as plain values, as ``steelyard compare --json`` prints it."""
         return _finite(
             {
                 "positive": self.positive,
@@ -214,7 +214,7 @@ def _row_of(result: Result) -> dict[str, Any]:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
+    """Replace NaN and infinity by None, since JSON has neither."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -33,7 +33,7 @@ WORDS = {
     "recall_at_precision": "recall at the promised precision",
     "recall_in_budget": "recall within the budget",
 }
-_WIDE = 0.05  # A gain of this size that the data cannot rule out is worth a warning.
+_NOTABLE_GAIN = 0.05  # A gain of this size that the data cannot rule out is worth a warning.
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Verdict:
 
 
 def judge(results: list[Result], models: list[Result], metric: str, overlap: float) -> Verdict:
-    """First whether any treatment beats its own untreated model, then which model to train."""
+    """Say whether any treatment beats its untreated model, and then which model to train."""
     better = [r for r in results if r.difference and r.difference.finding == "better"]
     winner, tied, treatment = None, tuple[str, ...](), None
     if better:
@@ -163,7 +163,7 @@ def _use_untreated(
         )
     gaps = [r.difference for r in results if r.difference and r.difference.finding == "unclear"]
     hidden = max((gap.high for gap in gaps), default=0)
-    if metric in RANKING_METRICS and hidden >= _WIDE:
+    if metric in RANKING_METRICS and hidden >= _NOTABLE_GAIN:
         yield f"A gain of up to {hidden:.2f} could hide in the noise; more rare rows would show it."
 
 
