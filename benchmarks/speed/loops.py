@@ -6,7 +6,7 @@ import numpy as np
 from measuring import best_time
 
 from steelyard._core.arrays import is_within
-from steelyard._core.kernels.blend import blend_matrix
+from steelyard._core.kernels.interpolation import interpolate_matrix
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._sampling.algorithms.gaussian import interval_edges
@@ -52,7 +52,7 @@ def moving(rng: np.random.Generator) -> Iterator[Loop]:
         yield (
             f"Write synthetic rows, {width} columns",
             X.nbytes,
-            lambda X=X, rows=rows, new=new: blend_matrix(X, new.source, rows, new),
+            lambda X=X, rows=rows, new=new: interpolate_matrix(X, new.source, rows, new),
         )
 
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Mask, dense
-from steelyard._core.kernels.blend import integer_gaps, shift_integers
+from steelyard._core.kernels.interpolation import integer_gaps, shift_integers
 from steelyard._core.plan import NewRows
 
 Kind: TypeAlias = Literal["float", "integer", "boolean", "time", "category"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array, Indices, Matrix, dense
-from steelyard._core.kernels.blend import blend_matrix, shift_matrix
+from steelyard._core.kernels.interpolation import interpolate_matrix, shift_matrix
 from steelyard._core.plan import NewRows
 from steelyard._core.tables.columns import KIND_OF_DTYPE, Column, Kind
 from steelyard._core.tables.objects import column_of_objects, has_long_integers, objects_like
@@ -65,7 +65,7 @@ class DenseTable(Table):
     def _with_new_rows(self, source: Indices, new_at: Indices, new: NewRows) -> Any:
         flat = self._flat
         if flat.dtype in NATIVE_FLOATS:
-            make = blend_matrix if new.offsets is None else shift_matrix
+            make = interpolate_matrix if new.offsets is None else shift_matrix
             out = make(np.ascontiguousarray(flat), source, new_at, new)
             for position, donors in new.donors.items():
                 out[new_at, position] = flat[donors, position]

@@ -15,10 +15,14 @@ from steelyard._core.tables.dispatch import as_table, is_a
 from steelyard._core.tables.table import Table
 from steelyard._core.tables.vectors import take_rows
 from steelyard._core.tables.view import numbers_of
-from steelyard.exceptions import DataError, SteelyardWarning
+from steelyard.exceptions import DataError, Remedy, SteelyardWarning
 
 _NUMERIC = ("float", "integer", "boolean")
 _BINARIZE = "scikit-learn's MultiLabelBinarizer makes such columns from sets of labels."
+_FOR_CLASSES = Remedy(
+    "For one column of classes, use steelyard.over_sampling or steelyard.under_sampling.",
+    "For one column of classes, use --method smote or rus.",
+)
 
 
 class TargetColumns:
@@ -53,8 +57,9 @@ class LabelMatrix(TargetColumns):
         if table.n_columns < 2 or len(table.shape) != 2:
             raise DataError(
                 "y must have a column of 0 and 1 for each of two or more labels, but its shape is "
-                f"{np.shape(Y)}. {_BINARIZE} For one column of classes, use "
-                "steelyard.over_sampling or steelyard.under_sampling."
+                f"{np.shape(Y)}. {_BINARIZE}",
+                code="not_many_labels",
+                remedy=_FOR_CLASSES,
             )
         for position, kind in enumerate(table.kinds()):
             if kind not in _NUMERIC:
@@ -72,10 +77,14 @@ class LabelMatrix(TargetColumns):
         if not self.matrix.nnz:
             raise DataError("No row of y has any label. Check that these are the right columns.")
         if absent := self.describe(self.matrix.getnnz(axis=0) == 0):
+            check = "Check that these are the right columns."
+            in_python = f"{check} In cross-validation, only the rows of the training fold count."
             warnings.warn(
-                f"These labels never occur, and are left out of account: {absent}. In "
-                "cross-validation, only the rows of the training fold count.",
-                SteelyardWarning,
+                SteelyardWarning(
+                    f"These labels never occur, and are left out of account: {absent}.",
+                    code="absent_labels",
+                    remedy=Remedy(in_python, check),
+                ),
                 stacklevel=3,
             )
 
@@ -102,8 +111,9 @@ class NumericTarget(TargetColumns):
         column = self.table.column(0)
         if column.kind not in _NUMERIC:
             raise DataError(
-                f"{name} must be numbers, but holds text, categories or dates. For classes, use "
-                "steelyard.over_sampling or steelyard.under_sampling."
+                f"{name} must be numbers, but holds text, categories or dates.",
+                code="not_a_numeric_target",
+                remedy=_FOR_CLASSES,
             )
         self.values: Floats = column.values.astype(np.float64)
         if (unusable := column.missing | np.isinf(self.values)).any():

@@ -1,4 +1,4 @@
-"""Labels, weights and groups: values that are carried with their rows, never blended."""
+"""Labels, weights and groups: values that are carried with their rows, never interpolated."""
 
 from __future__ import annotations
 

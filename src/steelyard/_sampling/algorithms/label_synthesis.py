@@ -19,7 +19,7 @@ from steelyard._core.points import Points
 from steelyard._sampling.algorithms.label_measures import is_minority, rows_by_label
 from steelyard._sampling.algorithms.search import Search
 from steelyard._sampling.algorithms.segments import (
-    blend_by_column,
+    interpolate_by_column,
     share_of_the_way,
     with_either_category,
 )
@@ -51,7 +51,7 @@ def mlsmote(
         neighbours = search.nearest(points, rows, rows, k=k).rows
         seeds = np.tile(np.arange(len(rows)), n_rounds)
         partners = neighbours[seeds, rng.randint(k, size=len(seeds))]
-        new = blend_by_column(points, rows[seeds], partners, rng)
+        new = interpolate_by_column(points, rows[seeds], partners, rng)
         donors = {
             column: elect(points.codes[:, j], neighbours, seeds, rng)
             for j, column in enumerate(category_columns)
@@ -104,7 +104,7 @@ def mlsol(
             ),
         )
     seeds = rng.choice(n_rows, count, p=weights / weights.sum())
-    new = blend_by_column(points, seeds, neighbours[seeds, rng.randint(k, size=count)], rng)
+    new = interpolate_by_column(points, seeds, neighbours[seeds, rng.randint(k, size=count)], rng)
     new = with_either_category(new, category_columns, rng)
     share = share_of_the_way(points, new, category_columns)
     ones = [np.flatnonzero(_new_label(rare, new, share, n_rows)) for rare in rare_values]

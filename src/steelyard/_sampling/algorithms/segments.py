@@ -26,7 +26,7 @@ def scale_rows(matrix: Matrix, factors: Floats) -> Matrix:
     return matrix * factors[:, None]
 
 
-def blend_by_column(
+def interpolate_by_column(
     points: Points, source: Indices, partner: Indices, rng: np.random.RandomState
 ) -> NewRows:
     """Each number moves its own uniform fraction of the way to the partner."""

@@ -1,7 +1,7 @@
 """Resampling for a numeric target: SMOTER, SMOGN and WERCS.
 
 SMOTER is by Torgo et al. (2013); SMOGN and WERCS are by Branco, Torgo and Ribeiro (2017, 2019).
-The target is no part of any distance, and a blend moves all numbers by one fraction.
+The target is no part of any distance, and interpolation moves all numbers by one fraction.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def bin_sizes(bins: list[Indices], strategy: BinStrategy) -> Indices:
 
 def smoter(rows: GrowingBin, search: Search, rng: np.random.RandomState) -> Iterator[Synthetic]:
     seeds, partners, _ = _draw_pairs(rows, search, rng)
-    yield _blend(rows, seeds, partners, rng)
+    yield _interpolate(rows, seeds, partners, rng)
 
 
 def smogn(
@@ -73,7 +73,7 @@ def smogn(
     seeds, partners, distances = _draw_pairs(rows, search, rng)
     radii = safe_radii(rows.points, rng)[seeds]
     safe = distances < radii
-    new, target_offsets = _blend(rows, seeds[safe], partners[safe], rng)
+    new, target_offsets = _interpolate(rows, seeds[safe], partners[safe], rng)
     offsets = scale_rows(spans(rows.points, new.source, new.partner), new.step)
     yield Synthetic(replace(new, offsets=offsets), target_offsets)
     yield _add_noise(rows, seeds[~safe], np.minimum(radii[~safe], perturbation), rng)
@@ -123,7 +123,7 @@ def _draw_pairs(
     return seeds, neighbours[seeds, ranks], np.sqrt(squared[seeds, ranks])
 
 
-def _blend(
+def _interpolate(
     rows: GrowingBin, seeds: Indices, partners: Indices, rng: np.random.RandomState
 ) -> Synthetic:
     new = NewRows(seeds, partners, rng.uniform(size=len(seeds)))

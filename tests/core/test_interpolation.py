@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steelyard._core.kernels.blend import integer_gaps, shift_integers
+from steelyard._core.kernels.interpolation import integer_gaps, shift_integers
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.int64, np.uint64])
 @given(data=st.data(), step=st.floats(-0.5, 1))
-def test_integers_blend_as_exact_fractions_do(dtype, data, step):
+def test_integers_interpolate_as_exact_fractions_do(dtype, data, step):
     limits = np.iinfo(dtype)
     a = data.draw(st.integers(limits.min, limits.max))
     b = data.draw(st.integers(max(limits.min, a - 2**40), min(limits.max, a + 2**40)))

@@ -7,9 +7,9 @@ from steelyard._core.plan import NewRows
 from steelyard._core.threads import read_only, run_in_chunks
 
 
-def blend_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> Floats:
+def interpolate_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> Floats:
     """Rows `source` of a C-ordered float32 or float64 matrix, with `new` written at `new_at`."""
-    from steelyard._core.kernels.blend_loops import blend_rows, copy_rows
+    from steelyard._core.kernels.interpolation_loops import copy_rows, interpolate_rows
 
     out = np.empty((len(source), X.shape[1]), X.dtype)
     copied = np.ones(len(source), dtype=bool)
@@ -21,7 +21,9 @@ def blend_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> F
 
     def write(start: int, stop: int) -> None:
         run = slice(start, stop)
-        blend_rows(read_only(X), new.source[run], new.partner[run], new.step[run], new_at[run], out)
+        interpolate_rows(
+            read_only(X), new.source[run], new.partner[run], new.step[run], new_at[run], out
+        )
 
     run_in_chunks(copy, len(copied_at), 4 * X.shape[1], None)
     run_in_chunks(write, len(new), 4 * X.shape[1], None)
@@ -29,7 +31,7 @@ def blend_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> F
 
 
 def shift_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows) -> Floats:
-    """As `blend_matrix`, for rows that are given by their offsets."""
+    """As `interpolate_matrix`, for rows that are given by their offsets."""
     out = X.take(source, axis=0)
     out[new_at] += np.where(np.isnan(X)[new.partner], 0, dense(new.offsets))
     return out

@@ -13,7 +13,7 @@ def copy_rows(X: Floats, source: Indices, at: Indices, out: Floats) -> None:
 
 
 @kernel
-def blend_rows(
+def interpolate_rows(
     X: Floats, source: Indices, partner: Indices, step: Floats, at: Indices, out: Floats
 ) -> None:
     for i in range(len(at)):
