@@ -41,12 +41,12 @@ _KINDS_BY_MEASURE = {
 
 
 def measured(column: Column, measure: Measure) -> Floats:
-    """Dates and durations in seconds, Monday as 0, a category as its code; NaN where missing."""
+    """Return the values to bin: times in seconds, Monday as 0, a category's code, or NaN."""
     return measure_of(in_seconds(column), measure)
 
 
 def measure_of(values: Any, measure: Measure) -> Any:
-    """Of an array of numbers or seconds, or of one."""
+    """Return the hour or the weekday of times in seconds, or else the values themselves."""
     if measure == "hour":
         return values // HOUR % 24
     if measure == "weekday":
@@ -56,7 +56,7 @@ def measure_of(values: Any, measure: Measure) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class BandEncoder:
-    """The number of `edges` at or below the value, and one more than all of them if it is missing.
+    """Bins a value by counting the `edges` at or below it. Missing values get a last bin.
 
     A category's edges are 1, 2, …: each common one has a band, and all others share the next.
     """
@@ -99,7 +99,7 @@ class BandEncoder:
 
 
 def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:
-    """For each input that falls into more than one band."""
+    """Learn a binning for each input that falls into more than one band."""
     counts = problem.labels.counts
     allowance = _MAX_BANDS // len(problem.fields)
     affordable = min(allowance, (counts.sum() - counts.max()) // _RARE_ROWS_PER_EDGE)
@@ -112,7 +112,7 @@ def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:
 def learn_bands_of(
     problem: Problem, j: int, n_edges: int, n_categories: int
 ) -> Iterator[BandEncoder]:
-    """A date may give several: for itself, its hour and its weekday."""
+    """Learn the binnings of one input. A date may be binned by itself, its hour and its weekday."""
     for measure in _measures(problem, j):
         values = measured(problem.table.column(j), measure)
         if measure == "category":
@@ -143,7 +143,7 @@ def _measures(problem: Problem, j: int) -> list[Measure]:
 
 
 def _edges(values: Floats, weights: Floats, n_edges: int, measure: Measure) -> Floats:
-    """Round numbers near weighted quantiles, which lie closer together in the tails."""
+    """Choose bin edges at round numbers near weighted quantiles, closer together in the tails."""
     present = np.flatnonzero(~np.isnan(values))
     present = present[:: max(1, len(present) // _MAX_SURVEYED_ROWS)]
     values, weights = values[present].clip(-_LARGEST, _LARGEST), weights[present]
@@ -167,7 +167,7 @@ def _edges(values: Floats, weights: Floats, n_edges: int, measure: Measure) -> F
 
 
 def roundest(low: float, high: float, measure: Measure) -> float:
-    """The roundest value above `low` and at most `high`."""
+    """Return the roundest value above `low` and at most `high`."""
     if measure == "date":
         middles = (math.ceil((low + high) / 2 / unit) * unit for unit in (DAY, HOUR, 60, 1))
         return next((edge for edge in middles if low < edge <= high), high)

@@ -51,12 +51,12 @@ def pack(levels: Sequence[str]) -> NDArray[np.uint8]:
 
 @dataclass(frozen=True, eq=False)
 class CategoryContract:
-    """Case, spacing and the form of a numeral do not count, unless training showed that they do."""
+    """Reads categories, ignoring case, spacing and numerals' forms unless training needed them."""
 
     vocabulary: NDArray[np.uint8]  # The common values, commonest first, each in its usual spelling.
     keeps_case: bool = False  # Training had both "a" and "A".
     keeps_numerals: bool = False  # Training had both "007" and "7".
-    unknown_share: float = 1.0  # Of fresh rows from the same source.
+    unknown_share: float = 1.0  # The share of unknown values that fresh rows would have.
 
     @classmethod
     def learn(cls, column: Column, source: CellSource) -> CategoryContract:
@@ -80,14 +80,14 @@ class CategoryContract:
                 totals[key] = totals.get(key, 0) + count
                 usual.setdefault(key, text)
         common = [usual[key] for key, count in totals.most_common() if count >= MIN_COUNT]
-        # Each row in turn stands for a fresh one, which the others would have had to make known.
+        # Leave one out: a row would be unknown if its value were too rare among the other rows.
         unknown = sum(count for count in totals.values() if count <= MIN_COUNT)
         return replace(
             contract, vocabulary=pack(common), unknown_share=unknown / len(column.values)
         )
 
     def forgetting(self) -> CategoryContract:
-        """With no value stored."""
+        """Return the same contract without its vocabulary, so that it stores no row's value."""
         return replace(self, vocabulary=pack([]), unknown_share=1.0)
 
     @cached_property
@@ -97,7 +97,7 @@ class CategoryContract:
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        """By the usual spelling."""
+        """The code of each known category, by its usual spelling."""
         return {level: code for code, level in enumerate(self.levels)}
 
     @cached_property
@@ -109,10 +109,10 @@ class CategoryContract:
         return codes
 
     def key(self, text: str) -> str:
-        """What all spellings of a value have in common."""
+        """Normalise a value, so that all its spellings give the same key."""
         if self.keeps_case and len(text) == 1:
             return text
-        is_word = text.isascii() and text.isalnum() and text[0].isalpha()  # Most are, ids too.
+        is_word = text.isascii() and text.isalnum() and text[0].isalpha()  # The usual, quick case.
         key = text.lower() if is_word else label_key(text)
         if is_word or not key[-1:].isdigit():
             return _TRUTH_KEYS.get(key, key)
@@ -121,11 +121,11 @@ class CategoryContract:
         return _plain_numeral(key)
 
     def missing_keys(self, missing: Sequence[str]) -> frozenset[str]:
-        """With those of the user's own spellings."""
+        """Return the keys that mean a missing value, including the user's own `missing`."""
         return _MISSING_KEYS.union(map(self.key, missing))
 
     def read(self, column: Column, source: CellSource) -> ReadColumn:
-        """Known values get their place in the vocabulary, and the others the codes after it."""
+        """Code known values by their place in the vocabulary, and unknown ones after it."""
         notices: tuple[Notice, ...] = ()
         if self.keeps_numerals and column.kind != "category" and not column.missing.all():
             finding = (

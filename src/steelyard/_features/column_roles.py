@@ -36,7 +36,10 @@ class ColumnRole:
 def column_roles(
     schema: Schema, encoder: Encoder | None = None, n_rows: int = 0, codes: Collection[int] = ()
 ) -> tuple[ColumnRole, ...]:
-    """The encoder learned from `n_rows`. Without one, `codes` are the inputs found to be such."""
+    """Describe how each column is used by an `encoder` that learned from `n_rows`.
+
+    Without an encoder, `codes` are the inputs whose whole numbers were found to be categories.
+    """
     uses: dict[int, list[str]] = {j: [] for j in range(len(schema.fields))}
     coded = {schema.features[place] for place in codes}
     for feature in encoder.features if encoder else ():

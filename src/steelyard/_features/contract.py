@@ -40,7 +40,7 @@ class CellSource:
         return f"Column {self.name!r}"
 
     def notice(self, code: str, finding: str, remedy: Remedy | str | None = None) -> Notice:
-        """`finding` completes a sentence whose subject is the column."""
+        """Make a notice about the column, which is the subject of the sentence `finding`."""
         remedy = Remedy(remedy) if isinstance(remedy, str) else remedy
         return Notice(code, f"{self.subject} {finding}", str(self.name), remedy=remedy)
 
@@ -72,11 +72,11 @@ def all_missing(n_rows: int, dtype: str) -> Column:
 
 
 def level_counts(column: Column) -> np.ndarray:
-    """How many rows hold each level of a category column."""
+    """Count the rows that hold each level of a category column."""
     n_levels = len(np.asarray(column.levels))
     return np.bincount(column.values, minlength=n_levels + 1)[:n_levels]
 
 
 def rounded(value: float, digits: int = 2) -> float:
-    """Too coarse to be some row's own value."""
+    """Round a statistic, so that a model file does not reveal one row's own value."""
     return float(f"{value:.{digits}g}") if abs(value) < 1e300 else float(np.sign(value) * 1e300)

@@ -27,7 +27,7 @@ _LONGEST_SHARE = 0.8
 
 
 def read_duration(value: Any, name: str, *, dated: bool) -> float:
-    """In seconds if the times are dates, and otherwise in their own unit."""
+    """Read a duration, in seconds if the times are dates and otherwise in their own unit."""
     amount, unit = math.nan, None
     if isinstance(value, np.timedelta64 | dt.timedelta):
         amount, unit = float(np.timedelta64(value) / np.timedelta64(1, "s")), 1
@@ -55,13 +55,13 @@ def in_words(duration: float, *, dated: bool) -> str:
 
 
 def unit_for(seconds: float) -> tuple[int, str]:
-    """The largest unit that fits: its seconds and its name."""
+    """Return the seconds and the name of the largest unit of time that fits."""
     units = (DAY, "d"), (HOUR, "h"), (_MINUTE, "min")
     return next((unit for unit in units if seconds >= unit[0]), (1, "s"))
 
 
 def windows_for(usual_gap: float, span: float, *, dated: bool) -> tuple[float, ...]:
-    """From one that holds an entity's last event or two, to one that covers most of `span`."""
+    """Choose look-back windows, from about the usual gap between events to most of `span`."""
     if not span > 0:
         return (float(DAY if dated else 1),)
     top = math.ceil(math.log(span, 4))

@@ -16,7 +16,7 @@ from steelyard._features.roles import FEW_LEVELS
 
 MISSING_CODE = -1
 EXCESS_WEIGHT = 1e-4  # Just enough for trees to tell extreme values apart.
-_MIN_SHARE = 0.005  # Among hundreds of customers, the fifty commonest are no more telling.
+_MIN_SHARE = 0.005  # A rarer category gets no column, even if it is among the commonest.
 LIMIT = 1e30  # Within float32, whatever a later row holds.
 _SENTINEL_GAP = 20  # In ranges of the other values.
 _MAX_SENTINELS, _MAX_OUTLYING_SHARE = 3, 0.02
@@ -25,7 +25,7 @@ _MAX_SCALE = 1000  # In usual deviations, so that a long tail does not flatten t
 
 @dataclass(frozen=True)
 class NumberEncoder:
-    """Standardised about the median, so a missing value becomes 0; flagged if training had any.
+    """Standardises a number about its median. A missing one is 0, flagged if training had any.
 
     Values are held within `low` and `high`. With `flags_beyond`, those mark off sentinels such as
     99999999, and a further column is about -1 or 1 for a value beyond them.
@@ -93,7 +93,7 @@ class NumberEncoder:
 
 
 def _inliers(ordered: Floats) -> tuple[int, int]:
-    """The run of sorted values that is left without a few, far beyond a gap at either end."""
+    """Return the range of sorted values that excludes the few outliers beyond a wide gap."""
     n_values, edges = len(ordered), np.flatnonzero(np.diff(ordered)) + 1
     if len(edges) < 2:
         return 0, n_values
@@ -117,7 +117,7 @@ def _inliers(ordered: Floats) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class DatetimeEncoder:
-    """A time as its place in each cycle that the training rows went through, and as a trend.
+    """Encodes a time as a trend, and as a sine and cosine for each cycle that training covered.
 
     The trend stays level beyond the training dates.
     """
@@ -132,7 +132,7 @@ class DatetimeEncoder:
         if not len(present):
             return cls(column, NumberEncoder.learn(column, days), ())
         trend = NumberEncoder.learn(column, days)
-        # Whole days, and inside any sentinel such as 9999-12-31.
+        # The limits are whole days, and exclude any sentinel such as 9999-12-31.
         ordinary = present[present == trend.held(present)]
         first, last = float(np.floor(ordinary.min())), float(np.ceil(ordinary.max()))
         span = np.ptp(ordinary)
@@ -170,7 +170,7 @@ class DatetimeEncoder:
 
 @dataclass(frozen=True)
 class OneHotEncoder:
-    """A column for each common category. Rarer ones share all zeros with those never seen."""
+    """One-hot encodes the common categories. Rare and unknown ones are all zeros."""
 
     column: int
     codes: tuple[int, ...]  # Places in the field's vocabulary, or `MISSING_CODE`.
@@ -183,7 +183,7 @@ class OneHotEncoder:
         crowded = np.count_nonzero(np.bincount(codes - MISSING_CODE)) > FEW_LEVELS
         common = common[counts[common] >= max(MIN_COUNT, crowded * _MIN_SHARE * len(codes))]
         if len(common) == 2 and counts[common].sum() == len(codes):
-            common = common[1:]  # One column says it all.
+            common = common[1:]  # With two values, one column implies the other.
         return cls(column, tuple((common + MISSING_CODE).tolist()))
 
     @property
@@ -209,5 +209,5 @@ def category_codes(column: Column) -> Array:
 
 
 def as_floats(column: Column) -> Floats:
-    """Times count in days, whatever unit they are stored in."""
+    """Return a column as floats, with times in days whatever unit they are stored in."""
     return in_units(column, np.timedelta64(1, "D"))

@@ -30,7 +30,7 @@ class Events:
 
     @classmethod
     def stack(cls, parts: Sequence[Events]) -> Events:
-        """One after another. The first part keeps its entities' codes."""
+        """Concatenate events. The first part keeps its entities' codes."""
         entities, levels = [], []
         for e in range(len(parts[0].entities)):
             code_of: dict[str, int] = {}
@@ -47,7 +47,7 @@ class Events:
         return cls(time, tuple(entities), tuple(levels), amounts, labels)
 
     def joined_with(self, past: Events) -> Events:
-        """A row that is in both counts once, with its label if either has one."""
+        """Add the events of `past`. One that is in both counts once, labelled if either is."""
         both = Events.stack([self, past])
         own, other = (
             np.flatnonzero((side.time >= rest.time.min()) & (side.time <= rest.time.max()))

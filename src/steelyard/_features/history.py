@@ -37,7 +37,10 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """Columns are positions among a schema's fields. Durations are in the unit of `Events.time`."""
+    """The definition of a model's history features: its entities, amounts and windows.
+
+    Columns are positions among a schema's fields. Durations are in the unit of `Events.time`.
+    """
 
     time: int
     dated: bool
@@ -55,7 +58,7 @@ class History:
 
     @property
     def reach(self) -> float:
-        """Nothing older than this has any effect on a row."""
+        """The age beyond which an event has no effect on a row."""
         return max(windows[-1] for windows in self.windows) + self.label_delay
 
     @property
@@ -114,7 +117,7 @@ class History:
         )
 
     def features(self, own: Events, past: Events | None) -> Floats:
-        """A row for each of `own`, from the strictly earlier events of both."""
+        """Compute the features of each of `own`, from the strictly earlier events of both."""
         from steelyard._features.kernels import history_loops as loops
 
         known = own
@@ -190,7 +193,7 @@ class History:
 
 
 def choose_amounts(fields: Sequence[Field], columns: Mapping[int, Column]) -> tuple[int, ...]:
-    """Numbers that are named like amounts, or else those with fractions and many values."""
+    """Choose the columns named like amounts, or else those with fractions and many values."""
     named, fractional = [], []
     for j, field in enumerate(fields):
         if field.is_feature and field.kind == "number":
@@ -203,7 +206,7 @@ def choose_amounts(fields: Sequence[Field], columns: Mapping[int, Column]) -> tu
 
 
 def choose_windows(events: Events, lead: float, *, dated: bool) -> tuple[tuple[float, ...], ...]:
-    """By the usual time between two events of each kind of entity, and within `lead`.
+    """Choose each entity's look-back windows, from the usual gap between events up to `lead`.
 
     A longer window would still be filling up in most training rows, and so only tell the date.
     """

@@ -31,7 +31,7 @@ _UNLIKELY = 0.1
 def find_leaks(
     schema: Schema, inputs: Table, labels: Labels | None, *, grouped: bool
 ) -> list[Notice]:
-    """`grouped` says that folds keep related rows together, or put them in order, already."""
+    """Warn of columns that may leak the label. `grouped` says that folds use groups or times."""
     if inputs.n_rows < _MIN_ROWS:
         return []
     if inputs.n_rows > _MAX_ROWS:
@@ -83,7 +83,7 @@ def _leak_in(
 
 
 def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
-    """How well this column alone finds a class: the best of two, the worst of many."""
+    """Return the AUC of this column alone; with many classes, that of the hardest class."""
     aucs = []
     for code in np.flatnonzero(labels.counts >= _MIN_CLASS_ROWS)[:20]:
         truth = labels.codes == code
@@ -98,14 +98,14 @@ def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
 
 
 def _auc_of_ranks(ranks: Indices, truth: Mask) -> float:
-    """ROC AUC from counts alone, which is far quicker than a curve for each of many columns."""
+    """Compute ROC AUC from counts, which is far quicker than a curve for each of many columns."""
     others = np.bincount(ranks[~truth], minlength=ranks.max() + 1)
     beaten = (np.cumsum(others) - others / 2)[ranks[truth]]
     return float(beaten.mean() / max(1, others.sum()))
 
 
 def _rank_in_other_rows(codes: Indices, truth: Mask) -> Indices:
-    """Ranks each row by the share of the class among the other half of the rows with its value."""
+    """Rank each row by the class's share among the rows with its value in the other half."""
     keys, size = 2 * codes + _halves(len(codes)), 2 * (int(codes.max()) + 1)
     hits, seen = np.bincount(keys[truth], minlength=size), np.bincount(keys, minlength=size)
     # Few pairs of counts occur, so ranking those is quick.
@@ -119,7 +119,7 @@ def _halves(n_rows: int) -> Mask:
 
 
 def find_records(table: Table, labels: Labels | None) -> Indices | None:
-    """For each row, the first row that it is a copy of, or itself. None if copies are too few.
+    """Return for each row the first row that it duplicates, or None if duplicates are few.
 
     Equal rows are copies if chance would hardly bring their values together twice, unless equal
     rows often differ in class: copies of one record do not.

@@ -32,7 +32,7 @@ class Ngrams:
 
 
 def ngrams_of(texts: Sequence[str]) -> Iterator[Ngrams]:
-    """A run of texts at a time, so that memory stays small."""
+    """Yield the hashed n-grams of a few texts at a time, so that memory stays small."""
     padded = [f" {fold(text[:MAX_CHARACTERS])} " for text in texts]
     ends = np.cumsum([len(text) for text in padded])
     start = 0
@@ -68,7 +68,7 @@ def _of_chunk(texts: list[str], first: int) -> Ngrams:
 
 
 def _words(points: Array, text: Indices) -> tuple[Array, Indices]:
-    """A hash of each run of letters and digits, and the text that it is in."""
+    """Return a hash of each run of letters and digits, and the text that it is in."""
     present = np.flatnonzero(np.bincount(points))
     in_word = np.zeros(present[-1] + 1, dtype=bool)
     in_word[present] = [chr(point).isalnum() for point in present.tolist()]

@@ -184,7 +184,7 @@ class NumberContract:
     def _compare_units(
         self, form: ColumnFormat | None, violations: dict[str, int], source: CellSource
     ) -> tuple[Notice, ...]:
-        """A percent sign may come or go if the sizes agree, as when 32% is stored as 0.32."""
+        """Refuse another unit. A percent sign may come or go if sizes agree, as 32% and 0.32 do."""
         before, now = set(self.unit.split()), set() if form is None else _signs(form)
         if before and now and not before & now:
             raise source.error(
@@ -230,7 +230,7 @@ class DurationContract:
 
 
 def _iso_seconds(text: str | None, source: CellSource) -> float:
-    """JSON and CSV have no durations but those of ISO 8601."""
+    """Parse an ISO 8601 duration, such as PT1H30M, which is how JSON and CSV hold one."""
     if text is None:
         return np.nan
     if not (found := _ISO_DURATION.fullmatch(text)) or not any(found.groups()[1:]):
@@ -249,7 +249,7 @@ def _sizes(column: Column) -> Floats:
 
 
 def numeric_marks(missing: tuple[str, ...]) -> list[float]:
-    """The user's marks for a missing value, such as -999, however the numbers are written."""
+    """Return those of the user's marks for a missing value that are numbers, such as -999."""
     marks = []
     for mark in missing:
         with suppress(ValueError):

@@ -33,7 +33,7 @@ _FEWEST_ROWS = 5  # One for each fold.
 
 @dataclass(frozen=True)
 class Training:
-    """After `history` comes what only the command line knows."""
+    """The arguments of a fit. The fields after `history` are known only to the command line."""
 
     X: Any
     y: Any
@@ -48,7 +48,7 @@ class Training:
 
 
 def merge_strays(problem: Problem) -> tuple[Problem, list[Notice]]:
-    """Their rows are negatives all the same, so they join the commonest other class."""
+    """Merge negative classes too small to cross-validate into the commonest negative one."""
     labels, positive = problem.labels, problem.positive
     if positive is None or labels.n_classes == 2:
         return problem, []
@@ -94,7 +94,10 @@ def prepare(
     merges_strays: bool = False,
     **about_rows: Any,
 ) -> Prepared:
-    """`time` is a column's name or a vector. `about_rows` are for `Problem.read`."""
+    """Learn the schema and read the rows. `time` is a column's name or a vector.
+
+    `about_rows` are passed to `Problem.read`.
+    """
     table = read_features(X)
     problem = Problem.read(table, y, time=None if isinstance(time, str) else time, **about_rows)
     if sparse.issparse(table.native):

@@ -31,7 +31,7 @@ MICROSECONDS_A_DAY = 86_400e6
 
 
 class Unusual(Exception):
-    """Only the contract itself can tell what this cell means."""
+    """Raised when a cell or a model needs the general path through the column's contract."""
 
 
 def cell_reader(contract: Contract | None, position: int, missing: tuple[str, ...]) -> CellReader:

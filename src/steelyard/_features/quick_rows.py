@@ -40,7 +40,7 @@ Writer = Callable[[list[Any], Any], None]
 
 class QuickEncoder:
     def __init__(self, schema: Schema, encoder: Encoder) -> None:
-        """Raises `Unusual` for a model that always needs the general path."""
+        """Prepare the readers, or raise `Unusual` if the model needs the general path."""
         if schema.history is not None or schema.needed != schema.features:
             raise Unusual
         self._fields, self._width = schema.fields, encoder.width
@@ -55,7 +55,7 @@ class QuickEncoder:
         ]
 
     def encode(self, records: Sequence[Record]) -> tuple[Floats, list[Notice]] | None:
-        """With any warnings. None if a row is unusual, or there are enough to judge their units."""
+        """Return features and warnings, or None if the rows are unusual or too many."""
         if len(records) >= ROWS_TO_JUDGE:
             return None
         encoded = np.zeros((len(records), self._width), np.float32)

@@ -16,7 +16,7 @@ _MAX_DENSE_COLUMNS = 2_000
 
 
 def read_features(X: Any) -> Table:
-    """`X` as typed columns, with infinities as missing values. A wide sparse `X` stays sparse."""
+    """Read `X` into typed columns, with infinities as missing. A wide sparse `X` stays sparse."""
     table = as_table(X)
     if sparse.issparse(table.native):
         if table.n_columns > _MAX_DENSE_COLUMNS or _cells(table) > _MAX_DENSE_CELLS:

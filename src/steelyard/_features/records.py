@@ -25,7 +25,7 @@ _NESTED = (list, tuple, dict, set, np.ndarray)
 
 
 def read_past(schema: Schema, history: Any, classes: Array | None) -> Events | None:
-    """`history` is a pair (X, y), a table alone, or a function that reads a file for a schema."""
+    """Read `history` as events. It is a pair (X, y), a table, or a function that reads a file."""
     if history is None or isinstance(history, Events):
         return history
     if schema.history is None:
@@ -43,12 +43,12 @@ def read_past(schema: Schema, history: Any, classes: Array | None) -> Events | N
 
 
 def keys_of(schema: Schema, positions: Sequence[int]) -> list[str]:
-    """Columns without names go by their numbers."""
+    """Return the keys of these fields in a row's dict: their names, or else their positions."""
     return [schema.name_of(j) if schema.is_named else str(j) for j in positions]
 
 
 def table_of(schema: Schema, records: Sequence[Record], names: Sequence[str]) -> TypedTable:
-    """Each row must have every one of `names`: a key that is left out is usually a mistake."""
+    """Turn dicts into a table. Each must have all `names`, since an absent key is often a slip."""
     keys_by_layout, rows = dict[tuple[Any, ...], list[Any]](), []
     for record in records:
         if not isinstance(record, Mapping):
@@ -94,7 +94,7 @@ def _timed_table(schema: Schema, records: Sequence[Record], names: list[str]) ->
 def read_past_records(
     schema: Schema, history: Any, classes: Array, target: str | None
 ) -> Events | None:
-    """As `read_past`, but the rows may be dicts too, which may hold their labels as `target`."""
+    """Read `history` like `read_past`, or from dicts, which may hold their labels as `target`."""
     rows, labels = history if isinstance(history, tuple) and len(history) == 2 else (history, None)
     are_records = isinstance(rows, list) and any(isinstance(row, Mapping) for row in rows)
     if schema.history is None or not are_records:
@@ -128,7 +128,7 @@ def naming_the_row(read: Callable[[Sequence[Record]], Result], records: Sequence
         middle = (start + stop) // 2
         start, stop = (start, middle) if _error_of(read, records[start:middle]) else (middle, stop)
     if (alone := _error_of(read, records[start:stop])) is None:
-        raise together  # It takes several rows, such as two units.
+        raise together  # No row fails alone, as when two rows have different units.
     raise DataError(replace(alone.notice.within(f"In row {start} (from 0)"), row=start))
 
 

@@ -56,7 +56,7 @@ def _quantiles(values: Floats, weights: Array, shares: tuple[float, ...]) -> lis
 
 
 def _usual_category(values: Floats, weights: Floats, rare: Mask) -> float:
-    """The commonest of middling risk. Among many, the very commonest may be far from typical."""
+    """Return the commonest category of middling risk, which is a typical one."""
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     if not (recurring := counts >= MIN_COUNT).any():
         return np.nan
@@ -67,7 +67,7 @@ def _usual_category(values: Floats, weights: Floats, rare: Mask) -> float:
 
 
 def _usual_number(field: Field, values: Floats, weights: Floats) -> float:
-    """A round number near the median. A date gets the median weekday and time of day."""
+    """Return a round number near the median; for a date, the median weekday and time of day."""
     timed = field.kind in ("date", "duration", "time of day")
 
     def middle(values: Floats, is_duration: bool) -> float:
@@ -85,7 +85,7 @@ def _usual_number(field: Field, values: Floats, weights: Floats) -> float:
 
 
 def constant_column(field: Field, value: float, like: Column) -> Column:
-    """As long as `like`, which is the same input in some rows, and with `value` in every row."""
+    """Return a column of the same length and levels as `like`, with `value` in every row."""
     n_rows = len(like.values)
     if field.kind == "text":
         code = len(np.asarray(like.levels)) if np.isnan(value) else int(value)

@@ -59,7 +59,7 @@ def unused_field(name: str | None, column: Column, reason: str, role: Role | Non
 def learn_field(
     name: str | None, column: Column, source: CellSource, role: Role | None, *, needed: bool = False
 ) -> tuple[Field, Column]:
-    """The field, and the column as it reads it. `role` is the user's; `needed` keeps it in use."""
+    """Return a column's field and values. `role` is the user's; `needed` keeps it in use."""
     if role == "id":
         return unused_field(name, column, "given_as_id", "id"), column
     kind, contract = _contract_for(column, source, role)
@@ -111,7 +111,7 @@ def _contract_for(
 
 
 def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> ValueType:
-    """Numbers, dates and times often come as text, or with some text among them."""
+    """Decide whether a column of text holds numbers, dates, times of day or just text."""
     cells = [cell for cell in present_cells(column, source) if cell is not None]
     if cells and all(seconds_of(cell) is not None for cell in cells):
         return "time of day"
@@ -123,7 +123,7 @@ def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> Va
     with_digits = sum(any(map(str.isdigit, cell)) for cell in some)
     if with_digits <= len(some) / 2 or (source.form is not None and source.form.forced):
         return "text"
-    # A look at some levels spares a column of many ids the parsers.
+    # Testing a sample first saves parsing a whole column of ids.
     sample = pl.Series(some, dtype=pl.String)
     numeric = could_be_numbers(sample.str.strip_chars_start("<>≤≥= ")).sum() > len(some) / 2
     with suppress(DataError):
@@ -137,7 +137,7 @@ def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> Va
 
 
 def _are_numbers(column: Column, source: CellSource, cells: list[str]) -> bool:
-    """Whole numbers that are few, padded with zeros or all of one width were meant as codes."""
+    """Say whether text holds quantities. Few, zero-padded or equal-width integers are codes."""
     if any(map(is_code, cells)) or not any(isinstance(v, str) for v in np.asarray(column.levels)):
         return False
     parsed, counts = ParsedLevels.of(column, source, None, bounds=True), level_counts(column)
@@ -173,7 +173,7 @@ def _with_role_of_words(
         wordy |= len(spaced) > 1 and (n_words > 0).mean() > 0.8
         has_words = bool(n_words.mean() >= 5 or (wordy and (n_distinct > FEW_LEVELS or unique)))
     if has_words and (role == "text" or recurring < 0.5 or n_words.mean() >= 5):
-        # A whole note is somebody's row, even if a few are repeated.
+        # Whole notes could identify a row, so they are stored only if most of them recur.
         stored = replace(contract, unknown_share=1.0) if recurring >= 0.5 else contract.forgetting()
         return replace(field, role="text", has_words=True, contract=stored)
     if needed or (contract.levels and (role or not unique)):

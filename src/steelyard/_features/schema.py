@@ -84,7 +84,7 @@ class Schema:
         *,
         whole: bool = True,
     ) -> Reading:
-        """A row's history is `past` and the earlier rows of `X`, whose classes are `codes`.
+        """Read new rows. Their history is `past` and the earlier rows, whose classes are `codes`.
 
         Only a `whole` table shows whether that history is enough.
         """
@@ -98,7 +98,7 @@ class Schema:
         return Reading(self.table_of(columns, own, past), violations, own.time - start)
 
     def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:
-        """Rows as the past of other rows. They need only the columns that the history reads."""
+        """Read rows as earlier events. They need only the columns that the history reads."""
         assert self.history is not None
         return self.history.events(self.read_columns(X, self.history.columns, formats)[0], codes)
 
@@ -131,7 +131,7 @@ class Schema:
     def locate(
         self, names: Sequence[str], wanted: Sequence[str], ignored: Sequence[str | None] = ()
     ) -> list[str]:
-        """Each wanted column among `names`, whatever its case and spacing."""
+        """Find each wanted column among `names`, whatever its case and spacing."""
         counts, known = Counter(names), {*(field.name for field in self.fields), *ignored}
         # A column that has one of the model's names exactly stands for no other.
         spare = [name for name in names if name not in known]
@@ -185,7 +185,7 @@ def look_for(name: str | None, columns: Sequence[str]) -> str | None:
 
 
 def names_of(table: Table) -> list[str] | None:
-    """None if the columns are only numbered, as pandas does by default."""
+    """Return the columns' names, or None if they are only numbered, as by pandas' default."""
     if table.names is None or table.names == list(range(table.n_columns)):
         return None
     return list(map(str, table.names))

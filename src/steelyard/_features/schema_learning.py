@@ -82,7 +82,7 @@ def learn_schema(
     time: TimeColumn | None,
     history: Any,
 ) -> tuple[Schema, dict[int, Column], Events | None, Events | None]:
-    """Also the columns as it reads them and, with entities, these rows and the past as events."""
+    """Return the schema, the columns as read and, with entities, the rows and past as events."""
     entities = _positions(table, options.entities, "entities")
     position, is_named = time or (None, False)
     if history is not None and not entities:
@@ -208,7 +208,7 @@ def learn_fields(
 
     learned = [learn(j) for j in range(table.n_columns)]
     if not entities and not any(field.is_feature for field, _ in learned):
-        # A model of the prior alone is of no use, but a small fold of a search may call for one.
+        # Keep one constant column, so that a tiny fold of a parameter search can still be fitted.
         constant = [j for j, (field, _) in enumerate(learned) if field.unused == CONSTANT]
         for j in constant[:1]:
             learned[j] = learn(j, needed=True)

@@ -47,7 +47,7 @@ class Supervision:
 
     @cached_property
     def fold_priors(self) -> Floats:
-        """By fold and class, among the rows that the fold may learn from."""
+        """The share of each class among the rows that each fold may learn from."""
         weights = (self.weights * allowed[self.folds.fold] for allowed in self.folds.sources)
         return np.array([(own @ self.truth + 0.5) / (own.sum() + 1) for own in weights])
 

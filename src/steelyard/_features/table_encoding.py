@@ -43,7 +43,7 @@ Feature = (
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Its features' outputs stand side by side. Those that learn from labels come last."""
+    """Turns a schema's inputs into a matrix. Features that learn from labels come last."""
 
     features: tuple[Feature, ...]
 
@@ -53,12 +53,12 @@ class Encoder:
         return max(1, sum(len(feature.suffixes) for feature in self.features))
 
     def encode(self, table: Table) -> Floats:
-        """float32, column by column in memory, which is how trees read it."""
+        """Encode a table as float32 in column-major order, which is how trees read it."""
         columns = [part for feature in self.features for part in feature.encode(table)]
         return np.array(columns or [np.zeros(table.n_rows)], dtype=np.float32).T
 
     def encode_resampled(self, table: Table, training: Floats, source: Indices) -> Floats:
-        """Cross-fitted features follow each row's source: afresh, they would hold its label."""
+        """Encode resampled rows. Each copies its source's cross-fitted features, to avoid leaks."""
         plain = tuple(f for f in self.features if not isinstance(f, TargetEncoder | TextEncoder))
         encoded = np.asfortranarray(training[source])
         if plain:
@@ -81,7 +81,7 @@ def _names(feature: Feature, inputs: Sequence[Field]) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class SparseScaler:
-    """For a sparse matrix that is too large to make dense."""
+    """Scales a sparse matrix that is too large to make dense, in place of an `Encoder`."""
 
     scale: Floats
 
@@ -107,7 +107,7 @@ def _sparse_numbers(table: Table) -> Matrix:
 
 
 def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, Matrix]:
-    """Also returns the training rows, with the features that use labels cross-fitted."""
+    """Return the fitted encoder and the encoded rows, whose label features are cross-fitted."""
     table = problem.table
     if sparse.issparse(table.native):
         scaler = SparseScaler.learn(table)
@@ -123,7 +123,7 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
 
 
 def learn_band_encoder(problem: Problem) -> tuple[Encoder, Floats]:
-    """For a scorecard, with the training rows."""
+    """Return a scorecard's encoder, which bins each input, and the encoded training rows."""
     encoder = Encoder(learn_bands(problem))
     if not encoder.features:
         raise DataError("A scorecard needs a number, a time or a category that varies.")
@@ -131,7 +131,7 @@ def learn_band_encoder(problem: Problem) -> tuple[Encoder, Floats]:
 
 
 def learn_plain_encoder(table: Table, fields: Sequence[Field], time: int | None = None) -> Encoder:
-    """What needs no labels. `time` is the column by which folds go forward."""
+    """Learn the encoders that need no labels. `time` is the column that orders the folds."""
     learned = (
         _plain(j, table.column(j), field, j == time)
         for j, field in zip(range(table.n_columns), fields, strict=True)
@@ -152,7 +152,7 @@ def _plain(position: int, column: Column, field: Field, orders: bool) -> Feature
         # All later rows lie beyond the trend of the folds' own time, so it only fits noise.
         return DatetimeEncoder.learn(position, as_floats(column), with_trend=not orders)
     encoder = NumberEncoder.learn(position, values := as_floats(column))
-    if orders:  # A time that is a number is no more extrapolated than a date.
+    if orders:  # A numeric time is clipped to its training range, as a date is.
         return replace(
             encoder, low=float(values.min()), high=float(values.max()), flags_beyond=False
         )
@@ -197,7 +197,7 @@ def _has_rare_values(field: Field) -> bool:
 
 
 def screened(problem: Problem) -> dict[int, Keys]:
-    """The columns of whole numbers that may be codes."""
+    """Return the recurring values of each column of whole numbers that may be codes."""
     whole = [j for j, field in enumerate(problem.fields) if field.may_be_code]
     if len(whole) > _MAX_SCREENED:
         return {}
@@ -209,7 +209,7 @@ def codes_among(whole: dict[int, Keys], labels: Supervision) -> set[int]:
 
 
 def find_codes(problem: Problem, seed: int) -> set[int]:
-    """The inputs that `learn_encoder` would take for codes."""
+    """Return the inputs that `learn_encoder` would take for codes."""
     whole = screened(problem)
     codes = codes_among(whole, Supervision.of(problem, _RATE_FOLDS, seed)) if whole else set()
     return {

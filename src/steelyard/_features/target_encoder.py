@@ -43,7 +43,7 @@ class Keys:
         return cls((position,), (known,), np.arange(len(known)), places)
 
     def crossed(self, other: Keys) -> Keys:
-        """With a single column."""
+        """Return the recurring combinations of these keys with those of one more column."""
         valid = (self.places >= 0) & (other.places >= 0)
         own = np.append(self.keys, 0)[self.places]
         keys, places = _recurring(own * len(other.keys) + other.places, valid)
@@ -55,7 +55,7 @@ class Keys:
 
 
 def key_values(column: Column) -> Floats:
-    """A category's code, or a number itself."""
+    """Return the values that target encoding groups by: category codes, or the numbers."""
     return category_codes(column).astype(float) if column.kind == "category" else as_floats(column)
 
 
@@ -67,7 +67,7 @@ def _recurring(values: Array, valid: Array) -> tuple[Array, Indices]:
 
 
 def places_in(known: Array, values: Array) -> Indices:
-    """The place of each value among the sorted `known` ones, or -1."""
+    """Return the place of each value among the sorted `known` ones, or -1."""
     if not len(known):
         return np.full(len(values), -1)
     places = np.searchsorted(known, values).clip(max=len(known) - 1)
@@ -76,7 +76,7 @@ def places_in(known: Array, values: Array) -> Indices:
 
 @dataclass(frozen=True, eq=False)
 class TargetEncoder:
-    """For each class, how far a value's log-odds lie from the prior's; then its log count.
+    """Target encoding: a value's shrunken log-odds ratio for each class, then its log count.
 
     All are 0 for a value that is rare or new.
     """
@@ -88,7 +88,7 @@ class TargetEncoder:
 
     @classmethod
     def learn(cls, keys: Keys, labels: Supervision) -> tuple[TargetEncoder, Floats]:
-        """Also returns the cross-fitted features of the training rows."""
+        """Return the fitted encoder, and the cross-fitted features of the training rows."""
         sums = FoldSums.of(keys, labels)
         rates = _log_odds_ratios(sums.hits.sum(axis=0), sums.weights.sum(axis=0), labels.prior)
         counts = COUNT_SCALE * np.log1p(sums.rows.sum(axis=0))
@@ -128,11 +128,11 @@ class TargetEncoder:
 
 @dataclass(frozen=True, eq=False)
 class FoldSums:
-    """By inner fold and key."""
+    """The counts, weights and class weights of the training rows, by inner fold and key."""
 
     rows: Floats
     weights: Floats
-    hits: Floats  # And by class.
+    hits: Floats  # (fold, key, class)
 
     @classmethod
     def of(cls, keys: Keys, labels: Supervision) -> FoldSums:
@@ -148,7 +148,7 @@ class FoldSums:
         return cls(summed(None), weights, hits)
 
     def out_of_fold(self, keys: Keys, labels: Supervision) -> Floats:
-        """Even the prior and the shrinkage come from a fold's sources alone."""
+        """Encode each row from other folds alone, which also give the prior and the shrinkage."""
         folds, sources = labels.folds, labels.folds.sources.astype(np.float32)
         rows, weights, hits = (
             np.tensordot(sources, sums, 1) for sums in (self.rows, self.weights, self.hits)
@@ -161,7 +161,7 @@ class FoldSums:
             by_fold[fold, known, :-1] = _log_odds_ratios(
                 hits[fold, known], weights[fold, known], prior
             )
-            # As if the sources were the whole table, which they will be for new rows.
+            # Scale the counts up to the whole table, which is what new rows are encoded from.
             counts = rows[fold, known] * len(folds.fold) / sizes[fold]
             by_fold[fold, known, -1] = COUNT_SCALE * np.log1p(counts)
         return by_fold[folds.fold, keys.places]
@@ -174,7 +174,7 @@ def _log_odds_ratios(hits: Floats, weights: Floats, prior: Floats) -> Floats:
 
 
 def _smoothing(hits: Floats, weights: Floats) -> Floats:
-    """The beta prior's strength, from how much more the values' rates vary than chance explains."""
+    """Estimate the beta prior's strength from how much more rates vary than chance explains."""
     hits, weights = hits.astype(np.float64), np.maximum(weights.astype(np.float64), 1e-9)
     total = max(weights.sum(), 1e-9)
     mean = (hits.sum(axis=0) + 0.5) / (total + 1)

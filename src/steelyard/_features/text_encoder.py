@@ -28,7 +28,7 @@ _SCORE_SCALE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class TextEncoder:
-    """For each class, how far the text's log-odds lie from the prior's; then its log length."""
+    """Encodes text by a TF-IDF logistic model: a log-odds ratio per class, then its log length."""
 
     column: int
     hashes: NDArray[np.int32]  # Sorted. Each n-gram was in several different training texts.
@@ -41,7 +41,7 @@ class TextEncoder:
     def learn(
         cls, position: int, column: Column, labels: Supervision
     ) -> tuple[TextEncoder, Floats]:
-        """Also returns the cross-fitted features of the training rows."""
+        """Return the fitted encoder, and the cross-fitted features of the training rows."""
         texts, text_of = distinct_texts(column)
         lengths = _log_lengths(texts)[text_of]
         rows, weights = _affordable(np.expm1(lengths), text_of, labels)
@@ -101,7 +101,7 @@ class TextEncoder:
             yield np.array([np.bincount(rows, term, chunk.n_texts) for term in terms]).T
 
     def _weighted(self, chunk: Ngrams) -> tuple[Indices, Indices, Floats]:
-        """The known n-grams. Those of a text's words have unit length, as do its characters'."""
+        """Return the TF-IDF entries of known n-grams, normalised apart for words and characters."""
         places = places_in(self.hashes, chunk.hashes)
         known = places >= 0
         rows, places = chunk.texts[known], places[known]
@@ -136,7 +136,7 @@ def _log_lengths(texts: Sequence[str]) -> Floats:
 
 
 def _affordable(lengths: Floats, text_of: Indices, labels: Supervision) -> tuple[Indices, Floats]:
-    """All the rows; or, of much text, a sample that favours rare classes, with its weights."""
+    """Choose the rows to learn from, and their weights. Much text is sampled by class."""
     size = (lengths / np.bincount(text_of)[text_of]).sum()
     if size <= _MAX_LEARNED_CHARACTERS:
         return np.arange(len(lengths)), labels.weights
@@ -150,7 +150,7 @@ def _affordable(lengths: Floats, text_of: Indices, labels: Supervision) -> tuple
 
 @dataclass(frozen=True)
 class _Regression:
-    """Each class against the rest. The last row of a fit holds the intercepts, less the prior's."""
+    """One-against-rest logistic regression. A fit's last row is its intercepts less the prior's."""
 
     X: Matrix  # A row for each distinct text.
     text_of: Indices
@@ -159,7 +159,7 @@ class _Regression:
     prior: Floats
 
     def cross_fit(self, fold: Indices, sources: Array) -> tuple[list[Floats], Floats]:
-        """A fit for each inner fold and one on all rows, with the penalty best for the last."""
+        """Fit each inner fold and then all rows, with the penalty that suits the last fold best."""
         tested, best, least = fold == fold.max(), _PENALTIES[0], np.inf
         start = np.zeros((self.X.shape[1] + 1, self.truth.shape[1]))
         fitted = last = start

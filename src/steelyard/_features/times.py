@@ -20,7 +20,7 @@ _EARLIEST_SERIAL = np.datetime64("1960")
 
 
 def present_cells(column: Column, source: CellSource) -> list[str | None]:
-    """The levels of a category column as text; None for one that means missing, or is in no row."""
+    """Return a category column's levels as text, with None for a missing or unused one."""
     texts = zip(map(spelled, np.asarray(column.levels)), level_counts(column), strict=True)
     return [
         None if not count or text.lower() in PLACEHOLDERS or text in source.missing else text

@@ -13,7 +13,7 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 
 
 def value_words(field: Field, value: float, digits: int = 15, *, is_duration: bool = False) -> str:
-    """Of any column but a category. Dates count seconds since 1970, and durations seconds."""
+    """Format a value that is no category. Dates are seconds since 1970, and durations seconds."""
     if field.kind == "date":
         return date_words(value)
     if field.kind == "time of day":
@@ -29,7 +29,7 @@ def value_words(field: Field, value: float, digits: int = 15, *, is_duration: bo
 
 
 def number_words(value: float, digits: int = 15) -> str:
-    """Whole digits are never rounded away."""
+    """Format a number to some significant digits, without rounding away its whole part."""
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:.{digits}g}"
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
@@ -43,12 +43,12 @@ def duration_words(seconds: float, digits: int = 15) -> str:
 
 
 def date_words(seconds: float) -> str:
-    """From seconds since 1970."""
+    """Format seconds since 1970 as a date."""
     moment = np.datetime64(math.floor(np.clip(seconds, -1e15, 1e15)), "s")
     return str(moment).replace("T", " ").removesuffix(":00").removesuffix(" 00:00")
 
 
 def clock_words(seconds: float) -> str:
-    """From seconds since midnight."""
+    """Format seconds since midnight as a time of day."""
     hours, minutes = divmod(int(min(seconds, DAY)) // 60, 60)
     return f"{hours:02}:{minutes:02}"

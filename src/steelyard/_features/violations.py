@@ -24,7 +24,7 @@ class ContractViolations:
 
     rows: int = 0
     counts: Counter[tuple[int, str]] = field(default_factory=Counter)  # By field and kind.
-    certain: tuple[Notice, ...] = ()  # These rest on no count.
+    certain: tuple[Notice, ...] = ()  # Notices that hold however few rows are at fault.
 
     def __add__(self, other: ContractViolations) -> ContractViolations:
         certain = tuple(dict.fromkeys(self.certain + other.certain))

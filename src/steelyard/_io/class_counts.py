@@ -23,7 +23,7 @@ _FEW_VALUES = 10
 
 @dataclass(frozen=True)
 class LabelCodes:
-    """Gives each row the position of its class in `ClassCounts.classes`, or -1. It is small."""
+    """Maps each row's label to its position in `ClassCounts.classes`, or to -1."""
 
     column: str
     spellings: pl.Series
@@ -54,7 +54,7 @@ class ClassCounts:
         return dict(zip(self.classes, self.counts.sum(axis=0).tolist(), strict=True))
 
     def find(self, spelling: str) -> str:
-        """The class that a user's `spelling` means."""
+        """Return the class that a user's `spelling` means."""
         table, column = self.distinct, self.codes.column
         row = (table.labels(column)[0] == table.find_label(column, spelling)).arg_max()
         return self.classes[self.codes.codes[row or 0]]
@@ -115,7 +115,7 @@ def count_classes(table: Dataset, name: str, run: Runner) -> ClassCounts:
 
 
 def count_cells(cells: pl.Series) -> pl.DataFrame:
-    """Each distinct cell with its number of rows, up to one more than a target may have."""
+    """Count the rows of each distinct cell, up to one more cell than a target may have."""
     groups = _comparable(cells).to_frame("cell").group_by("cell", maintain_order=True)
     return groups.agg(rows=pl.len().cast(pl.Int64)).head(_MAX_SPELLINGS + 1)
 

@@ -69,7 +69,7 @@ class DatasetSchema:
         cells = joined(run)
         is_number = run[0].name in self.bare and form.type != "boolean"
         values = cast_numbers(cells, type(self.bare[run[0].name])) if is_number else None
-        if values is not None:  # Then no cell has a guard.
+        if values is not None:  # Then no cell begins with a guarding apostrophe.
             return apart(values, run)
         cells = unguard(cells).alias(run[0].name) if self.delimiter else cells
         if len(run) == 1:
@@ -81,7 +81,7 @@ class DatasetSchema:
 
     @cached_property
     def bare(self) -> dict[str, pl.DataType]:
-        """The columns of text in which polars, if it finds a value at all, finds the right one."""
+        """The text columns that polars' own parser can type, since it cannot misread them."""
         types = {"integer": pl.Int64(), "number": pl.Float64(), "boolean": pl.Boolean()}
         return {
             name: types[form.type]
@@ -113,7 +113,7 @@ class Partition:
         return self.source.file
 
     def read(self, columns: Sequence[str] | None = None) -> LoadedTable:
-        """These `columns` (default: all), with the same types in every partition."""
+        """Read these `columns`, or all, with the same types in every partition."""
         if self.held is None:
             return self.parse(self.raw(columns))
         table = self.held[1]
@@ -122,7 +122,7 @@ class Partition:
         return replace(table, frame=pl.DataFrame([table.frame[name] for name in columns]))
 
     def read_for_text(self, used: Collection[str]) -> LoadedTable:
-        """All the columns, for writing as text. Text that is not `used` is left as it is."""
+        """Read all columns for writing as text. Text that is not `used` is left unparsed."""
         if self.held is not None:
             return self.held[1]
         raw, formats = self.raw(), self.schema.formats
@@ -138,7 +138,7 @@ class Partition:
     def raw(
         self, columns: Sequence[str] | None = None, *, as_written: Collection[str] | None = None
     ) -> RawTable:
-        """The same before typing. Text is split by every call, so ask once for all you need.
+        """Read columns without parsing them. Each call splits the text, so ask for all at once.
 
         Given `as_written`, other columns may come typed, which is quicker but loses their spelling.
         """
@@ -179,7 +179,7 @@ class Dataset:
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame, name: str, notes: list[str], target: str) -> Dataset:
-        """A typed table that is in memory already."""
+        """Wrap a typed table that is in memory already."""
         source = ParquetSlice(InputFile.named(name), 0, frame.height)
         schema, raw = DatasetSchema(dict(frame.schema)), RawTable(frame, unit="row")
         partition = Partition(0, 0, frame.height, source, schema, (raw, LoadedTable(frame)))
@@ -198,7 +198,7 @@ class Dataset:
         return list(self.schema.stored)
 
     def column(self, name: str) -> str:
-        """The real name of the column that `name` means, whatever its case and spacing."""
+        """Return the name of the column that `name` means, whatever its case and spacing."""
         return find_column(name, self.columns)
 
     @cached_property
@@ -208,7 +208,7 @@ class Dataset:
         return first.parse(first.raw(), np.arange(min(first.n_rows, 1000)))
 
     def described(self, tables: Sequence[LoadedTable] = ()) -> LoadedTable:
-        """Rows of the partitions, or none, as one table with the account of how it was read."""
+        """Stack rows of the partitions, or none, into a table with the notes and warnings."""
         empty = RawTable(pl.DataFrame(schema=self.schema.stored))
         table = stack_tables(tables) if tables else self.schema.parse(empty)
         path = None if self.path == "-" else InputFile.named(self.path).path
@@ -219,7 +219,7 @@ class Dataset:
 def conformed(
     raw: RawTable, stored: dict[str, pl.DataType], keys: dict[str, str | None]
 ) -> RawTable:
-    """Just the columns `stored`, in its order and types; some may come from the folders' names."""
+    """Select and cast the columns `stored`, some of which may come from the folders' names."""
     if raw.frame.schema == stored and raw.frame.columns == list(stored):
         return raw
     own = {column.name: column for column in raw.frame.iter_columns()}

@@ -17,7 +17,7 @@ _NAMES = {"gb18030": "GBK", "cp950": "Big5", "cp932": "Shift-JIS", "cp949": "EUC
 
 
 def decode(data: bytes, encoding: str | None, log: ReadLog, first_line: int = 1) -> tuple[str, str]:
-    """The text, and the encoding that it was in."""
+    """Decode bytes, and return the text with the encoding that it was in."""
     used = encoding or _detect(data)
     try:
         text = data.decode(used)

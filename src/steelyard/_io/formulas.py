@@ -16,7 +16,10 @@ def _is_formula(cells: pl.Series) -> pl.Series:
 
 
 def guard(cells: pl.Series, *, already_guarded: bool = False) -> pl.Series:
-    """With `already_guarded`, a leading apostrophe is a guard and not part of the text."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula.
+
+    With `already_guarded`, a cell that begins with one does not get another.
+    """
     # Comparing first characters clears most columns far sooner than the pattern does.
     if not ((cells < "0") | ((cells >= "=") & (cells < "A")) | (cells >= "\x80")).any():
         return cells

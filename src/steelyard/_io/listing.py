@@ -34,7 +34,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_large(path: str | Path, options: ReadOptions) -> bool:
-    """Whether `path` is a folder, a glob, or a large file of Parquet or delimited text."""
+    """Say whether `path` is a folder, a glob, or a large file of Parquet or delimited text."""
     if str(path) == "-" or not os.path.isfile(path):
         return os.path.isdir(path) or is_glob(path)
     file = InputFile.named(str(path), os.path.getsize(path))
@@ -51,14 +51,14 @@ def is_glob(path: str | Path) -> bool:
 
 
 def root_of(path: str | Path) -> Path:
-    """The file or folder that `path` names, or the folder in which a glob starts to search."""
+    """Return the file or folder that `path` names, or the folder in which a glob starts."""
     if not is_glob(path):
         return Path(path)
     return Path(*takewhile(lambda step: not re.search(r"[*?\[]", step), Path(path).parts))
 
 
 def list_files(path: str | Path, log: ReadLog) -> list[InputFile]:
-    """The table's files in natural order, in which part-2 comes before part-10."""
+    """List the table's files in natural order, in which part-2 comes before part-10."""
     root = root_of(path)
     try:
         if str(path) == "-":

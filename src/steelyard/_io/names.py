@@ -17,7 +17,7 @@ def numbered(position: int) -> str:
 
 
 def free_names(wanted: list[str], taken: list[str]) -> list[str]:
-    """Names for new columns: those wanted, or all with one number if any is taken."""
+    """Return the wanted names for new columns, all with one number added if any is taken."""
     names, copy = wanted, 1
     while set(names) & set(taken):
         copy += 1

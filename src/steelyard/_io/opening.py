@@ -65,7 +65,7 @@ def open_dataset(
     target: str | None = None,
     expected: Expected | None = None,
 ) -> Dataset:
-    """Without `cut`, each file is one partition. The cuts depend on nothing but the files.
+    """Open a table as partitions, which depend only on the files; without `cut`, one a file.
 
     Text is read once, since every cell counts towards its column's type, and a lone partition
     keeps what was read. Naming the `target` lets `count_classes` do without a pass of its own.
@@ -137,7 +137,7 @@ def open_dataset(
 def _shared_format(
     files: list[InputFile], options: ReadOptions, run: Runner
 ) -> tuple[str, list[InputFile]]:
-    """Also returns the files that are not empty."""
+    """Return the format that all the files share, and those that are not empty."""
     kinds = dict(zip(files, run.map(format_of, files, options), strict=True))
     examples = {kind: file.name for file, kind in kinds.items() if kind}
     for kind, name in examples.items():
@@ -152,7 +152,7 @@ def _shared_format(
 
 
 def _with_header(file: InputFile, options: ReadOptions, expected: Expected) -> ReadOptions:
-    """A file of one or two rows is too short to show a header, but the expected names do."""
+    """Assume a header if the file begins with the expected names, as a short file may not show."""
     names = expected.names[:200]
     if options.header is not None or not names:
         return options
@@ -162,7 +162,7 @@ def _with_header(file: InputFile, options: ReadOptions, expected: Expected) -> R
 
 
 def _line_of_names(top: RawTable, wanted: Sequence[str]) -> int | None:
-    """That of the row below the header, if it has more of the `wanted` names than the header."""
+    """Return the line below the header, if it has more of the `wanted` names than the header."""
     if top.below_names is None:
         return None
     line, cells = top.below_names
@@ -181,7 +181,7 @@ def _cut_parquet(file: InputFile, max_cells: int | None) -> list[tuple[ParquetSl
 def _open_parquet(
     files: list[InputFile], run: Runner, log: ReadLog, *, cut: bool
 ) -> tuple[Sequence[Slice], RawTable]:
-    """The slices, and a table with their columns, which has rows only if there is one slice."""
+    """Return the slices, and a table of their columns that has rows only if there is one slice."""
     log.notes.append("Read as Parquet, with its own column types.")
     slices, schemas = [], list[pl.Schema]()
     for pieces in run.map(_cut_parquet, files, PARTITION_CELLS if cut else None):
@@ -218,7 +218,7 @@ def _cut_text(
 def _open_text(
     files: list[InputFile], kind: str, options: ReadOptions, run: Runner, log: ReadLog, *, cut: bool
 ) -> tuple[Sequence[Slice], RawTable]:
-    """The largest file shows the dialect and the header best, so it decides for the others."""
+    """Cut text files into slices. The largest decides the dialect and the header for all."""
     n_bytes = PARTITION_BYTES if cut else None
     for file in sorted(files, key=lambda file: -file.size):
         slices, said = _cut_text(file, kind, options, n_bytes), ReadLog()
@@ -236,7 +236,7 @@ def _open_text(
         options = replace(options, delimiter=top.delimiter, quote=quote, header=header)
         cuts = run.map(_cut_text, files, kind, options, n_bytes, label="Cutting the files")
         slices = [piece for pieces in cuts for piece in pieces]
-    if len(slices) == 1:  # Otherwise the survey meets them again.
+    if len(slices) == 1:  # With more slices, the survey gives these warnings itself.
         log.warnings += said.warnings
     return slices, top
 

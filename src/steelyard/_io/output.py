@@ -100,7 +100,7 @@ def atomic_output(path: str | Path, name: str | None = None) -> Iterator[Path]:
 
 
 def _is_among(target: Path, source: str | Path) -> bool:
-    """Whether it is one of the files of a table that is a folder or a glob."""
+    """Say whether `target` is a file of a table that is a folder or a glob."""
     if not target.is_file() or not (os.path.isdir(source) or is_glob(source)):
         return False
     return any(_same_file(target, file.path) for file in list_files(source, ReadLog()))

@@ -54,7 +54,7 @@ class _Sketch:
 def profile(
     table: Dataset, run: Runner, choices: Sequence[Choice], coder: LabelCodes | None, *, exact: bool
 ) -> Profile:
-    """The same pass gathers a sample, given each partition's `choices`."""
+    """Count missing and distinct values, and gather each partition's `choices` as a sample."""
     width, share = len(table.columns), min(1, MAX_ROWS / table.n_rows)
     most = min(MAX_VALUES, max(_FEWEST_VALUES, MAX_ROWS // width))
     if exact:
@@ -119,7 +119,7 @@ def _comparable(column: pl.Series) -> pl.Series:
 
 
 def _distinct(hashes: Array, most: int | None = None) -> Array:
-    """The smallest distinct ones, in order."""
+    """Return the smallest distinct hashes, in order."""
     hashes, is_new = np.sort(hashes), np.ones(len(hashes), bool)
     np.not_equal(hashes[1:], hashes[:-1], out=is_new[1:])
     distinct = hashes[is_new]

@@ -39,7 +39,7 @@ class PlainRows:
 
 @dataclass
 class RawTable:
-    """String columns hold cells as they were written; other columns are already typed."""
+    """A table before parsing: string columns are as written, and the others are typed already."""
 
     frame: pl.DataFrame
     lines: Indices | None = None
@@ -53,7 +53,7 @@ class RawTable:
     plain: PlainRows | None = None  # With it, reading the same text again needs no checks.
 
     def place(self, row: int) -> str:
-        """Where the user finds `row` in the file."""
+        """Say where the user finds `row` in the file, such as "line 7"."""
         return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]}"
 
     def select(self, names: Sequence[str]) -> RawTable:
@@ -65,7 +65,7 @@ class RawTable:
 
 
 def detached(frame: pl.DataFrame, rows: Indices) -> pl.DataFrame:
-    """These rows. A cell of text points into its partition's buffer, which would stay in memory."""
+    """Copy these rows, so that their text does not keep the partition's buffer in memory."""
     taken = frame[rows]
     pointing = any(kind in (pl.String, pl.Binary) or kind.is_nested() for kind in frame.dtypes)
     if pointing and 2 * len(rows) < frame.height:
@@ -74,12 +74,12 @@ def detached(frame: pl.DataFrame, rows: Indices) -> pl.DataFrame:
 
 
 def first_line(error: object) -> str:
-    """A library's complaint, cut down to fit inside one of our messages."""
+    """Shorten a library's error to fit inside one of our messages."""
     return shown(str(error).strip().partition("\n")[0], 120)
 
 
 def column_of(values: Sequence[Any]) -> pl.Series:
-    """A typed column if all values agree, or else their text, to be typed like a CSV column."""
+    """Make a typed column if all values agree in type, or else text to be parsed like CSV."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {bool}:
         return pl.Series(values, dtype=pl.Boolean)

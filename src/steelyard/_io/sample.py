@@ -23,7 +23,7 @@ _COPIES = 4  # Of a row, while it is gathered and encoded.
 
 @dataclass(frozen=True)
 class SampleSize:
-    """A sample has `least` rows, or up to `most` if the rare class needs them."""
+    """The size of a sample: `least` rows, or up to `most` if the rare class needs them."""
 
     least: int
     most: int
@@ -33,7 +33,7 @@ class SampleSize:
         return SampleSize(min(self.least, room), min(self.most, room))
 
     def sizes(self, counts: Indices) -> Indices:
-        """How many rows to draw of each class. The others share what the rarest leaves."""
+        """Return how many rows to draw of each class. The others share what the rarest leaves."""
         rare = int(np.where(counts > 0, counts, np.inf).argmin())
         total, n_rare = int(counts.sum()), int(counts[rare])
         room = min(max(self.least, _ROWS_PER_RARE_ROW * n_rare), self.most)
@@ -51,14 +51,14 @@ class SampleSize:
 
 
 def bytes_per_row(table: Dataset) -> int:
-    """As the first rows suggest. Unlike the free memory, that is the same on every machine."""
+    """Estimate a row's size in memory from the first rows, alike on every machine."""
     some = table.top
     written = sum(cells.estimated_size() for cells in some.written.values())
     return max(8, int(some.frame.estimated_size() + written) // some.frame.height)
 
 
 def is_small(table: Dataset) -> bool:
-    """Whether it is in memory already, or the same rows in one file would be read whole."""
+    """Say whether a table is in memory, or the same rows in one file would be read whole."""
     return table.partitions[0].held is not None or (
         table.n_rows * len(table.columns) <= listing.LARGE_CELLS
         and table.n_rows * bytes_per_row(table) <= 2 * listing.LARGE_BYTES
@@ -75,7 +75,7 @@ def require_room(n_rows: int, row_bytes: int) -> None:
 
 
 def strata(table: Dataset, labels: ClassCounts | None) -> Indices:
-    """Rows by partition and class. The last class is the rows without a label, which may be all."""
+    """Count the rows by partition and class. The last class is the rows without a label."""
     if labels is None:
         return np.array([[part.n_rows] for part in table.partitions])
     return np.column_stack([labels.counts, labels.missing])
@@ -88,7 +88,7 @@ def draw_sample(
     seed: int,
     run: Runner,
 ) -> tuple[LoadedTable, Indices]:
-    """`sizes` rows of each of the `strata` and their classes, wherever the partitions are cut."""
+    """Draw `sizes` rows of each stratum, with their classes, wherever the partitions are cut."""
     coder, choices = labels.codes if labels else None, choose_rows(table, labels, sizes, seed)
     counts = strata(table, labels)
     jobs = [
@@ -103,7 +103,7 @@ def draw_sample(
 def choose_rows(
     table: Dataset, labels: ClassCounts | None, sizes: Indices, seed: int
 ) -> list[Choice]:
-    """What each partition gives to that sample."""
+    """Choose the rows that each partition gives to the sample of `draw_sample`."""
     counts = strata(table, labels)
     rng, totals = np.random.default_rng(seed), counts.sum(axis=0)
     codes = [*range(len(totals) - 1), -1]

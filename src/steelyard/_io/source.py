@@ -64,7 +64,7 @@ class InputFile:
 
     @classmethod
     def copy_of(cls, stream: IO[bytes], name: str) -> InputFile:
-        """A stream can be read only once, so it is kept on disk for as long as it is needed."""
+        """Copy a stream to a temporary file, since it can be read only once."""
         handle, path = tempfile.mkstemp(prefix="steelyard-")
         try:
             with open(handle, "wb") as copy:
@@ -82,7 +82,7 @@ class InputFile:
             return file.read(2) == b"\x1f\x8b"
 
     def read(self, start: int, size: int) -> bytes:
-        """`size` bytes of the unpacked content from `start` on, or fewer at its end."""
+        """Read `size` bytes of the unpacked content from `start`, or fewer at its end."""
         self.require_unchanged()
         if self.is_packed and start:
             unpacker = _unpacker(self.path, self.path.stat().st_mtime_ns, threading.get_ident())
@@ -109,7 +109,7 @@ class InputFile:
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
-        """Whatever goes wrong with reading becomes a `DataError` that names the file."""
+        """Turn any failure to read into a `DataError` that names the file."""
         try:
             yield
         except DataError as error:
@@ -130,12 +130,12 @@ class InputFile:
 
 @lru_cache(maxsize=16)
 def _unpacker(path: Path, version: int, thread: int) -> gzip.GzipFile:
-    """gzip can only be read from its start, so each thread goes on from where it stopped."""
+    """Return a thread's open gzip file, so that it reads on from where it stopped."""
     return gzip.GzipFile(path)
 
 
 def format_of(file: InputFile, options: ReadOptions) -> str | None:
-    """None for a file with nothing in it. The content is trusted over the name."""
+    """Detect a file's format, trusting its content over its name. An empty file has None."""
     with file.naming_errors():
         head = file.read(0, _HEAD_BYTES)
         # The signs of a format are ASCII, so the encoding need not be known.

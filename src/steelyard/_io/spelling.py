@@ -39,7 +39,7 @@ def restore_type(values: pl.Series, original: pl.Series, changed: pl.Series) -> 
 def as_written(
     values: pl.Series, like: LoadedTable, source: pl.Series | None, decimal: str
 ) -> pl.Series:
-    """Cells that still hold their input value keep its spelling; the others follow its style."""
+    """Turn values into text. Unchanged cells keep their spelling, and others follow its style."""
     name = values.name
     form = like.formats.get(name, ColumnFormat())
     written = like.written.get(name)
@@ -76,7 +76,7 @@ def spell(values: pl.Series, form: ColumnFormat, decimal: str) -> pl.Series:
 
 
 def plain_text(values: pl.Series) -> pl.Series:
-    """Any column as text, including the types that only Parquet has."""
+    """Turn any column into text, including the types that only Parquet has."""
     if values.dtype == pl.Duration:
         return values.dt.to_string("iso")
     if values.dtype == pl.Binary:

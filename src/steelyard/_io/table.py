@@ -87,14 +87,14 @@ class LoadedTable:
     intact: bool = False
 
     def column(self, name: str) -> str:
-        """The real name of the column that `name` means, whatever its case and spacing."""
+        """Return the name of the column that `name` means, whatever its case and spacing."""
         try:
             return self.frame.get_column(name).name
         except pl.exceptions.ColumnNotFoundError:
             return find_column(name, self.frame.columns)
 
     def type_of(self, name: str) -> str:
-        """One of "integer", "number", "boolean", "date", "datetime", "text" and "other"."""
+        """Return "integer", "number", "boolean", "date", "datetime", "text" or "other"."""
         dtype = self.frame[self.column(name)].dtype
         if dtype.is_numeric():
             return "integer" if dtype.is_integer() else "number"
@@ -103,7 +103,7 @@ class LoadedTable:
         return kinds.get(dtype.base_type(), "other")
 
     def labels(self, name: str) -> tuple[pl.Series, list[str]]:
-        """The column as class labels, and a warning for each class with several spellings.
+        """Return a column as class labels, and a warning for each class with several spellings.
 
         Labels are always strings, in the file's commonest spelling of each class. Missing
         labels stay null.
@@ -129,12 +129,12 @@ class LoadedTable:
         return merge_labels(values, written, exact=exact, repeats=repeats)
 
     def _take(self, rows: NDArray[Any]) -> LoadedTable:
-        """These rows, each still with its cells as they were written."""
+        """Take these rows, keeping their cells as written."""
         written = {name: cells.gather(rows) for name, cells in self.written.items()}
         return replace(self, frame=self.frame[rows], written=written)
 
     def find_label(self, name: str, spelling: str) -> str:
-        """The label in `labels(name)` that `spelling` means: "YES" finds "yes", "1" finds "+1"."""
+        """Return the label that `spelling` means: "YES" finds "yes", and "1" finds "+1"."""
         classes = self.labels(name)[0].drop_nulls().unique(maintain_order=True).to_list()
         label = match_label(str(spelling), classes)
         if label is None:
@@ -148,7 +148,7 @@ class LoadedTable:
 
 
 def stack_tables(tables: Sequence[LoadedTable]) -> LoadedTable:
-    """Rows that were read from partitions of one table, one under another and still as written."""
+    """Concatenate rows from partitions of one table, keeping their cells as written."""
     if len(tables) == 1:
         return tables[0]
     written = {

@@ -48,7 +48,7 @@ def workbook_bytes(frame: pl.DataFrame) -> bytes:
 
 
 def _storable(column: pl.Series) -> pl.Series:
-    """The column in a type that a sheet holds without loss, which may be text."""
+    """Convert a column to a type that a sheet holds without loss, which may be text."""
     if column.dtype.is_integer():
         if not (column.cast(pl.Float64).abs() > _LARGEST_INTEGER).any():
             return column

@@ -42,7 +42,7 @@ class OutputRows(Generic[PartResult]):
 
 
 def is_folder_output(path: str | Path) -> bool:
-    """A name that ends in a slash, has no extension, or is a folder already."""
+    """Say whether an output is a folder: it is one, ends in a slash, or has no extension."""
     if str(path) == "-":
         return False
     return str(path).endswith(("/", os.sep)) or os.path.isdir(path) or not Path(path).suffix

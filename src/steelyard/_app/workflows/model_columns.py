@@ -53,7 +53,7 @@ class ModelColumns:
         return list(dict.fromkeys(self.found.values()))
 
     def types(self, columns: list[str], typed: Sequence[str | None] | None) -> dict[str, str]:
-        """Other columns stay text, except those in `typed`; with None, all are typed."""
+        """Return the types to read. Other columns stay text, unless `typed` is None or has them."""
         free = {look_for(name, columns) for name in typed or ()}
         others = [] if typed is None else [name for name in columns if name not in free]
         fields = {field.name or str(j): field for j, field in enumerate(self.schema.fields)}
@@ -61,7 +61,7 @@ class ModelColumns:
         return dict.fromkeys(others, "text") | own
 
     def of(self, table: LoadedTable) -> pl.DataFrame:
-        """Under the model's names."""
+        """Return the model's columns of a table, under the model's names."""
         columns = {series.name: series for series in table.frame.iter_columns()}
         return pl.DataFrame([columns[found].alias(name) for name, found in self.found.items()])
 
@@ -78,7 +78,7 @@ class ModelColumns:
 
 
 def _type_of(field: Field | None) -> str:
-    """What the reader cannot type stays text, for the column's contract to read."""
+    """Return the type that the file's reader is asked for. Text is left to the contract."""
     if field is None or (field.contract is None and field.kind == "number" and field.name):
         return "numeric"  # It holds costs.
     contract = field.contract

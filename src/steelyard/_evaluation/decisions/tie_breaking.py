@@ -41,7 +41,7 @@ _ALIKE = Notice(
 
 @dataclass(frozen=True)
 class TieBreaker:
-    """What is known of the cells that may tell tied rows apart."""
+    """Decides by a hash of a row's cells whether a small call's ties earn an alert."""
 
     # For each column that the model reads, by its `name_key`: whether it holds categories.
     is_category: Mapping[str, bool] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class TieBreaker:
     def start(
         self, rule: DecisionRule, scores: Scores, cells_of: Callable[[int], Cells]
     ) -> tuple[float, list[Notice]]:
-        """The count of ties that a whole call begins with, and any warning about its budget."""
+        """Return the count of ties that a whole call begins with, and any budget warning."""
         if isinstance(rule, TopKRule):
             return 0, _rounding_warnings(rule.share, len(scores))
         if not isinstance(rule, TieSplittingRule) or len(scores) >= SMALL_CALL_ROWS:
@@ -69,7 +69,7 @@ class TieBreaker:
         return start, [] if alerts >= 1 or self._tells_apart(cells) else [_ALIKE]
 
     def _tells_apart(self, cells: list[tuple[str, str]]) -> bool:
-        """By a number, a time or an id. In a column that is read, a short number is just a band."""
+        """Say whether a row has a cell that is likely its own: an id, a time or a long number."""
         for name, text in cells:
             is_read = self.reads_all or name in self.is_category
             enough = sum(map(str.isdigit, text)) >= (_FINE_DIGITS if is_read else 1)
@@ -79,13 +79,13 @@ class TieBreaker:
 
 
 def rows_repeat(X: Any, n_rows: int) -> bool:
-    """Whether a sample of the rows shows that they often recur."""
+    """Say whether a sample of the rows shows that they often recur."""
     rows = range(0, n_rows, max(1, n_rows // 100))
     return len({ascii(_spelled(cells_at(X, row))) for row in rows}) < 0.8 * len(rows)
 
 
 def cells_at(X: Any, row: int) -> Cells:
-    """One row of anything that a classifier may take."""
+    """Return the cells of one row, from any container that a classifier takes."""
     one = take_rows(X, np.array([row]))
     if sparse.issparse(one):
         one = one.tocoo()
@@ -103,7 +103,7 @@ def _cell_of(column: Column) -> Any:
 
 
 def _spelled(cells: Cells) -> list[tuple[str, str]]:
-    """The same for a row in any container, and for its text in a file."""
+    """Spell a row's cells for hashing, alike in any container and in a file."""
     texts = ((name_key(str(name)), _text_of(cell)) for name, cell in cells.items())
     return sorted((name, text) for name, text in texts if text)
 

@@ -40,7 +40,7 @@ def as_column(name: str, values: Any, n_rows: int) -> Column:
 
 
 def read_groups(groups: Any, n_rows: int) -> Indices | None:
-    """Groups as codes. A row whose group is missing is a group of its own."""
+    """Read groups as codes. A row whose group is missing is a group of its own."""
     if groups is None:
         return None
     column = as_column("groups", groups, n_rows).as_category()
@@ -48,7 +48,7 @@ def read_groups(groups: Any, n_rows: int) -> Indices | None:
 
 
 def read_time(time: Any, n_rows: int) -> Floats | None:
-    """Numbers as they are, and dates in seconds since 1970."""
+    """Read a vector of times: numbers as they are, and dates as seconds since 1970."""
     if time is None:
         return None
     column = as_column("time", time, n_rows)
@@ -97,7 +97,7 @@ def in_seconds(column: Column) -> Floats:
 
 
 def in_units(column: Column, unit: np.timedelta64) -> Floats:
-    """Times since 1970 and durations in `unit`, and numbers as they are; NaN where missing."""
+    """Return floats: times since 1970 and durations in `unit`, and NaN where missing."""
     values = column.values
     if values.dtype.kind == "M":
         values = values - np.datetime64("1970-01-01")
@@ -107,12 +107,12 @@ def in_units(column: Column, unit: np.timedelta64) -> Floats:
 
 
 def known_codes(y: Any, classes: Array, n_rows: int) -> Indices:
-    """The code of each label, or -1 where there is none. 1, 1.0, "1" and True are one class."""
+    """Return each label's code, or -1 if it is missing. 1, 1.0, "1" and True are one class."""
     return match_labels(y, classes, n_rows)[0]
 
 
 def match_labels(y: Any, classes: Array, n_rows: int) -> tuple[Indices, dict[str, int]]:
-    """Also the number of rows of each new class."""
+    """Return each label's code, and the number of rows of each class that the model lacks."""
     if y is None:
         return np.full(n_rows, -1), {}
     column = as_column("y", y, n_rows).as_category()
@@ -123,7 +123,7 @@ def match_labels(y: Any, classes: Array, n_rows: int) -> tuple[Indices, dict[str
 
 
 def match_classes(sizes: dict[Any, int], classes: Array) -> tuple[Indices, dict[str, int]]:
-    """As `match_labels`, for distinct labels with their numbers of rows. A last code is -1."""
+    """Match distinct labels, given their counts, like `match_labels`. A final -1 is appended."""
     names, codes, new = list(map(str, classes.tolist())), [], dict[str, int]()
     for label, size in sizes.items():
         name = match_label(str(label), names)

@@ -11,7 +11,7 @@ from steelyard._core.kernels.jit import inlined, kernel
 
 
 class Side(NamedTuple):
-    """The rows of entity `e`, in the order of time, are `order[starts[e] : starts[e + 1]]`."""
+    """Events sorted by entity and time. Those of `e` are `order[starts[e] : starts[e + 1]]`."""
 
     order: Indices
     starts: Indices
@@ -21,7 +21,7 @@ class Side(NamedTuple):
 
 @kernel
 def by_entity(entities: Indices, in_order: Indices, n_entities: int) -> tuple[Indices, Indices]:
-    """A counting sort, which keeps the order of time. Rows without an entity are left out."""
+    """Sort rows by entity, keeping the order of time. Rows without an entity are left out."""
     starts = np.zeros(n_entities + 1, np.intp)
     for entity in entities:
         if entity >= 0:
@@ -54,7 +54,7 @@ def summarise(
     out: Floats,
     first_column: int,
 ) -> None:
-    """A window is [time − window, time); for labels, the same moved back by `delay`."""
+    """Write each query's features over [time − window, time), moved back by `delay` for labels."""
     n_amounts, n_windows, longest = events.amounts.shape[1], len(windows), windows[-1]
     size = np.diff(events.starts).max() + 1 if len(events.starts) > 1 else 1
     times, label_times = np.empty(size), np.empty(size)
@@ -126,7 +126,7 @@ def new_pairings(
     n_partners: int,
     window: float,
 ) -> Floats:
-    """1 where the entity and its partner shared no event in the window, else 0."""
+    """Return 1 where an entity and its partner shared no event in the window, and else 0."""
     new = np.full(len(queries.time), np.nan, np.float32)
     met_by, met_at = np.full(n_partners, -1, np.intp), np.empty(n_partners)
     for entity in range(len(queries.starts) - 1):

@@ -36,7 +36,7 @@ class ColumnFormat:
 
 
 def type_flag(column: str, kind: str) -> str:
-    """The option that sets a column's type, ready to paste."""
+    """Return the option that sets a column's type, ready to paste."""
     setting = f"{column}={kind}"
     return f"--type {setting if column.isidentifier() else shown(setting, 80)}"
 
@@ -46,7 +46,7 @@ def first_true(mask: pl.Series) -> int | None:
 
 
 def first_match(cells: pl.Series, pattern: str, *, unless: str | None = None) -> int | None:
-    """The first cell that holds `pattern`. It is usually near the top, if there is one."""
+    """Find the first cell that holds `pattern`, looking at the top of the column first."""
     for some in (cells.head(_HEAD), cells) if len(cells) > _HEAD else (cells,):
         found = some.str.contains(pattern)
         if unless is not None:
@@ -57,7 +57,7 @@ def first_match(cells: pl.Series, pattern: str, *, unless: str | None = None) ->
 
 
 def first_of_each(name: str, values: pl.Series) -> FirstRows:
-    """A fact for each distinct value."""
+    """Return a fact for each distinct value, with the first row that holds it."""
     rows = values.arg_unique()
     pairs = zip(values.gather(rows), rows, strict=True)
     return {(name, value): row for value, row in pairs if value is not None}

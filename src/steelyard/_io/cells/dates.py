@@ -45,7 +45,10 @@ SERIALS_OF_RECENT_DATES = (30_000, 55_000)
 
 
 def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series]:
-    """Also returns which cells are dates in any order. With `serials`, numbers are tried too."""
+    """Return the facts that decide a date format, and which cells are dates in any order.
+
+    With `serials`, numbers are tried as dates too.
+    """
     if (facts := iso_date_facts(cells, serials=serials)) is not None:
         return facts, cells.is_not_null()
     facts = _time_facts(cells, serials=serials)
@@ -61,7 +64,7 @@ def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series
 
 
 def iso_date_facts(cells: pl.Series, *, serials: bool) -> FirstRows | None:
-    """What `date_facts` would find, if the cells are all in one plain ISO 8601 form."""
+    """Return the facts of `date_facts` quickly, if the cells are all in one ISO 8601 form."""
     top = cells.head((first_true(cells.is_not_null()) or 0) + 1)
     if not is_iso(top) or _iso_dates(cells) is None:
         return None
@@ -80,7 +83,7 @@ def _time_facts(cells: pl.Series, *, serials: bool) -> FirstRows:
 
 
 def parse_dates(cells: pl.Series, form: ColumnFormat) -> pl.Series:
-    """A cell that does not fit `form` is null."""
+    """Parse cells by `form`. One that does not fit is null."""
     moments = dates_from_numbers(cells) if form.date_order == "serial" else _iso_dates(cells)
     if moments is None:
         moments = _assemble(_parts(cells), form.date_order or "dmy")
@@ -116,17 +119,17 @@ def spell_dates(moments: pl.Series, form: ColumnFormat) -> pl.Series:
 
 
 def could_be_dates(cells: pl.Series) -> pl.Series:
-    """A quick test that every written date passes."""
+    """Mark the cells that may be dates, by a quick test that every written date passes."""
     return cells.str.normalize("NFKC").str.to_uppercase().str.contains(_PARTS)
 
 
 def is_iso(cells: pl.Series) -> bool:
-    """Whether the cells look as if they will take the fast path."""
+    """Say whether the cells all look like plain ISO 8601, which is parsed quickly."""
     return bool(cells.str.contains(_ISO).all())
 
 
 def _iso_dates(cells: pl.Series) -> pl.Series | None:
-    """The fast path: the column as dates if every cell is in one plain ISO 8601 form."""
+    """Parse dates quickly, or return None unless every cell is in one plain ISO 8601 form."""
     day, time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?"
     for gap in ("", " ", "T"):
         if first_match(cells, ".", unless=f"^{day}{gap}{time}$" if gap else f"^{day}$") is None:
@@ -142,7 +145,7 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
 
 
 def dates_from_numbers(cells: pl.Series) -> pl.Series:
-    """Dates from 20240131, or from a spreadsheet's count of days."""
+    """Parse dates written as 20240131, or as a spreadsheet's count of days."""
     compact = cells.str.extract(_COMPACT).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
     days = pl.lit(cells.cast(pl.Float64, strict=False))
     milliseconds = (pl.when(days.is_between(61, 200_000)).then(days) * 86_400_000).round()
@@ -210,7 +213,7 @@ def _zone_offset() -> pl.Expr:
 
 
 def date_pattern(cell: str, order: str) -> str:
-    """The `strftime` pattern of a date like `cell`."""
+    """Return the `strftime` pattern of a date like `cell`."""
     first = re.match(_PARTS, unicodedata.normalize("NFKC", cell).upper())
     if first is None:
         return ColumnFormat.date_pattern

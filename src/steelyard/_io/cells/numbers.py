@@ -39,7 +39,7 @@ def is_code(cell: str) -> bool:
 
 
 def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series | None:
-    """The fast path: the column as numbers if no cell has a unit or a mark of thousands."""
+    """Parse numbers quickly, or return None if a cell has a unit or a mark of thousands."""
     if decimal == ",":
         if first_match(cells, r"\.") is not None:
             return None
@@ -49,7 +49,7 @@ def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series | None:
 
 
 def cast_numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
-    """None unless every cell is a number as a program writes one, without even a blank."""
+    """Cast text to numbers, or return None unless every cell is as a program writes one."""
     for some in (cells.slice(0, 20), cells):
         numbers = some.cast(dtype, strict=False)
         if numbers.null_count() > some.null_count():
@@ -59,12 +59,12 @@ def cast_numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None
 
 
 def could_be_numbers(cells: pl.Series) -> pl.Series:
-    """A quick test that every number passes."""
+    """Mark the cells that may be numbers, by a quick test that every number passes."""
     return _normalised(cells).str.contains(f"(?:{_PARTS})|(?:{INFINITY})")
 
 
 def number_facts(cells: pl.Series) -> tuple[FirstRows, pl.Series]:
-    """Also returns which cells are numbers with either decimal mark."""
+    """Return the facts that decide a number format, and which cells are numbers in any."""
     parts = _parts(cells)
     plain = {decimal: _plain_text(parts, decimal) for decimal in _OTHER_MARK}
     fits = plain["."].is_not_null() | plain[","].is_not_null()
@@ -80,7 +80,7 @@ def number_facts(cells: pl.Series) -> tuple[FirstRows, pl.Series]:
 
 
 def parse_numbers(cells: pl.Series, form: ColumnFormat) -> pl.Series:
-    """A cell that does not fit `form` is null."""
+    """Parse cells by `form`. One that does not fit is null."""
     dtype, decimal = pl.Int64 if form.type == "integer" else pl.Float64, form.decimal or "."
     percent = form.suffix.endswith("%")
     numbers = None if percent else plain_numbers(cells, decimal)
@@ -112,7 +112,7 @@ def number_readings(cells: pl.Series, learned: str) -> tuple[dict[str, pl.Series
 
 
 def signs_of(unit: str) -> set[str]:
-    """A unit is written as its prefix and its suffix, with a bar between."""
+    """Return the signs of a unit, which is written as "prefix|suffix"."""
     return {sign.strip() for sign in unit.split("|")} - {""}
 
 
@@ -149,7 +149,7 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
 
 
 def _plain_text(parts: pl.DataFrame, decimal: str) -> pl.Series:
-    """Each number as a program would write it, or null if it is none with this decimal mark."""
+    """Rewrite each number as a program would, or as null if it does not fit this decimal mark."""
     group = _OTHER_MARK[decimal]
     bracketed = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     negative = bracketed | pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))

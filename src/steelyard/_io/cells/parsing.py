@@ -29,7 +29,7 @@ NOUNS = {
 def parse_column(
     written: pl.Series, form: ColumnFormat, place: Callable[[int], str] = "row {}".format
 ) -> pl.Series:
-    """The values of a column of text. A cell that does not fit is an error, at `place(row)`."""
+    """Parse a column of text. A cell that does not fit is an error, at `place(row)`."""
     if form.type in ("integer", "number") and not (
         form.missing or form.suffix or form.decimal == ","
     ):
@@ -76,7 +76,7 @@ def unfit_remedy(name: str, cell: str, kind: str = "text") -> Remedy:
 
 
 def tidy_text(cells: pl.Series) -> pl.Series:
-    """Text without the differences that cannot be seen."""
+    """Normalise the differences in text that cannot be seen."""
     if (cells.str.len_bytes() != cells.str.len_chars()).any():
         cells = cells.str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
     return cells
@@ -96,7 +96,7 @@ def _truth_values(cells: pl.Series) -> pl.Series:
 def _once_each(
     parse: Callable[[pl.Series, ColumnFormat], pl.Series], cells: pl.Series, form: ColumnFormat
 ) -> pl.Series:
-    """The slow readers meet the same days and prices many times."""
+    """Parse each distinct cell once, since days and prices often recur."""
     distinct = cells.unique()
     if len(distinct) >= len(cells) / 2:
         return parse(cells, form)

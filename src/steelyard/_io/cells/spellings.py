@@ -58,7 +58,7 @@ def seconds_of(text: str) -> float | None:
 
 
 def fold(text: str) -> str:
-    """`text` without the differences of case, width and spacing that people do not mean."""
+    """Normalise the differences of case, width and spacing that people do not mean."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -67,7 +67,7 @@ def name_key(name: str) -> str:
 
 
 def label_key(label: str) -> str:
-    """What two spellings of one class have in common."""
+    """Normalise a label, so that all spellings of one class give the same key."""
     key = fold(label).replace("’", "'")
     return key.removesuffix(".") if key[-2:-1].isalpha() else key
 
@@ -91,17 +91,17 @@ def _as_number(label: str) -> float | None:
 
 
 def is_unicode(text: str) -> bool:
-    """JSON can spell half of a surrogate pair."""
+    """Say whether text is valid Unicode. JSON can spell half of a surrogate pair."""
     return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
 
 
 def placeholders_in(cells: pl.Series) -> list[str]:
-    """The spellings among `cells` that would be missing among numbers."""
+    """Return the spellings among `cells` that would mean missing among numbers."""
     return cells.filter(cells.str.contains(_PLACEHOLDER)).unique(maintain_order=True).to_list()
 
 
 def missing_words(placeholders: Sequence[str], words: Sequence[str]) -> tuple[str, ...]:
-    """Those of the `placeholders` that mean missing in a column of text with these `words`."""
+    """Return the `placeholders` that mean missing in a column of text with these `words`."""
     codes = [w for w in words if re.fullmatch(r"(?!YES$|TRUE$|FALSE$)[A-Z]{2,5}", w)]
     # Among codes such as DE or EMEA, NA is Namibia or North America.
     trusted = AMONG_WORDS if len(codes) > len(words) / 3 else (*AMONG_WORDS, "NA")

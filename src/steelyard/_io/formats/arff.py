@@ -32,7 +32,7 @@ _MISSING = ("?", "<null>")
 
 
 def parse_java_dates(cells: pl.Series, pattern: str) -> pl.Series:
-    """A cell that does not fit is null, as all are if the pattern has no year or a rare letter."""
+    """Parse dates by a Java pattern. A misfit is null, as all are if the pattern is unsupported."""
     form, found = _strptime_format(pattern), {}
     for cell in cells.drop_nulls().unique() if re.search("%[yY]", form) else ():
         with suppress(ValueError, re.error):

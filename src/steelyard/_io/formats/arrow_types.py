@@ -22,7 +22,7 @@ _MICROSECONDS_IN = {
 
 
 def ordinary(column: pl.Expr, dtype: Any) -> pl.Expr | None:
-    """None if the type is ordinary already."""
+    """Convert a column of an unusual Arrow type to an ordinary one, or return None if it is one."""
     if not hasattr(dtype, "ext_storage"):
         return None if (plain := _plain(dtype)) == dtype else column.cast(plain)
     stored, name = column.ext.storage(), dtype.ext_name()
@@ -39,7 +39,7 @@ def ordinary(column: pl.Expr, dtype: Any) -> pl.Expr | None:
 
 
 def _plain(dtype: Any) -> Any:
-    """polars can store a zone such as +05:30, but not compute with it."""
+    """Return a type that polars can compute with, which rules out Float16 and zones like +05:30."""
     if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
         return pl.Datetime(dtype.time_unit, "UTC")
     if isinstance(dtype, pl.List):
@@ -50,7 +50,7 @@ def _plain(dtype: Any) -> Any:
 
 
 def _start_of_period(ordinal: pl.Expr, frequency: str) -> pl.Expr:
-    """pandas counts periods from the one that holds 1 January 1970, a Thursday."""
+    """Return the start of a pandas period, counted from the one that holds 1 January 1970."""
     unit, _, anchor = re.sub(r"^\d+", "", frequency).partition("-")
     if unit in _MONTHS_IN:  # The anchor is the month that ends the year.
         months = ordinal * _MONTHS_IN[unit] + _MONTHS.index(anchor or "DEC") - 11

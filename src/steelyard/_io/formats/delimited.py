@@ -99,7 +99,7 @@ def _finish(cells: RawTable, grid: Grid, dialect: Dialect) -> None:
 
 
 def _without_padding(frame: pl.DataFrame) -> pl.DataFrame:
-    """A space after every delimiter belongs to the dialect, not to the values."""
+    """Remove a space that follows every delimiter, since it is no part of the values."""
     later = frame.get_columns()[1:]
     if later and all(column.head(50).str.starts_with(" ").all() for column in later):
         return frame.with_columns(column.str.strip_prefix(" ") for column in later)
@@ -107,7 +107,7 @@ def _without_padding(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _warn_of_swallowed_rows(grid: Grid, dialect: Dialect, log: ReadLog) -> None:
-    """Two stray quotes make one valid cell out of all the rows between them."""
+    """Warn if a quoted cell seems to hold whole rows, as happens between two stray quotes."""
     ends = np.append(grid.lines[1:], grid.lines[-1] + 2)
     for row in np.flatnonzero(ends - grid.lines > 1)[:1000]:
         for cell in filter(None, grid.cells.row(int(row))):

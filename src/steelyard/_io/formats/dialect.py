@@ -73,7 +73,7 @@ def _split(sample: str, dialect: Dialect) -> list[list[str]]:
 
 
 def _fit(rows: list[list[str]]) -> tuple[float, int]:
-    """The share of rows that have the commonest width above one, and that width."""
+    """Return the share of rows that have the commonest width above one, and that width."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0.0, 1

@@ -117,6 +117,6 @@ def _value(cell: Any) -> Any:
 
 
 def _table_size(rows: SheetRows) -> int:
-    """The number of values in rows that have several."""
+    """Count the values in the rows that have several."""
     counts = (len(row) - row.count(None) for row in rows)
     return sum(count for count in counts if count > 1)

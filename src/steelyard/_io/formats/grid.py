@@ -66,7 +66,7 @@ def _check_widths(widths: Indices, rows: int) -> None:
 
 
 def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
-    """The fast path, for text that follows RFC 4180.
+    """Split text that follows RFC 4180 with polars, which is the fast path.
 
     polars pads short records without a word and has its own view of stray quotes, so the
     records are measured here, and polars gets only text that has one possible reading.
@@ -106,7 +106,7 @@ def _cut_regular(text: str, dialect: Dialect, first_line: int) -> Grid | None:
 
 
 def _count_before(marks: Mask, positions: Indices) -> Indices:
-    """How many `marks` precede each position, counted 64 at a time."""
+    """Count the `marks` before each position, 64 at a time."""
     words = np.zeros(len(marks) // 64 + 1, "<u8")
     packed = np.packbits(marks, bitorder="little")
     words.view(np.uint8)[: len(packed)] = packed
@@ -117,7 +117,7 @@ def _count_before(marks: Mask, positions: Indices) -> Indices:
 
 
 def split_regular(data: bytes, types: Sequence[pl.DataType], dialect: Dialect) -> pl.DataFrame:
-    """The cells of UTF-8 that is known to follow RFC 4180. The columns are named by position."""
+    """Split UTF-8 that is known to follow RFC 4180 into columns named by position."""
     delimiters, first = dialect.delimiter.encode() * (len(types) - 1), data[: data.find(b"\n")]
     # polars takes the width from the first record, and looks there for signs of compression.
     needs_lead = first.count(delimiters[:1]) != len(delimiters) or not _SAFE_START.fullmatch(first)

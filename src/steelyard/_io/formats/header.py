@@ -19,7 +19,7 @@ _MAX_COLUMNS = 300
 
 
 def is_value(cell: str) -> bool:
-    """Whether `cell` looks like a number, a date or a truth value rather than a word."""
+    """Say whether `cell` looks like a number, a date or a truth value rather than a word."""
     return bool(_VALUE.fullmatch(cell))
 
 
@@ -80,7 +80,7 @@ def weigh(row: Row, below: Sequence[Row]) -> HeaderClues:
 
 
 def is_header(evidence: HeaderClues) -> bool | None:
-    """True, False, or None where the row is as much like names as like data."""
+    """Say whether a row is a header, or return None if it is as much like names as like data."""
     if not evidence.like_data or evidence.numbered_names:
         return True
     if not evidence.words_over_values:

@@ -96,7 +96,7 @@ def _next_record(text: str, position: int) -> int:
 
 
 def _flattened(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An object whose inner objects have become keys such as "address.city"."""
+    """Flatten an object, so that inner objects become keys such as "address.city"."""
     flat: dict[str, Any] = {}
     for key, value in pairs:
         nested = isinstance(value, dict)

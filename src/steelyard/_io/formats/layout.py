@@ -24,7 +24,7 @@ _SAMPLE_ROWS = 150
 
 
 class NoRowsError(DataError):
-    """Fatal for a table, but normal for one of its many files."""
+    """Raised for a file without rows, which is allowed if the table has other files."""
 
     def __init__(self, message: str, header: Row = ()) -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ class TableRegion:
 def find_table(
     grid: Grid, options: ReadOptions, log: ReadLog, *, at_end: bool = True
 ) -> tuple[RawTable, TableRegion, Indices]:
-    """The cells, and the columns and rows of the grid that they came from."""
+    """Find the table in a grid. Return its cells, and the columns and rows that they came from."""
     filled = _filled_rows(grid)
     if not len(filled):
         raise NoRowsError("The file holds no values. Export it again, or check --skip-rows.")
@@ -102,7 +102,7 @@ def find_table(
 def later_cells(
     grid: Grid, table: TableRegion, options: ReadOptions, log: ReadLog, *, at_end: bool
 ) -> RawTable:
-    """The cells of a grid that goes on where that of `table` ended."""
+    """Return the cells of a grid that continues `table`."""
     rows, names = _filled_rows(grid), table.names
     header = table.header and [*table.header, *[""] * grid.cells.width][: grid.cells.width]
     rows = drop_stray_rows(grid, rows, header, options, log, at_top=False, at_end=at_end)
@@ -128,7 +128,7 @@ def _is_names(row: Row, below: list[Row]) -> bool:
 
 
 def _take(cells: pl.DataFrame, rows: Indices) -> pl.DataFrame:
-    """Rising `rows`, which need no copy if none between them is left out."""
+    """Take rising `rows`, without a copy if they are consecutive."""
     return cells[rows] if len(rows) < rows[-1] - rows[0] + 1 else cells.slice(rows[0], len(rows))
 
 
@@ -213,7 +213,7 @@ def _has_row_names(grid: Grid, rows: Indices, width: int, cells: pl.DataFrame) -
 
 
 def _used_columns(cells: pl.DataFrame, header: list[str] | None) -> list[int]:
-    """Columns with a name or a value; without a header, also the empty ones between them."""
+    """Find the columns with a name or a value; without a header, also empty ones between them."""
     used = [
         position
         for position, column in enumerate(cells.iter_columns())

@@ -75,7 +75,7 @@ def _can_read(scan: pl.LazyFrame, names: list[str]) -> bool:
 
 
 def _allow_offset_zones(source: Path | bytes) -> None:
-    """polars panics at a zone such as +05:30, unless this switch is on. It has no other."""
+    """Switch on polars' tolerance of zones such as +05:30 if the file has one, or it panics."""
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         arrow_schema = pl.read_parquet_metadata(file).get("ARROW:schema", "")
     with suppress(binascii.Error):
@@ -88,7 +88,7 @@ def shape_of(scan: pl.LazyFrame) -> tuple[int, int]:
 
 
 def cut_parquet(file: InputFile, max_cells: int | None) -> list[ParquetSlice]:
-    """Equal runs of rows; without `max_cells`, one, if it fits in memory."""
+    """Cut a file into equal runs of rows; without `max_cells`, into one if that fits in memory."""
     scan = scan_parquet(file)
     n_rows, width = shape_of(scan)
     if max_cells is None or file.is_packed:
@@ -103,7 +103,7 @@ def cut_parquet(file: InputFile, max_cells: int | None) -> list[ParquetSlice]:
 
 
 def shared_types(slices: Sequence[ParquetSlice], schemas: Sequence[pl.Schema]) -> pl.Schema:
-    """The widest type of each column, given each slice's own."""
+    """Return the widest type of each column, given each slice's own."""
     shared = pl.Schema(schemas[0])
     for at, schema in enumerate(schemas):
         for name, dtype in schema.items():
@@ -133,7 +133,7 @@ def _all_missing(slices: Sequence[ParquetSlice], name: str) -> bool:
 
 
 def _common_dtype(old: pl.DataType, new: pl.DataType) -> pl.DataType | None:
-    """The type that holds the values of two stored types, if they are of one kind."""
+    """Return the type that holds the values of two stored types, if they are of one kind."""
     if old == new or pl.Null in (old, new):
         return new if old == pl.Null else old
     texts = (pl.String, pl.Categorical, pl.Enum)
@@ -150,7 +150,7 @@ def _common_dtype(old: pl.DataType, new: pl.DataType) -> pl.DataType | None:
 
 
 def widened(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """A stored column in the table's common type, which must not change any value."""
+    """Cast a stored column to the table's common type, refusing to change any value."""
     if values.dtype == dtype:
         return values
     if not values.count() or (values.dtype.is_float() and values.is_nan().all()):
@@ -169,14 +169,14 @@ def widened(values: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def _exactly(name: str) -> pl.Expr:
-    """polars takes "*" and "^...$" for patterns."""
+    """Select a column by its exact name, though polars takes "*" and "^...$" for patterns."""
     if name == "*" or (name.startswith("^") and name.endswith("$")):
         return pl.col(f"^{pl.escape_regex(name)}$")
     return pl.col(name)
 
 
 def _check_size(scan: pl.LazyFrame, n_rows: int) -> None:
-    """A repeated value is stored once, so only reading text and lists tells what they take."""
+    """Refuse a file too large for memory. Text and lists are compressed, so they are measured."""
     schema = scan.collect_schema()
     kinds = schema.dtypes()
     varying = [j for j, k in enumerate(kinds) if k.is_nested() or k in (pl.String, pl.Binary)]

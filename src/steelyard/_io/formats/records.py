@@ -13,7 +13,7 @@ NumberedRow = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Dialect:
-    """A space as `delimiter` stands for any run of blanks; an empty `quote` for no quoting."""
+    """A delimiter and a quote. A space stands for any run of blanks, and "" for no quoting."""
 
     delimiter: str
     quote: str = '"'
@@ -35,7 +35,7 @@ def with_newlines(text: str) -> str:
 
 
 def skip_lines(text: str, count: int) -> tuple[str, int]:
-    """The text after `count` lines, and the number of its first line."""
+    """Return the text after `count` lines, and the number of its first line."""
     pieces = text.split("\n", min(count, len(text)))
     if len(pieces) <= count or not pieces[-1] or pieces[-1].isspace():
         raise DataError(f"Nothing is left after line {count}. Check --skip-rows.")
@@ -98,7 +98,7 @@ def _cell_pattern(dialect: Dialect) -> re.Pattern[str]:
 
 
 def last_record_end(text: str, quote: str) -> int:
-    """After the last line end that is outside quotes; or, if a stray quote hides it, the last."""
+    """Return the position after the last line end outside quotes, or else after the very last."""
     mark = "\n" if "\n" in text else "\r"
     last = end = text.rfind(mark) + 1
     inside = bool(quote) and quote in text and text.count(quote, 0, end) % 2 == 1

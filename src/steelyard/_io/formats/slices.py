@@ -40,7 +40,7 @@ class FileSlice:
     plain: PlainRows | None = None  # What an earlier reading of this slice found out.
 
     def read(self, log: ReadLog, columns: Sequence[str] | None = None) -> RawTable:
-        """Always with every column, since text has to be split anyway."""
+        """Read the slice with every column, since text has to be split anyway."""
         return self.read_with_layout(log)[0] if self.plain is None else self.read_plain({})
 
     def read_plain(self, types: Mapping[str, pl.DataType]) -> RawTable:
@@ -100,7 +100,7 @@ class FileSlice:
 
 
 def cut_text(whole: FileSlice, n_bytes: int) -> Iterator[FileSlice]:
-    """The last slice is no shorter than the others, so that footnotes and totals show in it."""
+    """Cut text into slices. The last is no shorter, so that footnotes and totals show in it."""
     file, piece = whole.file, whole
     waiting = file.read(0, n_bytes)
     codec = _transparent_codec(waiting)
@@ -128,7 +128,7 @@ def cut_text(whole: FileSlice, n_bytes: int) -> Iterator[FileSlice]:
 
 
 def _whole_records(data: bytes, codec: str, quote: str) -> tuple[int, int]:
-    """The bytes and the lines that the complete records in `data` take."""
+    """Count the bytes and the lines of the complete records in `data`."""
     if codec == "latin-1" and b"\r" not in data and not (quote and quote.encode() in data):
         return data.rfind(b"\n") + 1, int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
     text = data.decode(codec, "surrogatepass")
@@ -138,7 +138,7 @@ def _whole_records(data: bytes, codec: str, quote: str) -> tuple[int, int]:
 
 
 def _transparent_codec(head: bytes) -> str:
-    """One that gives back the same bytes, and shows the line ends and quotes among them."""
+    """Choose a codec that round-trips the bytes, and shows the line ends and quotes among them."""
     if b"\0" in head[:100]:
         for codec in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
             if {"\r", "\n"} & set(head[: 2**20].decode(codec, "ignore")):

@@ -30,7 +30,7 @@ _MAX_FOOTNOTES = 10
 
 
 def texts(grid: Grid, rows: Indices) -> list[Row]:
-    """The trimmed cells of a few rows, with "" for an absent one."""
+    """Return the trimmed cells of a few rows, with "" for an absent one."""
     return [[(cell or "").strip() for cell in row] for row in grid.cells[rows].rows()]
 
 
@@ -44,7 +44,7 @@ def drop_stray_rows(
     at_top: bool = True,
     at_end: bool = True,
 ) -> Indices:
-    """`rows` without the stray ones. Each kind that is dropped gets a warning."""
+    """Return `rows` without those that are no data, and warn of each kind that is dropped."""
     if options.skip_rows == 0:
         return rows
     finders: dict[str, Callable[[Grid, Indices, Row | None], Indices]] = {
@@ -97,7 +97,7 @@ def _repeated_names(grid: Grid, rows: Indices, header: Row | None) -> Indices:
 
 
 def _footnotes(grid: Grid, rows: Indices, header: Row | None) -> Indices:
-    """Lone phrases at the end that a blank row sets apart from the table."""
+    """Find footnotes: lone phrases at the end that a blank row sets apart from the table."""
     tail = rows[-_MAX_FOOTNOTES - 1 :]
     cells = [list(filter(None, row)) for row in texts(grid, tail)]
     for start in range(1, len(tail)):
@@ -111,7 +111,7 @@ def _footnotes(grid: Grid, rows: Indices, header: Row | None) -> Indices:
 
 
 def _closing_rows(grid: Grid, rows: Indices, header: Row | None) -> Indices:
-    """The last rows, if each has a label that its column has no place for, and gaps beside it."""
+    """Find closing rows, such as totals: each has a label foreign to its column, and gaps."""
     if len(rows) < 4 or not _could_close(texts(grid, rows[-1:])[0]):
         return rows[:0]
     tail = texts(grid, rows[-50 - _MAX_FOOTNOTES :])
@@ -138,7 +138,7 @@ def _closes(row: Row, above: list[Row]) -> bool:
     is_phrase = bool(re.search(r"[^\W\d]{2}.*[ :：]", label))
     if all(map(is_value, column)):
         return is_summary or (is_alone and is_phrase)
-    # Among names, "Total Energies" is one more.
+    # In a column of names, "Total Energies" is a name and not a total.
     has_colon, spaced = ":" in label or "：" in label, any(" " in cell for cell in column)
     return bool(_LABEL.fullmatch(label)) or (
         is_phrase
@@ -180,7 +180,7 @@ def _totals(grid: Grid, rows: Indices, header: Row | None, *, whole: bool = True
 
 
 def _holds_a_sum(grid: Grid, rows: Indices, last: Row, *, whole: bool = True) -> bool:
-    """Unless the rows are the `whole` table, any number above their sum may be its total."""
+    """Say whether the last row sums a column. Of part of a table, any larger number may."""
     for column, cell in zip(grid.cells.iter_columns(), last, strict=True):
         if is_value(cell):
             cells = column.gather(rows).str.strip_chars().str.replace(",", ".", literal=True)

@@ -23,7 +23,7 @@ def _limit_memory(limit: int) -> None:
 
 
 def _read(data: bytes, wanted: str) -> tuple[list[str], dict[str, list[list[Any]]]]:
-    """All the sheets' names, and the rows of those `wanted`: "visible", "none" or a position."""
+    """Return all sheets' names, and the rows of those `wanted`: "visible", "none" or a position."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))

@@ -17,7 +17,7 @@ _TOPS = (16, 2048)
 
 
 def in_blocks(columns: Sequence[pl.Series]) -> Iterator[Sequence[pl.Series]]:
-    """Runs of these equally long columns. A long one is worth calls of its own."""
+    """Group equally long columns into blocks to parse together. A long one goes alone."""
     height = len(columns[0]) if columns else 0
     size = 1 if height > _LONG_COLUMN else _BLOCK_CELLS // max(1, height)
     for start in range(0, len(columns), size):
@@ -29,7 +29,7 @@ def joined(columns: Sequence[pl.Series]) -> pl.Series:
 
 
 def apart(cells: pl.Series, like: Sequence[pl.Series]) -> list[pl.Series]:
-    """The reverse of `joined`."""
+    """Split the cells of `joined` back into columns."""
     height = len(like[0])
     return [cells.slice(at * height, height).alias(own.name) for at, own in enumerate(like)]
 
@@ -44,11 +44,11 @@ class Block:
         return len(self.cells) // self.width
 
     def by_column(self, values: pl.Series) -> Array:
-        """A value for each cell, with a row for each column."""
+        """Reshape a value for each cell into an array with a row for each column."""
         return values.to_numpy().reshape(self.width, -1)
 
     def only(self, chosen: Mask, height: int | None = None) -> Block:
-        """The `chosen` columns, or just the top of them."""
+        """Return the `chosen` columns, or just their first rows."""
         if chosen.all() and height is None:
             return self
         if self.width == 1:
@@ -58,7 +58,7 @@ class Block:
         return Block(self.cells.gather(cells.ravel()), len(starts))
 
     def first(self, test: pl.Expr, among: Mask) -> Indices:
-        """In each column `among` them, the first row that passes `test`. It is usually high up."""
+        """Find the first row that passes `test` in each column `among` them."""
         rows = np.full(self.width, NONE)
         for height in [*(top for top in _TOPS if 2 * top <= self.height), None]:
             if (waiting := among & (rows == NONE)).any():

@@ -66,7 +66,7 @@ def infer_formats(
 
 
 def infer_format(cells: pl.Series, wanted: str, usual: str) -> ColumnFormat | None:
-    """Of a column on its own. `usual` settles what the cells leave open. None if no format fits."""
+    """Infer the format of one column, or None if none fits. `usual` settles any ambiguity."""
     (survey,) = survey_columns(Block(cells, 1), [wanted], [], "row {}".format, guarded=False)
     hints = TypeHints(ReadOptions(), {"": wanted}, (), (), None, [usual])
     try:
@@ -84,7 +84,7 @@ def infer_date_order(cells: pl.Series, usual: str = "") -> str:
 def _candidates(
     name: str, survey: ColumnSurvey, hints: TypeHints, log: ReadLog
 ) -> dict[str, ColumnFormat]:
-    """The formats that every cell fits, by the decimal mark or date order that each assumes."""
+    """Return the formats that every cell fits, by their decimal mark or date order."""
     wanted, facts = hints.wanted.get(name), survey.first
     if wanted == "text":
         return {"": ColumnFormat()}
@@ -104,7 +104,7 @@ def _candidates(
     if not readings and wanted and kind == "date" and ("unfit", "serial") not in facts:
         readings = ["serial"]
     unfit = _stray_unit(survey) if kind == "number" and readings else None
-    if not readings:  # The reading that held longest is the one that was meant.
+    if not readings:  # Blame the first misfit of the reading that fitted the most rows.
         unfit = max((facts["unfit", key] for key in allowed), key=lambda cell: cell.row)
     if unfit is not None:
         if wanted:
@@ -142,7 +142,7 @@ def _unit(survey: ColumnSurvey) -> str:
 
 
 def _stray_unit(survey: ColumnSurvey) -> Example | None:
-    """Amounts in two currencies or units are not comparable, and nor are 5% and 5."""
+    """Find a cell in another unit than the rest, such as € among $, or 5 among percentages."""
     signs = signs_of(_unit(survey))
     for unit in survey.values_of("unit"):
         if not signs_of(unit) <= signs:

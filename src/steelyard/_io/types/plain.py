@@ -26,7 +26,7 @@ _LOOKS = {
 
 @dataclass(frozen=True)
 class PlainColumns:
-    """Those of a block's columns in which every cell is of one kind or is missing."""
+    """The columns of a block in which every cell is of one type or is missing."""
 
     positions: Indices
     block: Block  # Only those, without their placeholders.
@@ -35,7 +35,7 @@ class PlainColumns:
 
 
 def bare_numbers(block: Block, *, may_be_codes: bool = True) -> PlainColumns | None:
-    """The commonest case, where one cast shows that no cell needs tidying or is a placeholder."""
+    """Survey a block by one cast, if every cell is a number that needs no tidying."""
     whole, numbers = cast_numbers(block.cells, pl.Int64), None
     if whole is None and (numbers := cast_numbers(block.cells, pl.Float64)) is None:
         return None
@@ -47,14 +47,14 @@ def bare_numbers(block: Block, *, may_be_codes: bool = True) -> PlainColumns | N
 
 
 def bare_truths(block: Block) -> PlainColumns | None:
-    """Likewise, if every cell is true or false."""
+    """Survey a block at once, if every cell is true or false."""
     if any(_is_no_truth(cells).any() for cells in (block.cells.head(20), block.cells)):
         return None
     return PlainColumns(np.arange(block.width), block, [[]] * block.width, {})
 
 
 def plain_columns(block: Block, tidy: Tidy, kind: str, among: Mask) -> PlainColumns | None:
-    """Finds what `number_facts` would, for numbers without a unit or a mark of thousands."""
+    """Survey at once the columns of truth values, or of numbers without units or grouping."""
     is_odd = _is_no_number if kind == "number" else _is_no_truth
     hopeful = among.copy()
     for at in np.flatnonzero(among).tolist():
@@ -92,7 +92,7 @@ def _is_no_truth(cells: pl.Series) -> pl.Series:
 def _sort_out(
     block: Block, is_odd: Callable[[pl.Series], pl.Series], kind: str
 ) -> tuple[Mask, Indices, Mask]:
-    """Which columns are plain, which cells are placeholders, and which columns have commas."""
+    """Return which columns are plain, which cells are placeholders, and which have commas."""
     plain, commas = np.ones(block.width, bool), np.zeros(block.width, bool)
     odd = np.flatnonzero(is_odd(block.cells).to_numpy())
     if not len(odd):

@@ -71,7 +71,7 @@ class ColumnSurvey:
         )
 
     def values_of(self, name: str) -> list[str]:
-        """The distinct values of a fact that has one, such as the units."""
+        """Return the distinct values of a fact that has one, such as the units."""
         return [fact[1] for fact in self.first if fact[0] == name]
 
 
@@ -83,7 +83,7 @@ def survey_columns(
     *,
     guarded: bool,
 ) -> list[ColumnSurvey]:
-    """For a column with a `wanted` type, no other is looked for."""
+    """Survey each column of a block. One with a `wanted` type is tested only for that type."""
     surveys = [ColumnSurvey()] * written.width
     waiting = np.array([own != "text" for own in wanted])
     if not waiting.any() or not written.height:
@@ -121,7 +121,7 @@ def survey_columns(
 
 
 def _failing(kinds: Iterable[str]) -> list[Fact]:
-    """No cell is of two kinds, so a kind that was not examined fails at the top."""
+    """Return the facts which record that a column fits no reading of these kinds."""
     return [("unfit", reading) for kind in kinds for reading in READINGS[kind]]
 
 
@@ -160,7 +160,7 @@ def _of_iso_dates(
 def _of_many_words(
     written: pl.Series, tidy: Tidy, place: Callable[[int], str]
 ) -> ColumnSurvey | None:
-    """For a long column of ids or prose, whose distinct cells would be slow to find."""
+    """Survey a long column of ids or prose without finding its distinct cells, which is slow."""
     top = written.slice(0, 5 * _MAX_WORDS)
     if len(written) < _MANY_ROWS or top.n_unique() < _MAX_WORDS or not _words(top.head(5)):
         return None
@@ -180,7 +180,7 @@ def _sample_of(present: pl.Series) -> pl.Series:
 def _survey_column(
     written: pl.Series, tidy: Tidy, wanted: str | None, place: Callable[[int], str]
 ) -> ColumnSurvey:
-    """Each distinct cell is read once, and only as the kinds that a sample leaves a chance."""
+    """Survey a column by its distinct cells, testing only the kinds that a sample suggests."""
     rows = written.arg_unique()
     spellings = written.gather(rows)
     placeholders = placeholders_in(cells := tidy(spellings))
