@@ -92,10 +92,8 @@ def train(
         results[name] = replace(results[name], weight=float(share), **figures)
     weighted = zip(stack.weights, trials, strict=True)
     logits = stack.intercepts + sum(w * trial.logits for w, trial in weighted)
-    margins, offsets = (
-        against_the_rest(logits),
-        np.repeat(stack.period_offsets, _periods(folds), axis=0),
-    )
+    margins = against_the_rest(logits)
+    offsets = np.repeat(stack.period_offsets, _periods(folds), axis=0)
     calibrator = Calibrator.learn(against_the_rest(logits + offsets), held.codes, held.weights)
     if candidates[0].spec.readable:  # The stack's slope and intercepts calibrate it linearly.
         calibrator = Calibrator.identity(margins.shape[1])

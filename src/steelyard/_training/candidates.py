@@ -38,10 +38,8 @@ def make_candidates(
     if any_model:
         models = [method.own_model] if method and method.own_model else _default_models()
     bases = [untreated(each, problem) for each in models]
-    if (
-        any_treatment and bases[0].spec.readable
-    ):  # Rebalancing would bias the figures that people read.
-        recipes = bases
+    if any_treatment and bases[0].spec.readable:
+        recipes = bases  # Rebalancing would bias the figures that people read.
     elif any_treatment:
         recipes = [*bases, *_rebalanced(None if any_model else bases[0], problem)]
     elif method is None:

@@ -30,7 +30,7 @@ from steelyard._app.workflows.running import collecting_warnings, runner_for, st
 from steelyard._core.labels import Labels
 from steelyard._core.progress import Progress
 from steelyard._core.tables import Target
-from steelyard._evaluation.validation.target import against_the_rest, refuse_quantity
+from steelyard._evaluation.validation.target import one_vs_rest, refuse_quantity
 from steelyard._features.raw import read_features
 from steelyard._features.schema_learning import ColumnOptions, learn_fields
 from steelyard._io.names import free_names
@@ -246,7 +246,7 @@ def _classes_for_sampler(data: InputTable) -> Labels:
     if (positive := data.positive()) is None:
         refuse_quantity(CountedLabels.of(each.classes, classes.counts.sum(axis=0)))
     elif each.n_classes > 2:
-        return against_the_rest(each, classes.classes.index(positive))[0]
+        return one_vs_rest(each, classes.classes.index(positive))[0]
     return each
 
 

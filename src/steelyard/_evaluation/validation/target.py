@@ -46,14 +46,14 @@ class ClassTarget:
     def take(self, rows: Indices) -> ClassTarget:
         return replace(self, labels=self.labels.take(rows))
 
-    def against_the_rest(self) -> ClassTarget:
+    def one_vs_rest(self) -> ClassTarget:
         """Merge all classes but the named one, which leaves two."""
         if self.positive is None or self.kind == "binary":
             return self
-        return ClassTarget(*against_the_rest(self.labels, self.positive))
+        return ClassTarget(*one_vs_rest(self.labels, self.positive))
 
 
-def against_the_rest(labels: Labels, code: int) -> tuple[Labels, int]:
+def one_vs_rest(labels: Labels, code: int) -> tuple[Labels, int]:
     name = str(labels.label(code))
     binary = Labels.encode(np.where(labels.codes == code, name, f"not {name}"))
     return binary, binary.classes.tolist().index(name)

@@ -11,18 +11,12 @@ import numpy as np
 
 from steelyard._core.integrity import LARGEST, Invalid, require, require_shape
 from steelyard._evaluation.decisions.costs import Costs
-from steelyard._evaluation.decisions.rules import (
-    PerRowCostRule,
-)
+from steelyard._evaluation.decisions.rules import PerRowCostRule
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._features.bands import BandEncoder
 from steelyard._features.reference import LONGEST
-from steelyard._model.arrays import (
-    Additive,
-)
-from steelyard._model.check.histograms import (
-    SCORE_BINS,
-)
+from steelyard._model.arrays import Additive
+from steelyard._model.check.histograms import SCORE_BINS
 from steelyard._model.file.column_checks import validate_columns
 from steelyard._model.model import MAX_CLASSES, Model
 from steelyard._model.parameters import Parameter, restored_parameters

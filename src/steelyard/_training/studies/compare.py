@@ -188,7 +188,7 @@ def study_of(
     if problem.positive is None:
         refuse_quantity(problem.labels)
     positive = problem.target.positive_label
-    problem = replace(problem, target=problem.target.against_the_rest())
+    problem = replace(problem, target=problem.target.one_vs_rest())
     problem = problem.drawn_from(class_sizes)
     ratios = _ratios(ratio)
     aim = None if goal is None else StudyGoal.read(goal, replace(problem, X=prepared.given))
