@@ -130,14 +130,22 @@ def is_iso(cells: pl.Series) -> bool:
 
 def _iso_dates(cells: pl.Series) -> pl.Series | None:
     """Parse dates quickly, or return None unless every cell is in one plain ISO 8601 form."""
-    day, time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?"
-    for gap in ("", " ", "T"):
-        if first_match(cells, ".", unless=f"^{day}{gap}{time}$" if gap else f"^{day}$") is None:
-            form = f"%Y-%m-%d{gap}%H:%M:%S%.f" if gap else "%Y-%m-%d"
-            moments = cells.str.to_datetime(form, time_unit="us", strict=False)
-            if moments.null_count() == cells.null_count() and (moments.dt.year() > 0).all():
-                return moments
-    return None
+    top = cells.drop_nulls().first() or ""
+    gap, digits = str(top)[10:11], len(str(top)) - 20
+    layout, form = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "%Y-%m-%d"
+    if gap in (" ", "T"):
+        layout += gap + r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?"
+        # polars is several times faster with a format of fixed width.
+        fixed = (
+            {-1: "", 3: ".%3f", 6: ".%6f"}
+            if cells.str.len_bytes().n_unique() <= 1 + cells.has_nulls()
+            else {}
+        )
+        form += f"{gap}%H:%M:%S{fixed.get(digits, '%.f')}"
+    if not cells.str.contains(f"^{layout}$").all():
+        return None
+    moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return moments if moments.count() == cells.count() and (moments.dt.year() > 0).all() else None
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
