@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Format a share as a percentage, with more `decimals` where it would round to 0 or 100%."""
+    gap = min(abs(share), abs(1 - share))
+    if 1e-12 < gap < 0.01:  # Any closer is an error of rounding.
+        decimals = max(decimals, -1 - math.floor(math.log10(gap)))
+    return f"{100 * share:.{decimals}f}%"
 
 
 def listing(names: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from steelyard._core.arrays import Floats
 from steelyard._core.params import NONE, Rule, instance
 from steelyard._core.tables import Column, Table, column_positions
+from steelyard._core.words import percent
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.row_values import (
     as_column,
@@ -225,7 +226,7 @@ def column_warnings(schema: Schema) -> list[Notice]:
             found.append(notice("unused_column", finding, "If it should be, give it a role."))
         if isinstance(each.contract, NumberContract) and (share := each.contract.word_share):
             finding = (
-                f"holds numbers, but words in {share:.1%} of the rows, which count as missing."
+                f"holds numbers, but words in {percent(share)} of the rows, which count as missing."
             )
             remedy = "If its values are all codes, give it the role of a category."
             found.append(notice("words_for_numbers", finding, remedy))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from steelyard._core.words import percent
 from steelyard._features.categories import CategoryContract
 from steelyard._features.contract import CellSource
 from steelyard._features.fields import Field
@@ -64,8 +65,8 @@ class ContractViolations:
         ):
             yield source.notice(
                 "newly_missing",
-                f"is missing in {missing / rows:.0%} of the rows, against "
-                f"{field.missing_share:.0%} in training.",
+                f"is missing in {percent(missing / rows, 0)} of the rows, against "
+                f"{percent(field.missing_share, 0)} in training.",
             )
         if isinstance(contract, NumberContract) and contract.is_flag and small + large:
             yield source.notice(

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 
 from steelyard._core.params import did_you_mean
 from steelyard._core.words import listed, shown
-from steelyard._io.cells.spellings import fold, name_key
+from steelyard._io.cells.spellings import fold, name_key, normalised
 from steelyard._io.raw_table import ReadLog
 from steelyard.exceptions import DataError
 
@@ -28,8 +27,7 @@ def free_names(wanted: list[str], taken: list[str]) -> list[str]:
 def unique_names(written: Sequence[str | None], log: ReadLog) -> list[str]:
     """Trim names, name the empty ones by position, and number the repeats."""
     trimmed = [
-        " ".join(unicodedata.normalize("NFC", name or "").replace("\ufeff", "").split())
-        for name in written
+        " ".join(normalised("NFC", name or "").replace("\ufeff", "").split()) for name in written
     ]
     reserved = set(trimmed)
     copies: dict[str, int] = {}

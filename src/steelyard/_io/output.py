@@ -51,11 +51,9 @@ def check_output(
         return
     name = repr(str(path))
     target = Path(os.path.realpath(path))
-    for source in inputs:
-        if source is not None and (_same_file(target, source) or _is_among(target, source)):
-            raise DataError(f"{name} is an input, which is never overwritten. Choose another name.")
     if os.path.isdir(target) or str(path).endswith(("/", os.sep)):
         raise DataError(f"{name} is a folder. Name a file in it.")
+    refuse_replacing(target, inputs, name)
     if os.path.exists(target) and not os.path.isfile(target):
         raise DataError(f"{name} is not a regular file. Name one, or - for standard output.")
     if not os.path.isdir(target.parent):
@@ -99,17 +97,27 @@ def atomic_output(path: str | Path, name: str | None = None) -> Iterator[Path]:
             temporary.unlink()
 
 
-def _is_among(target: Path, source: str | Path) -> bool:
-    """Say whether `target` is a file of a table that is a folder or a glob."""
-    if not target.is_file() or not (os.path.isdir(source) or is_glob(source)):
-        return False
-    return any(_same_file(target, file.path) for file in list_files(source, ReadLog()))
+def refuse_replacing(path: Path, inputs: Iterable[str | Path | None], name: str) -> None:
+    """Raise `DataError` if `path` is a file of any input, or a folder that holds one.
+
+    Files are compared by identity, so links and other spellings of a path make no difference.
+    """
+    is_folder = os.path.isdir(path)
+    doomed = set(map(_identity, path.glob("*") if is_folder else [path])) - {None}
+    for source in filter(None, inputs) if doomed else ():
+        is_many = os.path.isdir(source) or is_glob(source)
+        files = [file.path for file in list_files(source, ReadLog())] if is_many else [source]
+        if doomed.intersection(map(_identity, files)):
+            raise DataError(
+                f"{name} {'holds' if is_folder else 'is'} an input, which is never overwritten.",
+                code="output_is_input",
+                remedy="Choose another name.",
+            )
 
 
-def _same_file(target: Path, source: str | Path) -> bool:
+def _identity(file: str | Path) -> tuple[int, int] | None:
     try:
-        return os.path.samestat(
-            target.stat(), os.fstat(0) if str(source) == "-" else os.stat(source)
-        )
+        status = os.fstat(0) if file == "-" else os.stat(file)
     except OSError:
-        return False
+        return None
+    return status.st_dev, status.st_ino

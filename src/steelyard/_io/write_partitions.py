@@ -17,7 +17,7 @@ import polars as pl
 from steelyard._core.runner import Runner
 from steelyard._io.dataset import Dataset
 from steelyard._io.listing import is_glob, root_of
-from steelyard._io.output import check_output
+from steelyard._io.output import check_output, refuse_replacing
 from steelyard._io.table import LoadedTable
 from steelyard._io.write import Batch, write_batches
 from steelyard.exceptions import DataError
@@ -69,6 +69,7 @@ def check_table_output(path: str | Path, *inputs: str | None) -> None:
         )
     if not is_folder_output(path):
         return
+    refuse_replacing(target, inputs, name)
     if not target.parent.is_dir():
         raise DataError(f"The folder of {name} does not exist. Create it, or choose another.")
     if not os.access(target.parent, os.W_OK | os.X_OK):
@@ -104,11 +105,8 @@ def write_partitions(
     rows come back to this process.
     """
     target = Path(os.path.realpath(path))
-    for file in table.files if str(path) != "-" and target.exists() else ():
-        if file.path.resolve().is_relative_to(target) or file.path.samefile(target):
-            raise DataError(
-                f"{str(path)!r} holds input, which is never overwritten. Choose another name."
-            )
+    if str(path) != "-":
+        refuse_replacing(target, (file.path for file in table.files), repr(str(path)))
     if not is_folder_output(path):
         summaries: list[PartResult] = []
 

@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.progress import Progress
 from steelyard._core.threads import serial_blas, thread_count
+from steelyard._core.words import percent
 from steelyard._evaluation.evaluate import evaluate
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.calibration_curves import Calibrator
@@ -211,7 +212,7 @@ def choice_in_words(
     if n_tried == 1:
         return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
     best = max(tried, key=lambda c: c.average_precision or 0)
-    shares = ", ".join(f"{c.name} ({c.weight:.0%})" for c in chosen)
+    shares = ", ".join(f"{c.name} ({percent(c.weight, 0)})" for c in chosen)
     choice = f"a blend of {shares}" if chosen[1:] else chosen[0].name
     text = (
         f"Of {n_tried} candidates, {folds} folds chose {choice}, by their log loss on rows that "
@@ -221,5 +222,5 @@ def choice_in_words(
     ran = [c for c in candidates if c.skipped is None or c.stopped_early]
     if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
         treated = sum(c.weight for c in chosen if c.treatment != "none")
-        text += f" Rebalanced models carry {treated:.0%} of the weight."
+        text += f" Rebalanced models carry {percent(treated, 0)} of the weight."
     return text

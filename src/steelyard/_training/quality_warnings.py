@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.words import percent
 from steelyard._evaluation.decisions.outcomes import NEARLY_ALL
 from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.recalibration import calibration_fault
@@ -55,8 +56,8 @@ def quality_warnings(
     if alerts is not None and alerts.value >= NEARLY_ALL:
         yield Notice(
             "flags_nearly_all",
-            f"The rule flags {alerts.value:.0%} of the held-out rows, which is hardly different "
-            "from flagging them all.",
+            f"The rule flags {percent(alerts.value, 0)} of the held-out rows, which is hardly "
+            "different from flagging them all.",
             remedy=Remedy("Ask less of the goal, or add columns that bear on the class."),
         )
     for code, truth in truths.items() if unseen else ():

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from steelyard._core.params import integer, one_of
+from steelyard._core.words import percent
 from steelyard._evaluation.stats.reliability import reliability_bins, reliability_columns
 from steelyard.plot._display import ScoreDisplay
 from steelyard.plot._style import draw_guide, draw_series, legend, marker_of, series_on
@@ -73,7 +74,7 @@ class CalibrationDisplay(ScoreDisplay):
             ax.set_xscale("function", functions=roots)
             ax.set_yscale("function", functions=roots)
             for axis in (ax.xaxis, ax.yaxis):
-                axis.set_ticks(ticks, [f"{tick:.0%}" for tick in ticks])
+                axis.set_ticks(ticks, [percent(tick, 0) for tick in ticks])
         ax.set(
             xlabel="Mean score",
             ylabel=f"Observed rate of {label(self.pos_label)}",

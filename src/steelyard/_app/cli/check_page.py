@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from steelyard._app.cli.output import Page
+from steelyard._core.words import percent
 from steelyard._model.check.verdicts import finding_of
 from steelyard._model.summary import MEASURE_WORDS, in_words
 from steelyard.classifier import Check, Estimate, ModelComparison
@@ -41,7 +42,7 @@ def _print_drift(page: Page, found: Check) -> None:
     shown = [c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_COLUMNS]
     rows = [["(the scores)", finding_of(found.scores, found), "", f"{found.scores.psi:.3f}", ""]]
     for c in shown:
-        missing = f"{c.missing_before:.0%} to {c.missing_now:.0%}"
+        missing = f"{percent(c.missing_before, 0)} to {percent(c.missing_now, 0)}"
         aspect = c.aspect if c.drifted else ""
         rows.append([c.name, finding_of(c, found), aspect, f"{c.psi:.3f}", missing])
     checked = {c.name for c in found.columns}

@@ -9,7 +9,7 @@ from textwrap import wrap
 
 from steelyard._app.cli.output import Page, class_summary
 from steelyard._app.workflows.explain import ExplainedRow
-from steelyard._core.words import counted
+from steelyard._core.words import counted, percent
 from steelyard._features.value_words import number_words
 from steelyard._model.model import Model
 from steelyard._model.scorecard import Scorecard
@@ -29,7 +29,9 @@ def print_model(model: Model, card: Scorecard | None, path: str) -> None:
     )
     if card is None:
         members = sorted((c for c in summary.candidates if c.weight), key=lambda c: -c.weight)
-        page.table("Members", ["model", "weight"], ([c.name, f"{c.weight:.0%}"] for c in members))
+        page.table(
+            "Members", ["model", "weight"], ([c.name, percent(c.weight, 0)] for c in members)
+        )
         rows = ([c.name, c.role if c.used else "unused", c.note] for c in summary.columns)
         page.table("Columns", ["name", "role", "use"], rows, left=3)
     else:
@@ -55,7 +57,7 @@ def _lines(card: Scorecard) -> Iterator[list[str]]:
             pairs = zip(band.log_odds, band.odds_ratios, strict=True)
             figures = [cell for b, ratio in pairs for cell in (f"{b:+.3f}", number_words(ratio, 3))]
             first, *rest = wrap(band.label, _LABEL_WIDTH, break_on_hyphens=False) or [""]
-            yield ["" if place else term.name, first, f"{band.share:.1%}", *figures]
+            yield ["" if place else term.name, first, percent(band.share), *figures]
             yield from (["", f"  {more}", "", *[""] * len(figures)] for more in rest)
 
 

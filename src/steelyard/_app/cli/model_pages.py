@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from steelyard._app.cli.output import Page, class_summary
 from steelyard._app.workflows.loading import InputTable
-from steelyard._core.words import listed
+from steelyard._core.words import listed, percent
 from steelyard._model.summary import MEASURE_WORDS, in_words
 from steelyard.classifier import Summary
 
@@ -29,7 +29,7 @@ def print_fit(
             (
                 [
                     c.name,
-                    f"{c.weight:.0%}",
+                    percent(c.weight, 0),
                     *(f"{v or 0:.3f}" for v in (c.average_precision, c.roc_auc, c.log_loss)),
                 ]
                 for c in summary.candidates

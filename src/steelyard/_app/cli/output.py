@@ -16,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from steelyard._core.progress import Progress, printable, reporting
+from steelyard._core.words import percent
 from steelyard.exceptions import SteelyardError
 
 _PROSE_WIDTH = 100
@@ -134,5 +135,5 @@ def _cell(value: object) -> Text:
 def class_summary(counts: Mapping[Any, int], n_rows: int | None = None) -> str:
     total = n_rows or sum(counts.values())
     return ", ".join(
-        f"{str(label)!r} {count:,} ({count / total:.1%})" for label, count in counts.items()
+        f"{str(label)!r} {count:,} ({percent(count / total)})" for label, count in counts.items()
     )

@@ -8,6 +8,7 @@ import typer
 from steelyard._app.cli.options import OUTPUT, Printing, RawReadOptions, option, with_option_groups
 from steelyard._app.cli.output import Page, class_summary, print_json, writing_report
 from steelyard._app.workflows.options import ResampleOptions, RoleOptions, RunOptions, TableOptions
+from steelyard._core.words import percent
 
 if TYPE_CHECKING:
     from steelyard._app.workflows.resample import Resampled
@@ -56,13 +57,13 @@ def inspect(
             f"Classes of {facts['target']!r}",
             ["label", "rows", "share"],
             (
-                [label, f"{count:,}", f"{count / sum(classes.values()):.2%}"]
+                [label, f"{count:,}", percent(count / sum(classes.values()), 2)]
                 for label, count in classes.items()
             ),
         )
         page.text(
             f"The rarest is 1 to {most / fewest:,.1f} of the commonest. Always answering with the "
-            f"commonest is {most / sum(classes.values()):.1%} accurate."
+            f"commonest is {percent(most / sum(classes.values()))} accurate."
         )
     if facts["warnings"]:
         page.text(*facts["warnings"], heading="Warnings")

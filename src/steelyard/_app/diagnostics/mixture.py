@@ -12,6 +12,7 @@ from steelyard._app.diagnostics.row_provenance import axis_names, columns_to_dra
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Table, view_of
+from steelyard._core.words import percent
 from steelyard._sampling.algorithms.standard_space import FeatureBlocks
 from steelyard.exceptions import DataError
 
@@ -118,7 +119,9 @@ def project_mixture(
 def _principal_axes(Z: Floats, sample: Indices) -> tuple[Floats, list[str]]:
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(Z[sample].T)))
     shares, axes = variances[::-1][:2] / variances.sum(), axes[:, ::-1][:, :2]
-    names = [f"Principal axis {n} ({share:.0%} of variance)" for n, share in enumerate(shares, 1)]
+    names = [
+        f"Principal axis {n} ({percent(share, 0)} of variance)" for n, share in enumerate(shares, 1)
+    ]
     return (Z @ axes.astype(Z.dtype)).astype(np.float64), names
 
 

@@ -13,6 +13,7 @@ from steelyard._core.arrays import Floats, Indices, Mask, Matrix, dense
 from steelyard._core.labels import Labels
 from steelyard._core.sparse import issparse
 from steelyard._core.tables import Table, column_positions
+from steelyard._core.words import percent
 from steelyard._features.schema_learning import ColumnOptions, learn_schema
 from steelyard._features.table_encoding import SparseScaler, learn_plain_encoder
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -111,7 +112,7 @@ def _principal_components(before: Table, after: Table) -> tuple[Floats, Floats, 
     narrow = min(sample.shape) <= 500
     components = PCA(2, random_state=0).fit(dense(sample) if narrow else sample)
     shares = enumerate(components.explained_variance_ratio_, 1)
-    names = [f"Component {number} ({share:.0%} of variance)" for number, share in shares]
+    names = [f"Component {number} ({percent(share, 0)} of variance)" for number, share in shares]
     return components.transform(old), components.transform(new), names
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from steelyard._core import words
 from steelyard._core.progress import printable
 from steelyard._evaluation.stats.paired_tests import Interval
 from steelyard.metrics import Fidelity
@@ -32,13 +33,8 @@ def count(value: float, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def percent(value: float | None) -> str:
-    """Format a percentage, with enough digits that it never rounds to 0 or 100%."""
-    if value is None or not math.isfinite(value):
-        return NOTHING
-    gap = min(value, 1 - value)
-    decimals = 1 if gap >= 0.01 or gap <= 1e-12 else min(6, -1 - math.floor(math.log10(gap)))
-    return f"{100 * value:.{decimals}f}%"
+def percent(value: float | None, decimals: int = 1) -> str:
+    return NOTHING if value is None or not math.isfinite(value) else words.percent(value, decimals)
 
 
 def decimals_for(value: float, usual: int = 3) -> int:

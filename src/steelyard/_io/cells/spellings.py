@@ -6,7 +6,7 @@ import datetime as dt
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:  # The samplers match labels too, and must not load polars.
     import polars as pl
@@ -34,6 +34,7 @@ _PLACEHOLDER = "(?i)^(?:{})$".format("|".join(map(re.escape, sorted(PLACEHOLDERS
 _ISO_TIME = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-4])(:?[0-5]\d)?)?)?", re.ASCII
 )
+_RUN_OF_MARKS = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){32})")
 _CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
 
@@ -57,9 +58,16 @@ def seconds_of(text: str) -> float | None:
     return 3600 * hour + 60 * int(found[2]) + float(found[3] or 0)
 
 
+def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """Normalise Unicode in linear time. Python sorts a run of accents in quadratic time."""
+    if len(text) < 100 or text.isascii():
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, piece) for piece in _RUN_OF_MARKS.split(text))
+
+
 def fold(text: str) -> str:
     """Normalise the differences of case, width and spacing that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(normalised("NFKC", text).casefold().split())
 
 
 def name_key(name: str) -> str:

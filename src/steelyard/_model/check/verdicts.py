@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from steelyard._core.arrays import Indices
-from steelyard._core.words import counted, listed, listing
+from steelyard._core.words import counted, listed, listing, percent
 from steelyard._evaluation.stats.recalibration import MIN_CASES
 from steelyard._model.check.comparison import ModelComparison
 from steelyard._model.check.drift import PLACE_IN_TIME, ColumnDrift, Drift
@@ -140,7 +140,7 @@ def _drift(column: ColumnDrift) -> str:
         "have an unknown category": (column.unseen_before, column.unseen_now),
     }
     details = (
-        f"; {now:.0%} of its rows {words}, against {before:.0%}"
+        f"; {percent(now, 0)} of its rows {words}, against {percent(before, 0)}"
         for words, (before, now) in shares.items()
         if abs(now - before) > 0.02
     )

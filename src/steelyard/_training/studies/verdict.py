@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from steelyard._core.words import listing, with_verb
+from steelyard._core.words import listing, percent, with_verb
 from steelyard._evaluation.decisions.outcomes import NEARLY_ALL
 from steelyard._training.studies.measuring import RANKING_METRICS, RULE_METRICS
 from steelyard._training.studies.results import (
@@ -192,9 +192,10 @@ def _use_treatment(
 
 def _flags_nearly_everything(winner: Result | None, advised: Result) -> Iterator[str]:
     if winner is not None and winner._alert_rate >= NEARLY_ALL:
-        yield f"Beware: {winner.name} flags nearly every row ({winner._alert_rate:.0%})."
+        yield f"Beware: {winner.name} flags nearly every row ({percent(winner._alert_rate, 0)})."
     if advised.goal and (share := advised.goal.get("alert_rate")) and share.mean >= NEARLY_ALL:
         yield (
-            f"Beware: to meet the goal, the rule flags nearly every row ({share.mean:.0%}), so it "
-            "saves almost no work. Ask for less, or collect more rare rows."
+            f"Beware: to meet the goal, the rule flags nearly every row "
+            f"({percent(share.mean, 0)}), so it saves almost no work. Ask for less, or collect "
+            "more rare rows."
         )

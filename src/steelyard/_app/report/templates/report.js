@@ -25,7 +25,7 @@
   function percent(share) {
     if (!Number.isFinite(share)) return "–";
     const gap = Math.min(share, 1 - share);
-    const decimals = gap >= 0.01 || gap <= 1e-12 ? 1 : Math.min(6, -1 - Math.floor(Math.log10(gap)));
+    const decimals = gap >= 0.01 || gap <= 1e-12 ? 1 : -1 - Math.floor(Math.log10(gap));
     return (100 * share).toFixed(decimals) + "%";
   }
 
