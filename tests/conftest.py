@@ -3,6 +3,7 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import cloudpickle
 import pytest
@@ -24,6 +25,22 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def postgresql_url():
+    """The URL of an empty database, on the PostgreSQL that `.ci/run` starts.
+
+    Each test process gets a database of its own, which is dropped at the end.
+    """
+    if not (server := os.environ.get("STEELYARD_TEST_POSTGRESQL")):
+        pytest.skip("needs PostgreSQL, at the URL in STEELYARD_TEST_POSTGRESQL")
+    psycopg = pytest.importorskip("psycopg")
+    name = f"steelyard_test_{os.getpid()}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield urlsplit(server)._replace(path=f"/{name}").geturl()
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def _call_pickled(payload):
