@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -36,3 +37,9 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     items = list(values)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(shown, items[:most])) + rest
+
+
+def name_words(name: object) -> list[str]:
+    """Split a column's name into its words, in lower case: `paidAt_2` has "paid" and "at"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", str(name or ""))
+    return re.findall(r"[^\W\d_]+", spaced.lower())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array, Indices, Mask
+from steelyard._core.personal import personal_kind
 from steelyard._core.tables import Column, Table, column_positions
 from steelyard._evaluation.evaluate import evaluate
 from steelyard._evaluation.scored import Scored
@@ -84,7 +85,7 @@ def group_by(name: str, column: Column) -> Grouping:
         names, codes = _ranges(column)
     else:
         names, codes = _common_values(column.as_category())
-    if not names:
+    if not names or personal_kind(name, column):
         return Grouping(name, [], codes)
     codes = np.where(column.missing, len(names) + 1, np.where(codes < 0, len(names), codes))
     return Grouping(name, [*names, "(all others)", "(missing)"], codes)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard._core.personal import holds_an_address
 from steelyard._core.tables import Column
 from steelyard._core.tables.objects import object_array
 from steelyard._features.contract import MIN_COUNT, CellSource, ReadColumn, level_counts
@@ -27,6 +28,18 @@ _TRUTH_KEYS = {"true": "1", "false": "0"}
 # With three digits after it, the mark may be one of thousands.
 _NUMERAL = re.compile(r"(-?)\+?0*([0-9]+)(?:[.,](?![0-9]{3}$)([0-9]*?)0*)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
+_TOKEN = re.compile(r"(?=[^A-Za-z]*[A-Za-z])[A-Za-z0-9_+/=:#-]+")
+_UUID = re.compile(r"[0-9A-Fa-f]{8}(?:-?[0-9A-Fa-f]{4}){3}-?[0-9A-Fa-f]{12}")
+# Capitals where no word or name has them.
+_SCRAMBLED = re.compile(r"[a-z][A-Z](?![a-z]{2})|[A-Z]{2}[a-z]|[A-Z].*[0-9][a-z]|[a-z].*[0-9][A-Z]")
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|uuid|guid|key|index|no|number|serial)$|[a-z]I[dD]$|^(?i:id)[\W_]|编号|序号"
+)
+_SURVEYED_LEVELS, _MANY_LEVELS, _SCRAMBLED_SHARE, _LONGEST_ID = 2000, 50, 0.3, 64
+
+
+def is_named_like_an_id(name: str | None) -> bool:
+    return bool(name and _ID_NAME.search(name))
 
 
 def spelled(value: Any) -> str:
@@ -34,7 +47,7 @@ def spelled(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, Decimal):
-        value = float(value)
+        value = int(value) if value.as_tuple().exponent == 0 else float(value)
     if isinstance(value, dt.datetime) and value.tzinfo is None:
         value = np.datetime64(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -57,9 +70,13 @@ class CategoryContract:
     keeps_case: bool = False  # Training had both "a" and "A".
     keeps_numerals: bool = False  # Training had both "007" and "7".
     unknown_share: float = 1.0  # The share of unknown values that fresh rows would have.
+    holds_ids: bool = False  # Then "u8Zt" and "u8ZT" are two values.
 
     @classmethod
-    def learn(cls, column: Column, source: CellSource) -> CategoryContract:
+    def learn(
+        cls, column: Column, source: CellSource, *, is_entity: bool = False, as_given: bool = False
+    ) -> CategoryContract:
+        """Learn the vocabulary. It takes an e-mail address only if the role is `as_given`."""
         column = column.as_category()
         counts = level_counts(column)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -70,6 +87,7 @@ class CategoryContract:
             pack([]),
             keeps_case=len({letter.casefold() for letter in letters}) < len(letters),
             keeps_numerals=len(set(map(_plain_numeral, numerals))) < len(numerals),
+            holds_ids=is_entity or _case_tells_apart(texts, str(source.name)),
         )
         absent = _MISSING_KEYS | set(map(contract.key, source.missing))
         if "NA" not in texts or not missing_words(["NA"], [t for t in texts[:200] if t != "NA"]):
@@ -80,6 +98,7 @@ class CategoryContract:
                 totals[key] = totals.get(key, 0) + count
                 usual.setdefault(key, text)
         common = [usual[key] for key, count in totals.most_common() if count >= MIN_COUNT]
+        common = [text for text in common if as_given or not holds_an_address(text)]
         # Leave one out: a row would be unknown if its value were too rare among the other rows.
         unknown = sum(count for count in totals.values() if count <= MIN_COUNT)
         return replace(
@@ -108,9 +127,17 @@ class CategoryContract:
             return {word: truths[truth] for word, truth in TRUTH_WORDS.items()} | codes
         return codes
 
+    def keeps_case_of(self, text: str) -> bool:
+        """Say whether a value differs from the same in another case. A name or a UUID does not."""
+        if self.keeps_case and len(text) == 1:
+            return True
+        if not self.holds_ids or not _TOKEN.fullmatch(text) or _UUID.fullmatch(text):
+            return False
+        return (lower := text.lower()) not in _MISSING_KEYS and lower not in _TRUTH_KEYS
+
     def key(self, text: str) -> str:
         """Normalise a value, so that all its spellings give the same key."""
-        if self.keeps_case and len(text) == 1:
+        if self.keeps_case_of(text):
             return text
         is_word = text.isascii() and text.isalnum() and text[0].isalpha()  # The usual, quick case.
         key = text.lower() if is_word else label_key(text)
@@ -138,9 +165,9 @@ class CategoryContract:
         known, unknown = len(self.levels), dict[str, int]()
         codes = np.full(len(np.asarray(column.levels)) + 1, -1, np.int32)
         held = np.flatnonzero(level_counts(column))
-        for place, text in zip(
-            held.tolist(), map(spelled, np.asarray(column.levels)[held]), strict=True
-        ):
+        texts = np.full(len(codes), None)
+        texts[held] = object_array(list(map(spelled, np.asarray(column.levels)[held])))
+        for place, text in zip(held.tolist(), texts[held].tolist(), strict=True):
             code = self.codes.get(text)
             if code is None and (code := self.codes_by_key.get(key := self.key(text))) is None:
                 code = -1 if key in absent else known + unknown.setdefault(key, len(unknown))
@@ -148,7 +175,23 @@ class CategoryContract:
         levels, values = object_array([*self.levels, *unknown]), codes[column.values]
         missing = values < 0
         read = Column("category", np.where(missing, np.int32(len(levels)), values), missing, levels)
+        if (levels[codes[codes >= 0]] != texts[codes >= 0]).any():
+            read = replace(read, written=texts[column.values])
         return ReadColumn(read, {"unknown": int(np.count_nonzero(values >= known))}, notices)
+
+
+def _case_tells_apart(texts: list[str], name: str) -> bool:
+    """Say whether distinct values are ids in which case matters, as it does in base 62."""
+    tokens = [t for t in texts[:_SURVEYED_LEVELS] if len(t) <= _LONGEST_ID and _TOKEN.fullmatch(t)]
+    if len(tokens) <= min(len(texts), _SURVEYED_LEVELS) / 2:
+        return False
+    coded = [token for token in tokens if not token.isalpha()]
+    has_twins = len({token.lower() for token in coded}) < len(coded)
+    scrambled = sum(bool(_SCRAMBLED.search(token)) for token in tokens) / len(tokens)
+    many, named = len(tokens) > _MANY_LEVELS, is_named_like_an_id(name)
+    if scrambled >= _SCRAMBLED_SHARE:
+        return many or has_twins or named
+    return named and (has_twins or (many and len(set(map(str.lower, tokens))) < len(tokens)))
 
 
 def _plain_numeral(text: str) -> str:

@@ -21,7 +21,8 @@ class ColumnRole:
     Attributes
     ----------
     name : str
-    role : {"number", "category", "text", "time", "id"}
+    role : {"number", "amount", "category", "text", "time", "id"}
+        An amount is a number whose recent mean is followed for each entity.
     used : bool
     note : str
         How it is used, or why it is not.
@@ -56,6 +57,7 @@ def column_roles(
     roles = []
     for j, field in enumerate(schema.fields):
         role = "category" if j in coded and field.may_be_code else field.role
+        role = "amount" if history and j in history.amounts else role
         unused = field.why_unused
         if encoder and not unused and not uses[j]:
             unused = "none of its values recurs enough among the rows that were learned from"

@@ -10,7 +10,7 @@ from steelyard._features.contract import MIN_COUNT, ValueType
 from steelyard._features.numbers import DurationContract, NumberContract
 from steelyard._features.times import DateContract, TimeOfDayContract
 
-Role = Literal["number", "category", "text", "time", "id"]
+Role = Literal["number", "amount", "category", "text", "time", "id"]
 Contract = NumberContract | DurationContract | DateContract | TimeOfDayContract | CategoryContract
 _WHY_UNUSED = {
     "empty": "it is empty",
@@ -19,6 +19,7 @@ _WHY_UNUSED = {
     "like_an_id": "it looks like an id, as nearly every row has its own value",
     "nothing_recurs": f"none of its values occurs {MIN_COUNT} times",
     "given_as_id": "it was given the role of an id",
+    "personal": "it holds e-mail addresses, or phone, card or bank numbers, which are not stored",
     "dropped": "it was dropped",
     "ordering": "it only puts the rows in order",
 }
@@ -35,6 +36,7 @@ class Field:
     may_be_code: bool = False  # Whole numbers, whose role the folds decide.
     has_words: bool = False
     missing_share: float = 0.0
+    holds_years: bool = False  # Then 2019 is not written as 2,019.
 
     @property
     def why_unused(self) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,10 +19,9 @@ from steelyard._features.fields import Field
 from steelyard.exceptions import Notice, Remedy
 
 MAX_ENTITIES, MAX_WINDOWS = 20, 20
-_MAX_AMOUNTS, _MAX_PAIRED = 2, 4
+_MAX_PAIRED = 4
 _LAST_LABELS = 3
-_LARGEST_AMOUNT = 1e15  # Beyond it a running sum would lose the other amounts.
-_AMOUNT_NAME = re.compile(r"(?i)amount|amt|price|value|total|sum|cost|paid|bytes|金额")
+_LARGEST_AMOUNT = 1e15  # So that means and ratios stay within float32.
 
 
 class Measure(NamedTuple):
@@ -190,19 +188,6 @@ class History:
             return ()
         text = f"The model needs each entity's history, and {fault}."
         return (Notice("poor_history", text, remedy=remedy),)
-
-
-def choose_amounts(fields: Sequence[Field], columns: Mapping[int, Column]) -> tuple[int, ...]:
-    """Choose the columns named like amounts, or else those with fractions and many values."""
-    named, fractional = [], []
-    for j, field in enumerate(fields):
-        if field.is_feature and field.kind == "number":
-            values = columns[j].values[~columns[j].missing][:10_000]
-            if _AMOUNT_NAME.search(field.name or "") and len(np.unique(values)) > 2:
-                named.append(j)
-            elif (values % 1).any() and len(np.unique(values)) > 20:
-                fractional.append(j)
-    return tuple((named or fractional)[:_MAX_AMOUNTS])
 
 
 def choose_windows(events: Events, lead: float, *, dated: bool) -> tuple[tuple[float, ...], ...]:

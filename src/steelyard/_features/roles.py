@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from steelyard._core.params import did_you_mean
+from steelyard._core.personal import personal_kind
 from steelyard._core.tables import Column
-from steelyard._features.categories import CategoryContract, spelled
+from steelyard._core.tables.columns import base_for
+from steelyard._features.categories import CategoryContract, is_named_like_an_id, spelled
 from steelyard._features.contract import MIN_COUNT, CellSource, ValueType, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
@@ -24,12 +26,12 @@ from steelyard.exceptions import DataError, InvalidParameterError
 
 FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.
 EMPTY, CONSTANT, LIKE_AN_ID, NOTHING_RECURS = "empty", "constant", "like_an_id", "nothing_recurs"
+PERSONAL = "personal"
 _MIN_ROWS = 20  # With fewer, any column may look like an id.
 _NEARLY_UNIQUE, _NEARLY_ALL = 0.98, 0.8
 _MAX_STRAY_WORDS, _SURVEYED_LEVELS = 10, 500
-_ID_NAME = re.compile(
-    r"(^|[\W_])(?i:id|uuid|guid|key|index|no|number|serial)$|[a-z]I[dD]$|^(?i:id)[\W_]|编号|序号"
-)
+_MAX_SENTINELS = 3
+_YEARS = 1500, 2200
 # A run of letters; or one character of a script that leaves no spaces.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
 _ROLE_OF: dict[ValueType, Role] = {"text": "category", "date": "time", "time of day": "time"}
@@ -47,10 +49,6 @@ def checked_role(role: Any, column: Any) -> Role:
     return word  # type: ignore[return-value]
 
 
-def is_named_like_an_id(name: str | None) -> bool:
-    return bool(name and _ID_NAME.search(name))
-
-
 def unused_field(name: str | None, column: Column, reason: str, role: Role | None = None) -> Field:
     kind = kind_of(column)
     return Field(name, kind, role or _ROLE_OF.get(kind, "number"), unused=reason)
@@ -62,6 +60,12 @@ def learn_field(
     """Return a column's field and values. `role` is the user's; `needed` keeps it in use."""
     if role == "id":
         return unused_field(name, column, "given_as_id", "id"), column
+    if role not in ("category", "time") and not needed and (held := personal_kind(name, column)):
+        if role is None:
+            return unused_field(name, column, PERSONAL, "id"), column
+        remedy = "To learn from them all the same, give it the role of a category."
+        raise source.error("personal_values", f"holds {held}, which a model would store.", remedy)
+    role = "number" if role == "amount" else role
     kind, contract = _contract_for(column, source, role)
     column = contract.read(column, source).column
     field = Field(
@@ -79,16 +83,32 @@ def learn_field(
         return unused_field(name, column, CONSTANT if len(present) else EMPTY), column
     if isinstance(contract, CategoryContract):
         return _with_role_of_words(field, contract, column, role, needed), column
-    if kind == "number" and role is None and not needed and (present % 1 == 0).all():
-        return _with_role_of_integers(field, column), column
+    if kind == "number" and len(present) and (present % 1 == 0).all():
+        # A few rows may have 0 or 9999 for a year that is not known.
+        is_year = (present >= _YEARS[0]) & (present <= _YEARS[1])
+        field = replace(field, holds_years=bool(is_year.mean() > _NEARLY_ALL))
+        if role is None and not needed:
+            field = _with_role_of_integers(field, column)
     return field, column
+
+
+def learn_entity(
+    name: str | None, column: Column, source: CellSource, *, stored: bool
+) -> tuple[Field, Column]:
+    """Return an entity's field and values. If `stored`, it is also a category with a vocabulary."""
+    contract = CategoryContract.learn(column, source, is_entity=True, as_given=True)
+    contract = contract if stored else contract.forgetting()
+    column = contract.read(column, source).column
+    share = float(column.missing.mean())
+    is_feature = bool(contract.levels)
+    return Field(name, "text", "category", contract, is_feature, missing_share=share), column
 
 
 def _contract_for(
     column: Column, source: CellSource, role: Role | None
 ) -> tuple[ValueType, Contract]:
     kind = kind_of(column)
-    if role in ("category", "text"):
+    if role in ("category", "text") or (role is None and _are_long_codes(column)):
         kind = "text"
     elif role == "number" and kind in ("text", "date"):
         contract = NumberContract.learn(column, source) if kind == "text" else None
@@ -102,12 +122,23 @@ def _contract_for(
     elif role == "time" and kind != "duration":
         kind = "date"
     if kind == "text":
-        return kind, CategoryContract.learn(column, source)
+        return kind, CategoryContract.learn(column, source, as_given=role == "category")
     if kind == "date":
         return kind, DateContract.learn(column, source)
     if kind in ("duration", "time of day"):
         return kind, DurationContract() if kind == "duration" else TimeOfDayContract()
     return kind, NumberContract.learn(column, source)
+
+
+def _are_long_codes(column: Column) -> bool:
+    """Say whether a column has integers that recur, and that a float would not hold exactly."""
+    if column.kind != "integer" or base_for(column.extremes()) is None:
+        return False
+    values = column.values[~column.missing]
+    long, counts = np.unique(values[np.abs(values.astype(float)) >= 2**53], return_counts=True)
+    collide = len(np.unique(long.astype(float))) < len(long)
+    are_sentinels = len(long) <= _MAX_SENTINELS and counts.sum() < len(values) and not collide
+    return not are_sentinels and counts[counts >= MIN_COUNT].sum() > counts.sum() / 10
 
 
 def _kind_of_text(column: Column, source: CellSource, *, wants_time: bool) -> ValueType:

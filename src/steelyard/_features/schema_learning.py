@@ -21,7 +21,7 @@ from steelyard._evaluation.validation.row_values import (
     read_time,
     require_times,
 )
-from steelyard._features.categories import CategoryContract
+from steelyard._features.amounts import choose_amounts
 from steelyard._features.contract import CellSource
 from steelyard._features.durations import read_duration
 from steelyard._features.events import Events
@@ -30,17 +30,17 @@ from steelyard._features.history import (
     MAX_ENTITIES,
     MAX_WINDOWS,
     History,
-    choose_amounts,
     choose_windows,
 )
 from steelyard._features.numbers import NumberContract
 from steelyard._features.records import read_past
 from steelyard._features.roles import (
     CONSTANT,
-    FEW_LEVELS,
     LIKE_AN_ID,
     NOTHING_RECURS,
+    PERSONAL,
     checked_role,
+    learn_entity,
     learn_field,
     unused_field,
 )
@@ -132,9 +132,12 @@ def _learn_history(
     history: Any,
 ) -> tuple[History, Events, Events | None]:
     fields = schema.fields
-    amounts = choose_amounts(fields, columns)
+    amounts = tuple(j for j, role in _roles(table, options).items() if role == "amount")
     if options.amounts is not None:
         amounts = tuple(_positions(table, options.amounts, "amounts"))
+    if not amounts and options.amounts is None:
+        amounts = choose_amounts(fields, columns)
+    else:
         if unfit := [j for j in amounts if not isinstance(fields[j].contract, NumberContract)]:
             raise CellSource.of(fields[unfit[0]].name, unfit[0]).error(
                 "unfit_amounts", "holds no amounts.", "Name a column of numbers that vary."
@@ -180,10 +183,7 @@ def learn_fields(
             column=repeated[0],
             remedy="Give each its own name.",
         )
-    roles: dict[int, Role] = {
-        _positions(table, [column], "roles")[0]: checked_role(role, column)
-        for column, role in (options.roles or {}).items()
-    }
+    roles = _roles(table, options)
     dropped = set(_positions(table, options.drop, "drop"))
 
     def learn(j: int, *, needed: bool = False) -> tuple[Field, Column]:
@@ -191,11 +191,7 @@ def learn_fields(
         source = CellSource.of(name, j, options.missing, options.formats.get(name))
         wanted = j not in dropped and roles.get(j) != "id"
         if j in entities:
-            entity, column = learn_field(name, column, source, "category", needed=True)
-            if wanted and len(entity.levels) <= FEW_LEVELS and entity.levels:
-                return entity, column
-            assert isinstance(entity.contract, CategoryContract)
-            return replace(entity, is_feature=False, contract=entity.contract.forgetting()), column
+            return learn_entity(name, column, source, stored=wanted and roles.get(j) == "category")
         if j == time:
             order, column = _learn_time(name, column, source)
             if wanted and (order.role == "time" or j in roles):
@@ -224,6 +220,9 @@ def column_warnings(schema: Schema) -> list[Notice]:
         if each.unused in (LIKE_AN_ID, NOTHING_RECURS):
             finding = f"is not used: {each.why_unused}."
             found.append(notice("unused_column", finding, "If it should be, give it a role."))
+        if each.unused == PERSONAL:
+            remedy = "Follow it as an entity, or give it the role of a category to store them."
+            found.append(notice("personal_column", f"is not used: {each.why_unused}.", remedy))
         if isinstance(each.contract, NumberContract) and (share := each.contract.word_share):
             finding = (
                 f"holds numbers, but words in {percent(share)} of the rows, which count as missing."
@@ -249,6 +248,13 @@ def ordering_times(table: Table, name: str) -> Floats:
 def _learn_time(name: str | None, column: Column, source: CellSource) -> tuple[Field, Column]:
     role: Role = "number" if column.kind in ("integer", "float") else "time"
     return learn_field(name, column, source, role, needed=True)
+
+
+def _roles(table: Table, options: ColumnOptions) -> dict[int, Role]:
+    return {
+        _positions(table, [column], "roles")[0]: checked_role(role, column)
+        for column, role in (options.roles or {}).items()
+    }
 
 
 def _positions(table: Table, columns: Any, parameter: str) -> list[int]:

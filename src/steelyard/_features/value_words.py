@@ -25,7 +25,7 @@ def value_words(field: Field, value: float, digits: int = 15, *, is_duration: bo
     if getattr(field.contract, "unit", "") == "%":
         return number_words(100 * value, min(digits, 14)) + "%"
     text = number_words(value, digits)
-    return text.replace(",", "") if "year" in str(field.name).lower() and value < 3000 else text
+    return text.replace(",", "") if field.holds_years and value < 3000 else text
 
 
 def number_words(value: float, digits: int = 15) -> str:

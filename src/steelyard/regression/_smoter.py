@@ -2,12 +2,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Floats, Indices, Matrix, dense
 from steelyard._core.params import SEED, Rules, Seed, one_of, real
 from steelyard._core.plan import NewRows, Plan, assemble
 from steelyard._core.tables import Metric, Table, view_of
@@ -121,7 +123,10 @@ class SMOTER(RelevanceSampler):
             )
             for new, offsets in self._grow(own, search, rng):
                 new = _numbered_as(new, rows)
-                made.append(new if new.offsets is None else view.in_table_units(new))
+                if new.offsets is not None:
+                    new = _within_range(view.in_table_units(new), table, view.number_columns)
+                    offsets = _held(offsets, y[new.source], y.min(), y.max())
+                made.append(new)
                 target_offsets.append(offsets)
         plan = assemble(len(y), [np.sort(np.concatenate(kept)), *made])
         return plan, np.concatenate(target_offsets)[:, None]
@@ -155,7 +160,8 @@ class SMOGN(SMOTER):
     """SMOTER where a neighbour is near, and Gaussian noise where not (Branco et al., 2017).
 
     A neighbour is near within half the median distance from the seed to the rows of its bin. In a
-    sparse table, only the cells that are not zero get noise.
+    sparse table, only the cells that are not zero get noise. No new value lies beyond the range
+    that its column, or the target, has in the table.
 
     Parameters
     ----------
@@ -214,3 +220,29 @@ def _numbered_as(new: NewRows, rows: Indices) -> NewRows:
     """`new`, which refers to positions in `rows`, with the table's own row numbers."""
     donors = {j: rows[donor] for j, donor in new.donors.items()}
     return NewRows(rows[new.source], rows[new.partner], new.step, donors, new.offsets)
+
+
+def _within_range(new: NewRows, table: Table, columns: list[int]) -> NewRows:
+    """Shorten each offset that would take a cell beyond the observed range of its column."""
+    offsets: Matrix = new.offsets
+    if not len(new):
+        return new
+    if sparse.issparse(table.native):
+        numbers, offsets = table.numbers(), sparse.coo_matrix(offsets, copy=True)
+        low, high = (dense(bound(axis=0)).ravel() for bound in (numbers.min, numbers.max))
+        starts = np.asarray(numbers[new.source[offsets.row], offsets.col]).ravel()
+        if offsets.nnz:
+            offsets.data = _held(offsets.data, starts, low[offsets.col], high[offsets.col])
+        return replace(new, offsets=offsets.tocsr())
+    offsets = np.array(dense(offsets))
+    for j in columns:
+        values = table.column(j).floats()
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        offsets[:, j] = _held(offsets[:, j], values[new.source], low, high)
+    return replace(new, offsets=offsets)
+
+
+def _held(offsets: Floats, starts: Floats, low: Any, high: Any) -> Floats:
+    """Limit offsets to a hair less than the room that is left, so that rounding stays inside."""
+    down, up = ((bound - starts.astype(np.float64)) * (1 - 1e-6) for bound in (low, high))
+    return np.fmin(np.fmax(offsets, down), up).astype(offsets.dtype)

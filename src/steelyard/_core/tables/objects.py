@@ -44,7 +44,13 @@ def column_of_objects(cells: Array) -> Column:
 
 def has_long_integers(cells: Array) -> bool:
     """Say whether some objects are integers that would lose digits as floats."""
-    return any(type(cell) in (int, np.int64) and abs(cell) > 2**53 for cell in cells.flat)
+    whole = (
+        cell
+        for cell in cells.flat
+        if type(cell) in (int, np.int64)
+        or (type(cell) is Decimal and cell.as_tuple().exponent == 0)
+    )
+    return any(abs(cell) > 2**53 for cell in whole)
 
 
 def objects_like(values: Array, models: Array) -> Array:

@@ -54,6 +54,6 @@ class TypedTable(Table):
 
 
 def _rows_of(column: Column, rows: Indices) -> Column:
-    return replace(
-        column, values=np.take(column.values, rows), missing=np.take(column.missing, rows)
-    )
+    values, missing = np.take(column.values, rows), np.take(column.missing, rows)
+    written = None if column.written is None else np.take(column.written, rows)
+    return replace(column, values=values, missing=missing, written=written)

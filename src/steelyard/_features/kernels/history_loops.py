@@ -58,7 +58,11 @@ def summarise(
     n_amounts, n_windows, longest = events.amounts.shape[1], len(windows), windows[-1]
     size = np.diff(events.starts).max() + 1 if len(events.starts) > 1 else 1
     times, label_times = np.empty(size), np.empty(size)
-    sums, counts = np.zeros((size, n_amounts)), np.zeros((size, n_amounts), np.intp)
+    amounts, counts = np.zeros((size, n_amounts)), np.zeros((size, n_amounts), np.intp)
+    # A window is cut at a multiple of its length. `older` holds the sums back from that cut, and
+    # `newer` the sum since. Nothing is subtracted, so an amount outside it leaves no trace.
+    older, newer = np.zeros((n_windows, size, n_amounts)), np.zeros((n_windows, n_amounts))
+    cuts, summed = np.empty(n_windows, np.intp), np.empty(n_windows, np.intp)
     hits, last_hit = np.zeros((size, len(classes)), np.intp), np.full((size, len(classes)), -np.inf)
     opens, label_opens = np.empty(n_windows, np.intp), np.empty(n_windows, np.intp)
     for entity in range(len(queries.starts) - 1):
@@ -69,9 +73,7 @@ def summarise(
             times[n_events] = events.time[row]
             for a in range(n_amounts):
                 present = not np.isnan(events.amounts[row, a])
-                sums[n_events + 1, a] = sums[n_events, a] + (
-                    events.amounts[row, a] if present else 0
-                )
+                amounts[n_events, a] = events.amounts[row, a] if present else 0
                 counts[n_events + 1, a] = counts[n_events, a] + present
             n_events += 1
             if codes[row] >= 0:
@@ -82,6 +84,7 @@ def summarise(
                     last_hit[n_labels + 1, c] = events.time[row] if hit else last_hit[n_labels, c]
                 n_labels += 1
         opens[:], label_opens[:], end, label_end = 0, 0, 0, 0
+        cuts[:] = -1
         for row in queries.order[queries.starts[entity] : queries.starts[entity + 1]]:
             now = queries.time[row]
             end = _first_from(times, end, n_events, now)
@@ -97,9 +100,21 @@ def summarise(
             for w in range(n_windows):
                 out[row, j] = end - opens[w]
                 j += 1
+                multiple = np.floor(now / windows[w]) * windows[w]
+                cut = _first_from(times, max(cuts[w], opens[w]), end, multiple)
+                if cut != cuts[w]:
+                    cuts[w] = summed[w] = cut
+                    for a in range(n_amounts):
+                        older[w, cut, a] = newer[w, a] = 0
+                        for event in range(cut - 1, opens[w] - 1, -1):
+                            older[w, event, a] = older[w, event + 1, a] + amounts[event, a]
+                for event in range(summed[w], end):
+                    for a in range(n_amounts):
+                        newer[w, a] += amounts[event, a]
+                summed[w] = end
                 for a in range(n_amounts):
                     own, n = queries.amounts[row, a], counts[end, a] - counts[opens[w], a]
-                    mean = (sums[end, a] - sums[opens[w], a]) / n if n else own
+                    mean = (older[w, opens[w], a] + newer[w, a]) / n if n else own
                     out[row, j] = mean
                     out[row, j + 1] = own / abs(mean) if abs(mean) > 1e-9 else np.sign(own)
                     j += 2

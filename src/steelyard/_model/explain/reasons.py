@@ -9,6 +9,7 @@ from steelyard._core.tables import Table, as_table
 from steelyard._core.words import shown
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.durations import DAY
+from steelyard._features.fields import Field
 from steelyard._features.value_words import WEEKDAYS, date_words, value_words
 from steelyard._model.explain.contributions import FeatureGroups, contributions
 from steelyard._model.explain.mixtures import Mixtures
@@ -17,6 +18,7 @@ from steelyard._model.model import Model
 _LEAST_REASON = 1e-5  # A smaller contribution to the log-odds is rounding.
 _DIGITS, _ROUGH_DIGITS = 7, 3
 _BLOCK_ROWS = 256
+_LONG = 1e15  # From here on, a number would be written with an exponent.
 
 
 def reasons_in_words(
@@ -78,10 +80,19 @@ class Describer:
         if player >= self._players.n_columns:
             j = self._telling_input(row, player, code, contribution)
         field, usual = self._model.schema.inputs[j], float(self._model.reference[j])
-        own = f"{field.name} {self._spelled(j, float(self._values[j][row]))}"
+        own = f"{field.name} {self._as_written(j, row)}"
         if field.has_words and np.isnan(usual):
             return own
         return f"{own} (usual: {self._spelled(j, usual)})"
+
+    def _as_written(self, j: int, row: int) -> str:
+        column, field = self._table.column(j), self._model.schema.inputs[j]
+        if column.written is not None and not column.missing[row]:
+            return _quoted(column.written[row], field)
+        value = float(self._values[j][row])
+        if column.kind == "integer" and abs(value) >= _LONG:  # A float may have lost its end.
+            return str(column.values[row])
+        return self._spelled(j, value)
 
     def _spelled(self, j: int, value: float) -> str:
         schema = self._model.schema
@@ -89,11 +100,11 @@ class Describer:
         if np.isnan(value):
             return "missing"
         if field.kind == "text":
-            level = str(np.asarray(self._table.column(j).levels)[int(value)])
-            plain = level.isprintable() and len(level) <= 40 and not field.has_words
-            return level if plain else shown(level)
+            return _quoted(str(np.asarray(self._table.column(j).levels)[int(value)]), field)
         if field.kind == "date":
             return f"{WEEKDAYS[int(value // DAY + 3) % 7][:3]} {date_words(value)}"
+        if field.may_be_code and _LONG <= abs(value) <= 2**53:
+            return f"{value:.0f}"
         if field.name in self._coded:
             return f"{value:.15g}"
         rough = j >= self._players.n_columns or field.kind == "duration"
@@ -109,3 +120,8 @@ class Describer:
         scores = self._mixtures.of_mixtures(rows, np.vstack([alone, ~alone]))[:, code]
         effects = np.copysign(1, contribution) * np.subtract(*np.split(scores, 2))
         return int(inputs[np.where(self._mixtures.differs[row, inputs], effects, -np.inf).argmax()])
+
+
+def _quoted(text: str, field: Field) -> str:
+    plain = text.isprintable() and len(text) <= 40 and not field.has_words
+    return text if plain else shown(text)
