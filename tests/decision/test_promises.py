@@ -14,12 +14,12 @@ from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.splits import set_aside
 from steelyard.decision import Budget, Costs, MinPrecision, MinRecall, ThresholdClassifier
-from steelyard.exceptions import DataError, InvalidParameterError, SteelyardWarning
+from steelyard.exceptions import DataError, InvalidParameterError
 
 
 def rule_for(goal, truth, scores):
     tally = ThresholdCounts.of(np.asarray(truth, dtype=bool), np.asarray(scores, dtype=float), None)
-    return goal._rule(RuleInputs(np.array([0.5, 0.5]), 1, None, tally))
+    return goal._rule(RuleInputs(np.array([0.5, 0.5]), 1, None, tally, unseen=True))
 
 
 def draw(n_rows, seed):
@@ -88,17 +88,6 @@ def test_the_shipped_estimator_never_saw_the_rows_of_the_promise():
     assert model.estimator_.tree_.n_node_samples[0] == pytest.approx(840, abs=2)
     timed = model.set_params(cv=TimeSeriesSplit(2)).fit(X, y)
     assert timed.estimator_.tree_.n_node_samples[0] == 800
-
-
-def test_says_when_a_promise_is_only_approximate():
-    X, y = draw(1500, 0)
-    with pytest.warns(SteelyardWarning, match="out-of-fold"):
-        ThresholdClassifier(LogisticRegression(), "mcc").fit(X, y).with_goal(MinRecall(0.9))
-    model = ThresholdClassifier(LogisticRegression(), MinRecall(0.8), random_state=0)
-    with pytest.warns(SteelyardWarning, match="unequal weights"):
-        model.fit(X, y, sample_weight=1 + np.arange(1500) % 3)
-    with pytest.warns(SteelyardWarning, match="one group"):
-        model.fit(X, y, groups=np.arange(1500) // 3)
 
 
 @given(st.integers(0, 1000), st.booleans())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import Goal
 from steelyard._evaluation.decisions.outcomes import ConfusionMatrix, measure
 from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.dependence import DesignEffects
 from steelyard._evaluation.stats.discrimination import ClassScores, Linearised
 from steelyard._evaluation.stats.intervals import Estimate, Moments, rate
 from steelyard._evaluation.stats.recalibration import MIN_CASES
@@ -116,10 +117,25 @@ class Evaluation:
     @cached_property
     def linearised(self) -> dict[str, Linearised]:
         """ROC AUC and average precision with each row's part in their errors, for paired tests."""
-        return {
+        found = {
             name: Linearised.mean(getattr(own, name) for own in self.well_measured.values())
             for name in (("roc_auc", "average_precision") if self.well_measured else ())
         }
+        if (groups := self.labelled.groups) is None:
+            return found
+        return {n: replace(own, errors=np.bincount(groups, own.errors)) for n, own in found.items()}
+
+    @cached_property
+    def design(self) -> DesignEffects:
+        """The design effects of any groups on the decisions, as means over the judged classes."""
+        rows = self.labelled
+        if rows.groups is None:
+            return DesignEffects()
+        each = [
+            DesignEffects.of(rows.labels == c, rows.decisions == c, rows.row_weights, rows.groups)
+            for c in self.judged
+        ]
+        return DesignEffects(*np.mean(each, axis=0).tolist())
 
     @cached_property
     def effective_cases(self) -> float:
@@ -136,11 +152,12 @@ class Evaluation:
         """The metrics of the decisions, and the goal's own. Without labels, only the alert rate."""
         totals, found = self.totals, {}
         if totals.labelled_rows:
-            found = measure(self.goal, totals.confusion, self.positive)
+            found = measure(self.goal, totals.confusion, self.positive, self.design)
             if isinstance(self.goal, Costs) and self.goal._per_row:
                 found["cost"] = totals.cost.mean
         if self.positive is not None:
-            found["alert_rate"] = rate(totals.decided[self.positive], totals.weight, totals.squares)
+            squares = totals.squares * self.design.alert_rate
+            found["alert_rate"] = rate(totals.decided[self.positive], totals.weight, squares)
         return found
 
     @cached_property

@@ -37,7 +37,7 @@ class Scored:
 
     @classmethod
     def held_out(cls, held: OutOfFoldScores) -> Scored:
-        return cls(held.scores, labels=held.codes, weights=held.weights)
+        return cls(held.scores, None, held.codes, held.weights, held.times, held.groups)
 
     @classmethod
     def of_one_class(cls, own: ClassScores, flagged: Mask) -> Scored:

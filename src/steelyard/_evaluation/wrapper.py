@@ -6,13 +6,14 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from steelyard._core.delegation import routing_enabled
+from steelyard._core.delegation import routing_enabled, settings_in
 from steelyard._core.params import Rule
 
 CLASSIFIER = Rule(
@@ -21,12 +22,50 @@ CLASSIFIER = Rule(
 )
 
 
-def _estimator_has(method: str) -> Callable[[Any], bool]:
+# The parameters by which scikit-learn and the boosting libraries reweigh classes, when they do not.
+_UNWEIGHTED = {
+    "class_weight": None,
+    "class_weights": None,
+    "auto_class_weights": None,
+    "scale_pos_weight": 1,
+    "is_unbalance": False,
+    "pos_bagging_fraction": 1,
+    "neg_bagging_fraction": 1,
+    "sampling_strategy": None,
+    "priors": None,
+    "class_prior": None,
+    "fit_prior": True,
+}
+_CALIBRATED = {"CalibratedClassifier", "CalibratedClassifierCV", "RareEventClassifier"}
+
+
+def rebalances(estimator: Any) -> bool:
+    """Whether a sampler or class weights, at any depth, move the estimator's probabilities."""
+
+    def corrects_itself(part: Any) -> bool:
+        calibrated = any(kind.__name__ in _CALIBRATED for kind in type(part).__mro__)
+        return calibrated or getattr(type(part), "_weights_rows", False)
+
+    for name, part in settings_in(estimator, closed=corrects_itself):
+        if part is None or corrects_itself(part):
+            continue
+        if name in _UNWEIGHTED and not (np.isscalar(part) and part == _UNWEIGHTED[name]):
+            return True
+        is_sampler = hasattr(part, "fit_resample") and not hasattr(part, "steps")
+        if is_sampler or getattr(part, "_rebalances", False):
+            return True
+    return False
+
+
+def estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
 class ClassifierWrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """Subclasses fit a clone of `estimator` as `estimator_`."""
+    """Subclasses fit a clone of `estimator` as `estimator_`.
+
+    The keyword arguments of the scoring methods, such as `history`, go to that estimator.
+    """
 
     estimator: Any
     estimator_: Any
@@ -34,20 +73,20 @@ class ClassifierWrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     # These are requested by default, since a search that dropped the groups would leak silently.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
-    @available_if(_estimator_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
+    @available_if(estimator_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> Any:
         """The estimator's own probabilities, one column per class."""
-        return self._fitted().predict_proba(X)
+        return self._fitted().predict_proba(X, **params)
 
-    @available_if(_estimator_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Any:
+    @available_if(estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any, **params: Any) -> Any:
         """The logarithms of the estimator's own probabilities."""
-        return self._fitted().predict_log_proba(X)
+        return self._fitted().predict_log_proba(X, **params)
 
-    @available_if(_estimator_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
+    @available_if(estimator_has("decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> Any:
         """The estimator's own decision values."""
-        return self._fitted().decision_function(X)
+        return self._fitted().decision_function(X, **params)
 
     @property
     def n_features_in_(self) -> int:

@@ -12,20 +12,28 @@ from numpy.typing import NDArray
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.tables import Table
 from steelyard._evaluation.decisions.costs import Costs
-from steelyard._evaluation.decisions.goals import BestRate, FBeta, Goal, Prior, RuleInputs
+from steelyard._evaluation.decisions.goals import (
+    BestMeasure,
+    BestRate,
+    FBeta,
+    Goal,
+    Prior,
+    RuleInputs,
+)
+from steelyard._evaluation.decisions.optimism import cross_fitted_decisions, without_optimism
 from steelyard._evaluation.decisions.outcomes import ConfusionMatrix, measure
 from steelyard._evaluation.decisions.promises import (
     Budget,
     MinPrecision,
     MinRecall,
     Promise,
-    caveats,
 )
 from steelyard._evaluation.decisions.rules import (
     DecisionRule,
     ThresholdRule,
     TieSplittingRule,
     TopKRule,
+    threshold_of,
 )
 from steelyard._evaluation.evaluate import evaluate
 from steelyard._evaluation.scored import Scored
@@ -41,10 +49,8 @@ from steelyard._model.check.histograms import AnyHistogram
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import Blend, ScoreSource
 from steelyard._model.summary import GoalStatus, Summary
-from steelyard.exceptions import Notice
 
 MAX_CLASSES = 200
-_VOID = "Drift, or rows that depend on each other, void the promise."
 
 
 @dataclass(frozen=True)
@@ -125,17 +131,18 @@ class Model:
     def calibrated(self, margins: Floats) -> Floats:
         return rescale(self.calibrator.probabilities(margins), self.odds_factors)
 
-    def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None) -> tuple[Model, list[Notice]]:
-        """Return the model with a rule for another goal, and any caveats about that rule."""
+    def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None) -> Model:
+        """Return the model with a rule for another goal."""
         unseen = self.summary.rows_set_aside > 0
         inputs = RuleInputs(self.prior, self.positive, None, self.threshold_counts, unseen)
         if held_out is not None:
             inputs = rule_inputs(goal, self.prior, self.positive, held_out, unseen=unseen)
-        rule, status, notices = rule_for(
-            goal, inputs, None, grouped=self.summary.scheme == "grouped"
-        )
+        if isinstance(goal, Promise):
+            scheme = self.summary.scheme
+            goal._require_evidence(inputs, grouped=scheme == "grouped", timed=scheme == "time")
+        rule, status = rule_for(goal, inputs, None)
         summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
-        return replace(self, goal=goal, rule=rule, summary=summary), notices  # type: ignore[arg-type]
+        return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
 
 
 def rule_inputs(
@@ -146,41 +153,41 @@ def rule_inputs(
     return RuleInputs.gather(prior, positive, evidence, unseen=unseen)
 
 
-def threshold_of(rule: DecisionRule) -> float | None:
-    return rule.threshold if isinstance(rule, ThresholdRule | TieSplittingRule) else None
-
-
 def target_of(goal: Goal) -> float | None:
     if isinstance(goal, Promise):
         return float(goal._least)
     return float(goal.share) if isinstance(goal, Budget) else None
 
 
-def rule_for(
-    goal: Goal, inputs: RuleInputs, X: Any, *, grouped: bool
-) -> tuple[DecisionRule, GoalStatus, list[Notice]]:
-    """Return the goal's rule, what it does to the held-out rows, and any caveats.
+def rule_for(goal: Goal, inputs: RuleInputs, X: Any) -> tuple[DecisionRule, GoalStatus]:
+    """Return the goal's rule, and what the held-out rows say that it will do to new ones.
 
     `X` holds the costs of those rows, if it is at hand.
     """
-    rule, measures = goal._rule(inputs), dict[str, Estimate]()
-    per_row = isinstance(goal, Costs) and goal._per_row
-    if inputs.held_out is not None and (X is not None or not per_row):
-        scored = Scored.held_out(inputs.held_out).decided(goal, rule, X)
-        measures = evaluate(scored, goal, inputs.positive).measures
-    elif inputs.counts is not None and isinstance(
-        rule, ThresholdRule | TieSplittingRule | TopKRule
-    ):
-        cells = ConfusionMatrix.under(rule, inputs.counts)
-        if inputs.positive == 0 and len(inputs.prior) == 2:  # As a cost matrix orders them.
-            measures = measure(
-                goal, ConfusionMatrix(cells.weights[::-1, ::-1], cells.squares[::-1, ::-1]), 0
-            )
-        else:
-            measures = measure(goal, cells, 1)
-    notices = caveats(goal, inputs, grouped=grouped)
-    notes = [_VOID, *map(str, notices)] if isinstance(goal, Promise) else []
-    name = goal._measure_name
+    rule = goal._rule(inputs)
+    measures, name = _measures(goal, rule, inputs, X), goal._measure_name
+    notes = tuple(goal._notes(inputs)) if isinstance(goal, Promise) else ()
     status: Any = "met" if name in measures else "unknown"
-    outcome = GoalStatus(str(goal), name, target_of(goal), measures, status, tuple(notes))
-    return rule, outcome, notices
+    return rule, GoalStatus(str(goal), name, target_of(goal), measures, status, notes)
+
+
+def _measures(goal: Goal, rule: DecisionRule, inputs: RuleInputs, X: Any) -> dict[str, Estimate]:
+    held, counts = inputs.held_out, inputs.counts
+    if isinstance(goal, BestMeasure) and held is not None and inputs.positive is None:
+        decisions = cross_fitted_decisions(held, goal._measure)
+        return evaluate(replace(Scored.held_out(held), decisions=decisions), goal, None).measures
+    lacks_costs = isinstance(goal, Costs) and goal._per_row and X is None
+    if held is not None and not lacks_costs and not isinstance(goal, BestMeasure):
+        scored = Scored.held_out(held).decided(goal, rule, X)
+        return evaluate(scored, goal, inputs.positive).measures
+    if counts is None or not isinstance(rule, ThresholdRule | TieSplittingRule | TopKRule):
+        return {}
+    cells = ConfusionMatrix.under(rule, counts)
+    cut = np.searchsorted((counts.tp + counts.fp)[:-1], cells.weights[:, 1].sum())
+    design = counts.design_at(cut)
+    if isinstance(goal, BestMeasure):
+        cells = without_optimism(cells, counts, goal._measure)
+    if inputs.positive == 0 and len(inputs.prior) == 2:  # As a cost matrix orders them.
+        flipped = ConfusionMatrix(cells.weights[::-1, ::-1], cells.squares[::-1, ::-1])
+        return measure(goal, flipped, 0, design)
+    return measure(goal, cells, 1, design)

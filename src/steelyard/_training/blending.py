@@ -55,6 +55,7 @@ def train(
     folds: list[Fold],
     candidates: list[Recipe],
     *,
+    odds_factors: Floats,
     deadline: float | None,
     n_jobs: int | None,
     progress: Progress,
@@ -86,9 +87,8 @@ def train(
     }
     for trial, share in zip(trials, _shares(trials, stack), strict=True):
         own = softmax(trial.alone.weights * trial.logits + trial.alone.intercepts, axis=1)
-        figures: dict[str, Any] = evaluate(
-            replace(Scored.held_out(held), probabilities=own), None, whole.problem.positive
-        ).metrics
+        in_use = Scored.held_out(replace(held, scores=own).rescaled(odds_factors))
+        figures: dict[str, Any] = evaluate(in_use, None, whole.problem.positive).metrics
         name = trial.recipe.name
         results[name] = replace(results[name], weight=float(share), **figures)
     weighted = zip(stack.weights, trials, strict=True)

@@ -15,12 +15,13 @@ from steelyard._core.words import counted
 from steelyard._evaluation.decisions.costs import Costs, cost_per_row
 from steelyard._evaluation.decisions.goals import Goal
 from steelyard._evaluation.decisions.promises import holdout_share
+from steelyard._evaluation.decisions.rules import threshold_of
 from steelyard._evaluation.evaluate import evaluate
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.confusion import ratio
-from steelyard._evaluation.stats.odds import rescale, stated_prior
-from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
+from steelyard._evaluation.stats.odds import stated_prior
+from steelyard._evaluation.stats.threshold_counts import COUNT_STEPS, ThresholdCounts
 from steelyard._evaluation.validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._evaluation.validation.design import Design, make_design
 from steelyard._evaluation.validation.problem import Problem, draw_each
@@ -31,7 +32,7 @@ from steelyard._features.reference import learn_reference
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.check.baseline import learn_histograms
 from steelyard._model.check.histograms import AnyHistogram, count_scores
-from steelyard._model.model import Model, rule_for, rule_inputs, threshold_of
+from steelyard._model.model import Model, rule_for, rule_inputs
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import ScoreSource
 from steelyard._model.summary import CandidateResult, Summary
@@ -42,7 +43,7 @@ from steelyard.exceptions import DataError, Notice
 
 MOST_ROWS_OF_A_CLASS = 150_000
 _AMPLE_RARE, _FEW_RARE = 1000, 20
-_COUNT_STEPS, _CURVE_POINTS = 1000, 200
+_CURVE_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,6 @@ class Fit(NamedTuple):
     model: Model
     held_out: OutOfFoldScores
     notices: list[Notice | str]  # These are in the summary, and the progress reporter has had them.
-    caveats: list[Notice]  # Why the rule's guarantee is only approximate.
 
 
 def fit_model(prepared: Prepared, job: Job, progress: Progress) -> Fit:
@@ -108,8 +108,7 @@ def learn_blend(
     assert schema is not None
     learning: Indices = np.arange(problem.n_rows)
     aside = None
-    distinct = slice(None) if problem.records is None else np.unique(problem.records)
-    if share := holdout_share(job.holdout, job.goal, labels.codes[distinct], problem.positive):
+    if share := holdout_share(job.holdout, job.goal, problem):
         split = set_aside(problem, share, rng)
         learning, aside = split.train, split.test
     drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
@@ -118,17 +117,19 @@ def learn_blend(
     for notice in notices:
         progress.warn(notice)
 
+    _, factors = _deployment_prior(problem, job)
     trained = train(
         EncodedTraining.learn(sample, design.splits[0].seed, job.candidates[0].spec.encoder),
         [Fold(sample, split) for split in design.splits],
         job.candidates,
+        odds_factors=factors,
         deadline=job.deadline,
         n_jobs=job.n_jobs,
         progress=progress,
     )
     blend, periods = trained.blend, None
     held = replace(trained.out_of_fold, rows=learning[drawn][trained.out_of_fold.rows])
-    on_folds = evaluate(Scored.held_out(held), None, problem.positive).metrics
+    on_folds = evaluate(Scored.held_out(held.rescaled(factors)), None, problem.positive).metrics
     if aside is not None:
         margins = blend.margins(as_table(problem.table.take(aside)), job.n_jobs)
         held = OutOfFoldScores.of(problem, aside, trained.calibrator.probabilities(margins))
@@ -169,7 +170,7 @@ def finish_model(
         isinstance(cost, tuple) for cost in goal._given.values()
     )
     costs = prepared.given.take(held.rows) if named_costs else None
-    rule, status, caveats = rule_for(goal, inputs, costs, grouped=problem.groups is not None)
+    rule, status = rule_for(goal, inputs, costs)
     distinct = held.without_copies()
     periods = None if learned.periods is None else learned.periods[distinct.rows]
     faults = list(
@@ -209,14 +210,14 @@ def finish_model(
         prior=prior,
         goal=goal,  # type: ignore[arg-type]
         rule=rule,
-        threshold_counts=None if inputs.counts is None else inputs.counts.compact(_COUNT_STEPS),
+        threshold_counts=None if inputs.counts is None else inputs.counts.compact(COUNT_STEPS),
         histograms=_histograms(prepared, learned.source.encoder, factors, rng),
         score_counts=count_scores(held.scores, prior, held.weights),
         summary=summary,
         usual_values=learned.usual_values,
         parameters=job.parameters,
     )
-    return Fit(model, held, notices, caveats)
+    return Fit(model, held, notices)
 
 
 def _deployment_prior(problem: Problem, job: Job) -> tuple[Array, Array]:
@@ -233,9 +234,7 @@ def _weights(problem: Problem, rows: Indices) -> Floats:
 
 def _in_deployment(held: OutOfFoldScores, factors: Floats) -> OutOfFoldScores:
     # Restore the table's order: folds list tied rows by class, which would flatter a budget.
-    held = held.take(np.argsort(held.rows))
-    weights = held.row_weights * factors[held.codes]
-    return replace(held, scores=rescale(held.scores, factors), weights=weights)
+    return held.take(np.argsort(held.rows)).rescaled(factors)
 
 
 def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:

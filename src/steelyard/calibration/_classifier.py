@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from copy import copy
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,14 @@ from steelyard._evaluation.stats.calibration_curves import (
 )
 from steelyard._evaluation.stats.confusion import ratio
 from steelyard._evaluation.stats.odds import PREVALENCE, rescale, stated_prior
-from steelyard._evaluation.validation.estimators import CV, EstimatorLearner, class_scores
+from steelyard._evaluation.validation.estimators import (
+    CV,
+    EstimatorLearner,
+    class_scores,
+    folds_for,
+    times_of,
+)
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._evaluation.validation.splits import splits_of_cv
 from steelyard._evaluation.wrapper import CLASSIFIER, ClassifierWrapper
 from steelyard.exceptions import InvalidParameterError
 
@@ -82,6 +87,8 @@ class CalibratedClassifier(ClassifierWrapper):
     0.1
     """
 
+    __metadata_request__fit: ClassVar = {"time": True}
+
     def __init__(
         self,
         estimator: Any,
@@ -102,7 +109,13 @@ class CalibratedClassifier(ClassifierWrapper):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit the estimator, and learn what its scores mean.
 
@@ -114,6 +127,9 @@ class CalibratedClassifier(ClassifierWrapper):
             Weighs the rows in the estimator and in the calibration.
         groups : array-like of shape (n_samples,), optional
             Rows of one group stay in one fold.
+        time : str, or vector of dates or numbers, optional
+            A column's name, or the times. Held-out rows are then later than those fitted on. An
+            estimator that takes `time` gets it too.
         **params
             For the estimator's `fit`.
         """
@@ -125,7 +141,12 @@ class CalibratedClassifier(ClassifierWrapper):
             )
         X, groups = indexable(X, groups)
         problem = Problem.read(
-            X, y, positive=self.pos_label, sample_weight=sample_weight, groups=groups
+            X,
+            y,
+            positive=self.pos_label,
+            sample_weight=sample_weight,
+            groups=groups,
+            time=times_of(X, time, params),
         )
         self.classes_, self._positive = problem.labels.classes, problem.positive
         self._seen_prior = problem.prior()
@@ -134,8 +155,8 @@ class CalibratedClassifier(ClassifierWrapper):
         if not isinstance(self.estimator, FrozenEstimator):
             given = {} if groups is None else {"groups": groups}
             way_out = "Use a FrozenEstimator"
-            splits = splits_of_cv(problem, self.cv, self.random_state, given, way_out)
-        learner = EstimatorLearner(self.estimator, groups, self._estimator_params(params))
+            splits = folds_for(problem, self.cv, self.random_state, given, way_out)
+        learner = EstimatorLearner(self.estimator, groups, self._estimator_params(params), time)
         model, held = learner.fit_and_score(problem, splits, self.n_jobs)
         assert held is not None
         self._floor = floor_for(held.scores) if held.are_probabilities else None
@@ -144,24 +165,24 @@ class CalibratedClassifier(ClassifierWrapper):
         self.estimator_, self.methods_ = model, [curve.method for curve in self._calibrator.curves]
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The calibrated probability of each class."""
-        margins = self._margins(class_scores(self._fitted(), X))
+        margins = self._margins(class_scores(self._fitted(), X, **params))
         factors = ratio(self.class_prior_, self._seen_prior)
         return rescale(self._calibrator.probabilities(margins), factors)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """The logarithms of the calibrated probabilities."""
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return np.log(self.predict_proba(X, **params))
 
     @available_if(lambda self: False)
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Any, **params: Any) -> Any:
         """Not offered: the estimator's own values would disagree with the probabilities."""
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, **params: Any) -> NDArray[Any]:
         """The likeliest class. To decide by a goal, wrap this in `ThresholdClassifier`."""
-        probabilities = self.predict_proba(X)
+        probabilities = self.predict_proba(X, **params)
         return self.classes_[probabilities.argmax(axis=1)]
 
     def with_prevalence(self, prevalence: Any) -> Self:

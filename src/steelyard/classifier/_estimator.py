@@ -226,12 +226,12 @@ class RareEventClassifier(FittedClassifier):
             class_names=[given.class_names.get(label, str(label)) for label in labels],
         )
         with reporting(self.progress, "Fitting") as reporter:
-            model, held_out, notices, caveats = fit_model(prepared, job, reporter)
+            model, held_out, notices = fit_model(prepared, job, reporter)
         if problem.kept is not None:
             held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
         self._adopt(model, held_out)
         self.classes_ = problem.labels.classes
-        warn_of([*(() if self.progress else notices), *caveats], depth=4)
+        warn_of(() if self.progress else notices, depth=4)
         return self
 
     def _prepare(self, given: Training) -> Prepared:

@@ -136,15 +136,15 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
     def with_goal(self, goal: GoalName | Goal) -> Self:
         """A copy that decides by another goal. Nothing is refitted, and it works after `load`.
 
-        A recall or precision guarantee is strict only with a `holdout`, and warns otherwise.
+        Without a `holdout`, a recall or precision guarantee gets a wider margin. It is refused
+        if the folds went forward in time.
         """
         GOAL.check("goal", goal, "with_goal")
-        model, caveats = self._fitted().with_goal(as_goal(goal), self._held_out)
+        model = self._fitted().with_goal(as_goal(goal), self._held_out)
         other = copy(self)
         other.goal = goal
         other._adopt(model, self._held_out)
         other.classes_ = self.classes_
-        warn_of(caveats)
         return other
 
     def check(

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._core.delegation import explicit_requests_only, fit_clone, takes
+from steelyard._core.delegation import explicit_requests_only, fit_clone, refuse_frozen, takes
 from steelyard._core.labels import Labels
 from steelyard._core.params import NONE, check_params, did_you_mean, instance, one_of, real
 from steelyard._evaluation.decisions.costs import Costs
@@ -141,6 +141,7 @@ class ClassWeightClassifier(ClassifierWrapper):
             For the estimator's `fit`.
         """
         check_params(self, _RULES)
+        refuse_frozen(self.estimator, "class weights act only on a fit")
         if not takes(self.estimator, "sample_weight"):
             raise InvalidParameterError(
                 f"{type(self.estimator).__name__} does not take sample_weight, so its classes "
@@ -167,6 +168,6 @@ class ClassWeightClassifier(ClassifierWrapper):
         self.classes_, self.class_weight_ = target.classes, _by_label(target, weights)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, **params: Any) -> Any:
         """The weighted estimator's class for each row."""
-        return self._fitted().predict(X)
+        return self._fitted().predict(X, **params)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
 from steelyard._core.arrays import Array
+from steelyard._core.delegation import refuse_frozen
 from steelyard._core.params import Rules, check_params
 from steelyard.ensemble._training import TrainingSet, read_training
 
@@ -15,6 +16,7 @@ from steelyard.ensemble._training import TrainingSet, read_training
 class BalancedEnsemble:
     """Base class that validates input. Subclasses name a default classifier and fit members."""
 
+    _rebalances = True
     _rules: ClassVar[Rules]
     _default_classifier: ClassVar[Any]
     estimator: Any
@@ -37,6 +39,7 @@ class BalancedEnsemble:
             They follow their rows to members that take them. A row of weight 0 is never drawn.
         """
         check_params(self, self._rules)
+        refuse_frozen(self.estimator, "each member must learn from its own rows and columns")
         training = read_training(self, X, y, sample_weight, groups)
         self._fit_members(training, self._classifier())
         return self

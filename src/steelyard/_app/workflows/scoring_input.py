@@ -136,7 +136,7 @@ def open_for(
 def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[Notice]]:
     """Read a model, with any new goal and its caveats. Unlike `load`, it needs no scikit-learn."""
     aim, model = parse_goal(goal), read_model(path)
-    return (model, []) if aim is None else model.with_goal(as_goal(aim), None)
+    return (model if aim is None else model.with_goal(as_goal(aim), None)), []
 
 
 def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[str]]:

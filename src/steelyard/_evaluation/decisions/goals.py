@@ -41,7 +41,9 @@ class RuleInputs:
         counts = None
         if held_out is not None and positive is not None:
             truth, scores = held_out.codes == positive, held_out.scores[:, positive]
-            counts = ThresholdCounts.of(truth, scores, held_out.weights)
+            counts = ThresholdCounts.of(
+                truth, scores, held_out.weights, held_out.groups, held_out.times
+            )
         return cls(prior, positive, held_out, counts, unseen)
 
     def one_against_rest(self, goal: Goal) -> tuple[int, ThresholdCounts]:

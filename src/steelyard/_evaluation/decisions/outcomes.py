@@ -13,6 +13,7 @@ from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import FBeta, Goal
 from steelyard._evaluation.decisions.rules import ThresholdRule, TieSplittingRule, TopKRule
 from steelyard._evaluation.stats.confusion import Confusion, ratio
+from steelyard._evaluation.stats.dependence import DesignEffects
 from steelyard._evaluation.stats.intervals import (
     TAIL,
     Estimate,
@@ -46,6 +47,10 @@ class ConfusionMatrix:
 
     def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
         return ConfusionMatrix(self.weights + other.weights, self.squares + other.squares)
+
+    def grouped(self, design_effect: float) -> ConfusionMatrix:
+        """Return the same cells, worth that many times fewer independent rows."""
+        return ConfusionMatrix(self.weights, self.squares * design_effect)
 
     def precision(self, positive: int) -> Estimate:
         """Estimate precision, with an interval that allows for classes of different weights."""
@@ -101,22 +106,28 @@ def _each_class(cells: Floats) -> Confusion:
     return Confusion(*(np.maximum(count, 0) for count in (tp, predicted - tp, support - tp, rest)))
 
 
-def measure(goal: Goal | None, cells: ConfusionMatrix, positive: int | None) -> dict[str, Estimate]:
+def measure(
+    goal: Goal | None,
+    cells: ConfusionMatrix,
+    positive: int | None,
+    design: DesignEffects | None = None,
+) -> dict[str, Estimate]:
     """Return the goal's metric and the usual ones, for the positive class or as class means."""
-    weights, squares = cells.weights, cells.squares
+    weights, squares, design = cells.weights, cells.squares, design or DesignEffects()
+    mixed = cells.grouped(max(design.recall, design.precision))
     judged = np.flatnonzero(weights.sum(axis=1)) if positive is None else [positive]
 
     def of(figure: Callable[[Confusion], Any]) -> Estimate:
-        return cells.estimate(lambda drawn: figure(_each_class(drawn))[..., judged].mean(axis=-1))
+        return mixed.estimate(lambda drawn: figure(_each_class(drawn))[..., judged].mean(axis=-1))
 
     if positive is None:
         found = {"recall": of(lambda c: c.recall), "precision": of(lambda c: c.precision)}
     else:
         hits, flagged = weights[positive, positive], weights[:, positive].sum()
         found = {
-            "recall": rate(hits, weights[positive].sum(), squares[positive].sum()),
-            "precision": cells.precision(positive),
-            "alert_rate": rate(flagged, weights.sum(), squares.sum()),
+            "recall": rate(hits, weights[positive].sum(), squares[positive].sum() * design.recall),
+            "precision": cells.grouped(design.precision).precision(positive),
+            "alert_rate": rate(flagged, weights.sum(), squares.sum() * design.alert_rate),
         }
     found |= {
         "f1": of(lambda c: c.f1),
@@ -127,7 +138,7 @@ def measure(goal: Goal | None, cells: ConfusionMatrix, positive: int | None) -> 
         found["f_beta"] = of(goal._measure)
     if isinstance(goal, Costs) and not goal._per_row:
         matrix = goal._cost_matrix(len(weights), positive)
-        found["cost"] = cells.estimate(
+        found["cost"] = mixed.estimate(
             lambda drawn: (drawn * matrix).sum(axis=(-2, -1)) / drawn.sum(axis=(-2, -1))
         )
     return found

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from steelyard._core.arrays import Indices
 from steelyard._core.params import BOOLEAN, one_of, real
 from steelyard._evaluation.decisions.goals import Goal, RuleInputs
 from steelyard._evaluation.decisions.rules import (
@@ -23,7 +25,9 @@ from steelyard._evaluation.stats.intervals import (
     scale_odds,
     unweighted_counts,
 )
-from steelyard.exceptions import DataError, Notice, Remedy
+from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
+from steelyard._evaluation.validation.problem import Problem
+from steelyard.exceptions import DataError, Remedy
 
 _SHARE = real(0, 1, open_low=True, open_high=True)
 _STARTS = 4  # Places where the tests restart. Each flags four times as many rows as the last.
@@ -32,6 +36,9 @@ HOLDOUT = one_of("auto") | real(0, 1, open_high=True)
 
 _USUAL_SHARE, _LARGEST_SHARE = 0.3, 2 / 3
 _AMPLE_POSITIVES, _AMPLE_ROWS = 2_000, 100_000
+_SPARE = 1.25  # The rows set aside may be worth less than their share of unequal groups or weights.
+_OUT_OF_FOLD_SHARE, _MOST_OUT_OF_FOLD = 0.5, 500
+_FIT_AGAIN = Remedy("Fit again with this goal, which sets rows aside for it.")
 
 
 class Promise(Goal):
@@ -59,12 +66,93 @@ class Promise(Goal):
             f"{100 * self.confidence:g}% confidence"
         )
 
-    def _too_few(self, found: str) -> DataError:
+    def _rule(self, inputs: RuleInputs) -> DecisionRule:
+        positive, counts = inputs.one_against_rest(self)
+        if (groups := counts.positive_groups) is not None and groups < self._positives_needed:
+            raise self._too_few(f"they lie in only {groups} groups", grouped=True)
+        discount = self._discount(counts, unseen=inputs.unseen)
+        if drift := self._drift(counts):
+            ahead = min(scale_odds(self._least, math.exp(min(drift, 30))), 1 - 1e-9)
+            try:
+                return ThresholdRule(positive, self._threshold(counts, ahead, discount))
+            except DataError:
+                raise DataError(
+                    f"The {self._measure_name} falls over time across the latest rows, and under "
+                    f"that drift no threshold can promise {self}.",
+                    code="drifting_promise",
+                    remedy=Remedy(
+                        f"Fit on recent rows only, lower the {self._measure_name}, or use a goal "
+                        "without a promise, such as mcc."
+                    ),
+                ) from None
+        return ThresholdRule(positive, self._threshold(counts, self._least, discount))
+
+    @abstractmethod
+    def _threshold(self, counts: ThresholdCounts, least: float, discount: float) -> float:
+        """Return the threshold at which the rate is `least`, if `discount` rows count as one."""
+
+    def _drift(self, counts: ThresholdCounts) -> float:
+        return getattr(counts, f"{self._measure_name}_drift")
+
+    def _discount(self, counts: ThresholdCounts, *, unseen: bool) -> float:
+        """Return how many held-out rows count as one.
+
+        Out-of-fold scores come from other fits than the final one, and so need a wider margin.
+        More rows do not shrink that difference as they do the noise, hence the cap.
+        """
+        found = counts.effective_positives
+        counted = max(min(_OUT_OF_FOLD_SHARE * found, _MOST_OUT_OF_FOLD), self._positives_needed)
+        return 1.0 if unseen else max(1.0, found / counted)
+
+    def _require_evidence(self, inputs: RuleInputs, *, grouped: bool, timed: bool) -> None:
+        """Refuse held-out scores from which nobody could tell whether the promise holds."""
+        if timed and not inputs.unseen:
+            raise DataError(
+                f"The model cannot promise {self}: its rows are in time order and none were set "
+                "aside, so its held-out scores are those of earlier models, fitted on fewer rows.",
+                code="promise_needs_holdout",
+                remedy=_FIT_AGAIN,
+            )
+        if grouped and inputs.counts is not None and inputs.counts.positive_groups is None:
+            raise DataError(
+                f"The model cannot promise {self}: it has groups, and the release that fitted it "
+                "counted only rows.",
+                code="promise_needs_groups",
+                remedy=_FIT_AGAIN,
+            )
+
+    def _notes(self, inputs: RuleInputs) -> Iterator[str]:
+        """Say what the promise rests on, and what voids it."""
+        _, counts = inputs.one_against_rest(self)
+        if counts.positive_groups is not None:
+            yield (
+                f"The promise is for new groups. The held-out positives lie in "
+                f"{counts.positive_groups:,} groups, and count as "
+                f"{counts.effective_positives:,.0f} independent cases."
+            )
+        if not inputs.unseen:
+            yield "No rows were set aside, so it rests on out-of-fold scores, with a wider margin."
+        if self._drift(counts):
+            yield (
+                f"The {self._measure_name} falls over time across the rows set aside, so the rule "
+                "is set for where it is heading over a further period of their length. Fit again "
+                "by then."
+            )
+        yield "A drift or a dependence between rows that the fit did not see voids the promise."
+
+    def _too_few(self, found: str, *, grouped: bool = False) -> DataError:
+        cases = "groups with a positive row" if grouped else "positive rows"
         return DataError(
-            f"Promising {self} takes at least {self._positives_needed} positive rows that the "
+            f"Promising {self} takes at least {self._positives_needed} {cases} that the "
             f"model is not fitted on, but {found}. Collect more positives, or lower the "
             f"{self._measure_name} or the confidence."
         )
+
+    def _worth_too_little(self, counts: ThresholdCounts) -> DataError:
+        found = math.floor(counts.effective_positives + 1e-6)
+        if counts.positive_groups is None:
+            return self._too_few(f"there are {found}, counting unequal weights at their worth")
+        return self._too_few(f"their {counts.positive_groups} groups count as only {found}")
 
 
 @dataclass(frozen=True)
@@ -72,7 +160,8 @@ class MinRecall(Promise):
     """The goal of finding at least a given share of the positives among new rows.
 
     The threshold is the highest order statistic of held-out positives' scores that keeps the
-    promise (Tong, Feng and Li, 2018). Drift, or rows that depend on each other, void it.
+    promise (Tong, Feng and Li, 2018). It allows for weights, for groups, and for a trend in the
+    rows set aside. Any other drift voids it.
 
     Parameters
     ----------
@@ -92,16 +181,21 @@ class MinRecall(Promise):
 
     _measure_name = "recall"
 
-    def _rule(self, inputs: RuleInputs) -> DecisionRule:
-        positive, counts = inputs.one_against_rest(self)
-        hits, trials = effective_counts(counts.tp, counts.tp[-1], counts.tp_squares[-1])
-        kept = binomial_tail(hits, trials, self.recall) <= (1 - self.confidence) * (1 + 1e-9)
-        if not kept.any():
-            raise self._too_few(f"there are {trials:.0f}")
-        cut = int(kept.argmax())
+    def _threshold(self, counts: ThresholdCounts, least: float, discount: float) -> float:
+        total, squares = counts.tp[-1], counts.tp_squares[-1]
+        # If the missed rows are heavier than most, they set the noise of the missed weight.
+        missed = total - counts.tp
+        heavy = ratio(squares - counts.tp_squares, missed) * total
+        squares = np.where((missed > 1e-6 * total) & (heavy > 1.001 * squares), heavy, squares)
+        squares = squares * counts.design_at(0).recall * discount
+        hits, trials = effective_counts(counts.tp, total, squares)
+        broken = binomial_tail(hits, trials, least) > (1 - self.confidence) * (1 + 1e-9)
+        if broken[-1]:
+            raise self._worth_too_little(counts)
+        cut = int(np.flatnonzero(broken)[-1]) + 1
         # Just below the order statistic, so that its ties are flagged however they are rounded.
         below = counts.floors[cut] - 1e-9 * abs(counts.floors[cut]) - 1e-300
-        return ThresholdRule(positive, float(max(below, counts.thresholds[cut])))
+        return float(max(below, counts.thresholds[cut]))
 
 
 @dataclass(frozen=True)
@@ -109,7 +203,8 @@ class MinPrecision(Promise):
     """The goal of flagging as much as possible while a given share of the alerts is right.
 
     Thresholds are tried from high to low, each with an exact binomial test on held-out rows, until
-    one fails. Drift, a change of prevalence, or rows that depend on each other, void the promise.
+    one fails. They allow for weights, for groups, and for a trend in the rows set aside. Any other
+    drift, or a change of prevalence, voids the promise.
 
     Parameters
     ----------
@@ -134,13 +229,15 @@ class MinPrecision(Promise):
     def _positives_needed(self) -> int:
         return min_trials(self.precision, (1 - self.confidence) / _STARTS)
 
-    def _rule(self, inputs: RuleInputs) -> DecisionRule:
-        positive, counts = inputs.one_against_rest(self)
+    def _threshold(self, counts: ThresholdCounts, least: float, discount: float) -> float:
         cuts = counts.geometric_cuts()
         hits, trials, odds_ratio = unweighted_counts(*counts.flagged_weights(cuts))
-        least = min(scale_odds(self.precision, odds_ratio), 1 - 1e-9)
+        rows_per_case = counts.design_at(cuts).precision * discount
+        hits, trials = np.round(hits / rows_per_case, 6), np.round(trials / rows_per_case, 6)
+        least = min(scale_odds(least, odds_ratio), 1 - 1e-9)
         needed = min_trials(least, (1 - self.confidence) / _STARTS)
-        starts = np.searchsorted(counts.rows[cuts], needed * 4 ** np.arange(_STARTS))
+        cases = np.maximum.accumulate(np.round(counts.rows[cuts] / rows_per_case, 6))
+        starts = np.searchsorted(cases, needed * 4 ** np.arange(_STARTS))
         # One mistake among the first few rows would end a fixed sequence. So it starts afresh at
         # fixed places, which share alpha; a test that passes hands its share on (Wiens, 2003).
         fresh = np.bincount(starts.clip(max=len(cuts) - 1), minlength=len(cuts)) / _STARTS
@@ -152,9 +249,9 @@ class MinPrecision(Promise):
             else:
                 share = 0.0
         if best is not None:
-            return ThresholdRule(positive, float(counts.thresholds[best]))
-        if (found := counts.tp[-1] ** 2 / counts.tp_squares[-1]) < self._positives_needed:
-            raise self._too_few(f"there are {found:.0f}")
+            return float(counts.thresholds[best])
+        if (found := counts.effective_positives) < self._positives_needed:
+            raise self._worth_too_little(counts)
         if found < needed:
             raise DataError(
                 f"Each held-out row of another class counts as {odds_ratio:,.3g} positives, so "
@@ -228,45 +325,34 @@ class Budget(Goal):
         return TieSplittingRule(positive, max(threshold, tie + slack), floor, min(room, 1.0))
 
 
-def holdout_share(holdout: str | float, goal: Goal, codes: Indices, positive: int | None) -> float:
+def holdout_share(holdout: str | float, goal: Goal, problem: Problem) -> float:
     """Return the share of each class to set aside as a holdout, or 0 for none."""
     if not isinstance(holdout, str):
+        if not holdout and isinstance(goal, Promise) and problem.time is not None:
+            raise DataError(
+                f"Promising {goal} for later rows takes the latest rows as a holdout.",
+                code="promise_needs_holdout",
+                remedy=Remedy("Leave holdout at 'auto', or give it a share above 0."),
+            )
         return holdout
-    if not goal._needs_holdout or positive is None:
+    if not goal._needs_holdout or problem.positive is None:
         return 0.0
-    found = int(np.count_nonzero(codes == positive))
-    share = min(_USUAL_SHARE, max(_AMPLE_POSITIVES / found, _AMPLE_ROWS / len(codes)))
+    rows = np.arange(problem.n_rows)
+    if problem.records is not None:
+        rows = np.unique(problem.records, return_index=True)[1]
+    cases = rows[problem.labels.codes[rows] == problem.positive]
+    units = cases if problem.groups is None or problem.units is None else problem.units[cases]
+    sizes = np.bincount(units, None if problem.weights is None else problem.weights[cases])
+    # Before the fit, nothing shows how alike a group's rows are, so each group counts as one case.
+    found, worth = np.count_nonzero(sizes), float(ratio(sizes.sum() ** 2, sizes @ sizes))
+    share = min(_USUAL_SHARE, max(_AMPLE_POSITIVES / max(worth, 1), _AMPLE_ROWS / len(rows)))
     if not isinstance(goal, Promise):
         return share
-    needed = goal._positives_needed
+    needed, grouped = goal._positives_needed, problem.groups is not None
     if needed > _LARGEST_SHARE * found + 1e-9:
         in_all = int(np.ceil(needed / _LARGEST_SHARE - 1e-9))
-        raise goal._too_few(f"there are {found} in all; with some to learn from, it takes {in_all}")
+        have = f"there are {found} in all; with some to learn from, it takes {in_all}"
+        raise goal._too_few(have, grouped=grouped)
+    if grouped or worth < found - 1e-6:
+        return max(share, min(_SPARE * needed / worth, _LARGEST_SHARE))
     return max(share, needed / found)
-
-
-def caveats(goal: Goal, inputs: RuleInputs, *, grouped: bool = False) -> list[Notice]:
-    """Return the reasons why a promise holds only approximately here."""
-    if not isinstance(goal, Promise) or inputs.counts is None:
-        return []
-    found = []
-    if not inputs.unseen:
-        text = (
-            "The promise is approximate: it rests on out-of-fold scores, and the model was then "
-            "fitted on those rows too."
-        )
-        remedy = Remedy("For a strict one, fit again with this goal.")
-        found.append(Notice("approximate_promise", text, remedy=remedy))
-    if not inputs.counts.weighs_each_class_evenly:
-        text = (
-            "The rows of a class have unequal weights, so the promise may be approximate: it "
-            "counts them as the number of equal rows that they are worth."
-        )
-        found.append(Notice("weighted_promise", text))
-    if grouped:
-        text = (
-            "Rows of one group may depend on each other, which makes the promise less certain than "
-            "its confidence says."
-        )
-        found.append(Notice("grouped_promise", text))
-    return found

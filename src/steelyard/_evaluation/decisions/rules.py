@@ -137,6 +137,10 @@ DecisionRule = (
 )
 
 
+def threshold_of(rule: DecisionRule) -> float | None:
+    return rule.threshold if isinstance(rule, ThresholdRule | TieSplittingRule) else None
+
+
 def _flag(flagged: NDArray[np.bool_], positive: int, scores: Scores) -> Codes:
     if scores.shape[1] == 2:
         return (flagged if positive else ~flagged).astype(np.intp)

@@ -14,6 +14,7 @@ from typing import Any, Literal, Protocol, TypeVar
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.splits import Split
 from steelyard.exceptions import Notice, SteelyardError
@@ -70,14 +71,17 @@ class OutOfFoldScores:
     weights: Floats | None
     are_probabilities: bool = True  # Or else decision values.
     records: Indices | None = None  # The same for all copies of a record, if there are any.
+    groups: Indices | None = None
+    times: Floats | None = None
 
     @classmethod
     def of(
         cls, problem: Problem, rows: Indices, scores: Floats, are_probabilities: bool = True
     ) -> OutOfFoldScores:
         codes, weights = problem.labels.codes[rows], problem.weights_of(rows)
-        records = None if problem.records is None else problem.records[rows]
-        return cls(rows, scores, codes, weights, are_probabilities, records)
+        units = None if problem.groups is None else problem.units
+        about = (None if v is None else v[rows] for v in (problem.records, units, problem.time))
+        return cls(rows, scores, codes, weights, are_probabilities, *about)  # type: ignore[arg-type]
 
     @classmethod
     def pooled(
@@ -97,6 +101,11 @@ class OutOfFoldScores:
         if self.records is None:
             return self
         return self.take(np.sort(np.unique(self.records, return_index=True)[1]))
+
+    def rescaled(self, factors: Floats) -> OutOfFoldScores:
+        """Return the rows as they would be if each class were `factors` times as common."""
+        weights = self.row_weights * factors[self.codes]
+        return replace(self, scores=rescale(self.scores, factors), weights=weights)
 
     @property
     def row_weights(self) -> Floats:

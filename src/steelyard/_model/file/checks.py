@@ -5,8 +5,6 @@ Each part checks its own arrays in a `validate` method.
 
 from __future__ import annotations
 
-from dataclasses import fields
-
 import numpy as np
 
 from steelyard._core.integrity import LARGEST, Invalid, require, require_shape
@@ -113,12 +111,16 @@ def _rule(model: Model) -> None:
 
 
 def _threshold_counts(counts: ThresholdCounts) -> None:
-    columns = [getattr(counts, field.name) for field in fields(counts)]
+    columns = counts.columns
     require_shape("the held-out counts", (max(2, counts.rows.size),), *columns, most=np.inf)
     for totals in columns[2:]:
         rise = totals[0] == 0 and (totals[1:] >= totals[:-1]).all() and totals[-1] > 1e-100
         require(rise, "the held-out counts do not rise")
     require((np.diff(counts.rows) > 0).all(), "the held-out counts do not rise")
+    require(min(counts.recall_drift, counts.precision_drift) >= 0, "its drift is negative")
+    if (effects := counts.design_effects) is not None:
+        require_shape("the design effects", (len(counts.rows), 3), effects, most=1e15)
+        require(effects.min() >= 1, "a design effect is below 1")
     require_shape(
         "the held-out scores", counts.rows.shape, counts.thresholds, counts.floors, most=1.001
     )

@@ -8,7 +8,7 @@ from typing import Any
 from scipy.sparse import issparse
 from sklearn.base import clone
 
-from steelyard._core.delegation import takes
+from steelyard._core.delegation import refuse_frozen, takes
 from steelyard._core.params import has_methods, instance, real
 from steelyard._core.strategy import in_codes
 from steelyard._core.threads import lightgbm_obstacle
@@ -23,12 +23,14 @@ from steelyard.exceptions import InvalidParameterError
 MODEL = instance("a model's name", str) | has_methods("fit", "predict")
 RATIO = real(0, 1, open_low=True)
 _FAMILY_OF_TYPE: dict[str, Family] = {"over-sampling": "over", "under-sampling": "under"}
+_ENCODED = "here it would get encoded columns, and not those that it was fitted on"
 
 
 def untreated(model: Any, problem: Problem) -> Recipe:
     if isinstance(model, type):
         raise InvalidParameterError(f"model takes an instance: write {model.__name__}().")
     if not isinstance(model, str):
+        refuse_frozen(model, _ENCODED)
         recipe = Recipe("none", "none", "baseline", type(model).__name__, model, given_model=model)
     else:
         spec = find_model(model)
@@ -93,6 +95,8 @@ def configured(base: Recipe, entry: Any, problem: Problem) -> Recipe:
             f"A method must be a name, a sampler such as SMOTE(), a classifier, or a (name, "
             f"sampler) pair, but got {entry!r}. The names are {', '.join(METHODS)}."
         )
+    if hasattr(estimator, "predict"):
+        refuse_frozen(estimator, _ENCODED)
     given, estimator = estimator, clone(estimator, safe=False)
     params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
     strategy = params.get("sampling_strategy")
