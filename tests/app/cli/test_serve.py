@@ -1,5 +1,6 @@
 """The real server, in a process of its own, on a free port of loopback."""
 
+import hashlib
 import json
 import os
 import re
@@ -9,13 +10,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import polars as pl
 import pytest
 
 from steelyard import load
-from steelyard._app.server.running import token_for
+from steelyard._app.server.access import token_for
 from steelyard.datasets import make_fraud
 from steelyard.decision import Budget
 from steelyard.exceptions import InvalidParameterError
@@ -88,7 +90,8 @@ def test_sixteen_clients_get_the_answers_of_score(steelyard):
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(work, range(16)))
         with client_of(url) as client:
-            assert client.get("/health").json() == {"status": "ok"}
+            checksum = hashlib.sha256(Path("m").read_bytes()).hexdigest()
+            assert client.get("/health").json() == {"status": "ok", "model_sha256": checksum}
             assert client.post("/score", json={"rows": []}).json()["results"] == []
             answer = client.post("/score", json={"rows": [rows[0] | {"shop": "secret"}]}).json()
             assert "'shop' has a category" in answer["warnings"][0]
@@ -100,11 +103,12 @@ def test_sixteen_clients_get_the_answers_of_score(steelyard):
         body = described["requestBody"]["content"]["application/json"]["schema"]
         columns = body["properties"]["rows"]["items"]["properties"]
         assert set(columns) == set(rows[0]) - {"customer", "fraud"}
-        assert columns["amount"]["type"] == ["number", "null"]
+        assert columns["amount"]["type"] == ["number", "boolean", "string", "null"]
 
         body = json.dumps({"rows": rows[:1]}).encode()
         head = (
-            b"POST /score HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+            b"POST /score HTTP/1.1\r\nHost: localhost\r\n"
+            b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n"
         )
         address = "127.0.0.1", httpx.URL(url).port
         with socket.create_connection(address, 60) as unsent:

@@ -1,3 +1,4 @@
+import hashlib
 from typing import Annotated
 
 from steelyard._app.cli.options import ModelFile, option, with_option_groups
@@ -30,4 +31,10 @@ def serve(
         ) from None
     fitted, remarks = model_with_goal(model, aim)
     warn_all(Terminal(), remarks)
-    serve(fitted, host, port, max_bytes, lambda url: print(f"Listening on {url}", flush=True))
+    with open(model, "rb") as file:
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    serve(fitted, checksum, host, port, max_bytes, _announce)
+
+
+def _announce(url: str) -> None:
+    print(f"Listening on {url}", flush=True)

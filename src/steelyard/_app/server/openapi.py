@@ -1,11 +1,12 @@
-"""The request and the answers of `POST /score` as JSON Schema, made from a model's columns."""
+"""The requests and the answers of the routes as JSON Schema, made from a model's columns."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from steelyard._app.server.scoring import MAX_REASONS, MAX_ROWS
+from steelyard._app.server.scoring import MAX_EXPLAINED_ROWS, MAX_REASONS, MAX_ROWS
+from steelyard._features.categories import CategoryContract
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract
 from steelyard._features.records import keys_of
@@ -17,66 +18,107 @@ Json = dict[str, Any]
 
 _MAX_EXAMPLES = 10
 _PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
+_TEXT = {"type": "string"}
+_CLOSED = {"additionalProperties": False}
 _REFUSALS = {
     "400": "The body is not JSON.",
-    "401": "The bearer token is absent or wrong.",
+    "408": "The request did not arrive in time.",
     "413": "The request is too large.",
     "422": "A row, or the request's layout, is wrong. Rows count from 0.",
+    "500": "The server failed, and its log says where.",
+    "503": "The server holds too many large requests. Send this one again.",
 }
+_WRONG_TOKEN = {"401": "The bearer token is absent or wrong."}
+_FOREIGN_HOST = {"403": "The header Host or Origin names another machine."}
 
 
-def describe_scoring(scorer: Scorer) -> Json:
+def describe_health(has_token: bool) -> Json:
+    checksum = _TEXT | {"description": "The SHA-256 of the model file, in hexadecimal."}
+    answer = _object({"status": {"const": "ok"}, "model_sha256": checksum})
+    refusals = _refusals({} if has_token else _FOREIGN_HOST)
+    return {"responses": {"200": _content(answer, "The server is up.")} | refusals}
+
+
+def describe_scoring(scorer: Scorer, has_token: bool) -> Json:
+    result = {"probability": _PROBABILITY, "decision": {"enum": list(scorer.model.classes)}}
+    result |= dict.fromkeys(scorer.class_keys, _PROBABILITY)
+    explained = _object(result | {"reasons": _list_of(_TEXT)}, list(result))
+    answer = _object({"results": _list_of(explained), "warnings": _list_of(_TEXT)})
+    return _post(
+        _content(_scoring_request(scorer), "Other columns of a row are allowed."),
+        _content(answer, "A result for each row, in order."),
+        has_token,
+    )
+
+
+def _post(request: Json, answer: Json, has_token: bool) -> Json:
+    refusals = _refusals(_REFUSALS | (_WRONG_TOKEN if has_token else _FOREIGN_HOST))
+    route = {"requestBody": request | {"required": True}, "responses": {"200": answer} | refusals}
+    return route | ({"security": [{"bearer": []}]} if has_token else {})
+
+
+def _refusals(meanings: dict[str, str]) -> Json:
+    place = {"row": {"type": ["integer", "null"]}, "column": {"type": ["string", "null"]}}
+    refusal = _object({"detail": _TEXT, "code": _TEXT} | place, ["detail", "code"])
+    return {status: _content(refusal, meanings[status]) for status in sorted(meanings)}
+
+
+def _scoring_request(scorer: Scorer) -> Json:
     model = scorer.model
     row = _columns(model, model.schema.needed)
     row |= {name: {"type": "number", "minimum": 0} for name in scorer.cost_columns}
-    request: Json = {"rows": _list_of(_object(row)) | {"maxItems": MAX_ROWS}}
-    request["reasons"] = {"type": "integer", "minimum": 0, "maximum": MAX_REASONS}
-    if model.schema.history is not None:
-        request["history"] = _history(model, model.schema.history.columns)
-    result = {"probability": _PROBABILITY, "decision": {"enum": list(model.classes)}}
-    result |= dict.fromkeys(scorer.class_keys, _PROBABILITY)
-    texts = _list_of({"type": "string"})
-    explained = _object(result | {"reasons": texts}, list(result))
-    answer = {"results": _list_of(explained), "warnings": texts}
-    refusal: Json = {"detail": {"type": "string"}, "row": {"type": "integer"}}
-    refusal |= {"column": {"type": ["string", "null"]}}
-    responses = {"200": _content(_object(answer), "A result for each row, in order.")}
-    responses |= {
-        status: _content(_object(refusal, ["detail"]), text) for status, text in _REFUSALS.items()
+    keys = {
+        "rows": _list_of(_object(row)) | {"maxItems": MAX_ROWS},
+        "reasons": {"type": ["integer", "null"], "minimum": 0, "maximum": MAX_REASONS},
+        "history": _history(model),
     }
-    body = _content(_object(request, ["rows"]), "Other columns of a row are allowed.")
-    return {"requestBody": body | {"required": True}, "responses": responses}
+    fewer_with_reasons = {
+        "if": _object({"reasons": {"type": "integer", "minimum": 1}}),
+        "then": {"properties": {"rows": {"maxItems": MAX_EXPLAINED_ROWS}}},
+    }
+    return _object(keys, ["rows"]) | _CLOSED | fewer_with_reasons
 
 
-def _history(model: Model, positions: Sequence[int]) -> Json:
-    columns, label = _columns(model, positions), {"enum": [*model.classes, None]}
-    target = {} if model.origin.target is None else {model.origin.target: label}
-    rows = _list_of(_object(columns | target, list(columns)))
-    return {"anyOf": [rows, _object({"rows": rows, "labels": _list_of(label)}, ["rows"])]}
+def _history(model: Model) -> Json:
+    label = {"enum": [*model.classes, None]}
+    rows: Json = {"type": "array", "maxItems": 0, "description": "The model has no entities."}
+    if model.schema.history is not None:
+        columns = _columns(model, model.schema.history.columns)
+        target = {} if model.origin.target is None else {model.origin.target: label}
+        rows = _list_of(_object(columns | target, list(columns)))
+    labels = {"type": ["array", "null"], "items": label}
+    apart = _object({"rows": rows, "labels": labels}, ["rows"]) | _CLOSED
+    return {"anyOf": [rows, apart, {"type": "null"}]}
 
 
 def _columns(model: Model, positions: Sequence[int]) -> Json:
-    fields = (model.schema.fields[j] for j in positions)
-    return dict(zip(keys_of(model.schema, positions), map(_cell, fields), strict=True))
+    schema, columns = model.schema, {}
+    for key, j in zip(keys_of(schema, positions), positions, strict=True):
+        types, about = _cell(schema.fields[j])
+        is_the_time = schema.history is not None and j == schema.history.time
+        columns[key] = {"type": types if is_the_time else [*types, "null"], **about}
+    return columns
 
 
-def _cell(field: Field) -> Json:
+def _cell(field: Field) -> tuple[list[str], Json]:
+    """Return the JSON types that a column takes, its own first, and what else to say of it."""
     contract = field.contract
     if isinstance(contract, NumberContract):
-        about = {"description": f"In {contract.unit}."} if contract.unit else {}
+        unit = f"In {contract.unit}. " if contract.unit else ""
         if "%" in contract.unit:
-            about = {"description": "A fraction: 32% is 0.32."}
-        return {"type": [field.kind, "null"], **about}
-    cell: Json = {"type": ["string", "null"]}
+            unit = "A fraction: 32% is 0.32. "
+        types = ["boolean", "number"] if field.kind == "boolean" else ["number", "boolean"]
+        return [*types, "string"], {"description": f"{unit}Text is read as in a file."}
     if isinstance(contract, DateContract):
         clock = "T14:35:00Z" if contract.zoned else "T14:35:00" if contract.has_times else ""
-        return cell | {"examples": [f"2025-01-31{clock}"]}
-    if field.kind == "time of day":
-        return cell | {"examples": ["14:35:00"]}
-    if field.kind == "duration":
-        return cell | {"description": "In ISO 8601.", "examples": ["PT1H30M"]}
+        return ["string", "number"], {"examples": [f"2025-01-31{clock}"]}
+    if not isinstance(contract, CategoryContract):
+        if field.kind == "time of day":
+            return ["string"], {"examples": ["14:35:00"]}
+        if field.kind == "duration":
+            return ["string"], {"description": "In ISO 8601.", "examples": ["PT1H30M"]}
     shown = field.levels[:_MAX_EXAMPLES] if field.is_feature and field.role == "category" else []
-    return cell | {"examples": shown} if shown else cell
+    return ["string", "number", "boolean"], {"examples": shown} if shown else {}
 
 
 def _object(properties: Json, required: list[str] | None = None) -> Json:

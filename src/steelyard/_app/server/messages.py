@@ -1,0 +1,32 @@
+"""JSON answers, and the refusals that every route shares."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from fastapi import Response
+
+from steelyard.exceptions import SteelyardError
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Refusal(SteelyardError):
+    """An error with an HTTP status of its own. Any other `SteelyardError` is answered with 422."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message, code=code)
+        self.status = status
+
+
+def json_response(content: Any, status: int = 200) -> Response:
+    body = json.dumps(content, allow_nan=False)
+    return Response(body, status, _HEADERS.get(status), "application/json")
+
+
+def error_response(error: SteelyardError) -> Response:
+    content: dict[str, Any] = {"detail": str(error), "code": error.code}
+    if error.row is not None or error.column is not None:
+        content |= {"row": error.row, "column": error.column}
+    return json_response(content, error.status if isinstance(error, Refusal) else 422)
