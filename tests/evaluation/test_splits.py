@@ -75,7 +75,7 @@ Y = np.arange(100) % 10 == 0
         ({"y": Y, "time": np.arange(100) // 50}, "too few distinct times"),
         ({"y": Y, "time": np.arange(100), "repeats": 2}, "cannot be repeated"),
         ({"y": Y, "time": [None, *range(99)]}, "time is missing in 1 of 100"),
-        ({"y": Y, "time": ["soon"] * 100}, "dates or numbers"),
+        ({"y": Y, "time": ["soon"] * 100}, "should hold dates"),
         ({"y": Y, "groups": "customer"}, "not a name"),
         ({"y": ["cat", "dog"] * 50}, "equally common"),
     ],

@@ -53,7 +53,7 @@ def test_score_and_explain_give_the_reasons_of_python(steelyard):
 
 
 def test_a_scorecard_is_printed_whole_beside_what_it_costs(steelyard, monkeypatch):
-    monkeypatch.setattr(_candidates, "_UNTREATED", ("logistic", "spline-logistic"))
+    monkeypatch.setattr(_candidates, "_default_models", lambda: ["logistic", "spline-logistic"])
     monkeypatch.setattr(_candidates, "_rebalanced", lambda *_: [])
     blend = steelyard(f"{FIT} --json").json["metrics"]["average_precision"]
     fitted = steelyard(f"{FIT} --model scorecard")
