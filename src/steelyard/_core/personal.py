@@ -20,12 +20,14 @@ _PHONE = re.compile(r"\+[1-9][0-9]{0,2}[0-9 ()-]{7,18}|\([0-9]{3}\) ?[0-9]{3}-[0
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 _NAMED_NUMBER = re.compile(r"\+?[A-Z]{0,6}[0-9*X]{6,}[A-Z0-9]{0,12}")
 _QUALIFIERS = "number|num|nbr|nr|no|nummer|code|home|work|primary|secondary|from|to|in|out|raw"
+_SUM_OF_MONEY = re.compile(r"amount|balance|total|limit|spen[dt]|\b(?:in|on|per) ")
 _NAMES = {
     kind: re.compile(rf"(?:(?:^| )(?:{words})|{endings})s?(?: ?(?:{_QUALIFIERS}))*$")
     for kind, words, endings in (
         (
             "phone numbers",
-            "tel|mobile|mob|cell|fax|msisdn|handy|celular|movil|caller|callee|whatsapp|contact",
+            "tel|mobile|mob|cell|fax|msisdn|handy|celular|movil|caller|callee|"
+            "whatsapp|contact n[a-z]+",
             "phone|telefon[eo]?|teléfono|téléphone|rufnummer|(?:电话|手机)号?码?",
         ),
         ("card numbers", "pan|cc|ccn", "card|karten?|tarjeta|卡号"),
@@ -60,6 +62,7 @@ def personal_kind(name: object, column: Column) -> str | None:
         return "card numbers"
     words = " ".join(name_words(name))
     named = next((kind for kind, pattern in _NAMES.items() if pattern.search(words)), None)
+    named = None if _SUM_OF_MONEY.search(words) else named
     is_quantity = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9]|-?[0-9]+\.[0-9]{1,2}").fullmatch
     if named and share(_NAMED_NUMBER.fullmatch, bare) >= _MOST > share(is_quantity, texts):
         return named

@@ -47,6 +47,12 @@ def read_duration(value: Any, name: str, *, dated: bool) -> float:
     raise InvalidParameterError(f"{name} must be {forms}, but is {value!r}.")
 
 
+def has_unit(duration: Any) -> bool:
+    return (
+        isinstance(duration, np.timedelta64 | dt.timedelta) or str(duration).strip()[-1:].isalpha()
+    )
+
+
 def in_words(duration: float, *, dated: bool) -> str:
     if not dated:
         return f"{duration:g}"

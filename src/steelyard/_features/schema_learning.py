@@ -23,7 +23,7 @@ from steelyard._evaluation.validation.row_values import (
 )
 from steelyard._features.amounts import choose_amounts
 from steelyard._features.contract import CellSource
-from steelyard._features.durations import read_duration
+from steelyard._features.durations import has_unit, read_duration
 from steelyard._features.events import Events
 from steelyard._features.fields import Field, Role
 from steelyard._features.history import (
@@ -45,6 +45,7 @@ from steelyard._features.roles import (
     unused_field,
 )
 from steelyard._features.schema import Formats, Schema, names_of
+from steelyard._features.times import are_compact_dates, are_unix_times
 from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
 _DAY_OR_MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])([-/.])(0?[1-9]|1[0-2])\2(19|20)\d\d\b")
@@ -150,8 +151,8 @@ def _learn_history(
     own = spec.events(columns, None if problem is None else problem.labels.codes)
     labels = None if problem is None else problem.labels.classes
     past = read_past(replace(schema, history=spec), history, labels)
-    every = own if past is None else Events.stack([own, past.take(past.time < own.time.min())])
-    lead = float(np.median(own.time) - every.time.min())
+    every = own if past is None else Events.stack([own, past.take(past.time < own.start)])
+    lead = float(np.median(own.time[own.time >= own.start]) - every.start)
     windows = choose_windows(every, lead, dated=dated)
     if options.windows is not None:
         given = sorted({read_duration(w, "windows", dated=dated) for w in options.windows} - {0})
@@ -193,8 +194,9 @@ def learn_fields(
         if j in entities:
             return learn_entity(name, column, source, stored=wanted and roles.get(j) == "category")
         if j == time:
-            order, column = _learn_time(name, column, source)
-            if wanted and (order.role == "time" or j in roles):
+            is_number = column.kind in ("integer", "float")
+            order, column = _learn_time(name, column, source, roles.get(j), options)
+            if wanted and (j in roles or (order.role == "time" and not is_number)):
                 return order, column
             if entities:
                 return replace(order, role="time", is_feature=False), column
@@ -239,15 +241,41 @@ def column_warnings(schema: Schema) -> list[Notice]:
 
 
 def ordering_times(table: Table, name: str) -> Floats:
-    column = table.column(_positions(table, name, "time")[0])
-    column = _learn_time(name, column, CellSource.of(name, 0))[1]
+    return read_order(table, name, ColumnOptions())[0]
+
+
+def read_order(table: Table, time: Any, options: ColumnOptions) -> tuple[Floats, bool]:
+    """Return the times that `time` names or holds, and whether they are dates, in seconds."""
+    if isinstance(time, str):
+        position = _positions(table, time, "time")[0]
+        name, column, role = time, table.column(position), _roles(table, options).get(position)
+    else:
+        name, column, role = "time", as_column("time", time, table.n_rows), None
+        if options.roles and (found := find_time_column(table, time)):
+            role = _roles(table, options).get(found.position)
+    column = _learn_time(name, column, CellSource.of(name, 0), role, options)[1]
     require_times(column)
-    return in_seconds(column)
+    return in_seconds(column), column.kind == "time"
 
 
-def _learn_time(name: str | None, column: Column, source: CellSource) -> tuple[Field, Column]:
-    role: Role = "number" if column.kind in ("integer", "float") else "time"
-    return learn_field(name, column, source, role, needed=True)
+def _learn_time(
+    name: str | None, column: Column, source: CellSource, role: Role | None, options: ColumnOptions
+) -> tuple[Field, Column]:
+    dated = column.kind not in ("integer", "float") or _are_dates(column, role, options)
+    return learn_field(name, column, source, "time" if dated else "number", needed=True)
+
+
+def _are_dates(numbers: Column, role: Role | None, options: ColumnOptions) -> bool:
+    """Say whether the numbers that order the rows are dates, like 20240131, or Unix times.
+
+    Unix times are evenly spaced, so they stay numbers if the user gives durations as numbers.
+    """
+    durations = [each for each in (options.label_delay, *(options.windows or ())) if each]
+    if role == "number":
+        return False
+    if role == "time" or any(map(has_unit, durations)):
+        return are_compact_dates(numbers, share=0.5) or are_unix_times(numbers)
+    return are_compact_dates(numbers) or (not durations and are_unix_times(numbers))
 
 
 def _roles(table: Table, options: ColumnOptions) -> dict[int, Role]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -44,6 +44,9 @@ class Expected:
     names: Sequence[str] = ()
     types: Callable[[list[str]], dict[str, str]] | None = None  # Given the table's columns.
     conventions: Sequence[str] = ()  # They settle what the cells leave open.
+    last_years: Mapping[str, int] = field(
+        default_factory=dict
+    )  # Of two-digit years, by `name_key`.
 
 
 def read_table(path: str | Path, options: ReadOptions | None = None) -> LoadedTable:
@@ -265,7 +268,15 @@ def _type_hints(
     forced = {find_column(name, list(stored)): kind for name, kind in options.types.items()}
     wanted = top.declared_types | (expected.types(list(stored)) if expected.types else {}) | forced
     typed = {name for name, dtype in stored.items() if dtype != pl.String or top.decimal_points}
-    return TypeHints(options, wanted, set(forced), typed, top.delimiter, expected.conventions)
+    return TypeHints(
+        options,
+        wanted,
+        set(forced),
+        typed,
+        top.delimiter,
+        expected.conventions,
+        expected.last_years,
+    )
 
 
 @dataclass(frozen=True)

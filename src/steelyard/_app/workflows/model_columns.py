@@ -14,6 +14,7 @@ from steelyard._features.numbers import NumberContract
 from steelyard._features.schema import Formats, Schema, look_for
 from steelyard._features.times import DateContract
 from steelyard._io.cells.column_format import ColumnFormat
+from steelyard._io.cells.spellings import name_key
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.opening import Expected, open_dataset
 from steelyard._io.options import ReadOptions
@@ -84,7 +85,7 @@ def _type_of(field: Field | None) -> str:
     contract = field.contract
     if isinstance(contract, NumberContract):
         return "text" if contract.word_share or contract.has_bounds else "numeric"
-    return "dated" if field.kind == "date" and contract else "text"
+    return "dated" if isinstance(contract, DateContract) and not contract.is_unix else "text"
 
 
 def open_with(
@@ -108,7 +109,12 @@ def open_with(
         names = [f"column_{j + 1}" for j in range(len(schema.fields))]
     learned = {_convention_of(schema.fields[j]) for j in positions} - {"", "."}
     options = replace(reading, missing=(*reading.missing, *schema.missing))
-    expected = Expected(names, types, sorted({*conventions, *learned}))
+    last_years = {
+        name_key(field.name): field.contract.last_year
+        for field in schema.fields
+        if field.name and isinstance(field.contract, DateContract)
+    }
+    expected = Expected(names, types, sorted({*conventions, *learned}), last_years)
     table = open_dataset(file, options, runner, cut=cut, expected=expected)
     _require_evidence(
         table, ModelColumns.among(table.columns, schema, positions, costs, target), conventions

@@ -78,8 +78,8 @@ def column_of_series(series: nw.Series[Any]) -> Column:
             codes[~text.is_null().to_numpy()] = known.to_numpy()
         return Column.of_codes(codes, object_array(levels))
     if dtype in (nw.Date, nw.Datetime, nw.Duration) or dtype.is_float():
-        zoned = getattr(dtype, "time_zone", None) is not None
-        return replace(Column.of_array(series.to_numpy()), zoned=zoned)
+        zone = getattr(dtype, "time_zone", None) or ""
+        return replace(Column.of_array(series.to_numpy()), zoned=bool(zone), zone=zone)
     if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return Column.of_array(filled.to_numpy(), series.is_null().to_numpy())

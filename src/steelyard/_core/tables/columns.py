@@ -38,6 +38,7 @@ class Column:
     missing: Mask
     levels: Array | None = None  # Sorted, where the values allow it.
     zoned: bool = False  # Whether times came with a zone. They are then in UTC.
+    zone: str = ""  # How the container names that zone.
     written: Array | None = None  # Each row's text, if `levels` spell some of it in another way.
 
     @classmethod

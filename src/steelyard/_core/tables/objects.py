@@ -32,14 +32,16 @@ def column_of_objects(cells: Array) -> Column:
     if dtype is None or (dtype == "float64" and has_long_integers(present)):
         return _categories(listed, missing)
     values = np.zeros(len(cells), dtype)
-    zoned = values.dtype.kind == "M" and any(getattr(cell, "tzinfo", None) for cell in present)
+    zones = set[str]()
     if values.dtype.kind == "M":
+        zones = {str(cell.tzinfo) for cell in present if getattr(cell, "tzinfo", None)}
         present = object_array([_in_utc(cell) for cell in present])
     try:
         values[~missing] = present
     except OverflowError:  # Integers beyond 64 bits are identifiers.
         return _categories(listed, missing)
-    return replace(Column.of_array(values, missing), zoned=zoned)
+    zone = min(zones) if len(zones) == 1 else ""
+    return replace(Column.of_array(values, missing), zoned=bool(zones), zone=zone)
 
 
 def has_long_integers(cells: Array) -> bool:

@@ -106,7 +106,7 @@ def _column_of(series: pd.Series) -> Column:
     if _time_zone(dtype):
         series = series.dt.tz_convert("UTC").dt.tz_localize(None)
     column = Column.of_array(series.astype(f"{dtype.kind}8[{unit}]").to_numpy(), missing)
-    return replace(column, zoned=bool(_time_zone(dtype)))
+    return replace(column, zoned=bool(_time_zone(dtype)), zone=str(_time_zone(dtype) or ""))
 
 
 def _time_zone(dtype: Any) -> Any:

@@ -13,6 +13,7 @@ import polars as pl
 from steelyard._core.words import shown
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+LAST_YEAR = 2068  # As in POSIX, a two-digit year from 69 up is in the twentieth century.
 
 Fact = tuple[str, ...]
 FirstRows = dict[Fact, int | None]
@@ -29,10 +30,11 @@ class ColumnFormat:
     prefix: str = ""  # A currency, as written before the digits.
     suffix: str = ""  # A currency, a unit or "%", as written after them.
     date_order: str = ""  # "dmy", "mdy", "ymd" or "serial"; empty if no cell depends on it.
-    zone: str | None = None  # "UTC" if any time has an offset.
+    zone: str | None = None  # If any time has an offset: the zone that all follow, or else "UTC".
     date_pattern: str = "%Y-%m-%d"  # For writing.
     before_time: str = " "  # For writing.
     forced: bool = False  # By `--type`.
+    last_year: int = LAST_YEAR  # The latest that a two-digit year can mean.
 
 
 def type_flag(column: str, kind: str) -> str:

@@ -9,14 +9,17 @@ from itertools import combinations
 
 import polars as pl
 
+from steelyard._core.words import name_words
 from steelyard._io.cells.column_format import (
     DATE_ORDERS,
+    LAST_YEAR,
     ColumnFormat,
     FirstRows,
     first_match,
     first_of_each,
     first_true,
 )
+from steelyard._io.cells.zones import zone_with
 
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
@@ -38,8 +41,10 @@ _MONTH_NAMES = (
 _MONTHS = {"SEPT": 9} | {
     spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
 }
-# As in POSIX, a two-digit year from 69 up is in the twentieth century.
-_CENTURY_PIVOT = 69
+_BIRTH = re.compile(
+    r"\b(?:dob|d o b|born|bday|bdate|ddn|naissance|nacimiento|nascimento|nascita|geb|geboren)\b"
+    r"|birth|geburt|geboorte|出生|生日|生年"
+)
 SERIAL_EPOCH = datetime(1899, 12, 30)
 SERIALS_OF_RECENT_DATES = (30_000, 55_000)
 
@@ -60,7 +65,24 @@ def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series
     facts["zone",] = first_true(parts["zone"].is_not_null())
     short = parts.select(pl.when(_short()).then(pl.col("a", "c")))
     facts |= first_of_each("leading", short["a"]) | first_of_each("trailing", short["c"])
-    return facts, pl.select(pl.coalesce(readings.values())).to_series().is_not_null()
+    moments = pl.select(pl.coalesce(readings.values())).to_series()
+    if facts["zone",] is not None:  # Each offset's first time in each month shows the zone.
+        facts |= first_of_each("offset", moments.dt.to_string("%Y-%m") + parts["zone"])
+    return facts, moments.is_not_null()
+
+
+def last_year_of(name: object) -> int:
+    """Return the latest year that two digits can mean in a column. No birth is in the future."""
+    return datetime.now().year if _BIRTH.search(" ".join(name_words(name))) else LAST_YEAR
+
+
+def written_zone(cells: pl.Series, order: str) -> str:
+    """Return the zone whose daylight saving the cells' offsets follow, or else ""."""
+    parts = _parts(cells).filter(pl.col("zone").is_not_null())
+    moments = _assemble(parts, order if order in DATE_ORDERS else "dmy")
+    offsets = parts.select(_zone_offset().dt.total_seconds()).to_series()
+    read = moments.is_not_null()
+    return zone_with(moments.filter(read).dt.epoch("s").to_numpy(), offsets.filter(read).to_numpy())
 
 
 def iso_date_facts(cells: pl.Series, *, serials: bool) -> FirstRows | None:
@@ -86,13 +108,18 @@ def parse_dates(cells: pl.Series, form: ColumnFormat) -> pl.Series:
     """Parse cells by `form`. One that does not fit is null."""
     moments = dates_from_numbers(cells) if form.date_order == "serial" else _iso_dates(cells)
     if moments is None:
-        moments = _assemble(_parts(cells), form.date_order or "dmy")
+        moments = _assemble(_parts(cells), form.date_order or "dmy", form.last_year)
     if form.type == "date":
         return moments.cast(pl.Date)
-    return moments.cast(pl.Datetime("us")).dt.replace_time_zone(form.zone)
+    moments = moments.cast(pl.Datetime("us"))
+    if form.zone is None:
+        return moments
+    return moments.dt.replace_time_zone("UTC").dt.convert_time_zone(form.zone)
 
 
-def date_readings(cells: pl.Series, learned: str) -> tuple[dict[str, pl.Series], bool]:
+def date_readings(
+    cells: pl.Series, learned: str, last_year: int = LAST_YEAR
+) -> tuple[dict[str, pl.Series], bool]:
     """Return the cells as times by each plausible date order, and whether any has a zone."""
     if (moments := _iso_dates(cells)) is not None:
         return {"": moments}, False
@@ -100,13 +127,15 @@ def date_readings(cells: pl.Series, learned: str) -> tuple[dict[str, pl.Series],
     is_serial = cells.cast(pl.Float64, strict=False).is_between(*SERIALS_OF_RECENT_DATES)
     plain = (is_serial | cells.str.contains(_COMPACT)).fill_null(False)
     counted, parts = dates_from_numbers(cells.set(~plain, None)), _parts(cells)
-    readings = {order: _assemble(parts, order).fill_null(counted) for order in ("dmy", "mdy")}
+    readings = {
+        order: _assemble(parts, order, last_year).fill_null(counted) for order in ("dmy", "mdy")
+    }
     if learned not in readings:
         # 24/01/31 may begin with its year. 31-Jan-24 does only if training showed it.
         may_lead = parts["c"].str.len_chars() < 3
         if learned != "ymd":
             may_lead &= parts.select(_short()).to_series()
-        year_first = _assemble(parts, "ymd").set(~may_lead.fill_null(False), None)
+        year_first = _assemble(parts, "ymd", last_year).set(~may_lead.fill_null(False), None)
         readings["ymd"] = year_first.fill_null(counted)
     return readings, bool(parts["zone"].count())
 
@@ -165,7 +194,7 @@ def _short() -> pl.Expr:
     return pl.all_horizontal(pl.col("a", "b", "c").str.contains("^[0-9]{2}$"))
 
 
-def _assemble(parts: pl.DataFrame, order: str) -> pl.Series:
+def _assemble(parts: pl.DataFrame, order: str, last_year: int = LAST_YEAR) -> pl.Series:
     a, b, c, gap = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("gap")
     year_first = a.str.contains("^[0-9]{4}$") | (pl.lit(order == "ymd") & (c.str.len_chars() < 3))
     month_first = a.str.contains("^[A-Z]") | (pl.lit(order == "mdy") & b.str.contains("^[0-9]"))
@@ -183,7 +212,7 @@ def _assemble(parts: pl.DataFrame, order: str) -> pl.Series:
         pl.when(year.str.len_chars() == 4)
         .then(_whole(year))
         .when(year.str.len_chars() == 2)
-        .then(_whole(year) + pl.when(_whole(year) < _CENTURY_PIVOT).then(2000).otherwise(1900))
+        .then(last_year - (last_year - _whole(year)) % 100)
     )
     month_number = _whole(month).fill_null(
         month.replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)

@@ -8,7 +8,7 @@ from itertools import combinations
 import polars as pl
 
 from steelyard._core.words import shown
-from steelyard._io.cells.column_format import first_true
+from steelyard._io.cells.column_format import LAST_YEAR, first_true
 from steelyard._io.cells.dates import date_readings
 from steelyard.exceptions import DataError
 
@@ -44,9 +44,11 @@ def choose_readings(
     return values
 
 
-def read_times(cells: pl.Series, order: str, name: str | int) -> tuple[pl.Series, bool]:
+def read_times(
+    cells: pl.Series, order: str, name: str | int, last_year: int = LAST_YEAR
+) -> tuple[pl.Series, bool]:
     """Return text as times, and whether any had a zone. Those are converted to UTC."""
-    readings, zoned = date_readings(cells, order)
+    readings, zoned = date_readings(cells, order, last_year)
     moments = choose_readings(cells, readings, order if order in readings else "", name)
     if (at := first_true(moments.is_null() & cells.is_not_null())) is not None:
         raise DataError(

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import polars as pl
 
 from steelyard._core.words import listed, shown
 from steelyard._io.cells.column_format import ColumnFormat
-from steelyard._io.cells.dates import date_pattern
+from steelyard._io.cells.dates import date_pattern, last_year_of, written_zone
 from steelyard._io.cells.numbers import signs_of
 from steelyard._io.cells.parsing import NOUNS, parse_column, unfit_error, unfit_remedy
-from steelyard._io.cells.spellings import missing_words
+from steelyard._io.cells.spellings import missing_words, name_key
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import ReadLog
 from steelyard._io.types.blocks import Block
@@ -47,6 +47,7 @@ class TypeHints:
     stored_typed: Collection[str]  # Columns that were turned into text, with decimal points.
     delimiter: str | None
     usual: Collection[str]  # Decimal marks and orders of dates that earlier files had.
+    last_years: Mapping[str, int] = field(default_factory=dict)  # A model's, by `name_key`.
 
 
 def infer_formats(
@@ -57,6 +58,8 @@ def infer_formats(
     formats, said = {}, defaultdict[str, list[str]](list)
     for name, forms in choices.items():
         form = forms[_settle(name, forms, surveys[name], proven, hints, log)]
+        if form.type in ("date", "datetime"):
+            form = replace(form, last_year=hints.last_years.get(name_key(name), last_year_of(name)))
         for decision in _decisions(form, surveys[name]):
             said[decision].append(name)
         missing = (*form.missing, *hints.options.missing)
@@ -162,7 +165,10 @@ def _format(kind: str, key: str, wanted: str | None, survey: ColumnSurvey) -> Co
         return ColumnFormat(kind, missing, decimal=key, prefix=prefix, suffix=suffix)
     if wanted != "date" and (wanted == "datetime" or key == "serial" or ("time",) in facts):
         kind = "datetime"
-    form = ColumnFormat(kind, missing, date_order=key, zone="UTC" if ("zone",) in facts else None)
+    form = ColumnFormat(kind, missing, date_order=key)
+    if ("zone",) in facts:
+        examples = [facts["offset", each].text for each in survey.values_of("offset")]
+        form = replace(form, zone=written_zone(pl.Series(examples, dtype=pl.String), key) or "UTC")
     if key == "serial" or not survey.n_values:
         return form
     pattern = date_pattern(facts["value",].text, key)
@@ -231,10 +237,11 @@ def _decisions(form: ColumnFormat, survey: ColumnSurvey) -> list[str]:
     elif unit := (form.prefix + form.suffix).strip():
         decisions.append(f"The sign {shown(unit)} is left off the numbers")
     if form.zone:
-        decisions.append("Times are converted to UTC")
+        in_utc = form.zone == "UTC"
+        decisions.append("Times are converted to UTC" if in_utc else f"Times follow {form.zone}")
     top = survey.first.get(("value",))
     if form.type in ("date", "datetime") and top and not re.search(r"\d{4}", top.text):
-        decisions.append("Two-digit years are 1969 to 2068")
+        decisions.append(f"Two-digit years are {form.last_year - 99} to {form.last_year}")
     if form.type == "text":
         if "NA" in survey.placeholders and "NA" not in form.missing:
             decisions.append("'NA' is a value (--missing NA makes it missing)")
