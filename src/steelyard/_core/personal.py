@@ -40,6 +40,12 @@ def holds_an_address(text: str) -> bool:
     return "@" in text and _EMAIL.search(text) is not None
 
 
+def without_addresses(text: str) -> str:
+    if "@" not in text:
+        return text
+    return " ".join(word for word in text.split() if not holds_an_address(word))
+
+
 def personal_kind(name: object, column: Column) -> str | None:
     """Say which personal identifiers a column holds, such as "phone numbers", if it holds any."""
     if not (texts := _some_values(column)):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from steelyard._core import sparse
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
 from steelyard._core.integrity import MISTYPED, require, require_shape, rises
+from steelyard._core.personal import without_addresses
 from steelyard._core.tables import Column, Table
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.fields import Field
@@ -46,7 +47,7 @@ class TextEncoder:
         lengths = _log_lengths(texts)[text_of]
         rows, weights = _affordable(np.expm1(lengths), text_of, labels)
         learned, learned_of = np.unique(text_of[rows], return_inverse=True)
-        chunks = list(ngrams_of([texts[place] for place in learned]))
+        chunks = list(ngrams_of([without_addresses(texts[place]) for place in learned]))
         hashes, counts = np.unique(np.concatenate([c.hashes for c in chunks]), return_counts=True)
         common = np.sort(np.argsort(-counts, kind="stable")[:_MAX_NGRAMS])
         common = common[counts[common] >= MIN_COUNT]
