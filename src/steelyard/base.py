@@ -222,8 +222,23 @@ class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
         Only for a table whose column names are all text.
     """
 
+    _holds_rows: ClassVar[tuple[str, ...]] = ()  # Fitted attributes with values of training rows.
+
     def __init__(self, sampling_strategy: Any = "auto") -> None:
         self.sampling_strategy = sampling_strategy
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave all that holds values of the training rows out of a pickle."""
+        private = {"_searches", *self._holds_rows}
+        state = {name: it for name, it in super().__getstate__().items() if name not in private}
+        if isinstance(plan := state.get("plan_"), Plan) and plan.offsets is not None:
+            state["plan_"] = None  # Offsets are differences from rows, and can give them away.
+        return state
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

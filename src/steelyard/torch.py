@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from steelyard._core.arrays import Indices
 from steelyard._core.params import Seed
 from steelyard._core.tables import Target
+from steelyard._sampling.planned import refuse_lost_weights
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard._training.batches import BatchSource, check_arguments, interleaved, reseeded
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -72,6 +73,7 @@ class BalancedBatchSampler:
             drop_last=drop_last,
             random_state=random_state,
         )
+        refuse_lost_weights(sampler, type(self).__name__)  # It yields only positions.
         self.sampler = sampler
         self.batch_size = batch_size
         self.drop_last = drop_last

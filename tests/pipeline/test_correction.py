@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
-from steelyard.exceptions import SteelyardWarning
+from steelyard.exceptions import InvalidParameterError
 from steelyard.pipeline import Pipeline, make_pipeline
 from steelyard.under_sampling import InformedUnderSampler, TomekLinks
 from tests.sampling.test_informed import logistic_table
@@ -75,6 +75,6 @@ def test_weights_follow_later_steps_and_multiply_the_given_ones(shape, tmp_path)
     assert found == pytest.approx(np.bincount(y_new, weights) / weights.sum())
 
 
-def test_a_model_that_takes_no_weights_gets_a_warning():
-    with pytest.warns(SteelyardWarning, match="KNeighborsClassifier takes no sample_weight"):
+def test_a_model_that_takes_no_weights_is_refused():
+    with pytest.raises(InvalidParameterError, match="KNeighborsClassifier takes no sample_weight"):
         make_pipeline(informed(), KNeighborsClassifier()).fit(*blobs())

@@ -1,6 +1,7 @@
-"""A pickled pipeline stays small, and keeps its samplers' plans."""
+"""A pickled pipeline stays small, and keeps its samplers' plans but no training rows."""
 
 import importlib
+import io
 import pickle
 import warnings
 
@@ -42,6 +43,9 @@ def test_it_is_at_most_twice_the_size_of_imbalanced_learns(oracle, name, seed):
 def assert_plan_survives(sampler, X, y):
     sampler.fit_resample(X, y)
     plan, restored = sampler.plan_, pickle.loads(pickle.dumps(sampler)).plan_
+    if plan.offsets is not None:  # They are differences from training rows.
+        assert restored is None
+        return
     for name in ("n_input", "source", "partner", "step", "synthetic", "offsets", "inclusion"):
         assert_array_equal(getattr(restored, name), getattr(plan, name), strict=True)
     np.testing.assert_equal(restored.donors, plan.donors)
@@ -65,3 +69,21 @@ def test_with_categories_and_with_nothing_to_add():
     rows = [[a, b, "xyz"[int(category)]] for a, b, _, category in X.tolist()]
     assert_plan_survives(SMOTE(random_state=0), rows, y)
     assert_plan_survives(SMOTE(sampling_strategy={1: 40}), X, y)
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_no_table_of_numbers_is_pickled(name):
+    sampler, tables = make(name), []
+    sampler.fit_resample(*blobs((130, 55, 30)))
+
+    class Spy(pickle.Pickler):
+        def persistent_id(self, value):
+            if value is getattr(sampler, "log_odds_offset_", None):  # Scores, and no columns.
+                return
+            if isinstance(value, np.ndarray) and value.ndim > 1 and value.dtype.kind in "fOU":
+                tables.append(value)
+
+    before = set(vars(sampler))
+    Spy(io.BytesIO()).dump(sampler)
+    assert not tables
+    assert set(vars(sampler)) == before

@@ -175,6 +175,7 @@ class FittedNeighbours:
         search = getattr(sampler, "_searches", {}).get(self._parameter)
         if search is None:
             raise AttributeError(
-                f"{type(sampler).__name__} has no {self._name} before fit_resample."
+                f"{type(sampler).__name__} has no {self._name} before fit_resample, or after "
+                "pickling."
             )
         return search.estimator

@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.utils import Tags, check_random_state
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Floats, Indices
+from steelyard._core.delegation import settings_in
 from steelyard._core.labels import Labels
 from steelyard._core.params import N_JOBS, Rules, check_params, one_of
 from steelyard._core.plan import Plan, new_rows_of, with_categories
@@ -15,7 +17,7 @@ from steelyard._core.strategy import Targets
 from steelyard._core.tables import Metric, Table, Target, View, view_of
 from steelyard._sampling.algorithms.task import Draws, Task
 from steelyard.base import BaseSampler
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import InvalidParameterError, Remedy
 
 DISTANCE_RULES: Rules = {"metric": one_of("auto", "euclidean", "mixed"), "n_jobs": N_JOBS}
 
@@ -108,6 +110,30 @@ def only_plans(sampler: Any) -> bool:
 def weights_rows(sampler: Any) -> bool:
     """Whether a model must be fitted with the `sample_weight_` that `sampler` gives its rows."""
     return getattr(sampler, "_weights_rows", False)
+
+
+def weights_within_classes(sampler: Any, codes: Indices) -> Floats:
+    """Return the sampler's weights with a mean of 1 in each class, which keeps its balance."""
+    totals = np.bincount(codes, sampler.sample_weight_)
+    return sampler.sample_weight_ * np.bincount(codes)[codes] / totals[codes]
+
+
+def refuse_lost_weights(sampler: Any, owner: str, *, takes_own: bool = False) -> None:
+    """Refuse a sampler that weights its rows, or holds one that does.
+
+    With `takes_own`, `owner` passes on the weights of `sampler` itself.
+    """
+    for _, part in settings_in(sampler):
+        if weights_rows(part) and not (takes_own and part is sampler):
+            raise InvalidParameterError(
+                f"{owner} cannot pass on the weights of {type(part).__name__} here, and without "
+                "them its rows are a biased sample.",
+                code="weights_lost",
+                remedy=Remedy(
+                    "Put that sampler in a Pipeline before a model that takes sample_weight, or "
+                    "use GaussianUnderSampler or RandomUnderSampler, which need no weights."
+                ),
+            )
 
 
 def plan_of(sampler: Any, table: Table, labels: Labels) -> Plan:

@@ -10,13 +10,18 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from steelyard._core.arrays import Indices, dense
+from steelyard._core.arrays import Floats, Indices, dense
 from steelyard._core.labels import Labels
 from steelyard._core.params import BOOLEAN, NONE, SEED, Rules, Seed, has_methods, integer
 from steelyard._core.plan import new_rows_of
 from steelyard._core.tables import Target, as_table, length_of, take_rows
 from steelyard._core.tables.vectors import require_length
-from steelyard._sampling.planned import plan_of
+from steelyard._sampling.planned import (
+    plan_of,
+    refuse_lost_weights,
+    weights_rows,
+    weights_within_classes,
+)
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.exceptions import DataError, InvalidParameterError
 from steelyard.under_sampling import RandomUnderSampler
@@ -42,6 +47,8 @@ def check_arguments(owner: str, **arguments: Any) -> None:
 class BatchSource:
     """The caller's data, from which rows are chosen by position and copied a batch at a time."""
 
+    _weights: Floats | None = None  # Of every row, if the last sampler weighted those it chose.
+
     def __init__(
         self, X: Any, y: Any, sample_weight: Any = None, *, keep_sparse: bool = False
     ) -> None:
@@ -53,6 +60,7 @@ class BatchSource:
             require_length(name, length_of(values), self.table.n_rows)
 
     def chosen_by(self, sampler: Any) -> Indices:
+        refuse_lost_weights(sampler, "A batch generator", takes_own=True)
         plan = plan_of(sampler, self.table, self.labels)
         if new_rows_of(plan) is not None:
             raise InvalidParameterError(
@@ -65,10 +73,18 @@ class BatchSource:
                 f"{type(sampler).__name__} kept no rows, so there is nothing to batch. "
                 "Check its sampling_strategy."
             )
+        if weights_rows(sampler):
+            weights = np.zeros(self.table.n_rows)
+            weights[plan.source] = weights_within_classes(sampler, self.labels.codes[plan.source])
+            for given in self._carried[1:]:
+                weights *= np.asarray(given, np.float64).ravel()
+            self._weights = weights
         return plan.source
 
     def batch(self, rows: Indices) -> Batch:
         parts = self.table.take(rows), *(take_rows(values, rows) for values in self._carried)
+        if self._weights is not None:
+            parts = (*parts[:2], self._weights[rows])
         return parts if self._keep_sparse else tuple(map(dense, parts))
 
 
@@ -125,7 +141,8 @@ def balanced_batch_generator(
     sample_weight : vector, optional
         Becomes the third part of each batch.
     sampler : sampler, optional
-        One that picks existing rows. By default `RandomUnderSampler`.
+        One that picks existing rows. By default `RandomUnderSampler`. The weights of an
+        `InformedUnderSampler` go into the third part of each batch, with a mean of 1 in each class.
     batch_size : int, default=32
         The rows in a batch. Each pass over the sample ends with a shorter one if rows are left.
     keep_sparse : bool, default=False

@@ -13,7 +13,13 @@ from steelyard._core.points import Points
 from steelyard._core.strategy import Ratio, Strategy, Targets
 from steelyard._core.tables import Metric, Table, as_table, view_of
 from steelyard._sampling.neighbours import NEIGHBOURS, release_points
-from steelyard._sampling.planned import DISTANCE_RULES, PlannedSampler, plan_of, rows_kept_by
+from steelyard._sampling.planned import (
+    DISTANCE_RULES,
+    PlannedSampler,
+    plan_of,
+    refuse_lost_weights,
+    rows_kept_by,
+)
 from steelyard.over_sampling import SMOTE
 from steelyard.under_sampling import EditedNearestNeighbours, RandomUnderSampler, TomekLinks
 
@@ -62,6 +68,7 @@ class _SMOTEThen(PlannedSampler):
 
     def _given_or(self, given: Any, default: type, **params: Any) -> Any:
         if given is not None:
+            refuse_lost_weights(given, type(self).__name__)
             return clone(given)
         return default(metric=self.metric, n_jobs=self.n_jobs, **params)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,9 +17,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
 from steelyard._core.arrays import Floats, Indices, Matrix
+from steelyard._core.delegation import takes
 from steelyard._core.labels import Labels
 from steelyard._core.params import Seed
 from steelyard._core.strategy import in_codes
+from steelyard._sampling.planned import refuse_lost_weights, weights_rows, weights_within_classes
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.ensemble._base import VotingEnsemble
 from steelyard.ensemble._shared_mixture import SharedMixture
@@ -81,6 +83,7 @@ class ResampledBagging(VotingEnsemble, BaggingClassifier):
 
     def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
         require_weights_taken(classifier, training)
+        refuse_lost_weights(self.sampler, type(self).__name__, takes_own=True)
         self.estimator_ = Pipeline(
             [("sampler", self._sampler(training.labels)), ("classifier", classifier)]
         )
@@ -148,6 +151,8 @@ def _fit_member(
         sample = training.take(rows, bag.columns)
     else:
         sample = _resampled(training.take(bag.rows, bag.columns), sampler)
+        if weights_rows(sampler):
+            sample = _corrected(sample, sampler, classifier, rng)
     return Pipeline([("sampler", sampler), ("classifier", sample.fit(classifier))]), bag.columns
 
 
@@ -159,6 +164,21 @@ def _resampled(bag: TrainingSet, sampler: Any) -> TrainingSet:
     classes, codes = bag.labels.classes, np.asarray(codes)
     labels = Labels(classes, codes, np.bincount(codes, minlength=len(classes)))
     return TrainingSet(X, labels, after.get("sample_weight"), after.get("groups"))
+
+
+def _corrected(
+    sample: TrainingSet, sampler: Any, classifier: Any, rng: np.random.RandomState
+) -> TrainingSet:
+    """Undo an informed sampler's bias within each class, by its weights or by drawing with them.
+
+    A tree's pure leaves ignore weights, so trees draw, as do classifiers that take none.
+    """
+    weights = weights_within_classes(sampler, sample.labels.codes)
+    if takes(classifier, "sample_weight") and not isinstance(classifier, BaseDecisionTree):
+        return replace(sample, weights=weights * sample.row_weights)
+    order = np.argsort(sample.labels.codes, kind="stable")
+    marks = np.arange(len(order)) + rng.uniform()  # A systematic draw keeps each class's size.
+    return sample.take(order[np.searchsorted(np.cumsum(weights[order])[:-1], marks)])
 
 
 def require_bootstrap_for(ensemble: Any, *names: str) -> None:

@@ -1,17 +1,18 @@
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, cross_val_predict
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Floats, Indices
 from steelyard._core.labels import Labels
 from steelyard._core.params import Rules, check_params, has_methods, integer
 from steelyard._core.tables import Target
-from steelyard.exceptions import DataError, SteelyardWarning
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.splits import splits_of_cv
+from steelyard.exceptions import DataError
 
 _RULES: Rules = {"estimator": has_methods("fit", "predict_proba"), "n_splits": integer(2)}
 
@@ -21,7 +22,8 @@ class InstanceHardnessCV(BaseCrossValidator):
 
     Rows are sorted by class and then by their out-of-fold probability, and dealt to the folds in
     turn. Scores then vary less between folds, which helps to choose between models. For the same
-    reason their spread understates how uncertain a score is.
+    reason their spread understates how uncertain a score is. With `groups`, whole groups are dealt
+    out, by their mean probability.
 
     Parameters
     ----------
@@ -42,29 +44,29 @@ class InstanceHardnessCV(BaseCrossValidator):
     [5, 5, 5, 5]
     """
 
+    __metadata_request__split: ClassVar = {"groups": True}
+
     def __init__(self, estimator: Any, *, n_splits: int = 5, pos_label: Any = None) -> None:
         self.estimator = estimator
         self.n_splits = n_splits
         self.pos_label = pos_label
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
-        """Yield the training and test positions of each fold. `groups` is ignored."""
+        """Yield the training and test positions of each fold. A group stays in one fold."""
         check_params(self, _RULES)
-        if groups is not None:
-            warnings.warn(
-                "InstanceHardnessCV ignores groups, so a group can be on both sides of a split. "
-                "Use StratifiedGroupKFold to keep groups together.",
-                SteelyardWarning,
-                stacklevel=2,
-            )
         labels = Target(y).labels
-        positive = self._positive_code(labels)
-        probabilities = cross_val_predict(
-            self.estimator, X, labels.values, cv=self.n_splits, method="predict_proba"
-        )
-        fold = np.empty(len(labels), dtype=np.intp)
-        order = np.lexsort((probabilities[:, positive], labels.codes))
-        fold[order] = np.arange(len(labels)) % self.n_splits
+        positive, cv = self._positive_code(labels), self.n_splits
+        if groups is not None:
+            problem = Problem.read(X, labels.values, groups=groups)
+            splits = splits_of_cv(problem, cv, 0, {}, "Leave out the groups")
+            if len(splits) < self.n_splits:
+                raise DataError(
+                    f"{self.n_splits} folds need each class in as many groups, but one lies in "
+                    f"only {len(splits)}. Lower n_splits."
+                )
+            cv, groups = [(split.train, split.test) for split in splits], problem.groups  # type: ignore[assignment]
+        scores = cross_val_predict(self.estimator, X, labels.values, cv=cv, method="predict_proba")
+        fold = _dealt(labels, scores[:, positive], groups, self.n_splits)
         for held_out in range(self.n_splits):
             yield np.flatnonzero(fold != held_out), np.flatnonzero(fold == held_out)
 
@@ -87,3 +89,12 @@ class InstanceHardnessCV(BaseCrossValidator):
                 f"pos_label={self.pos_label!r} is not a class of the target. Use one of {classes}."
             )
         return int(classes.index(self.pos_label))
+
+
+def _dealt(labels: Labels, scores: Floats, groups: Indices | None, n_splits: int) -> Indices:
+    """Return each row's fold. A group that holds both classes counts as of the rarer one."""
+    unit = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    has_rare = np.bincount(unit, labels.codes == labels.minority) > 0
+    codes = np.where(has_rare, labels.minority, 1 - labels.minority)
+    order = np.lexsort((np.bincount(unit, scores) / np.bincount(unit), codes))
+    return (np.argsort(order) % n_splits)[unit]

@@ -170,6 +170,7 @@ class SVMSMOTE(BaseSMOTE):
     180
     """
 
+    _holds_rows = ("svm_estimator_",)
     _rules: ClassVar[Rules] = {
         **BaseSMOTE._rules,
         "m_neighbors": NEIGHBOURS,

@@ -45,6 +45,7 @@ _COLUMNS = Rule(
 class _VotingSMOTE(SMOTE):
     """Categories are compared as codes. An encoder is fitted only if given, or when read."""
 
+    _holds_rows = ("_levels", "categorical_encoder_")
     categorical_encoder: Any
     _levels: list[Array]
 

@@ -64,6 +64,7 @@ class KMeansSMOTE(BaseSMOTE):
     90
     """
 
+    _holds_rows = ("kmeans_estimator_",)
     _rules: ClassVar[Rules] = {
         **BaseSMOTE._rules,
         "kmeans_estimator": integer(1) | has_methods("fit_predict") | NONE,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +11,8 @@ from steelyard._core.arrays import Floats
 from steelyard._core.delegation import keyword_for, routing_enabled
 from steelyard._core.tables import Target
 from steelyard._core.tables.dispatch import is_a
-from steelyard.exceptions import SteelyardWarning
+from steelyard._evaluation.wrapper import ClassifierWrapper
+from steelyard.exceptions import InvalidParameterError, Remedy
 from steelyard.pipeline._rows import StepOutput
 
 # A validation set or an initial model would lack the intercept, and under these options the sum
@@ -33,15 +33,16 @@ def fit_corrected(model: Any, rows: StepOutput, arguments: Mapping[str, Any]) ->
             _fit_lightgbm(model, rows, np.log(totals), arguments)
             return
     keyword = keyword_for(model, "sample_weight")
-    if keyword is None:
-        warnings.warn(
-            f"{type(model).__name__} takes no sample_weight, so the sampler's weights are lost and "
-            "the model learns the biased rows as they are. Use a model that takes weights.",
-            SteelyardWarning,
-            stacklevel=3,
+    learner = model
+    while isinstance(learner, ClassifierWrapper):
+        learner = learner.estimator
+    if keyword is None or keyword_for(learner, "sample_weight") is None:
+        raise InvalidParameterError(
+            f"{type(learner).__name__} takes no sample_weight, so it would lose the sampler's "
+            "weights and learn from a biased sample.",
+            code="weights_lost",
+            remedy=Remedy("Use a model that takes weights, or a sampler that gives none."),
         )
-        model.fit(rows.X, rows.y, **arguments)
-        return
     keyword = "sample_weight" if routing_enabled() else keyword
     weights = _times(rows.weights, arguments.get(keyword))
     model.fit(rows.X, rows.y, **{**arguments, keyword: weights})

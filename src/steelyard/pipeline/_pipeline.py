@@ -13,8 +13,10 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory
 
-from steelyard._core.delegation import routing_enabled
+from steelyard._core.delegation import routing_enabled, settings_in
 from steelyard._core.params import BOOLEAN, NONE, Rule, check_params, has_methods, instance, integer
+from steelyard._sampling.planned import refuse_lost_weights
+from steelyard.exceptions import InvalidParameterError, Remedy
 from steelyard.pipeline._correction import fit_corrected
 from steelyard.pipeline._routing import (
     DEFAULT_TRANSFORM_INPUT,
@@ -46,6 +48,10 @@ def _applies(method: str) -> Callable[[Pipeline], bool]:
     return lambda pipeline: hasattr(pipeline._without_samplers(), method)
 
 
+def _is_history(key: str) -> bool:
+    return key.rpartition("__")[2] == "history"
+
+
 def _ends_in_rows(pipeline: Pipeline) -> bool:
     last = pipeline.steps[-1][1] if pipeline.steps else None
     return is_passthrough(last) or hasattr(last, "fit_resample")
@@ -56,7 +62,8 @@ class Pipeline(plain.Pipeline):
 
     Samplers change the rows in `fit`, `fit_transform`, `fit_predict` and `fit_resample`. Every
     other method skips them, so the rows that are predicted or scored are never resampled. A step's
-    `sample_weight` and `groups` are given for the rows of `X`, and follow those rows.
+    `sample_weight`, `groups` and `time` are given for the rows of `X`, and follow those rows. The
+    last step's `history` is transformed as `X` is.
 
     `InformedUnderSampler` and `DenseWeight` also weight the rows. `fit` multiplies the model's
     `sample_weight` by those weights, or gives LightGBM the equivalent log-odds offsets.
@@ -106,7 +113,7 @@ class Pipeline(plain.Pipeline):
         -------
         self
         """
-        if not self._needs_resampling():
+        if not self._needs_resampling() and not any(map(_is_history, params)):
             return super().fit(X, y, **params)
         rows, arguments = self._fit_head("fit", X, y, params)
         last = self.steps[-1][1]
@@ -130,6 +137,7 @@ class Pipeline(plain.Pipeline):
         """Fit every step, and return the last one's `fit_predict` of the resampled rows."""
         if not self._needs_resampling():
             return super().fit_predict(X, y, **params)
+        refuse_lost_weights(self, "fit_predict")
         rows, arguments = self._fit_head("fit_predict", X, y, params)
         with self._timed(len(self) - 1):
             return self[-1].fit_predict(rows.X, rows.y, **arguments.get("fit_predict", {}))
@@ -142,7 +150,8 @@ class Pipeline(plain.Pipeline):
         -------
         tuple
             `X` and `y`; then whichever of `sample_weight` and `groups` was given under that plain
-            name, resampled; then anything else that the last sampler returned.
+            name, resampled; then anything else that the last sampler returned. If a sampler
+            weights its rows, the weights of those returned are in `sample_weight_`.
         """
         check_params(self, _RULES)
         carried = {name: params[name] for name in ROW_ARGUMENTS if params.get(name) is not None}
@@ -154,6 +163,8 @@ class Pipeline(plain.Pipeline):
         last = self.steps[-1][1]
         with self._timed(len(self) - 1):
             rows = rows.then(_fit_step(last, rows.X, rows.y, arguments, as_sampler=True)[1])
+        if rows.weights is not None:
+            self.sample_weight_ = rows.weights
         # A last sampler that was handed weights or groups has already returned them.
         handed = [name for name in carried if name in arguments.get("fit", {})]
         if len(handed) == len(carried):
@@ -164,22 +175,22 @@ class Pipeline(plain.Pipeline):
     @available_if(_applies("predict"))
     def predict(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `predict`."""
-        return self._without_samplers().predict(X, **params)
+        return self._without_samplers().predict(X, **self._with_history(params))
 
     @available_if(_applies("predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `predict_proba`."""
-        return self._without_samplers().predict_proba(X, **params)
+        return self._without_samplers().predict_proba(X, **self._with_history(params))
 
     @available_if(_applies("predict_log_proba"))
     def predict_log_proba(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `predict_log_proba`."""
-        return self._without_samplers().predict_log_proba(X, **params)
+        return self._without_samplers().predict_log_proba(X, **self._with_history(params))
 
     @available_if(_applies("decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `decision_function`."""
-        return self._without_samplers().decision_function(X, **params)
+        return self._without_samplers().decision_function(X, **self._with_history(params))
 
     @available_if(_applies("score_samples"))
     def score_samples(self, X: Any) -> Any:
@@ -220,6 +231,29 @@ class Pipeline(plain.Pipeline):
         steps = [(name, "passthrough" if is_sampler(step) else step) for name, step in self.steps]
         return plain.Pipeline(steps)
 
+    def _with_history(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: self._past(it) if _is_history(key) else it for key, it in params.items()}
+
+    def _past(self, history: Any) -> Any:
+        """Return a `history` with its rows transformed, as the last step gets those of `X`."""
+        if not (isinstance(history, tuple | list) and len(history) == 2):
+            return history
+        rows, labels = history
+        for _, step in self._without_samplers().steps[:-1]:
+            rows = rows if is_passthrough(step) else step.transform(rows)
+        return rows, labels
+
+    def _refuse_resampled_history(self) -> None:
+        has_entities = any(
+            name == "entities" and it is not None for name, it in settings_in(self[-1])
+        )
+        if has_entities and any(resamples(step) for _, step in self.steps[:-1]):
+            raise InvalidParameterError(
+                "A sampler before a model with entities would change the history that it learns.",
+                code="resampled_history",
+                remedy=Remedy("Give the sampler to RareEventClassifier as its treatment."),
+            )
+
     def _needs_resampling(self) -> bool:
         check_params(self, _RULES)
         return resamples(self)
@@ -235,6 +269,7 @@ class Pipeline(plain.Pipeline):
         """Fit all but the last step. Return the rows and the arguments that the last one gets."""
         check_params(self, _RULES)
         check_steps(self, Pipeline)
+        self._refuse_resampled_history()
         self.steps = list(self.steps)
         routed = route(self, method, params)
         memory = check_memory(self.memory)
@@ -264,6 +299,8 @@ class Pipeline(plain.Pipeline):
         def aligned(key: str, value: Any) -> Any:
             if position and routing_enabled() and key in (self.transform_input or ()):
                 return _transformed(self[:position], value, params)
+            if _is_history(key) and position == len(self) - 1:
+                return self._past(value)
             return rows.carry(key, value) if is_row_argument(key, self[position]) else value
 
         return {

@@ -104,8 +104,8 @@ def route(pipeline: Any, method: str, params: Mapping[str, Any]) -> dict[str, Ar
 
 
 def is_row_argument(key: str, step: Any) -> bool:
-    """Whether `step`, or an estimator inside it, takes `key` as weights or groups."""
-    if key.rpartition("__")[2] in ROW_ARGUMENTS:
+    """Whether `step`, or an estimator inside it, takes `key` as weights, groups or times."""
+    if key.rpartition("__")[2] in (*ROW_ARGUMENTS, "time"):
         return True
     return routing_enabled() and _is_row_alias(key, get_routing_for_object(step))
 

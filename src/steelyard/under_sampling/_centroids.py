@@ -64,6 +64,7 @@ class ClusterCentroids(DistanceSampler, BaseUnderSampler):
     ([[2.0], [9.0]], [0, 1])
     """
 
+    _holds_rows = ("estimator_",)
     _rules: ClassVar[Rules] = {
         **DISTANCE_RULES,
         "random_state": SEED,

@@ -58,6 +58,7 @@ class _RefittedClassifier:
 
 class _Condensing(DistanceSampler, BaseCleaningSampler):
     _selects_rows = True
+    _holds_rows = ("estimators_",)
     _rules: ClassVar[Rules] = {
         **DISTANCE_RULES,
         "random_state": SEED,

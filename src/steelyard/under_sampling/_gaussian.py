@@ -83,6 +83,7 @@ class GaussianUnderSampler(PlannedSampler, BaseUnderSampler):
     ({0: 2}, array([20, 10, 30]))
     """
 
+    _holds_rows = ("mixtures_", "projections_", "cells_")
     _selects_rows = True
     _partition_rules: ClassVar[Rules] = {
         "draw": Rule("draw='spread'", lambda draw: draw != "guided")

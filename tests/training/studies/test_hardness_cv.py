@@ -35,9 +35,13 @@ def test_serves_a_search_on_a_data_frame():
     assert search.best_score_ > 0.8
 
 
-def test_warns_that_groups_are_ignored():
-    with pytest.warns(UserWarning, match="ignores groups"):
-        next(InstanceHardnessCV(LogisticRegression()).split(X, y, groups=y))
+def test_keeps_groups_whole():
+    groups = np.arange(len(y)) // 4
+    folds = list(InstanceHardnessCV(LogisticRegression()).split(X, y, groups.astype(str)))
+    assert sorted(np.concatenate([test for _, test in folds])) == list(range(len(y)))
+    for train, test in folds:
+        assert not set(groups[train]) & set(groups[test])
+        assert set(y[test]) == {0, 1}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from steelyard._core.params import has_methods, instance, real
 from steelyard._core.strategy import in_codes
 from steelyard._core.threads import lightgbm_obstacle
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._sampling.planned import only_plans
+from steelyard._sampling.planned import only_plans, refuse_lost_weights
 from steelyard._training.learners.builtin import BuiltinClassifier, ModelSpec, find_model
 from steelyard._training.recipes.methods import METHODS, Family, Method
 from steelyard._training.recipes.recipe import Recipe
@@ -97,6 +97,8 @@ def configured(base: Recipe, entry: Any, problem: Problem) -> Recipe:
         )
     if hasattr(estimator, "predict"):
         refuse_frozen(estimator, _ENCODED)
+    else:
+        refuse_lost_weights(estimator, "A treatment", takes_own=True)
     given, estimator = estimator, clone(estimator, safe=False)
     params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
     strategy = params.get("sampling_strategy")
