@@ -14,7 +14,7 @@ from steelyard._core.arrays import Array, Floats
 from steelyard._core.params import NONE, SEED, Seed, check_params, instance
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.column_roles import column_roles
-from steelyard._features.preparing import prepare
+from steelyard._features.preparing import prepare, require_label_delay
 from steelyard._features.raw import dense_table, read_features
 from steelyard._features.records import read_past
 from steelyard._features.schema import Schema
@@ -143,7 +143,13 @@ class TableEncoder(_SchemaTransformer):
             encoded = encoder.encode(inputs)
         else:
             prepared = prepare(
-                table, y, options, sample_weight=sample_weight, groups=groups, time=time
+                table,
+                y,
+                options,
+                sample_weight=sample_weight,
+                groups=groups,
+                time=time,
+                screens=False,
             )
             learned, encoded = learn_encoder(prepared.problem, seed_of(self.random_state))
             assert prepared.schema is not None
@@ -272,6 +278,8 @@ class HistoryFeatures(_SchemaTransformer):
         options = ColumnOptions(
             None, None, self.entities, self.label_delay, self.amounts, self.windows
         )
+        if problem is not None:
+            require_label_delay(options)
         schema, _, own, past = learn_schema(
             table, problem, options, find_time_column(table, time), history
         )

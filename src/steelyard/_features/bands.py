@@ -135,9 +135,8 @@ def _measures(problem: Problem, j: int) -> list[Measure]:
     if field.kind != "date":
         return ["duration" if field.kind == "duration" else "number"]
     cycles = DatetimeEncoder.learn(j, as_floats(problem.table.column(j))).cycles
-    orders_folds = problem.time is not None and j == problem.time_column
-    # All later rows lie beyond the last band of the folds' own time.
-    wanted: dict[Measure, bool] = {"date": not orders_folds, "hour": 1 in cycles}
+    # All later rows lie beyond the last band of the rows' own time.
+    wanted: dict[Measure, bool] = {"date": j not in problem.dating, "hour": 1 in cycles}
     wanted["weekday"] = 7 in cycles
     return [measure for measure, useful in wanted.items() if useful]
 

@@ -21,6 +21,7 @@ _WHY_UNUSED = {
     "given_as_id": "it was given the role of an id",
     "personal": "it holds e-mail addresses, or phone, card or bank numbers, which are not stored",
     "dropped": "it was dropped",
+    "grouping": "it only groups the rows",
     "ordering": "it only puts the rows in order",
 }
 

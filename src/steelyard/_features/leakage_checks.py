@@ -2,120 +2,98 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from shlex import quote
 
 import numpy as np
 
-from steelyard._core.arrays import Indices, Mask
+from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Column, Table
+from steelyard._core.words import percent
+from steelyard._evaluation.validation.problem import Problem, draw_each
 from steelyard._features.contract import CellSource
-from steelyard._features.roles import is_named_like_an_id
+from steelyard._features.fields import Role
 from steelyard._features.schema import Schema
-from steelyard.exceptions import Notice, Remedy
-
-if TYPE_CHECKING:
-    from steelyard._features.fields import Field
+from steelyard.exceptions import DataError, Notice, Remedy
 
 _MAX_ROWS = 200_000  # A sample shows a leak just as well.
 _MIN_ROWS = 20
-_MIN_CLASS_ROWS = 8
-_LEAK_AUC = 0.99
+_MIN_CLASS_ROWS, _MAX_CLASSES = 8, 20
+_LEAK_AUC, _LEAK_RECALL, _LEAK_PRECISION = 0.99, 0.9, 0.99
 
 _MIN_SHARE = 0.01  # Of all rows, or of the rare ones. Fewer copies change no result.
 _MAX_COPIES, _MAX_SHARE = 20, 0.01  # A row that is more common is a default, not a record.
 _UNLIKELY = 0.1
 
 
-def find_leaks(
-    schema: Schema, inputs: Table, labels: Labels | None, *, grouped: bool
-) -> list[Notice]:
-    """Warn of columns that may leak the label. `grouped` says that folds use groups or times."""
-    if inputs.n_rows < _MIN_ROWS:
-        return []
-    if inputs.n_rows > _MAX_ROWS:
-        rows = _sample(inputs.n_rows, labels)
-        inputs, labels = inputs.take(rows), None if labels is None else labels.take(rows)
-    found = []
-    for place, j in enumerate(schema.features):
-        if leak := _leak_in(schema.fields[j], inputs.column(place), labels, grouped):
-            found.append(CellSource.of(schema.fields[j].name, j).notice(*leak))
+def find_leaks(schema: Schema, problem: Problem) -> dict[int, Notice]:
+    """Return a notice for each field that alone gives the class, and so may leak it."""
+    if problem.n_rows < _MIN_ROWS:
+        return {}
+    rng = np.random.RandomState(0)
+    if problem.n_rows > _MAX_ROWS:
+        most = max(1, _MAX_ROWS // problem.labels.n_classes)
+        problem = problem.sample(draw_each(problem.labels.codes, most, rng))
+    labels, found = problem.labels, {}
+    enough = np.minimum(labels.counts, problem.n_rows - labels.counts) >= _MIN_CLASS_ROWS
+    truths = [labels.codes == code for code in problem.judged if enough[code]][:_MAX_CLASSES]
+    # Rows that belong together lie in one half, or each would give the others away.
+    units = np.arange(problem.n_rows) if problem.units is None else problem.units
+    halves = (rng.uniform(size=units.max() + 1) < 0.5)[units]
+    weights = None if problem.inclusion is None else 1 / problem.inclusion[labels.codes]
+    for place, j in enumerate(schema.features if truths else ()):
+        column = problem.table.column(place)
+        findings = (_giveaway(column, truth, halves, weights) for truth in truths)
+        if (finding := next(findings)) and all(findings):
+            found[j] = CellSource.of(schema.fields[j].name, j).notice(
+                "leak", finding, "If it is known only after the outcome, it is a leak: drop it."
+            )
     return found
 
 
-def _sample(n_rows: int, labels: Labels | None) -> Indices:
-    rng = np.random.default_rng(0)
-    classes = (
-        [np.arange(n_rows)] if labels is None else list(map(labels.rows, range(labels.n_classes)))
+def question_about(leak: Notice, role: Role) -> DataError:
+    """Return the refusal that asks whether a column is a leak."""
+    advice = "Is it known only after the outcome? Then it is a leak: {}. If not, {}."
+    name = str(leak.column)
+    remedy = Remedy(
+        advice.format("drop it", f"pass roles={ {name: role} }"),
+        advice.format(f"give --drop {quote(name)}", f"give --role {quote(f'{name}={role}')}"),
     )
-    each = max(1, _MAX_ROWS // len(classes))
-    return np.sort(np.concatenate([rng.permutation(rows)[:each] for rows in classes]))
+    return DataError(replace(leak, remedy=remedy))
 
 
-def _leak_in(
-    field: Field, column: Column, labels: Labels | None, grouped: bool
-) -> tuple[str, str, str] | None:
-    """Return the code, the finding and the remedy of a column's leak, if it may have one."""
+def _giveaway(column: Column, truth: Mask, halves: Mask, weights: Floats | None) -> str | None:
+    """Say how a column alone gives the class, if it does: by its order, or value by value."""
     codes = column.as_category().values
-    n_distinct, n_rows = np.count_nonzero(np.bincount(codes)), len(codes)
-    if labels is not None and (auc := _best_auc(column, codes, labels)) >= _LEAK_AUC:
-        return (
-            "leak",
-            f"alone tells the classes apart (AUC {auc:.3f}).",
-            "If it is known only after the outcome, it is a leak: drop it.",
+    orders = [_rank_in_other_half(codes, truth, halves)]
+    if column.kind != "category":  # Its codes are ranks, with missing values last.
+        rising = [codes, np.where(column.missing, 0, codes + 1)][: 1 + column.missing.any()]
+        orders += [*rising, *(ranks.max() - ranks for ranks in rising)]
+    for ranks in orders:
+        # Counts by rank, highest first, are far quicker than a curve for each of many columns.
+        cases, others = (
+            np.bincount(ranks[own], None if weights is None else weights[own], ranks.max() + 1)[
+                ::-1
+            ]
+            for own in (truth, ~truth)
         )
-    if field.may_be_code and n_distinct == n_rows and (np.diff(column.floats()) > 0).all():
-        return (
-            "rising_id",
-            "looks like an id: it rises with every row.",
-            "Drop it, or a model may learn the order of the file.",
-        )
-    entity = field.role == "category" or (field.may_be_code and is_named_like_an_id(field.name))
-    if entity and not grouped and n_distinct >= max(100, n_rows / 100):
-        return (
-            "ungrouped_entity",
-            f"has {n_distinct:,} values that recur.",
-            "If it names customers, patients or the like, and the model is for new ones, group by "
-            "it, so that none is in both the training and the test rows.",
-        )
+        caught, false = np.cumsum(cases), np.cumsum(others)
+        if (auc := others @ (caught - cases / 2) / caught[-1] / false[-1]) >= _LEAK_AUC:
+            return f"alone tells the classes apart (AUC {auc:.3f})."
+        precise = caught >= _LEAK_PRECISION * (caught + false)
+        if (recall := caught[precise].max(initial=0) / caught[-1]) >= _LEAK_RECALL:
+            return f"alone finds {percent(recall, 0)} of the cases, with hardly a false alarm."
     return None
 
 
-def _best_auc(column: Column, codes: Indices, labels: Labels) -> float:
-    """Return the AUC of this column alone; with many classes, that of the hardest class."""
-    aucs = []
-    for code in np.flatnonzero(labels.counts >= _MIN_CLASS_ROWS)[:20]:
-        truth = labels.codes == code
-        found = [_auc_of_ranks(_rank_in_other_rows(codes, truth), truth)]
-        if column.kind != "category":  # Its codes are ranks, with missing values last.
-            orders = [codes, np.where(column.missing, 0, codes + 1)][: 1 + column.missing.any()]
-            found += [0.5 + abs(_auc_of_ranks(ranks, truth) - 0.5) for ranks in orders]
-        aucs.append(max(found))
-        if labels.n_classes == 2:
-            return aucs[0] if labels.counts.min() >= _MIN_CLASS_ROWS else 0.0
-    return min(aucs, default=0.0)
-
-
-def _auc_of_ranks(ranks: Indices, truth: Mask) -> float:
-    """Compute ROC AUC from counts, which is far quicker than a curve for each of many columns."""
-    others = np.bincount(ranks[~truth], minlength=ranks.max() + 1)
-    beaten = (np.cumsum(others) - others / 2)[ranks[truth]]
-    return float(beaten.mean() / max(1, others.sum()))
-
-
-def _rank_in_other_rows(codes: Indices, truth: Mask) -> Indices:
+def _rank_in_other_half(codes: Indices, truth: Mask, halves: Mask) -> Indices:
     """Rank each row by the class's share among the rows with its value in the other half."""
-    keys, size = 2 * codes + _halves(len(codes)), 2 * (int(codes.max()) + 1)
+    keys, size = 2 * codes + halves, 2 * (int(codes.max()) + 1)
     hits, seen = np.bincount(keys[truth], minlength=size), np.bincount(keys, minlength=size)
     # Few pairs of counts occur, so ranking those is quick.
     rates = (hits + truth.mean()) / (seen + 1)
     return np.searchsorted(np.unique(rates), rates)[keys ^ 1]
-
-
-@lru_cache(maxsize=1)
-def _halves(n_rows: int) -> Mask:
-    return np.random.default_rng(0).random(n_rows) < 0.5
 
 
 def find_records(table: Table, labels: Labels | None) -> Indices | None:

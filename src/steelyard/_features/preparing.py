@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,11 +14,16 @@ from steelyard._core.tables import Column, Table, TypedTable, as_table
 from steelyard._core.words import counted, listed
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.row_values import as_column
-from steelyard._evaluation.validation.splits import forward_gap
 from steelyard._evaluation.validation.target import ClassTarget
-from steelyard._features.durations import read_duration
-from steelyard._features.leakage_checks import copies_warning, find_leaks, find_records
+from steelyard._features.durations import in_words, read_duration
+from steelyard._features.leakage_checks import (
+    copies_warning,
+    find_leaks,
+    find_records,
+    question_about,
+)
 from steelyard._features.raw import read_features
+from steelyard._features.roles import checked_role
 from steelyard._features.schema import Formats, Schema
 from steelyard._features.schema_learning import (
     ColumnOptions,
@@ -26,7 +32,10 @@ from steelyard._features.schema_learning import (
     learn_schema,
     ordering_times,
 )
-from steelyard.exceptions import InvalidParameterError, Notice, Remedy
+from steelyard._features.split.applying import candidates_in, describe_split, following
+from steelyard._features.split.choice import Choice, choose_split
+from steelyard._features.split.row_split import RowSplit
+from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
 _FEWEST_ROWS = 5  # One for each fold.
 
@@ -45,6 +54,8 @@ class Training:
     class_names: dict[Any, str] = field(default_factory=dict)  # As the file spells them.
     formats: Formats = field(default_factory=dict)
     missing: tuple[str, ...] = ()
+    left_out: Any = None  # Dropped columns that are not in `X`, but may still group or date it.
+    screens: bool = True  # False for a refit on rows whose split and leaks are settled.
 
 
 def merge_strays(problem: Problem) -> tuple[Problem, list[Notice]]:
@@ -81,6 +92,7 @@ class Prepared:
     schema: Schema | None  # None for a sparse matrix that is too large to make dense.
     given: Table  # The same rows with the user's own columns, some of which may hold costs.
     warnings: list[Notice]
+    split: RowSplit
 
 
 def prepare(
@@ -92,12 +104,16 @@ def prepare(
     history: Any = None,
     class_sizes: Any = None,
     merges_strays: bool = False,
+    left_out: Any = None,
+    screens: bool = True,
     **about_rows: Any,
 ) -> Prepared:
-    """Learn the schema and read the rows. `time` is a column's name or a vector.
+    """Learn the schema, read the rows and, if it `screens`, choose their split and refuse a leak.
 
-    `about_rows` are passed to `Problem.read`.
+    `time` is a column's name, a vector, or False for no order. `about_rows` go to `Problem.read`.
     """
+    ignores_time, by_time = time is False, time is None
+    time = None if ignores_time else time
     table = read_features(X)
     problem = Problem.read(table, y, time=None if isinstance(time, str) else time, **about_rows)
     if sparse.issparse(table.native):
@@ -106,7 +122,7 @@ def prepare(
                 "A wide sparse matrix takes no roles or entities. Leave them out."
             )
         problem = problem.without_weightless_rows()
-        return Prepared(problem, None, problem.table, [])
+        return Prepared(problem, None, problem.table, [], describe_split(Choice(problem)))
     if isinstance(time, str):
         problem = replace(problem, time=ordering_times(table, time))
     problem, strays = problem.drawn_from(class_sizes), list[Notice]()
@@ -115,26 +131,54 @@ def prepare(
     time_column = find_time_column(table, time)
     schema, columns, own, past = learn_schema(table, problem, options, time_column, history)
     position = None if time_column is None else time_column.position
+    dated = _is_dated(time, columns.get(-1 if position is None else position), problem.n_rows)
     problem = replace(
         problem,
         X=schema.table_of(columns, own, past),
         fields=schema.inputs,
-        time_column=schema.features.index(position) if position in schema.features else None,
-        label_delay=_label_delay(
-            options, problem, time, columns.get(-1 if position is None else position)
-        ),
+        label_delay=_label_delay(options, problem, dated),
     ).without_weightless_rows()
     used = TypedTable([columns[j] for j in schema.needed], None)
     if problem.kept is not None:
         kept = np.flatnonzero(problem.kept)
         table, used = as_table(table.take(kept)), used.take(kept)
     problem = problem.with_records(find_records(used, problem.labels))
-    return Prepared(problem, schema, table, strays + _warnings(schema, problem, options))
+    choice, roles = Choice(problem), _roles_by_name(schema, options)
+    entities = tuple(map(schema.name_of, schema.history.entities if schema.history else ()))
+    if screens:
+        candidates = candidates_in(schema, columns, left_out, options.formats, problem.kept)
+        choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
+    ordering = None if position is None else schema.name_of(position)
+    schema, problem = following(choice, schema, ordering, roles)
+    warnings = strays + _warnings(schema, problem, roles if screens else None, choice.varied)
+    delay = in_words(problem.label_delay, dated=dated and problem.label_delay > 0)
+    stated = None if options.label_delay is None else delay
+    split = describe_split(choice, ordering, entities, stated, ignores_time=ignores_time)
+    return Prepared(problem, schema, table, warnings, split)
 
 
-def _label_delay(
-    options: ColumnOptions, problem: Problem, time: Any, column: Column | None
-) -> float:
+def _is_dated(time: Any, column: Column | None, n_rows: int) -> bool:
+    if isinstance(time, str) and column is not None:
+        return column.kind == "time"
+    return time is not None and as_column("time", time, n_rows).kind in ("time", "category")
+
+
+def require_label_delay(options: ColumnOptions) -> None:
+    """Refuse entities without a label delay, since only the user knows when labels arrive."""
+    if options.entities and options.label_delay is None:
+        advice = "How long is it until a row's class is known? {}, or 0 if it is known at once."
+        raise InvalidParameterError(
+            "An entity's history uses earlier labels, so it needs a label delay.",
+            code="no_label_delay",
+            remedy=Remedy(
+                advice.format("Pass label_delay, such as '7d'"),
+                advice.format("Give --label-delay, such as 7d"),
+            ),
+        )
+
+
+def _label_delay(options: ColumnOptions, problem: Problem, dated: bool) -> float:
+    require_label_delay(options)
     if options.label_delay is None:
         return 0.0
     if problem.time is None:
@@ -143,35 +187,41 @@ def _label_delay(
             code="delay_without_time",
             remedy=Remedy("Pass time.", "Give --time COL."),
         )
-    if isinstance(time, str) and column is not None:
-        dated = column.kind == "time"
-    else:
-        dated = as_column("time", time, problem.n_rows).kind in ("time", "category")
     return read_duration(options.label_delay, "label_delay", dated=dated)
 
 
-def _warnings(schema: Schema, problem: Problem, options: ColumnOptions) -> list[Notice]:
+def _roles_by_name(schema: Schema, options: ColumnOptions) -> set[str]:
+    """Return the columns that are meant as they are: those with any given role but an id's."""
+    names = list(map(schema.name_of, range(len(schema.fields))))
+    return {
+        str(key) if str(key) in names else names[key]
+        for key, role in (options.roles or {}).items()
+        if checked_role(role, key) != "id"
+    }
+
+
+def _warnings(
+    schema: Schema, problem: Problem, meant: Collection[str] | None, units: Collection[str]
+) -> list[Notice]:
+    """Ask about the columns that are in doubt and not `meant`, and return the other notices.
+
+    Nothing is asked if `meant` is None. `units` are no leak, since the split allows for them.
+    """
     found = column_warnings(schema)
     if problem.records is not None:
-        found.append(
-            copies_warning(problem.n_rows - len(np.unique(problem.records)), problem.n_rows)
-        )
-    found += find_leaks(
-        schema,
-        problem.table,
-        problem.labels,
-        grouped=problem.groups is not None or problem.time is not None,
-    )
-    if schema.history is not None and options.label_delay is None:
-        advice = "If labels come later, give {}, or the results will be better than any in use."
-        remedy = Remedy(advice.format("label_delay"), advice.format("--label-delay"))
-        text = "The history counts each label as known at once."
-        found.append(Notice("no_label_delay", text, remedy=remedy))
-    if forward_gap(problem) < problem.label_delay:
-        text = (
-            "The rows span too short a time for the folds to leave a gap of the label delay, so "
-            "they leave none, and held-out figures may be a little high. The features still "
-            "respect it."
-        )
-        found.append(Notice("no_gap", text))
+        n_copies = problem.n_rows - len(np.unique(problem.records))
+        found.append(copies_warning(n_copies, problem.n_rows))
+    if meant is None:
+        return found
+    found = [n for n in found if n.code != "dates_as_category" or n.column not in meant]
+    for notice in found:
+        if notice.code == "dates_as_category" and schema.is_named:
+            advice = f"{notice.remedy.python} If not, give it the role of a category."  # type: ignore[union-attr]
+            raise DataError(replace(notice, remedy=Remedy(advice)))
+    for j, leak in find_leaks(schema, problem).items():
+        if (name := schema.name_of(j)) in meant or name in units:
+            continue
+        if schema.is_named and (role := schema.fields[j].role) in ("number", "category"):
+            raise question_about(leak, role)
+        found.append(leak)
     return found

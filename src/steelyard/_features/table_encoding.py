@@ -112,7 +112,7 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
     if sparse.issparse(table.native):
         scaler = SparseScaler.learn(table)
         return scaler, scaler.encode(table)
-    plain = learn_plain_encoder(table, problem.fields, problem.time_column)
+    plain = learn_plain_encoder(table, problem.fields, problem.dating)
     learned = [*_target_encoders(problem, seed), *_text_encoders(problem, seed)]
     encoder = Encoder((*plain.features, *(feature for feature, _ in learned)))
     if not learned:
@@ -130,10 +130,12 @@ def learn_band_encoder(problem: Problem) -> tuple[Encoder, Floats]:
     return encoder, encoder.encode(problem.table)
 
 
-def learn_plain_encoder(table: Table, fields: Sequence[Field], time: int | None = None) -> Encoder:
-    """Learn the encoders that need no labels. `time` is the column that orders the folds."""
+def learn_plain_encoder(
+    table: Table, fields: Sequence[Field], dating: Sequence[int] = ()
+) -> Encoder:
+    """Learn the encoders that need no labels. `dating` are the columns that date the rows."""
     learned = (
-        _plain(j, table.column(j), field, j == time)
+        _plain(j, table.column(j), field, j in dating)
         for j, field in zip(range(table.n_columns), fields, strict=True)
     )
     encoder = Encoder(tuple(feature for feature in learned if feature.suffixes))
@@ -149,7 +151,7 @@ def _plain(position: int, column: Column, field: Field, orders: bool) -> Feature
     if column.kind == "category":
         return OneHotEncoder.learn(position, column, len(field.levels))
     if field.role == "time":
-        # All later rows lie beyond the trend of the folds' own time, so it only fits noise.
+        # All later rows lie beyond the trend of the rows' own time, so it only fits noise.
         return DatetimeEncoder.learn(position, as_floats(column), with_trend=not orders)
     encoder = NumberEncoder.learn(position, values := as_floats(column))
     if orders:  # A numeric time is clipped to its training range, as a date is.

@@ -49,6 +49,7 @@ from steelyard._model.check.histograms import AnyHistogram
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import Blend, ScoreSource
 from steelyard._model.summary import GoalStatus, Summary
+from steelyard.exceptions import DataError
 
 MAX_CLASSES = 200
 
@@ -138,10 +139,22 @@ class Model:
         if held_out is not None:
             inputs = rule_inputs(goal, self.prior, self.positive, held_out, unseen=unseen)
         if isinstance(goal, Promise):
-            scheme = self.summary.scheme
+            scheme, split = self.summary.scheme, self.summary.split
+            split.require_gap(f"The model cannot promise {goal}")
+            if split.unit:
+                raise DataError(
+                    f"The model cannot promise {goal} for both new and known values of "
+                    f"{split.unit!r}: it keeps the held-out scores of new ones only.",
+                    code="promise_needs_holdout",
+                    remedy="Fit again with this goal.",
+                )
             goal._require_evidence(inputs, grouped=scheme == "grouped", timed=scheme == "time")
         rule, status = rule_for(goal, inputs, None)
         summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
+        known = summary.known_values and {
+            name: summary.known_values[name] for name in summary.metrics
+        }
+        summary = replace(summary, known_values=known).reportable()
         return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
 
 
@@ -159,12 +172,18 @@ def target_of(goal: Goal) -> float | None:
     return float(goal.share) if isinstance(goal, Budget) else None
 
 
-def rule_for(goal: Goal, inputs: RuleInputs, X: Any) -> tuple[DecisionRule, GoalStatus]:
+def rule_for(
+    goal: Goal, inputs: RuleInputs, X: Any, also: RuleInputs | None = None
+) -> tuple[DecisionRule, GoalStatus]:
     """Return the goal's rule, and what the held-out rows say that it will do to new ones.
 
-    `X` holds the costs of those rows, if it is at hand.
+    `X` holds the costs of those rows, if it is at hand. A promise or a budget must `also` hold on
+    any other rows that are given, so it takes the stricter of the two rules.
     """
     rule = goal._rule(inputs)
+    if also is not None and goal._needs_holdout:
+        stricter = min if isinstance(goal, MinRecall) else max
+        rule = stricter(rule, goal._rule(also), key=lambda own: threshold_of(own) or 0.0)
     measures, name = _measures(goal, rule, inputs, X), goal._measure_name
     notes = tuple(goal._notes(inputs)) if isinstance(goal, Promise) else ()
     status: Any = "met" if name in measures else "unknown"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._features.column_roles import ColumnRole
+from steelyard._features.split.row_split import UNRECORDED, RowSplit
 
 MEASURE_WORDS = {
     "recall": "recall",
@@ -114,6 +115,11 @@ class Summary:
         Repeats the fit when passed as `random_state`.
     columns : tuple of ColumnRole
         Each column's role, and how it is used or why it is not.
+    split : RowSplit
+        How the rows were split and why, with any history and label delay. Unless it `keeps_gap`,
+        `metrics`, the goal's measures, `calibration` and `curve` are empty.
+    known_values : dict or None
+        If the split has a `unit`: `metrics` and the goal's measures for its known values.
     """
 
     explanation: str
@@ -133,6 +139,20 @@ class Summary:
     warnings: tuple[str, ...]
     seed: int
     columns: tuple[ColumnRole, ...] = ()
+    split: RowSplit = UNRECORDED
+    known_values: dict[str, float] | None = None
+
+    @property
+    def split_in_words(self) -> list[str]:
+        """How the rows were split, and the figures for a unit's new and known values."""
+        own = self.metrics | {name: span.value for name, span in self.goal.measures.items()}
+        figures = [
+            f"{MEASURE_WORDS[name]} {own[name]:.3g} ({self.known_values[name]:.3g})"
+            for name in ("average_precision", "roc_auc", self.goal.measure)
+            if self.known_values and name in own and name in self.known_values
+        ]
+        beside = figures and f"For new values (and known ones): {', '.join(figures)}."
+        return [text for text in (str(self.split), beside) if text]
 
     @property
     def rule_in_words(self) -> str:
@@ -141,6 +161,13 @@ class Summary:
         if self.threshold is None:
             return rule
         return f"{rule} A probability above {self.threshold:.3g} flags a row as {self.positive!r}."
+
+    def reportable(self) -> Summary:
+        """Return the summary without its figures, if they are of folds without the delay's gap."""
+        if self.split.keeps_gap:
+            return self
+        goal = replace(self.goal, measures={}, status="unknown")
+        return replace(self, metrics={}, goal=goal, calibration=(), curve=())
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard fit --json`` prints."""
@@ -152,7 +179,14 @@ class Summary:
             f" Held-out {MEASURE_WORDS[self.goal.measure]}: {in_words(figure)}." if figure else ""
         )
         goal = " ".join([f"The goal is {self.goal.goal}.{result}", *self.goal.notes])
-        return "\n".join([self.explanation, goal, *(f"Warning: {w}" for w in self.warnings)])
+        return "\n".join(
+            [
+                self.explanation,
+                *self.split_in_words,
+                goal,
+                *(f"Warning: {w}" for w in self.warnings),
+            ]
+        )
 
 
 def as_plain(value: Any) -> Any:

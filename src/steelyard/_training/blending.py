@@ -210,15 +210,20 @@ def choice_in_words(
     precision = f"average precision {blended.get('average_precision', 0):.3f}"
     n_tried = len(tried) + sum(c.stopped_early for c in candidates)
     if n_tried == 1:
-        return f"Only {tried[0].name} was tried. On {folds} folds it has {precision}."
+        result = f" On {folds} folds it has {precision}." if blended else ""
+        return f"Only {tried[0].name} was tried.{result}"
     best = max(tried, key=lambda c: c.average_precision or 0)
     shares = ", ".join(f"{c.name} ({percent(c.weight, 0)})" for c in chosen)
     choice = f"a blend of {shares}" if chosen[1:] else chosen[0].name
     text = (
         f"Of {n_tried} candidates, {folds} folds chose {choice}, by their log loss on rows that "
-        f"they were not fitted on. There it has {precision}; the best single one, {best.name}, has "
-        f"{best.average_precision or 0:.3f}."
+        f"they were not fitted on."
     )
+    if blended:
+        text += (
+            f" There it has {precision}; the best single one, {best.name}, has "
+            f"{best.average_precision or 0:.3f}."
+        )
     ran = [c for c in candidates if c.skipped is None or c.stopped_early]
     if 0 < sum(c.treatment == "none" for c in ran) < len(ran):
         treated = sum(c.weight for c in chosen if c.treatment != "none")

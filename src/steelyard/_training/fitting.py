@@ -14,7 +14,7 @@ from steelyard._core.tables import as_table
 from steelyard._core.words import counted
 from steelyard._evaluation.decisions.costs import Costs, cost_per_row
 from steelyard._evaluation.decisions.goals import Goal
-from steelyard._evaluation.decisions.promises import holdout_share
+from steelyard._evaluation.decisions.promises import Promise, holdout_share
 from steelyard._evaluation.decisions.rules import threshold_of
 from steelyard._evaluation.evaluate import evaluate
 from steelyard._evaluation.scored import Scored
@@ -25,7 +25,7 @@ from steelyard._evaluation.stats.threshold_counts import COUNT_STEPS, ThresholdC
 from steelyard._evaluation.validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._evaluation.validation.design import Design, make_design
 from steelyard._evaluation.validation.problem import Problem, draw_each
-from steelyard._evaluation.validation.splits import set_aside, spread_of
+from steelyard._evaluation.validation.splits import forward_gap, set_aside, spread_of
 from steelyard._features.column_roles import ColumnRole, column_roles
 from steelyard._features.preparing import Prepared
 from steelyard._features.reference import learn_reference
@@ -80,7 +80,7 @@ class LearnedSource:
 
 class Fit(NamedTuple):
     model: Model
-    held_out: OutOfFoldScores
+    held_out: OutOfFoldScores | None  # None if the folds left no gap, so that they would mislead.
     notices: list[Notice | str]  # These are in the summary, and the progress reporter has had them.
 
 
@@ -92,8 +92,11 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> Fit:
     for name in job.goal._columns if isinstance(job.goal, Costs) else ():
         cost_per_row(name, prepared.given, problem.n_rows)
     notices: list[Notice | str] = [*prepared.warnings, *_scarcity(problem, job.class_names)]
-    learned = learn_blend(prepared, job, rng, progress, notices)
-    return finish_model(prepared, job, learned, rng, progress, notices)
+    if isinstance(job.goal, Promise):
+        prepared.split.require_gap(f"The model cannot promise {job.goal}")
+    with prepared.split.explaining():
+        learned = learn_blend(prepared, job, rng, progress, notices)
+        return finish_model(prepared, job, learned, rng, progress, notices)
 
 
 def learn_blend(
@@ -108,7 +111,7 @@ def learn_blend(
     assert schema is not None
     learning: Indices = np.arange(problem.n_rows)
     aside = None
-    if share := holdout_share(job.holdout, job.goal, problem):
+    if share := max(holdout_share(job.holdout, job.goal, side) for _, side in problem.sides()):
         split = set_aside(problem, share, rng)
         learning, aside = split.train, split.test
     drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
@@ -129,7 +132,12 @@ def learn_blend(
     )
     blend, periods = trained.blend, None
     held = replace(trained.out_of_fold, rows=learning[drawn][trained.out_of_fold.rows])
-    on_folds = evaluate(Scored.held_out(held.rescaled(factors)), None, problem.positive).metrics
+    judged = _new_and_known(held.rescaled(factors), problem)[0]
+    on_folds = evaluate(Scored.held_out(judged), None, problem.positive).metrics
+    candidates = trained.candidates
+    if not prepared.split.keeps_gap or forward_gap(sample) < sample.label_delay:
+        unmeasured: dict[str, Any] = dict.fromkeys(("average_precision", "roc_auc", "log_loss"))
+        on_folds, candidates = {}, tuple(replace(each, **unmeasured) for each in candidates)
     if aside is not None:
         margins = blend.margins(as_table(problem.table.take(aside)), job.n_jobs)
         held = OutOfFoldScores.of(problem, aside, trained.calibrator.probabilities(margins))
@@ -144,8 +152,8 @@ def learn_blend(
         periods=periods,
         scheme=design.scheme,
         n_folds=design.n_folds,
-        candidates=trained.candidates,
-        explanation=choice_in_words(trained.candidates, on_folds, design.n_folds)
+        candidates=candidates,
+        explanation=choice_in_words(candidates, on_folds, design.n_folds)
         + _thinning(sample.inclusion, job.class_names),
         columns=column_roles(schema, blend.encoder, sample.n_rows),
         usual_values=learn_reference(sample, blend.encoder),
@@ -164,18 +172,25 @@ def finish_model(
     problem, schema, goal, names = prepared.problem, prepared.schema, job.goal, job.class_names
     assert schema is not None
     positive, (prior, factors) = problem.positive, _deployment_prior(problem, job)
-    held = _in_deployment(learned.held_out, factors)
+    held, known = _new_and_known(_in_deployment(learned.held_out, factors), problem)
     inputs = rule_inputs(goal, prior, positive, held, unseen=learned.set_aside)
     named_costs = isinstance(goal, Costs) and not any(
         isinstance(cost, tuple) for cost in goal._given.values()
     )
     costs = prepared.given.take(held.rows) if named_costs else None
-    rule, status = rule_for(goal, inputs, costs)
+    beside = known and rule_inputs(goal, prior, positive, known, unseen=learned.set_aside)
+    rule, status = rule_for(goal, inputs, costs, beside)
+    of_known = None
+    if known is not None:
+        own_costs = prepared.given.take(known.rows) if named_costs else None
+        figures = evaluate(Scored.held_out(known).decided(goal, rule, own_costs), goal, positive)
+        of_known = figures.metrics | {name: own.value for name, own in figures.measures.items()}
     distinct = held.without_copies()
     periods = None if learned.periods is None else learned.periods[distinct.rows]
     faults = list(
         quality_warnings(distinct, periods, problem.judged, names, status, unseen=learned.set_aside)
     )
+    faults = faults if prepared.split.keeps_gap else []
     for fault in faults:
         progress.warn(fault)
     notices = [*notices, *faults]
@@ -192,14 +207,17 @@ def finish_model(
         prevalence=dict(zip(names, prior.tolist(), strict=True)),
         scheme=learned.scheme,
         folds=learned.n_folds,
-        rows_set_aside=len(held.rows) if learned.set_aside else 0,
+        rows_set_aside=len(learned.held_out.rows) if learned.set_aside else 0,
         calibration_methods=tuple(curve.method for curve in learned.calibrator.curves),
         calibration=found.calibration,
         curve=_curve(inputs.counts),
         warnings=tuple(map(progress.worded, notices)),
         seed=job.seed,
         columns=learned.columns,
-    )
+        split=prepared.split,
+        known_values=of_known,
+    ).reportable()
+    usual = known or held  # Like the columns' histograms, the scores' one is of known values.
     model = Model(
         classes=tuple(problem.labels.classes.tolist()),
         positive=positive,
@@ -212,12 +230,22 @@ def finish_model(
         rule=rule,
         threshold_counts=None if inputs.counts is None else inputs.counts.compact(COUNT_STEPS),
         histograms=_histograms(prepared, learned.source.encoder, factors, rng),
-        score_counts=count_scores(held.scores, prior, held.weights),
+        score_counts=count_scores(usual.scores, prior, usual.weights),
         summary=summary,
         usual_values=learned.usual_values,
         parameters=job.parameters,
     )
-    return Fit(model, held, notices)
+    return Fit(model, held if prepared.split.keeps_gap else None, notices)
+
+
+def _new_and_known(
+    held: OutOfFoldScores, problem: Problem
+) -> tuple[OutOfFoldScores, OutOfFoldScores | None]:
+    """Return the scores to report, and those of a unit's known values if they are judged apart."""
+    if problem.is_new is None:
+        return held, None
+    is_new = problem.is_new[held.rows]
+    return held.take(np.flatnonzero(is_new)), held.take(np.flatnonzero(~is_new))
 
 
 def _deployment_prior(problem: Problem, job: Job) -> tuple[Array, Array]:

@@ -87,13 +87,15 @@ class RareEventClassifier(FittedClassifier):
         Columns not to learn from. They may still hold costs.
     roles : dict, optional
         Columns, and what each is: "number", "category", "text", "time" or "id". The roles of the
-        others are found from the rows.
+        others are found from the rows. A column with a role is meant as it is: its values will
+        recur, and it is no leak.
     entities : list of str, optional
         Columns such as a customer or a terminal. Each row then also gets what was known about each
         of them before its `time`, and scoring takes the past as `history`.
     label_delay : str, timedelta or float, optional
         How long it takes until a row's class is known, such as "7d" or "4h". No feature uses a
-        younger label, and folds that go forward in time leave this gap.
+        younger label, and folds that go forward in time leave this gap. `entities` need it; 0
+        says that labels are known at once.
     holdout : "auto" or float, default="auto"
         The share of the rows that is set aside for the rule, and never fitted on. "auto" is 0.3 for
         `MinRecall`, `MinPrecision` and `Budget`, or more if a recall or precision guarantee (a
@@ -119,7 +121,7 @@ class RareEventClassifier(FittedClassifier):
         What was chosen and why, the warnings, and how it did on held-out rows.
     held_out_rows_, held_out_proba_ : ndarray or None
         Positions of training rows, and their probabilities from models not fitted on them. They
-        are not saved, so they are None after `load`.
+        are not saved, so they are None after `load`, and if the folds left no gap for the delay.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         If the columns have names.
@@ -195,9 +197,12 @@ class RareEventClassifier(FittedClassifier):
         sample_weight : vector, optional
             Weighs rows in the fits, the blend, the calibration and the rule.
         groups : vector, optional
-            Rows of one group are never on both sides of a split.
-        time : str, or vector of dates or numbers, optional
-            A column's name, or the times. Rows are scored only by models of earlier ones.
+            Rows of one group are never on both sides of a split. By default, a column such as a
+            patient is the group if the class hardly varies within it.
+        time : str, vector of dates or numbers, or False, optional
+            A column's name, or the times. Rows are scored only by models of earlier ones. By
+            default, a column of dates is the time if later rows are harder to predict than
+            shuffled ones. False says that the rows are in no order.
         history : (table, vector), optional
             With `entities`: earlier rows and their labels, which serve only as these rows' past.
 
@@ -227,7 +232,7 @@ class RareEventClassifier(FittedClassifier):
         )
         with reporting(self.progress, "Fitting") as reporter:
             model, held_out, notices = fit_model(prepared, job, reporter)
-        if problem.kept is not None:
+        if problem.kept is not None and held_out is not None:
             held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
         self._adopt(model, held_out)
         self.classes_ = problem.labels.classes
@@ -247,6 +252,8 @@ class RareEventClassifier(FittedClassifier):
             history=given.history,
             class_sizes=given.class_sizes,
             merges_strays=True,
+            left_out=given.left_out,
+            screens=given.screens,
         )
 
     def to_html(

@@ -19,10 +19,12 @@ def print_fit(
     page.text(
         f"{data.n_rows:,} rows; {data.target!r} is {class_summary(summary.classes)}.",
         *data.sampling,
+        *summary.split_in_words,
+        *([override.worded("command line")] if (override := summary.split.override) else []),
         heading=data.title,
     )
     _print_roles(page, summary, details)
-    if details:
+    if details and any(c.roc_auc is not None for c in summary.candidates):
         page.table(
             "Candidates, on rows that they were not fitted on",
             ["candidate", "weight", "avg. precision", "ROC AUC", "log loss"],
@@ -41,16 +43,25 @@ def print_fit(
         page.text(*skipped, heading="Left out")
     page.text(summary.explanation, heading="Choice")
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
-    aside = summary.rows_set_aside
-    page.table(
-        f"On the {aside:,} rows that were set aside" if aside else "On the folds' held-out rows",
-        ["measure", "value"],
-        ([MEASURE_WORDS[name], in_words(figure)] for name, figure in summary.goal.measures.items()),
-        left=2,
-    )
+    _print_measures(page, summary)
     past = " --history PAST" if follows_entities else ""
     page.text(
         f"Saved {output}. Next: steelyard score {shlex.quote(output)} FILE{past} -o scored.csv"
+    )
+
+
+def _print_measures(page: Page, summary: Summary) -> None:
+    if not summary.goal.measures:
+        return
+    aside, known = summary.rows_set_aside, summary.known_values
+    page.table(
+        f"On the {aside:,} rows that were set aside" if aside else "On the folds' held-out rows",
+        ["measure", *([f"new {summary.split.unit}", "known"] if known else ["value"])],
+        (
+            [MEASURE_WORDS[name], in_words(figure), *([f"{known[name]:.3g}"] if known else [])]
+            for name, figure in summary.goal.measures.items()
+        ),
+        left=2,
     )
 
 

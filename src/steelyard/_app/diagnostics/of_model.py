@@ -24,6 +24,7 @@ from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.splits import set_aside
 from steelyard._evaluation.validation.target import ClassTarget
+from steelyard._features.preparing import Training
 from steelyard._model.model import Model
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import DataError
@@ -95,7 +96,8 @@ def importance_after_fit(
     twin = clone(classifier).set_params(**plain, random_state=seed, progress=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The first fit has given the same ones.
-        twin.fit(train.table, train.labels.values, train.weights, train.groups, train.time)
+        rows_of_twin = train.table, train.labels.values, train.weights, train.groups, train.time
+        twin._fit(Training(*rows_of_twin, screens=False))
         return _across_parts(twin.predict_proba, problem, rows[tested])
 
 

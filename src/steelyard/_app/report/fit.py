@@ -54,7 +54,12 @@ def model_to_html(
         raise InvalidParameterError(
             "to_html takes both X and y, as they were given to fit, or none."
         )
-    if held is None and (by is not None or given.X is not None):
+    if not model.summary.split.keeps_gap and by is not None:
+        raise InvalidParameterError(
+            "This model has no held-out rows, so it takes no by. For subgroups of newer rows, run "
+            "steelyard check with --report and --by."
+        )
+    if held is None and model.summary.split.keeps_gap and (by is not None or given.X is not None):
         raise InvalidParameterError(
             "A loaded model does not know which rows were held out, so it takes no by, X or y. "
             "For subgroups of newer rows, run steelyard check with --report and --by."
@@ -90,7 +95,12 @@ def model_card(classifier: RareEventClassifier) -> str:
     shares = {name: span for name, span in spans.items() if name != "cost"}
     return render_card(
         headline=_headline(summary),
-        paragraphs=[f"The goal is {summary.goal.goal}.", *summary.goal.notes, summary.explanation],
+        paragraphs=[
+            f"The goal is {summary.goal.goal}.",
+            *summary.goal.notes,
+            *summary.split_in_words,
+            summary.explanation,
+        ],
         warnings=summary.warnings,
         columns=["Measure", "On held-out rows, 95% interval", ""],
         rows=[(MEASURE_WORDS[name], span, None) for name, span in shares.items()],
@@ -107,7 +117,7 @@ def fit_page(
         views = _saved_views(model)
     else:
         if training is not None:
-            problem = _problem(model, held, training)
+            problem = _problem(model, held, _with_found_split(classifier, training))
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
         views = _scored.views_of(model, origin, Scored.held_out(held))
         if origin.groupings:
@@ -163,6 +173,16 @@ def _headline(summary: Summary) -> str:
     return f"The rule catches {recall} of the cases, and {precision} of its alerts are right"
 
 
+def _with_found_split(classifier: RareEventClassifier, training: Training) -> Training:
+    """Add the groups and times that the fit found for itself, since a model keeps no rows."""
+    if not {"group", "time"} & set(classifier.summary_.split.found):
+        return training
+    problem = classifier._prepare(training).problem
+    rows = slice(None) if problem.kept is None else np.maximum(np.cumsum(problem.kept) - 1, 0)
+    groups, time = (None if own is None else own[rows] for own in (problem.groups, problem.time))
+    return replace(training, groups=groups, time=time)
+
+
 def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem:
     n_rows = as_table(training.X).n_rows
     given = known_codes(training.y, model.labels, n_rows)
@@ -172,12 +192,12 @@ def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem
         or ((codes[held.rows] != held.codes) & (given[held.rows] != NEW_CLASS)).any()
     ):
         raise DataError("X and y are not those of the fit. Pass the same rows, in the same order.")
-    if (model.summary.scheme == "grouped" and training.groups is None) or (
-        model.summary.scheme == "time" and training.time is None
-    ):
+    time = None if training.time is False else training.time
+    grouped = model.summary.scheme == "grouped" and not model.summary.split.unit
+    if (grouped and training.groups is None) or (model.summary.scheme == "time" and time is None):
         raise InvalidParameterError("The fit had groups or times. Pass them to to_html too.")
     weights = read_weights(training.sample_weight, n_rows)
-    schema, time = model.schema, training.time
+    schema = model.schema
     inputs = schema.read(training.X, read_past(schema, training.history, model.labels), codes).table
     problem = of_model.problem_of(model, inputs, codes.clip(0), weights)
     times = (
@@ -193,7 +213,7 @@ def _problem(model: Model, held: OutOfFoldScores, training: Training) -> Problem
 
 
 def _saved_views(model: Model) -> list[ScoreView]:
-    if model.threshold_counts is None:
+    if model.threshold_counts is None or not model.summary.split.keeps_gap:
         return []
     summary, ranking = model.summary, of_model.CountedScores.of(model.threshold_counts)
     if not ranking.has_both_classes:
@@ -208,5 +228,8 @@ def _call(classifier: RareEventClassifier) -> str:
     usual = RareEventClassifier().get_params(deep=False)
     changed = {name: value for name, value in given.items() if repr(value) != repr(usual[name])}
     lines = [f"    {name}={value!r},\n" for name, value in changed.items() if name != "progress"]
-    rows = {"grouped": ", groups=groups", "time": ", time=time"}.get(classifier.summary_.scheme, "")
+    scheme, split = classifier.summary_.scheme, classifier.summary_.split
+    rows = ", groups=groups" if scheme == "grouped" and not split.found else ""
+    if scheme == "time" or split.ignores_time:
+        rows = f", time={repr(split.time) if split.time else scheme == 'time' and 'time'}"
     return f"steelyard.RareEventClassifier(\n{''.join(lines)}).fit(X, y{rows})"

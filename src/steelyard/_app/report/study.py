@@ -44,7 +44,7 @@ def study_card(study: Study) -> str:
     spans = of_study.intervals_of(study, study.metric)
     return render_card(
         headline=_headline(study),
-        paragraphs=[study.finding, study.advice],
+        paragraphs=[study.finding, study.advice, *study.split_in_words],
         warnings=[*study.warnings, *(f"{s.name} could not run: {s.reason}" for s in study.skipped)],
         columns=["Method", f"{words.capital(WORDS[study.metric])}, 95% interval", "Against none"],
         rows=[(r.name, spans[r.name], r.difference and r.difference.finding) for r in study],
@@ -165,7 +165,12 @@ def _views(study: Study, method: str, subjects: dict[int, str]) -> list[ScoreVie
 def _call(study: Study) -> str:
     problem = study._problem
     others = [recipe for recipe in study._treatments.values() if recipe.family != "baseline"]
-    per_row = {"groups": problem.groups, "time": problem.time, "sample_weight": problem.weights}
+    split = study.split
+    per_row = {
+        "groups": None if "group" in split.found else problem.groups,
+        "time": None if split.time else problem.time,
+        "sample_weight": problem.weights,
+    }
     methods = dict.fromkeys(
         repr(t.method) if t.given is None else " ".join(repr(t.given).split()) for t in others
     )
@@ -180,6 +185,7 @@ def _call(study: Study) -> str:
         f"folds={study.folds}, repeats={study.repeats}",
         *([] if study.positive is None else [f"positive={study.positive!r}"]),
         *(f"{name}={name}" for name, values in per_row.items() if values is not None),
+        *([f"time={split.time or False!r}"] if split.time or split.ignores_time else []),
         *(f"{name}={value!r}" for name, value in study._columns.items()),
         *([] if study.results[0].tuned else ["tune=False"]),
         f"random_state={study.seed}",

@@ -26,9 +26,11 @@ from steelyard._app.workflows.running import warn_all
 from steelyard._app.workflows.sampling import FOR_COMPARE, load_labelled
 from steelyard._app.workflows.training_input import training_of
 from steelyard._core.progress import Progress
+from steelyard._core.tables import as_table
 from steelyard._features.preparing import prepare
+from steelyard._features.split.row_split import RowSplit
 from steelyard._io.options import ReadOptions
-from steelyard._training.studies.compare import fit_command, study_of
+from steelyard._training.studies.compare import fit_command, split_words, study_of
 from steelyard._training.studies.study import Study
 from steelyard.exceptions import InvalidParameterError
 
@@ -83,8 +85,10 @@ def compare(
         data, features, reading, run, progress, costs=cost_columns(goal, data)
     )
     about_rows = {"groups": given.groups, "time": given.time, "history": given.history}
+    about_rows |= {"class_sizes": given.class_sizes, "left_out": given.left_out}
+    prepared = prepare(given.X, given.y, columns, positive=data.positive(), ask=True, **about_rows)
     study = study_of(
-        prepare(given.X, given.y, columns, positive=data.positive(), ask=True, **about_rows),
+        prepared,
         methods=options.methods,
         model=options.model,
         metric=options.metric,
@@ -99,6 +103,8 @@ def compare(
         class_sizes=data.class_sizes,
     )
     same_input = [*words_of(source, features, reading, aim, RunOptions(seed=run.seed))]
+    found = {kind: getattr(study.split, kind) for kind in study.split.found}
+    same_input += split_words(RowSplit(**found), as_table(data.frame))
     if options.skip_unlabelled:
         same_input.append("--skip-unlabelled")
     if options.sample is not None:

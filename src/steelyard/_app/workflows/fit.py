@@ -116,7 +116,7 @@ def fit(
     )
     with collecting_warnings():  # They are in the summary too.
         classifier._fit(training)
-        if classifier._model.blend.is_scorecard:
+        if classifier._model.blend.is_scorecard and classifier.summary_.metrics:
             _measure_beside_blend(classifier, training, progress)
     origin = FileOrigin(data.target, weight, data.conventions)
     # The columns of --drop never reached the classifier, but a later fit must leave them out too.

@@ -164,9 +164,6 @@ def _roles(
     ]
     if schema.features:
         inputs = schema.table_of(columns)
-        if labels is not None:
-            target = ClassTarget(labels, positive_code(labels, None))
-            codes = find_codes(Problem(inputs, target, fields=schema.inputs), 0)
         records = find_records(inputs, labels)
         if records is not None and data.frame.height == data.n_rows:
             remarks.append(copies_warning(inputs.n_rows - len(np.unique(records)), inputs.n_rows))
@@ -175,6 +172,10 @@ def _roles(
                 f"{whole.repeated_rows.value:,} of {data.n_rows:,} rows repeat an earlier row. If "
                 "they are copies of one record, remove them."
             )
-        remarks += find_leaks(schema, inputs, labels, grouped=data.group is not None)
+        if labels is not None:
+            target = ClassTarget(labels, positive_code(labels, None))
+            problem = Problem(inputs, target, fields=schema.inputs).drawn_from(data.class_sizes)
+            codes = find_codes(problem, 0)
+            remarks += find_leaks(schema, problem.with_records(records)).values()
     worded = [each if isinstance(each, str) else each.worded("command line") for each in remarks]
     return {role.name: asdict(role) for role in column_roles(schema, codes=codes)}, worded

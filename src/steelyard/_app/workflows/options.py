@@ -36,6 +36,7 @@ class HistoryOptions:
 class FeatureOptions(HistoryOptions, RoleOptions):
     entity: list[str] | None = None
     label_delay: str | None = None
+    no_time: bool = False
 
 
 @dataclass(frozen=True)

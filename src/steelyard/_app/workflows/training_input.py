@@ -86,6 +86,13 @@ def training_of(
     barred = {data.group, weight, *data.dropped}
     wanted = {data.time, *entities, *costs}
     kept = [n for n in data.frame.columns if n != data.target and (n not in barred or n in wanted)]
+    left_out = [
+        name
+        for name in data.dropped
+        if name not in (*kept, data.group, weight) and not data.frame[name].dtype.is_nested()
+    ]
+    if options.no_time and data.time is not None:
+        raise InvalidParameterError("Give --time or --no-time, not both.")
     if not entities:
         data.features(weight)  # It says if none is left.
     past = _Past(data, options.history, reading, run, progress)
@@ -94,11 +101,12 @@ def training_of(
         data.complete_labels()[0],
         sample_weight=data.column(weight),
         groups=data.column(data.group),
-        time=data.time,
+        time=False if options.no_time else data.time,
         history=past if entities or options.history else None,
         class_sizes=data.class_sizes,
         formats=data.dataset.schema.formats,
         missing=tuple(reading.missing),
+        left_out=data.frame[left_out] if left_out else None,
     )
     drop = [name for name in kept if name in barred]
     columns = ColumnOptions(roles or None, drop, entities or None, options.label_delay)

@@ -38,7 +38,9 @@ class Problem:
     units: Indices | None = None  # The same for rows that no split may part: groups, and copies.
     label_delay: float = 0.0  # In the unit of `time`.
     fields: tuple[Field, ...] = ()  # What each column of `X` is, if a schema has read it.
-    time_column: int | None = None  # The column of `X` that holds `time`, if one does.
+    dating: tuple[int, ...] = ()  # The columns of `X` that date the rows, and so have no trend.
+    # If a unit's known values score better than new ones: the rows whose value is held out whole.
+    is_new: Mask | None = None
 
     @classmethod
     def read(
@@ -103,7 +105,17 @@ class Problem:
             time=None if self.time is None else self.time[rows],
             records=None if self.records is None else self.records[rows],
             units=None if self.units is None else self.units[rows],
+            is_new=None if self.is_new is None else self.is_new[rows],
         )
+
+    def sides(self) -> list[tuple[Indices, Problem]]:
+        """Return the rows that test new values and those that test known ones, or else all rows."""
+        if self.is_new is None:
+            return [(np.arange(self.n_rows), self)]
+        whole = replace(self, is_new=None)
+        return [
+            (rows, whole.take(rows)) for rows in map(np.flatnonzero, (self.is_new, ~self.is_new))
+        ]
 
     def with_records(self, records: Indices | None) -> Problem:
         if records is None or self.groups is None:

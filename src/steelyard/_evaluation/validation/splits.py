@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,9 @@ def inner_folds(problem: Problem, n_folds: int, rng: np.random.RandomState) -> I
 def _round_robin(problem: Problem, n_parts: int, rng: np.random.RandomState) -> Indices:
     """Assign rows or groups to the parts in turn, class by class."""
     unit = np.arange(problem.n_rows)
-    if problem.units is not None:
-        unit = np.unique(problem.units, return_inverse=True)[1]
+    # A value that is held out whole only to measure new ones is still to be learned from.
+    if (units := problem.units if problem.is_new is None else problem.records) is not None:
+        unit = np.unique(units, return_inverse=True)[1]
     stratum = np.empty(unit.max() + 1, np.intp)
     stratum[unit] = problem.target.strata.codes
     turns = np.argsort(np.argsort(stratum + rng.uniform(size=len(stratum))))
@@ -68,6 +69,10 @@ def partition(problem: Problem, rows: Indices, n_parts: int, seed: Seed) -> list
     from sklearn.model_selection import StratifiedKFold
     from sklearn.utils import check_random_state
 
+    if problem.is_new is not None:
+        whole, is_new = replace(problem, is_new=None), problem.is_new[rows]
+        sides = (partition(whole, side, n_parts, seed) for side in (rows[is_new], rows[~is_new]))
+        return [np.union1d(new, known) for new, known in zip(*sides, strict=True)]
     strata = problem.target.strata.codes[rows]
     if problem.units is None:
         n_parts = max(2, min(n_parts, int(np.bincount(strata).max())))
@@ -152,6 +157,11 @@ def forward_split(
 def set_aside(problem: Problem, share: float, rng: np.random.RandomState) -> Split:
     """Hold out at least `share` of each class: whole groups, and the latest if there is a time."""
     strata, rows = problem.target.strata, np.arange(problem.n_rows)
+    if problem.is_new is not None:
+        aside = np.union1d(
+            *(own[set_aside(side, share, rng).test] for own, side in problem.sides())
+        )
+        return Split(np.delete(rows, aside), aside)
     wanted = np.minimum(np.ceil(share * strata.counts - 1e-9), strata.counts - 1).astype(np.intp)
     train: Indices
     test: Indices
@@ -190,6 +200,8 @@ def _drawn(problem: Problem, wanted: Indices, rng: np.random.RandomState) -> Mas
 
 def spread_of(problem: Problem) -> tuple[int, int]:
     """Return the class that lies in the fewest rows or groups, and their number."""
+    if problem.is_new is not None:
+        return min((spread_of(side) for _, side in problem.sides()), key=lambda found: found[1])
     strata = problem.target.strata
     spread = strata.counts
     if problem.units is not None:

@@ -79,9 +79,7 @@ def learn_histograms(
     for j, features in features_by_input(encoder).items():
         if j < len(schema.features):
             sample = _Sample(j, inputs.column(j), weights, clusterings)
-            found += _histograms_of_column(
-                sample, schema.inputs[j], features, j == problem.time_column
-            )
+            found += _histograms_of_column(sample, schema.inputs[j], features, j in problem.dating)
     if history is not None and problem.time is not None:
         start = min(problem.time.min(), np.median(problem.time) - history.lead)
         for place, window in history.activity(schema.fields).items():

@@ -16,6 +16,7 @@ from steelyard._features import (
     text_encoder,
     times,
 )
+from steelyard._features.split import row_split
 from steelyard._model import arrays, model, parameters, sources, summary
 from steelyard._model.check import histograms
 
@@ -71,6 +72,7 @@ TAGS: dict[type, str] = {
     histograms.CycleHistogram: "CycleHistogram",
     histograms.TextHistogram: "TextHistogram",
     summary.Summary: "Summary",
+    row_split.RowSplit: "RowSplit",
     summary.CandidateResult: "CandidateResult",
     summary.GoalStatus: "GoalStatus",
     intervals.Estimate: "Estimate",

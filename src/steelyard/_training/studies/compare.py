@@ -10,6 +10,7 @@ import numpy as np
 
 from steelyard._core.params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, did_you_mean, integer
 from steelyard._core.progress import Progress, reporting
+from steelyard._core.tables import Table
 from steelyard._core.tables.dispatch import is_a
 from steelyard._evaluation.validation.cross_fit import FoldResult
 from steelyard._evaluation.validation.design import Design, make_design
@@ -17,6 +18,7 @@ from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.target import refuse_quantity
 from steelyard._features.preparing import Prepared, prepare
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
+from steelyard._features.split.row_split import RowSplit
 from steelyard._sampling.seeding import seed_of
 from steelyard._training.learners.builtin import BuiltinClassifier
 from steelyard._training.recipes.methods import DEFAULT_METHODS
@@ -115,9 +117,12 @@ def compare(
     positive : label, optional
         The class to be found, against all others. The default is the rarer of two.
     groups : vector, optional
-        Rows of one group are never on both sides of a split.
-    time : str, or vector of dates or numbers, optional
-        A column's name, or the times. Each fold is tested on a period after its training rows.
+        Rows of one group are never on both sides of a split. By default, a column such as a
+        patient is the group if the class hardly varies within it.
+    time : str, vector of dates or numbers, or False, optional
+        A column's name, or the times. Each fold is tested on a period after its training rows. By
+        default, a column of dates is the time if later rows are harder to predict than shuffled
+        ones. False says that the rows are in no order.
     sample_weight : vector, optional
         Weighs rows in the fits and in the metrics.
     roles, entities, label_delay, history : optional
@@ -162,6 +167,9 @@ def compare(
         random_state=random_state,
         progress=progress,
     )
+    if study.command is not None and roles:
+        words = [f"--role {shlex.quote(f'{name}={role}')}" for name, role in roles.items()]
+        study = replace(study, command=" ".join([study.command, *words]))
     named = ("roles", "entities", "label_delay")
     study = replace(study, _columns={n: arguments[n] for n in named if arguments[n] is not None})
     return replace(study, _library="polars" if is_a(X, "polars", "DataFrame") else None)
@@ -197,7 +205,9 @@ def study_of(
         seed_of(random_state),
         line_up(_methods(methods), _models(model), ratios, problem),
     )
-    design = make_design(problem, folds, repeats, seed, tune=tune or bool(aim))
+    prepared.split.require_gap("Methods cannot be compared")
+    with prepared.split.explaining():
+        design = make_design(problem, folds, repeats, seed, tune=tune or bool(aim))
     if aim is None:  # A goal's calibration needs scores like those that it is applied to.
         design.make_tuning_rough()
 
@@ -221,6 +231,7 @@ def study_of(
     untreated = [result for result in measured if recipes[result.name].family == "baseline"]
     models = against_the_best(untreated, ranking_metric(metric), design.overlap)
     verdict = judge(results, models, metric, design.overlap)
+    words = split_words(prepared.split, prepared.given)
     return Study(
         finding=verdict.finding,
         advice=verdict.advice,
@@ -228,7 +239,7 @@ def study_of(
         tied=verdict.tied,
         results=results,
         models=models,
-        command=fit_command(recipes[verdict.advised.name], ["FILE", "--target", "COLUMN"]),
+        command=fit_command(recipes[verdict.advised.name], ["FILE", "--target", "COLUMN", *words]),
         skipped=skipped,
         warnings=list(map(reporter.worded, warnings)),
         metric=metric,
@@ -236,6 +247,7 @@ def study_of(
         positive=positive,
         classes=problem.class_sizes,
         scheme=design.scheme,
+        split=prepared.split,
         folds=design.n_folds,
         repeats=design.n_repeats,
         seed=seed,
@@ -246,6 +258,20 @@ def study_of(
         _treatments=recipes,
         _advised=verdict.advised.name,
     )
+
+
+def split_words(split: RowSplit, table: Table) -> list[str]:
+    """Return the options of `steelyard fit` that give this split of the table."""
+    names = list(map(str, table.names or ()))
+    # A time with gaps is not taken by name, so the fit is left to find it again.
+    has_gaps = split.time in names and table.column(names.index(split.time)).missing.any()
+    options = [("--time", None if has_gaps else split.time), ("--group", split.group)]
+    options += [
+        *(("--entity", name) for name in split.entities),
+        ("--label-delay", split.label_delay),
+    ]
+    words = [word for option, value in options if value for word in (option, value)]
+    return words + ["--no-time"] * split.ignores_time
 
 
 def fit_command(recipe: Recipe, words: list[str], output: str = "model.steelyard") -> str | None:
@@ -317,6 +343,11 @@ def _collect(
             skipped.append(Skipped(name, recipe.method, reason))
             continue
         scores[name] = [fold_scores(problem, design, fold, found[name]) for fold in design.folds]
+        known = None
+        if (is_new := problem.is_new) is not None:
+            beside = [fold.among(~is_new) for fold in scores[name]]
+            known = summarise(problem, recipe, beside, design.overlap, tune=False).metrics
+            scores[name] = [fold.among(is_new) for fold in scores[name]]
         notices = max((each.warnings for each in outer), key=len)
         # A method that was only named has no settings for the user to change.
         ignored = ComponentLimitWarning.__name__ if recipe.given is None else None
@@ -324,6 +355,7 @@ def _collect(
             summarise(problem, recipe, scores[name], design.overlap, tune),
             notes=tuple(notice.text for notice in notices if notice.code != ignored),
             seconds=float(np.mean([each.seconds for each in outer])),
+            known_values=known,
             _baseline=lineup.baseline_of.get(name),
         )
         results.append(result)

@@ -72,6 +72,8 @@ class Result:
         The mean time to resample, fit and score one fold.
     notes : tuple of str
         The warnings that it gave.
+    known_values : dict of Interval or None
+        If the split has a `unit`: `metrics` for its known values. The others are for new ones.
     """
 
     name: str
@@ -86,6 +88,7 @@ class Result:
     by_fold: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
     seconds: float = field(default=0.0, compare=False)
     notes: tuple[str, ...] = ()
+    known_values: dict[str, Interval] | None = None
     _rule_only: bool = field(default=False, repr=False)
     _tuned_by_fold: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
     _baseline: str | None = field(default=None, repr=False)  # Its untreated model's name.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from joblib import effective_n_jobs
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Indices, Mask
 from steelyard._core.progress import Progress
 from steelyard._evaluation.validation.cross_fit import Fold, FoldResult, OutOfFoldScores, cross_fit
 from steelyard._evaluation.validation.design import Design, OuterFold
@@ -25,6 +25,13 @@ class FoldScores:
     train: Indices
     test: OutOfFoldScores
     tuning: OutOfFoldScores | None  # Training rows only.
+
+    def among(self, wanted: Mask) -> FoldScores:
+        """Keep the scores of the `wanted` rows of the problem."""
+        test, tuning = (
+            own and own.take(np.flatnonzero(wanted[own.rows])) for own in (self.test, self.tuning)
+        )
+        return replace(self, test=test or self.test, tuning=tuning)
 
 
 def to_fit(recipes: list[Recipe]) -> list[Recipe]:

@@ -12,9 +12,11 @@ from typing import Any, Literal
 from steelyard._core.params import did_you_mean, one_of
 from steelyard._evaluation.decisions.goals import goal_argument
 from steelyard._evaluation.validation.problem import Problem
+from steelyard._features.split.row_split import UNRECORDED, RowSplit
 from steelyard._training.recipes.recipe import Recipe
 from steelyard._training.studies.results import Result, Skipped
 from steelyard._training.studies.running import FoldScores
+from steelyard._training.studies.verdict import WORDS
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,7 +47,7 @@ class Study:
     skipped : list of Skipped
         The methods that could not run, with the reasons.
     warnings : list of str
-        Likely ids, leaks and repeated rows.
+        Unused columns, repeated rows, and any leak that could not be asked about.
     metric : str
         What the verdict rests on.
     goal : goal or None
@@ -55,6 +57,8 @@ class Study:
     classes : dict
         The rows in each class.
     scheme : {"stratified", "grouped", "time"}
+    split : RowSplit
+        How the rows were split and why, with any history and label delay.
     folds, repeats : int
     seed : int
         Repeats the study when passed as `random_state`.
@@ -74,6 +78,7 @@ class Study:
     positive: Any
     classes: dict[Any, int]
     scheme: str
+    split: RowSplit = UNRECORDED
     folds: int
     repeats: int
     seed: int
@@ -93,6 +98,17 @@ class Study:
     @property
     def advised(self) -> Result:
         return self[self._advised]
+
+    @property
+    def split_in_words(self) -> list[str]:
+        """How the rows were split, and the advised figures for a unit's new and known values."""
+        if (known := self.advised.known_values) is None:
+            return [str(self.split)]
+        figures = ", ".join(
+            f"{WORDS[name]} {self.advised.metrics[name].mean:.3f} ({known[name].mean:.3f})"
+            for name in ("average_precision", "roc_auc")
+        )
+        return [str(self.split), f"For new values (and known ones), as advised: {figures}."]
 
     @property
     def fit_options(self) -> dict[str, Any]:
@@ -126,7 +142,7 @@ class Study:
         rows = [
             f"  {name:{width}}  {s.mean:.3f} ({s.low:.3f} to {s.high:.3f})" for name, s in spans
         ]
-        return "\n".join([f"Study of {self.metric}:", *rows, self.verdict])
+        return "\n".join([f"Study of {self.metric}:", *rows, *self.split_in_words, self.verdict])
 
     def to_dict(self) -> dict[str, Any]:
         """Return the study as plain values, as ``steelyard compare --json`` prints it."""
@@ -144,6 +160,9 @@ class Study:
                     "folds": self.folds,
                     "repeats": self.repeats,
                     "seed": self.seed,
+                },
+                "split": {
+                    k: list(v) if isinstance(v, tuple) else v for k, v in vars(self.split).items()
                 },
                 "results": [result.to_dict() for result in self.results],
                 "models": [result.to_dict() for result in self.models],
