@@ -127,7 +127,10 @@ def with_option_groups(**own: Any) -> Callable[[Command], Command]:
         groups: dict[str, Any] = {
             name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)
         }
-        fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        fields = {
+            name: inspect.signature(group, eval_str=True).parameters
+            for name, group in groups.items()
+        }
         flat = []
         for name, parameter in parameters.items():
             flat += [
