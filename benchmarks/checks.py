@@ -3,6 +3,7 @@
 python benchmarks/checks.py fresh
 python benchmarks/checks.py public ../shared/data/bench
 python benchmarks/checks.py planted
+python benchmarks/checks.py alerts
 python benchmarks/checks.py against
 """
 
@@ -16,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy.special import expit
 
@@ -104,13 +106,30 @@ def entities(rng: Generator, n: int, month: int) -> Columns:
     return {"card": WORDS[card], "paid": paid, "amount": rng.lognormal(size=n)}, EFFECTS[card]
 
 
+def outbreaks(rng: Generator, n: int, month: int) -> Columns:
+    """Terminals that are compromised for two weeks at a time, and labels that take three days."""
+    day, terminal = np.sort(rng.random(n)) * n / 100, rng.integers(100, size=n)
+    starts = rng.random((100, int(day[-1]) + 15)) < 0.003
+    is_open = sliding_window_view(starts, 14, axis=1).any(axis=2)
+    paid = START + pd.to_timedelta(day + 400 * month, "D").round("s")
+    columns = {"card": terminal, "paid": paid, "amount": rng.lognormal(size=n)}
+    return columns, 5 * is_open[terminal, day.astype(int)]
+
+
+def dated(rng: Generator, n: int, month: int) -> Columns:
+    """Rows in the order of a date that means nothing, 20 a day. The fit is told nothing of it."""
+    return {"paid": START + pd.to_timedelta(np.arange(n) // 20 + 400 * month, "D")}, 0
+
+
 def plain(rng: Generator, n: int, month: int) -> Columns:
     return {}, 0
 
 
 KINDS = {f.__name__: f for f in (numbers, awkward, categories, text, times, snapshots)}
-KINDS |= {"grouped": grouped, "entities": entities}
-KINDS |= dict.fromkeys(["very rare", "weak", "separable", "many classes"], plain)
+KINDS |= {"grouped": grouped, "entities": entities, "outbreaks": outbreaks}
+KINDS |= {"dated": dated, "dated, forward": dated}
+KINDS |= dict.fromkeys(["very rare", "weak", "separable", "many classes", "alerts labelled"], plain)
+LABEL_DELAYS = {"entities": 0, "outbreaks": "3d"}
 SIGNALS = {"weak": (0.6, -2.3), "separable": (12, -15), "very rare": (2, -5.6)}
 
 
@@ -132,8 +151,10 @@ def fitted(
     about = {}
     if kind == "grouped":
         options["drop"], about["groups"] = ["customer"], X["customer"]
-    if kind == "entities":
-        options["entities"], about["time"] = ["card"], "paid"
+    if kind in LABEL_DELAYS:
+        options |= {"entities": ["card"], "label_delay": LABEL_DELAYS[kind]}
+    if kind in (*LABEL_DELAYS, "dated, forward"):
+        about["time"] = "paid"
     treatment = "auto" if model == "auto" else "none"
     return RareEventClassifier(
         goal, model=model, treatment=treatment, n_jobs=1, random_state=0, **options
@@ -142,7 +163,7 @@ def fitted(
 
 def later(kind: str, n_rows: int, n_past: int, rng: Generator) -> tuple[Any, Any, Any]:
     """Fresh rows, their labels, and any history."""
-    n_past = n_past if kind == "entities" else 0
+    n_past = n_past if kind in LABEL_DELAYS else 0
     X, y = table(kind, n_past + n_rows, rng, month=1 + rng.integers(12))
     return X[n_past:], y[n_past:], (X[:n_past], y[:n_past]) if n_past else None
 
@@ -177,6 +198,8 @@ def fresh(options: argparse.Namespace) -> None:
                 continue
             for n_rows in CHECKED_ROWS * options.repeats:
                 X, y, history = later(kind, n_rows, n_training, rng)
+                if kind == "alerts labelled":
+                    y = np.where(classifier.predict(X), y, np.nan)
                 found = classifier.check(X, y, history=history)
                 alarms.add(found, kind, f"goal {name}", model, f"{n_rows} rows")
     alarms.show()
@@ -276,6 +299,23 @@ def planted(options: argparse.Namespace) -> None:
         print(f"{name:45} {hits[400]:3} {hits[4000]:3}; told to keep the model {comforted} times")
 
 
+def alerts(options: argparse.Namespace) -> None:
+    """A flag in a small share of the rows raises every alert, and then that share changes."""
+    rng, runs = np.random.default_rng(options.seed), 10 * options.repeats
+
+    def rows(n_rows: int, share: float) -> pd.DataFrame:
+        return pd.DataFrame({"listed": rng.random(n_rows) < share, "a": rng.normal(size=n_rows)})
+
+    print(f"Found in {runs} runs, on 400 and on 4,000 rows:")
+    for before, now in ((0.02, 0.02), (0.02, 0), (0.01, 0.05)):
+        hits = Counter()
+        for _ in range(runs):
+            X = rows(4000, before)
+            model = fitted("", X, rng.random(4000) < np.where(X["listed"], 0.8, 0.001))
+            hits.update(n for n in (400, 4000) if not model.check(rows(n, now)).ok)
+        print(f"From {before:.0%} to {now:.0%}: {hits[400]:3} {hits[4000]:3}")
+
+
 def against(options: argparse.Namespace) -> None:
     """Models of one column each. The two columns tell equally much, or the new one's more."""
     rng, runs = np.random.default_rng(options.seed), 100 * options.repeats
@@ -300,7 +340,7 @@ def against(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fresh, public, planted, against)}
+    parts = {part.__name__: part for part in (fresh, public, planted, alerts, against)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument(

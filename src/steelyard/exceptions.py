@@ -63,6 +63,8 @@ class Notice:
     row : int or None
         The position of the row at fault, from 0, if there is one.
     remedy : Remedy or None
+    refusing : bool
+        Whether scoring refuses rows of which this is found. `check` reports it as a problem.
 
     Examples
     --------
@@ -75,6 +77,7 @@ class Notice:
     column: str | None = None
     row: int | None = None
     remedy: Remedy | None = None
+    refusing: bool = False
 
     def worded(self, interface: Interface) -> str:
         """Return the whole message for a user of "python" or of the "command line"."""

@@ -12,8 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.params import NONE, SEED, Seed, check_params, instance
+from steelyard._core.refusals import refuse_or_note
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.column_roles import column_roles
+from steelyard._features.history_checks import history_notices
 from steelyard._features.preparing import prepare, require_label_delay
 from steelyard._features.raw import dense_table, read_features
 from steelyard._features.records import read_past
@@ -27,7 +29,7 @@ from steelyard._features.schema_learning import (
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._features.violations import ContractViolations
 from steelyard._sampling.seeding import seed_of
-from steelyard.exceptions import InvalidParameterError, SteelyardWarning
+from steelyard.exceptions import InvalidParameterError, Notice, SteelyardWarning
 
 __all__ = ["HistoryFeatures", "TableEncoder"]
 
@@ -35,14 +37,17 @@ _LIST = instance("a list", list, tuple) | NONE
 
 
 class _SchemaTransformer(TransformerMixin, BaseEstimator):
+    accept: Any = None  # An older pickle has none of its own.
+
     def _adopt(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, len(schema.fields)
         self.__dict__.pop("feature_names_in_", None)
         if schema.is_named:
             self.feature_names_in_ = np.array([field.name for field in schema.fields], dtype=object)
 
-    def _warn(self, violations: ContractViolations) -> None:
-        for remark in violations.notices(self._schema.fields):
+    def _refuse_or_warn(self, violations: ContractViolations, *others: Notice) -> None:
+        notices = [*violations.notices(self._schema.fields), *others]
+        for remark in refuse_or_note(notices, self._schema.accepted(self.accept)):
             warnings.warn(SteelyardWarning(remark), stacklevel=4)
 
     def __sklearn_tags__(self) -> Any:
@@ -70,6 +75,8 @@ class TableEncoder(_SchemaTransformer):
         With `time`, a training row's features use no label younger than this.
     random_state : int, RandomState or None, default=None
         Seeds the inner folds.
+    accept : list, optional
+        Columns whose unit, zone or coding really has changed, which `transform` would refuse.
 
     Attributes
     ----------
@@ -99,10 +106,12 @@ class TableEncoder(_SchemaTransformer):
         *,
         label_delay: Any = None,
         random_state: Seed = None,
+        accept: Any = None,
     ) -> None:
         self.roles = roles
         self.label_delay = label_delay
         self.random_state = random_state
+        self.accept = accept
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -167,7 +176,7 @@ class TableEncoder(_SchemaTransformer):
         """Encode new rows as float32. Columns are matched and read as in `predict_proba`."""
         check_is_fitted(self, "columns_")
         reading = self._schema.read(X)
-        self._warn(reading.violations)
+        self._refuse_or_warn(reading.violations)
         return self._encoder.encode(reading.table)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -201,6 +210,9 @@ class HistoryFeatures(_SchemaTransformer):
         Durations such as "1d". By default they suit the time between each entity's events.
     pos_label : label, optional
         The class whose rates are given. By default the rarer of two, or up to three of many.
+    accept : list, optional
+        Columns that really have changed, such as an entity whose values are all new, which
+        `transform` would refuse.
 
     Attributes
     ----------
@@ -227,6 +239,7 @@ class HistoryFeatures(_SchemaTransformer):
         amounts: Any = None,
         windows: Any = None,
         pos_label: Any = None,
+        accept: Any = None,
     ) -> None:
         self.entities = entities
         self.time = time
@@ -234,6 +247,7 @@ class HistoryFeatures(_SchemaTransformer):
         self.amounts = amounts
         self.windows = windows
         self.pos_label = pos_label
+        self.accept = accept
 
     def fit(self, X: Any, y: Any = None, time: str | None = None, history: Any = None) -> Self:
         """Choose the windows and amounts, and keep the rows as history.
@@ -301,7 +315,7 @@ class HistoryFeatures(_SchemaTransformer):
         X : table
             Its earlier rows count too, and a row that is also in the history counts once.
         history : (table, vector), optional
-            Takes the place of the rows that `fit` kept.
+            Takes the place of the rows that `fit` kept. `[]` says that there is no past.
 
         Returns
         -------
@@ -311,9 +325,11 @@ class HistoryFeatures(_SchemaTransformer):
         schema, spec = self._schema, self._schema.history
         assert spec is not None
         columns, violations = schema.read_columns(X, spec.columns, None)
-        self._warn(violations)
         past = self._events if history is None else read_past(schema, history, self._classes)
-        return spec.features(spec.events(columns, None), past)
+        own = spec.events(columns, None)
+        lacks = [] if past is None else history_notices(schema, own, past)
+        self._refuse_or_warn(violations, *(notice for notice in lacks if notice.refusing))
+        return spec.features(own, past)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """A name for each feature, such as "customer: events in 7d"."""

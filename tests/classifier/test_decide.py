@@ -189,7 +189,7 @@ def test_history_as_a_table_or_as_dicts():
     for history in (past, (past[0].to_dicts(), past[1].to_list())):
         found = [one["probability"] for one in model.decide(rows, history=history)]
         assert found == pytest.approx(expected)
-    with pytest.warns(SteelyardWarning, match="needs each entity's history"):
+    with pytest.raises(DataError, match="needs each entity's history"):
         model.decide(rows[0])
     with pytest.raises(DataError, match=r"history.*row 1 .*'date'"):
         model.decide(rows, history=([rows[0], rows[1] | {"date": None}], [0, 1]))

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from steelyard._evaluation.decisions.rules import TieSplittingRule
 from steelyard._evaluation.decisions.tie_breaking import TieBreaker, _spelled, cells_at
 from steelyard.decision import Budget, ThresholdClassifier
-from steelyard.exceptions import SteelyardWarning
+from steelyard.exceptions import DataError, SteelyardWarning
 from tests.classifier.tables import normal_rows, quick
 
 RULE = TieSplittingRule(1, 0.6, 0.4, 0.03)
@@ -63,8 +63,8 @@ def test_predict_keeps_a_budget_row_by_row(banded):
     assert singly[:50] == [model.predict(X[i : i + 1].to_pandas())[0] for i in range(50)]
 
 
-def test_tied_rows_that_look_alike_get_a_warning(banded):
-    with pytest.warns(SteelyardWarning, match="tied at the budget"):
+def test_tied_rows_that_look_alike_are_refused(banded):
+    with pytest.raises(DataError, match="tied at the budget"):
         banded[0].predict(pl.DataFrame({"band": ["high"], "note": ["none"]}))
 
 
@@ -77,7 +77,7 @@ def test_any_classifier_keeps_a_budget_row_by_row(container):
         singly = [model.predict(container(X[i : i + 1]))[0] for i in range(400)]
     assert np.mean(singly) == pytest.approx(0.3, abs=0.07)
     model.fit(container(np.where(X > 0, 0.7071, -0.7071)), y)
-    with pytest.warns(SteelyardWarning, match="tied"):  # noqa: PT031
+    with pytest.raises(DataError, match="tied"):  # noqa: PT012
         for value in (0.7071, -0.7071):
             model.predict(container(np.full((1, 3), value)))
 

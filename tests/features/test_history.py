@@ -146,10 +146,8 @@ def test_a_model_learns_from_history_and_keeps_no_entity(fitted, tmp_path):
 @pytest.mark.parametrize(
     ("past", "said"),
     [
-        (lambda X, y: None, "given none"),
-        (lambda X, y: X[:4000], "without labels"),
         (lambda X, y: (X[3990:4000], y[3990:4000]), "does not go back"),
-        (lambda X, y: (X[:1000], y[:1000]), "ends long before"),
+        (lambda X, y: (X[:3750], y[:3750]), "ends long before"),
     ],
 )
 def test_a_poor_history_is_said(fitted, past, said):

@@ -22,6 +22,7 @@ from steelyard._io.cells.parsing import TRUTH_WORDS
 from steelyard._io.cells.spellings import AMONG_WORDS, fold, label_key, missing_words
 from steelyard.exceptions import Notice
 
+_DIGITS_BEYOND_FLOAT = 8  # In single precision.
 _SEPARATOR = b"\xff"  # It occurs in no UTF-8.
 _MISSING_KEYS = frozenset(["", "na", *map(fold, AMONG_WORDS)])
 _TRUTH_KEYS = {"true": "1", "false": "0"}
@@ -71,13 +72,16 @@ class CategoryContract:
     keeps_numerals: bool = False  # Training had both "007" and "7".
     unknown_share: float = 1.0  # The share of unknown values that fresh rows would have.
     holds_ids: bool = False  # Then "u8Zt" and "u8ZT" are two values.
+    has_long_numbers: bool = (
+        False  # Training had whole numbers with more digits than a float may hold.
+    )
 
     @classmethod
     def learn(
         cls, column: Column, source: CellSource, *, is_entity: bool = False, as_given: bool = False
     ) -> CategoryContract:
         """Learn the vocabulary. It takes an e-mail address only if the role is `as_given`."""
-        column = column.as_category()
+        is_exact, column = column.kind != "float", column.as_category()
         counts = level_counts(column)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         texts = [spelled(level) for level in np.asarray(column.levels)[order]]
@@ -87,6 +91,8 @@ class CategoryContract:
             pack([]),
             keeps_case=len({letter.casefold() for letter in letters}) < len(letters),
             keeps_numerals=len(set(map(_plain_numeral, numerals))) < len(numerals),
+            has_long_numbers=is_exact
+            and any(len(text) >= _DIGITS_BEYOND_FLOAT and text.isdigit() for text in numerals),
             holds_ids=is_entity or _case_tells_apart(texts, str(source.name)),
         )
         absent = _MISSING_KEYS | set(map(contract.key, source.missing))
@@ -135,6 +141,16 @@ class CategoryContract:
             return False
         return (lower := text.lower()) not in _MISSING_KEYS and lower not in _TRUTH_KEYS
 
+    @cached_property
+    def is_two_valued(self) -> bool:
+        """Whether training had the same two values throughout."""
+        return len(self.levels) == 2 and not self.unknown_share
+
+    @cached_property
+    def is_flag(self) -> bool:
+        """Whether those two are words for yes and no."""
+        return self.is_two_valued and TRUTH_WORDS.keys() <= self.codes_by_key.keys()
+
     def key(self, text: str) -> str:
         """Normalise a value, so that all its spellings give the same key."""
         if self.keeps_case_of(text):
@@ -160,6 +176,9 @@ class CategoryContract:
                 "numbers, which have lost them."
             )
             notices = (source.notice("lost_zeros", finding, "Keep it as text."),)
+        if self.has_long_numbers and column.kind == "float" and _lost_digits(column):
+            finding = "had long whole numbers, but now holds floats, which lose the last digits."
+            notices += (source.refusal("lost_digits", finding, "Keep it as integers or text."),)
         column = column.as_category()
         absent = self.missing_keys(source.missing)
         known, unknown = len(self.levels), dict[str, int]()
@@ -177,7 +196,18 @@ class CategoryContract:
         read = Column("category", np.where(missing, np.int32(len(levels)), values), missing, levels)
         if (levels[codes[codes >= 0]] != texts[codes >= 0]).any():
             read = replace(read, written=texts[column.values])
-        return ReadColumn(read, {"unknown": int(np.count_nonzero(values >= known))}, notices)
+        violations = {"unknown": int(np.count_nonzero(values >= known))}
+        # One new value may be a new category, but two that replace both old ones are new codes.
+        recoded = len(unknown) == 2 and violations["unknown"] == np.count_nonzero(~missing)
+        if self.is_flag or (self.is_two_valued and recoded):
+            violations["other_code"] = violations["unknown"]
+            violations["first_code"] = int(np.count_nonzero(values == 0))
+        return ReadColumn(read, violations, notices)
+
+
+def _lost_digits(floats: Column) -> bool:
+    """Say whether some value is too large for its neighbouring whole numbers to be told apart."""
+    return bool((np.spacing(np.abs(floats.values[~floats.missing])) > 1).any())
 
 
 def _case_tells_apart(texts: list[str], name: str) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import shlex
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -44,6 +45,15 @@ class CellSource:
         remedy = Remedy(remedy) if isinstance(remedy, str) else remedy
         return Notice(code, f"{self.subject} {finding}", str(self.name), remedy=remedy)
 
+    def refusal(self, code: str, finding: str, fix: str, row: int | None = None) -> Notice:
+        """Make a refusing notice, for a change in the column that the user may accept."""
+        override = f"{fix} If the change is real, give"
+        remedy = Remedy(
+            f"{override} accept=[{self.name!r}].",
+            f"{override} --accept {shlex.quote(str(self.name))}.",
+        )
+        return replace(self.notice(code, finding, remedy), row=row, refusing=True)
+
     def error(self, code: str, finding: str, remedy: Remedy | str) -> DataError:
         return DataError(self.notice(code, finding, remedy))
 
@@ -58,6 +68,7 @@ class ReadColumn:
     column: Column
     violations: dict[str, int] = field(default_factory=dict)  # Rows, by the kind of violation.
     notices: tuple[Notice, ...] = ()
+    size_bins: dict[int, int] = field(default_factory=dict)  # Only if many sizes are unusual.
 
 
 def kind_of(column: Column) -> ValueType:

@@ -10,6 +10,7 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.tables.objects import object_array
+from steelyard.exceptions import Notice
 
 UNLABELLED = -1
 _FEW_STRAYS, _STRAY_SHARE = 3, 0.02  # Of the distinct times.
@@ -35,6 +36,7 @@ class Events:
     levels: tuple[Array, ...]
     amounts: Floats  # (event, amount)
     codes: Indices
+    refusals: tuple[Notice, ...] = ()  # Of columns that are not encoded as in training.
 
     def __len__(self) -> int:
         return len(self.time)
@@ -63,7 +65,8 @@ class Events:
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("time", "amounts", "codes")
         )
-        return cls(time, tuple(entities), tuple(levels), amounts, labels)
+        refusals = tuple(dict.fromkeys(notice for part in parts for notice in part.refusals))
+        return cls(time, tuple(entities), tuple(levels), amounts, labels, refusals)
 
     def joined_with(self, past: Events) -> Events:
         """Add the events of `past`. One that is in both counts once, labelled if either is."""

@@ -12,11 +12,10 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.tables import Column
-from steelyard._evaluation.validation.row_values import NEW_CLASS, in_seconds, require_times
+from steelyard._evaluation.validation.row_values import in_seconds, require_times
 from steelyard._features.durations import in_words, windows_for
 from steelyard._features.events import UNLABELLED, Events
 from steelyard._features.fields import Field
-from steelyard.exceptions import Notice, Remedy
 
 MAX_ENTITIES, MAX_WINDOWS = 20, 20
 _MAX_PAIRED = 4
@@ -161,33 +160,6 @@ class History:
                         float(windows[-1]),
                     )
         return out
-
-    def notices(self, own: Events, past: Events | None) -> tuple[Notice, ...]:
-        """Say if the rows' history is poorer than that of the training rows."""
-        rows = f"the rows of the {in_words(self.reach, dated=self.dated)} before these"
-        remedy = Remedy(
-            f"Pass {rows}, with their labels, as history.",
-            f"Give {rows}, with their labels, as --history FILE.",
-        )
-        earlier = np.zeros(0) if past is None else past.time[past.time <= own.time.min()]
-        if past is None:
-            fault = "was given none, so it took every entity for new"
-        elif not len(earlier) or own.time.min() - earlier.min() < self.lead / 2:
-            fault = "was given one that does not go back as far as in training"
-        elif own.time.min() - earlier.max() > self.reach / 4:
-            fault = "was given one that ends long before these rows"
-        elif self.classes and (past.codes == UNLABELLED).all():
-            fault = "was given one without labels"
-        elif self.classes and (n_new := np.count_nonzero(past.codes == NEW_CLASS)):
-            text = (
-                f"In {n_new:,} of the history's {len(past):,} rows the label is no class of the "
-                "model, so it counts as one of the rest."
-            )
-            return (Notice("new_class", text, remedy=Remedy("If it is misspelled, correct it.")),)
-        else:
-            return ()
-        text = f"The model needs each entity's history, and {fault}."
-        return (Notice("poor_history", text, remedy=remedy),)
 
 
 def choose_windows(events: Events, lead: float, *, dated: bool) -> tuple[tuple[float, ...], ...]:

@@ -25,6 +25,7 @@ from steelyard._features.contract import (
 )
 from steelyard._features.raw import finite
 from steelyard._features.times import present_cells
+from steelyard._features.unit_change import QUANTILES, size_bins
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.cells.numbers import number_facts, number_readings, signs_of
 from steelyard._io.cells.readings import choose_readings
@@ -34,7 +35,9 @@ from steelyard.exceptions import DataError, Notice
 
 _OTHER_SCALE = 8  # Units differ by a factor of 10 or more.
 ROWS_TO_JUDGE = 10
-_SURVEYED_ROWS = 20_000
+_SURVEYED_ROWS, _ROWS_FOR_QUANTILES = 20_000, 30
+_FLAG_CODES = ((0.0, 1.0), (-1.0, 1.0), (1.0, 2.0))
+_MANY_UNUSUAL = 0.3  # A change of unit takes more of a column's sizes than this out of their range.
 _ISO_DURATION = re.compile(
     r"(-)?P(?:(\d{1,7})D)?(?:T(?:(\d{1,8})H)?(?:(\d{1,10})M)?(?:(\d{1,12}(?:\.\d+)?)S)?)?"
 )
@@ -123,11 +126,27 @@ class NumberContract:
     has_bounds: bool = False  # Such as "<5".
     small: float | None = None  # Few training values, zeros aside, lay beyond these sizes.
     large: float | None = None
+    quantiles: tuple[float, ...] = ()  # Of the sizes, at `QUANTILES`.
+    codes: tuple[float, ...] = ()  # Of a flag: its only two values in training.
 
     @property
-    def is_flag(self) -> bool:
-        """Whether training had no size but 0 and 1."""
-        return self.small == self.large == 1
+    def flag_codes(self) -> tuple[float, ...]:
+        """The values of a flag. An older model knows only that it had no size but 0 and 1."""
+        is_old_flag = self.small == self.large == 1
+        return self.codes or ((0.0, -1.0, 1.0) if is_old_flag else ())
+
+    @property
+    def largest_fraction(self) -> float:
+        """The size beyond which a number without its percent sign must be 32 for 32%."""
+        if "%" not in self.unit or self.large is None:
+            return np.inf
+        return min(self.large, max(1.0, 2 * self.quantiles[-1])) if self.quantiles else self.large
+
+    def has_other_code(self, values: Floats) -> Mask:
+        """Say which values of a flag are of another coding. After 1 and 2, a 3 may be a count."""
+        if self.codes == (1, 2):
+            return values < 1
+        return ~np.isin(values, self.flag_codes)
 
     @classmethod
     def learn(cls, column: Column, source: CellSource) -> NumberContract:
@@ -144,15 +163,19 @@ class NumberContract:
                 parsed.form,
             )
         contract = replace(contract, unit=" ".join(sorted(_signs(form))), decimal=form.decimal)
-        sizes = _sizes(contract.read(column, source).column)
-        if not len(sizes):
+        read = contract.read(column, source).column
+        if not len(sizes := _sizes(read)):
             return contract
-        if (sizes == 1).all():
-            return replace(contract, small=1.0, large=1.0)
+        present = read.values[~read.missing]
+        ends = float(present.min()), float(present.max())
+        if ends in _FLAG_CODES and not contract.unit and np.isin(present, ends).all():
+            return replace(contract, codes=ends)
         some = sizes[:: max(1, len(sizes) // _SURVEYED_ROWS)]
-        low, middle, high = np.quantile(some, [0.1, 0.5, 0.9], method="nearest").tolist()
+        quantiles = np.quantile(some, QUANTILES, method="nearest").tolist()
+        low, middle, high = quantiles[::2]
         small, large = min(middle / _OTHER_SCALE, 0.9 * low), max(middle * _OTHER_SCALE, 1.1 * high)
-        return replace(contract, small=rounded(small), large=rounded(large))
+        kept = tuple(map(rounded, quantiles)) if len(sizes) >= _ROWS_FOR_QUANTILES else ()
+        return replace(contract, small=rounded(small), large=rounded(large), quantiles=kept)
 
     def read(self, column: Column, source: CellSource) -> ReadColumn:
         if column.missing.all():
@@ -174,45 +197,30 @@ class NumberContract:
         elif column.kind == "time":
             raise source.mistyped("numbers", f"{kind_of(column)}s")
         column = _without_marks(finite(column), source.missing)
-        if self.small is not None and self.large is not None:
-            sizes = _sizes(column)
-            violations["sized"] = len(sizes)
-            violations["small"] = int(np.count_nonzero(sizes < self.small))
-            violations["large"] = int(np.count_nonzero(sizes > self.large))
-        return ReadColumn(column, violations, self._compare_units(form, violations, source))
-
-    def _compare_units(
-        self, form: ColumnFormat | None, violations: dict[str, int], source: CellSource
-    ) -> tuple[Notice, ...]:
-        """Refuse another unit. A percent sign may come or go if sizes agree, as 32% and 0.32 do."""
         before, now = set(self.unit.split()), set() if form is None else _signs(form)
-        if before and now and not before & now:
-            raise source.error(
-                "other_unit",
-                f"was in {listing(sorted(before))} in training, but is now in "
-                f"{listing(sorted(now))}.",
-                "Convert it.",
-            )
-        if ("%" in before) == ("%" in now) or not (sized := violations.get("sized", 0)):
-            return ()
-        lost = "%" in before
-        fault = (
-            "had a percent sign in training, where 32% was read as 0.32, but now has none"
-            if lost
-            else "had no percent sign in training, but now has one, and 32% is read as 0.32"
-        )
-        other_scale = violations["large" if lost else "small"] > sized / 2
-        if other_scale and sized >= ROWS_TO_JUDGE:
-            raise source.error(
-                "percent_sign",
-                f"{fault}, and its values are far {'larger' if lost else 'smaller'} than they "
-                "were.",
-                "Write them as in training.",
-            )
-        if other_scale or form is not None:
-            remedy = "Check that its values are on the same scale."
-            return (source.notice("percent_sign", f"{fault}.", remedy),)
+        bins: dict[int, int] = {}
+        if self.flag_codes:
+            present = column.values[~column.missing]
+            violations["other_code"] = int(np.count_nonzero(self.has_other_code(present)))
+            violations["first_code"] = int(np.count_nonzero(present == self.flag_codes[0]))
+        elif self.small is not None and self.large is not None:
+            sizes = _sizes(column)
+            small, large = (int(np.sum(far)) for far in (sizes < self.small, sizes > self.large))
+            violations |= {"sized": len(sizes), "small": small, "large": large}
+            if "%" in before - now:
+                violations["lost_percent"] = int(np.count_nonzero(sizes > self.largest_fraction))
+            elif "%" in now - before:
+                violations["gained_percent"] = small
+            if self.quantiles and max(small, large) > _MANY_UNUSUAL * len(sizes):
+                bins = size_bins(sizes)
+        return ReadColumn(column, violations, _other_unit(before, now, source), bins)
+
+
+def _other_unit(before: set[str], now: set[str], source: CellSource) -> tuple[Notice, ...]:
+    if not before or not now or before & now:
         return ()
+    finding = f"was in {listing(sorted(before))} in training, but is now in {listing(sorted(now))}."
+    return (source.refusal("other_unit", finding, "Convert it."),)
 
 
 @dataclass(frozen=True)

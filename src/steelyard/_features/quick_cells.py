@@ -49,14 +49,12 @@ def _is_absent(cell: Any) -> bool:
 
 
 def _number_reader(contract: NumberContract, position: int, missing: tuple[str, ...]) -> CellReader:
-    marks, largest = frozenset(numeric_marks(missing)), float(_EXACT_IN_FLOAT)
-    if "%" in contract.unit and contract.large is not None:  # It may be 32 for 32%.
-        largest = min(largest, contract.large)
-    is_flag = contract.is_flag
+    marks, codes = frozenset(numeric_marks(missing)), contract.flag_codes
+    largest = min(float(_EXACT_IN_FLOAT), contract.largest_fraction)
 
     def read(cell: Any, violations: Violations) -> float:
         if type(cell) in _NUMBERS and -largest <= cell <= largest and cell not in marks:
-            if is_flag and cell not in (0, 1):
+            if codes and cell not in codes:
                 raise Unusual
             return float(cell)
         if not _is_absent(cell):
@@ -88,6 +86,8 @@ def _category_reader(
             raise Unusual
         if (code := contract.codes_by_key.get(key := contract.key(text))) is not None:
             return code
+        if contract.is_two_valued and key not in absent:
+            raise Unusual
         violations.append((position, "missing" if key in absent else "unknown"))
         return MISSING_CODE if key in absent else key
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +13,7 @@ from steelyard._core.tables.objects import column_of_objects, object_array
 from steelyard._evaluation.validation.row_values import known_codes
 from steelyard._features.contract import CellSource
 from steelyard._features.events import Events
-from steelyard._features.schema import Reading, Schema, look_for
+from steelyard._features.schema import Reading, Schema, first_failing_row, look_for
 from steelyard._io.cells.spellings import is_unicode
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -122,21 +121,4 @@ def naming_the_row(read: Callable[[Sequence[Record]], Result], records: Sequence
     try:
         return read(records)
     except DataError as error:
-        together = error
-    start, stop = 0, len(records)
-    while stop - start > 1:
-        middle = (start + stop) // 2
-        start, stop = (start, middle) if _error_of(read, records[start:middle]) else (middle, stop)
-    if (alone := _error_of(read, records[start:stop])) is None:
-        raise together  # No row fails alone, as when two rows have different units.
-    raise DataError(replace(alone.notice.within(f"In row {start} (from 0)"), row=start))
-
-
-def _error_of(
-    read: Callable[[Sequence[Record]], Any], records: Sequence[Record]
-) -> DataError | None:
-    try:
-        read(records)
-    except DataError as error:
-        return error
-    return None
+        raise first_failing_row(lambda a, b: read(records[a:b]), len(records)) or error from None

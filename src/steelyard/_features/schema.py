@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,13 +17,13 @@ from steelyard._core.tables import Column, Table, TypedTable
 from steelyard._core.words import listed
 from steelyard._features.contract import CellSource
 from steelyard._features.events import Events
-from steelyard._features.fields import Field
+from steelyard._features.fields import Contract, Field
 from steelyard._features.history import History
 from steelyard._features.raw import dense_table
 from steelyard._features.violations import ContractViolations
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.names import find_column
-from steelyard.exceptions import DataError, Notice, Remedy
+from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
 Formats = Mapping[str, ColumnFormat]  # By the model's names: how a file's text was parsed.
 
@@ -35,6 +35,8 @@ class Reading:
     table: TypedTable  # A column for each of the schema's `inputs`.
     violations: ContractViolations
     leads: Floats | None = None  # With entities: how far back each row's known past goes.
+    events: Events | None = None  # With entities: the rows themselves.
+    past: Events | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,25 +84,41 @@ class Schema:
         codes: Indices | None = None,
         formats: Formats | None = None,
         *,
-        whole: bool = True,
+        first_row: int = 0,
     ) -> Reading:
         """Read new rows. Their history is `past` and the earlier rows, whose classes are `codes`.
 
-        Only a `whole` table shows whether that history is enough.
+        Errors count the rows from `first_row`, which is the start of a table's part.
         """
-        columns, violations = self.read_columns(X, self.needed, formats)
+        columns, violations = self.read_columns(X, self.needed, formats, first_row)
         if self.history is None:
             return Reading(self.table_of(columns), violations)
         own = self.history.events(columns, codes)
-        if whole:
-            violations += ContractViolations(certain=self.history.notices(own, past))
         start = own.time.min(initial=np.inf if past is None else past.time.min(initial=np.inf))
-        return Reading(self.table_of(columns, own, past), violations, own.time - start)
+        return Reading(self.table_of(columns, own, past), violations, own.time - start, own, past)
 
     def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:
         """Read rows as earlier events. They need only the columns that the history reads."""
         assert self.history is not None
-        return self.history.events(self.read_columns(X, self.history.columns, formats)[0], codes)
+        columns, violations = self.read_columns(X, self.history.columns, formats)
+        refusals = tuple(notice for notice in violations.notices(self.fields) if notice.refusing)
+        return replace(self.history.events(columns, codes), refusals=refusals)
+
+    def accepted(self, accept: Any) -> frozenset[str]:
+        """Return the columns that an `accept` argument names, spelled as notices spell them."""
+        if accept is None:
+            return frozenset()
+        given = accept if isinstance(accept, Iterable) and not isinstance(accept, str) else [accept]
+        names, found = [field.name or str(j) for j, field in enumerate(self.fields)], set()
+        for name in map(str, given):
+            if (match := look_for(name, names)) is None:
+                raise InvalidParameterError(
+                    f"The model has no column {name!r} to accept.{did_you_mean(name, names)}",
+                    code="absent_column",
+                    remedy="Name one of the columns that it was fitted on.",
+                )
+            found.add(match)
+        return frozenset(found)
 
     def table_of(
         self, columns: Mapping[int, Column], own: Events | None = None, past: Events | None = None
@@ -111,22 +129,26 @@ class Schema:
         return TypedTable(inputs, [field.name for field in self.inputs])
 
     def read_columns(
-        self, X: Any, wanted: Sequence[int], formats: Formats | None
+        self, X: Any, wanted: Sequence[int], formats: Formats | None, first_row: int = 0
     ) -> tuple[dict[int, Column], ContractViolations]:
         table = dense_table(X)
         places, warnings = self._places(table, wanted)
         columns, counts = {}, Counter[tuple[int, str]]()
+        sizes = Counter[tuple[int, int]]()
         for j, place in zip(wanted, places, strict=True):
             field = self.fields[j]
             assert field.contract is not None
             form = (formats or {}).get(field.name or str(j))
-            read = field.contract.read(
-                table.column(place), CellSource.of(field.name, j, self.missing, form)
-            )
+            source, column = CellSource.of(field.name, j, self.missing, form), table.column(place)
+            try:
+                read = field.contract.read(column, source)
+            except DataError as error:
+                raise _with_its_row(error, field.contract, column, source, first_row) from None
             columns[j], found = read.column, {"missing": int(read.column.missing.sum())}
             counts.update({(j, kind): n for kind, n in (read.violations | found).items() if n})
+            sizes.update({(j, size): n for size, n in read.size_bins.items()})
             warnings += read.notices
-        return columns, ContractViolations(table.n_rows, counts, tuple(warnings))
+        return columns, ContractViolations(table.n_rows, counts, tuple(warnings), sizes)
 
     def locate(
         self, names: Sequence[str], wanted: Sequence[str], ignored: Sequence[str | None] = ()
@@ -176,6 +198,47 @@ class Schema:
             remedy=Remedy("Fit it on named columns to have them matched."),
         )
         return list(wanted), [notice]
+
+
+def _with_its_row(
+    error: DataError, contract: Contract, column: Column, source: CellSource, first_row: int
+) -> DataError:
+    """Name the first row whose cell cannot be read, unless the column's whole type is at fault."""
+    n_rows = len(column.values)
+    if column.kind != "category" or n_rows + first_row == 1:
+        return error
+
+    def read(start: int, stop: int) -> object:
+        rows = slice(start, stop)
+        some = replace(column, values=column.values[rows], missing=column.missing[rows])
+        return contract.read(some, source)
+
+    return first_failing_row(read, n_rows, first_row) or error
+
+
+def first_failing_row(
+    read: Callable[[int, int], object], n_rows: int, first_row: int = 0
+) -> DataError | None:
+    """Bisect for the first row that `read(start, stop)` refuses alone, and return that error.
+
+    There is none if rows fail only together, as when two have different units.
+    """
+
+    def error_of(start: int, stop: int) -> DataError | None:
+        try:
+            read(start, stop)
+        except DataError as error:
+            return error
+        return None
+
+    start, stop = 0, n_rows
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (start, middle) if error_of(start, middle) else (middle, stop)
+    if (alone := error_of(start, stop)) is None:
+        return None
+    row = first_row + start
+    return DataError(replace(alone.notice.within(f"In row {row} (from 0)"), row=row))
 
 
 def look_for(name: str | None, columns: Sequence[str]) -> str | None:

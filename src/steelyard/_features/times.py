@@ -77,13 +77,12 @@ class DateContract:
                     "If they count years or something else, write them like 2024-01-31.",
                 )
             )
-        if self.zoned and not dates.zoned:
+        if self.zoned and (self.has_times or self.zone) and not dates.zoned:
             warnings.append(
-                source.notice(
+                source.refusal(
                     "lost_zone",
-                    "had a time zone in training, but now has none, so its times were taken as "
-                    "UTC.",
-                    "If they are local, give them their zone.",
+                    "had a time zone in training, but now has none.",
+                    "Give its times their zone.",
                 )
             )
         elif dates.zoned and self.zoned is False:

@@ -1,4 +1,7 @@
-"""Counts the cells of new rows that break their column's contract, but could still be scored."""
+"""Counts the cells of new rows that break their column's contract, and says what they show.
+
+Evidence of another encoding gives a refusing notice. Rows that are merely unusual give a warning.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +10,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from steelyard._core.words import percent
+from steelyard._core.words import counted, listed, percent
 from steelyard._features.categories import CategoryContract
 from steelyard._features.contract import CellSource
 from steelyard._features.fields import Field
 from steelyard._features.numbers import ROWS_TO_JUDGE, NumberContract
+from steelyard._features.unit_change import unit_factor
 from steelyard.exceptions import Notice
 
 _NOTABLE_RISE = 0.5  # In the share of a column that is missing.
 _MOST_ROWS = 0.6
 _MAX_NOTICES = 20
+_LARGE_BATCH, _EXPECTED_VALUES = 100, 50  # Rows, and the values that training suggests for them.
+_STRAY_CODES = 0.02  # Of the rows. A count that was only 0 or 1 in training has a rare 2.
+_WHOLE_BATCH = 0.9
 
 
 @dataclass(frozen=True)
@@ -26,24 +33,75 @@ class ContractViolations:
     rows: int = 0
     counts: Counter[tuple[int, str]] = field(default_factory=Counter)  # By field and kind.
     certain: tuple[Notice, ...] = ()  # Notices that hold however few rows are at fault.
+    size_bins: Counter[tuple[int, int]] = field(default_factory=Counter)  # By field and bin.
 
     def __add__(self, other: ContractViolations) -> ContractViolations:
-        certain = tuple(dict.fromkeys(self.certain + other.certain))
-        return ContractViolations(self.rows + other.rows, self.counts + other.counts, certain)
+        return ContractViolations(
+            self.rows + other.rows,
+            self.counts + other.counts,
+            tuple(dict.fromkeys(self.certain + other.certain)),
+            self.size_bins + other.size_bins,
+        )
 
     def notices(self, fields: Sequence[Field]) -> list[Notice]:
-        """Return a notice for each violation that is commoner than it was in training."""
+        """Return the refusing notices, then a warning of each violation that has grown commoner."""
         found = list(self.certain)
         for position in sorted({position for position, _ in self.counts}):
-            found += self._of_field(fields[position], position)
-        if (n_more := len(found) - _MAX_NOTICES) > 0:
-            found[_MAX_NOTICES:] = [Notice("more", f"There are {n_more:,} more such warnings.")]
-        return found
+            refusal = self._refusal(fields[position], position)
+            found += [refusal] if refusal else self._warnings(fields[position], position)
+        notes = [notice for notice in found if not notice.refusing]
+        if (n_more := len(notes) - _MAX_NOTICES) > 0:
+            notes[_MAX_NOTICES:] = [Notice("more", f"There are {n_more:,} more such warnings.")]
+        return [notice for notice in found if notice.refusing] + notes
 
-    def _of_field(self, field: Field, position: int) -> Iterator[Notice]:
-        missing, unknown, words, sized, small, large = (
+    def _refusal(self, field: Field, position: int) -> Notice | None:
+        """Return the evidence, if there is any, that a column is not encoded as in training."""
+        missing, other, first, sized, lost, gained = (
             self.counts[position, kind]
-            for kind in ("missing", "unknown", "words", "sized", "small", "large")
+            for kind in (
+                *("missing", "other_code", "first_code"),
+                *("sized", "lost_percent", "gained_percent"),
+            )
+        )
+        contract, rows, source = field.contract, self.rows, CellSource.of(field.name, position)
+        expected = rows * (1 - field.missing_share)
+        if missing == rows >= _LARGE_BATCH and expected >= _EXPECTED_VALUES:
+            finding = f"is empty in all {rows:,} rows, though it had values in training."
+            return source.refusal("empty_column", finding, "Fill it in.")
+        if other and (not first or other > _STRAY_CODES * (rows - missing)):
+            codes = field.levels
+            if isinstance(contract, NumberContract):
+                codes = [f"{code:g}" for code in contract.codes or (0, 1)]
+            finding = (
+                f"was a flag of {listed(codes)} in training, but has other codes in {other:,} of "
+                f"{counted(rows, 'row')}."
+            )
+            return source.refusal("other_coding", finding, "Code it as in training.")
+        if max(lost, gained) > sized / 2:
+            finding = (
+                "had a percent sign in training, where 32% was read as 0.32, but now has none, and "
+                "far larger values."
+                if lost > gained
+                else "had no percent sign in training, but now has one, and since 32% is read as "
+                "0.32, far smaller values."
+            )
+            return source.refusal("percent_sign", finding, "Write them as in training.")
+        if not isinstance(contract, NumberContract) or sized < ROWS_TO_JUDGE:
+            return None
+        bins = {size: count for (j, size), count in self.size_bins.items() if j == position}
+        is_whole = sum(bins.values()) >= _WHOLE_BATCH * sized
+        if is_whole and (factor := unit_factor(contract.quantiles, bins)):
+            finding = (
+                f"is {max(factor, 1 / factor):,.0f} times {'larger' if factor > 1 else 'smaller'} "
+                "than in training throughout, as if it had another unit."
+            )
+            return source.refusal("other_unit", finding, "Convert it.")
+        return None
+
+    def _warnings(self, field: Field, position: int) -> Iterator[Notice]:
+        missing, unknown, words, other, sized, small, large = (
+            self.counts[position, kind]
+            for kind in ("missing", "unknown", "words", "other_code", "sized", "small", "large")
         )
         contract, rows, source = field.contract, self.rows, CellSource.of(field.name, position)
         if isinstance(contract, CategoryContract) and self._exceeds(
@@ -68,12 +126,10 @@ class ContractViolations:
                 f"is missing in {percent(missing / rows, 0)} of the rows, against "
                 f"{percent(field.missing_share, 0)} in training.",
             )
-        if isinstance(contract, NumberContract) and contract.is_flag and small + large:
+        if isinstance(contract, NumberContract) and other:
             yield source.notice(
-                "other_coding",
-                f"was a flag in training, but has other sizes than 0 and 1 in {small + large:,} of "
-                f"{rows:,} rows.",
-                "Check that it is coded in the same way.",
+                "stray_code",
+                f"had only two values in training, but has others in {other:,} of {rows:,} rows.",
             )
         elif sized >= ROWS_TO_JUDGE and max(small, large) > _MOST_ROWS * sized:
             yield source.notice(

@@ -97,12 +97,14 @@ def write_partitions(
     make: Callable[..., OutputRows[PartResult]],
     items: Sequence[Any],
     *shared: Any,
+    verify: Callable[[list[PartResult]], object] = lambda summaries: None,
 ) -> list[PartResult]:
     """Write ``make(item, *shared)`` for each of `items` in order, and return the summaries.
 
     In a folder, each item's rows are one file, written by the worker that made them, in the
     format of the input `table` or of a name such as ``out.csv/``. For a single file or "-", the
-    rows come back to this process.
+    rows come back to this process. `verify` gets all the summaries before the output appears, and
+    may raise an error to prevent that.
     """
     target = Path(os.path.realpath(path))
     if str(path) != "-":
@@ -113,6 +115,8 @@ def write_partitions(
         def batches(made: Iterator[OutputRows[PartResult]]) -> Iterator[Batch]:
             for rows in made:
                 summaries.append(rows.summary)
+                if len(summaries) == len(items):
+                    verify(summaries)
                 yield rows.batch()
 
         with closing(run.map(_for_sending, items, make, *shared, label="Writing")) as made:
@@ -133,6 +137,7 @@ def write_partitions(
         jobs = [(item, file, file == files[0]) for item, file in zip(items, files, strict=True)]
         with closing(run.map(_write_part, jobs, str(path), make, *shared, label="Writing")) as done:
             results = list(done)
+        verify([summary for _, summary in results])
         expected = {file for file, (wrote, _) in zip(files, results, strict=True) if wrote}
         present = set(folder.iterdir())
         if expected - present:

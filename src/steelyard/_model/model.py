@@ -86,6 +86,7 @@ class Model:
     usual_values: tuple[float | None, ...]  # The reference row of the explanations.
     origin: FileOrigin = field(default_factory=FileOrigin)
     parameters: tuple[Parameter, ...] = ()
+    recent_score_counts: tuple[NDArray[np.float64], ...] = ()  # Of the latest training rows.
 
     @property
     def blend(self) -> Blend:

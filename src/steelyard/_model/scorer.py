@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.kernels.forest import compiled_loops
+from steelyard._core.refusals import refuse_or_note, unaccepted
 from steelyard._core.tables import Table, as_table
 from steelyard._evaluation.decisions.costs import cost_per_row
 from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
@@ -19,6 +21,7 @@ from steelyard._evaluation.decisions.tie_breaking import Cells, TieBreaker, cell
 from steelyard._evaluation.scored import Scored, apply_rule
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._features.events import Events
+from steelyard._features.history_checks import history_notices
 from steelyard._features.quick_cells import Unusual
 from steelyard._features.quick_rows import QuickEncoder
 from steelyard._features.records import (
@@ -42,6 +45,10 @@ class Scorer:
     number of earlier rows that were tied at a budget's threshold. That is None if each call is a
     whole table, and a number if it is one part of a table. A scorer never changes, so threads may
     share it.
+
+    It refuses rows that it would get wrong, unless their changed columns are `accepted` or, for a
+    missing history, the user has said that there `is_no_past`. A scorer for a check never
+    `refuses`, and returns the refusing notices with the others.
     """
 
     def __init__(
@@ -50,34 +57,60 @@ class Scorer:
         n_jobs: int | None = 1,
         past: Events | None = None,
         ties_before: int | None = None,
+        *,
+        accepted: frozenset[str] = frozenset(),
+        is_no_past: bool = False,
+        refuses: bool = True,
     ) -> None:
         self.model, self.n_jobs, self.past, self.ties_before = model, n_jobs, past, ties_before
+        self.accepted, self.is_no_past, self.refuses = accepted, is_no_past, refuses
+        self._prepared: dict[str, QuickEncoder | None] = {}  # Copies share it.
         self.cost_columns: list[str] = list(dict.fromkeys(getattr(model.goal, "_columns", ())))
 
     def with_history(self, history: Any) -> Scorer:
-        """Return a scorer whose past is a user's `history` argument."""
+        """Return a scorer whose past is a user's `history`. An empty one says there is none yet."""
         if history is None:
             return self
-        model = self.model
-        past = read_past_records(model.schema, history, model.labels, model.origin.target)
-        return Scorer(model, self.n_jobs, past, self.ties_before)
+        model, past = self.model, None
+        if not isinstance(history, list | tuple) or history:
+            past = read_past_records(model.schema, history, model.labels, model.origin.target)
+        return self.changed(past=past, is_no_past=past is None)
+
+    def accepting(self, accept: Any) -> Scorer:
+        """Return a scorer that also takes the columns of a user's `accept` as they are."""
+        if accept is None:
+            return self
+        return self.changed(accepted=self.accepted | self.model.schema.accepted(accept))
+
+    def changed(self, **settings: Any) -> Scorer:
+        """Return a copy with other settings. It shares what this one has prepared."""
+        other = copy(self)
+        vars(other).update(settings)
+        return other
 
     def read(
-        self,
-        X: Any,
-        labels: Indices | None = None,
-        formats: Formats | None = None,
-        *,
-        whole: bool = True,
+        self, X: Any, labels: Indices | None = None, formats: Formats | None = None, start: int = 0
     ) -> Reading:
-        """Read a table. Its `labels` serve as the history of its later rows."""
-        return self.model.schema.read(X, self.past, labels, formats, whole=whole)
+        """Read a table, or its part from row `start`. Its `labels` serve as later rows' history."""
+        return self.model.schema.read(X, self.past, labels, formats, first_row=start)
 
     def read_records(self, records: Sequence[Record]) -> Reading:
         return read_records(self.model.schema, records, self.past)
 
     def notices(self, reading: Reading) -> list[Notice]:
-        return reading.violations.notices(self.model.schema.fields)
+        """Refuse a whole table that would be scored wrongly, or return the warnings about it."""
+        about_columns = reading.violations.notices(self.model.schema.fields)
+        return self.screened([*about_columns, *self.history_notices(reading.events)])
+
+    def history_notices(self, events: Events | None) -> list[Notice]:
+        """Say what the past lacks for the `events` of a whole table."""
+        if events is None or self.is_no_past:
+            return []
+        return history_notices(self.model.schema, events, self.past)
+
+    def screened(self, notices: Sequence[Notice]) -> list[Notice]:
+        """Raise the first refusing notice that was not overridden, or return those that remain."""
+        return (refuse_or_note if self.refuses else unaccepted)(notices, self.accepted)
 
     def probabilities(self, reading: Reading) -> Floats:
         return self.model.probabilities(reading.table, self.n_jobs)
@@ -110,10 +143,11 @@ class Scorer:
         quick = self._quick_encoder if reading is None and self.past is None else None
         if quick is not None and (found := quick.encode(records)) is not None:
             encoded, notices = found
+            notices = notices and self.screened(notices)
             probabilities = model.calibrated(model.blend.margins_of_encoded(encoded, self.n_jobs))
         else:
             reading = reading or self.read_records(records)
-            probabilities, notices = self.probabilities(reading), self.notices(reading)
+            notices, probabilities = self.notices(reading), self.probabilities(reading)
         costs = naming_the_row(self._costs_of, records) if self.cost_columns else None
         return self._decided(probabilities, costs, records.__getitem__, notices)
 
@@ -174,7 +208,7 @@ class Scorer:
         start: float | None = self.ties_before
         if start is None:
             start, about_budget = self._tie_breaker.start(model.rule, probabilities, cells_of)
-            notices = notices + about_budget
+            notices = notices + self.screened(about_budget) if about_budget else notices
         decisions, costs = apply_rule(model.goal, model.rule, probabilities, X, start)
         return Scored(probabilities, decisions, costs=costs, notices=tuple(notices))
 
@@ -184,13 +218,16 @@ class Scorer:
         read = ((j, schema.fields[j]) for j in schema.features)
         return TieBreaker({name_key(f.name or str(j)): f.role == "category" for j, f in read})
 
-    @cached_property
+    @property
     def _quick_encoder(self) -> QuickEncoder | None:
-        """Build the fast encoder for a few dicts, if the model allows it."""
-        self._load_compiled_loops()
-        with suppress(Unusual):
-            return QuickEncoder(self.model.schema, self.model.encoder)
-        return None
+        """The fast encoder for a few dicts, if the model allows it. It is built once."""
+        if not self._prepared:
+            self._load_compiled_loops()
+            quick = None
+            with suppress(Unusual):
+                quick = QuickEncoder(self.model.schema, self.model.encoder)
+            self._prepared["encoder"] = quick
+        return self._prepared["encoder"]
 
     def _load_compiled_loops(self) -> None:
         if any(isinstance(leaf, Trees | Oblique) for leaf in self.model.blend.leaves):

@@ -32,6 +32,7 @@ from steelyard._features.reference import learn_reference
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.check.baseline import learn_histograms
 from steelyard._model.check.histograms import AnyHistogram, count_scores
+from steelyard._model.check.scores import recent_score_counts
 from steelyard._model.model import Model, rule_for, rule_inputs
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import ScoreSource
@@ -235,7 +236,12 @@ def finish_model(
         usual_values=learned.usual_values,
         parameters=job.parameters,
     )
-    return Fit(model, held if prepared.split.keeps_gap else None, notices)
+    recent = recent_score_counts(model, problem, held, job.n_jobs)
+    return Fit(
+        replace(model, recent_score_counts=recent),
+        held if prepared.split.keeps_gap else None,
+        notices,
+    )
 
 
 def _new_and_known(

@@ -44,32 +44,39 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
     _model: Model
     _held_out: OutOfFoldScores | None
 
-    def predict_proba(self, X: Any, history: Any = None) -> Floats:
+    def predict_proba(self, X: Any, history: Any = None, *, accept: Any = None) -> Floats:
         """The calibrated probability of each class.
 
         Parameters
         ----------
         X : table
-            Named columns are matched by name, and each is read as in training. What cannot be
-            settled, such as another unit, gives an error or a warning that names the column.
+            Named columns are matched by name, and each is read as in training. One that shows
+            another unit, zone or coding, or is empty, is refused. Unusual rows get a warning.
         history : (table, vector), optional
             If the model has `entities`: earlier rows and their labels, some of which may be
-            missing. Earlier rows of `X` count too, and a row that is in both counts once.
+            missing. Earlier rows of `X` count too, and a row that is in both counts once. Such
+            a model refuses rows without it; `[]` says that there is no past yet.
+        accept : list, optional
+            Columns that really have changed, and are to be scored as they are.
 
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
         """
-        return self._scorer().probabilities(self._read(X, history))
+        return self._scorer().probabilities(self._read(X, history, accept))
 
-    def predict(self, X: Any, history: Any = None) -> Array:
+    def predict(self, X: Any, history: Any = None, *, accept: Any = None) -> Array:
         """The class that the goal's rule picks for each row. It takes what `predict_proba` does."""
-        scored = self._scorer().with_history(history).score(X)
+        scored = self._scorer().with_history(history).accepting(accept).score(X)
         warn_of(scored.notices)
         return self.classes_[scored.decisions]
 
     def decide(
-        self, rows: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], history: Any = None
+        self,
+        rows: Mapping[Any, Any] | Sequence[Mapping[Any, Any]],
+        history: Any = None,
+        *,
+        accept: Any = None,
     ) -> Any:
         """The probability and the decision of one row, or of each of a list. It is built for speed.
 
@@ -79,6 +86,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             Values by the names of their columns, read as `predict_proba` reads them. Each row must
             have every column that the model uses; None is a missing value.
         history : (table or list of dict, vector), optional
+        accept : list, optional
             As for `predict_proba`.
 
         Returns
@@ -97,12 +105,14 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         records: Any = rows if many else [rows]
         if not records:
             return []
-        scored = scorer.with_history(history).score_records(records)
+        scored = scorer.with_history(history).accepting(accept).score_records(records)
         warn_of(scored.notices)
         results = scorer.results(scored, self.classes_.tolist())
         return results if many else results[0]
 
-    def explain(self, X: Any, history: Any = None, *, of_class: Any = None) -> Explanation:
+    def explain(
+        self, X: Any, history: Any = None, *, of_class: Any = None, accept: Any = None
+    ) -> Explanation:
         """Why each row got its probability: what each column adds to its log-odds.
 
         Parameters
@@ -112,12 +122,15 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             As for `predict_proba`.
         of_class : label, optional
             The class to explain, against the rest. By default the positive one, or else every one.
+        accept : list, optional
+            As for `predict_proba`.
 
         Returns
         -------
         Explanation
         """
-        return Explanation(self._fitted(), self._read(X, history).table, of_class, self.n_jobs)
+        inputs = self._read(X, history, accept).table
+        return Explanation(self._fitted(), inputs, of_class, self.n_jobs)
 
     def _scorer(self) -> Scorer:
         """Return the model's scorer. It is kept, since it prepares the shortcut of `decide`."""
@@ -127,8 +140,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             self._scorers[self.n_jobs] = scorer
         return scorer
 
-    def _read(self, X: Any, history: Any) -> Reading:
-        scorer = self._scorer().with_history(history)
+    def _read(self, X: Any, history: Any, accept: Any) -> Reading:
+        scorer = self._scorer().with_history(history).accepting(accept)
         reading = scorer.read(X)
         warn_of(scorer.notices(reading), depth=4)
         return reading
@@ -155,6 +168,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         history: Any = None,
         *,
         against: FittedClassifier | None = None,
+        accept: Any = None,
     ) -> Check:
         """See whether newer rows have drifted, the model still works, and its goal is still met.
 
@@ -168,6 +182,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             As for `predict_proba`. The labels in `y` count too, once they are old enough.
         against : RareEventClassifier, optional
             An older model, to compare with on these rows. Neither should have been fitted on them.
+        accept : list, optional
+            As for `predict_proba`. What that would refuse is here reported as a problem.
 
         Returns
         -------
@@ -183,15 +199,16 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             matching_classes(model, other)
             with about_the_old_model():
                 codes = match_labels(y if other.schema.history else None, other.labels, n_rows)[0]
-                old = in_terms_of(
-                    model, other, against._scorer().with_history(past).score(X, labels=codes)
-                )
-            warn_of(old.notices)
-        scorer = self._scorer().with_history(history)
+                scorer = against._scorer().changed(refuses=False).with_history(past)
+                old = in_terms_of(model, other, scorer.score(X, labels=codes))
+            warn_of(notice.within("For the old model") for notice in old.notices)
+        scorer = self._scorer().changed(refuses=False).with_history(history).accepting(accept)
         reading = scorer.read(X, labels)
-        warn_of(scorer.notices(reading))
         scored = scorer.score(X, reading, labels, weights)
-        return judge(model, Evidence.of(model, reading, scored, old), new_classes)
+        notices = [*scorer.notices(reading), *scored.notices]
+        warn_of(notice for notice in notices if not notice.refusing)
+        refusals = [str(notice) for notice in notices if notice.refusing]
+        return judge(model, Evidence.of(model, reading, scored, old), new_classes, refusals)
 
     def save(self, path: str | Path) -> None:
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""
@@ -229,7 +246,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         warn_of(export.warnings)
         return export.content.decode()
 
-    def export_inputs(self, X: Any, history: Any = None) -> dict[str, Array]:
+    def export_inputs(self, X: Any, history: Any = None, *, accept: Any = None) -> dict[str, Array]:
         """Each input of the exported model for these rows, by name, as onnxruntime takes it.
 
         Among them are those that an export cannot compute: history, and the scores of text. It
@@ -237,7 +254,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         """
         from steelyard._model.export.inputs import input_values
 
-        return input_values(self._fitted(), self._read(X, history).table, X)
+        return input_values(self._fitted(), self._read(X, history, accept).table, X)
 
     def _fitted(self) -> Model:
         check_is_fitted(self, "summary_")

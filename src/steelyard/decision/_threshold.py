@@ -19,6 +19,7 @@ from sklearn.utils.metaestimators import available_if
 from steelyard._core.arrays import Floats
 from steelyard._core.delegation import declines, routing_enabled, takes
 from steelyard._core.params import N_JOBS, SEED, Seed, check_params
+from steelyard._core.refusals import refuse_or_note
 from steelyard._core.tables import take_rows
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
 from steelyard._evaluation.decisions.promises import HOLDOUT, Promise, holdout_share
@@ -246,7 +247,7 @@ class ThresholdClassifier(ClassifierWrapper):
         scores = self._calibrated(class_scores(self._fitted(), X, **params))
         breaker = TieBreaker(reads_all=True, rows_repeat=getattr(self, "_rows_repeat", False))
         start, remarks = breaker.start(self._rule, scores, partial(cells_at, X))
-        for remark in remarks:
+        for remark in refuse_or_note(remarks):
             warnings.warn(SteelyardWarning(remark), stacklevel=2)
         return self.classes_[apply_rule(self._goal, self._rule, scores, X, start)[0]]
 

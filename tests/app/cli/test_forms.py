@@ -109,7 +109,8 @@ def test_history_in_parts_equals_history_in_python(steelyard, monkeypatch):
     found, said = scores(steelyard, "new.csv", "--history", "past.csv")
     np.testing.assert_allclose(found, expected, atol=1e-5)
     assert "Warning" not in said
-    assert "needs each entity's history" in scores(steelyard, "new.csv")[1]
+    assert "--no-history" in steelyard("score m new.csv -o refused.csv").err
+    assert "Warning" not in scores(steelyard, "new.csv", "--no-history")[1]
 
 
 def test_inspect_and_fit_say_each_role(steelyard):

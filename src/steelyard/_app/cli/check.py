@@ -12,9 +12,9 @@ from steelyard._app.cli.output import print_json, writing_report
 from steelyard._app.workflows.options import (
     CheckOptions,
     GoalOptions,
-    HistoryOptions,
     ReportOptions,
     RunOptions,
+    ScoringOptions,
 )
 
 FOUND_PROBLEM = 1
@@ -34,7 +34,7 @@ def check(
     aim: GoalOptions,
     run: RunOptions,
     printing: Printing,
-    past: HistoryOptions,
+    scoring: ScoringOptions,
     reading: RawReadOptions,
     report: ReportOptions,
     options: CheckOptions,
@@ -44,7 +44,7 @@ def check(
     from steelyard._app.workflows.check import check
 
     result = check(
-        model, file, past.history, options, aim, reading.parsed(), report, run, printing.progress
+        model, file, scoring, options, aim, reading.parsed(), report, run, printing.progress
     )
     with writing_report(report.report, result.report, printing.progress):
         if printing.json:

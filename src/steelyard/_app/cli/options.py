@@ -33,6 +33,7 @@ OUTPUT = option("OUT", "A file, a folder/, or - for standard output.", "--output
 SAMPLE = _large(
     "ROWS", "Rows to hold in memory; the rare ones come first. Default: by the table.", min=100
 )
+ACCEPT = _columns("COL", "This column really has changed; score it as it is. May be repeated.")
 _SHARED = {
     "file": _FILE,
     "target": option("COL", "The column of class labels."),
@@ -47,6 +48,8 @@ _SHARED = {
     "entity": _columns("COL", "Follow the history of a customer or the like. May be repeated."),
     "label_delay": _columns("7d", "How long until a row's class is known; 0 is at once."),
     "history": _columns("FILE", "Earlier rows with their labels, as the entities' past."),
+    "no_history": _columns(None, "The entities have no past yet.", "--no-history"),
+    "accept": ACCEPT,
     "goal": option("GOAL", f"{GOAL_FORMS}. Costs are numbers or columns.", "--goal"),
     "confidence": option("C", "Of a promised recall or precision. Default: 0.95."),
     "seed": option("N", "Seeds every draw.", min=0, max=2**32 - 1),

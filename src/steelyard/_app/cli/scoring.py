@@ -16,8 +16,8 @@ from steelyard._app.cli.options import (
 from steelyard._app.cli.output import Page, class_summary, print_json
 from steelyard._app.workflows.options import (
     GoalOptions,
-    HistoryOptions,
     RunOptions,
+    ScoringOptions,
 )
 from steelyard.exceptions import InvalidParameterError
 
@@ -38,7 +38,7 @@ def score(
     aim: GoalOptions,
     run: RunOptions,
     printing: Printing,
-    past: HistoryOptions,
+    scoring: ScoringOptions,
     reading: RawReadOptions,
     reasons: Annotated[int, _REASONS] = 0,
 ) -> None:
@@ -47,7 +47,7 @@ def score(
 
     printing.check_output(output)
     result = score(
-        model, file, past.history, output, aim, reading.parsed(), run, printing.progress, reasons
+        model, file, scoring, output, aim, reading.parsed(), run, printing.progress, reasons
     )
     if printing.json:
         print_json(result.to_dict())
@@ -62,7 +62,7 @@ def explain(
     model: ModelFile,
     run: RunOptions,
     printing: Printing,
-    past: HistoryOptions,
+    scoring: ScoringOptions,
     reading: RawReadOptions,
     file: Annotated[str | None, _FILE] = None,
     row: Annotated[int | None, _ROW] = None,
@@ -72,7 +72,7 @@ def explain(
     from steelyard._app.cli.explain_pages import print_model, print_row
     from steelyard._app.workflows.explain import describe_model, explain_row
 
-    if file is None and (row, of_class, past.history) == (None, None, None):
+    if file is None and (row, of_class, scoring) == (None, None, ScoringOptions()):
         described = describe_model(model)
         if printing.json:
             return print_json(described.to_dict())
@@ -83,6 +83,6 @@ def explain(
             "score --reasons 3."
         )
     found = explain_row(
-        model, file, row, of_class, past.history, reading.parsed(), run, printing.progress
+        model, file, row, of_class, scoring, reading.parsed(), run, printing.progress
     )
     return print_json(found.to_dict()) if printing.json else print_row(found, file)

@@ -1,7 +1,7 @@
 import hashlib
 from typing import Annotated
 
-from steelyard._app.cli.options import ModelFile, option, with_option_groups
+from steelyard._app.cli.options import ACCEPT, ModelFile, option, with_option_groups
 from steelyard._app.cli.output import Terminal
 from steelyard._app.workflows.options import GoalOptions
 from steelyard.exceptions import InvalidParameterError
@@ -18,10 +18,12 @@ def serve(
     host: Annotated[str, _HOST] = "127.0.0.1",
     port: Annotated[int, _PORT] = 8000,
     max_bytes: Annotated[int, _MAX_BYTES] = 8 * 2**20,
+    accept: Annotated[list[str] | None, ACCEPT] = None,
 ) -> None:
     """Score rows over HTTP: POST /score, GET /health and GET /openapi.json."""
     from steelyard._app.workflows.running import warn_all
     from steelyard._app.workflows.scoring_input import model_with_goal
+    from steelyard._model.scorer import Scorer
 
     try:
         from steelyard._app.server.running import serve
@@ -33,7 +35,7 @@ def serve(
     warn_all(Terminal(), remarks)
     with open(model, "rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    serve(fitted, checksum, host, port, max_bytes, _announce)
+    serve(Scorer(fitted).accepting(accept), checksum, host, port, max_bytes, _announce)
 
 
 def _announce(url: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,10 +30,12 @@ def check_page(
     class_sizes: Indices,
 ) -> str:
     """Render a check's report. The rows may be a weighted sample of a table with `class_sizes`."""
+    unlabelled = found.labels_picked or not found.labelled_rows
+    scored = replace(scored, labels=None) if unlabelled else scored
     model, codes, counted = classifier._fitted(), scored.row_labels, scored.row_weights > 0
     weights = None if (scored.row_weights == 1).all() else scored.weights
     problem = of_model.problem_of(model, inputs, codes.clip(0), weights)
-    rows = np.flatnonzero(counted & (codes >= 0) if found.labelled_rows else counted)
+    rows = np.flatnonzero(counted if unlabelled else counted & (codes >= 0))
     scored, groupings = scored.take(rows), [grouping.take(rows) for grouping in origin.groupings]
     views = _scored.views_of(model, origin, scored)
     importance = partial(of_model.importance_on, classifier, problem, rows)
@@ -67,7 +70,7 @@ def check_page(
         drifts=[c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_DRIFTS],
         drift_axis=Axis(0, min(2, max(0.4, found.scores.psi, *(c.psi for c in found.columns)))),
         views=views,
-        unlabelled=not found.labelled_rows,
+        unlabelled=unlabelled,
         subgroups=_scored.subgroups_of(model, groupings, scored),
         seed=None,
         command=origin.command,

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from steelyard._app.server.access import token_for
 from steelyard._app.server.app import make_app
 from steelyard._app.server.connections import LimitedServer
-from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
 from steelyard.exceptions import InvalidParameterError
 
@@ -17,7 +16,7 @@ _BACKLOG = 2048
 
 
 def serve(
-    model: Model,
+    scorer: Scorer,
     checksum: str,
     host: str,
     port: int,
@@ -26,7 +25,6 @@ def serve(
 ) -> None:
     """Serve the model until SIGTERM or Ctrl-C, then finish the requests under way."""
     token = token_for(host)
-    scorer = Scorer(model)
     scorer.require_rule_for_parts("a server")
     scorer.warm_up()
     app = make_app(scorer, checksum, token, max_bytes)

@@ -83,7 +83,7 @@ def _wrong_layout(message: str) -> DataError:
 
 
 def _history(given: Any) -> Any:
-    if given is None or given == []:
+    if given is None:
         return None
     parts = given if isinstance(given, dict) else {"rows": given}
     rows, labels = parts.get("rows"), parts.get("labels")
@@ -93,4 +93,4 @@ def _history(given: Any) -> Any:
             'The history must be a list of rows, or {"rows": [...], "labels": [...]}, where each '
             "row is an object."
         )
-    return (rows, labels) if rows else None
+    return (rows, labels) if rows else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from steelyard._app.workflows.options import (
     GoalOptions,
     ReportOptions,
     RunOptions,
+    ScoringOptions,
     split_commas,
 )
 from steelyard._app.workflows.reporting import check_report, named_columns, subgroup_splits
@@ -107,7 +109,7 @@ class _CheckedPart:
 def check(
     model: str,
     file: str,
-    history: str | None,
+    scoring: ScoringOptions,
     options: CheckOptions,
     aim: GoalOptions,
     reading: ReadOptions,
@@ -116,6 +118,7 @@ def check(
     progress: Progress,
 ) -> CheckedFile:
     """See whether newer rows have drifted and the goal is still met."""
+    history = scoring.history
     check_report(report, model, file, history, options.against)
     classifier, remarks = load_model(model, aim, run)
     fitted, cut, old = classifier._model, streams(file, reading, run), None
@@ -131,27 +134,19 @@ def check(
     roles = options.target or fitted.origin.target, options.weight or fitted.origin.weight
     typed = [*roles, *(name for entry in report.by or () for name in (entry, *split_commas(entry)))]
     with runner_for(run, progress) as runner:
-        table, reader = open_for(
-            fitted, file, history, reading, runner, cut=cut, typed=typed, labels=roles[0]
-        )
+        opened = partial(open_for, file=file, reading=reading, runner=runner, cut=cut, typed=typed)
+        own = replace(scoring, history=history)
+        table, reader = opened(fitted, scoring=own, labels=roles[0], refuses=False)
         job = _plan(table, reader, options, report, run.seed, runner)
         parts: list[tuple[ScoringPart, ...]] = [(part,) for part in reader.parts(table, runner)]
         if old is not None:
             labelled_by = job.coder.column if job.coder else None
             with about_the_old_model():
-                again, other = open_for(
-                    old,
-                    file,
-                    old_history,
-                    reading,
-                    runner,
-                    cut=cut,
-                    typed=typed,
-                    labels=labelled_by,
-                )
+                own = ScoringOptions(old_history, scoring.no_history)
+                again, other = opened(old, scoring=own, labels=labelled_by, refuses=False)
                 _require_same_rows(table, again)
                 twins = other.parts(again, runner)
-            parts = [(*own, twin) for own, twin in zip(parts, twins, strict=True)]
+            parts = [(*part, twin) for part, twin in zip(parts, twins, strict=True)]
             job = replace(job, old=other)
         pieces = list(runner.map(_check_part, parts, job, label="Checking"))
     evidence = Evidence.joined([piece.evidence for piece in pieces])
@@ -161,7 +156,9 @@ def check(
     if job.old is not None:
         of_old = job.old.notices_of(piece.old_violations for piece in pieces)
         notices += [notice.within("For the old model") for notice in of_old]
-    found, scored = judge(fitted, evidence, job.new_classes), evidence.scored
+    about_rows = [*reader.notices_of(p.violations for p in pieces), *evidence.scored.notices]
+    refusals = [progress.worded(notice) for notice in about_rows if notice.refusing]
+    found, scored = judge(fitted, evidence, job.new_classes, refusals), evidence.scored
     if len(scored) < table.n_rows:
         note = (
             f"The ranking, the calibration and any report's charts rest on {len(scored):,} rows, "
@@ -173,7 +170,7 @@ def check(
     if job.keeps_rows:
         X = pl.concat(piece.features for piece in pieces)
         inputs = _inputs(fitted, X, np.concatenate([piece.history for piece in pieces]))
-    notices += [*table.warnings, *reader.notices_of(piece.violations for piece in pieces)]
+    notices += [*table.warnings, *(notice for notice in about_rows if not notice.refusing)]
     set_apart = sum(job.new_classes.values()) if fitted.positive is None else 0
     unlabelled = found.rows - found.labelled_rows - set_apart
     if found.labelled_rows and unlabelled > 0 and not options.skip_unlabelled:

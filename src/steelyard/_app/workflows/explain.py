@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._app.workflows.options import RunOptions
+from steelyard._app.workflows.options import RunOptions, ScoringOptions
 from steelyard._app.workflows.running import require_shared, runner_for, warn_all
 from steelyard._app.workflows.scoring_input import open_for
 from steelyard._core.progress import Progress
@@ -55,7 +55,7 @@ def explain_row(
     file: str,
     row: int,
     of_class: str | None,
-    history: str | None,
+    scoring: ScoringOptions,
     reading: ReadOptions,
     run: RunOptions,
     progress: Progress,
@@ -64,7 +64,8 @@ def explain_row(
     require_shared(file, run)
     model = read_model(path)
     with runner_for(run, progress) as runner:
-        table, reader = open_for(model, file, history, reading, runner, cut=True, typed=())
+        table, reader = open_for(model, file, scoring, reading, runner, cut=True, typed=())
+        surveyed = reader.survey(table, runner) if len(table.partitions) > 1 else None
     if row > table.n_rows:
         raise InvalidParameterError(
             f"--row is {row:,}, but the table has {counted(table.n_rows, 'row')}. Count them from "
@@ -72,9 +73,10 @@ def explain_row(
         )
     part = next(part for part in reversed(table.partitions) if part.start < row)
     found = reader.read(part, part.read(reader.columns.in_file))
+    notices = reader.notices_of([found.violations]) if surveyed is None else surveyed
     own = found.table.take(np.array([row - 1 - part.start]))
     why = Explanation(model, own, of_class, run.jobs)._row(0)
-    remarks = warn_all(progress, [*table.warnings, *reader.notices_of([found.violations])])
+    remarks = warn_all(progress, [*table.warnings, *notices])
     summary = model.summary
     threshold = summary.threshold if why.of_class == summary.positive else None
     return ExplainedRow(row, why, threshold, remarks)

@@ -33,6 +33,18 @@ class HistoryOptions:
 
 
 @dataclass(frozen=True)
+class ScoringOptions(HistoryOptions):
+    """The past of the rows to score, and the user's answers to what scoring would refuse."""
+
+    no_history: bool = False
+    accept: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.no_history and self.history is not None:
+            raise InvalidParameterError("Give --history or --no-history, not both.")
+
+
+@dataclass(frozen=True)
 class FeatureOptions(HistoryOptions, RoleOptions):
     entity: list[str] | None = None
     label_delay: str | None = None

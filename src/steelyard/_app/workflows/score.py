@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from steelyard._app.workflows.options import GoalOptions, RunOptions
+from steelyard._app.workflows.options import GoalOptions, RunOptions, ScoringOptions
 from steelyard._app.workflows.running import require_shared, runner_for, warn_all
 from steelyard._app.workflows.scoring_input import (
     FileScorer,
@@ -51,7 +51,7 @@ class ScoredFile:
 def score(
     model: str,
     file: str,
-    history: str | None,
+    scoring: ScoringOptions,
     output: str,
     aim: GoalOptions,
     reading: ReadOptions,
@@ -61,23 +61,31 @@ def score(
 ) -> ScoredFile:
     """Write every row with its probability and decision."""
     require_shared(file, run)
-    check_table_output(output, file, model, history)
+    check_table_output(output, file, model, scoring.history)
     fitted, caveats = model_with_goal(model, aim)
     # Text stays text unless the output is named as a format with types.
     typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
     with runner_for(run, progress) as runner:
-        table, reader = open_for(fitted, file, history, reading, runner, cut=True, typed=typed)
+        table, reader = open_for(fitted, file, scoring, reading, runner, cut=True, typed=typed)
         jobs = reader.parts(table, runner)
         # Counting the cores takes long beside a small table, so that waits until they are needed.
         n_jobs = run.jobs if len(jobs) == 1 and not run.on_cluster else runner.jobs_for(len(jobs))
         shared = reader, _decisions(fitted, typed is None), typed is None, n_reasons, n_jobs
-        parts = write_partitions(output, table, runner, _score_part, jobs, *shared)
+        if output == "-" and len(jobs) > 1:  # What was printed could not be taken back.
+            reader.survey(table, runner)
+
+        def notices_of(parts: list[_PartSummary]) -> list[Notice]:
+            return reader.notices_of(part.violations for part in parts)
+
+        parts = write_partitions(
+            output, table, runner, _score_part, jobs, *shared, verify=notices_of
+        )
     notices: list[Notice | str] = [
         *caveats,
         *table.warnings,
         *dict.fromkeys(n for part in parts for n in part.notices),
     ]
-    remarks = warn_all(progress, [*notices, *reader.notices_of(part.violations for part in parts)])
+    remarks = warn_all(progress, [*notices, *notices_of(parts)])
     counts = dict(
         zip(fitted.names, np.sum([p.decisions for p in parts], axis=0).tolist(), strict=True)
     )

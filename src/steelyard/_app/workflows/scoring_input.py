@@ -11,7 +11,7 @@ from typing import Any
 from steelyard._app.workflows.goal import parse_goal
 from steelyard._app.workflows.history_input import events_of, read_history_file
 from steelyard._app.workflows.model_columns import ModelColumns, open_with
-from steelyard._app.workflows.options import GoalOptions, RunOptions
+from steelyard._app.workflows.options import GoalOptions, RunOptions, ScoringOptions
 from steelyard._app.workflows.running import collecting_warnings
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.runner import Runner
@@ -19,7 +19,6 @@ from steelyard._evaluation.decisions.goals import as_goal
 from steelyard._evaluation.decisions.rules import TieSplittingRule
 from steelyard._evaluation.decisions.tie_breaking import Cells, cells_at
 from steelyard._evaluation.scored import Scored
-from steelyard._features.events import Events
 from steelyard._features.schema import Reading
 from steelyard._features.violations import ContractViolations
 from steelyard._io.dataset import Dataset, Partition
@@ -43,15 +42,20 @@ class ScoringPart:
 class FileScorer:
     """Hands each partition of a file to a scorer, so that it scores as in the whole table."""
 
-    model: Model
+    scorer: Scorer  # With entities, its past is the history and the events of all partitions.
     columns: ModelColumns
-    past: Events | None = None  # With entities: the history, and the events of all partitions.
     notices: tuple[Notice, ...] = ()  # About that history.
+
+    @property
+    def model(self) -> Model:
+        return self.scorer.model
 
     def read(self, part: Partition, table: LoadedTable, labels: Indices | None = None) -> Reading:
         X, formats = self.columns.of(table), self.columns.formats(part)
         with part.file.naming_errors():
-            return Scorer(self.model, past=self.past).read(X, labels, formats, whole=False)
+            reading = self.scorer.read(X, labels, formats, part.start)
+            self.scorer.screened(reading.violations.certain)  # These need no other part.
+        return reading
 
     def score(
         self,
@@ -63,7 +67,7 @@ class FileScorer:
     ) -> tuple[Reading, Scored]:
         """Score one part. `table` holds at least the model's columns of it."""
         reading = self.read(part.partition, table, labels)
-        scorer = Scorer(self.model, n_jobs, self.past, part.ties_before)
+        scorer = self.scorer.changed(n_jobs=n_jobs, ties_before=part.ties_before)
         cells_of = partial(self._cells_of, part.partition)
         with part.partition.file.naming_errors():
             return reading, scorer.score(self.columns.of(table), reading, labels, weights, cells_of)
@@ -79,14 +83,21 @@ class FileScorer:
         return list(map(ScoringPart, table.partitions, [0, *accumulate(ties)]))
 
     def notices_of(self, violations: Iterable[ContractViolations]) -> list[Notice]:
-        """Return the notices of the whole table, given the violations in each of its parts."""
-        return sum(violations, ContractViolations(certain=self.notices)).notices(
-            self.model.schema.fields
-        )
+        """Refuse the whole table or return its notices, given the violations in each part."""
+        total = sum(violations, ContractViolations(certain=self.notices))
+        return self.scorer.screened(total.notices(self.model.schema.fields))
+
+    def survey(self, table: Dataset, runner: Runner) -> list[Notice]:
+        """Read every part without scoring it, to refuse the table or return its notices."""
+        return self.notices_of(runner.map(_violations_of, table.partitions, self, label="Reading"))
 
     def _cells_of(self, part: Partition, row: int) -> Cells:
         frame = part.read_for_text(self.columns.in_file).frame
         return cells_at(frame.drop(self.model.origin.target or (), strict=False), row)
+
+
+def _violations_of(part: Partition, scorer: FileScorer) -> ContractViolations:
+    return scorer.read(part, part.read(scorer.columns.in_file)).violations
 
 
 def _count_ties(part: Partition, scorer: FileScorer, n_jobs: int) -> int:
@@ -97,16 +108,18 @@ def _count_ties(part: Partition, scorer: FileScorer, n_jobs: int) -> int:
 def open_for(
     model: Model,
     file: str,
-    history: str | None,
+    scoring: ScoringOptions,
     reading: ReadOptions,
     runner: Runner,
     *,
     cut: bool,
     typed: Sequence[str | None] | None,
     labels: str | None = None,
+    refuses: bool = True,
 ) -> tuple[Dataset, FileScorer]:
     """Open a file to score. Its column `labels` joins the history after the label delay."""
     schema, origin = model.schema, model.origin
+    scorer = Scorer(model, is_no_past=scoring.no_history, refuses=refuses).accepting(scoring.accept)
     own: dict[str, Any] = {"costs": getattr(model.goal, "_columns", ()), "target": origin.target}
     table = open_with(
         file,
@@ -120,17 +133,18 @@ def open_for(
         **own,
     )
     if len(table.partitions) > 1:
-        Scorer(model).require_rule_for_parts("streaming")
-    reader = FileScorer(model, ModelColumns.among(table.columns, schema, schema.needed, **own))
+        scorer.require_rule_for_parts("streaming")
+    reader = FileScorer(scorer, ModelColumns.among(table.columns, schema, schema.needed, **own))
     target = labels or origin.target
     past = read_history_file(
-        history, schema, model.labels, target, reading, origin.conventions, runner
+        scoring.history, schema, model.labels, target, reading, origin.conventions, runner
     )
     if schema.history is None:
         return table, reader
     events = events_of(table, schema, model.labels, labels, runner)
     known = events if past is None else events.joined_with(past)
-    return table, replace(reader, past=known, notices=schema.history.notices(events, past))
+    notices = scorer.screened(scorer.changed(past=past).history_notices(events))
+    return table, replace(reader, scorer=scorer.changed(past=known), notices=tuple(notices))
 
 
 def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[Notice]]:

@@ -32,10 +32,11 @@ _FINE_DIGITS = 3
 _ALIKE = Notice(
     "inseparable_ties",
     "Some rows are tied at the budget's threshold, and have nothing that tells them apart from "
-    "the rows of other calls, so the budget may not hold.",
+    "the rows of other calls, so the budget would not hold.",
     remedy=Remedy(
         f"Add a column such as an id or a time, or decide {SMALL_CALL_ROWS:,} rows or more at once."
     ),
+    refusing=True,
 )
 
 
@@ -51,7 +52,7 @@ class TieBreaker:
     def start(
         self, rule: DecisionRule, scores: Scores, cells_of: Callable[[int], Cells]
     ) -> tuple[float, list[Notice]]:
-        """Return the count of ties that a whole call begins with, and any budget warning."""
+        """Return the count of ties that a whole call begins with, and any notice of the budget."""
         if isinstance(rule, TopKRule):
             return 0, _rounding_warnings(rule.share, len(scores))
         if not isinstance(rule, TieSplittingRule) or len(scores) >= SMALL_CALL_ROWS:

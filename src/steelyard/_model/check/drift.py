@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -124,8 +124,9 @@ def find_drift(
             continue
         counted[j].append((histogram, now))
         found[j] += [d._replace(aspect=f"history: {feature}") if feature else d for d in distances]
+    references = model.score_counts, *model.recent_score_counts
     of_scores = [
-        Distance("", *score_distance(model.score_counts[c], score_bins[c] * scale))
+        Distance("", *min(score_distance(own[c], score_bins[c] * scale) for own in references))
         for c in model.judged
     ]
     level = LEVEL / (len(of_scores) + sum(map(len, found.values())))
@@ -137,7 +138,12 @@ def find_drift(
         columns.append(ColumnDrift(**vars(drift), **about, **_shares(counted[j])))
     columns.sort(key=lambda drift: -drift.psi)
     unchecked = [*_unchecked_columns(model, idle), *_unchecked_history(model, idle)]
-    return _worst(of_scores, level)[0], tuple(columns), tuple(unchecked)
+    scores = _worst(of_scores, level)[0]
+    # Later dates alone move the scores of a model that reads the calendar, and they are expected.
+    is_dated = any(each.aspect == PLACE_IN_TIME for each in unchecked)
+    if is_dated and all(column.p_value >= level for column in columns):
+        scores = replace(scores, drifted=False)
+    return scores, tuple(columns), tuple(unchecked)
 
 
 def _worst(distances: list[Distance], level: float) -> tuple[Drift, str]:

@@ -8,6 +8,8 @@ from functools import reduce
 from operator import add
 from typing import Any
 
+import numpy as np
+
 from steelyard._core.arrays import Floats, Indices
 from steelyard._evaluation.evaluate import Totals
 from steelyard._evaluation.scored import Scored
@@ -15,6 +17,8 @@ from steelyard._features.schema import Reading
 from steelyard._model.check.comparison import PairedTotals
 from steelyard._model.check.drift import count_columns
 from steelyard._model.check.histograms import sum_scores
+from steelyard._model.check.labels import entity_keys
+from steelyard._model.check.scores import with_complete_history
 from steelyard._model.model import Model
 
 
@@ -24,8 +28,12 @@ class Evidence:
 
     totals: Totals
     columns: tuple[Any, ...]  # Weights, by the bins of each of the model's histograms.
+    # These three count only the rows whose history is complete.
     score_bins: Floats
+    labelled_score_bins: Floats
+    alerts: Floats  # The weight of the flagged rows, that of all, and its sum of squares.
     scored: Scored
+    entities: Indices  # Of the scored rows: (row, entity).
     # The same rows as an older model scored them, in terms of this one's classes.
     old: Scored | None = None
     paired: PairedTotals | None = None
@@ -35,11 +43,16 @@ class Evidence:
         weights = scored.row_weights
         if old is not None:
             old = replace(scored, probabilities=old.probabilities, decisions=old.decisions)
+        counted = weights * with_complete_history(model, reading)
+        flagged = counted[scored.row_decisions == model.positive]
         return cls(
             Totals.of(scored, model.goal, model.positive),
             count_columns(model, reading, weights),
-            sum_scores(scored.probabilities, model.prior, weights),
+            sum_scores(scored.probabilities, model.prior, counted),
+            sum_scores(scored.probabilities, model.prior, counted * (scored.row_labels >= 0)),
+            np.array([flagged.sum(), counted.sum(), counted @ counted]),
             scored,
+            entity_keys(model, reading),
             old,
             None if old is None else PairedTotals.of(model, scored, old),
         )
@@ -52,7 +65,12 @@ class Evidence:
             for own in (self.scored, self.old)
         )
         assert scored is not None
-        return replace(self, scored=scored, old=old)
+        return replace(self, scored=scored, entities=self.entities[rows], old=old)
+
+    def without_labels(self) -> Evidence:
+        scored, old = (own and replace(own, labels=None) for own in (self.scored, self.old))
+        assert scored is not None
+        return replace(self, totals=replace(self.totals, labelled_rows=0), scored=scored, old=old)
 
     @classmethod
     def joined(cls, parts: Sequence[Evidence]) -> Evidence:
@@ -62,7 +80,10 @@ class Evidence:
             reduce(add, (part.totals for part in parts)),
             tuple(reduce(add, own) for own in zip(*(part.columns for part in parts), strict=True)),
             reduce(add, (part.score_bins for part in parts)),
+            reduce(add, (part.labelled_score_bins for part in parts)),
+            reduce(add, (part.alerts for part in parts)),
             Scored.joined([part.scored for part in parts]),
+            np.concatenate([part.entities for part in parts]),
             Scored.joined(olds) if olds else None,
             reduce(add, paired) if paired else None,
         )

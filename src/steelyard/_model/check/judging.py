@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from steelyard._evaluation.decisions.promises import Budget, Promise
-from steelyard._evaluation.evaluate import Evaluation, Totals, evaluate
+from steelyard._evaluation.evaluate import Totals, evaluate
 from steelyard._evaluation.stats.intervals import Estimate, effective_counts, lower_bound, rate
 from steelyard._evaluation.stats.recalibration import MIN_CASES
 from steelyard._model.check.comparison import (
@@ -17,12 +18,14 @@ from steelyard._model.check.comparison import (
 )
 from steelyard._model.check.drift import LEVEL, ColumnDrift, Drift, Unchecked, find_drift
 from steelyard._model.check.evidence import Evidence
+from steelyard._model.check.labels import clusters_of, flagged_are_labelled, picked_by_score
 from steelyard._model.check.performance import (
     RankingStatus,
     Recalibration,
     judge_calibration,
     judge_ranking,
 )
+from steelyard._model.check.scores import judge_alerts
 from steelyard._model.check.verdicts import with_verdict
 from steelyard._model.model import Model
 from steelyard._model.summary import GoalStatus, as_plain
@@ -63,6 +66,12 @@ class Check:
     new_classes : dict
         The rows of each label that is none of the model's classes.
     against : ModelComparison or None
+    alerts : dict or None
+        With a positive class: the `expected` share of flagged rows, the `observed` one (as
+        Estimate), and whether that has `changed`.
+    labels_picked : bool
+        Whether the labelled rows were picked by their scores, as when only alerts are reviewed.
+        They then give no figure but the precision, and that only if they include every alert.
     """
 
     ok: bool
@@ -84,6 +93,8 @@ class Check:
     unchecked: tuple[Unchecked, ...] = ()
     new_classes: dict[str, int] = field(default_factory=dict)
     against: ModelComparison | None = None
+    alerts: dict[str, Any] | None = None
+    labels_picked: bool = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older release pickled fewer fields."""
@@ -97,12 +108,26 @@ class Check:
         return "\n".join([self.verdict, *self.problems, *self.notes, self.advice])
 
 
-def judge(model: Model, evidence: Evidence, new_classes: dict[str, int]) -> Check:
-    """Turn what was gathered of newer rows into a check's findings and its verdict."""
+def judge(
+    model: Model, evidence: Evidence, new_classes: dict[str, int], refusals: Sequence[str]
+) -> Check:
+    """Turn what was gathered of newer rows into a check's findings and its verdict.
+
+    `refusals` are the reasons for which scoring would refuse those rows.
+    """
     totals = evidence.totals
     scale = totals.weight / totals.squares
     of_scores, columns, unchecked = find_drift(model, evidence.columns, evidence.score_bins, scale)
-    now = evaluate(evidence.scored, model.goal, model.positive, totals)
+    groups, effect = clusters_of(model, evidence.scored, evidence.entities)
+    evidence = replace(evidence, scored=replace(evidence.scored, groups=groups))
+    now = with_all_labels = evaluate(evidence.scored, model.goal, model.positive, totals)
+    picked = picked_by_score(model, totals, evidence.score_bins, evidence.labelled_score_bins)
+    if picked:
+        evidence = evidence.without_labels()
+        now = evaluate(evidence.scored, model.goal, model.positive, evidence.totals)
+    measures = dict(now.measures)
+    if picked and flagged_are_labelled(model, totals):
+        measures["precision"] = with_all_labels.measures["precision"]
     order, against = judge_ranking(model, now), None
     if evidence.paired is not None and evidence.old is not None:
         old = evaluate(evidence.old, model.goal, model.positive)
@@ -115,29 +140,33 @@ def judge(model: Model, evidence: Evidence, new_classes: dict[str, int]) -> Chec
         labelled_rows=totals.labelled_rows,
         columns=columns,
         scores=of_scores,
-        prevalence={model.names[c]: _prevalence(model, c, totals) for c in model.judged},
-        goal=_goal_status(model, now, enough=order.status != "unknown"),
+        prevalence={
+            model.names[c]: _prevalence(model, c, now.totals, effect) for c in model.judged
+        },
+        goal=_goal_status(model, measures, totals, enough=picked or order.status != "unknown"),
         goal_before=model.summary.goal,
         metrics=now.metrics,
         calibration=now.calibration,
         ranking=order,
-        recalibration=judge_calibration(model, now),
+        recalibration=judge_calibration(model, now, effect),
         unchecked=unchecked,
         new_classes=new_classes,
         against=against,
+        alerts=judge_alerts(model, evidence.alerts, evidence.scored),
+        labels_picked=picked,
     )
-    return with_verdict(found, model, totals.class_sizes)
+    return with_verdict(found, model, totals.class_sizes, refusals)
 
 
-def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
+def _prevalence(model: Model, code: int, totals: Totals, effect: float) -> dict[str, Any]:
     expected, observed, changed = float(model.prior[code]), None, False
     if totals.labelled_rows:
         cells = totals.confusion
-        sums = cells.weights[code].sum(), cells.weights.sum(), cells.squares.sum()
+        sums = cells.weights[code].sum(), cells.weights.sum(), effect * cells.squares.sum()
         observed = rate(*sums)
         # The training share is an estimate too.
         rows = model.summary.classes[model.names[code]]
-        slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows, 1)))
+        slack = max(_LARGE_RATIO, 1 + 2 / np.sqrt(max(rows / effect, 1)))
         hits, trials = effective_counts(*sums)
         low, high = (lower_bound(n, trials, LEVEL / 2) for n in (hits, trials - hits))
         changed = bool(low > expected * slack or 1 - high < expected / slack)
@@ -145,9 +174,11 @@ def _prevalence(model: Model, code: int, totals: Totals) -> dict[str, Any]:
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
 
 
-def _goal_status(model: Model, found: Evaluation, *, enough: bool) -> GoalStatus:
+def _goal_status(
+    model: Model, measures: dict[str, Estimate], totals: Totals, *, enough: bool
+) -> GoalStatus:
     """Say whether the goal is met. Without `enough` labelled cases, only a budget can be judged."""
-    goal, before, measures, totals = model.goal, model.summary.goal, found.measures, found.totals
+    goal, before = model.goal, model.summary.goal
     now, then = measures.get(before.measure), before.measures.get(before.measure)
     status: Any = (
         _met_or_missed(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"

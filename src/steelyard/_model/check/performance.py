@@ -95,8 +95,13 @@ def judge_ranking(model: Model, found: Evaluation) -> RankingStatus:
     return RankingStatus("worse" if fell else "unclear" if slipped else "held", measures, before)
 
 
-def judge_calibration(model: Model, evaluation: Evaluation) -> tuple[Recalibration, ...]:
-    """Fit each class's calibration intercept and slope, and say whether either is off."""
+def judge_calibration(
+    model: Model, evaluation: Evaluation, effect: float
+) -> tuple[Recalibration, ...]:
+    """Fit each class's calibration intercept and slope, and say whether either is off.
+
+    `effect` is the design effect of cases that cluster in entities.
+    """
     judged, found = evaluation.well_measured, []
     for code, own in judged.items():
         rows = own.truth, own.scores, own.row_weights
@@ -104,7 +109,7 @@ def judge_calibration(model: Model, evaluation: Evaluation) -> tuple[Recalibrati
         assert line is not None
         # The fit's calibration was an estimate too, as noisy as its rows were few.
         learned = max(1, model.summary.classes[model.names[code]] - _cases_set_aside(model, code))
-        noise = (1 + own.effective_cases / learned) ** 0.5
+        noise = (effect * (1 + own.effective_cases / learned)) ** 0.5
         intercept, slope = (widened(figure, noise, n_tests=len(judged)) for figure in line)
         found.append(Recalibration(model.names[code], *line, fault_in(intercept, slope, *rows)))
     return tuple(found)

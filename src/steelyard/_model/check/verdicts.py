@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -28,16 +28,22 @@ RANKING_WORDS = {
     "unknown": "cannot tell",
 }
 _FEW_ROWS = 100
+_FALL_IN_PRECISION = 0.5  # Of the fit's. It is judged apart only if nothing else can be.
 _REFIT = (
     "First see whether the file is at fault: a changed unit, code or export looks like drift. If "
     "the change is real, fit the model again with recent rows."
 )
 
 
-def with_verdict(found: Check, model: Model, class_sizes: Indices) -> Check:
-    problems = tuple(_problems(found, model))
+def with_verdict(
+    found: Check, model: Model, class_sizes: Indices, refusals: Sequence[str]
+) -> Check:
+    problems = (*refusals, *_problems(found, model))
     found = replace(found, ok=not problems, problems=problems)
     verdict, advice = _verdict(found, model) if found.ok else _bad_verdict(found)
+    if refusals:  # Any other finding may only follow from them.
+        verdict = "Scoring would refuse these rows."
+        advice = "Put the rows or their history right, and check again before you judge the model."
     notes = tuple(_notes(found, model, class_sizes))
     return replace(found, verdict=verdict, advice=advice, notes=notes)
 
@@ -81,6 +87,8 @@ def _bad_verdict(found: Check) -> tuple[str, str]:
         return "The model ranks worse than it did.", _REFIT
     if any(line.fault for line in found.recalibration):
         return "The probabilities are off.", f"{_REFIT} Until then, do not rely on their size."
+    if _precision_collapsed(found):
+        return "The alerts are right far less often than they were.", _REFIT
     if found.against and found.against.verdict == "worse" and len(found.problems) == 1:
         return "The old model is better on these rows.", "Do not replace it with this one."
     works = found.goal.status == "met" and found.ranking.status == "held"
@@ -102,6 +110,12 @@ def _verdict(found: Check, model: Model) -> tuple[str, str]:
             "No drift was found, but the model was no better than chance at its fit.",
             "Do not act on it until labelled rows show otherwise.",
         )
+    if found.labels_picked:
+        return (
+            "No drift was found, but rows that were picked by their scores cannot tell whether the "
+            "model still works.",
+            "Check it on labelled rows that were drawn at random, or weighted by their chances.",
+        )
     if found.labelled_rows:
         return "No drift was found, but these rows cannot tell whether the model still works.", more
     unchecked = "the goal" if found.goal.status == "unknown" else "the alerts"
@@ -116,6 +130,8 @@ def _problems(found: Check, model: Model) -> Iterator[str]:
         yield f"The ranking is {RANKING_WORDS[found.ranking.status]}: {_ranking(found)}."
     if found.goal.status == "missed":
         yield f"The goal, {found.goal.goal}, is missed: {_goal_figure(found)}."
+    if _precision_collapsed(found):
+        yield f"The precision has fallen: {_goal_figure(found, 'precision')}."
     for line in found.recalibration:
         if line.fault:
             yield f"The probabilities of {line.label!r} are off: {line.fault}."
@@ -129,6 +145,11 @@ def _problems(found: Check, model: Model) -> Iterator[str]:
         yield _new_classes(found, model)
     if found.against and found.against.verdict == "worse":
         yield _comparison(found.against)
+    if (alerts := found.alerts) and alerts["changed"]:
+        yield (
+            f"The alert rate has changed, from {alerts['expected']:.3g} to "
+            f"{in_words(alerts['observed'])}."
+        )
     if found.scores.drifted:
         yield f"The scores have drifted (PSI {found.scores.psi:.2f})."
     yield from (_drift(column) for column in found.columns if column.drifted)
@@ -149,8 +170,15 @@ def _drift(column: ColumnDrift) -> str:
     return f"Column {column.name!r} has drifted{where} (PSI {column.psi:.2f}){''.join(details)}."
 
 
-def _goal_figure(found: Check) -> str:
-    name = found.goal.measure
+def _precision_collapsed(found: Check) -> bool:
+    now, then = (goal.measures.get("precision") for goal in (found.goal, found.goal_before))
+    if not found.labels_picked or now is None or then is None:
+        return False
+    return now.high < _FALL_IN_PRECISION * then.low
+
+
+def _goal_figure(found: Check, name: str | None = None) -> str:
+    name = name or found.goal.measure
     then = found.goal_before.measures.get(name)
     past = f", and was {then.value:.3g} on held-out rows" if then else ""
     return f"{MEASURE_WORDS[name]} is {in_words(found.goal.measures[name])}{past}"
@@ -194,7 +222,11 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
     yield from _on_the_goal(found)
     yield from _on_the_ranking(found, model, class_sizes)
     dates = [each.name for each in found.unchecked if each.aspect == PLACE_IN_TIME]
-    if dates and found.scores.drifted and not any(column.drifted for column in found.columns):
+    if (
+        dates
+        and found.scores.psi >= LARGE_INDEX
+        and not any(column.drifted for column in found.columns)
+    ):
         yield (
             f"The scores may have moved with {listed(dates)}, since the model takes all later rows "
             "for its last days. If that column orders the rows, fit with it as the time column."
@@ -206,11 +238,8 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
             yield _comparison(found.against)
         yield changes_in_words(found.against, found.rows)
     set_apart = sum(found.new_classes.values()) if model.positive is None else 0
-    if 0 < found.labelled_rows < found.rows - set_apart:
-        yield (
-            f"Only {found.labelled_rows:,} of {found.rows:,} rows have a label. If those were "
-            "picked by their scores, the figures that need labels are biased."
-        )
+    if not found.labels_picked and 0 < found.labelled_rows < found.rows - set_apart:
+        yield f"Only {found.labelled_rows:,} of {found.rows:,} rows have a label."
     if found.rows < _FEW_ROWS:
         yield f"With {counted(found.rows, 'row')}, only the largest drift can show."
     names = defaultdict(list)
@@ -222,7 +251,7 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
 
 def _on_the_goal(found: Check) -> Iterator[str]:
     goal, status = f"The goal, {found.goal.goal},", found.goal.status
-    if status == "met" and found.ranking.status == "held":
+    if status == "met" and (found.ranking.status == "held" or found.labels_picked):
         yield f"{goal} is still met: {_goal_figure(found)}."
     elif status == "met":
         yield f"{goal} does not show that the model works, though {_goal_figure(found)}."
@@ -234,7 +263,15 @@ def _on_the_goal(found: Check) -> Iterator[str]:
 
 def _on_the_ranking(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
     status = found.ranking.status
-    if status == "held":
+    if found.labels_picked:
+        yield (
+            f"The {found.labelled_rows:,} labelled rows of {found.rows:,} were picked by their "
+            "scores, so they cannot tell the recall, the ranking, the calibration or the "
+            "prevalence."
+        )
+        if "precision" in found.goal.measures and found.goal.measure != "precision":
+            yield f"The alerts have labels: {_goal_figure(found, 'precision')}."
+    elif status == "held":
         yield f"The ranking holds: {_ranking(found)}."
     elif status == "unclear":
         yield f"These rows cannot tell whether the ranking holds: {_ranking(found)}."

@@ -48,8 +48,9 @@ def validate(model: Model) -> None:
     )
     if model.threshold_counts is not None:
         _threshold_counts(model.threshold_counts)
-    require_shape("the scores' histogram", (n_classes, SCORE_BINS), model.score_counts)
-    require((model.score_counts >= 0).all(), "a count is negative")
+    for counts in (model.score_counts, *model.recent_score_counts):
+        require_shape("the scores' histogram", (n_classes, SCORE_BINS), counts)
+        require((counts >= 0).all(), "a count is negative")
     summary = model.summary
     require(len(summary.classes) == n_classes, "its summary has other classes")
     require(0 <= summary.seed < 2**32, "its seed is out of range")

@@ -12,6 +12,7 @@ from steelyard._features.numbers import DurationContract, NumberContract
 from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import MAX_WIDTH, Encoder
 from steelyard._features.times import DateContract, TimeOfDayContract
+from steelyard._features.unit_change import QUANTILES
 
 _CONTRACTS = {
     "number": NumberContract,
@@ -46,6 +47,10 @@ def _field(field: Field) -> None:
     require(isinstance(contract, _CONTRACTS[field.kind]), MISTYPED)
     shares = [getattr(contract, name, 0) for name in ("unknown_share", "word_share")]
     require(all(0 <= share <= 1 for share in (*shares, field.missing_share)), "a share is no share")
+    if isinstance(contract, NumberContract):
+        sizes = contract.quantiles
+        require(len(sizes) in (0, len(QUANTILES)) and min(sizes, default=1) > 0, "bad quantiles")
+        require(len(contract.codes) in (0, 2), "a flag must have two codes")
     try:
         require(np.ndim(getattr(contract, "vocabulary", [0])) == 1, "bad categories")
         require(len(set(field.levels)) == len(field.levels), "bad categories")

@@ -1,0 +1,95 @@
+"""Says what the history that a user gave lacks for the rows that are to be scored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steelyard._core.arrays import Indices
+from steelyard._evaluation.validation.row_values import NEW_CLASS
+from steelyard._features.contract import CellSource
+from steelyard._features.durations import in_words
+from steelyard._features.events import UNLABELLED, Events
+from steelyard._features.history import History
+from steelyard._features.schema import Schema
+from steelyard.exceptions import Notice, Remedy
+
+# A history with fewer entities may be just that of the rows' own, which can be short or old.
+_MANY_ENTITIES = 20
+_EXPECTED_KNOWN = 10  # Chance alone gives none of so many once in 20,000 times.
+
+
+def history_notices(schema: Schema, own: Events, past: Events | None) -> list[Notice]:
+    """Refuse a history that is absent, or without labels or entities. Warn of one that is short."""
+    spec = schema.history
+    assert spec is not None
+    if past is None:
+        return [_lacking(spec, "no_history", "was given none")]
+    found = [notice.within("In the history") for notice in past.refusals]
+    if fault := _fault(spec, own, past):
+        found.append(fault)
+    found += _unknown_entities(schema, spec, own, past)
+    if spec.classes and (n_new := np.count_nonzero(past.codes == NEW_CLASS)):
+        text = (
+            f"In {n_new:,} of the history's {len(past):,} rows the label is no class of the "
+            "model, so it counts as one of the rest."
+        )
+        found.append(Notice("new_class", text, remedy=Remedy("If it is misspelled, correct it.")))
+    return found
+
+
+def _fault(spec: History, own: Events, past: Events) -> Notice | None:
+    first, last = own.time.min(), own.time.max()
+    in_reach = (past.time >= first - spec.reach) & (past.time <= last)
+    if not in_reach.any() and all(len(_held(e)) >= _MANY_ENTITIES for e in past.entities):
+        return _lacking(spec, "no_history", "was given one that has no row from that time")
+    # The labels of the latest rows cannot be known yet.
+    due, labelled = in_reach & (past.time < last - spec.label_delay), past.codes != UNLABELLED
+    if spec.classes and due.any() and not labelled[due].any():
+        is_general = all(len(_held(e[due])) >= _MANY_ENTITIES for e in past.entities)
+        if is_general or not labelled.any():
+            return _lacking(spec, "unlabelled_history", "was given one without labels")
+    earlier = past.time[past.time <= first]
+    if not len(earlier) or first - earlier.min() < spec.lead / 2:
+        fault = "was given one that does not go back as far as in training"
+    elif first - earlier.max() > spec.reach / 4:
+        fault = "was given one that ends long before these rows"
+    else:
+        return None
+    return _lacking(spec, "poor_history", fault, refusing=False)
+
+
+def _lacking(spec: History, code: str, fault: str, *, refusing: bool = True) -> Notice:
+    span = in_words(spec.reach, dated=spec.dated)
+    text = f"The model needs each entity's history over the {span} before these rows, and {fault}."
+    rows = "the rows of that time, with their labels, as" if spec.classes else "those rows as"
+    python, command_line = f"Pass {rows} history.", f"Give {rows} --history FILE."
+    if refusing:
+        python += " If there is no past yet, pass history=[]."
+        command_line += " If there is no past yet, give --no-history."
+    return Notice(code, text, remedy=Remedy(python, command_line), refusing=refusing)
+
+
+def _unknown_entities(schema: Schema, spec: History, own: Events, past: Events) -> Iterator[Notice]:
+    """Refuse a column none of whose many values is in the history, though its values recur."""
+    for e, j in enumerate(spec.entities):
+        if len(now := _held(own.entities[e])) < _MANY_ENTITIES:
+            continue
+        codes = past.entities[e]
+        if not set(own.levels[e][now]).isdisjoint(past.levels[e][_held(codes)]):
+            continue
+        is_late = past.time > np.median(past.time)
+        late = _held(codes[is_late])
+        recurring = np.isin(late, codes[~is_late]).mean() if len(late) else 1.0
+        if len(now) * recurring >= _EXPECTED_KNOWN:
+            yield CellSource.of(schema.fields[j].name, j).refusal(
+                "unknown_entities",
+                f"has {len(now):,} values, and none of them is in the history.",
+                "Write them as the history does.",
+            )
+
+
+def _held(codes: Indices) -> Indices:
+    """Return the distinct entities of some events."""
+    return np.flatnonzero(np.bincount(codes + 1)[1:])

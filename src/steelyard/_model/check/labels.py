@@ -1,0 +1,83 @@
+"""What the labelled rows of a check can stand for: how they were picked, and how they cluster."""
+
+from __future__ import annotations
+
+import zlib
+
+import numpy as np
+
+from steelyard._core.arrays import Floats, Indices
+from steelyard._evaluation.evaluate import Totals
+from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.dependence import design_effect
+from steelyard._evaluation.stats.stability import distance
+from steelyard._features.schema import Reading
+from steelyard._model.model import Model
+
+_LEVEL = 0.005
+_LARGE_INDEX, _LARGE_RATIO = 0.05, 1.25  # A smaller bias hardly moves the figures.
+_NEARLY_ALL = 0.95
+
+
+def picked_by_score(model: Model, totals: Totals, bins: Floats, labelled_bins: Floats) -> bool:
+    """Say whether the labelled rows differ from the rest in their decisions or their scores."""
+    known = totals.confusion.weights.sum(axis=0)
+    unknown, scale = (totals.decided - known).clip(0), totals.weight / totals.squares
+    if not totals.labelled_rows or unknown.sum() * scale < 0.5:
+        return False
+    if model.positive is not None:
+        sides = np.array([known, unknown]) * scale
+        sides = np.column_stack([sides[:, model.positive], sides.sum(axis=1)])
+        sides[:, 1] -= sides[:, 0]  # (labelled or not, flagged or not)
+        if sides[0, 1] < 0.5 <= sides[1, 1]:
+            return True
+        shares = sides[0] / np.maximum(sides.sum(axis=0), 1e-9)
+        if shares.max() > _LARGE_RATIO * shares.min() and distance(*sides)[1] < _LEVEL:
+            return True
+    for code in model.judged:
+        every, own = bins[code] * scale, labelled_bins[code] * scale
+        is_clear = distance(own, (every - own).clip(0))[1] < _LEVEL / len(model.judged)
+        if is_clear and distance(own, every)[0] >= _LARGE_INDEX:
+            return True
+    return False
+
+
+def flagged_are_labelled(model: Model, totals: Totals) -> bool:
+    """Say whether nearly every flagged row has a label, so that the precision is known."""
+    if model.positive is None:
+        return False
+    known = totals.confusion.weights[:, model.positive].sum()
+    return bool(0 < known >= _NEARLY_ALL * totals.decided[model.positive])
+
+
+def entity_keys(model: Model, reading: Reading) -> Indices:
+    """Return a column for each many-valued entity, with keys that agree between a table's parts."""
+    history, events, keys = model.schema.history, reading.events, []
+    if history is not None and events is not None:
+        for j, codes, levels in zip(history.entities, events.entities, events.levels, strict=True):
+            if not model.schema.fields[j].is_feature:
+                hashes = [zlib.crc32(level.encode(errors="replace")) for level in levels]
+                # A row without the entity belongs with no other.
+                keys.append(
+                    np.where(codes < 0, -1 - np.arange(len(codes)), np.array([*hashes, 0])[codes])
+                )
+    return np.array(keys, np.int64).reshape(len(keys), reading.table.n_rows).T
+
+
+def clusters_of(model: Model, scored: Scored, keys: Indices) -> tuple[Indices | None, float]:
+    """Return the entity in which the cases cluster most, and the design effect of that.
+
+    Ten frauds at one compromised terminal say little more than one does. Without labelled cases,
+    it goes by the alerts.
+    """
+    rows, outcomes = scored.row_labels >= 0, scored.row_labels
+    if not np.isin(outcomes, model.judged).any():
+        rows, outcomes = np.ones(len(scored), dtype=bool), scored.row_decisions
+    events = (
+        outcomes != model.commonest_other if model.positive is None else outcomes == model.positive
+    )
+    if not keys.size or not 0 < events[rows].sum() < rows.sum():
+        return None, 1.0
+    each = [np.unique(own, return_inverse=True)[1] for own in keys.T]
+    effects = [design_effect(events[rows], scored.row_weights[rows], own[rows]) for own in each]
+    return each[int(np.argmax(effects))], max(effects)
