@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from steelyard._core.params import Rule, Seed, integer, real
+from steelyard._core.params import NONE, Rule, Seed, integer, real
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +28,9 @@ _PAYMENTS_PER_CUSTOMER = 12
 _MINUTES_PER_DAY = 24 * 60
 
 
-def make_fraud(n_rows: int = 6000, *, rate: float = 0.03, random_state: Seed = 0) -> pl.DataFrame:
+def make_fraud(
+    n_rows: int = 6000, *, rate: float = 0.03, month: int | None = None, random_state: Seed = 0
+) -> pl.DataFrame:
     """Generate a year of card payments, a few of them fraudulent. The data is made up.
 
     Parameters
@@ -36,6 +38,9 @@ def make_fraud(n_rows: int = 6000, *, rate: float = 0.03, random_state: Seed = 0
     n_rows : int, default=6000
     rate : float, default=0.03
         The expected share of fraud.
+    month : int, optional
+        Generate instead that month after the year, from 1 for January 2026. Its customers are all
+        new, so it shows how a model of the year does in use.
     random_state : int, RandomState or None, default=0
 
     Returns
@@ -49,12 +54,17 @@ def make_fraud(n_rows: int = 6000, *, rate: float = 0.03, random_state: Seed = 0
     >>> payments = make_fraud(1000)
     >>> payments.shape, payments.columns[-1]
     ((1000, 10), 'fraud')
+    >>> str(make_fraud(1000, month=2)["date"].max().date())
+    '2026-02-28'
     """
     import polars as pl
 
     integer(1).check("n_rows", n_rows, "make_fraud")
     real(0, 1, open_low=True, open_high=True).check("rate", rate, "make_fraud")
+    (integer(1, 1200) | NONE).check("month", month, "make_fraud")
     rng = check_random_state(random_state)
+    if month:  # The same seed must not bring the year's customers back under other names.
+        rng = np.random.RandomState([rng.randint(2**31), month])
 
     n_customers = max(1, n_rows // _PAYMENTS_PER_CUSTOMER)
     customer = rng.randint(n_customers, size=n_rows)
@@ -81,11 +91,15 @@ def make_fraud(n_rows: int = 6000, *, rate: float = 0.03, random_state: Seed = 0
         + exposure
     )
     base = brentq(lambda base: expit(base + risk).mean() - rate, -60, 60)
-    moments = np.datetime64("2025-01-01", "ms") + (day * _MINUTES_PER_DAY + minute).astype("m8[m]")
+    first, prefix = np.datetime64("2025-01"), f"N{month}-" if month else "C"
+    if month:
+        first += 11 + month
+        day = day * np.diff(np.array([first, first + 1], "M8[D]")).astype(int)[0] // 365
+    moments = first.astype("M8[ms]") + (day * _MINUTES_PER_DAY + minute).astype("m8[m]")
     undisclosed = (rng.uniform(size=n_customers) < 0.1)[customer]
     table = {
         "date": moments,
-        "customer": [f"C{number:05d}" for number in customer],
+        "customer": [f"{prefix}{number:05d}" for number in customer],
         "amount": np.round(typical[shop] * np.exp(spending + 0.7 * splurge), 2),
         "shop": np.array(list(_SHOPS))[shop],
         "channel": channel,

@@ -25,7 +25,7 @@ _UNIT = re.compile(
 _LIFETIME = 30 * 365 * DAY
 _MOST_UNDATED, _FEWEST_TIMES = 0.2, 3
 _LONGEST_LIST = 300  # Closed lists, such as countries and occupations, have fewer values.
-_OFTEN, _CLEAR_AGREEMENT = 0.05, 0.1
+_OFTEN, _CLEAR_AGREEMENT, _STEADY = 0.05, 0.1, 0.8
 _DEFAULT_SHARE = 0.1  # A value that is more common is a default, such as "guest", and no unit.
 _MOST_WORDS, _SURVEYED = 5, 200
 
@@ -79,6 +79,13 @@ class Unit:
         own = float(self.weights**2 @ self.truth)  # A row is no evidence for itself.
         pairs = float(cases @ rows) - own
         return ((float(cases @ cases) - own) / pairs - rate) / (1 - rate) if pairs > 1e-6 else 0.0
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether the class hardly varies within a value: in most values, not just the largest."""
+        cases, rows, _ = self._totals
+        with_case = (cases > 0) & (self.sizes > 1)
+        return min(self.agreement, (cases[with_case] / rows[with_case]).mean()) >= _STEADY
 
     @property
     def recurring_cases(self) -> int:

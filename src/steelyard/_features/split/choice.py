@@ -18,7 +18,6 @@ from steelyard._features.split.candidates import Unit, times_in, unit_in
 from steelyard._features.split.screen import FEWEST_CASES, Screen
 from steelyard.exceptions import DataError, Remedy
 
-_HARDLY_VARIES = 0.8  # A unit's agreement.
 _FEWEST_UNITS, _LEAST_SHARE = 5, 0.1  # Of values with a case that recur, and of the cases.
 _LEAST_CLUSTERING, _MOST_TRIED = 0.01, 2
 _SAME_ORDER = 0.95  # The correlation of two columns' ranks.
@@ -62,9 +61,9 @@ def choose_split(
         return choice
     units = _units(problem, truth, {n: c for n, c in candidates.items() if n not in dates})
     coded = [place for name in units if (place := candidates[name].input) is not None]
-    choice = replace(choice, varied=[n for n, u in units.items() if u.agreement < _HARDLY_VARIES])
+    choice = replace(choice, varied=[n for n, u in units.items() if not u.is_steady])
     units = {n: u for n, u in units.items() if n not in meant and problem.groups is None}
-    if steady := [name for name, unit in units.items() if unit.agreement >= _HARDLY_VARIES]:
+    if steady := [name for name, unit in units.items() if unit.is_steady]:
         # The coarsest, such as a household, holds the others whole.
         group = min(steady, key=lambda name: len(units[name].sizes))
         problem = replace(problem, groups=units[group].codes).with_records(problem.records)

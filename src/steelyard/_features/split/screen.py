@@ -21,7 +21,8 @@ _MOST_CASES, _MOST_OTHERS, _MOST_COLUMNS = 2500, 7500, 40
 _FOLDS, _RATE_FOLDS, _SMOOTHING = 3, 5, 5.0
 # Forward folds start at these shares of the cases, so they learn from about as many as the others.
 _STARTS = (0.45, 0.65, 0.82)
-_Z, _LEAST_AUC, _LEAST_LOSS = 3.0, 0.01, 0.02  # The last is relative.
+# Errors over rows leave out the luck of the fits, which adds a quarter: hence so large a `_Z`.
+_Z, _LEAST_AUC, _LEAST_LOSS = 3.5, 0.01, 0.02  # The last is relative.
 _ROUNDS = 30
 _BOOSTING = {
     "objective": "binary",
