@@ -61,7 +61,7 @@ def make_fraud(
 
     integer(1).check("n_rows", n_rows, "make_fraud")
     real(0, 1, open_low=True, open_high=True).check("rate", rate, "make_fraud")
-    (integer(1, 1200) | NONE).check("month", month, "make_fraud")
+    (integer(1) | NONE).check("month", month, "make_fraud")
     rng = check_random_state(random_state)
     if month:  # The same seed must not bring the year's customers back under other names.
         rng = np.random.RandomState([rng.randint(2**31), month])
