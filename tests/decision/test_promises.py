@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta, binom, norm
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.tree import DecisionTreeClassifier
@@ -170,3 +171,56 @@ def test_no_false_alarm_in_a_thin_sample_does_not_show_a_high_precision():
                 True,
             )
         )
+
+
+def test_copies_within_groups_are_worth_one_row():
+    X, y = draw(3000, 0)
+    frozen = FrozenEstimator(LogisticRegression().fit(*draw(500, 1)))
+    who = np.repeat(np.arange(len(y)), 8)
+    for goal in (MinRecall(0.9), MinPrecision(0.5)):
+        single = ThresholdClassifier(frozen, goal).fit(X, y)
+        grouped = ThresholdClassifier(frozen, goal).fit(X[who], y[who], groups=who)
+        assert np.mean(grouped.predict(X) != single.predict(X)) < 0.02
+
+
+def test_enough_groups_are_set_aside_or_the_promise_is_refused():
+    X, y = draw(3000, 0)
+    model = ThresholdClassifier(LogisticRegression(), MinRecall(0.9), random_state=0)
+    who = np.repeat(np.append(np.flatnonzero(y)[:60], np.flatnonzero(y == 0)[:200]), 10)
+    assert model.fit(X[who], y[who], groups=who).predict(X)[y == 1].mean() > 0.9
+    with pytest.raises(DataError, match=r"29 groups with a positive row.*40 in all"):
+        model.fit(X[who[200:]], y[who[200:]], groups=who[200:])
+
+
+def fading(first, last, n, fall):
+    rng = np.random.default_rng(1)
+    time, y = np.sort(rng.uniform(first, last, n)), rng.random(n) < 0.3
+    return (rng.normal(size=n) + (2 + fall * (1 - time)) * y)[:, None], y.astype(int), time
+
+
+@pytest.mark.parametrize("by_splitter", [False, True])
+def test_a_falling_recall_is_promised_for_where_it_is_heading(by_splitter):
+    (X, y, time), (later, truth, _) = fading(0, 1, 8000, 2.5), fading(1, 1.3, 20_000, 2.5)
+    model = ThresholdClassifier(LogisticRegression(), MinRecall(0.8))
+    if by_splitter:
+        model.set_params(cv=TimeSeriesSplit(2)).fit(X, y)
+    else:
+        model.fit(X, y, time=time)
+    assert 0.8 <= model.predict(later)[truth == 1].mean() < 0.95
+    with pytest.raises(DataError, match="drift"):
+        model.with_goal(MinRecall(0.99))
+
+
+def test_steady_rows_in_time_order_lose_nothing():
+    X, y, time = fading(0, 1, 3000, 0)
+    model = ThresholdClassifier(FrozenEstimator(LogisticRegression().fit(X, y)), MinRecall(0.8))
+    assert model.fit(X, y, time=time).threshold_ == model.fit(X, y).threshold_
+
+
+def test_forward_folds_support_no_promise():
+    X, y, time = fading(0, 1, 1000, 0)
+    model = ThresholdClassifier(LogisticRegression(), "mcc").fit(X, y, time=time)
+    with pytest.raises(DataError, match="Fit again with this goal"):
+        model.with_goal(MinRecall(0.8))
+    with pytest.raises(DataError, match="holdout"):
+        model.set_params(goal=MinRecall(0.8), holdout=0).fit(X, y, time=time)

@@ -14,7 +14,8 @@ from steelyard._evaluation.stats.logistic import newton_logistic
 _GROUP_RECALLS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 _TREND_RECALLS = (0.5, 0.75, 0.9)
 _TREND_PRECISIONS = (0.2, 0.5, 0.8)
-_TREND_Z = 2.576  # Over three thresholds, steady rows show a trend about once in a hundred.
+_TREND_Z = 2.576  # Over its several tests, a steady rate shows a trend once or twice in a hundred.
+_SLOPE_ERRORS = 1.0  # Added to a slope. The promise's own margin covers the rest of its error.
 
 
 class DesignEffects(NamedTuple):
@@ -71,26 +72,25 @@ def drift_of(
 ) -> tuple[float, float]:
     """Return how far the log-odds of recall and of precision are heading below their means here.
 
-    That is over the period after these rows that is as long as theirs. It is 0 for a rate that
-    does not fall beyond noise.
+    That is over the period after these rows that is as long as theirs. Both are 0 unless the
+    rows show a fall beyond noise.
     """
     first, last = np.quantile(times, [0.01, 0.99])  # A stray date must not set the period.
     if first == last:
         return 0.0, 0.0
     place = ((times - first) / (last - first)).clip(0, 1)
 
-    def fall(failures: list[tuple[Mask, Mask]]) -> float:
-        trends = []
-        for rows, failed in failures:
-            own = None if groups is None else groups[rows]
-            trends.append(_trend(failed[rows], place[rows], weights[rows], own))
-        z, rise = np.max(trends, axis=0)  # The largest estimate leaves room for their error.
-        return float(max(rise, 0)) if z > _TREND_Z else 0.0
+    def trend(rows: Mask, failed: Mask) -> tuple[float, float]:
+        own = None if groups is None else groups[rows]
+        return _trend(failed[rows], place[rows], weights[rows], own)
 
-    return (
-        fall([(truth, scores < cut) for cut in _cuts(truth, scores, _TREND_RECALLS)]),
-        fall([(scores >= cut, ~truth) for cut in _cuts(truth, scores, _TREND_PRECISIONS)]),
-    )
+    misses = [trend(truth, scores < cut) for cut in _cuts(truth, scores, _TREND_RECALLS)]
+    alarms = [trend(scores >= cut, ~truth) for cut in _cuts(truth, scores, _TREND_PRECISIONS)]
+    (recall_z, recall), (precision_z, precision) = np.max(misses, axis=0), np.max(alarms, axis=0)
+    # Fewer hits lower the precision too, which shows less clearly in its own test.
+    recall_falls = recall_z > _TREND_Z
+    precision_falls = recall_falls or precision_z > _TREND_Z
+    return float(max(recall, 0) * recall_falls), float(max(precision, 0) * precision_falls)
 
 
 def _cuts(truth: Mask, scores: Floats, recalls: tuple[float, ...]) -> Floats:
@@ -110,7 +110,7 @@ def _trend(
     z = weights @ (since * (failed - rate)) / np.sqrt(rate * (1 - rate) * (weights @ since**2))
     design = np.column_stack([since, np.ones(len(since))])
     offset, penalty = np.full(len(since), special.logit(rate)), np.array([1 / 25, 0])
-    slope, shift = newton_logistic(
-        design, failed, weights, offset=offset, penalty=penalty
-    ).coefficients
-    return float(z), float(shift + slope * (1.5 - middle))
+    fit = newton_logistic(design, failed, weights, offset=offset, penalty=penalty)
+    slope, shift = fit.coefficients
+    error = (rate * (1 - rate) * (weights @ since**2) + penalty[0]) ** -0.5
+    return float(z), float(shift + (slope + _SLOPE_ERRORS * error) * (1.5 - middle))
