@@ -14,7 +14,7 @@ from steelyard._core.words import shown
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.raw_table import RawTable
 from steelyard._io.table import LoadedTable
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 MISSING = -1
 _MAX_SPELLINGS = 10_000
@@ -47,7 +47,7 @@ class ClassCounts:
     counts: Indices  # (partition, class)
     missing: Indices  # Rows without a label, by partition.
     codes: LabelCodes
-    warnings: list[str]
+    warnings: list[Notice]
     distinct: LoadedTable  # The target's distinct cells.
 
     def sizes(self) -> dict[str, int]:

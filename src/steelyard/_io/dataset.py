@@ -25,7 +25,7 @@ from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard._io.source import InputFile
 from steelyard._io.table import LoadedTable, stack_tables
 from steelyard._io.types.blocks import apart, in_blocks, joined
-from steelyard.exceptions import DataError, Remedy
+from steelyard.exceptions import DataError, Notice, Remedy
 
 Slice = ParquetSlice | FileSlice
 
@@ -172,7 +172,7 @@ class Dataset:
     files: list[InputFile]
     partitions: list[Partition]
     notes: list[str]
-    warnings: list[str]
+    warnings: list[Notice]
     declared_target: str | None = None
     # For a column named when opening, each partition's distinct cells and their counts.
     cell_counts: dict[str, list[pl.DataFrame]] = field(default_factory=dict, repr=False)
@@ -212,7 +212,7 @@ class Dataset:
         empty = RawTable(pl.DataFrame(schema=self.schema.stored))
         table = stack_tables(tables) if tables else self.schema.parse(empty)
         path = None if self.path == "-" else InputFile.named(self.path).path
-        table = replace(table, notes=self.notes, warnings=self.warnings)
+        table = replace(table, notes=self.notes, warnings=list(map(str, self.warnings)))
         return replace(table, declared_target=self.declared_target, path=path)
 
 

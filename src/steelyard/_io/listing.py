@@ -25,6 +25,11 @@ LARGE_CELLS = 32 * 2**20  # Parquet can pack that many into a far smaller file.
 _USUAL_PACKING = 4
 _TABLE_NAME = re.compile(r"(?i)\.(parquet|parq|pq|(csv|tsv|tab)(\.gz)?)$")
 _PLAIN_NAME = re.compile(r"(?i)(?!readme|licen[cs]e)[^.]*(\.(txt|dat|data|\d+))?(\.gz)?$")
+_OTHER_TABLE = re.compile(
+    r"(?i)\.(xls[xmb]?|ods|jsonl|ndjson|arff|libsvm|svm|feather|arrow|orc|avro|sav|dta|sas7bdat"
+    r"|(csv|tsv)\.(zip|bz2|xz|zst))(\.gz)?$"
+)
+_NO_TABLE = re.compile(r"(?i)^(readme|licen[cs]e|~\$)|(\.(md|html|log|py|sql|bak|tmp)|~)$")
 _VERSIONED = {
     "a Delta": "_delta_log",
     "a Hudi": ".hoodie",
@@ -110,12 +115,33 @@ def _tables_in(folder: Path, log: ReadLog) -> list[Path]:
     named = {file for file in files if _TABLE_NAME.search(file.name)}
     tables = named | {file for file in files if file not in named and _is_parquet(file)}
     tables = tables or {file for file in files if _PLAIN_NAME.match(file.name)}
-    if tables and (others := sorted(str(file) for file in files if file not in tables)):
-        log.warnings.append(
-            f"Left out {listed(others, 5)}, not named as Parquet or CSV. To choose the files "
-            "yourself, give a glob."
+    others = sorted(file for file in files if file not in tables)
+    if lost := [str(file) for file in others if _looks_like_a_table(file)]:
+        raise DataError(
+            f"The rows of {listed(lost, 5)} would be left out, as a folder is read only for files "
+            "that are named as Parquet or CSV.",
+            code="other_table_in_folder",
+            remedy="Save those as CSV, or give a glob such as '*.csv' to choose the files.",
         )
+    if tables and others:
+        log.notes.append(f"Left out {listed(map(str, others), 5)}, as no table.")
     return list(tables)
+
+
+def _looks_like_a_table(file: Path) -> bool:
+    """Say whether a file has the name of a table, or begins with records or equally wide rows."""
+    if _NO_TABLE.search(file.name):
+        return False
+    if _OTHER_TABLE.search(file.name):
+        return True
+    source = InputFile.named(str(file), file.stat().st_size)
+    with source.naming_errors():
+        head = source.read(0, 2**16).replace(b"\0", b"")
+    lines = head.splitlines()[:5]
+    if re.match(rb"\s*\[\s*\{|\{.*\}\s*\n\{", head):
+        return True
+    counts = ({line.count(mark) for line in lines} for mark in b",;\t|")
+    return len(lines) > 1 and any(len(own) == 1 and own != {0} for own in counts)
 
 
 def _visible_files(folder: Path, seen: set[Path]) -> Iterator[Path]:

@@ -48,7 +48,10 @@ def unique_names(written: Sequence[str | None], log: ReadLog) -> list[str]:
     if unnamed:
         log.notes.append(f"Columns without a name are called {listed(unnamed)}.")
     if repeated:
-        log.warnings.append(f"Some column names repeat. The repeats are called {listed(repeated)}.")
+        log.warn(
+            "repeated_column",
+            f"Some column names repeat. The repeats are called {listed(repeated)}.",
+        )
     return names
 
 

@@ -15,6 +15,7 @@ from steelyard._io.cells.spellings import name_key
 from steelyard._io.class_counts import count_cells
 from steelyard._io.dataset import Dataset, DatasetSchema, Partition, Slice, as_text, conformed
 from steelyard._io.formats.header import is_value
+from steelyard._io.formats.layout import DOUBTFUL_HEADER
 from steelyard._io.formats.parquet import ParquetSlice, cut_parquet, scan_parquet, shared_types
 from steelyard._io.formats.slices import FileSlice, cut_text
 from steelyard._io.limits import check_cell
@@ -28,7 +29,7 @@ from steelyard._io.types.blocks import Block, in_blocks, joined
 from steelyard._io.types.doubtful import warn_of_doubts
 from steelyard._io.types.inference import TypeHints, infer_formats
 from steelyard._io.types.survey import ColumnSurvey, survey_columns
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 PARTITION_CELLS = 2**23  # Of Parquet.
 PARTITION_BYTES = 2**23  # Of text.
@@ -131,7 +132,7 @@ def open_dataset(
     if len(slices) > 1:
         sizes = counted(len(files), "file"), counted(len(partitions), "partition")
         log.notes.append("Streamed {} in {}.".format(*sizes))
-    notes, warnings = (list(dict.fromkeys(said)) for said in (log.notes, log.warnings))
+    notes, warnings = list(dict.fromkeys(log.notes)), list(dict.fromkeys(log.warnings))
     counts = {target: [part.target_counts for part in found if part.n_rows]} if target else {}
     kind = "tsv" if top.delimiter == "\t" else kind
     return Dataset(str(path), kind, files, partitions, notes, warnings, top.declared_target, counts)
@@ -233,7 +234,7 @@ def _open_text(
         return [], top
     log.notes += said.notes
     if layout is not None and len(files) > 1:
-        log.warnings += said.header_warnings
+        log.warnings += [each for each in said.warnings if each.code == DOUBTFUL_HEADER]
         quote = "'" if layout.dialect.quote == "'" else options.quote
         header = layout.region.header is not None or options.header
         options = replace(options, delimiter=top.delimiter, quote=quote, header=header)
@@ -295,7 +296,7 @@ class _SurveyRequest:
     hints: TypeHints
     target: str | None
 
-    def of_slice(self, piece: Slice) -> tuple[_SliceSurvey, list[str]]:
+    def of_slice(self, piece: Slice) -> tuple[_SliceSurvey, list[Notice]]:
         file, log, keys = piece.file, ReadLog(), dict(piece.file.keys)
         is_parquet = isinstance(piece, ParquetSlice)
         with file.naming_errors():
@@ -341,5 +342,5 @@ def _survey_all(
         warnings += said
     log.warnings += warnings[:_MAX_WARNINGS]
     if (more := len(warnings) - _MAX_WARNINGS) > 0:
-        log.warnings.append(f"There are {more:,} more warnings. Inspect a file to see its own.")
+        log.warn("more", f"There are {more:,} more warnings. Inspect a file to see its own.")
     return found

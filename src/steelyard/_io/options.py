@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from steelyard._core.params import did_you_mean
-from steelyard._io.cells.column_format import DATE_ORDERS
-from steelyard.exceptions import DataError
+from steelyard._io.cells.column_format import DATE_ORDERS, type_flag
+from steelyard.exceptions import DataError, Remedy
 
 FORMATS = ("csv", "tsv", "parquet", "xlsx", "xls", "jsonl", "arff", "keel", "libsvm")
 TYPES = ("integer", "number", "boolean", "date", "datetime", "text")
@@ -84,34 +85,61 @@ class ReadOptions:
         self._check()
 
     def _check(self) -> None:
-        _check_choice("--format", self.format, FORMATS)
-        _check_choice("--quote", self.quote, ('"', "'", "none"))
-        _check_choice("--decimal", self.decimal, (".", ","))
-        _check_choice("--date-order", self.date_order, DATE_ORDERS)
+        _check_choice("format", self.format, FORMATS)
+        _check_choice("quote", self.quote, ('"', "'", "none"))
+        _check_choice("decimal", self.decimal, (".", ","))
+        _check_choice("date_order", self.date_order, DATE_ORDERS)
         for kind in self.types.values():
-            _check_choice("The TYPE in --type COL=TYPE", kind, TYPES)
+            _check_choice("types", kind, TYPES)
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in "\r\n\"'"):
-            raise DataError(
-                f"--delimiter must be one character other than a quote or a line end, or one of "
-                f"{', '.join(DELIMITER_NAMES.values())}, but is {self.delimiter!r}."
-            )
+            names = ", ".join(DELIMITER_NAMES.values())
+            allowed = f"one character other than a quote or a line end, or one of {names}"
+            raise _invalid("delimiter", self.delimiter, allowed)
         if self.skip_rows is not None and not (
             isinstance(self.skip_rows, int) and self.skip_rows >= 0
         ):
-            raise DataError(f"--skip-rows must be 0 or more, but is {self.skip_rows!r}.")
+            raise _invalid("skip_rows", self.skip_rows, "0 or more")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
-                raise DataError(
-                    f"--encoding {self.encoding!r} is not a known text encoding. "
-                    "Common ones are utf-8, utf-16, cp1252, gbk and big5."
-                ) from None
+                allowed = "a known text encoding, such as utf-8, utf-16, cp1252, gbk or big5"
+                raise _invalid("encoding", self.encoding, allowed) from None
 
 
-def _check_choice(flag: str, value: str | None, choices: Collection[str]) -> None:
+class EveryRow(ReadOptions):
+    """Options for a table whose rows are all written out again, so that none may be guessed away.
+
+    A row of empty cells is then kept, and one that is only probably no data is refused.
+    """
+
+
+def advice(template: str, *options: str | tuple[str, Any]) -> Remedy:
+    """Word a remedy for both interfaces. Each {} is an option of `ReadOptions`, with any value."""
+    python, flags = [], []
+    for option in options:
+        name, value = (option, ...) if isinstance(option, str) else option
+        python.append(f"ReadOptions({name}={'...' if value is ... else repr(value)})")
+        flag = "--type" if name == "types" else f"--{name.replace('_', '-')}"
+        if isinstance(value, dict):
+            flag = type_flag(*next(iter(value.items())))
+        elif value is False:
+            flag = f"--no-{name}"
+        elif value is not True and value is not ...:
+            flag += f" {value if str(value).isalnum() else repr(value)}"
+        flags.append(flag)
+    return Remedy(template.format(*python), template.format(*flags))
+
+
+def _check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
-        raise DataError(
-            f"{flag} must be one of {', '.join(map(repr, choices))}, but is {value!r}."
-            + did_you_mean(value, choices)
-        )
+        allowed = f"one of {', '.join(map(repr, choices))}"
+        raise _invalid(option, value, allowed, did_you_mean(value, choices))
+
+
+def _invalid(option: str, value: object, allowed: str, hint: str = "") -> DataError:
+    return DataError(
+        f"A file cannot be read with {value!r}.{hint}",
+        code="invalid_read_option",
+        remedy=advice(f"{{}} must be {allowed}.", option),
+    )

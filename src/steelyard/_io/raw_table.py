@@ -14,6 +14,7 @@ import polars as pl
 
 from steelyard._core.arrays import Indices
 from steelyard._core.words import shown
+from steelyard.exceptions import Notice, Remedy
 
 _AMBIGUOUS_POINT = r"-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
@@ -23,8 +24,12 @@ class ReadLog:
     """What the user is told: decisions in `notes`, doubtful ones in `warnings`."""
 
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    header_warnings: list[str] = field(default_factory=list)  # Those that hold for every file.
+    warnings: list[Notice] = field(default_factory=list)
+
+    def warn(
+        self, code: str, text: str, remedy: Remedy | None = None, column: str | None = None
+    ) -> None:
+        self.warnings.append(Notice(code, text, column, remedy=remedy))
 
 
 @dataclass(frozen=True)

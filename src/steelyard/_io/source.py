@@ -22,7 +22,7 @@ import polars as pl
 from steelyard._io import limits
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import first_line
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 _HEAD_BYTES = 2**18
 _BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
@@ -104,8 +104,8 @@ class InputFile:
         if self.path.stat().st_size != self.size:
             raise DataError("The file changed while it was being read. Wait until it is complete.")
 
-    def about(self, message: object) -> str:
-        return f"{self.name!r}: {message}" if self.in_folder else str(message)
+    def about(self, notice: Notice) -> Notice:
+        return notice.within(repr(self.name)) if self.in_folder else notice
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -116,7 +116,7 @@ class InputFile:
             raise (error.within(repr(self.name)) if self.in_folder else error) from None
         except (gzip.BadGzipFile, EOFError, zlib.error):
             problem = "The gzip file is damaged or cut short. Copy or pack it again."
-            raise DataError(self.about(problem)) from None
+            raise DataError(self.about(Notice("damaged_file", problem))) from None
         except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             if isinstance(error, OSError) and error.strerror:
                 raise DataError(
@@ -145,7 +145,7 @@ def format_of(file: InputFile, options: ReadOptions) -> str | None:
             if file.in_folder and file.path.suffix.lower() in (".parquet", ".parq", ".pq"):
                 raise DataError("The file is not valid Parquet. Copy or export it again.")
             return None
-        return kind or _text_format(re.split(r"\r*\n|\r", text)[options.skip_rows :], file.name)
+        return kind or _text_format(re.split(r"\r{0,2}\n|\r", text)[options.skip_rows :], file.name)
 
 
 def _binary_format(data: bytes) -> str | None:

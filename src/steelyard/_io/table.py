@@ -16,14 +16,14 @@ from steelyard._core.words import listed, shown
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.cells.spellings import label_key, match_label
 from steelyard._io.names import find_column
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 _MAX_WARNINGS = 5
 
 
 def merge_labels(
     values: pl.Series, written: pl.Series, *, exact: bool, repeats: pl.Series | None = None
-) -> tuple[pl.Series, list[str]]:
+) -> tuple[pl.Series, list[Notice]]:
     """Give each class its commonest spelling. With `exact`, text is compared as it stands.
 
     `repeats` says how many rows each entry stands for, where they have been counted already.
@@ -39,15 +39,16 @@ def merge_labels(
         else:
             classes[value].append((spelling, spelling.strip()))
     names: dict[str, str] = {}
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     for members in classes.values():
         name = members[0][1]
         names |= {spelling: name for spelling, _ in members}
         if len(members) > 1 and len(warnings) < _MAX_WARNINGS:
-            warnings.append(
+            text = (
                 f"In column {shown(values.name)}, {listed(spelling for spelling, _ in members)} "
                 f"were taken as one class, {shown(name)}."
             )
+            warnings.append(Notice("merged_labels", text, values.name))
     labels = written.replace_strict(names, default=None, return_dtype=pl.String)
     return labels.cast(pl.String).alias(values.name), warnings
 
@@ -108,9 +109,10 @@ class LoadedTable:
         Labels are always strings, in the file's commonest spelling of each class. Missing
         labels stay null.
         """
-        return self._labels(name, None)
+        labels, notices = self._labels(name, None)
+        return labels, list(map(str, notices))
 
-    def _labels(self, name: str, repeats: pl.Series | None) -> tuple[pl.Series, list[str]]:
+    def _labels(self, name: str, repeats: pl.Series | None) -> tuple[pl.Series, list[Notice]]:
         name = self.column(name)
         values, kind = self.frame[name], self.type_of(name)
         if kind == "other":

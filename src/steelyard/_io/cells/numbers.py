@@ -73,10 +73,25 @@ def number_facts(cells: pl.Series) -> tuple[FirstRows, pl.Series]:
     facts["no unit",] = first_true(parts["unit"].is_null() & (parts["digits"] != "0"))
     facts["differ", ".", ","] = first_match(parts["digits"], "[.,]")
     facts["too long",] = first_true(is_too_long(plain["."].fill_null(plain[","])))
+    for clue, holds in grouping_clues(pl.col("digits")).items():
+        facts[clue,] = first_true(parts.select(holds).to_series())
     for decimal, text in plain.items():
         facts["unfit", decimal] = first_true(text.is_null())
         facts["fraction", decimal] = first_match(text, ".", unless=WHOLE)
     return facts, fits
+
+
+def grouping_clues(digits: pl.Expr) -> dict[str, pl.Expr]:
+    """Return the tests of a cell that tell whether 1.200 is a thousand and more, or a fraction.
+
+    Whoever pads 1.2 with zeros also writes 950.000, and not 950. Nines may mean a missing value.
+    """
+    size = digits.str.len_bytes()
+    return {
+        "tens": (size == 2) & (digits >= "10") & (digits < "99"),
+        "hundreds": (size == 3) & (digits >= "100") & (digits < "999"),
+        "padded": digits.str.ends_with("0") & digits.str.contains(".", literal=True),
+    }
 
 
 def parse_numbers(cells: pl.Series, form: ColumnFormat) -> pl.Series:

@@ -12,10 +12,11 @@ import polars as pl
 
 from steelyard._core.words import counted, shown
 from steelyard._io import limits
-from steelyard._io.cells.column_format import first_true, type_flag
+from steelyard._io.cells.column_format import first_true
 from steelyard._io.formats.grid import grid_of
 from steelyard._io.formats.records import NumberedRow
 from steelyard._io.names import find_column, unique_names
+from steelyard._io.options import advice
 from steelyard._io.raw_table import RawTable, ReadLog
 from steelyard.exceptions import DataError
 
@@ -80,10 +81,15 @@ def read_arff(text: str, first_line: int, kind: str, log: ReadLog) -> RawTable:
                 frame = frame.with_columns(moments)
                 continue
             declared[name] = "text"
-            log.warnings.append(
+            log.warn(
+                "read_as_text",
                 f"Column {shown(name)} was read as text, because {shown(frame[name][row])} on "
-                f"{grid.place(row)} cannot be read as a date by {shown(attribute.date_pattern)}. "
-                f"Correct it, or give {type_flag(name, 'datetime')} to have the order detected."
+                f"{grid.place(row)} cannot be read as a date by {shown(attribute.date_pattern)}.",
+                advice(
+                    "Correct it, or give {} to have the order detected.",
+                    ("types", {name: "datetime"}),
+                ),
+                name,
             )
     target = find_column(outputs[0], names) if len(outputs) == 1 else None
     log.notes.insert(0, f"Read as {'KEEL' if outputs else kind.upper()}, with its declared types.")
@@ -108,9 +114,15 @@ def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], li
         elif keyword not in ("@relation", "@input", "@inputs"):
             raise DataError(
                 f"Line {number} holds {shown(line)}, where '@attribute NAME TYPE' or, after "
-                "those, '@data' was expected. Correct it, or give --format."
+                "those, '@data' was expected.",
+                code="not_in_format",
+                remedy=advice("Correct it, or give {}.", "format"),
             )
-    raise DataError("The file has no @data line. Add it above the rows, or give --format.")
+    raise DataError(
+        "The file has no @data line.",
+        code="not_in_format",
+        remedy=advice("Add it above the rows, or give {}.", "format"),
+    )
 
 
 def _attribute(name: str, declaration: str, line: int) -> _Attribute:

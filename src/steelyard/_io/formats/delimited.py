@@ -11,11 +11,13 @@ import polars as pl
 from steelyard._core.words import shown
 from steelyard._io.formats.dialect import ONE_COLUMN, find_dialect
 from steelyard._io.formats.grid import Grid, cut
+from steelyard._io.formats.header import is_value
 from steelyard._io.formats.layout import TableRegion, find_table, later_cells
 from steelyard._io.formats.records import BadQuoteError, Dialect
 from steelyard._io.formulas import unguard
-from steelyard._io.options import DELIMITER_NAMES, ReadOptions
+from steelyard._io.options import DELIMITER_NAMES, ReadOptions, advice
 from steelyard._io.raw_table import PlainRows, RawTable, ReadLog
+from steelyard.exceptions import DataError
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def continue_delimited(
     grid = _cut_forgivingly(text, layout.dialect, first_line, options, log)
     cells = later_cells(grid, layout.region, options, log, at_end=at_end)
     _finish(cells, grid, layout.dialect)
-    _warn_of_swallowed_rows(grid, layout.dialect, log)
+    _refuse_swallowed_rows(grid, layout.dialect, options)
     return cells
 
 
@@ -62,9 +64,13 @@ def start_delimited(
         cells.frame.columns = bare_names.to_list()
     _finish(cells, grid, dialect)
     if cells.frame.width == 1:
-        log.warnings.append("The table has only one column. If it has more, give --delimiter.")
+        log.warn(
+            "one_column",
+            "The table has only one column.",
+            advice("If it has more, give {}.", "delimiter"),
+        )
     else:
-        _warn_of_swallowed_rows(grid, dialect, log)
+        _refuse_swallowed_rows(grid, dialect, options)
     return cells, DelimitedLayout(dialect, replace(region, names=cells.frame.columns))
 
 
@@ -80,7 +86,7 @@ def _cut_forgivingly(
         grid = replace(cut(text, Dialect(dialect.delimiter, ""), first_line), regular=False)
         if len(np.unique(grid.widths[grid.widths > 1])) != 1:
             raise
-    log.warnings.append("The quotes do not pair up, so they were read as text (--quote none).")
+    log.notes.append("The quotes do not pair up, so they were read as text.")
     return grid
 
 
@@ -106,15 +112,32 @@ def _without_padding(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def _warn_of_swallowed_rows(grid: Grid, dialect: Dialect, log: ReadLog) -> None:
-    """Warn if a quoted cell seems to hold whole rows, as happens between two stray quotes."""
-    ends = np.append(grid.lines[1:], grid.lines[-1] + 2)
-    for row in np.flatnonzero(ends - grid.lines > 1)[:1000]:
-        for cell in filter(None, grid.cells.row(int(row))):
-            breaks = cell.count("\n")
-            if breaks and cell.count(dialect.delimiter) == breaks * (grid.widths[row] - 1):
-                log.warnings.append(
-                    f"The quoted cell {shown(cell)} on {grid.place(row)} spans lines that look "
-                    "like rows. If they are, remove the stray quotes or give --quote none."
-                )
-                return
+def _refuse_swallowed_rows(grid: Grid, dialect: Dialect, options: ReadOptions) -> None:
+    """Refuse a quoted cell that seems to hold whole rows, as happens between two stray quotes."""
+    spans = np.flatnonzero(np.diff(grid.lines, append=grid.lines[-1] + 2) > 1)[:1000].tolist()
+    records = {row: [cell or "" for cell in grid.cells.row(row)] for row in spans}
+    broken = {row: cells for row, cells in records.items() if "\n" in "".join(cells)}
+    like_rows = [row for row, cells in broken.items() if _splits_evenly(cells, dialect.delimiter)]
+    # Among many cells of prose, one will have the right delimiters by chance.
+    if len(like_rows) > len(broken) / 2 and not options.quote:
+        cell = next(cell for cell in broken[like_rows[0]] if "\n" in cell)
+        raise DataError(
+            f"The quoted cell {shown(cell)} on {grid.place(like_rows[0])} spans lines that look "
+            "like rows.",
+            code="swallowed_rows",
+            remedy=advice(
+                "If they are, give {}, and otherwise {}.",
+                ("quote", "none"),
+                ("quote", dialect.quote),
+            ),
+        )
+
+
+def _splits_evenly(cells: list[str], delimiter: str) -> bool:
+    """Say whether each line of a record would be a row by itself, with values where it has them."""
+    rows = [line.split(delimiter) for line in delimiter.join(cells).split("\n")]
+    values = [at for at, cell in enumerate(cells) if is_value(cell)]
+    return all(
+        len(row) == len(cells) and all(is_value(row[at].strip() or "0") for at in values)
+        for row in rows
+    )

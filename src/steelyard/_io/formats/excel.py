@@ -17,7 +17,7 @@ from steelyard._io import limits
 from steelyard._io.cells.spellings import fold
 from steelyard._io.formats.grid import grid_of
 from steelyard._io.formats.layout import find_table
-from steelyard._io.options import ReadOptions
+from steelyard._io.options import ReadOptions, advice
 from steelyard._io.raw_table import RawTable, ReadLog, column_of, first_line, text_of
 from steelyard.exceptions import DataError
 
@@ -82,17 +82,26 @@ def _choose_sheet(data: bytes, wanted: str | int | None, log: ReadLog) -> tuple[
     if not sizes:
         raise DataError("The workbook holds no values. Export it again.")
     largest = max(sizes, key=sizes.__getitem__)
-    tables = [name for name, size in sizes.items() if size * _SIDE_SHEET_RATIO > sizes[largest]]
+    names = _first_of_table(contents[largest])
+    # However short, a sheet that begins with the same names continues the table.
+    tables = [
+        name
+        for name, size in sizes.items()
+        if size * _SIDE_SHEET_RATIO > sizes[largest]
+        or (size and _first_of_table(contents[name]) == names)
+    ]
     if len(tables) > 1:
         raise DataError(
-            f"The workbook has tables on several sheets: {listed(tables, 20)}. "
-            "Choose one with --sheet."
+            f"The workbook has tables on several sheets: {listed(tables, 20)}.",
+            code="several_sheets",
+            remedy=advice("Choose one with {}.", "sheet"),
         )
     if others := [name for name in sizes if name != largest]:
-        (log.warnings if any(sizes[name] for name in others) else log.notes).append(
-            f"Read the sheet {shown(largest)} and not the much smaller {listed(others)}. "
-            "--sheet chooses another."
-        )
+        text = f"Read the sheet {shown(largest)} and not the much smaller {listed(others)}."
+        if any(sizes[name] for name in others):
+            log.warn("other_sheets", text, advice("{} chooses another.", "sheet"))
+        else:
+            log.notes.append(text)
     return largest, contents[largest]
 
 
@@ -105,7 +114,9 @@ def _find_sheet(wanted: str | int, names: list[str]) -> str:
         return names[int(wanted) - 1]
     raise DataError(
         f"There is no sheet {shown(wanted)}.{did_you_mean(wanted, names)} "
-        f"Give --sheet one of {listed(names, 20)}, or its position from 1."
+        f"The sheets are {listed(names, 20)}.",
+        code="absent_sheet",
+        remedy=advice("Give {} one of them, or its position from 1.", "sheet"),
     )
 
 
@@ -114,6 +125,12 @@ def _value(cell: Any) -> Any:
     if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
     return None if cell == "" else cell
+
+
+def _first_of_table(rows: SheetRows) -> list[Any]:
+    """Return the values of the first row that has several."""
+    values = ([cell for cell in row if cell is not None] for row in rows)
+    return next((row for row in values if len(row) > 1), [])
 
 
 def _table_size(rows: SheetRows) -> int:

@@ -17,6 +17,7 @@ import polars as pl
 from steelyard._core.words import listed, shown
 from steelyard._io import limits
 from steelyard._io.names import unique_names
+from steelyard._io.options import advice
 from steelyard._io.raw_table import RawTable, ReadLog, column_of
 from steelyard.exceptions import DataError
 
@@ -76,8 +77,9 @@ def _records(text: str, line: int) -> Iterator[tuple[int, dict[str, Any]]]:
         except (ValueError, RecursionError) as error:
             reason = getattr(error, "msg", "too long or too deeply nested")
             raise DataError(
-                f"The record on line {line} is not valid JSON ({reason}). Correct it, or give "
-                "--format if the file is not JSON Lines."
+                f"The record on line {line} is not valid JSON ({reason}).",
+                code="not_in_format",
+                remedy=advice("Correct it, or give {} if the file is not JSON Lines.", "format"),
             ) from None
         if not isinstance(record, dict):
             raise DataError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,19 +16,23 @@ from steelyard._io.formats.grid import Grid
 from steelyard._io.formats.header import Row, is_header, is_value, weigh
 from steelyard._io.formats.stray_rows import drop_stray_rows, texts
 from steelyard._io.names import numbered, unique_names
-from steelyard._io.options import ReadOptions
+from steelyard._io.options import EveryRow, ReadOptions, advice
 from steelyard._io.raw_table import RawTable, ReadLog
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice, Remedy
 
+DOUBTFUL_HEADER = "doubtful_header"
 _MAX_TITLE_ROWS = 50
 _SAMPLE_ROWS = 150
+_MEND_ROW = "Complete the row, or put quotes around cells that hold the delimiter."
 
 
 class NoRowsError(DataError):
     """Raised for a file without rows, which is allowed if the table has other files."""
 
-    def __init__(self, message: str, header: Row = ()) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str | Notice, remedy: Remedy | None = None, header: Row = ()
+    ) -> None:
+        super().__init__(message, code="no_rows", remedy=remedy)
         self.header = header
 
 
@@ -47,37 +52,55 @@ def find_table(
     """Find the table in a grid. Return its cells, and the columns and rows that they came from."""
     filled = _filled_rows(grid)
     if not len(filled):
-        raise NoRowsError("The file holds no values. Export it again, or check --skip-rows.")
+        raise NoRowsError(
+            "The file holds no values.", advice("Export it again, or check {}.", "skip_rows")
+        )
     head = texts(grid, filled[: _MAX_TITLE_ROWS + _SAMPLE_ROWS])
     widths = grid.widths[filled[: len(head)]].tolist()
     start = _count_titles(head, widths, np.diff(filled) > 1) if options.skip_rows is None else 0
-    if start:
-        title = next(filter(None, head[0]))
-        log.notes.append(
-            f"Skipped {counted(start, 'title row')} above {grid.place(filled[start])}, "
-            f"beginning {shown(title)} (--skip-rows 0 keeps them)."
-        )
     named = options.header
     if named is None:
         named = _has_header(head[start:], grid.place(filled[start]), log)
+    if start:
+        skipped = f"{counted(start, 'title row')} above {grid.place(filled[start])}"
+        title = shown(next(filter(None, head[0])))
+        if named or (grid.widths[filled[:start]] < grid.widths[filled[start]]).all():
+            log.notes.append(f"Skipped {skipped}, beginning {title}.")
+        else:  # With no names below it, a title may be a row that is nearly empty.
+            if isinstance(options, EveryRow):
+                text = f"There may be {skipped}, beginning {title}."
+                choice = advice(
+                    "Give {} or {}.",
+                    ("skip_rows", 0),
+                    ("skip_rows", int(grid.lines[filled[start]]) - 1),
+                )
+                raise DataError(text, code="doubtful_row", remedy=choice)
+            log.warn(
+                "stray_row",
+                f"Skipped {skipped}, beginning {title}.",
+                advice("If that is data, give {}.", ("skip_rows", 0)),
+            )
 
     first, rows = int(filled[start]), filled[start + named :]
     if not len(rows):
         raise NoRowsError(
-            "The file has column names but no rows. Export it again, or give --no-header if "
-            "its only line is data.",
+            "The file has column names but no rows.",
+            advice("Export it again, or give {} if its only line is data.", ("header", False)),
             head[start],
         )
     if blank := int(rows[-1] - first + 1 - named - len(rows)):
         log.notes.append(f"Skipped {counted(blank, 'blank row')}.")
     header = list(head[start]) if named else None
     rows = drop_stray_rows(grid, rows, header, options, log, at_end=at_end)
+    rows = _with_empty_rows(grid, rows, filled, options, first, at_end=at_end)
     cells = _take(grid.cells, rows)
     width = int(grid.widths[first])
-    if header and _has_row_names(grid, rows, width, cells):
-        log.warnings.append(
+    if header and _has_row_names(grid, rows, width, cells, header[0]):
+        log.warn(
+            "row_names",
             "Every row has one cell more than the header, so the first was taken as a row name, "
-            "as R writes it. If the last name is missing instead, add it."
+            "as R writes it.",
+            Remedy("If the last name is missing instead, add it."),
         )
         header, width = ["", *header[:-1]], width + 1
     columns = _used_columns(cells, header)
@@ -103,9 +126,10 @@ def later_cells(
     grid: Grid, table: TableRegion, options: ReadOptions, log: ReadLog, *, at_end: bool
 ) -> RawTable:
     """Return the cells of a grid that continues `table`."""
-    rows, names = _filled_rows(grid), table.names
+    filled, names = _filled_rows(grid), table.names
     header = table.header and [*table.header, *[""] * grid.cells.width][: grid.cells.width]
-    rows = drop_stray_rows(grid, rows, header, options, log, at_top=False, at_end=at_end)
+    rows = drop_stray_rows(grid, filled, header, options, log, at_top=False, at_end=at_end)
+    rows = _with_empty_rows(grid, rows, filled, options, -1, at_end=at_end)
     ragged = grid.widths[rows] < min(table.width, table.columns[-1] + 1)
     for position in set(range(grid.cells.width)) - set(table.columns):
         ragged |= _has_content(grid.cells.to_series(position).gather(rows)).to_numpy()
@@ -113,14 +137,25 @@ def later_cells(
         row = rows[ragged.argmax()]
         raise DataError(
             f"{grid.place(row).capitalize()} has {counted(grid.widths[row], 'cell')}, which do not "
-            f"fit the table's {len(names)} columns. Complete the row, or put quotes around cells "
-            "that hold the delimiter."
+            f"fit the table's {len(names)} columns.",
+            code="ragged_row",
+            remedy=_MEND_ROW,
         )
     if not len(rows):
         return RawTable(pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
     series = _take(grid.cells, rows).get_columns()
     frame = pl.DataFrame({name: series[at] for name, at in zip(names, table.columns, strict=True)})
     return RawTable(frame, grid.lines[rows], grid.unit)
+
+
+def _with_empty_rows(
+    grid: Grid, rows: Indices, filled: Indices, options: ReadOptions, after: int, *, at_end: bool
+) -> Indices:
+    """Add the rows of empty cells that lie inside the table, if `options` ask for every row."""
+    if not isinstance(options, EveryRow) or len(filled) == grid.cells.height or not len(rows):
+        return rows
+    empty = np.setdiff1d(np.arange(after + 1, rows[-1] if at_end else grid.cells.height), filled)
+    return np.union1d(rows, empty[grid.widths[empty] >= grid.widths[rows].min()])
 
 
 def _is_names(row: Row, below: list[Row]) -> bool:
@@ -184,31 +219,42 @@ def _has_header(rows: list[Row], place: str, log: ReadLog) -> bool:
     lone_name = verdict and sum(map(bool, rows[0])) == 1 and sum(map(bool, rows[-1])) > 2
     if verdict is None or lone_name:
         raise DataError(
-            f"Cannot tell whether {place} holds column names or data: {cells}. "
-            "Give --header or --no-header, or --skip-rows if the table begins further down."
+            f"Cannot tell whether {place} holds column names or data: {cells}.",
+            code="ambiguous_header",
+            remedy=advice(
+                "Give {} or {}, or {} if the table begins further down.",
+                ("header", True),
+                ("header", False),
+                "skip_rows",
+            ),
         )
     if not verdict:
-        # A word found nowhere else in its column may be a name, or only a rare value.
-        doubtful = evidence.new_words and not evidence.repeated_words
-        (log.warnings if doubtful else log.notes).append(
+        text = (
             f"The first row looks like data, so the columns are called {numbered(0)}, "
-            f"{numbered(1)} and so on (--header reads it as names)."
+            f"{numbered(1)} and so on."
         )
+        # A word found nowhere else in its column may be a name, or only a rare value.
+        if evidence.new_words and not evidence.repeated_words:
+            log.warn("no_header", text, advice("If it holds names, give {}.", ("header", True)))
+        else:
+            log.notes.append(text)
     elif evidence.words_over_values or (evidence.new_words and not evidence.like_data):
         log.notes.append(f"The column names are on {place}.")
     else:
-        doubt = f"Took {place} as the column names: {cells}. If it is data, give --no-header."
-        log.warnings.append(doubt)
-        log.header_warnings.append(doubt)
+        remedy = advice("If it is data, give {}.", ("header", False))
+        log.warn(DOUBTFUL_HEADER, f"Took {place} as the column names: {cells}.", remedy)
     return verdict
 
 
-def _has_row_names(grid: Grid, rows: Indices, width: int, cells: pl.DataFrame) -> bool:
+def _has_row_names(grid: Grid, rows: Indices, width: int, cells: pl.DataFrame, name: str) -> bool:
+    """Say whether rows begin with a name of their own, and not with the column `name`."""
     return bool(
         len(rows) > 1
         and (grid.widths[rows] == width + 1).all()
         and _has_content(cells.to_series(width)).all()
         and cells.to_series(0).is_unique().all()
+        and not cells.to_series(0).str.contains(r"^-?[0-9]+[.,][0-9]+$").all()
+        and not re.fullmatch(r"(?i)(.*[ _])?id", name)
     )
 
 
@@ -237,6 +283,9 @@ def _check_widths(grid: Grid, rows: Indices, first: int, width: int, needed: int
             f"{grid.place(row).capitalize()} has {counted(grid.widths[row], 'cell')}, but "
             f"{grid.place(first)} has {width}"
             + (f" ({counted(others, 'more row')} also differ)" if others > 1 else "")
-            + ". Complete the row, or put quotes around cells that hold the delimiter. "
-            "If the table was misjudged, give --delimiter or --skip-rows."
+            + ".",
+            code="ragged_row",
+            remedy=advice(
+                _MEND_ROW + " If the table was misjudged, give {} or {}.", "delimiter", "skip_rows"
+            ),
         )

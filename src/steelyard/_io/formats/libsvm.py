@@ -9,6 +9,7 @@ import polars as pl
 
 from steelyard._core.words import shown
 from steelyard._io import limits
+from steelyard._io.options import advice
 from steelyard._io.raw_table import RawTable, ReadLog, first_line
 from steelyard.exceptions import DataError
 
@@ -23,8 +24,11 @@ def read_libsvm(text: str, start: int, log: ReadLog) -> RawTable:
     for number, (label, *_) in rows.items():
         if ":" in label or "," in label:
             raise DataError(
-                f"Line {number} begins with {shown(label)}, where one label was expected. "
-                "Give each row one label, or give --format if the file is not LIBSVM."
+                f"Line {number} begins with {shown(label)}, where one label was expected.",
+                code="not_in_format",
+                remedy=advice(
+                    "Give each row one label, or give {} if the file is not LIBSVM.", "format"
+                ),
             )
     # scikit-learn reads labels as floats, which would lose their spelling.
     features = "\n".join(" ".join(["0", *rest]) for _, *rest in rows.values())
@@ -34,11 +38,20 @@ def read_libsvm(text: str, start: int, log: ReadLog) -> RawTable:
         )
     except (ValueError, OverflowError, IndexError) as error:
         raise DataError(
-            f"The file is not valid LIBSVM ({first_line(error)}). Write each entry like 3:0.5, "
-            "with rising indices below the limit of 100,000, or give --format."
+            f"The file is not valid LIBSVM ({first_line(error)}).",
+            code="not_in_format",
+            remedy=advice(
+                "Write each entry like 3:0.5, with rising indices below the limit of 100,000, "
+                "or give {}.",
+                "format",
+            ),
         ) from None
     if not X.nnz:
-        raise DataError("The file has no index:value pairs. If it is not LIBSVM, give --format.")
+        raise DataError(
+            "The file has no index:value pairs.",
+            code="not_in_format",
+            remedy=advice("If it is not LIBSVM, give {}.", "format"),
+        )
     limits.check_shape(X.shape[0], X.shape[1], sparse=True)
     first = min(1, int(X.indices.min()))
     series = [pl.Series(_LABEL, [label for label, *_ in rows.values()])]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from steelyard._io.options import advice
 from steelyard.exceptions import DataError
 
 NumberedRow = tuple[int, list[str]]
@@ -38,7 +39,11 @@ def skip_lines(text: str, count: int) -> tuple[str, int]:
     """Return the text after `count` lines, and the number of its first line."""
     pieces = text.split("\n", min(count, len(text)))
     if len(pieces) <= count or not pieces[-1] or pieces[-1].isspace():
-        raise DataError(f"Nothing is left after line {count}. Check --skip-rows.")
+        raise DataError(
+            f"Nothing is left after line {count}.",
+            code="no_rows",
+            remedy=advice("Check {}.", "skip_rows"),
+        )
     return pieces[-1], count + 1
 
 
@@ -65,8 +70,11 @@ def split_records(text: str, dialect: Dialect, first_line: int = 1) -> Iterator[
             if match is None:
                 raise BadQuoteError(
                     f"A quote on line {line + text.count(chr(10), start, position)} is not closed "
-                    "at the end of its cell. Close it, double any quote inside the cell, or give "
-                    "--quote none."
+                    "at the end of its cell.",
+                    code="open_quote",
+                    remedy=advice(
+                        "Close it, double any quote inside the cell, or give {}.", ("quote", "none")
+                    ),
                 )
             quoted = match["quoted"]
             cells.append(match["bare"] if quoted is None else quoted.replace(quote * 2, quote))

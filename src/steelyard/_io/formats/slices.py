@@ -94,8 +94,6 @@ class FileSlice:
             # The names still have to be checked: they may be a row of data.
             names = unique_names([name for name in error.header if name], ReadLog())
             return RawTable(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), None
-        if self.file.in_folder and layout.region.header is None:  # A title may then be a row.
-            log.warnings += [note for note in log.notes if "title row" in note]
         return raw, layout
 
 

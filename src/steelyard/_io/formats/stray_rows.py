@@ -1,4 +1,4 @@
-"""Recognise rows inside a table that are not data: units, totals, repeated names and remarks."""
+"""Recognise rows inside a table that are not data: units, totals, footers and the like."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from steelyard._core.arrays import Indices
 from steelyard._core.words import counted, listed
 from steelyard._io.formats.grid import Grid
 from steelyard._io.formats.header import Row, is_value, weigh
-from steelyard._io.options import ReadOptions
+from steelyard._io.options import EveryRow, ReadOptions, advice
 from steelyard._io.raw_table import ReadLog
 from steelyard.exceptions import DataError
 
@@ -27,6 +27,15 @@ _SUMMARY = re.compile(rf"(?i)({_TOTAL_WORDS}|average|mean|median|count)\b")
 _LABEL = re.compile(rf"{_SUMMARY.pattern}\s*[:：]?")
 _REMARK = r"^(#|```|\(\d+ rows?( affected)?\)\s*$)"
 _MAX_FOOTNOTES = 10
+_BOUND = re.compile(r"[<>≤≥~]=? ?-?[.,]?\d")
+_UNIT = re.compile(
+    r"(?i)-?|[\[(].*[\])]|[\w^*µ]{0,8}/[a-zµ][\w²³/]{0,4}|[%$€£¥‰°]|°[cf]|[kmµuncd]?[glmsvw][23²³]?"
+    r"|mmhg|bpm|k?pa|k?hz|kwh|h|min|sec|(year|month|day|hour|unit)s?|yrs?|lbs?|usd|eur|gbp|cny|元"
+    r"|int(eger)?|float|double|number|numeric|string|text|date|bool(ean)?"
+)
+# What a printer adds to a page: its number, the date and the time.
+_PAGE = r"(?i)^((page|seite|pagina|página|strona) \d+( ?(of|von|de|di|z|/) ?\d+)?$|第 ?\d+ ?页)"
+_PRINTED = (_PAGE, r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b", r"^\d{1,2}:\d\d(:\d\d)?( ?[AaPp][Mm])?$")
 
 
 def texts(grid: Grid, rows: Indices) -> list[Row]:
@@ -44,34 +53,93 @@ def drop_stray_rows(
     at_top: bool = True,
     at_end: bool = True,
 ) -> Indices:
-    """Return `rows` without those that are no data, and warn of each kind that is dropped."""
+    """Return `rows` without those that are no data, and warn of each kind that is dropped.
+
+    A warning quotes no cell, since it goes into reports and the row may be someone's after all.
+    """
     if options.skip_rows == 0:
         return rows
     finders: dict[str, Callable[[Grid, Indices, Row | None], Indices]] = {
         "a remark": _remarks,
         "a repeat of the column names": _repeated_names,
         "a footnote": _footnotes,
+        "the footer of a printed page": _page_footers,
         "units or a second row of names": _units,
         "totals": _totals if at_top else partial(_totals, whole=False),
         "totals or notes": _closing_rows,
     }
-    elsewhere = [] if at_end else [_footnotes, _closing_rows, finders["totals"]]
+    elsewhere = [] if at_end else [_footnotes, _page_footers, _closing_rows, finders["totals"]]
     if not at_top:
         elsewhere.append(_units)
     for kind, find in finders.items():
         stray = find(grid, rows, header) if len(rows) and find not in elsewhere else rows[:0]
         if len(stray):
-            cells = listed(filter(None, texts(grid, stray[:1])[0]), 4)
             more = f" and {counted(len(stray) - 1, 'more row')}" if len(stray) > 1 else ""
-            as_names = f", and --skip-rows {grid.lines[stray[0]] - 1} takes the names from it"
-            log.warnings.append(
-                f"Left out {grid.place(stray[0])} ({cells}){more} as {kind}. "
-                f"--skip-rows 0 keeps every row{as_names if find is _units else ''}."
-            )
+            keep = "skip_rows", 0
+            if isinstance(options, EveryRow) and not _is_certain(find, grid, rows, stray):
+                cells = listed(filter(None, texts(grid, stray[:1])[0]), 4)
+                raise DataError(
+                    f"Cannot tell whether to take {grid.place(stray[0])} ({cells}){more} as data "
+                    f"or as {kind}.",
+                    code="doubtful_row",
+                    remedy=advice("If it is data, give {}. Otherwise delete it.", keep),
+                )
+            remedy = advice("{} keeps every row.", keep)
+            if find is _units:
+                names = "skip_rows", int(grid.lines[stray[0]]) - 1
+                remedy = advice("{} keeps every row, and {} takes the names from it.", keep, names)
+            log.warn("stray_row", f"Left out {grid.place(stray[0])}{more} as {kind}.", remedy)
             rows = rows[~np.isin(rows, stray)]
             if at_top and not len(rows):
                 raise DataError("The file has column names but no rows of data. Export it again.")
     return rows
+
+
+def _is_certain(find: object, grid: Grid, rows: Indices, stray: Indices) -> bool:
+    """Say whether the `stray` rows that `find` found cannot be data, and not merely look odd."""
+    if find in (_remarks, _repeated_names, _footnotes):
+        return True
+    data = np.setdiff1d(rows, stray)
+    for row, cells in zip(stray, texts(grid, stray), strict=True):
+        if find is _units:
+            certain = all(map(_UNIT.fullmatch, cells))
+        elif find is _page_footers:
+            marks = [mark for mark in _PRINTED if any(re.match(mark, cell) for cell in cells)]
+            certain = _PAGE in marks or len(marks) > 1
+        else:
+            label, whole = next(filter(None, cells)), np.append(data, row)
+            certain = bool(_TOTAL.fullmatch(label)) and _holds_a_sum(grid, whole, cells)
+        if not certain and grid.widths[row] >= grid.widths[data].min(initial=grid.cells.width):
+            return False
+    return True
+
+
+def _page_footers(grid: Grid, rows: Indices, header: Row | None) -> Indices:
+    """Find the last page's footer, and then those of the other pages, which have its shape.
+
+    A footer has many gaps, and a date, a time or a page number in a column that holds none.
+    """
+    *above, last = texts(grid, rows[-50:])
+    shape = list(map(bool, last))
+    others = [row for row in above if list(map(bool, row)) != shape]
+    if len(others) < max(3, 0.8 * len(above)):
+        return rows[:0]
+    columns = [list(filter(None, column)) for column in zip(*others, strict=True)]
+    always_filled = [at for at, column in enumerate(columns) if len(column) == len(others)]
+    foreign = [
+        (at, mark)
+        for at, cell in enumerate(last)
+        for mark in _PRINTED
+        if re.match(mark, cell)
+        and (columns[at] or mark == _PAGE)
+        and not any(re.match(mark, other) for other in columns[at])
+    ]
+    if not foreign or 3 * sum(not last[at] for at in always_filled) < max(1, len(always_filled)):
+        return rows[:0]
+    at, mark = foreign[0]
+    cells = grid.cells.to_series(at).gather(rows).fill_null("").str.strip_chars()
+    alike = rows[cells.str.contains(mark).to_numpy()]
+    return alike[np.array([list(map(bool, row)) == shape for row in texts(grid, alike)], bool)]
 
 
 def _remarks(grid: Grid, rows: Indices, header: Row | None) -> Indices:
@@ -135,7 +203,7 @@ def _closes(row: Row, above: list[Row]) -> bool:
     if label in column or all(row[j] for j in always_filled):
         return False
     is_summary, is_alone = bool(_SUMMARY.match(label)), sum(map(bool, row)) == 1
-    is_phrase = bool(re.search(r"[^\W\d]{2}.*[ :：]", label))
+    is_phrase = bool(re.search(r"[^\W\d]{2}.*[ :：]", label[:200]))
     if all(map(is_value, column)):
         return is_summary or (is_alone and is_phrase)
     # In a column of names, "Total Energies" is a name and not a total.
@@ -161,7 +229,8 @@ def _units(grid: Grid, rows: Indices, header: Row | None) -> Indices:
         for row in below
         for cell, other in zip(first, row, strict=True)
     )
-    return rows[: int(enough and not evidence.like_data and not returns)]
+    like_data = evidence.like_data or any(map(_BOUND.match, first))
+    return rows[: int(enough and not like_data and not returns)]
 
 
 def _totals(grid: Grid, rows: Indices, header: Row | None, *, whole: bool = True) -> Indices:

@@ -9,11 +9,12 @@ from collections import defaultdict
 import polars as pl
 
 from steelyard._core.words import listed, shown
-from steelyard._io.cells.column_format import first_true, type_flag
+from steelyard._io.cells.column_format import first_true
 from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES, date_readings
 from steelyard._io.cells.numbers import number_readings
 from steelyard._io.cells.spellings import label_key
 from steelyard._io.dataset import Dataset, as_text
+from steelyard._io.options import advice
 from steelyard._io.raw_table import ReadLog
 from steelyard._io.types.inference import ambiguity_error
 
@@ -64,9 +65,10 @@ def warn_of_doubts(frame: pl.DataFrame, names: list[str], log: ReadLog) -> None:
         elif column.dtype in (pl.Int64, pl.Float64) and _DATE_NAME.search(name):
             _warn_of_serials(column, log)
     if infinite:
-        log.warnings.append(
-            f"There are infinite values in {listed(infinite)}. "
-            "To treat them as missing, give their spelling to --missing."
+        log.warn(
+            "infinite_values",
+            f"There are infinite values in {listed(infinite)}.",
+            advice("To treat them as missing, give their spelling to {}.", "missing"),
         )
 
 
@@ -80,15 +82,20 @@ def _warn_of_spellings(column: pl.Series, log: ReadLog) -> None:
     # Single letters are often codes in which case matters.
     twins = [values for key, values in spellings.items() if len(values) > 1 and len(key) > 1]
     if twins:
-        log.warnings.append(
+        log.warn(
+            "several_spellings",
             f"Column {shown(column.name)} spells one value in several ways: {listed(twins[0])}. "
-            "A model counts them as one, but resampling keeps them apart."
+            "A model counts them as one, but resampling keeps them apart.",
+            column=column.name,
         )
 
 
 def _warn_of_serials(column: pl.Series, log: ReadLog) -> None:
     if column.count() and column.is_between(*SERIALS_OF_RECENT_DATES).all():
-        log.warnings.append(
+        log.warn(
+            "serial_dates",
             f"Column {shown(column.name)} was read as numbers, but may hold a spreadsheet's "
-            f"serial dates. If so, give {type_flag(column.name, 'date')}."
+            "serial dates.",
+            advice("If so, give {}.", ("types", {column.name: "date"})),
+            column.name,
         )

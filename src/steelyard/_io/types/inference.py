@@ -16,7 +16,7 @@ from steelyard._io.cells.dates import date_pattern, last_year_of, written_zone
 from steelyard._io.cells.numbers import signs_of
 from steelyard._io.cells.parsing import NOUNS, parse_column, unfit_error, unfit_remedy
 from steelyard._io.cells.spellings import missing_words, name_key
-from steelyard._io.options import ReadOptions
+from steelyard._io.options import ReadOptions, advice
 from steelyard._io.raw_table import ReadLog
 from steelyard._io.types.blocks import Block
 from steelyard._io.types.survey import (
@@ -112,10 +112,12 @@ def _candidates(
     if unfit is not None:
         if wanted:
             raise unfit_error(name, unfit.text, unfit.place, kind, unfit.row)
-        log.warnings.append(
+        log.warn(
+            "read_as_text",
             f"Column {shown(name)} was read as text, because {shown(unfit.text)} on {unfit.place} "
-            f"is not {NOUNS[kind]} spelled like the others. "
-            + unfit_remedy(name, unfit.text).command_line
+            f"is not {NOUNS[kind]} spelled like the others.",
+            unfit_remedy(name, unfit.text),
+            name,
         )
         return text
     forms = {key: _format(kind, key, wanted, survey) for key in readings}
@@ -188,13 +190,24 @@ def _settle(
     if len(keys) == 1:
         return keys[0]
     supported = [key for key in keys if key in proven]
-    if len(supported) == 1 and not (supported == [","] and hints.delimiter == ","):
+    hundreds, padded = ("hundreds",) in survey.first, ("padded",) in survey.first
+    dotted = not is_date and "," not in survey.first["differ", ".", ","].text
+    grouped = dotted and hundreds and padded  # As 1.200 is beside 950.
+    contradicted = (supported == [","] and hints.delimiter == ",") or (
+        supported == ["."] and grouped
+    )
+    if len(supported) == 1 and not contradicted:
         return supported[0]
-    if len(usual := [key for key in keys if key in hints.usual]) == 1 and not supported:
-        log.warnings.append(
+    if (
+        len(usual := [key for key in keys if key in hints.usual and key != "."]) == 1
+        and not supported
+    ):
+        log.warn(
+            "read_as_before",
             f"Column {shown(name)} can be read in two ways, and was read as earlier rows were: "
-            f"{_ASSUMPTIONS.get(usual[0], 'numbers have a decimal point').lower()}. If that is "
-            f"wrong, give {'--date-order' if is_date else '--decimal'}."
+            f"{_ASSUMPTIONS[usual[0]].lower()}.",
+            advice("If that is wrong, give {}.", "date_order" if is_date else "decimal"),
+            name,
         )
         return usual[0]
     pair = next(pair for pair in combinations(keys, 2) if ("differ", *pair) in survey.first)
@@ -204,13 +217,14 @@ def _settle(
     found = f"{shown(cell.text)} on {cell.place} of column {shown(name)}"
     if is_date:
         raise ambiguity_error(f"The date {found} may be {one} or {other}.", keys, name, cell.row)
-    if "," not in proven and hints.delimiter != ";":
-        if "," not in cell.text:
+    if grouped and not supported and hints.delimiter != ",":
+        return ","
+    maybe_grouped = dotted and (hundreds or (padded and ("tens",) in survey.first))
+    if "," not in proven and hints.delimiter != ";" and not grouped:
+        if dotted and (not maybe_grouped or "." in hints.usual):
             return "."
-        if hints.delimiter == ",":
-            log.warnings.append(
-                f"Read {found} as {one:.15g}. If its comma is a decimal mark, give --decimal ','."
-            )
+        if not dotted and hints.delimiter == ",":
+            log.notes.append(f"Commas mark thousands, as in {found}.")
             return "."
     text = f"The number {found} may be {one:.15g} or {other:.15g}."
     raise ambiguity_error(text, keys, name, cell.row)

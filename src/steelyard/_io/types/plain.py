@@ -11,7 +11,14 @@ import polars as pl
 
 from steelyard._core.arrays import Indices, Mask
 from steelyard._io.cells.column_format import Fact
-from steelyard._io.cells.numbers import CODE, INFINITY, WHOLE, cast_numbers, is_too_long
+from steelyard._io.cells.numbers import (
+    CODE,
+    INFINITY,
+    WHOLE,
+    cast_numbers,
+    grouping_clues,
+    is_too_long,
+)
 from steelyard._io.cells.spellings import PLACEHOLDERS
 from steelyard._io.types.blocks import CELL, NONE, Block
 
@@ -128,7 +135,9 @@ def _number_facts(block: Block, commas: Mask, maybe_floats: Mask) -> dict[Fact, 
     unfit = block.first(_holds("[.,]", thousands), floats)  # With the other decimal mark.
     fraction = block.first(_holds(".", WHOLE), floats)
     other_fraction = block.first(_holds("[eEiI]"), floats & (unfit == NONE))
+    clues = grouping_clues(CELL).items()
     return {
+        **{(clue,): block.first(holds, unfit == NONE) for clue, holds in clues},
         ("no unit",): block.first(_holds(".", rf"^[-+]?0([eE].*)?$|{INFINITY}"), everywhere),
         ("differ", ".", ","): block.first(_holds("[.,]"), floats),
         ("unfit", "."): np.where(commas, unfit, NONE),
