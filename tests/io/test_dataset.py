@@ -107,7 +107,7 @@ def test_an_ambiguous_date_is_asked_about_and_the_option_settles_it(tmp_path):
 
 def test_a_late_word_is_reported_with_its_line(tmp_path):
     path = column_file(tmp_path, [1] * 200 + ["oops"] + [2] * 50)
-    assert "'oops' on line 202" in opened(path).warnings[0]
+    assert "'oops' on line 202" in opened(path).warnings[0].text
     with pytest.raises(DataError, match=r"'oops' on line 202"):
         opened(path, types={"value": "number"})
     assert whole(opened(path, missing=["oops"]))["value"].null_count() == 1
@@ -147,7 +147,7 @@ def test_totals_are_looked_for_only_at_the_end(tmp_path):
     table = opened("table.csv")
     assert table.partitions[0].read().frame["a"][-1] == "total"
     assert table.n_rows == 200
-    assert "line 202" in table.warnings[0]
+    assert "line 202" in table.warnings[0].text
 
 
 def test_a_folder_of_text_in_natural_order(tmp_path):
@@ -165,7 +165,8 @@ def test_a_folder_of_text_in_natural_order(tmp_path):
     table = opened(folder(tmp_path, files))
     assert whole(table).rows()[-3:] == [(1.0, "w"), (3.0, "y"), (4.5, "z")]
     assert [(part.start, part.n_rows) for part in table.partitions] == [(0, 9), (9, 1), (10, 1)]
-    assert ["README.md" in warning for warning in table.warnings] == [True]
+    assert not table.warnings
+    assert any("README.md" in note for note in table.notes)
     assert opened("data/part-1*.csv").n_rows == 10
 
 
@@ -234,7 +235,7 @@ def test_spellings_of_a_class_are_merged_over_all_parts(tmp_path, target):
     expected, warnings = read_table(path).labels("value")
     codes = np.concatenate([labels.codes.of(part.raw()) for part in table.partitions])
     assert [[*labels.classes, None][code] for code in codes] == expected.to_list()
-    assert (labels.sizes(), labels.warnings) == ({"no": 50, "yes": 170}, warnings)
+    assert (labels.sizes(), list(map(str, labels.warnings))) == ({"no": 50, "yes": 170}, warnings)
     assert labels.find("Yes") == "yes"
     with pytest.raises(DataError, match=r"2 of 222 rows, first on line 222 of 'table.csv'"):
         labels.require_complete(table)

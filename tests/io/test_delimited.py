@@ -74,12 +74,12 @@ def test_an_everyday_form_reads_like_the_clean_file(read, form):
 def test_legacy_encodings_are_told_apart(read, encoding, words):
     table = read("".join(f"{n or 'id'},{w}\n" for n, w in enumerate(words)).encode(encoding))
     assert table.frame[words[0]].to_list() == words[1:]
-    assert "--encoding" in table.warnings[0]
+    assert "encoding=" in table.warnings[0]
 
 
-def test_a_wrong_guess_shows_a_sample_and_the_option_mends_it(read):
+def test_a_guess_shows_a_sample_and_the_option_overrides_it(read):
     polish = "id,miasto\n1,Łódź\n2,Wrocław\n".encode("cp1250")
-    assert "--encoding, such as cp1250" in read(polish).warnings[0]
+    assert "Windows-1250, as in 'Łódź'" in read(polish).warnings[0]
     assert read(polish, encoding="cp1250").frame["miasto"].to_list() == ["Łódź", "Wrocław"]
     with pytest.raises(DataError, match="Line 26 is not valid utf-8"):
         read((CLEAN + BODY * 5).encode() + b"\xe9,1,2,no\n", encoding="utf-8")
@@ -94,12 +94,12 @@ def test_a_wrong_guess_shows_a_sample_and_the_option_mends_it(read):
         ("name,amount\n" + BODY, "Line 2 has 4 cells, but line 1 has 2"),
         (CLEAN + '"Ed,1,2,no\n' + BODY, "quote on line 6"),
         (HEADER, "no rows"),
-        ("Al,,,\n" + BODY, "--header or --no-header"),
+        ("Al,,,\n" + BODY, "header=True.*header=False"),
         (" \n", "is empty"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"%PDF-1.7", "PDF"),
         (b"\x80\x04\x95abc", "pickle"),
-        ("x,9,2\n1,2,3\n4,5,6\n", "--header or --no-header"),
+        ("x,9,2\n1,2,3\n4,5,6\n", "header=True.*header=False"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(read, content, message):
@@ -115,8 +115,12 @@ def test_quotes_inside_cells(read, cell, value):
     assert read(f"id,x\n1,{cell}\n2,{cell}\n").frame["x"].to_list() == [value, value]
 
 
-def test_rows_swallowed_by_stray_quotes_are_reported(read):
-    assert "stray quotes" in read('id,x,n\n1,"a,5\n2,b,6\n3,c",7\n4,d,8\n').warnings[0]
+def test_rows_swallowed_by_stray_quotes_are_refused(read):
+    text = 'id,x,n\n1,"a,5\n2,b,6\n3,c",7\n4,d,8\n'
+    with pytest.raises(DataError, match="look like rows"):
+        read(text)
+    assert [read(text, quote=quote).frame.height for quote in ("none", '"')] == [4, 2]
+    assert read('id,x\n1,"Dear Al,\nhello"\n2,"a\nb, c"\n3,d\n').frame.height == 3
 
 
 def test_a_row_that_is_left_out_is_reported_and_can_be_kept(read):
@@ -149,8 +153,10 @@ def test_options_override_detection(read):
     [{"format": "cvs"}, {"encoding": "hex"}, {"delimiter": "ab"}, {"skip_rows": -1}],
 )
 def test_a_bad_option_names_its_flag(option):
-    with pytest.raises(DataError, match="--" + next(iter(option)).replace("_", "-")):
+    (name,) = option
+    with pytest.raises(DataError, match=f"{name}=") as caught:
         ReadOptions(**option)
+    assert "--" + name.replace("_", "-") in caught.value.remedy.command_line
 
 
 def test_standard_input(monkeypatch):

@@ -53,7 +53,7 @@ def test_a_sheet_is_found_under_its_title_and_after_notes(read):
 
 def test_several_tables_need_a_choice(read):
     content = workbook(march=SHEET, april=SHEET[:2])
-    with pytest.raises(DataError, match=r"'march', 'april'.*--sheet"):
+    with pytest.raises(DataError, match=r"'march', 'april'.*sheet="):
         read(content)
     assert read(content, sheet="April").frame.height == read(content, sheet=2).frame.height == 1
     with pytest.raises(DataError, match="Did you mean 'april'"):

@@ -16,8 +16,7 @@ _CANDIDATES = [
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"),
 ]
 _NAMES = {"gb18030": "GBK", "big5hkscs": "Big5", "cp932": "Shift-JIS", "cp949": "EUC-KR"}
-# In benchmarks/encodings_read.py, wrong guesses stay below this, and right ones but cp1252 above.
-_MIN_CONFIDENCE = 0.005
+_MIN_CONFIDENCE = 0.02  # In benchmarks/encodings_read.py, guesses below it are wrong.
 _EXAMPLES = "such as gbk for Chinese, cp1252 for Western Europe or cp1250 for Polish and Czech"
 
 
@@ -48,9 +47,7 @@ def decode(data: bytes, encoding: str | None, log: ReadLog, first_line: int = 1)
 
 
 def _detect(data: bytes) -> str:
-    found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False
-    )
+    found = chardet.detect(_words_of(data), include_encodings=_CANDIDATES, compat_names=False)
     encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
     if found["confidence"] < _MIN_CONFIDENCE and encoding not in ("utf-8", "cp1252"):
         raise DataError(
@@ -59,3 +56,13 @@ def _detect(data: bytes) -> str:
             remedy=advice(f"Give {{}}, {_EXAMPLES}.", "encoding"),
         )
     return encoding
+
+
+def _words_of(data: bytes) -> bytes:
+    """Return the first distinct cells that are not ASCII. chardet expects prose, not a table."""
+    if b"\0" in data[:100] or data.isascii():
+        return data
+    first = re.search(rb"[\x80-\xff]", data).start()  # type: ignore[union-attr]
+    lines = data[max(0, first - 100) : data.find(b"\n", first + 100_000) + 1 or None]
+    cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", lines))
+    return b"".join(cell + b" " for cell in cells if not cell.isascii())
