@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
@@ -28,12 +29,14 @@ FEW_LEVELS = 50  # Up to this many, each category gets a one-hot column.
 EMPTY, CONSTANT, LIKE_AN_ID, NOTHING_RECURS = "empty", "constant", "like_an_id", "nothing_recurs"
 PERSONAL = "personal"
 _MIN_ROWS = 20  # With fewer, any column may look like an id.
-_NEARLY_UNIQUE, _NEARLY_ALL = 0.98, 0.8
+_NEARLY_UNIQUE, _STRAY_SHARE = 0.98, 0.02
 _MAX_STRAY_WORDS, _SURVEYED_LEVELS = 10, 500
 _MAX_SENTINELS = 3
 _YEARS = 1500, 2200
 # A run of letters; or one character of a script that leaves no spaces.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
+_CODE_IN_LIST = re.compile(r"[^\s,;|\[\](){}'\"]+")
+_SURVEYED_LISTS = 5000
 _ROLE_OF: dict[ValueType, Role] = {"text": "category", "date": "time", "time of day": "time"}
 
 
@@ -112,7 +115,7 @@ def _contract_for(
         kind = "text"
     elif role == "number" and kind in ("text", "date"):
         contract = NumberContract.learn(column, source) if kind == "text" else None
-        if contract is None or contract.word_share > 0.5:
+        if contract is None or (contract.word_share > 0.5 and contract.small is None):
             held = "dates" if contract is None else "words"
             finding = f"has the role of a number, but holds mostly {held}."
             raise source.error("unfit_role", finding, "Give it another role, or convert it.")
@@ -175,12 +178,18 @@ def _are_numbers(column: Column, source: CellSource, cells: list[str]) -> bool:
     numbers, n_words = parsed.values[~np.isnan(parsed.values)], np.count_nonzero(parsed.is_word)
     if n_words > min(_MAX_STRAY_WORDS, len(numbers) / _MAX_STRAY_WORDS):
         return False
-    if counts[parsed.is_word].sum() > (1 - _NEARLY_ALL) * counts.sum():
+    # All words are read alike, as missing. That loses nothing for one word, however common, but
+    # too much where several, such as "positive" and "negative", fill most of the column.
+    words = np.sort(counts[parsed.is_word])
+    if words.sum() > counts.sum() / 2 and words[:-1].sum() > _STRAY_SHARE * counts.sum():
         return False
     if parsed.form.prefix or parsed.form.suffix or (numbers[np.isfinite(numbers)] % 1).any():
         return True
-    one_width = len(set(map(len, cells))) == 1 and len(cells[0]) >= 4
-    return len(numbers) > FEW_LEVELS and not one_width and np.abs(numbers).max() < 2**53
+    widths = set(parsed.cells.filter(~np.isnan(parsed.values)).str.len_chars())
+    one_width = len(widths) == 1 and min(widths) >= 4
+    # Without a word to explain it, someone chose to keep these few integers as text.
+    enough = n_words > 0 or len(numbers) > FEW_LEVELS
+    return enough and not one_width and np.abs(numbers).max() < 2**53
 
 
 def _with_role_of_words(
@@ -202,6 +211,7 @@ def _with_role_of_words(
         # "refund 1042" and "order 1043" say something, where "order 1042" and "order 1043" do not.
         spaced = {word for text in texts if " " in text for word in _WORD.findall(text)}
         wordy |= len(spaced) > 1 and (n_words > 0).mean() > 0.8
+        wordy = wordy or _are_lists_of_codes(column, counts)
         has_words = bool(n_words.mean() >= 5 or (wordy and (n_distinct > FEW_LEVELS or unique)))
     if has_words and (role == "text" or recurring < 0.5 or n_words.mean() >= 5):
         # Whole notes could identify a row, so they are stored only if most of them recur.
@@ -212,6 +222,20 @@ def _with_role_of_words(
     if unique and n_present >= _MIN_ROWS:
         return unused_field(field.name, column, LIKE_AN_ID, "id")
     return unused_field(field.name, column, NOTHING_RECURS)
+
+
+def _are_lists_of_codes(column: Column, counts: np.ndarray) -> bool:
+    """Say whether cells hold several codes each, such as "E11;I10", and these recur among them."""
+    some = np.asarray(column.levels)[np.flatnonzero(counts)[:_SURVEYED_LISTS]]
+    texts = [spelled(level)[:1000] for level in some]
+    lists = [_CODE_IN_LIST.findall(text) for text in texts]
+    if sum(len(codes) > 1 for codes in lists) <= 0.3 * len(lists):
+        return False
+    # A telephone or card number has groups of digits too, but always as many.
+    if len(set(map(len, lists))) == 1 and not re.search(r"[,;|]|[^\W\d]", texts[0]):
+        return False
+    seen = Counter(code for codes in lists for code in codes)
+    return sum(count for count in seen.values() if count > 1) > 0.8 * seen.total()
 
 
 def _with_role_of_integers(field: Field, column: Column) -> Field:

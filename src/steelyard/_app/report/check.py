@@ -64,7 +64,7 @@ def check_page(
         n_rows=found.rows,
         weighted=weights is not None,
         columns=describe_columns(problem.table),
-        warnings=origin.shareable_warnings,
+        warnings=origin.warnings,
         measures=found.goal.measures,
         before=found.goal_before.measures,
         drifts=[c for n, c in enumerate(found.columns) if c.drifted or n < _MOST_DRIFTS],

@@ -23,7 +23,6 @@ _KINDS = {
     "category": "text",
 }
 _MAX_COLUMNS = 200
-_QUOTED_ROW = re.compile(r"^(Left out [^(]*) \(.*\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,6 @@ class ReportOrigin:
     warnings: list[str] = field(default_factory=list)
     command: str | None = None
     groupings: list[Grouping] = field(default_factory=list)
-
-    @property
-    def shareable_warnings(self) -> list[str]:
-        """The warnings without the rows that they quote, which may be personal data."""
-        return [_QUOTED_ROW.sub(r"\1", warning) for warning in self.warnings]
 
 
 @dataclass(frozen=True)

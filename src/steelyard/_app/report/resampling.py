@@ -82,8 +82,7 @@ def resampling_page(run: Resampling, method: str, origin: ReportOrigin, seed: in
         classes={},
         weighted=False,
         columns=describe_columns(before),
-        # The section on the mixture says this, and it is no fault of the data.
-        warnings=[text for text in origin.shareable_warnings if "chose max_components" not in text],
+        warnings=origin.warnings,
         balances=sorted(_balances(plan, run.labels), key=lambda balance: balance.before),
         n_changed=len(changed),
         measured=measured,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from steelyard._io.opening import open_dataset
 from steelyard._io.options import ReadOptions
 from steelyard._io.sample import draw_sample, strata
 from steelyard._io.table import LoadedTable
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, Notice
 
 _EXAMPLES = {
     "fraud": ("make_fraud", "The fraud example is generated data: no payment or customer is real."),
@@ -45,6 +46,7 @@ class InputTable:
     wanted_positive: str | None
     classes: ClassCounts | None = None  # Of the whole dataset.
     labels: pl.Series | None = None  # Of the rows in memory.
+    carried: Sequence[str] = ()  # Ids, which follow their rows but are no features.
     n_skipped: int = 0  # Rows without a label that were left out.
 
     @property
@@ -79,6 +81,11 @@ class InputTable:
         return [*self.table.notes, *self.sampling]
 
     @property
+    def notices(self) -> list[Notice]:
+        """The warnings about the file, and about the spelling of its classes."""
+        return [*self.dataset.warnings, *(self.classes.warnings if self.classes else ())]
+
+    @property
     def frame(self) -> pl.DataFrame:
         return self.table.frame
 
@@ -93,7 +100,7 @@ class InputTable:
     def features(self, *also_without: str | None) -> pl.DataFrame:
         """Return the feature columns. They exclude the group, and the time unless it is a date."""
         order = self.time if self.time and not self.frame[self.time].dtype.is_temporal() else None
-        roles = {self.target, self.group, order, *self.dropped, *also_without}
+        roles = {self.target, self.group, order, *self.dropped, *self.carried, *also_without}
         kept = [series for series in self.frame.iter_columns() if series.name not in roles]
         if not kept:
             raise DataError("No column is left to learn from. Drop fewer columns, or add some.")
@@ -121,7 +128,7 @@ class InputTable:
             return self
         if count == self.n_rows:
             raise DataError(f"No row has a label in {self.target!r}. Check --target and --missing.")
-        note = f"Left out {counted(count, 'row')} without a label."
+        note = Notice("unlabelled_rows", f"Left out {counted(count, 'row')} without a label.")
         dataset = replace(self.dataset, warnings=[*self.dataset.warnings, note])
         return replace(self, dataset=dataset, n_skipped=count)
 
@@ -131,10 +138,11 @@ class InputTable:
             self.classes.require_complete(self.dataset, otherwise)
         return self.classes
 
-    def complete_labels(self) -> tuple[pl.Series, list[str]]:
-        """The target as text, and warnings about its spelling."""
+    def complete_labels(self) -> pl.Series:
+        """Return the target as text, or refuse it if a row has no label."""
         assert self.labels is not None
-        return self.labels, self.complete_classes().warnings
+        self.complete_classes()
+        return self.labels
 
     def positive(self) -> str | None:
         if self.classes is None or self.wanted_positive is None:

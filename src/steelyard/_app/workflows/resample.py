@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from steelyard._features.categories import is_named_like_an_id
+from steelyard._core.words import listed
+from steelyard._features.roles import FEW_LEVELS
+from steelyard._features.weight_columns import RESAMPLE_WEIGHT
 from steelyard._app.diagnostics.row_provenance import Resampling
 from steelyard._app.report.data import ReportOrigin
 from steelyard._app.workflows.loading import InputTable, open_input
@@ -50,7 +54,7 @@ from steelyard._training.recipes.methods import (
     Method,
     find_method,
 )
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import ComponentLimitWarning, InvalidParameterError, Notice
 from steelyard.io import check_output, write_table
 
 
@@ -65,8 +69,12 @@ class Resampled:
     dropped: int
     weight: str | None  # The column that was added.
     notes: list[str]
-    warnings: list[str]
+    notices: list[Notice]
     held: tuple[InputTable, Resampling, int] | None = None  # For the report, with the seed.
+
+    @property
+    def warnings(self) -> list[str]:
+        return [notice.worded("command line") for notice in self.notices]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -88,7 +96,7 @@ class Resampled:
         assert self.held is not None
         data, run, seed = self.held
         roles = {
-            "Carried along, and not measured: {}.": [n for n in (data.group, data.time) if n],
+            "Carried along, and not measured: {}.": [n for n in (data.group, data.time, *data.carried) if n],
             "Left out: {}.": data.dropped,
         }
         notes = [*data.table.notes, *role_sentences(roles)]
@@ -97,7 +105,10 @@ class Resampled:
                 f"The sample is biased on purpose, and the weights in {self.weight!r} undo that. "
                 "This report measures it without them."
             )
-        origin = ReportOrigin(data.title, data.target, notes, self.warnings, command)
+        # The section on the mixture tells of its limit, which is no fault of the data.
+        about_data = [n for n in self.notices if n.code != ComponentLimitWarning.__name__]
+        warnings = [notice.worded("command line") for notice in about_data]
+        origin = ReportOrigin(data.title, data.target, notes, warnings, command)
         return resampling_page(run, self.options.method, origin, seed)
 
 
@@ -136,7 +147,7 @@ def _resample_classes(
         data = open_input(source, reading, runner, cut=cut).with_classes(runner)
         classes, held = data.complete_classes(), None
         task, weight = _classes_for_sampler(data), _weight_column(data, sampler)
-        remarks = [*data.table.warnings, *classes.warnings, *_id_warnings(data, sampler)]
+        data, remarks = _with_ids_carried(data), data.notices
         if cut:
             warn_all(progress, remarks)  # Before the long work.
             after, synthetic, dropped = resample_partitions(
@@ -150,7 +161,8 @@ def _resample_classes(
             synthetic, dropped = int(plan.synthetic.sum()), len(plan.dropped)
     late = list(caught)
     if options.ratio is not None and not synthetic and after.sum() == data.n_rows and not dropped:
-        late.append(f"The table already meets the ratio {options.ratio:g}, so no row was changed.")
+        text = f"The table already meets the ratio {options.ratio:g}, so no row was changed."
+        late.append(Notice("ratio_met", text))
     warn_all(progress, late if cut else [*remarks, *late])
     return Resampled(
         options,
@@ -161,8 +173,8 @@ def _resample_classes(
         synthetic=synthetic,
         dropped=dropped,
         weight=weight,
-        notes=_weight_notes(weight),
-        warnings=[*remarks, *late],
+        notes=_notes(data, weight),
+        notices=[*remarks, *late],
         held=held,
     )
 
@@ -186,11 +198,11 @@ def _resample_other_target(
     cut = streams(source.file, reading, run)
     with runner_for(run, progress) as runner, collecting_warnings() as caught:
         data, target = load_whole(source, method, reading, runner, cut=cut)
+        data = _with_ids_carried(data, *target.columns)
         features, made = sampler.fit_resample(data.features(data.time, *target.columns), target)
-        remarks = [*data.table.warnings, *_id_warnings(data, sampler, *target.columns)]
         resampled = features.with_columns(as_in_file(made, data.frame, sampler.plan_.source))
         _write(data, sampler, resampled, options.output)
-    remarks += caught
+    remarks = [*data.notices, *caught]
     warn_all(progress, remarks)
     plan, weight = sampler.plan_, _weight_column(data, sampler)
     return Resampled(
@@ -202,13 +214,13 @@ def _resample_other_target(
         synthetic=int(plan.synthetic.sum()),
         dropped=len(plan.dropped),
         weight=weight,
-        notes=[*relevance_notes(sampler), *_weight_notes(weight)],
-        warnings=remarks,
+        notes=[*relevance_notes(sampler), *_notes(data, weight)],
+        notices=remarks,
     )
 
 
 def _resample_in_memory(data: InputTable, sampler: Any, task: Labels, output: str) -> Resampling:
-    labels, features = Target(data.complete_labels()[0]).labels, data.features(data.time)
+    labels, features = Target(data.complete_labels()).labels, data.features(data.time)
     task = Labels.encode(task.values[labels.codes])
     resampled, _ = sampler.fit_resample(features, task.values)
     _write(data, sampler, resampled, output)
@@ -230,13 +242,22 @@ def _write(data: InputTable, sampler: Any, resampled: pl.DataFrame, output: str)
 
 
 def _weight_column(data: InputTable, sampler: Any) -> str | None:
-    return free_names(["weight"], data.frame.columns)[0] if weights_rows(sampler) else None
+    return free_names([RESAMPLE_WEIGHT], data.frame.columns)[0] if weights_rows(sampler) else None
 
 
-def _weight_notes(weight: str | None) -> list[str]:
-    if weight is None:
-        return []
-    return [f"Give the new column {weight!r} to the model as its row weights, not as a feature."]
+def _notes(data: InputTable, weight: str | None) -> list[str]:
+    notes = []
+    if data.carried:
+        notes.append(
+            f"Ids are copied with their rows, and neither measured nor blended: "
+            f"{listed(data.carried)}. If one is a quantity, give --type COL=number."
+        )
+    if weight is not None:
+        notes.append(
+            f"The new column {weight!r} holds row weights, and is no feature. `fit` and `compare` "
+            "recognise it; give it to any other model as its weights."
+        )
+    return notes
 
 
 def _classes_for_sampler(data: InputTable) -> Labels:
@@ -250,18 +271,32 @@ def _classes_for_sampler(data: InputTable) -> Labels:
     return each
 
 
-def _id_warnings(data: InputTable, sampler: Any, *labels: str) -> list[str]:
-    if not hasattr(sampler, "metric"):
-        return []
+def _with_ids_carried(data: InputTable, *labels: str) -> InputTable:
+    """Set the columns of ids apart: between two ids lies someone else's, or nobody's."""
     largest = max(data.dataset.partitions, key=lambda part: part.n_rows)
-    features = read_features(largest.read(data.features(data.time, *labels).columns).frame)
-    fields = learn_fields(features, ColumnOptions(), (), None)[0]
-    return [
-        f"Column {field.name!r} looks like an id: nearly every row has its own value. Drop it, "
-        "or it will distort the distances between rows."
-        for field in fields
-        if field.role == "id"
-    ]
+    frame = largest.read(data.features(data.time, *labels).columns).frame
+    formats = data.dataset.schema.formats
+    quantities = {name for name, form in formats.items() if form.forced and form.type == "number"}
+    ids = [c.name for c in frame.iter_columns() if c.name not in quantities and _holds_ids(c)]
+    if len(ids) == frame.width:  # Then only a name is evidence enough to leave nothing.
+        ids = list(filter(is_named_like_an_id, ids))
+    return replace(data, carried=ids)
+
+
+def _holds_ids(column: pl.Series) -> bool:
+    """Say whether `fit` would take a column for ids, or it has integers that identify something."""
+    present = column.drop_nulls()
+    if column.dtype.is_numeric():
+        if present.is_empty() or (column.dtype.is_float() and (present.head(1000) % 1 != 0).any()):
+            return False
+        many = present.n_unique() > FEW_LEVELS
+        # A few values of "floor_number" are a quantity, but those of "shop_id" are not.
+        if is_named_like_an_id(column.name) and (many or column.name.lower().endswith("id")):
+            return True
+        if many and (present >= 10**14).all():  # As long as a card's number.
+            return True
+    (field,), _ = learn_fields(read_features(column.to_frame()), ColumnOptions(), (), None)
+    return field.role == "id"
 
 
 def _require_streamable(method: Method, options: ResampleOptions, sampler: Any) -> None:

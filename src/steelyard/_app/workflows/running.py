@@ -51,14 +51,14 @@ def warn_all(progress: Progress, notices: Iterable[Notice | str]) -> list[str]:
 
 
 @contextmanager
-def collecting_warnings() -> Iterator[list[str]]:
-    """Yields a list that receives the text of each distinct warning when the block ends."""
-    messages: list[str] = []
+def collecting_warnings() -> Iterator[list[Notice]]:
+    """Yields a list that receives the notice of each distinct warning when the block ends."""
+    messages: list[Notice] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield messages
     found = (w.message for w in caught if issubclass(w.category, UserWarning))
     messages += dict.fromkeys(
-        w.notice.worded("command line") if isinstance(w, SteelyardWarning) else str(w)
+        w.notice if isinstance(w, SteelyardWarning) else Notice(type(w).__name__, str(w))
         for w in found
     )

@@ -15,7 +15,7 @@ from steelyard._core.progress import Progress
 from steelyard._io.class_counts import ClassCounts
 from steelyard._io.options import ReadOptions
 from steelyard._io.sample import SampleSize, bytes_per_row, is_small, require_room
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import InvalidParameterError, Notice, Remedy
 
 FOR_COMPARE = SampleSize(100_000, 500_000)
 FOR_FIT = SampleSize(500_000, 2_000_000)
@@ -51,13 +51,13 @@ def load_labelled(
         sizes, remarks = _sizes(classes, positive, allowance, against_the_rest)
         require_room(int(sizes.sum()), row_bytes)
         data = data.with_rows(np.append(sizes, 0), run.seed, runner)
-    table = replace(data.table, warnings=[*data.table.warnings, *remarks])
-    return replace(data, table=table, wanted_positive=positive)
+    dataset = replace(data.dataset, warnings=[*data.dataset.warnings, *remarks])
+    return replace(data, dataset=dataset, wanted_positive=positive)
 
 
 def _sizes(
     labels: ClassCounts, positive: str | None, allowance: SampleSize, against_the_rest: bool
-) -> tuple[Indices, list[str]]:
+) -> tuple[Indices, list[Notice]]:
     counts = labels.counts.sum(axis=0)
     rare = int(counts.argmin())
     if against_the_rest and positive is not None and len(counts) > 2:
@@ -72,6 +72,6 @@ def _sizes(
         return sizes, []
     remark = (
         f"Class {labels.classes[rare]!r} has {counts[rare]:,} rows, too many to hold, so "
-        f"{sizes[rare]:,} of them are drawn too. For more, raise --sample."
+        f"{sizes[rare]:,} of them are drawn too."
     )
-    return sizes, [remark]
+    return sizes, [Notice("sampled_cases", remark, remedy=Remedy("For more, raise --sample."))]
