@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._features.weight_columns import take_weights
 from steelyard._core import sparse
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Column, Table, TypedTable, as_table
@@ -125,6 +126,7 @@ def prepare(
         return Prepared(problem, None, problem.table, [], describe_split(Choice(problem)))
     if isinstance(time, str):
         problem = replace(problem, time=ordering_times(table, time))
+    problem, options, weighted = take_weights(table, problem, options)
     problem, strays = problem.drawn_from(class_sizes), list[Notice]()
     if merges_strays:
         problem, strays = merge_strays(problem)
@@ -150,7 +152,7 @@ def prepare(
         choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
     ordering = None if position is None else schema.name_of(position)
     schema, problem = following(choice, schema, ordering, roles)
-    warnings = strays + _warnings(schema, problem, roles if screens else None, choice.varied)
+    warnings = weighted + strays + _warnings(schema, problem, roles if screens else None, choice.varied)
     delay = in_words(problem.label_delay, dated=dated and problem.label_delay > 0)
     stated = None if options.label_delay is None else delay
     split = describe_split(choice, ordering, entities, stated, ignores_time=ignores_time)

@@ -4,20 +4,48 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
+from steelyard._evaluation.stats.inputs import as_weights
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._features.contract import CellSource
+from steelyard._features.schema_learning import ColumnOptions, positions_of
 from steelyard._core.arrays import Indices
 from steelyard._core.tables import Column, Table
 from steelyard._features.schema import names_of
-from steelyard.exceptions import DataError, Remedy
+from steelyard.exceptions import DataError, Notice, Remedy
 
 RESAMPLE_WEIGHT = "weight"
 WEIGHT_COLUMNS = (RESAMPLE_WEIGHT,)
 
 
-def find_weight_column(table: Table, classes: Indices, settled: Collection[int] = ()) -> str | None:
-    """Return the name of the column of weights, if any. The user has `settled` some positions."""
+def take_weights(
+    table: Table, problem: Problem, options: ColumnOptions
+) -> tuple[Problem, ColumnOptions, list[Notice]]:
+    """Drop any column of weights from the features, and weight the rows by it if nothing else does.
+
+    A column that the user dropped, or gave a role, is left as it is.
+    """
+    dropped = positions_of(table, options.drop, "drop")
+    settled = {*dropped, *positions_of(table, options.roles, "roles")}
+    if (name := _find_weight_column(table, problem.labels.codes, settled)) is None:
+        return problem, options, []
+    (position,) = positions_of(table, name, "drop")
+    finding = "holds row weights, and is not learned from."
+    if problem.weights is None:
+        problem = replace(problem, weights=as_weights(table.column(position).floats(), problem.n_rows))
+        finding = "holds row weights, so it weights the rows, and is not learned from."
+    remedy = Remedy(
+        f"If it is a measurement, pass roles={{{name!r}: 'number'}}.",
+        f"If it is a measurement, give --role {name}=number.",
+    )
+    notice = CellSource(name).notice("weight_column", finding, remedy)
+    return problem, replace(options, drop=[*dropped, position]), [notice]
+
+
+def _find_weight_column(table: Table, classes: Indices, settled: Collection[int]) -> str | None:
     found = [
         name
         for position, name in enumerate(names_of(table) or ())

@@ -137,7 +137,7 @@ def fit_page(
         n_rows=sum(summary.classes.values()),
         weighted=held is not None and any(view.ranking.weights is not None for view in views),
         columns=describe_columns(problem.table) if problem else [],
-        warnings=[*origin.shareable_warnings, *summary.warnings],
+        warnings=[*origin.warnings, *summary.warnings],
         scheme=SCHEMES[summary.scheme],
         measures=summary.goal.measures,
         saved=held is None,

@@ -82,7 +82,7 @@ def study_page(study: Study, origin: ReportOrigin) -> str:
         n_columns=problem.table.n_columns,
         weighted=problem.weights is not None,
         columns=describe_columns(problem.table),
-        warnings=[*origin.shareable_warnings, *study.warnings],
+        warnings=[*origin.warnings, *study.warnings],
         words=WORDS,
         scheme=SCHEMES[study.scheme],
         lower_is_better=study.metric in LOWER_IS_BETTER,

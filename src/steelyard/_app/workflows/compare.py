@@ -76,9 +76,7 @@ def compare(
         against_the_rest=True,
         skip_unlabelled=options.skip_unlabelled,
     )
-    spelling = data.complete_labels()[1]
-    remarks = [*data.table.warnings, *spelling]
-    warn_all(progress, remarks)
+    remarks = warn_all(progress, data.notices)
     origin = report_origin(data, report, remarks, progress)
     goal = parse_goal(aim, data.table.column)
     given, columns = training_of(

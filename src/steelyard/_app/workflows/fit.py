@@ -81,9 +81,7 @@ def fit(
         options.sample,
         skip_unlabelled=options.skip_unlabelled,
     )
-    spelling = data.complete_labels()[1]
-    remarks = [*data.table.warnings, *spelling]
-    warn_all(progress, remarks)
+    remarks = warn_all(progress, data.notices)
     told = report_origin(data, report, remarks, progress)
     usual_goal = "prior" if options.method == "threshold" else "mcc"
     goal: Any = parse_goal(aim, data.table.column) or usual_goal

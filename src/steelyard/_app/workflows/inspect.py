@@ -81,7 +81,7 @@ def inspect(
         facts["notes"].append(f"Ids and leaks were sought in {sizes.sum():,} random rows.")
     if data.target is not None:
         facts["target"] = data.target
-    labels, spelling = None, data.classes.warnings if data.classes else []
+    labels = None
     if data.classes and data.labels is not None:
         try:
             found, classes = Target(data.labels.drop_nulls()).labels, data.classes.sizes()
@@ -100,7 +100,8 @@ def inspect(
         for column in facts["columns"]:
             column |= found_roles.get(column["name"], {})
         problems = [*remarks, *problems]
-    return Inspection(data.title, facts | {"warnings": [*dataset.warnings, *spelling, *problems]})
+    about_file = [notice.worded("command line") for notice in data.notices]
+    return Inspection(data.title, facts | {"warnings": [*about_file, *problems]})
 
 
 def _column_facts(data: InputTable, counted: Profile) -> dict[str, Any]:

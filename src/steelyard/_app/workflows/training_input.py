@@ -98,7 +98,7 @@ def training_of(
     past = _Past(data, options.history, reading, run, progress)
     training = Training(
         data.frame[kept],
-        data.complete_labels()[0],
+        data.complete_labels(),
         sample_weight=data.column(weight),
         groups=data.column(data.group),
         time=False if options.no_time else data.time,
