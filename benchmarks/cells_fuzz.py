@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,9 @@ from steelyard.exceptions import SteelyardError
 from steelyard.features import TableEncoder
 from steelyard.io import read_table
 
+Reader = Callable[[str], object]
+Runs = list[tuple[str, bool]]  # Each piece, and whether it is repeated.
+
 PIECES = [
     *"0019..,, -+e:/%$'\"(<=@aAZT_;|\t\r#是é", "0.", "1,", ",000", "a ", "aA", "A1", "a@", "a.",
     "1 ", "1-", "\u0301\u0316", "\u0f73", "\uff9e\u0301", "\xa0", "\ufdfa", "Total ", "''",
@@ -31,7 +35,7 @@ SHORT, GROWTH = 3000, 4
 NOTICEABLE = 0.05  # Seconds. A quadratic reader takes longer than this over the longer cell.
 
 
-def readers(folder):
+def readers(folder: Path) -> dict[str, Reader]:
     rng, n = np.random.default_rng(0), 200
     y = (np.arange(n) % 5 == 0).astype(int)
     columns = {
@@ -47,18 +51,18 @@ def readers(folder):
         model.fit(pl.DataFrame({"x": cells}), y)
         found[kind] = lambda cell, model=model: model.decide({"x": cell})
 
-    def in_a_file(cell):
+    def in_a_file(cell: str) -> None:
         rows = ["x,y,z", f"{cell},1,2", *["1,2,3"] * 4, f"{cell},,"]
         (folder / "t.csv").write_text("\n".join(rows), encoding="utf-8")
         read_table(folder / "t.csv")
 
-    def in_a_fit(cell):
+    def in_a_fit(cell: str) -> None:
         TableEncoder().fit(pl.DataFrame({"x": [cell, cell + "1", "b", "2"] * 5}), y[:20])
 
     return found | {"file": in_a_file, "fit": in_a_fit}
 
 
-def seconds(read, runs, length):
+def seconds(read: Reader, runs: Runs, length: int) -> float:
     cell = "".join(piece * (length // len(piece) if long else 1) for piece, long in runs)
     start = time.process_time()
     with suppress(SteelyardError):
@@ -66,12 +70,12 @@ def seconds(read, runs, length):
     return time.process_time() - start
 
 
-def is_superlinear(read, runs):
+def is_superlinear(read: Reader, runs: Runs) -> bool:
     long = seconds(read, runs, GROWTH * SHORT)
     return long > NOTICEABLE and long > 2 * GROWTH * seconds(read, runs, SHORT)
 
 
-def main(allowed=60, seed=0):
+def main(allowed: int = 60, seed: int = 0) -> bool:
     warnings.simplefilter("ignore")
     rng, n_cells, n_slow = random.Random(seed), 0, 0
     with tempfile.TemporaryDirectory() as folder:

@@ -6,6 +6,7 @@ A table counts if its text comes back exactly. charset-normalizer is tried if it
 """
 
 import random
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import chardet
@@ -14,18 +15,24 @@ from steelyard._io.encoding import decode
 from steelyard._io.raw_table import ReadLog
 from steelyard.exceptions import DataError
 
+Decoder = Callable[[bytes], str]
+
 # For each language: its encodings, three column names, two labels, and some places.
 LANGUAGES = {
     "English, pounds": ("cp1252 utf-8", "id price_£ result", "£0 £500", "£12 £7 £340 £95"),
     "English, quotes": ("cp1252 utf-16-le", "id °C result", "won’t will", "café naïve €5 “ok”"),
-    "French": ("cp1252 utf-8", "numéro ville état", "accepté refusé", "Orléans Besançon Nîmes Sète"),
+    "French": (
+        "cp1252 utf-8", "numéro ville état", "accepté refusé", "Orléans Besançon Nîmes Sète"
+    ),
     "German": ("cp1252 utf-16", "Nummer Ort Prüfung", "gültig ungültig", "Köln München Gießen Ulm"),
     "Spanish": ("cp1252", "número ciudad decisión", "sí no", "Málaga Logroño Cádiz León"),
     "Portuguese": ("cp1252", "número cidade situação", "sim não", "Belém Maceió Goiânia Viamão"),
     "Swedish": ("cp1252", "nummer ort bedömning", "godkänd underkänd", "Malmö Västerås Umeå Gävle"),
     "Danish": ("cp1252", "nummer by afgørelse", "bestået dumpet", "København Næstved Århus Køge"),
     "Italian": ("cp1252", "numero città esito", "sì no", "Forlì Cefalù Cantù Nardò"),
-    "Polish": ("cp1250 utf-8", "numer miejscowość błąd", "spłacony zaległy", "Łódź Gdańsk Elbląg Sącz"),
+    "Polish": (
+        "cp1250 utf-8", "numer miejscowość błąd", "spłacony zaległy", "Łódź Gdańsk Elbląg Sącz"
+    ),
     "Czech": ("cp1250", "číslo město výsledek", "schváleno zamítnuto", "Plzeň Třebíč Děčín Přerov"),
     "Hungarian": ("cp1250", "szám város döntés", "megfelelő hibás", "Győr Pécs Gödöllő Fűzfő"),
     "Turkish": ("cp1254", "sıra şehir sonuç", "evet hayır", "İzmir Muğla Eskişehir Ağrı"),
@@ -42,7 +49,7 @@ UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 WINDOWS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"]
 
 
-def tables():
+def tables() -> Iterator[tuple[str, str, bytes]]:
     """Yield four tables for each language and encoding, which differ in where its words are."""
     rng = random.Random(0)
     for language, (encodings, *words) in LANGUAGES.items():
@@ -60,15 +67,15 @@ def tables():
             yield f"{language} {encoding} names above numbers", text, text.encode(encoding)
 
 
-def by_steelyard(data):
+def by_steelyard(data: bytes) -> str:
     return decode(data, None, ReadLog())[0]
 
 
-def by_chardet(**options):
+def by_chardet(**options: list[str]) -> Decoder:
     return lambda data: data.decode(chardet.detect(data, **options)["encoding"] or "ascii")
 
 
-def candidates():
+def candidates() -> dict[str, Decoder]:
     found = {
         "steelyard": by_steelyard,
         "chardet": by_chardet(),
@@ -84,7 +91,7 @@ def candidates():
     return found
 
 
-def outcome(read, text, data):
+def outcome(read: Decoder, text: str, data: bytes) -> str:
     try:
         return "right" if read(data).lstrip("\ufeff") == text else "wrong"
     except (DataError, UnicodeError):

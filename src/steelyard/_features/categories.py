@@ -27,7 +27,7 @@ _SEPARATOR = b"\xff"  # It occurs in no UTF-8.
 _MISSING_KEYS = frozenset(["", "na", *map(fold, AMONG_WORDS)])
 _TRUTH_KEYS = {"true": "1", "false": "0"}
 # With three digits after it, the mark may be one of thousands.
-_NUMERAL = re.compile(r"(-?)\+?0*([0-9]+)(?:[.,](?![0-9]{3}$)([0-9]*?)0*)?")
+_NUMERAL = re.compile(r"(-?)\+?([0-9]++)(?:[.,](?![0-9]{3}$)([0-9]*+))?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 _TOKEN = re.compile(r"(?=[^A-Za-z]*[A-Za-z])[A-Za-z0-9_+/=:#-]+")
 _UUID = re.compile(r"[0-9A-Fa-f]{8}(?:-?[0-9A-Fa-f]{4}){3}-?[0-9A-Fa-f]{12}")
@@ -226,5 +226,6 @@ def _case_tells_apart(texts: list[str], name: str) -> bool:
 
 def _plain_numeral(text: str) -> str:
     if found := _NUMERAL.fullmatch(text):
-        return f"{found[1]}{found[2]}.{found[3]}" if found[3] else found[1] + found[2]
+        whole, fraction = found[2].lstrip("0") or "0", (found[3] or "").rstrip("0")
+        return f"{found[1]}{whole}.{fraction}" if fraction else found[1] + whole
     return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._features.weight_columns import take_weights
 from steelyard._core import sparse
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Column, Table, TypedTable, as_table
@@ -36,6 +35,7 @@ from steelyard._features.schema_learning import (
 from steelyard._features.split.applying import candidates_in, describe_split, following
 from steelyard._features.split.choice import Choice, choose_split
 from steelyard._features.split.row_split import RowSplit
+from steelyard._features.weight_columns import take_weights
 from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
 _FEWEST_ROWS = 5  # One for each fold.
@@ -152,7 +152,9 @@ def prepare(
         choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
     ordering = None if position is None else schema.name_of(position)
     schema, problem = following(choice, schema, ordering, roles)
-    warnings = weighted + strays + _warnings(schema, problem, roles if screens else None, choice.varied)
+    warnings = (
+        weighted + strays + _warnings(schema, problem, roles if screens else None, choice.varied)
+    )
     delay = in_words(problem.label_delay, dated=dated and problem.label_delay > 0)
     stated = None if options.label_delay is None else delay
     split = describe_split(choice, ordering, entities, stated, ignores_time=ignores_time)

@@ -85,7 +85,7 @@ def learn_schema(
     history: Any,
 ) -> tuple[Schema, dict[int, Column], Events | None, Events | None]:
     """Return the schema, the columns as read and, with entities, the rows and past as events."""
-    entities = _positions(table, options.entities, "entities")
+    entities = positions_of(table, options.entities, "entities")
     position, is_named = time or (None, False)
     if history is not None and not entities:
         raise InvalidParameterError(
@@ -135,7 +135,7 @@ def _learn_history(
     fields = schema.fields
     amounts = tuple(j for j, role in _roles(table, options).items() if role == "amount")
     if options.amounts is not None:
-        amounts = tuple(_positions(table, options.amounts, "amounts"))
+        amounts = tuple(positions_of(table, options.amounts, "amounts"))
     if not amounts and options.amounts is None:
         amounts = choose_amounts(fields, columns)
     else:
@@ -185,7 +185,7 @@ def learn_fields(
             remedy="Give each its own name.",
         )
     roles = _roles(table, options)
-    dropped = set(_positions(table, options.drop, "drop"))
+    dropped = set(positions_of(table, options.drop, "drop"))
 
     def learn(j: int, *, needed: bool = False) -> tuple[Field, Column]:
         name, column = names[j], table.column(j)
@@ -247,7 +247,7 @@ def ordering_times(table: Table, name: str) -> Floats:
 def read_order(table: Table, time: Any, options: ColumnOptions) -> tuple[Floats, bool]:
     """Return the times that `time` names or holds, and whether they are dates, in seconds."""
     if isinstance(time, str):
-        position = _positions(table, time, "time")[0]
+        position = positions_of(table, time, "time")[0]
         name, column, role = time, table.column(position), _roles(table, options).get(position)
     else:
         name, column, role = "time", as_column("time", time, table.n_rows), None
@@ -280,12 +280,12 @@ def _are_dates(numbers: Column, role: Role | None, options: ColumnOptions) -> bo
 
 def _roles(table: Table, options: ColumnOptions) -> dict[int, Role]:
     return {
-        _positions(table, [column], "roles")[0]: checked_role(role, column)
+        positions_of(table, [column], "roles")[0]: checked_role(role, column)
         for column, role in (options.roles or {}).items()
     }
 
 
-def _positions(table: Table, columns: Any, parameter: str) -> list[int]:
+def positions_of(table: Table, columns: Any, parameter: str) -> list[int]:
     listed = [columns] if isinstance(columns, str) else [] if columns is None else list(columns)
     # A column that is named by a number is not the one at that position.
     named = {name: j for j, name in enumerate(table.names or ()) if not isinstance(name, str)}
@@ -300,7 +300,7 @@ def find_time_column(table: Table, time: Any) -> TimeColumn | None:
     if time is None:
         return None
     if isinstance(time, str):
-        return TimeColumn(_positions(table, time, "time")[0], is_named=True)
+        return TimeColumn(positions_of(table, time, "time")[0], is_named=True)
     given, seconds = as_column("time", time, table.n_rows), read_time(time, table.n_rows)
     assert seconds is not None
     for j in range(table.n_columns):

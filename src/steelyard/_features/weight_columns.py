@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from steelyard._evaluation.stats.inputs import as_weights
-from steelyard._evaluation.validation.problem import Problem
-from steelyard._features.contract import CellSource
-from steelyard._features.schema_learning import ColumnOptions, positions_of
 from steelyard._core.arrays import Indices
 from steelyard._core.tables import Column, Table
+from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.row_values import read_weights
+from steelyard._features.contract import CellSource
 from steelyard._features.schema import names_of
+from steelyard._features.schema_learning import ColumnOptions, positions_of
 from steelyard.exceptions import DataError, Notice, Remedy
 
 RESAMPLE_WEIGHT = "weight"
@@ -35,7 +35,9 @@ def take_weights(
     (position,) = positions_of(table, name, "drop")
     finding = "holds row weights, and is not learned from."
     if problem.weights is None:
-        problem = replace(problem, weights=as_weights(table.column(position).floats(), problem.n_rows))
+        problem = replace(
+            problem, weights=read_weights(table.column(position).floats(), problem.n_rows)
+        )
         finding = "holds row weights, so it weights the rows, and is not learned from."
     remedy = Remedy(
         f"If it is a measurement, pass roles={{{name!r}: 'number'}}.",

@@ -116,15 +116,15 @@ def _tables_in(folder: Path, log: ReadLog) -> list[Path]:
     tables = named | {file for file in files if file not in named and _is_parquet(file)}
     tables = tables or {file for file in files if _PLAIN_NAME.match(file.name)}
     others = sorted(file for file in files if file not in tables)
-    if lost := [str(file) for file in others if _looks_like_a_table(file)]:
+    if lost := [file.relative_to(folder) for file in others if _looks_like_a_table(file)]:
         raise DataError(
-            f"The rows of {listed(lost, 5)} would be left out, as a folder is read only for files "
-            "that are named as Parquet or CSV.",
+            f"The rows of {listed(lost, 5)} in {str(folder)!r} would be left out, as a folder is "
+            "read only for files that are named as Parquet or CSV.",
             code="other_table_in_folder",
             remedy="Save those as CSV, or give a glob such as '*.csv' to choose the files.",
         )
     if tables and others:
-        log.notes.append(f"Left out {listed(map(str, others), 5)}, as no table.")
+        log.notes.append(f"Left out {listed((file.name for file in others), 5)}, as no table.")
     return list(tables)
 
 

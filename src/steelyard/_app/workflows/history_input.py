@@ -62,7 +62,7 @@ def read_history_file(
             file,
             schema,
             schema.history.columns,
-            reading,
+            ReadOptions(**vars(reading)),  # Not `EveryRow`: no row of a history is written out.
             conventions,
             runner,
             typed=[target],

@@ -8,10 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from steelyard._features.categories import is_named_like_an_id
-from steelyard._core.words import listed
-from steelyard._features.roles import FEW_LEVELS
-from steelyard._features.weight_columns import RESAMPLE_WEIGHT
 from steelyard._app.diagnostics.row_provenance import Resampling
 from steelyard._app.report.data import ReportOrigin
 from steelyard._app.workflows.loading import InputTable, open_input
@@ -34,9 +30,13 @@ from steelyard._app.workflows.running import collecting_warnings, runner_for, st
 from steelyard._core.labels import Labels
 from steelyard._core.progress import Progress
 from steelyard._core.tables import Target
+from steelyard._core.words import listed
 from steelyard._evaluation.validation.target import one_vs_rest, refuse_quantity
+from steelyard._features.categories import is_named_like_an_id
 from steelyard._features.raw import read_features
+from steelyard._features.roles import FEW_LEVELS
 from steelyard._features.schema_learning import ColumnOptions, learn_fields
+from steelyard._features.weight_columns import RESAMPLE_WEIGHT
 from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
 from steelyard._io.write_partitions import check_table_output
@@ -96,7 +96,9 @@ class Resampled:
         assert self.held is not None
         data, run, seed = self.held
         roles = {
-            "Carried along, and not measured: {}.": [n for n in (data.group, data.time, *data.carried) if n],
+            "Carried along, and not measured: {}.": [
+                n for n in (data.group, data.time, *data.carried) if n
+            ],
             "Left out: {}.": data.dropped,
         }
         notes = [*data.table.notes, *role_sentences(roles)]

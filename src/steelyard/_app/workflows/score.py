@@ -19,13 +19,15 @@ from steelyard._app.workflows.scoring_input import (
 from steelyard._core.arrays import Indices
 from steelyard._core.progress import Progress
 from steelyard._features.violations import ContractViolations
+from steelyard._io.dataset import Dataset
+from steelyard._io.formats.layout import DOUBTFUL_HEADER
 from steelyard._io.names import free_names
-from steelyard._io.options import ReadOptions
+from steelyard._io.options import EveryRow, ReadOptions, advice
 from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
 from steelyard._model.explain.reasons import reasons_in_words
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
-from steelyard.exceptions import Notice
+from steelyard.exceptions import DataError, Notice
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,10 @@ def score(
     fitted, caveats = model_with_goal(model, aim)
     # Text stays text unless the output is named as a format with types.
     typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
+    reading = EveryRow(**vars(reading))
     with runner_for(run, progress) as runner:
         table, reader = open_for(fitted, file, scoring, reading, runner, cut=True, typed=typed)
+        _refuse_guessed_header(table, fitted)
         jobs = reader.parts(table, runner)
         # Counting the cores takes long beside a small table, so that waits until they are needed.
         n_jobs = run.jobs if len(jobs) == 1 and not run.on_cluster else runner.jobs_for(len(jobs))
@@ -91,6 +95,17 @@ def score(
     )
     summary = fitted.summary
     return ScoredFile(output, table.n_rows, counts, summary.positive, summary.threshold, remarks)
+
+
+def _refuse_guessed_header(table: Dataset, model: Model) -> None:
+    """Refuse a first line that may be a row, where the model has no names to confirm it by."""
+    if not model.schema.is_named and table.columns != list(map(str, range(len(table.columns)))):
+        for notice in table.warnings:
+            if notice.code == DOUBTFUL_HEADER:
+                remedy = advice(
+                    "Confirm it with {}, or give {}.", ("header", True), ("header", False)
+                )
+                raise DataError(replace(notice, remedy=remedy))
 
 
 def _decisions(model: Model, typed: bool) -> pl.Series:

@@ -153,7 +153,7 @@ def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[Notice]]:
     return (model if aim is None else model.with_goal(as_goal(aim), None)), []
 
 
-def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[str]]:
+def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[Notice]]:
     from steelyard.classifier import load
 
     aim, classifier = parse_goal(goal), load(path).set_params(n_jobs=run.jobs)
