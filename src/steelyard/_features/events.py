@@ -10,23 +10,10 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.tables.objects import object_array
+from steelyard._evaluation.validation.row_values import start_of
 from steelyard.exceptions import Notice
 
 UNLABELLED = -1
-_FEW_STRAYS, _STRAY_SHARE = 3, 0.02  # Of the distinct times.
-_STRAY_GAP = 4  # In interquartile ranges, of which evenly spread times span two.
-
-
-def start_of(times: Floats) -> float:
-    """Return the earliest time, apart from placeholders such as 1970-01-01 long before the rest."""
-    distinct = np.unique(times)
-    n_times = len(distinct)
-    if n_times < 5:
-        return float(distinct.min(initial=np.inf))
-    most = min(max(_FEW_STRAYS, int(_STRAY_SHARE * n_times)), n_times // 4)
-    spread = distinct[3 * n_times // 4] - distinct[n_times // 4]
-    wide = np.flatnonzero(np.diff(distinct[: most + 1]) > _STRAY_GAP * spread)
-    return float(distinct[wide.max(initial=-1) + 1])
 
 
 @dataclass(frozen=True, eq=False)

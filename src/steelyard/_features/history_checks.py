@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from steelyard._core.arrays import Indices
-from steelyard._evaluation.validation.row_values import NEW_CLASS
+from steelyard._evaluation.validation.row_values import NEW_CLASS, start_of
 from steelyard._features.contract import CellSource
 from steelyard._features.durations import in_words
 from steelyard._features.events import UNLABELLED, Events
@@ -40,7 +40,7 @@ def history_notices(schema: Schema, own: Events, past: Events | None) -> list[No
 
 
 def _fault(spec: History, own: Events, past: Events) -> Notice | None:
-    first, last = own.time.min(), own.time.max()
+    first, last = own.start, own.time.max()
     in_reach = (past.time >= first - spec.reach) & (past.time <= last)
     if not in_reach.any() and all(len(_held(e)) >= _MANY_ENTITIES for e in past.entities):
         return _lacking(spec, "no_history", "was given one that has no row from that time")
@@ -51,7 +51,7 @@ def _fault(spec: History, own: Events, past: Events) -> Notice | None:
         if is_general or not labelled.any():
             return _lacking(spec, "unlabelled_history", "was given one without labels")
     earlier = past.time[past.time <= first]
-    if not len(earlier) or first - earlier.min() < spec.lead / 2:
+    if not len(earlier) or first - start_of(earlier) < spec.lead / 2:
         fault = "was given one that does not go back as far as in training"
     elif first - earlier.max() > spec.reach / 4:
         fault = "was given one that ends long before these rows"

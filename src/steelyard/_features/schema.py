@@ -94,7 +94,7 @@ class Schema:
         if self.history is None:
             return Reading(self.table_of(columns), violations)
         own = self.history.events(columns, codes)
-        start = own.time.min(initial=np.inf if past is None else past.time.min(initial=np.inf))
+        start = own.start if past is None else min(own.start, past.start)
         return Reading(self.table_of(columns, own, past), violations, own.time - start, own, past)
 
     def events(self, X: Any, codes: Indices | None, formats: Formats | None = None) -> Events:

@@ -86,7 +86,8 @@ class RareEventClassifier(FittedClassifier):
     drop : list of str or int, optional
         Columns not to learn from. They may still hold costs.
     roles : dict, optional
-        Columns, and what each is: "number", "category", "text", "time" or "id". The roles of the
+        Columns, and what each is: "number", "amount", "category", "text", "time" or "id". Only
+        "category" lets a model store an entity or a personal column. The roles of the
         others are found from the rows. A column with a role is meant as it is: its values will
         recur, and it is no leak.
     entities : list of str, optional
@@ -122,6 +123,8 @@ class RareEventClassifier(FittedClassifier):
     held_out_rows_, held_out_proba_ : ndarray or None
         Positions of training rows, and their probabilities from models not fitted on them. They
         are not saved, so they are None after `load`, and if the folds left no gap for the delay.
+    disclosed_columns_ : dict
+        The columns whose training values the model stores, each with what is stored of it.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         If the columns have names.

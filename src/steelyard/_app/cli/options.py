@@ -44,7 +44,7 @@ _SHARED = {
     "no_time": option(None, "The rows are in no order, whatever dates they hold.", "--no-time"),
     "drop": option("COL", "Leave a column out. May be repeated."),
     "skip_unlabelled": option(None, "Leave out rows without a label.", "--skip-unlabelled"),
-    "role": _columns("COL=ROLE", "number, category, text, time or id. May be repeated."),
+    "role": _columns("COL=ROLE", "number, amount, category, text, time or id. May be repeated."),
     "entity": _columns("COL", "Follow the history of a customer or the like. May be repeated."),
     "label_delay": _columns("7d", "How long until a row's class is known; 0 is at once."),
     "history": _columns("FILE", "Earlier rows with their labels, as the entities' past."),

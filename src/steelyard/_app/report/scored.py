@@ -11,6 +11,7 @@ from steelyard._app.report.data import ReportOrigin, subject_of
 from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.subgroups import Grouping, measure_subgroups
+from steelyard._model.disclosure import disclosed_columns, disclosure_in_words
 from steelyard._model.model import Model
 from steelyard._model.summary import MEASURE_WORDS
 from steelyard.exceptions import SteelyardError
@@ -31,6 +32,7 @@ def about(model: Model, origin: ReportOrigin) -> dict[str, Any]:
         "n_views": len(model.judged),
         "n_columns": len(model.schema.needed),
         "words": MEASURE_WORDS,
+        "disclosure": disclosure_in_words(disclosed_columns(model), "The model"),
     }
 
 

@@ -16,6 +16,8 @@ from steelyard._io.cells.spellings import match_label, seconds_of
 from steelyard.exceptions import DataError
 
 NEW_CLASS = 2**15 - 1  # The code of a label that is none of the model's classes.
+_FEW_STRAYS, _STRAY_SHARE = 3, 0.02  # Of the distinct times.
+_STRAY_GAP = 4  # In interquartile ranges, of which evenly spread times span two.
 
 
 def require_length(name: str, values: Any, n_rows: int) -> None:
@@ -80,6 +82,18 @@ def require_times(column: Column) -> None:
             row=int(column.missing.argmax()),
             remedy="Fill it in, or remove those rows.",
         )
+
+
+def start_of(times: Floats) -> float:
+    """Return the earliest time, apart from placeholders such as 1970-01-01 long before the rest."""
+    distinct = np.unique(times)
+    n_times = len(distinct)
+    if n_times < 5:
+        return float(distinct.min(initial=np.inf))
+    most = min(max(_FEW_STRAYS, int(_STRAY_SHARE * n_times)), n_times // 4)
+    spread = distinct[3 * n_times // 4] - distinct[n_times // 4]
+    wide = np.flatnonzero(np.diff(distinct[: most + 1]) > _STRAY_GAP * spread)
+    return float(distinct[wide.max(initial=-1) + 1])
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:

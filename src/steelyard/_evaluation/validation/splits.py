@@ -14,6 +14,7 @@ from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.params import Seed
 from steelyard._core.words import counted
 from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.row_values import start_of
 from steelyard.exceptions import DataError
 
 
@@ -120,7 +121,7 @@ def periods(problem: Problem, rows: Indices, shares: Floats) -> Indices:
     assert problem.time is not None
     strata, time = problem.target.strata, problem.time[rows]
     # The first period also holds the gap that its successor leaves.
-    counted = time >= time.min(initial=np.inf) + forward_gap(problem)
+    counted = time >= start_of(time) + forward_gap(problem)
     rare = np.sort(time[counted & (strata.codes[rows] == strata.minority)])
     starts = rare[(shares * len(rare)).astype(np.intp)] if len(rare) else rare
     return np.searchsorted(starts, time, side="right")
@@ -132,7 +133,7 @@ def forward_gap(problem: Problem) -> float:
         return 0.0
     strata = problem.target.strata
     middle = np.median(problem.time[strata.rows(strata.minority)])
-    return problem.label_delay if problem.time.min() + problem.label_delay < middle else 0.0
+    return problem.label_delay if start_of(problem.time) + problem.label_delay < middle else 0.0
 
 
 def forward_split(
