@@ -10,10 +10,9 @@ import numpy as np
 
 from steelyard._core import sparse
 from steelyard._core.labels import Labels
-from steelyard._core.tables import Column, Table, TypedTable, as_table
+from steelyard._core.tables import Table, TypedTable, as_table
 from steelyard._core.words import counted, listed
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._evaluation.validation.row_values import as_column
 from steelyard._evaluation.validation.target import ClassTarget
 from steelyard._features.durations import in_words, read_duration
 from steelyard._features.leakage_checks import (
@@ -30,7 +29,7 @@ from steelyard._features.schema_learning import (
     column_warnings,
     find_time_column,
     learn_schema,
-    ordering_times,
+    read_order,
 )
 from steelyard._features.split.applying import candidates_in, describe_split, following
 from steelyard._features.split.choice import Choice, choose_split
@@ -124,8 +123,8 @@ def prepare(
             )
         problem = problem.without_weightless_rows()
         return Prepared(problem, None, problem.table, [], describe_split(Choice(problem)))
-    if isinstance(time, str):
-        problem = replace(problem, time=ordering_times(table, time))
+    times, dated = (None, False) if time is None else read_order(table, time, options)
+    problem = replace(problem, time=times)
     problem, options, weighted = take_weights(table, problem, options)
     problem, strays = problem.drawn_from(class_sizes), list[Notice]()
     if merges_strays:
@@ -133,7 +132,6 @@ def prepare(
     time_column = find_time_column(table, time)
     schema, columns, own, past = learn_schema(table, problem, options, time_column, history)
     position = None if time_column is None else time_column.position
-    dated = _is_dated(time, columns.get(-1 if position is None else position), problem.n_rows)
     problem = replace(
         problem,
         X=schema.table_of(columns, own, past),
@@ -159,12 +157,6 @@ def prepare(
     stated = None if options.label_delay is None else delay
     split = describe_split(choice, ordering, entities, stated, ignores_time=ignores_time)
     return Prepared(problem, schema, table, warnings, split)
-
-
-def _is_dated(time: Any, column: Column | None, n_rows: int) -> bool:
-    if isinstance(time, str) and column is not None:
-        return column.kind == "time"
-    return time is not None and as_column("time", time, n_rows).kind in ("time", "category")
 
 
 def require_label_delay(options: ColumnOptions) -> None:
