@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,8 +75,12 @@ def importance_after_fit(
     classifier: RareEventClassifier, problem: Problem, held_out: Indices
 ) -> Importance:
     """Measure permutation importance on the holdout, or else with a clone refitted on a split."""
+    in_use, factors = problem, classifier._fitted().odds_factors
+    if (factors != 1).any():  # The loss is on the scale of the stated prevalence.
+        own = 1 if problem.weights is None else problem.weights
+        in_use = replace(problem, weights=own * factors[problem.labels.codes])
     if classifier.summary_.rows_set_aside:
-        return importance_on(classifier, problem, held_out)
+        return importance_on(classifier, in_use, held_out)
     seed, weights = classifier.summary_.seed, problem.weights
     rows = np.arange(len(problem.labels)) if weights is None else np.flatnonzero(weights)
     split = set_aside(problem.take(rows), _TESTED_SHARE, np.random.RandomState(seed))
@@ -98,7 +102,7 @@ def importance_after_fit(
         warnings.simplefilter("ignore")  # The first fit has given the same ones.
         rows_of_twin = train.table, train.labels.values, train.weights, train.groups, train.time
         twin._fit(Training(*rows_of_twin, screens=False))
-        return _across_parts(twin.predict_proba, problem, rows[tested])
+        return _across_parts(twin.predict_proba, in_use, rows[tested])
 
 
 def _across_parts(scorer: ScoreFunction, problem: Problem, rows: Indices) -> Importance:

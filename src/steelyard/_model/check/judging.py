@@ -31,7 +31,6 @@ from steelyard._model.model import Model
 from steelyard._model.summary import GoalStatus, as_plain
 
 _LARGE_RATIO = 1.25
-_OPTIMISM = 0.05  # Of a held-out figure whose threshold was chosen on the same rows.
 
 
 @dataclass(frozen=True)
@@ -203,7 +202,7 @@ def _met_or_missed(goal: Any, now: Estimate | None, then: Estimate | None) -> An
         most = max(goal.share, then.high)
         return "met" if now.low <= goal.share else "missed" if now.low > most else "unclear"
     if goal._measure_name == "cost":
-        most = then.high + _OPTIMISM * abs(then.value)
+        most = then.high
         return "met" if now.value <= most else "missed" if now.low > most else "unclear"
-    least = then.low - _OPTIMISM * abs(then.value)
+    least = then.low
     return "met" if now.value >= least else "missed" if now.high < least else "unclear"
