@@ -160,24 +160,45 @@ def _edges(values: Floats, weights: Floats, n_edges: int, measure: Measure) -> F
             distances = np.abs(positions - wanted)
             near = cuts[distances <= max(distances.min(), 0.25)]
             spans.append((near[0], near[-1]))
-    edges = np.unique([roundest(distinct[a], distinct[b + 1], measure) for a, b in spans])
+    edges = np.unique([_edge_among(distinct[a : b + 2], measure) for a, b in spans])
     # Two edges between the same two values would leave a band empty.
     return edges[np.unique(np.searchsorted(distinct, edges), return_index=True)[1]]
 
 
+def _edge_among(values: Floats, measure: Measure) -> float:
+    """Return the roundest edge that splits these sorted values, and does so in float32 too.
+
+    As a float32 or a REAL, 0.7 is 0.69999999, which an edge of 0.7 would put in the band below.
+    """
+    low, high = values[0], values[-1]
+    for edge in _round_values(low, high, measure) if measure == "number" else ():
+        at = np.searchsorted(values, edge)
+        with np.errstate(over="ignore"):
+            below, own, above = np.array([values[at - 1], edge, values[at]], np.float32).tolist()
+        # Only an edge that float32 holds exactly, such as 40 or 0.5, may lie on a value.
+        if below < edge <= own and (own == edge or own < above):
+            return edge
+    return roundest(low, high, measure)
+
+
 def roundest(low: float, high: float, measure: Measure) -> float:
     """Return the roundest value above `low` and at most `high`."""
+    return next(_round_values(low, high, measure), high)
+
+
+def _round_values(low: float, high: float, measure: Measure) -> Iterator[float]:
+    """Yield values above `low` and at most `high`, near their middle, the roundest first."""
     if measure == "date":
         middles = (math.ceil((low + high) / 2 / unit) * unit for unit in (DAY, HOUR, 60, 1))
-        return next((edge for edge in middles if low < edge <= high), high)
+        yield from (edge for edge in middles if low < edge <= high)
+        return
     unit = unit_for(abs(high))[0] if measure == "duration" else 1
     if low < 0 <= high:
-        return 0.0
+        yield 0.0
     middle, top = (low + high) / 2 / unit, math.ceil(math.log10(max(-low, high) / unit))
     for power in range(top, max(top - 15, -300), -1):
         for step in (10.0**power, 10.0**power / 2):
-            for rounding in (round, math.ceil):
-                edge = float(f"{rounding(middle / step) * step:.15g}") * unit
+            for offset in (0, 1, -1):
+                edge = float(f"{(round(middle / step) + offset) * step:.15g}") * unit
                 if low < edge <= high:
-                    return edge
-    return high
+                    yield edge

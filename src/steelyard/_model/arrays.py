@@ -268,6 +268,22 @@ class Rescaled:
 
 
 @dataclass(frozen=True, eq=False)
+class OneVsRest:
+    """A model whose logits are each one class's against the rest. Their sigmoids are normalised."""
+
+    sums_to: ClassVar[Scale] = "logits"
+
+    part: Trees | Linear
+
+    def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
+        return -np.logaddexp(0, -self.part.outputs(X, n_jobs))
+
+    def validate(self, width: int, n_classes: int) -> None:
+        require(self.part.sums_to == "logits", "a one-vs-rest model has no logits")
+        self.part.validate(width, n_classes)
+
+
+@dataclass(frozen=True, eq=False)
 class ExternalEstimator:
     """A fitted classifier of class codes that has no form as arrays. It cannot be saved."""
 
@@ -275,6 +291,15 @@ class ExternalEstimator:
 
     estimator: Any
     n_classes: int
+    reason: str = ""  # Why a kind of model that usually converts to arrays did not.
+
+    @property
+    def obstacle(self) -> str:
+        """Say why it can be neither saved nor exported, as a clause."""
+        reason = self.reason or (
+            "only LightGBM and scikit-learn's linear models, trees and forests have one"
+        )
+        return f"its {type(self.estimator).__name__} has no form as arrays, since {reason}"
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
         """Return probabilities. Margins are squashed, so that 0.5 is every model's own cut."""
@@ -294,7 +319,7 @@ class ExternalEstimator:
 
 
 Leaf = Trees | Oblique | Linear | Additive | ExternalEstimator
-Part = Leaf | Vote | Rescaled
+Part = Leaf | Vote | Rescaled | OneVsRest
 
 
 def probabilities_of(part: Part, X: Floats, n_jobs: int | None = 1) -> Floats:
@@ -313,7 +338,7 @@ def leaves_of(part: Part) -> list[Leaf]:
     """Return the single models that a part is made of."""
     if isinstance(part, Vote):
         return [leaf for inner in part.parts for leaf in leaves_of(inner)]
-    return leaves_of(part.part) if isinstance(part, Rescaled) else [part]
+    return leaves_of(part.part) if isinstance(part, Rescaled | OneVsRest) else [part]
 
 
 @dataclass(frozen=True, eq=False)

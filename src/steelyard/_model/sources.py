@@ -42,6 +42,11 @@ class Blend:
         return [leaf for member in self.members for leaf in leaves_of(member.part)]
 
     @property
+    def external(self) -> ExternalEstimator | None:
+        """The first model that is not arrays, and so can be neither saved nor exported."""
+        return next((leaf for leaf in self.leaves if isinstance(leaf, ExternalEstimator)), None)
+
+    @property
     def is_scorecard(self) -> bool:
         """Whether it is one table of log-odds, which only factors of the odds may rescale."""
         part = self.members[0].part

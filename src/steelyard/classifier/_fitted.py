@@ -214,33 +214,45 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""
         write_model(self._fitted(), path)
 
-    def to_onnx(self, path: str | Path) -> None:
+    def to_onnx(self, path: str | Path, *, batch: bool = False) -> None:
         """Write the whole model for onnxruntime, after checking it against this one.
 
         It has an input for each column, by its name, and the outputs `probability` and `decision`.
         Times are seconds since 1970, and a missing value is NaN, or "" in a category. This needs
         the `onnx` extra, and raises `ExportError` for what cannot be exported.
+
+        Parameters
+        ----------
+        path : str or Path
+            Where to write it, whole or not at all.
+        batch : bool, default=False
+            Says that every run will get a whole batch of rows, which an exact budget needs.
         """
         from steelyard._model.export.writing import make_onnx
 
-        export = make_onnx(self._fitted())
+        export = make_onnx(self._fitted(), batch=batch)
         export.write(path)
         warn_of(export.warnings)
 
-    def to_sql(self, path: str | Path | None = None, *, table: str = "data") -> str:
-        """A scorecard as one SELECT for SQLite or DuckDB, after checking it against this model.
+    def to_sql(
+        self, path: str | Path | None = None, *, table: str = "data", dialect: str | None = None
+    ) -> str:
+        """Return a scorecard as one SELECT, after checking it against this model.
 
         Parameters
         ----------
         path : str or Path, optional
             Where to write it too, whole or not at all.
         table : str, default="data"
-            The table or view that it reads. Times there are seconds since 1970.
+            The table or view that it reads, which may be `schema.table`. Times there are seconds
+            since 1970.
+        dialect : {"sqlite", "duckdb", "postgresql"}, optional
+            The database. By default, the statement runs on both SQLite and DuckDB.
         """
         from steelyard._model.export.writing import make_sql
 
         instance("a table's name", str).check("table", table, "to_sql")
-        export = make_sql(self._fitted(), table)
+        export = make_sql(self._fitted(), table, dialect)
         if path is not None:
             export.write(path)
         warn_of(export.warnings)

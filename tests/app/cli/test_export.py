@@ -24,6 +24,9 @@ def test_both_formats_give_the_answers_of_score(steelyard):
     for answers in (run_onnx(session, rows), (result["probability"], result["decision"])):
         assert list(answers[0]) == pytest.approx(scored["probability"].to_list(), abs=1e-9)
         assert list(answers[1]) == scored["decision"].to_list()
+    listed = steelyard("export m -o p.sql --dialect postgresql --table sales.paid --json").json
+    assert listed["dialect"] == "PostgreSQL"
+    assert 'FROM "sales"."paid"' in Path("p.sql").read_text()
 
 
 def test_bad_usage(steelyard):
@@ -33,6 +36,8 @@ def test_bad_usage(steelyard):
         "m -o out.pmml": ".onnx or .sql",
         "m -o out.sql": "Only a scorecard",
         "m -o out.onnx --table t": "--table",
+        "m -o out.onnx --dialect duckdb": "--dialect",
+        "m -o out.sql --dialect oracle": "sqlite, duckdb, postgresql",
         "m.onnx -o m.onnx": "never overwritten",
         "absent -o out.onnx": "no file",
     }.items():

@@ -51,8 +51,8 @@ def plain(X):
     return X.with_columns(seconds)
 
 
-def session_of(model, folder):
-    model.to_onnx(folder / "model.onnx")
+def session_of(model, folder, batch=False):
+    model.to_onnx(folder / "model.onnx", batch=batch)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(folder / "model.onnx", options)
@@ -72,21 +72,60 @@ def quoted(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-def run_sql(engine, query, X, table="data"):
-    """The result's columns, by name."""
-    X = plain(X)
-    if engine == "duckdb":
-        database = pytest.importorskip("duckdb").connect(config={"threads": 1})
-        database.register(table, X.to_arrow())
-    else:
-        database = sqlite3.connect(":memory:")
-        database.execute(f"CREATE TABLE {quoted(table)} ({','.join(map(quoted, X.columns))})")
-        marks = ",".join("?" * X.width)
-        database.executemany(f"INSERT INTO {quoted(table)} VALUES ({marks})", X.rows())
-    with closing(database):
-        result = database.execute(query)
+_SQL_TYPES = {pl.String: "TEXT", pl.Boolean: "BOOLEAN", pl.Float32: "REAL", pl.Int64: "BIGINT"}
+
+
+class Database:
+    """An empty SQLite, DuckDB or PostgreSQL. Nothing is committed."""
+
+    def __init__(self, dialect, url=None):
+        self.dialect = dialect
+        if dialect == "postgresql":
+            self.connection = pytest.importorskip("psycopg").connect(url)
+        elif dialect == "duckdb":
+            self.connection = pytest.importorskip("duckdb").connect(config={"threads": 1})
+        else:
+            self.connection = sqlite3.connect(":memory:")
+
+    def close(self):
+        self.connection.close()
+
+    def fill(self, X, table="data", types=None):
+        """Make the table anew, with the SQL `types` for some columns. Its name comes quoted."""
+        X, execute = plain(X), self.connection.execute
+        usual = {c.name: _SQL_TYPES.get(type(c.dtype), "DOUBLE PRECISION") for c in X}
+        columns = ", ".join(f"{quoted(c)} {kind}" for c, kind in (usual | (types or {})).items())
+        execute(f"DROP TABLE IF EXISTS {table}")
+        execute(f"CREATE TABLE {table} ({columns})")
+        if self.dialect == "postgresql":
+            with self.connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                for row in X.rows():
+                    copy.write_row(row)
+        elif self.dialect == "duckdb":
+            self.connection.register("source", X.to_arrow())
+            # By way of text, a DECIMAL gets the digits that were meant.
+            cells = (f"CAST({quoted(c)} AS TEXT)" for c in X.columns)
+            execute(f"INSERT INTO {table} SELECT {', '.join(cells)} FROM source")
+        else:
+            marks = ",".join("?" * X.width)
+            self.connection.executemany(f"INSERT INTO {table} VALUES ({marks})", X.rows())
+        return self
+
+    def run(self, query):
+        """Return the result's columns, by name."""
+        result = self.connection.execute(query)
         names, columns = [d[0] for d in result.description], zip(*result.fetchall(), strict=True)
-    return dict(reversed([*zip(names, map(list, columns), strict=True)]))
+        return dict(reversed([*zip(names, map(list, columns), strict=True)]))
+
+
+def run_sql(engine, query, X, table="data"):
+    with closing(Database(engine)) as made:
+        return made.fill(X, quoted(table)).run(query)
+
+
+def sql_answers(model, result, names=("probability", "decision")):
+    each = [result[name] for c in model.classes_ if (name := f"probability_{c}") in result]
+    return *(result[name] for name in names), np.transpose(each) if each else None
 
 
 def assert_same_answers(model, X, probability, decision, probabilities=None, **options):

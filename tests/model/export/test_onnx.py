@@ -23,7 +23,13 @@ from steelyard.decision import Budget, Costs
 from steelyard.exceptions import ExportError, SteelyardWarning
 from tests.classifier.tables import normal_rows, quick
 from tests.model import damage
-from tests.model.export.helpers import assert_same_answers, mixed_rows, run_onnx, session_of
+from tests.model.export.helpers import (
+    assert_same_answers,
+    mixed_rows,
+    onnxruntime,
+    run_onnx,
+    session_of,
+)
 
 onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
@@ -37,8 +43,8 @@ def fitted(n_classes=2, **options):
     return quick(**options).fit(X, np.array(["no", "yes", "é'"])[y])
 
 
-def agrees(model, X, folder):
-    session = session_of(model, folder)
+def agrees(model, X, folder, batch=False):
+    session = session_of(model, folder, batch)
     assert_same_answers(model, X, *run_onnx(session, X))
     return session
 
@@ -118,7 +124,7 @@ def test_models_of_version_1_which_hold_every_rule(tmp_path):
     rules = set()
     for path in sorted((STORED / "released").glob("*.steelyard")):
         model = load(path)
-        agrees(model, pl.concat([rows] * 90), tmp_path)
+        agrees(model, pl.concat([rows] * 90), tmp_path, batch=True)
         rules.add(type(model._model.rule))
     assert rules == set(get_args(DecisionRule))
 
@@ -133,11 +139,48 @@ def test_a_budget_splits_tied_rows_in_order(goal, tmp_path):
     X, y = normal_rows(1000)
     X = pl.DataFrame({"x": X[:, 0] > 1, "z": X[:, 1] > 0})
     model = quick(goal).fit(X, y)
-    with pytest.warns(SteelyardWarning, match="scored together"):
-        session = agrees(model, X, tmp_path)
+    session = agrees(model, X, tmp_path, batch=True)
     assert X.with_columns(d=model.predict(X)).n_unique() > X.n_unique()
-    tied = X.filter(pl.col("x"), ~pl.col("z"))
-    assert [run_onnx(session, tied[:n_rows])[1].sum() for n_rows in (0, 1)] == [0, 0]
+    assert not len(run_onnx(session, X[:0])[1])
+
+
+@pytest.mark.parametrize("size", [1, 7])
+def test_a_budget_holds_for_equal_rows_that_come_a_few_at_a_time(size, tmp_path):
+    X, y = normal_rows(1000)
+    X = pl.DataFrame({"x": X[:, 0] > 0})
+    model = quick(Budget(0.1)).fit(X, y)
+    onnxruntime.set_seed(0)
+    session, x = session_of(model, tmp_path), np.tile(X["x"].to_numpy().astype(float), 7)
+    flagged = np.concatenate([session.run(None, {"x": part})[1] for part in x.reshape(-1, size)])
+    assert flagged.mean() == pytest.approx(0.1, abs=0.02)
+    assert not flagged[x == 0].any()
+
+
+@pytest.mark.parametrize("columns", [["amount", "at"], ["at", "amount"]])
+def test_lightgbm_at_noon_alone_and_in_a_batch(columns, tmp_path):
+    rng = np.random.default_rng(0)
+    hours = rng.integers(24 * 60, size=1000)
+    X = pl.DataFrame({"at": hours.astype("M8[h]").astype("M8[us]"), "amount": rng.random(1000)})
+    y = rng.random(1000) < np.where((hours % 24 >= 1) & (hours % 24 <= 12), 0.4, 0.02)
+    model = quick(model="lightgbm").fit(X[columns], y)
+    session, noon = agrees(model, X, tmp_path), X.filter(hours % 24 == 12)[:1]
+    assert_same_answers(model, noon, *run_onnx(session, noon))
+
+
+def test_the_check_finds_a_fault_that_shows_only_alone_and_at_a_boundary(tmp_path, monkeypatch):
+    from steelyard._model.export.onnx import features
+
+    model = fitted(model="scorecard")
+    edge = next(f.edges[0] for f in model._model.encoder.features if f.column == 0)
+    right = features._bands
+
+    def wrong(encoder, values):
+        is_hit = values.apply("Shape", end=1).equals(1) & values.equals(np.nextafter(edge, 0))
+        return right(encoder, is_hit.choose(np.inf, values))
+
+    monkeypatch.setattr(features, "_bands", wrong)
+    with pytest.raises(ExportError, match="differs from the model"):
+        model.to_onnx(tmp_path / "m.onnx")
 
 
 @pytest.mark.parametrize(
@@ -204,6 +247,7 @@ def test_columns_may_have_the_names_of_outputs_and_nodes(tmp_path):
     [
         ({"model": GaussianNB()}, "its GaussianNB has no form as arrays"),
         ({"goal": Costs(false_alarm=1, miss=np.full(200, 9.0))}, "a list as miss"),
+        ({"goal": Budget(0.1, exact=True)}, "never a row that is scored alone.*batch=True"),
     ],
 )
 def test_what_cannot_be_exported_is_refused_by_name(options, named, tmp_path):
@@ -215,7 +259,7 @@ def test_what_cannot_be_exported_is_refused_by_name(options, named, tmp_path):
 @pytest.mark.parametrize(
     ("target", "fault"),
     [
-        ("features._target_rates", lambda right: lambda *given: right(*given) * 0.99),
+        ("features._target_encoding", lambda right: lambda *given: right(*given) * 0.99),
         ("features._cosine", lambda right: lambda angle: angle),
         ("model.cut_above", lambda right: lambda threshold: threshold / 2),
     ],

@@ -12,20 +12,31 @@ def export(
     output: Annotated[str, option("OUT", "A file that ends in .onnx or .sql.", "--output", "-o")],
     aim: GoalOptions,
     printing: Printing,
-    table: Annotated[str | None, option("NAME", "The table that SQL reads. Default: data.")] = None,
+    table: Annotated[
+        str | None, option("NAME", "What SQL reads: TABLE or SCHEMA.TABLE. Default: data.")
+    ] = None,
+    dialect: Annotated[
+        str | None, option("NAME", "sqlite, duckdb or postgresql. Default: for the first two.")
+    ] = None,
+    batch: Annotated[
+        bool, option(None, "Each ONNX run gets a whole batch, as an exact budget needs.", "--batch")
+    ] = False,
 ) -> None:
     """Write the model as ONNX, or a scorecard as SQL. --goal overrides the model's."""
     from steelyard._app.workflows.export import export
 
-    result = export(model, output, table, aim, printing.progress)
+    result = export(
+        model, output, aim, printing.progress, table=table, dialect=dialect, batch=batch
+    )
     if printing.json:
         print_json(result.to_dict())
         return
     if printing.quiet:
         return
     page, made = Page(), result.export
+    written = output if made.dialect is None else f"{output} for {made.dialect}"
     page.text(
-        f"Wrote {output}, which gives {listing(made.outputs)}.",
+        f"Wrote {written}, which gives {listing(made.outputs)}.",
         f"It agrees with the model in {made.agreement.agreeing:,} of {made.agreement.rows:,} "
         f"made-up rows; probabilities differ by at most {made.agreement.largest_difference:.0e}.",
     )

@@ -28,6 +28,7 @@ class ExportedFile:
             "output": self.output,
             "format": self.format,
             "table": self.table,
+            "dialect": self.export.dialect,
             "inputs": self.export.described_inputs(),
             "outputs": list(self.export.outputs),
             "check": asdict(self.export.agreement),
@@ -36,7 +37,14 @@ class ExportedFile:
 
 
 def export(
-    model: str, output: str, table: str | None, aim: GoalOptions, progress: Progress
+    model: str,
+    output: str,
+    aim: GoalOptions,
+    progress: Progress,
+    *,
+    table: str | None,
+    dialect: str | None,
+    batch: bool,
 ) -> ExportedFile:
     """Export a model in the format that the output's extension names."""
     kind = Path(output).suffix.lower().removeprefix(".")
@@ -46,11 +54,13 @@ def export(
         )
     if kind == "onnx" and table is not None:
         raise InvalidParameterError("--table names the table of a .sql output. Leave it out.")
+    if kind == "onnx" and dialect is not None:
+        raise InvalidParameterError("--dialect names the database of a .sql output. Leave it out.")
     check_output(output, inputs=[model])
     fitted, caveats = model_with_goal(model, aim)
     if kind == "sql":
         table = DEFAULT_TABLE if table is None else table
-    made = make_onnx(fitted) if table is None else make_sql(fitted, table)
+    made = make_onnx(fitted, batch=batch) if table is None else make_sql(fitted, table, dialect)
     made.write(output)
     remarks = warn_all(progress, [*caveats, *made.warnings])
     return ExportedFile(output, kind, table, made, remarks)

@@ -13,7 +13,7 @@ from steelyard._evaluation.stats.odds import log_odds_against_rest
 from steelyard._features.reference import constant_column
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.text_encoder import TextEncoder
-from steelyard._model.arrays import Oblique, Part, Rescaled, Trees, Vote
+from steelyard._model.arrays import Oblique, OneVsRest, Part, Rescaled, Trees, Vote
 from steelyard._model.model import Model
 from steelyard._model.sources import Blend
 
@@ -107,6 +107,8 @@ def _walking_sets(blend: Blend) -> Blend:
             return _SetWalkingTrees.of(part)
         if isinstance(part, Oblique):
             return replace(part, trees=_SetWalkingTrees.of(part.trees))
+        if isinstance(part, OneVsRest) and isinstance(part.part, Trees):
+            return OneVsRest(_SetWalkingTrees.of(part.part))
         if isinstance(part, Vote):
             return replace(part, parts=tuple(map(changed, part.parts)))
         return replace(part, part=changed(part.part)) if isinstance(part, Rescaled) else part

@@ -19,7 +19,6 @@ from steelyard._features.text_encoder import TextEncoder
 from steelyard._io.names import free_names
 from steelyard._model.export.spellings import missing_spelling
 from steelyard._model.model import Model
-from steelyard.exceptions import ExportError
 
 OUTPUTS = ("probability", "decision", "probabilities")
 
@@ -32,6 +31,10 @@ _UNITS = {
 
 # Another runtime's last digits differ. Probabilities that are this close, as a ratio, are equal.
 TIE_TOLERANCE = 1e-12
+
+# An export remembers no earlier run, so a small run that earns fewer alerts than this rounds the
+# alerts of its tied rows up or down by lot. A budget then holds on average, even for equal rows.
+FEW_ALERTS = 10
 
 
 @dataclass(frozen=True)
@@ -153,10 +156,5 @@ def cut_above(threshold: float) -> float:
 
 def costs_of(goal: Costs) -> list[float | str]:
     """Return the costs of an alert and of a miss, each a number or a column's name."""
-    for name, cost in goal._given.items():
-        if isinstance(cost, tuple):
-            raise ExportError(
-                f"The model cannot be exported: its Costs has a list as {name}, which fits only "
-                "the rows it was made for. Name a column instead, with with_goal(Costs(...))."
-            )
-    return [cost if isinstance(cost, str) else float(cost) for cost in goal._given.values()]
+    given: list[Any] = list(goal._given.values())
+    return [cost if isinstance(cost, str) else float(cost) for cost in given]

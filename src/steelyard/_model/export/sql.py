@@ -1,7 +1,7 @@
 """A scorecard and its decision rule as one SELECT.
 
 Each stage is a subquery that puts its columns before those that it passes on. A name then means
-the stage's own column, even if the table has one of the same name.
+the stage's own column, even if the table has one of the same name; PostgreSQL refuses such a table.
 """
 
 from __future__ import annotations
@@ -20,13 +20,15 @@ from steelyard._evaluation.decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
-from steelyard._model.export.inputs import costs_of, cut_above
-from steelyard._model.export.sql_terms import as_number, is_no_number, term_log_odds
-from steelyard._model.export.sql_text import added, case, identifier, literal
+from steelyard._evaluation.decisions.tie_breaking import SMALL_CALL_ROWS
+from steelyard._model.export.dialects import Dialect
+from steelyard._model.export.inputs import FEW_ALERTS, costs_of, cut_above
+from steelyard._model.export.sql_terms import as_number, no_number_tests, term_log_odds
+from steelyard._model.export.sql_text import added, case, fails, identifier, literal, table_name
 from steelyard._model.model import Model
 from steelyard._model.scorecard import Scorecard
 
-# It limits nothing, but stops SQLite from working out a subquery's column anew at each mention.
+# It limits nothing, but stops a database from working out a subquery's column anew at each mention.
 _ONCE = f"\nLIMIT {2**62 - 1} OFFSET 0"
 
 
@@ -34,11 +36,12 @@ _ONCE = f"\nLIMIT {2**62 - 1} OFFSET 0"
 class Select:
     text: str
     outputs: tuple[str, ...]  # The probability and the decision; then, of many, each class's.
+    added: tuple[str, ...]  # Every column that it adds to the table's.
 
 
 class _Stages:
     def __init__(self, table: str, taken: Iterable[str], *, once: bool) -> None:
-        self.text, self._source = "", identifier(table)
+        self.text, self._source = "", table_name(table)
         self._taken, self._end = {name.lower() for name in taken}, _ONCE if once else ""
         self.names: dict[str, str] = {}  # What each wanted name became.
 
@@ -58,11 +61,11 @@ class _Stages:
         return [f"t.{name}" for name in quoted]
 
 
-def select(model: Model, card: Scorecard, table: str) -> Select:
+def select(model: Model, card: Scorecard, table: str, dialect: Dialect) -> Select:
     many, rule = len(model.classes) > 2, model.rule
     taken = [*map(model.schema.name_of, range(len(model.schema.fields))), model.origin.target or ""]
     stages = _Stages(table, taken, once=many)
-    first = _log_odds(model, card)
+    first = _log_odds(model, card, dialect)
     if counts_rows := isinstance(rule, TieSplittingRule | TopKRule):
         first["row_number"] = "row_number() OVER ()"
     references = stages.add(first)
@@ -71,7 +74,7 @@ def select(model: Model, card: Scorecard, table: str) -> Select:
     each_class = [f"probability_{name}" for name in model.names] if many else []
     if many:
         scores = stages.add(dict(zip(each_class, scores, strict=True)))
-    choices = [(f"{references[0]} IS NULL", None), *_choices(model, scores, order, stages)]
+    choices = [(f"{references[0]} IS NULL", None), *_choices(model, scores, order, stages, dialect)]
 
     def chosen(results: Sequence[str]) -> str:
         branches = [(when, "NULL" if code is None else results[code]) for when, code in choices]
@@ -81,17 +84,21 @@ def select(model: Model, card: Scorecard, table: str) -> Select:
     decision = chosen([literal(label) for label in model.labels.tolist()])
     stages.add({"probability": probability, "decision": decision})
     outputs = tuple(stages.names[name] for name in ("probability", "decision", *each_class))
-    return Select(stages.text + (f"\nORDER BY {order}\n" if counts_rows else "\n"), outputs)
+    text = stages.text.replace("SELECT", f"SELECT /* A scorecard, for {dialect.title}. */", 1)
+    text += f"\nORDER BY {order}\n" if counts_rows else "\n"
+    return Select(text, outputs, tuple(stages.names.values()))
 
 
-def _log_odds(model: Model, card: Scorecard) -> dict[str, str]:
-    terms = [term_log_odds(term, model.schema) for term in card.terms]
-    return {
+def _log_odds(model: Model, card: Scorecard, dialect: Dialect) -> dict[str, str]:
+    terms = [term_log_odds(term, model.schema, dialect) for term in card.terms]
+    sums = {
         "log_odds" if len(card.classes) == 1 else f"log_odds_{name}": added(
             [literal(card.intercepts[at]), *(term[at] for term in terms)], "\n  + "
         )
         for at, name in enumerate(card.classes)
     }
+    # PostgreSQL adds literals as NUMERIC.
+    return {name: f"CAST({total} AS DOUBLE PRECISION)" for name, total in sums.items()}
 
 
 def _softmax(logits: list[str]) -> list[str]:
@@ -103,7 +110,7 @@ def _softmax(logits: list[str]) -> list[str]:
 
 
 def _choices(
-    model: Model, scores: list[str], order: str, stages: _Stages
+    model: Model, scores: list[str], order: str, stages: _Stages, dialect: Dialect
 ) -> list[tuple[str, int | None]]:
     """Write the rule as (condition, class code) pairs. The first that holds wins."""
     rule = model.rule
@@ -129,13 +136,13 @@ def _choices(
         case ThresholdRule():
             flagged = f"{own} > {literal(cut_above(rule.threshold))}"
         case TieSplittingRule():
-            flagged = _splitting_ties(rule, own, order)
+            flagged = _splitting_ties(rule, own, order, stages, dialect)
         case TopKRule():
             room = f"{literal(rule.share)} * count(*) OVER () + 1e-9"
             flagged = f"row_number() OVER (ORDER BY {own} DESC, {order}) <= {room}"
         case PerRowCostRule():
             assert isinstance(model.goal, Costs)
-            flagged, unfit = _worth_an_alert(model.goal, own)
+            flagged, unfit = _worth_an_alert(model.goal, own, dialect)
         case _:
             assert_never(rule)
     others = {code: score for code, score in enumerate(scores) if code != rule.positive}
@@ -151,22 +158,29 @@ def _largest(merits: dict[int, str]) -> list[tuple[str, int | None]]:
     ]
 
 
-def _splitting_ties(rule: TieSplittingRule, own: str, order: str) -> str:
+def _splitting_ties(
+    rule: TieSplittingRule, own: str, order: str, stages: _Stages, dialect: Dialect
+) -> str:
     floor, threshold = (literal(cut_above(cut)) for cut in (rule.floor, rule.threshold))
     tied = f"{own} > {floor} AND {own} <= {threshold}"
     ties = f"count(CASE WHEN {tied} THEN 1 END) OVER (ORDER BY {order})"
-    now, before = (
-        f"floor({n} * {literal(rule.tie_share)} + 1e-9)" for n in (ties, f"({ties} - 1)")
+    share = literal(rule.tie_share)
+    alerts = (
+        f"sum(CASE WHEN {own} > {threshold} THEN 1 WHEN {tied} THEN {share} ELSE 0 END) OVER ()"
     )
+    is_small = f"count(*) OVER () < {SMALL_CALL_ROWS} AND {alerts} < {FEW_ALERTS}"
+    drawn = f"CASE WHEN {is_small} THEN first_value({dialect.uniform}) OVER () ELSE 0 END"
+    [lot] = stages.add({"tie_lot": drawn})
+    now, before = (f"floor({n} * {share} + 1e-9 + {lot})" for n in (ties, f"({ties} - 1)"))
     return f"{own} > {threshold} OR ({tied} AND {now} > {before})"
 
 
-def _worth_an_alert(goal: Costs, own: str) -> tuple[str, list[str]]:
+def _worth_an_alert(goal: Costs, own: str, dialect: Dialect) -> tuple[str, list[str]]:
     """Return the condition for an alert, and those under which a row's cost is invalid."""
     alert, miss = (as_number(c) if isinstance(c, str) else literal(c) for c in costs_of(goal))
     expected = f"(1 - {own}) * {alert}" + ("" if goal.review is None else f" + {own} * {alert}")
-    unfit = [
-        f"({is_no_number(c)}) OR ({as_number(c)} >= 0 AND {as_number(c)} < 9e999) IS NOT TRUE"
-        for c in goal._columns
-    ]
+    unfit = []
+    for name in goal._columns:
+        is_valid = f"{as_number(name)} >= 0 AND {as_number(name)} < {dialect.infinity}"
+        unfit += [*no_number_tests(name, dialect), fails(is_valid)]
     return f"{own} * {miss} > {expected}", unfit

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from math import isfinite
 
-from steelyard._features.categories import CategoryContract
+import numpy as np
+
+from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.durations import DAY, HOUR
 from steelyard._features.encoders import MISSING_CODE
+from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.schema import Schema
-from steelyard._model.export.spellings import listed_spellings
-from steelyard._model.export.sql_text import case, identifier, is_among, literal
+from steelyard._model.export.dialects import Dialect
+from steelyard._model.export.spellings import codes_of, listed_spellings
+from steelyard._model.export.sql_text import (
+    case,
+    exact_literal,
+    fails,
+    identifier,
+    is_among,
+    literal,
+)
 from steelyard._model.scorecard import Band, Term
 
 Branch = tuple[str, Band | None]  # A condition, and the band of the rows that meet it.
@@ -23,22 +35,24 @@ def column(name: str) -> str:
 
 
 def as_number(name: str) -> str:
-    return f"CAST({column(name)} AS DOUBLE)"
+    return f"CAST({column(name)} AS DOUBLE PRECISION)"
 
 
-def is_no_number(name: str) -> str:
+def no_number_tests(name: str, dialect: Dialect) -> list[str]:
     """Test for text that is no number, since SQLite would cast '2024-01-31' to 2024."""
-    return f"typeof({column(name)}) = 'text' AND {as_number(name)} <> {column(name)}"
+    return [] if dialect.no_number is None else [dialect.no_number.format(column(name))]
 
 
-def term_log_odds(term: Term, schema: Schema) -> list[str]:
+def term_log_odds(term: Term, schema: Schema, dialect: Dialect) -> list[str]:
     """Return a term's CASE expression for each of the scorecard's classes."""
-    contract = schema.inputs[term.input].contract
-    if isinstance(contract, CategoryContract):
-        branches, last = list(_categories(term, contract, schema.missing)), term.other
+    field = schema.inputs[term.input]
+    if isinstance(field.contract, CategoryContract):
+        branches, last = (
+            list(_categories(term, field.contract, schema.missing, dialect)),
+            term.other,
+        )
     else:
-        marks = numeric_marks(schema.missing) if isinstance(contract, NumberContract) else []
-        branches, last = list(_ranges(term, list(filter(isfinite, marks)))), term.bands[-1]
+        branches, last = list(_ranges(term, field, schema.missing, dialect)), term.bands[-1]
 
     def value(band: Band | None, at: int) -> str:
         return "NULL" if band is None else literal(band.log_odds[at])
@@ -49,37 +63,63 @@ def term_log_odds(term: Term, schema: Schema) -> list[str]:
     ]
 
 
-def _ranges(term: Term, marks: list[float]) -> Iterator[Branch]:
-    value = as_number(term.column)
-    yield is_no_number(term.column), None
-    yield f"(abs({value}) < 9e999) IS NOT TRUE", term.missing  # NULL, NaN or infinite.
+def _ranges(
+    term: Term, field: Field, missing: tuple[str, ...], dialect: Dialect
+) -> Iterator[Branch]:
+    value, marks = as_number(term.column), []
+    if isinstance(field.contract, NumberContract):
+        marks = list(filter(isfinite, numeric_marks(missing)))
+        if all(band.high in (1, None) for band in term.bands):  # It may tell only 0 from 1.
+            value = dialect.flag.format(column(term.column))
+    yield from ((test, None) for test in no_number_tests(term.column, dialect))
+    yield fails(f"abs({value}) < {dialect.infinity}"), term.missing  # NULL, NaN or infinite.
     if marks:
         yield is_among(value, marks), term.missing
+    days = f"floor({value} / {DAY})"
     if term.measure == "hour":
-        value = f"(floor({value} / {HOUR}) % 24 + 24) % 24"
+        value = f"floor({value} / {HOUR}) - 24 * {days}"
     elif term.measure == "weekday":
-        value = f"(floor({value} / {DAY}) % 7 + 10) % 7"
+        value = f"{days} + 3 - 7 * floor(({days} + 3) / 7e0)"
     for band in term.bands:
         if band.high is not None:
-            yield f"{value} < {literal(band.high)}", band
+            yield f"{value} < {exact_literal(band.high)}", band
 
 
 def _categories(
-    term: Term, contract: CategoryContract, missing: tuple[str, ...]
+    term: Term, contract: CategoryContract, missing: tuple[str, ...], dialect: Dialect
 ) -> Iterator[Branch]:
     """Yield a categorical term's branches. Only ASCII is lowered, where the databases agree."""
     bands = {contract.codes[name]: band for band in term.bands for name in band.categories}
     if term.other is not None and term.missing.log_odds != term.other.log_odds:
         bands[MISSING_CODE] = term.missing
         yield f"{column(term.column)} IS NULL", term.missing
-    exact: dict[Band, list[str]] = {band: [] for band in bands.values()}
-    lowered: dict[Band, list[str]] = {band: [] for band in bands.values()}
-    for text, code in listed_spellings(contract, missing).items():
-        if code in bands:
-            caseless = text.isascii() and not (contract.keeps_case and len(text) == 1)
-            (lowered if caseless else exact)[bands[code]].append(text.lower() if caseless else text)
-    value = f"trim(CAST({column(term.column)} AS TEXT), ' ')"
-    for compared, spellings in ((value, exact), (f"lower({value})", lowered)):
-        for band, texts in spellings.items():
-            if texts:
-                yield is_among(compared, dict.fromkeys(texts)), band
+    listed, name = listed_spellings(contract, missing), column(term.column)
+    text = f"trim(CAST({name} AS TEXT), ' ') COLLATE {dialect.bytewise}"
+    fraction, lowered = dialect.fraction.format(name), dialect.lowered.format(text)
+    compared: dict[str, dict[str | float, int]] = {fraction: {}, text: {}, lowered: {}}
+    compared[fraction].update(_numbers(listed, contract, missing).items())
+    for spelling, code in listed.items():
+        if spelling.isascii() and not (contract.keeps_case and len(spelling) == 1):
+            compared[lowered][spelling.lower()] = code
+        else:
+            compared[text][spelling] = code
+    for value, codes in compared.items():
+        for band in dict.fromkeys(bands.values()):
+            if options := [option for option, code in codes.items() if bands.get(code) is band]:
+                yield is_among(value, options), band
+
+
+def _numbers(
+    spellings: Iterable[str], contract: CategoryContract, missing: tuple[str, ...]
+) -> dict[float, int]:
+    """Map numbers to codes, for a column whose text would be 0.10 or 1e+15 in the database."""
+    numbers = []
+    for spelling in spellings:
+        with suppress(ValueError):
+            numbers.append(float(spelling))
+    numbers = [number for number in numbers if abs(number) < 2**53]  # Longer codes match as text.
+    texts = list(map(spelled, numbers))
+    codes = dict(zip(numbers, codes_of(contract, texts, missing), strict=True))
+    # A float32 0.1 that was copied into a column of doubles is 0.10000000149 there.
+    singles = {float(np.float32(number)): code for number, code in codes.items() if number % 1}
+    return singles | codes

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard._core.arrays import Array, Floats
+from steelyard._core.arrays import Array, Floats, Mask
 from steelyard._core.tables import Column, TypedTable
 from steelyard._core.tables.objects import object_array
+from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
 from steelyard._evaluation.scored import apply_rule
 from steelyard._features.bands import BandEncoder
 from steelyard._features.categories import CategoryContract
@@ -21,14 +22,19 @@ from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.target_encoder import TargetEncoder
 from steelyard._model.check.histograms import Histogram
+from steelyard._model.export.boundaries import (
+    TIME_TYPES,
+    boundary_values,
+    splits_by_feature,
+    whole_seconds,
+)
 from steelyard._model.export.inputs import Input, input_values, inputs_of
 from steelyard._model.export.spellings import listed_spellings
 from steelyard._model.model import Model
-from steelyard.exceptions import ExportError
+from steelyard.exceptions import ExportError, Remedy
 
-N_ROWS, TOLERANCE, MIN_SHARE = 2000, 1e-5, 0.999
+N_ROWS, TOLERANCE = 2000, 1e-5
 _ODD_SHARE = 0.1  # Of a column's values: missing, extreme, unseen or spelled another way.
-_TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]", "time of day": "m8[us]"}
 
 
 @dataclass(frozen=True)
@@ -38,19 +44,39 @@ class Agreement:
     largest_difference: float
 
 
+class Answers(NamedTuple):
+    """What a model or its export gives for some rows."""
+
+    probabilities: Floats  # With two classes, one column.
+    decisions: Array
+    features: Floats | None = None  # As encoded, if the export can show them.
+
+
 @dataclass(frozen=True)
 class Trial:
-    """Raw values for each input, by its name, and the model's answers."""
+    """Raw values for each input, by its name, and the model's answers.
+
+    The first `n_boundaries` rows hold every input's boundary values, and the rest random ones.
+    """
 
     values: dict[str, Array]
-    probabilities: Floats
-    decisions: Array
+    expected: Answers
+    n_boundaries: int
+    splits: list[Floats]
+    depends_on_batch: Mask  # The rows whose decision a budget takes by counting the others.
 
     @classmethod
     def of(cls, model: Model) -> Trial:
         rng, schema, inputs = np.random.default_rng(0), model.schema, inputs_of(model)
         raw = [_made_up(model, position, rng) for position in range(len(schema.inputs))]
         _add_known_crosses(model, raw, rng)
+        splits = splits_by_feature(model)
+        boundaries = boundary_values(model, splits)
+        n_boundaries = max(map(len, boundaries))
+        raw = [
+            np.concatenate([rng.permutation(np.resize(own, n_boundaries)), usual])
+            for own, usual in zip(boundaries, raw, strict=True)
+        ]
         costs = {each.costs: _costs(each, raw, rng) for each in inputs if each.costs is not None}
         columns = [_read(f, own, schema.missing) for f, own in zip(schema.inputs, raw, strict=True)]
         table = TypedTable(columns, [field.name for field in schema.inputs])
@@ -58,21 +84,52 @@ class Trial:
         # The export is to do its own reading, so it gets the columns as they were made up.
         values = input_values(model, table, X)
         values |= {i.name: raw[i.position or 0] for i in inputs if i.source == "column"}
-        probabilities = model.probabilities(table, 1)
-        codes = apply_rule(model.goal, model.rule, probabilities, X)[0]
-        return cls(values, probabilities, model.labels[codes])
+        probabilities, rule = model.probabilities(table, 1), model.rule
+        expected = Answers(
+            probabilities[:, model.judged if len(model.classes) == 2 else slice(None)],
+            model.labels[apply_rule(model.goal, rule, probabilities, X)[0]],
+            model.encoder.encode(table),
+        )
+        counted = np.full(table.n_rows, isinstance(rule, TopKRule))
+        counted = rule.tied(probabilities) if isinstance(rule, TieSplittingRule) else counted
+        return cls(values, expected, n_boundaries, splits, counted)
 
-    def judge(self, model: Model, probabilities: Floats, decisions: Array) -> Agreement:
-        """Refuse an export that disagrees with the model. Two classes give one column."""
-        expected = self.probabilities[:, model.judged if len(model.classes) == 2 else slice(None)]
-        differences = np.abs(probabilities - expected).max(axis=1)
-        agreeing = int(((differences <= TOLERANCE) & (decisions == self.decisions)).sum())
-        if agreeing < MIN_SHARE * N_ROWS:
+    def judge(self, run: Callable[[dict[str, Array]], Answers]) -> Agreement:
+        """Refuse an export that differs on any row in a batch, or on any boundary row alone."""
+        found = run(self.values)
+        differences, agrees = self._compared(found, alone=False)
+        rows = range(self.n_boundaries)
+        each = [run({name: v[at : at + 1] for name, v in self.values.items()}) for at in rows]
+        alone = (None if own[0] is None else np.concatenate(own) for own in zip(*each, strict=True))
+        differences_alone, agrees_alone = self._compared(found._make(alone), alone=True)
+        agrees[: len(rows)] &= agrees_alone
+        if not agrees.all():
             raise ExportError(
-                f"The export differs from the model in {N_ROWS - agreeing:,} of {N_ROWS:,} made-up "
-                "rows, so nothing was written. Please report this. Meanwhile, use steelyard score."
+                f"The export differs from the model in {np.count_nonzero(~agrees):,} of "
+                f"{len(agrees):,} made-up rows, so nothing was written.",
+                code="export_differs",
+                remedy=Remedy(
+                    "Please report this. Meanwhile, use predict.",
+                    "Please report this. Meanwhile, use steelyard score.",
+                ),
             )
-        return Agreement(N_ROWS, agreeing, float(differences.max()))
+        largest = max(differences.max(), differences_alone.max())
+        return Agreement(len(agrees), int(agrees.sum()), float(largest))
+
+    def _compared(self, found: Answers, *, alone: bool) -> tuple[Floats, Mask]:
+        """Return the difference in probability of each of the first rows, and whether it agrees."""
+        expected, rows = self.expected, slice(len(found.decisions))
+        differences = np.abs(found.probabilities - expected.probabilities[rows]).max(axis=1)
+        excused = self.depends_on_batch[rows] & alone
+        agrees = (differences <= TOLERANCE) & (
+            (found.decisions == expected.decisions[rows]) | excused
+        )
+        if found.features is not None and expected.features is not None:
+            # A row reaches few of the trees' splits, but its features can be tried on them all.
+            columns = zip(self.splits, found.features.T, expected.features[rows].T, strict=True)
+            for thresholds, theirs, ours in columns:
+                agrees &= np.searchsorted(thresholds, theirs) == np.searchsorted(thresholds, ours)
+        return differences, agrees
 
 
 def _made_up(model: Model, position: int, rng: np.random.Generator) -> Array:
@@ -91,15 +148,15 @@ def _made_up(model: Model, position: int, rng: np.random.Generator) -> Array:
         odd = np.array([np.nan] * 4 + extremes.tolist())
         if isinstance(field.contract, NumberContract):
             odd = np.append(odd, [0, np.inf, *numeric_marks(model.schema.missing)])
-        if field.kind in _TIME_TYPES:
-            usual, odd = (seconds.clip(-4e9, 8e9).round() for seconds in (usual, odd))
+        if field.kind in TIME_TYPES:
+            usual, odd = whole_seconds(usual), whole_seconds(odd)
     is_odd = rng.random(N_ROWS) < _ODD_SHARE
     return np.where(is_odd, rng.choice(odd, N_ROWS), rng.choice(usual, N_ROWS))
 
 
 def _usual_numbers(model: Model, position: int, rng: np.random.Generator) -> Floats:
     """Values that the model knows of this column, and others between them. Times are in seconds."""
-    unit = DAY if model.schema.inputs[position].kind in _TIME_TYPES else 1
+    unit = DAY if model.schema.inputs[position].kind in TIME_TYPES else 1
     own = (h for h in model.histograms if isinstance(h, Histogram) and h.column == position)
     known: list[Any] = [edge * unit for histogram in own for edge in histogram.edges]
     for feature in (f for f in model.encoder.features if position in f.columns):
@@ -132,7 +189,7 @@ def _add_known_crosses(model: Model, raw: list[Array], rng: np.random.Generator)
 
 def _costs(column: Input, raw: list[Array], rng: np.random.Generator) -> Floats:
     if column.position is None:
-        return rng.lognormal(1, 2, N_ROWS)
+        return rng.lognormal(1, 2, len(raw[0]))
     raw[column.position] = np.abs(np.nan_to_num(raw[column.position], posinf=0, neginf=0))
     return raw[column.position]
 
@@ -142,8 +199,8 @@ def _read(field: Field, values: Array, missing: Sequence[str]) -> Column:
     if isinstance(contract, CategoryContract):
         levels, codes = np.unique(values, return_inverse=True)
         column = Column.of_codes(codes, levels)
-    elif field.kind in _TIME_TYPES:
-        column = Column.of_array((values * 1e6).astype("m8[us]").view(_TIME_TYPES[field.kind]))
+    elif field.kind in TIME_TYPES:
+        column = Column.of_array((values * 1e6).astype("m8[us]").view(TIME_TYPES[field.kind]))
     else:
         column = Column.of_array(values)
     if isinstance(contract, NumberContract):  # Made-up sizes say nothing about the unit.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array
-from steelyard._core.words import listed, shown
-from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
+from steelyard._core.words import listed
 from steelyard._io.output import atomic_output
+from steelyard._model.export import limits
+from steelyard._model.export.dialects import DIALECTS, SQLITE, SQLITE_AND_DUCKDB
 from steelyard._model.export.inputs import Input, inputs_of
-from steelyard._model.export.sql import select
+from steelyard._model.export.sql import Select, select
 from steelyard._model.export.sql_text import identifier
-from steelyard._model.export.trial import Agreement, Trial
+from steelyard._model.export.trial import Agreement, Answers, Trial
 from steelyard._model.model import Model
 from steelyard._model.scorecard import scorecard_of
-from steelyard.exceptions import ExportError, Remedy
+from steelyard.exceptions import ExportError, InvalidParameterError
 
 DEFAULT_TABLE = "data"
-_MAX_ONNX_BYTES = 2**31 - 1  # Of any Protocol Buffers message.
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Export:
     outputs: tuple[str, ...]
     agreement: Agreement
     warnings: list[str]
-    has_null: bool = False  # Whether any missing value can be passed as NULL.
+    dialect: str | None = None  # Of SQL, in which any missing value is passed as NULL.
 
     def described_inputs(self) -> list[dict[str, Any]]:
         described = [each.to_dict() for each in self.inputs]
-        if not self.has_null:
+        if self.dialect is None:
             return described
         return [
             each if each["missing"] is None else each | {"missing": "NULL"} for each in described
@@ -51,7 +51,9 @@ class Export:
             temporary.write_bytes(self.content)
 
 
-def make_onnx(model: Model) -> Export:
+def make_onnx(model: Model, *, batch: bool = False) -> Export:
+    """Export a model as ONNX. `batch` says that each run will get a whole batch of rows."""
+    limits.require_onnx_can(model, batch=batch)
     # Its official builds would otherwise report each session to Microsoft.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
@@ -63,69 +65,69 @@ def make_onnx(model: Model) -> Export:
             f"Exporting to ONNX needs onnx and onnxruntime ({error}). Run "
             'pip install ".[onnx]" in steelyard\'s folder.'
         ) from None
-    _require_plain_values(model)
     inputs = inputs_of(model)
-    proto = build(model, inputs)
-    if proto.ByteSize() > _MAX_ONNX_BYTES:
-        raise ExportError(
-            "The model cannot be exported: its trees need more than the 2 GB that an ONNX file "
-            "holds. Fit a smaller one, such as 'lightgbm'."
-        )
+    proto, with_features = build(model, inputs)
+    limits.require_onnx_size(proto.ByteSize())
     content, outputs = proto.SerializeToString(), tuple(each.name for each in proto.graph.output)
     del proto  # The session takes as much memory again.
-    trial, options = Trial.of(model), onnxruntime.SessionOptions()
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # So few rows are not worth a pool of spinning threads.
-    session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-    probability, decisions, *of_each_class = session.run(outputs, trial.values)
-    probabilities = of_each_class[0] if of_each_class else probability[:, None]
-    agreement = trial.judge(model, probabilities, decisions)
-    return Export(content, inputs, outputs, agreement, _warnings(model, inputs))
+    session = onnxruntime.InferenceSession(
+        content + with_features.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
+
+    def run(values: dict[str, Array]) -> Answers:
+        probability, decisions, *of_each_class, features = session.run(None, values)
+        probabilities = of_each_class[0] if of_each_class else probability[:, None]
+        return Answers(probabilities, decisions, features)
+
+    return Export(content, inputs, outputs, Trial.of(model).judge(run), _warnings(inputs))
 
 
-def make_sql(model: Model, table: str) -> Export:
-    if (card := scorecard_of(model)) is None:
-        raise ExportError(
-            "Only a scorecard can be exported as SQL, and this model is made of "
-            f"{listed(c.name for c in model.summary.candidates if c.weight)}.",
-            code="not_a_scorecard",
-            remedy=Remedy(
-                "Fit it with model='scorecard', or export it as ONNX.",
-                "Fit it with --model scorecard, or export it as ONNX.",
-            ),
+def make_sql(model: Model, table: str, dialect_name: str | None = None) -> Export:
+    """Export a scorecard as SQL, by default as one statement for both SQLite and DuckDB."""
+    if dialect_name not in (None, *DIALECTS):
+        raise InvalidParameterError(
+            f"The dialect must be one of {', '.join(DIALECTS)}, but is {dialect_name!r}."
         )
-    _require_plain_values(model, table)
-    read, trial = {term.input for term in card.terms}, Trial.of(model)
+    dialect = SQLITE_AND_DUCKDB if dialect_name is None else DIALECTS[dialect_name]
+    limits.require_sql_can(model, table)
+    card = scorecard_of(model)
+    assert card is not None
+    read = {term.input for term in card.terms}
     used = [each for each in inputs_of(model) if each.position in read or each.costs is not None]
     inputs = tuple(replace(each, name=each.column) for each in used)
-    _require_distinct_names(inputs)
-    query = select(model, card, table)
-    values = {each.column: trial.values[each.name] for each in used}
-    probability, decisions, *of_each_class = _run_on_sqlite(
-        query.text, query.outputs, table, values or {"row": np.zeros(len(trial.decisions))}
-    )
-    probabilities = np.array(of_each_class or [probability], float).T
-    agreement = trial.judge(model, probabilities, np.array(decisions))
-    warnings = _warnings(model, inputs)
-    return Export(query.text.encode(), inputs, query.outputs, agreement, warnings, has_null=True)
+    query = select(model, card, table, dialect)
+    limits.require_sql_names(inputs, query.added, dialect)
+    # SQLite is the one database at hand, so another dialect is checked in SQLite's wording.
+    tried = select(model, card, DEFAULT_TABLE, dialect if dialect_name is None else SQLITE)
+    agreement = _try_on_sqlite(tried, used, Trial.of(model))
+    warnings = _warnings(inputs)
+    return Export(query.text.encode(), inputs, query.outputs, agreement, warnings, dialect.title)
 
 
-def _run_on_sqlite(
-    query: str, outputs: tuple[str, ...], table: str, values: dict[str, Array]
-) -> list[tuple[Any, ...]]:
+def _try_on_sqlite(query: Select, used: list[Input], trial: Trial) -> Agreement:
     # Not every Python's SQLite was built with these.
     functions: dict[str, Callable[[float], float]] = {"floor": math.floor, "ln": math.log}
     functions["exp"] = lambda x: math.exp(min(x, 700))
-    rows = zip(*(column.tolist() for column in values.values()), strict=True)
-    name, wanted = identifier(table), ", ".join(map(identifier, outputs))
+    # A table needs a column, even if the scorecard reads none.
+    names = {each.name: each.column for each in used} or {next(iter(trial.values)): "row"}
+    insert = f"INSERT INTO {DEFAULT_TABLE} VALUES ({', '.join('?' * len(names))})"
+    answer = f"SELECT {', '.join(map(identifier, query.outputs))} FROM ({query.text})"
+
+    def run(values: dict[str, Array]) -> Answers:
+        database.execute(f"DELETE FROM {DEFAULT_TABLE}")
+        database.executemany(insert, zip(*(values[name].tolist() for name in names), strict=True))
+        probability, decisions, *of_each_class = zip(*database.execute(answer), strict=True)
+        return Answers(np.array(of_each_class or [probability], float).T, np.array(decisions))
+
     try:
         with closing(sqlite3.connect(":memory:")) as database:
             for function, compute in functions.items():
                 database.create_function(function, 1, compute, deterministic=True)
-            database.execute(f"CREATE TABLE {name} ({', '.join(map(identifier, values))})")
-            database.executemany(
-                f"INSERT INTO {name} VALUES ({', '.join('?' * len(values))})", rows
-            )
-            return list(zip(*database.execute(f"SELECT {wanted} FROM ({query})"), strict=True))
+            columns = ", ".join(map(identifier, names.values()))
+            database.execute(f"CREATE TABLE {DEFAULT_TABLE} ({columns})")
+            return trial.judge(run)
     except sqlite3.Error as error:
         raise ExportError(
             f"The model cannot be exported as SQL, since SQLite refuses it: {error}. Export it as "
@@ -133,59 +135,11 @@ def _run_on_sqlite(
         ) from None
 
 
-def _warnings(model: Model, inputs: tuple[Input, ...]) -> list[str]:
-    found = []
-    if computed := [each.name for each in inputs if each.source in ("history", "text")]:
-        found.append(
-            f"The export cannot compute {listed(computed, 3)}, so it takes them as inputs. In "
-            "Python, model.export_inputs(X) gives them."
-        )
-    if isinstance(model.rule, TopKRule):
-        found.append(
-            f"An exact budget flags the top {model.rule.share:.3g} of the rows that are scored "
-            "together, and so never a row that is scored alone."
-        )
-    if isinstance(model.rule, TieSplittingRule):
-        found.append(
-            "The budget flags a share of the rows that are tied at its threshold. The export "
-            "counts those that are scored together and rounds down, so it never flags one alone."
-        )
-    return found
-
-
-def _require_plain_values(model: Model, *more_texts: str) -> None:
-    if model.labels.dtype.kind not in "Ubiuf":
-        raise ExportError(
-            f"The model cannot be exported: its labels, such as {shown(model.classes[0])}, must be "
-            "text, numbers or truth values. Convert them, and fit again."
-        )
-    if not model.encoder.features:
-        raise ExportError(
-            "The model cannot be exported: it learned from no column, and gives every row the "
-            "same probability. Fit it on more rows."
-        )
-    for text in (*_texts(model), *more_texts):
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            raise ExportError(
-                f"The model cannot be exported: {shown(text)} is not valid Unicode. Mend its "
-                "encoding."
-            ) from None
-
-
-def _texts(model: Model) -> Iterator[str]:
-    yield from (*model.names, *model.schema.missing)
-    for field in model.schema.inputs:
-        yield from (str(field.name), *field.levels)
-
-
-def _require_distinct_names(inputs: tuple[Input, ...]) -> None:
-    seen: dict[bytes, Input] = {}
-    for each in inputs:
-        # Both databases ignore the case of ASCII letters alone.
-        if (other := seen.setdefault(each.name.encode().lower(), each)) is not each:
-            raise ExportError(
-                f"SQL takes {shown(other.name)} ({other.holds}) and {shown(each.name)} "
-                f"({each.holds}) for one column. Rename one and fit again, or export it as ONNX."
-            )
+def _warnings(inputs: tuple[Input, ...]) -> list[str]:
+    """Name the inputs that only Python computes. An export fails if it is run without them."""
+    if not (computed := [each.name for each in inputs if each.source in ("history", "text")]):
+        return []
+    return [
+        f"The export cannot compute {listed(computed, 3)}, so it takes them as inputs. In "
+        "Python, model.export_inputs(X) gives them."
+    ]

@@ -17,7 +17,6 @@ import numpy as np
 import steelyard
 from steelyard._core.arrays import Array
 from steelyard._core.integrity import Invalid
-from steelyard._model.arrays import ExternalEstimator
 from steelyard._model.file.checks import validate
 from steelyard._model.file.codec import decode, encode
 from steelyard._model.file.migrations import VERSION, migrate
@@ -73,13 +72,10 @@ def write_model(model: Model, path: str | Path) -> None:
 
 
 def _require_arrays(model: Model) -> None:
-    leaves = model.blend.leaves
-    if foreign := next((leaf for leaf in leaves if isinstance(leaf, ExternalEstimator)), None):
+    if external := model.blend.external:
         raise ModelFileError(
-            f"The model cannot be saved: a model file holds only arrays, and this "
-            f"{type(foreign.estimator).__name__} does not convert to them. Store the classifier "
-            "with joblib.dump instead, or fit a named model, LightGBM, or one of scikit-learn's "
-            "linear models or forests."
+            f"The model cannot be saved: {external.obstacle}. A model file holds only arrays. "
+            "Change that, fit a named model, or store the classifier with joblib.dump."
         )
 
 

@@ -48,6 +48,7 @@ TAGS: dict[type, str] = {
     arrays.Additive: "Additive",
     arrays.Vote: "Vote",
     arrays.Rescaled: "Rescaled",
+    arrays.OneVsRest: "OneVsRest",
     arrays.ExternalEstimator: "Foreign",
     arrays.Basis: "Basis",
     calibration_curves.Calibrator: "Calibrator",

@@ -17,6 +17,7 @@ from steelyard._model.arrays import (
     Linear,
     Member,
     Oblique,
+    OneVsRest,
     Part,
     Rescaled,
     Trees,
@@ -24,7 +25,6 @@ from steelyard._model.arrays import (
 )
 from steelyard._model.export.onnx.graph import Tensor, side_by_side, total
 from steelyard._model.sources import Blend
-from steelyard.exceptions import ExportError
 
 _BRANCH_LEQ, _SUM = 0, 1
 
@@ -121,12 +121,10 @@ class _Members:
                 return self.outputs(part.part) + np.log(part.factors)
             case Rescaled():
                 return rescale(self.outputs(part.part), part.factors)
+            case OneVsRest():
+                return _log_expit(self.outputs(part.part))
             case ExternalEstimator():
-                raise ExportError(
-                    f"The model cannot be exported: its {type(part.estimator).__name__} has no "
-                    "form as arrays. Fit a named model, LightGBM, or one of scikit-learn's linear "
-                    "models or forests."
-                )
+                raise AssertionError("`limits` refuses an estimator that is not arrays.")
             case _:
                 assert_never(part)
 
@@ -196,8 +194,11 @@ def _calibrated(calibrator: Calibrator, margins: Tensor) -> Tensor:
     each = side_by_side(
         [_curve(c, margins.columns([at])) for at, c in enumerate(calibrator.curves)]
     )
-    log_expit = each.apply("Min", 0.0) - (1.0 + (0.0 - each.apply("Abs")).apply("Exp")).apply("Log")
-    return log_expit.apply("Softmax", axis=1)
+    return _log_expit(each).apply("Softmax", axis=1)
+
+
+def _log_expit(x: Tensor) -> Tensor:
+    return x.apply("Min", 0.0) - (1.0 + (0.0 - x.apply("Abs")).apply("Exp")).apply("Log")
 
 
 def _curve(curve: Curve, scores: Tensor) -> Tensor:

@@ -195,10 +195,19 @@ def _standardise(
 
 def _cyclic_encoding(encoder: DatetimeEncoder, days: Tensor) -> Tensor:
     angles = [2 * np.pi * days.modulo(length) / length for length in map(float, encoder.cycles)]
-    waves = side_by_side(
-        [wave for angle in angles for wave in (angle.apply("Sin"), _cosine(angle))]
-    )
+    waves = side_by_side([wave for angle in angles for wave in (_sine(angle), _cosine(angle))])
     return days.apply("IsNaN").choose(0.0, waves)
+
+
+def _sine(angle: Tensor) -> Tensor:
+    """Compute the sine of an angle from 0 to 2π, to NumPy's last digits.
+
+    NumPy's sin(π) is 1.2e-16, which a tree may split from 0. onnxruntime's is 0 in a batch, but is
+    exact near 0. So the angle is measured from the nearest zero, and that zero's own error added.
+    """
+    from_half, from_whole = np.pi - angle + np.sin(np.pi), angle - 2 * np.pi + np.sin(2 * np.pi)
+    near = (angle < np.pi / 2).choose(angle, (angle < 3 * np.pi / 2).choose(from_half, from_whole))
+    return near.apply("Sin")
 
 
 def _cosine(angle: Tensor) -> Tensor:

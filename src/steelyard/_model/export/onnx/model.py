@@ -1,6 +1,6 @@
 """The whole ONNX graph: its inputs, its decision rule and its metadata.
 
-Rules that count rows count those of one run, as they do those of a large call to `predict`.
+Rules that count rows count those of one run, as they do those of one call to `predict`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import assert_never
 
 import numpy as np
-from onnx import ModelProto, helper
+from onnx import GraphProto, ModelProto, TensorProto, helper
 
 import steelyard
 from steelyard._evaluation.decisions.costs import Costs
@@ -23,7 +23,15 @@ from steelyard._evaluation.decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
-from steelyard._model.export.inputs import OUTPUTS, TIE_TOLERANCE, Input, costs_of, cut_above
+from steelyard._evaluation.decisions.tie_breaking import SMALL_CALL_ROWS
+from steelyard._model.export.inputs import (
+    FEW_ALERTS,
+    OUTPUTS,
+    TIE_TOLERANCE,
+    Input,
+    costs_of,
+    cut_above,
+)
 from steelyard._model.export.onnx.blend import blend_probabilities, rescale
 from steelyard._model.export.onnx.features import InputTensors, encode
 from steelyard._model.export.onnx.graph import Graph, Tensor
@@ -64,9 +72,12 @@ def _so_far(marked: Tensor) -> Tensor:
 def _splitting_ties(rule: TieSplittingRule, own: Tensor) -> Tensor:
     threshold = cut_above(rule.threshold)
     tied = (own > cut_above(rule.floor)) & (own <= threshold)
-    ties = _so_far(tied)
-    now, before = ((n * float(rule.tie_share) + 1e-9).apply("Floor") for n in (ties, ties - 1.0))
-    return (own > threshold) | (tied & (now > before))
+    above, ties, share = own > threshold, _so_far(tied), float(rule.tie_share)
+    alerts = (above.cast(np.float64) + tied.cast(np.float64) * share).reduce("Sum", axis=0)
+    is_small = (own.apply("Shape", end=1) < SMALL_CALL_ROWS) & (alerts < float(FEW_ALERTS))
+    lot = is_small.choose(alerts.apply("RandomUniformLike"), 0.0)
+    now, before = ((n * share + 1e-9 + lot).apply("Floor") for n in (ties, ties - 1.0))
+    return above | (tied & (now > before))
 
 
 def _among_highest(share: float, own: Tensor) -> Tensor:
@@ -96,7 +107,11 @@ def _checked_costs(name: str, costs: Tensor) -> Tensor:
     return costs + costs.graph.apply("Gather", [0.0], unfit, name=message)
 
 
-def build(model: Model, inputs: tuple[Input, ...]) -> ModelProto:
+def build(model: Model, inputs: tuple[Input, ...]) -> tuple[ModelProto, ModelProto]:
+    """Build the model, and a patch that makes its encoded features one more output, for a check.
+
+    Protocol Buffers merges two messages whose bytes are joined.
+    """
     graph = Graph([each.name for each in inputs])
     given = {i: graph.input(i.name, object if i.is_text else np.float64, i.holds) for i in inputs}
     X = encode(model.encoder, InputTensors(model.schema, given))
@@ -118,7 +133,8 @@ def build(model: Model, inputs: tuple[Input, ...]) -> ModelProto:
         "threshold": summary.threshold,
     }
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in about.items()})
-    return proto
+    features = helper.make_tensor_value_info(X.name, TensorProto.DOUBLE, None)
+    return proto, ModelProto(graph=GraphProto(output=[features]))
 
 
 def _add_outputs(graph: Graph, model: Model, scores: Tensor, codes: Tensor) -> None:
