@@ -2,7 +2,6 @@ import hashlib
 from typing import Annotated
 
 from steelyard._app.cli.options import ACCEPT, ModelFile, option, with_option_groups
-from steelyard._app.cli.output import Terminal
 from steelyard._app.workflows.options import GoalOptions
 from steelyard.exceptions import InvalidParameterError
 
@@ -21,7 +20,6 @@ def serve(
     accept: Annotated[list[str] | None, ACCEPT] = None,
 ) -> None:
     """Score rows over HTTP: POST /score, GET /health and GET /openapi.json."""
-    from steelyard._app.workflows.running import warn_all
     from steelyard._app.workflows.scoring_input import model_with_goal
     from steelyard._model.scorer import Scorer
 
@@ -31,8 +29,7 @@ def serve(
         raise InvalidParameterError(
             f"Serving needs {error.name}. Install the `serve` extra: pip install fastapi uvicorn"
         ) from None
-    fitted, remarks = model_with_goal(model, aim)
-    warn_all(Terminal(), remarks)
+    fitted = model_with_goal(model, aim)
     with open(model, "rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     serve(Scorer(fitted).accepting(accept), checksum, host, port, max_bytes, _announce)

@@ -120,7 +120,7 @@ def check(
     """See whether newer rows have drifted and the goal is still met."""
     history = scoring.history
     check_report(report, model, file, history, options.against)
-    classifier, remarks = load_model(model, aim, run)
+    classifier = load_model(model, aim, run)
     fitted, cut, old = classifier._model, streams(file, reading, run), None
     if options.against is not None:
         if "-" in (file, history):
@@ -128,7 +128,7 @@ def check(
                 "With --against, each model reads the rows in its own way, so they cannot come "
                 "from standard input. Give a file."
             )
-        old = load_model(options.against, aim, run)[0]._model
+        old = load_model(options.against, aim, run)._model
         matching_classes(fitted, old)
         history, old_history = histories_for(fitted, old, history)
     roles = options.target or fitted.origin.target, options.weight or fitted.origin.weight
@@ -152,7 +152,7 @@ def check(
     evidence = Evidence.joined([piece.evidence for piece in pieces])
     if not evidence.totals.weight:
         raise DataError(f"Every weight in {job.weight!r} is 0. Give some rows a positive one.")
-    notices: list[Notice | str] = [*remarks]
+    notices: list[Notice | str] = []
     if job.old is not None:
         of_old = job.old.notices_of(piece.old_violations for piece in pieces)
         notices += [notice.within("For the old model") for notice in of_old]

@@ -57,10 +57,10 @@ def export(
     if kind == "onnx" and dialect is not None:
         raise InvalidParameterError("--dialect names the database of a .sql output. Leave it out.")
     check_output(output, inputs=[model])
-    fitted, caveats = model_with_goal(model, aim)
+    fitted = model_with_goal(model, aim)
     if kind == "sql":
         table = DEFAULT_TABLE if table is None else table
     made = make_onnx(fitted, batch=batch) if table is None else make_sql(fitted, table, dialect)
     made.write(output)
-    remarks = warn_all(progress, [*caveats, *made.warnings])
+    remarks = warn_all(progress, made.warnings)
     return ExportedFile(output, kind, table, made, remarks)

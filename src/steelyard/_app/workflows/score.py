@@ -64,7 +64,7 @@ def score(
     """Write every row with its probability and decision."""
     require_shared(file, run)
     check_table_output(output, file, model, scoring.history)
-    fitted, caveats = model_with_goal(model, aim)
+    fitted = model_with_goal(model, aim)
     # Text stays text unless the output is named as a format with types.
     typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
     reading = EveryRow(**vars(reading))
@@ -85,7 +85,6 @@ def score(
             output, table, runner, _score_part, jobs, *shared, verify=notices_of
         )
     notices: list[Notice | str] = [
-        *caveats,
         *table.warnings,
         *dict.fromkeys(n for part in parts for n in part.notices),
     ]

@@ -12,7 +12,6 @@ from steelyard._app.workflows.goal import parse_goal
 from steelyard._app.workflows.history_input import events_of, read_history_file
 from steelyard._app.workflows.model_columns import ModelColumns, open_with
 from steelyard._app.workflows.options import GoalOptions, RunOptions, ScoringOptions
-from steelyard._app.workflows.running import collecting_warnings
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.runner import Runner
 from steelyard._evaluation.decisions.goals import as_goal
@@ -147,16 +146,14 @@ def open_for(
     return table, replace(reader, scorer=scorer.changed(past=known), notices=tuple(notices))
 
 
-def model_with_goal(path: str, goal: GoalOptions) -> tuple[Model, list[Notice]]:
-    """Read a model, with any new goal and its caveats. Unlike `load`, it needs no scikit-learn."""
+def model_with_goal(path: str, goal: GoalOptions) -> Model:
+    """Read a model, with any new goal. Unlike `load`, it needs no scikit-learn."""
     aim, model = parse_goal(goal), read_model(path)
-    return (model if aim is None else model.with_goal(as_goal(aim), None)), []
+    return model if aim is None else model.with_goal(as_goal(aim), None)
 
 
-def load_model(path: str, goal: GoalOptions, run: RunOptions) -> tuple[Any, list[Notice]]:
+def load_model(path: str, goal: GoalOptions, run: RunOptions) -> Any:
     from steelyard.classifier import load
 
     aim, classifier = parse_goal(goal), load(path).set_params(n_jobs=run.jobs)
-    with collecting_warnings() as remarks:
-        classifier = classifier if aim is None else classifier.with_goal(aim)
-    return classifier, remarks
+    return classifier if aim is None else classifier.with_goal(aim)
