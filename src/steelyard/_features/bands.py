@@ -16,9 +16,11 @@ from steelyard._core.tables import Column, Table
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.durations import DAY, HOUR, unit_for
-from steelyard._features.encoders import DatetimeEncoder, as_floats
+from steelyard._features.encoders import DatetimeEncoder
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
+from steelyard._features.times import zone_of
+from steelyard._io.cells.zones import on_the_clock
 
 if TYPE_CHECKING:
     from steelyard._evaluation.validation.problem import Problem
@@ -40,17 +42,17 @@ _KINDS_BY_MEASURE = {
 }
 
 
-def measured(column: Column, measure: Measure) -> Floats:
+def measured(column: Column, measure: Measure, zone: str) -> Floats:
     """Return the values to bin: times in seconds, Monday as 0, a category's code, or NaN."""
-    return measure_of(in_seconds(column), measure)
+    return measure_of(in_seconds(column), measure, zone)
 
 
-def measure_of(values: Any, measure: Measure) -> Any:
-    """Return the hour or the weekday of times in seconds, or else the values themselves."""
+def measure_of(values: Any, measure: Measure, zone: str) -> Any:
+    """Return the hour or the weekday of times on a zone's clock, or else the values themselves."""
     if measure == "hour":
-        return values // HOUR % 24
+        return on_the_clock(values, zone) // HOUR % 24
     if measure == "weekday":
-        return (values // DAY + 3) % 7  # 1970 began on a Thursday.
+        return (on_the_clock(values, zone) // DAY + 3) % 7  # 1970 began on a Thursday.
     return values
 
 
@@ -65,6 +67,7 @@ class BandEncoder:
     measure: Measure
     edges: NDArray[np.float64]
     shares: NDArray[np.float64]  # Of the training rows, in each band.
+    zone: str = ""  # Whose clock gives the hour or the weekday.
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -83,11 +86,12 @@ class BandEncoder:
         return np.where(np.isnan(values), self.n_bands - 1, places)
 
     def encode(self, table: Table) -> list[Array]:
-        return [self.bands(measured(table.column(self.column), self.measure))]
+        return [self.bands(measured(table.column(self.column), self.measure, self.zone))]
 
     def validate(self, field: Field) -> None:
         edges, measure = self.edges, self.measure
         require(field.kind in _KINDS_BY_MEASURE[measure], MISTYPED)
+        require(self.zone == zone_of(field.contract), MISTYPED)
         require(rises(edges), "bands are out of order")
         require_shape("a column's bands", (self.n_bands,), self.shares, most=1)
         require((self.shares >= 0).all(), "a count is negative")
@@ -113,14 +117,15 @@ def learn_bands_of(
     problem: Problem, j: int, n_edges: int, n_categories: int
 ) -> Iterator[BandEncoder]:
     """Learn the binnings of one input. A date may be binned by itself, its hour and its weekday."""
+    zone = zone_of(problem.fields[j].contract)
     for measure in _measures(problem, j):
-        values = measured(problem.table.column(j), measure)
+        values = measured(problem.table.column(j), measure, zone)
         if measure == "category":
             edges: Floats = np.arange(1.0, min(len(problem.fields[j].levels), n_categories) + 1)
         else:  # Each class counts alike, so that the bands are narrow where the rare rows lie.
             balanced = 1 / problem.labels.counts[problem.labels.codes]
             edges = _edges(values, balanced, n_edges, measure)
-        encoder = BandEncoder(j, measure, edges.astype(np.float64), np.zeros(0))
+        encoder = BandEncoder(j, measure, edges.astype(np.float64), np.zeros(0), zone)
         totals = np.bincount(encoder.bands(values), problem.weights_of(), encoder.n_bands)
         if np.count_nonzero(totals) > 1:
             yield replace(encoder, shares=totals / totals.sum())
@@ -134,7 +139,7 @@ def _measures(problem: Problem, j: int) -> list[Measure]:
         return ["hour"]
     if field.kind != "date":
         return ["duration" if field.kind == "duration" else "number"]
-    cycles = DatetimeEncoder.learn(j, as_floats(problem.table.column(j))).cycles
+    cycles = DatetimeEncoder.learn(j, problem.table.column(j), zone_of(field.contract)).cycles
     # All later rows lie beyond the last band of the rows' own time.
     wanted: dict[Measure, bool] = {"date": j not in problem.dating, "hour": 1 in cycles}
     wanted["weekday"] = 7 in cycles

@@ -9,10 +9,13 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.integrity import MISTYPED, require
 from steelyard._core.tables import Column, Table
-from steelyard._evaluation.validation.row_values import in_units
+from steelyard._evaluation.validation.row_values import in_seconds, in_units
 from steelyard._features.contract import MIN_COUNT, rounded
+from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
+from steelyard._features.times import zone_of
+from steelyard._io.cells.zones import on_the_clock
 
 MISSING_CODE = -1
 EXCESS_WEIGHT = 1e-4  # Just enough for trees to tell extreme values apart.
@@ -125,9 +128,13 @@ class DatetimeEncoder:
     column: int
     trend: NumberEncoder | None
     cycles: tuple[float, ...]  # In days.
+    zone: str = ""  # Whose clock the cycles follow.
 
     @classmethod
-    def learn(cls, column: int, days: Floats, *, with_trend: bool = True) -> DatetimeEncoder:
+    def learn(
+        cls, column: int, values: Column, zone: str, *, with_trend: bool = True
+    ) -> DatetimeEncoder:
+        days = as_floats(values)
         present = days[~np.isnan(days)]
         if not len(present):
             return cls(column, NumberEncoder.learn(column, days), ())
@@ -136,10 +143,14 @@ class DatetimeEncoder:
         ordinary = present[present == trend.held(present)]
         first, last = float(np.floor(ordinary.min())), float(np.ceil(ordinary.max()))
         span = np.ptp(ordinary)
-        seen = {1.0: bool((present % 1).any()), 7.0: span >= 14, 365.25: span >= 730}
+        seen = {
+            1.0: bool((local_days(values, zone) % 1 > 0).any()),
+            7.0: span >= 14,
+            365.25: span >= 730,
+        }
         cycles = tuple(length for length, shown in seen.items() if shown)
         trend = replace(trend, low=first, high=last, flags_beyond=False)
-        return cls(column, trend if with_trend or not cycles else None, cycles)
+        return cls(column, trend if with_trend or not cycles else None, cycles, zone)
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -156,14 +167,16 @@ class DatetimeEncoder:
         return [*(self.trend.suffixes if self.trend else ()), *waves]
 
     def encode(self, table: Table) -> list[Array]:
-        days = as_floats(table.column(self.column))
-        angles = [2 * np.pi * (days % length) / length for length in self.cycles]
+        column = table.column(self.column)
+        days, local = as_floats(column), local_days(column, self.zone)
+        angles = [2 * np.pi * (local % length) / length for length in self.cycles]
         waves = [np.nan_to_num(wave(angle)) for angle in angles for wave in (np.sin, np.cos)]
         return [*(self.trend.standardise(days) if self.trend else ()), *waves]
 
     def validate(self, field: Field) -> None:
         require(field.kind in ("date", "duration", "time of day"), MISTYPED)
         require(all(1e-6 <= c <= 1e6 for c in self.cycles), "a date's cycle is out of range")
+        require(self.zone == zone_of(field.contract), MISTYPED)
         if self.trend is not None:
             self.trend.validate(field)
 
@@ -211,3 +224,8 @@ def category_codes(column: Column) -> Array:
 def as_floats(column: Column) -> Floats:
     """Return a column as floats, with times in days whatever unit they are stored in."""
     return in_units(column, np.timedelta64(1, "D"))
+
+
+def local_days(column: Column, zone: str) -> Floats:
+    """Return times as days since 1970 on a zone's clock, or as `as_floats` does without a zone."""
+    return on_the_clock(in_seconds(column), zone) / DAY if zone else as_floats(column)

@@ -16,6 +16,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats
 from steelyard._features.bands import BandEncoder, measure_of
+from steelyard._features.durations import DAY
 from steelyard._features.encoders import (
     LIMIT,
     MISSING_CODE,
@@ -32,6 +33,7 @@ from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
 from steelyard._features.violations import ContractViolations
+from steelyard._io.cells.zones import on_the_clock
 from steelyard.exceptions import Notice
 
 # Given a row's inputs as `quick_cells` reads them, it writes its features among zeros.
@@ -122,6 +124,8 @@ def _datetime(encoder: DatetimeEncoder, start: int) -> Writer:
         if trend is not None:
             trend(inputs, out)
         if not math.isnan(days := inputs[encoder.column] / MICROSECONDS_A_DAY):
+            if encoder.zone:
+                days = on_the_clock(inputs[encoder.column] / 1e6, encoder.zone) / DAY
             for at, length in enumerate(encoder.cycles):
                 angle = 2 * math.pi * (days % length) / length
                 out[first + 2 * at], out[first + 2 * at + 1] = math.sin(angle), math.cos(angle)
@@ -180,6 +184,6 @@ def _band(encoder: BandEncoder, unit: float, start: int) -> Writer:
         elif math.isnan(cell) or (is_category and cell == MISSING_CODE):
             out[start] = encoder.n_bands - 1
         else:
-            out[start] = bisect_right(edges, measure_of(cell / unit, encoder.measure))
+            out[start] = bisect_right(edges, measure_of(cell / unit, encoder.measure, encoder.zone))
 
     return write

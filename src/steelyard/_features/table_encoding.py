@@ -26,6 +26,7 @@ from steelyard._features.screening import choose_crosses, is_also_a_quantity, is
 from steelyard._features.supervision import Supervision
 from steelyard._features.target_encoder import Keys, TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
+from steelyard._features.times import zone_of
 from steelyard.exceptions import DataError
 
 if TYPE_CHECKING:
@@ -152,7 +153,9 @@ def _plain(position: int, column: Column, field: Field, orders: bool) -> Feature
         return OneHotEncoder.learn(position, column, len(field.levels))
     if field.role == "time":
         # All later rows lie beyond the trend of the rows' own time, so it only fits noise.
-        return DatetimeEncoder.learn(position, as_floats(column), with_trend=not orders)
+        return DatetimeEncoder.learn(
+            position, column, zone_of(field.contract), with_trend=not orders
+        )
     encoder = NumberEncoder.learn(position, values := as_floats(column))
     if orders:  # A numeric time is clipped to its training range, as a date is.
         return replace(

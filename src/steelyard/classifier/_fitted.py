@@ -30,6 +30,7 @@ from steelyard._model.check.comparison import (
 )
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.judging import Check, judge
+from steelyard._model.disclosure import disclosed_columns
 from steelyard._model.explain.explanation import Explanation
 from steelyard._model.file.archive import write_model
 from steelyard._model.model import Model
@@ -267,6 +268,11 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         from steelyard._model.export.inputs import input_values
 
         return input_values(self._fitted(), self._read(X, history, accept).table, X)
+
+    @property
+    def disclosed_columns_(self) -> dict[str, str]:
+        """The columns whose training values the model stores, each with what is stored of it."""
+        return disclosed_columns(self._fitted())
 
     def _fitted(self) -> Model:
         check_is_fitted(self, "summary_")

@@ -24,6 +24,7 @@ def export(
 ) -> None:
     """Write the model as ONNX, or a scorecard as SQL. --goal overrides the model's."""
     from steelyard._app.workflows.export import export
+    from steelyard._model.disclosure import disclosure_in_words
 
     result = export(
         model, output, aim, printing.progress, table=table, dialect=dialect, batch=batch
@@ -39,6 +40,7 @@ def export(
         f"Wrote {written}, which gives {listing(made.outputs)}.",
         f"It agrees with the model in {made.agreement.agreeing:,} of {made.agreement.rows:,} "
         f"made-up rows; probabilities differ by at most {made.agreement.largest_difference:.0e}.",
+        disclosure_in_words(result.discloses, "It"),
     )
     page.table(
         "Inputs" if result.table is None else f"Columns of the table {result.table!r}",

@@ -11,6 +11,7 @@ from steelyard._app.workflows.running import warn_all
 from steelyard._app.workflows.scoring_input import model_with_goal
 from steelyard._core.progress import Progress
 from steelyard._io.output import check_output
+from steelyard._model.disclosure import disclosed_columns
 from steelyard._model.export.writing import DEFAULT_TABLE, Export, make_onnx, make_sql
 from steelyard.exceptions import InvalidParameterError
 
@@ -21,6 +22,7 @@ class ExportedFile:
     format: str
     table: str | None
     export: Export
+    discloses: dict[str, str]
     warnings: list[str]
 
     def to_dict(self) -> dict[str, Any]:
@@ -32,6 +34,7 @@ class ExportedFile:
             "inputs": self.export.described_inputs(),
             "outputs": list(self.export.outputs),
             "check": asdict(self.export.agreement),
+            "discloses": self.discloses,
             "warnings": self.warnings,
         }
 
@@ -63,4 +66,6 @@ def export(
     made = make_onnx(fitted, batch=batch) if table is None else make_sql(fitted, table, dialect)
     made.write(output)
     remarks = warn_all(progress, made.warnings)
-    return ExportedFile(output, kind, table, made, remarks)
+    return ExportedFile(
+        output, kind, table, made, disclosed_columns(fitted, exported=True), remarks
+    )

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.personal import without_addresses
 from steelyard._core.tables import Column
 from steelyard._evaluation.stats.stability import design_effect
+from steelyard._evaluation.validation.row_values import start_of
 from steelyard._features.bands import BandEncoder
 from steelyard._features.contract import MIN_COUNT
-from steelyard._features.encoders import DatetimeEncoder, as_floats
+from steelyard._features.encoders import DatetimeEncoder, as_floats, local_days
 from steelyard._features.fields import Field
 from steelyard._features.ngrams import FIRST_OF_CHARACTERS, ngrams_of
 from steelyard._features.preparing import Prepared
@@ -21,6 +23,7 @@ from steelyard._features.roles import FEW_LEVELS
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 from steelyard._features.text_encoder import TextEncoder, distinct_texts
+from steelyard._features.times import zone_of
 from steelyard._model.check.histograms import (
     CYCLES,
     AnyHistogram,
@@ -81,7 +84,7 @@ def learn_histograms(
             sample = _Sample(j, inputs.column(j), weights, clusterings)
             found += _histograms_of_column(sample, schema.inputs[j], features, j in problem.dating)
     if history is not None and problem.time is not None:
-        start = min(problem.time.min(), np.median(problem.time) - history.lead)
+        start = min(start_of(problem.time), np.median(problem.time) - history.lead)
         for place, window in history.activity(schema.fields).items():
             j, settled = len(schema.features) + place, problem.time[rows] - start >= window
             if weights[settled].sum() >= _ROWS_PER_BIN:
@@ -124,7 +127,9 @@ def _histograms_of_column(
     if field.kind == "date" or orders:  # Newer rows are meant to be later.
         yield _binned(sample, "missing values", np.zeros(0))
         for cycle in cycles_of(features):
-            yield from _cycle_histogram(sample, cycle) if cycle in CYCLES else ()
+            yield from (
+                _cycle_histogram(sample, cycle, zone_of(field.contract)) if cycle in CYCLES else ()
+            )
     elif field.kind == "text":
         if field.levels or not reads_words(features):
             yield _category_histogram(sample, len(field.levels))
@@ -203,11 +208,13 @@ def _category_histogram(sample: _Sample, n_known: float) -> CategoryHistogram:
     return replace(blank, **sample.counted(bins, totals))
 
 
-def _cycle_histogram(sample: _Sample, cycle: float) -> Iterator[CycleHistogram]:
-    blank = CycleHistogram(sample.position, cycle, np.zeros(CYCLES[cycle][1]))
+def _cycle_histogram(sample: _Sample, cycle: float, zone: str) -> Iterator[CycleHistogram]:
+    blank = CycleHistogram(sample.position, cycle, np.zeros(CYCLES[cycle][1]), zone=zone)
     counts, spanned, dispersion = blank.fold(blank.count(sample.column, sample.weights), 1.0)
     if spanned.all() and counts.any():
-        bins = (np.nan_to_num(as_floats(sample.column)) % cycle / cycle * len(counts)).astype(int)
+        bins = (
+            np.nan_to_num(local_days(sample.column, zone)) % cycle / cycle * len(counts)
+        ).astype(int)
         effect = max(dispersion, sample.counted(bins, counts)["design_effect"])
         yield replace(blank, counts=counts * spanned.min() / spanned / effect, design_effect=effect)
 
@@ -221,7 +228,7 @@ def _text_histogram(sample: _Sample) -> Iterator[TextHistogram]:
     first = np.unique(units, return_inverse=True)[1] % 2 == 0
     if first.all():
         return
-    texts = distinct_texts(sample.take(present[first]).column)[0]
+    texts = list(map(without_addresses, distinct_texts(sample.take(present[first]).column)[0]))
     other = sample.take(present[~first])
     hashes, counts = np.unique(
         np.concatenate([chunk.hashes for chunk in ngrams_of(texts)]), return_counts=True

@@ -19,10 +19,11 @@ from steelyard._core.tables import Column
 from steelyard._evaluation.stats import special
 from steelyard._evaluation.stats.stability import SparseSums, distance, share_distances
 from steelyard._features.contract import ValueType
-from steelyard._features.encoders import as_floats
+from steelyard._features.encoders import as_floats, local_days
 from steelyard._features.ngrams import ngrams_of
 from steelyard._features.target_encoder import places_in
 from steelyard._features.text_encoder import distinct_texts
+from steelyard._io.cells.zones import is_zone
 
 LARGE_INDEX = 0.2
 FAMILIARITY_BINS = 20
@@ -115,10 +116,11 @@ class CycleHistogram:
     cycle: float  # In days.
     counts: NDArray[np.float64]
     design_effect: float = 1.0
+    zone: str = ""
 
     def count(self, column: Column, weights: Floats) -> SparseSums:
         """Sum the weights by slot, which is a bin in one particular day or week."""
-        days = as_floats(column)
+        days = local_days(column, self.zone)
         dated = (days > _DATES[0]) & (days < _DATES[1])
         slots = np.floor(days[dated] * (len(self.counts) / self.cycle) + 1e-9)
         return SparseSums.of(slots.astype(np.int64), weights[dated])
@@ -150,6 +152,7 @@ class CycleHistogram:
 
     def validate(self, kind: ValueType) -> None:
         require(self.cycle in CYCLES, "a histogram is of no known cycle")
+        require(not self.zone or is_zone(self.zone), "it has an unknown time zone")
         require_shape("a histogram", (CYCLES[self.cycle][1],), self.counts)
 
 

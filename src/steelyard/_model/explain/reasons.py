@@ -10,7 +10,9 @@ from steelyard._core.words import shown
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
+from steelyard._features.times import zone_of
 from steelyard._features.value_words import WEEKDAYS, date_words, value_words
+from steelyard._io.cells.zones import on_the_clock
 from steelyard._model.explain.contributions import FeatureGroups, contributions
 from steelyard._model.explain.mixtures import Mixtures
 from steelyard._model.model import Model
@@ -102,6 +104,7 @@ class Describer:
         if field.kind == "text":
             return _quoted(str(np.asarray(self._table.column(j).levels)[int(value)]), field)
         if field.kind == "date":
+            value = on_the_clock(value, zone_of(field.contract))
             return f"{WEEKDAYS[int(value // DAY + 3) % 7][:3]} {date_words(value)}"
         if field.may_be_code and _LONG <= abs(value) <= 2**53:
             return f"{value:.0f}"

@@ -16,6 +16,8 @@ from steelyard._features.encoders import DatetimeEncoder, NumberEncoder
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.table_encoding import Feature
 from steelyard._features.target_encoder import TargetEncoder
+from steelyard._features.times import zone_of
+from steelyard._io.cells.zones import clock_changes
 from steelyard._model.arrays import Trees
 from steelyard._model.model import Model
 
@@ -51,6 +53,9 @@ def boundary_values(model: Model, splits: list[Floats]) -> list[Array]:
                 parts += _of_feature(feature, position, splits[start], is_time)
         if isinstance(field.contract, NumberContract):
             parts.append(np.array([np.inf, -np.inf, *numeric_marks(model.schema.missing)]))
+        if zone := zone_of(field.contract):
+            changes = clock_changes(zone)[0]
+            parts += [changes - 1, changes]
         values = np.concatenate(parts)
         found.append(np.unique(whole_seconds(values) if is_time else values))
     return found

@@ -86,6 +86,8 @@ def _patterns(word: str, contract: CategoryContract) -> list[str]:
         sign, whole, fraction = numeral.groups("")
         truths = [_caseless(text) for text in ("true", "false") if contract.key(text) == key]
         return [_literal(word), *truths, *_numeral_patterns(sign, whole, fraction, contract)]
+    if contract.holds_ids and contract.keeps_case_of(word):
+        return [_literal(word)]
     if contract.keeps_case and len(key) == 1:
         stopped = [rf"(?i:{_literal(key)}\.)"] if contract.key(f"{key}.") == key else []
         return [_literal(key), *stopped]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from math import isfinite
+from math import ceil, isfinite
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from steelyard._features.encoders import MISSING_CODE
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.schema import Schema
+from steelyard._features.times import zone_of
+from steelyard._io.cells.zones import clock_changes
 from steelyard._model.export.dialects import Dialect
 from steelyard._model.export.spellings import codes_of, listed_spellings
 from steelyard._model.export.sql_text import (
@@ -26,6 +28,7 @@ from steelyard._model.export.sql_text import (
 )
 from steelyard._model.scorecard import Band, Term
 
+_CYCLES = {"hour": 24, "weekday": 7}
 Branch = tuple[str, Band | None]  # A condition, and the band of the rows that meet it.
 
 
@@ -57,8 +60,20 @@ def term_log_odds(term: Term, schema: Schema, dialect: Dialect) -> list[str]:
     def value(band: Band | None, at: int) -> str:
         return "NULL" if band is None else literal(band.log_odds[at])
 
+    def otherwise(at: int) -> str:
+        if term.measure not in _CYCLES or not zone_of(field.contract):
+            return value(last, at)
+        # A zone's clock is a long expression, so it is written once and not for each band.
+        whens = (
+            f"WHEN {place} THEN {value(band, at)}"
+            for band in term.bands
+            for place in range(ceil(band.low or 0), ceil(band.high or _CYCLES[term.measure]))
+        )
+        clock = _on_the_clock(as_number(term.column), zone_of(field.contract))
+        return f"CASE {_measured(clock, term.measure)} {' '.join(whens)} END"
+
     return [
-        case([(condition, value(band, at)) for condition, band in branches], value(last, at))
+        case([(condition, value(band, at)) for condition, band in branches], otherwise(at))
         for at in range(len(term.missing.log_odds))
     ]
 
@@ -75,14 +90,28 @@ def _ranges(
     yield fails(f"abs({value}) < {dialect.infinity}"), term.missing  # NULL, NaN or infinite.
     if marks:
         yield is_among(value, marks), term.missing
-    days = f"floor({value} / {DAY})"
-    if term.measure == "hour":
-        value = f"floor({value} / {HOUR}) - 24 * {days}"
-    elif term.measure == "weekday":
-        value = f"{days} + 3 - 7 * floor(({days} + 3) / 7e0)"
+    if term.measure in _CYCLES and zone_of(field.contract):
+        return
     for band in term.bands:
         if band.high is not None:
-            yield f"{value} < {exact_literal(band.high)}", band
+            yield f"{_measured(value, term.measure)} < {exact_literal(band.high)}", band
+
+
+def _measured(value: str, measure: str) -> str:
+    days = f"floor({value} / {DAY})"
+    if measure == "hour":
+        return f"floor({value} / {HOUR}) - 24 * {days}"
+    return f"{days} + 3 - 7 * floor(({days} + 3) / 7e0)" if measure == "weekday" else value
+
+
+def _on_the_clock(seconds: str, zone: str) -> str:
+    """Add a zone's offset from the model's own table, since SQLite knows no zones."""
+    changes, offsets = clock_changes(zone)
+    whens = [
+        f"WHEN {seconds} < {at:.0f} THEN {by:.0f}" for at, by in zip(changes, offsets, strict=False)
+    ]
+    offset = f"CASE {' '.join(whens)} ELSE {offsets[-1]:.0f} END" if whens else f"{offsets[0]:.0f}"
+    return f"({seconds} + {offset})"
 
 
 def _categories(
@@ -99,7 +128,7 @@ def _categories(
     compared: dict[str, dict[str | float, int]] = {fraction: {}, text: {}, lowered: {}}
     compared[fraction].update(_numbers(listed, contract, missing).items())
     for spelling, code in listed.items():
-        if spelling.isascii() and not (contract.keeps_case and len(spelling) == 1):
+        if spelling.isascii() and not contract.keeps_case_of(spelling):
             compared[lowered][spelling.lower()] = code
         else:
             compared[text][spelling] = code

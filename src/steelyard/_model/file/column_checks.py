@@ -13,6 +13,7 @@ from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import MAX_WIDTH, Encoder
 from steelyard._features.times import DateContract, TimeOfDayContract
 from steelyard._features.unit_change import QUANTILES
+from steelyard._io.cells.zones import is_zone
 
 _CONTRACTS = {
     "number": NumberContract,
@@ -45,6 +46,9 @@ def _field(field: Field) -> None:
     if contract is None:
         return require(not field.is_feature, "a column in use has no contract")
     require(isinstance(contract, _CONTRACTS[field.kind]), MISTYPED)
+    if isinstance(contract, DateContract):
+        require(not contract.zone or is_zone(contract.zone), "it has an unknown time zone")
+        require(2000 <= contract.last_year < 10_000, "its two-digit years are out of range")
     shares = [getattr(contract, name, 0) for name in ("unknown_share", "word_share")]
     require(all(0 <= share <= 1 for share in (*shares, field.missing_share)), "a share is no share")
     if isinstance(contract, NumberContract):

@@ -24,6 +24,7 @@ from steelyard._features.schema import Schema
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.target_encoder import TargetEncoder
 from steelyard._features.text_encoder import TextEncoder
+from steelyard._io.cells.zones import clock_changes
 from steelyard._model.export.inputs import Input
 from steelyard._model.export.onnx.graph import Tensor, side_by_side
 from steelyard._model.export.spellings import (
@@ -108,6 +109,15 @@ class InputTensors:
         """Return one input, with times in seconds."""
         return self._values.columns([self._places[position]])
 
+    def local(self, position: int, zone: str) -> Tensor:
+        """Return one input like `raw`, but on the clock of a zone if there is one."""
+        seconds = self.raw(position)
+        if not zone:
+            return seconds
+        changes, offsets = clock_changes(zone)
+        passed = (seconds >= np.append(changes, np.nan)).cast(np.int64).reduce("Sum")
+        return seconds + passed.take_from(offsets)
+
     def floats(self, *positions: int) -> Tensor:
         """Return some inputs, with times in days, as `as_floats` gives them."""
         places = [self._places[position] for position in positions]
@@ -142,7 +152,7 @@ def _places(
         case DatetimeEncoder():
             places = numbers[feature.trend] if feature.trend else []
             block = (
-                _cyclic_encoding(feature, columns.floats(feature.column))
+                _cyclic_encoding(feature, columns.local(feature.column, feature.zone) / float(DAY))
                 if feature.cycles
                 else None
             )
@@ -156,7 +166,8 @@ def _places(
         case TextEncoder():
             block = columns.text_scores(feature.column)
         case BandEncoder():
-            block = _bands(feature, columns.raw(feature.column))
+            zone = feature.zone if feature.measure in ("hour", "weekday") else ""
+            block = _bands(feature, columns.local(feature.column, zone))
         case _:
             assert_never(feature)
     if block is None:
