@@ -237,7 +237,7 @@ class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__ = dict(self.__dict__)
         return other
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -123,7 +123,7 @@ class Evaluation:
         }
         if (groups := self.labelled.groups) is None:
             return found
-        return {n: replace(own, errors=np.bincount(groups, own.errors)) for n, own in found.items()}
+        return {name: own.by_group(groups) for name, own in found.items()}
 
     @cached_property
     def design(self) -> DesignEffects:
@@ -131,8 +131,9 @@ class Evaluation:
         rows = self.labelled
         if rows.groups is None:
             return DesignEffects()
+        labels, decisions = rows.row_labels, rows.row_decisions
         each = [
-            DesignEffects.of(rows.labels == c, rows.decisions == c, rows.row_weights, rows.groups)
+            DesignEffects.of(labels == c, decisions == c, rows.row_weights, rows.groups)
             for c in self.judged
         ]
         return DesignEffects(*np.mean(each, axis=0).tolist())

@@ -52,8 +52,8 @@ def _cross_validated(counts: ThresholdCounts, measure: Measure) -> float:
     first = best.argmax(axis=1)
     run = np.cumsum(~best, axis=1) == first[:, None]
     chosen = np.arange(len(tp)), first + ((run & best).sum(axis=1) - 1) // 2
-    found = (flagged[chosen].sum() / _REPEATS for flagged in (tp, fp))
-    return float(measure(_confusion(*found, counts.tp[-1], counts.fp[-1])))
+    true, false = (flagged[chosen].sum() / _REPEATS for flagged in (tp, fp))
+    return float(measure(_confusion(true, false, counts.tp[-1], counts.fp[-1])))
 
 
 def _dealt(flagged: Floats, squares: float, rng: np.random.Generator) -> Floats:

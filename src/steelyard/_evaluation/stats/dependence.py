@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._evaluation.stats import special
@@ -54,7 +55,7 @@ def design_effect(events: Mask, weights: Floats, groups: Indices | None) -> floa
 
 def design_effects_at(
     thresholds: Floats, truth: Mask, scores: Floats, weights: Floats, groups: Indices
-) -> Floats:
+) -> NDArray[np.float64]:
     """Return the `DesignEffects` of each threshold, as the rows of an array.
 
     One estimate rests on the few groups beyond its threshold, so each takes the largest of

@@ -41,6 +41,10 @@ class Linearised:
         trials = value * (1 - value) / self.error**2 if self.error > 1e-9 else n_cases
         return replace(rate(value * trials, trials, trials), value=value)
 
+    def by_group(self, groups: Indices) -> Linearised:
+        """Sum the influences within each group, whose rows may depend on each other."""
+        return Linearised(self.value, np.bincount(groups, self.errors).astype(np.float64))
+
     def __sub__(self, other: Linearised) -> Linearised:
         return Linearised(self.value - other.value, self.errors - other.errors)
 
