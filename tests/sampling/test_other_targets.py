@@ -103,7 +103,8 @@ def test_a_mixed_table_keeps_its_types_and_weights_and_groups_follow(kind):
     assert set(X_new["huge"]) <= set(frame["huge"])
     assert set(X_new["day"]) <= set(frame["day"])
     assert sampler.feature_names_in_.tolist() == frame.columns.tolist()
-    assert pickle.loads(pickle.dumps(sampler)).plan_.n_input == 400
+    restored = pickle.loads(pickle.dumps(sampler)).plan_
+    assert restored.n_input == 400 if sampler.plan_.offsets is None else restored is None
 
 
 @each_sampler
