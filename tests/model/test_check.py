@@ -166,7 +166,7 @@ def test_a_stray_class_that_the_fit_merged_is_never_refused():
     X, y = table(600, 0)
     X = X.assign(card=X.index % 20)
     labels = np.where(X.index % 300 == 5, "typo", np.where(y, "fraud", "fine"))
-    model = quick(pos_label="fraud", entities=["card"]).fit(X, labels, time="day")
+    model = quick(pos_label="fraud", entities=["card"], label_delay=0).fit(X, labels, time="day")
     assert model.check(X, labels).new_classes == {"typo": 2}
     assert "The rule catches" in model.to_html(X=X, y=labels, time="day")
     later = X.assign(day=X.day + pd.Timedelta(days=300))
@@ -180,3 +180,53 @@ def test_a_scored_table_is_freed_without_a_collection():
     X, y = normal_rows(300)
     table = weakref.ref(quick().fit(X, y)._model.schema.read(X))
     assert table() is None
+
+
+@pytest.mark.parametrize("picked", ["alerts", "alerts and a few", "top fifth", "cases"])
+def test_labels_that_were_picked_by_score_cannot_tell(picked, model):
+    X, y = table(5000, 1)
+    flagged, scores = model.predict(X) == 1, model.predict_proba(X)[:, 1]
+    reviewed = {
+        "alerts": flagged,
+        "alerts and a few": flagged | (X.index % 20 == 0),
+        "top fifth": scores > np.quantile(scores, 0.8),
+        "cases": y == 1,
+    }[picked]
+    found = model.check(X, np.where(reviewed, y, np.nan))
+    assert (found.ok, found.labels_picked) == (True, True)
+    assert (found.goal.status, found.ranking.status, found.metrics) == ("unknown", "unknown", {})
+    assert "cannot tell" in found.verdict
+    if picked.startswith("alerts"):
+        assert found.goal.measures["precision"].value == pytest.approx(y[flagged].mean())
+
+
+def test_random_labels_are_judged_and_so_are_alerts_that_went_wrong(model):
+    X, y = table(5000, 1)
+    found = model.check(X, np.where(X.index % 3 == 0, y, np.nan))
+    assert (found.labels_picked, found.ranking.status) == (False, "held")
+    wrong = model.check(X, np.where(model.predict(X) == 1, X.index % 100 == 0, np.nan))
+    assert wrong.problems[0].startswith("The precision has fallen")
+
+
+@pytest.mark.parametrize(("share", "changed"), [(0, True), (0.02, False), (0.1, True)])
+def test_a_change_in_the_few_rows_that_raise_alerts_is_seen(share, changed):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"listed": rng.random(3000) < 0.02, "age": rng.normal(size=3000)})
+    model = quick().fit(X, rng.random(3000) < np.where(X["listed"], 0.8, 0.001))
+    found = model.check(X.assign(listed=rng.random(3000) < share))
+    assert (found.alerts["changed"], found.ok) == (changed, not changed)
+
+
+def test_a_model_with_history_passes_every_week_of_steady_rows():
+    rng, n_rows = np.random.default_rng(2), 12_000
+    day, terminal = np.sort(rng.uniform(0, 56, n_rows)), rng.integers(0, 250, n_rows)
+    amount, start = rng.lognormal(3.5, 0.7, n_rows), rng.uniform(-28, 800, 250)[terminal]
+    y = (((day > start) & (day < start + 28)) | (amount > 250)).astype(int)
+    at = pd.Timestamp("2025") + pd.to_timedelta(day, "D").round("s")
+    X, old = pd.DataFrame({"at": at, "terminal": terminal, "amount": amount}), day < 28
+    model = quick(entities=["terminal"], label_delay="7d").fit(X[old], y[old], time="at")
+    for week in range(4, 8):
+        rows = day // 7 == week
+        assert model.check(X[rows], y[rows], history=(X, y)).problems == ()
+    # Without labels of their own, the later rows have an ever staler history.
+    assert model.check(X[~old], history=(X[old], y[old])).problems == ()

@@ -150,7 +150,7 @@ def test_an_entity_is_watched_through_its_history():
     )
     y = X.x + rng.normal(size=3000) > 2
     past, new = (X[:2000], y[:2000]), X[2000:]
-    model = quick(entities=["card"]).fit(*past, time="paid")
+    model = quick(entities=["card"], label_delay=0).fit(*past, time="paid")
     assert drifted(model.check(new, history=past)) == drifted(model.check(*past)) == {}
     assert list(drifted(model.check(new.assign(card=new.card + 100), history=past))) == ["card"]
     alone = model.check(new[:10])

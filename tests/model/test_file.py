@@ -188,6 +188,5 @@ def test_damaged_files_are_refused_or_valid(tmp_path):
 
 
 def test_a_stored_file_of_version_2_gives_the_scores_that_it_gave():
-    with pytest.warns(UserWarning, match="history"):
-        found = load(VERSION_2).predict_proba(ROWS_2)[:, 1]
+    found = load(VERSION_2).predict_proba(ROWS_2, history=[])[:, 1]
     np.testing.assert_allclose(found, EXPECTED_2["probabilities"], atol=1e-6)

@@ -135,6 +135,15 @@ def test_a_cell_that_cannot_be_read_names_its_row(saved):
         load(saved).predict(X, accept=["amuont"])
 
 
+@pytest.mark.parametrize("slip", [{"abroad": 2}, {"used": 3}, {"member": "oui"}])
+def test_one_row_of_a_few_in_another_encoding_is_named(slip, saved):
+    rows = payments(5)[0].assign(used=0.5).to_dict("records")
+    rows[3] |= slip
+    with pytest.raises(DataError, match="row 3") as refused:
+        load(saved).decide(rows)
+    assert (refused.value.row, refused.value.column) == (3, *slip)
+
+
 @pytest.fixture(scope="module")
 def followed():
     X, y = payments(2000)

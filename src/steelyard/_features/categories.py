@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from steelyard._core.personal import holds_an_address
 from steelyard._core.tables import Column
 from steelyard._core.tables.objects import object_array
-from steelyard._features.contract import MIN_COUNT, CellSource, ReadColumn, level_counts
+from steelyard._features.contract import MIN_COUNT, CellSource, ReadColumn, first_of, level_counts
 from steelyard._io.cells.parsing import TRUTH_WORDS
 from steelyard._io.cells.spellings import AMONG_WORDS, fold, label_key, missing_words
 from steelyard.exceptions import Notice
@@ -202,6 +202,7 @@ class CategoryContract:
         if self.is_flag or (self.is_two_valued and recoded):
             violations["other_code"] = violations["unknown"]
             violations["first_code"] = int(np.count_nonzero(values == 0))
+            return ReadColumn(read, violations, notices, first_fault=first_of(values >= known))
         return ReadColumn(read, violations, notices)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from steelyard._core.arrays import Mask
 from steelyard._core.tables import Column
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard.exceptions import DataError, Notice, Remedy
@@ -69,6 +70,11 @@ class ReadColumn:
     violations: dict[str, int] = field(default_factory=dict)  # Rows, by the kind of violation.
     notices: tuple[Notice, ...] = ()
     size_bins: dict[int, int] = field(default_factory=dict)  # Only if many sizes are unusual.
+    first_fault: int | None = None  # The first row with another code, or a lost percent sign.
+
+
+def first_of(rows: Mask) -> int | None:
+    return int(rows.argmax()) if rows.any() else None
 
 
 def kind_of(column: Column) -> ValueType:

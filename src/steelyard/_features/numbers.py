@@ -19,6 +19,7 @@ from steelyard._features.contract import (
     CellSource,
     ReadColumn,
     all_missing,
+    first_of,
     kind_of,
     level_counts,
     rounded,
@@ -128,6 +129,7 @@ class NumberContract:
     large: float | None = None
     quantiles: tuple[float, ...] = ()  # Of the sizes, at `QUANTILES`.
     codes: tuple[float, ...] = ()  # Of a flag: its only two values in training.
+    fraction_limit: float | None = None  # Of percentages: well beyond the largest in training.
 
     @property
     def flag_codes(self) -> tuple[float, ...]:
@@ -138,9 +140,7 @@ class NumberContract:
     @property
     def largest_fraction(self) -> float:
         """The size beyond which a number without its percent sign must be 32 for 32%."""
-        if "%" not in self.unit or self.large is None:
-            return np.inf
-        return min(self.large, max(1.0, 2 * self.quantiles[-1])) if self.quantiles else self.large
+        return (self.fraction_limit or self.large or np.inf) if "%" in self.unit else np.inf
 
     def has_other_code(self, values: Floats) -> Mask:
         """Say which values of a flag are of another coding. After 1 and 2, a 3 may be a count."""
@@ -175,6 +175,9 @@ class NumberContract:
         low, middle, high = quantiles[::2]
         small, large = min(middle / _OTHER_SCALE, 0.9 * low), max(middle * _OTHER_SCALE, 1.1 * high)
         kept = tuple(map(rounded, quantiles)) if len(sizes) >= _ROWS_FOR_QUANTILES else ()
+        if "%" in contract.unit:
+            limit = max(1.5 * float(sizes.max()), min(1.0, 100 * small))
+            contract = replace(contract, fraction_limit=rounded(limit, 1))
         return replace(contract, small=rounded(small), large=rounded(large), quantiles=kept)
 
     def read(self, column: Column, source: CellSource) -> ReadColumn:
@@ -199,21 +202,25 @@ class NumberContract:
         column = _without_marks(finite(column), source.missing)
         before, now = set(self.unit.split()), set() if form is None else _signs(form)
         bins: dict[int, int] = {}
+        faulty = np.zeros(0, dtype=bool)
         if self.flag_codes:
             present = column.values[~column.missing]
-            violations["other_code"] = int(np.count_nonzero(self.has_other_code(present)))
+            faulty = self.has_other_code(column.values) & ~column.missing
+            violations["other_code"] = int(np.count_nonzero(faulty))
             violations["first_code"] = int(np.count_nonzero(present == self.flag_codes[0]))
         elif self.small is not None and self.large is not None:
             sizes = _sizes(column)
             small, large = (int(np.sum(far)) for far in (sizes < self.small, sizes > self.large))
             violations |= {"sized": len(sizes), "small": small, "large": large}
             if "%" in before - now:
-                violations["lost_percent"] = int(np.count_nonzero(sizes > self.largest_fraction))
+                faulty = (np.abs(column.values) > self.largest_fraction) & ~column.missing
+                violations["lost_percent"] = int(np.count_nonzero(faulty))
             elif "%" in now - before:
                 violations["gained_percent"] = small
             if self.quantiles and max(small, large) > _MANY_UNUSUAL * len(sizes):
                 bins = size_bins(sizes)
-        return ReadColumn(column, violations, _other_unit(before, now, source), bins)
+        notices = _other_unit(before, now, source)
+        return ReadColumn(column, violations, notices, bins, first_of(faulty))
 
 
 def _other_unit(before: set[str], now: set[str], source: CellSource) -> tuple[Notice, ...]:

@@ -134,7 +134,7 @@ class Schema:
         table = dense_table(X)
         places, warnings = self._places(table, wanted)
         columns, counts = {}, Counter[tuple[int, str]]()
-        sizes = Counter[tuple[int, int]]()
+        sizes, first_faults = Counter[tuple[int, int]](), {}
         for j, place in zip(wanted, places, strict=True):
             field = self.fields[j]
             assert field.contract is not None
@@ -147,8 +147,12 @@ class Schema:
             columns[j], found = read.column, {"missing": int(read.column.missing.sum())}
             counts.update({(j, kind): n for kind, n in (read.violations | found).items() if n})
             sizes.update({(j, size): n for size, n in read.size_bins.items()})
+            if read.first_fault is not None:
+                first_faults[j] = first_row + read.first_fault
             warnings += read.notices
-        return columns, ContractViolations(table.n_rows, counts, tuple(warnings), sizes)
+        return columns, ContractViolations(
+            table.n_rows, counts, tuple(warnings), sizes, first_faults
+        )
 
     def locate(
         self, names: Sequence[str], wanted: Sequence[str], ignored: Sequence[str | None] = ()

@@ -34,6 +34,7 @@ class ContractViolations:
     counts: Counter[tuple[int, str]] = field(default_factory=Counter)  # By field and kind.
     certain: tuple[Notice, ...] = ()  # Notices that hold however few rows are at fault.
     size_bins: Counter[tuple[int, int]] = field(default_factory=Counter)  # By field and bin.
+    first_faults: dict[int, int] = field(default_factory=dict)  # A row, by field.
 
     def __add__(self, other: ContractViolations) -> ContractViolations:
         return ContractViolations(
@@ -41,6 +42,7 @@ class ContractViolations:
             self.counts + other.counts,
             tuple(dict.fromkeys(self.certain + other.certain)),
             self.size_bins + other.size_bins,
+            other.first_faults | self.first_faults,
         )
 
     def notices(self, fields: Sequence[Field]) -> list[Notice]:
@@ -64,6 +66,8 @@ class ContractViolations:
             )
         )
         contract, rows, source = field.contract, self.rows, CellSource.of(field.name, position)
+        row = self.first_faults.get(position)
+        where = "" if row is None or rows == 1 else f" The first is row {row} (from 0)."
         expected = rows * (1 - field.missing_share)
         if missing == rows >= _LARGE_BATCH and expected >= _EXPECTED_VALUES:
             finding = f"is empty in all {rows:,} rows, though it had values in training."
@@ -74,18 +78,20 @@ class ContractViolations:
                 codes = [f"{code:g}" for code in contract.codes or (0, 1)]
             finding = (
                 f"was a flag of {listed(codes)} in training, but has other codes in {other:,} of "
-                f"{counted(rows, 'row')}."
+                f"{counted(rows, 'row')}.{where}"
             )
-            return source.refusal("other_coding", finding, "Code it as in training.")
-        if max(lost, gained) > sized / 2:
+            return source.refusal("other_coding", finding, "Code it as in training.", row)
+        # An older model's limit is a looser one, which some true fractions pass.
+        is_strict = isinstance(contract, NumberContract) and contract.fraction_limit is not None
+        if lost > sized * (_STRAY_CODES if is_strict else 0.5) or gained > sized / 2:
             finding = (
                 "had a percent sign in training, where 32% was read as 0.32, but now has none, and "
-                "far larger values."
+                f"far larger values.{where}"
                 if lost > gained
                 else "had no percent sign in training, but now has one, and since 32% is read as "
                 "0.32, far smaller values."
             )
-            return source.refusal("percent_sign", finding, "Write them as in training.")
+            return source.refusal("percent_sign", finding, "Write them as in training.", row)
         if not isinstance(contract, NumberContract) or sized < ROWS_TO_JUDGE:
             return None
         bins = {size: count for (j, size), count in self.size_bins.items() if j == position}
