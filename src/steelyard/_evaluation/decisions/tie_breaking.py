@@ -27,7 +27,7 @@ from steelyard.exceptions import Notice, Remedy
 Cells = Mapping[Any, Any]  # One row, by the names or positions of its columns.
 
 SMALL_CALL_ROWS = 1000
-_ENOUGH_ALERTS = 10  # Rounding these down loses under a tenth of them.
+ENOUGH_ALERTS = 10  # Rounding these down loses under a tenth of them.
 _FINE_DIGITS = 3
 _ALIKE = Notice(
     "inseparable_ties",
@@ -60,7 +60,7 @@ class TieBreaker:
         tied = np.flatnonzero(rule.tied(scores))
         alerts = len(tied) * rule.tie_share
         above = np.count_nonzero(scores[:, rule.positive] > rule.threshold)
-        if not alerts or alerts + above >= _ENOUGH_ALERTS:
+        if not alerts or alerts + above >= ENOUGH_ALERTS:
             return 0, []
         cells = _spelled(cells_of(int(tied[0])))
         digest = hashlib.sha256(ascii(cells).encode()).digest()

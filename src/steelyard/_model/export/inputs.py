@@ -32,10 +32,6 @@ _UNITS = {
 # Another runtime's last digits differ. Probabilities that are this close, as a ratio, are equal.
 TIE_TOLERANCE = 1e-12
 
-# An export remembers no earlier run, so a small run that earns fewer alerts than this rounds the
-# alerts of its tied rows up or down by lot. A budget then holds on average, even for equal rows.
-FEW_ALERTS = 10
-
 
 @dataclass(frozen=True)
 class Input:

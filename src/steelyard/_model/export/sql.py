@@ -20,9 +20,9 @@ from steelyard._evaluation.decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
-from steelyard._evaluation.decisions.tie_breaking import SMALL_CALL_ROWS
+from steelyard._evaluation.decisions.tie_breaking import ENOUGH_ALERTS, SMALL_CALL_ROWS
 from steelyard._model.export.dialects import Dialect
-from steelyard._model.export.inputs import FEW_ALERTS, costs_of, cut_above
+from steelyard._model.export.inputs import costs_of, cut_above
 from steelyard._model.export.sql_terms import as_number, no_number_tests, term_log_odds
 from steelyard._model.export.sql_text import added, case, fails, identifier, literal, table_name
 from steelyard._model.model import Model
@@ -168,7 +168,7 @@ def _splitting_ties(
     alerts = (
         f"sum(CASE WHEN {own} > {threshold} THEN 1 WHEN {tied} THEN {share} ELSE 0 END) OVER ()"
     )
-    is_small = f"count(*) OVER () < {SMALL_CALL_ROWS} AND {alerts} < {FEW_ALERTS}"
+    is_small = f"count(*) OVER () < {SMALL_CALL_ROWS} AND {alerts} < {ENOUGH_ALERTS}"
     drawn = f"CASE WHEN {is_small} THEN first_value({dialect.uniform}) OVER () ELSE 0 END"
     [lot] = stages.add({"tie_lot": drawn})
     now, before = (f"floor({n} * {share} + 1e-9 + {lot})" for n in (ties, f"({ties} - 1)"))
