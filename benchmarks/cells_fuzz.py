@@ -52,6 +52,7 @@ def readers(folder: Path) -> dict[str, Reader]:
         found[kind] = lambda cell, model=model: model.decide({"x": cell})
 
     def in_a_file(cell: str) -> None:
+        cell = '"{}"'.format(cell.replace('"', '""'))
         rows = ["x,y,z", f"{cell},1,2", *["1,2,3"] * 4, f"{cell},,"]
         (folder / "t.csv").write_text("\n".join(rows), encoding="utf-8")
         read_table(folder / "t.csv")
