@@ -161,6 +161,7 @@ def _largest(merits: dict[int, str]) -> list[tuple[str, int | None]]:
 def _splitting_ties(
     rule: TieSplittingRule, own: str, order: str, stages: _Stages, dialect: Dialect
 ) -> str:
+    """Flag every nth tied row. A small query rounds by lot, since it knows of no earlier one."""
     floor, threshold = (literal(cut_above(cut)) for cut in (rule.floor, rule.threshold))
     tied = f"{own} > {floor} AND {own} <= {threshold}"
     ties = f"count(CASE WHEN {tied} THEN 1 END) OVER (ORDER BY {order})"

@@ -100,8 +100,8 @@ class Trial:
         differences, agrees = self._compared(found, alone=False)
         rows = range(self.n_boundaries)
         each = [run({name: v[at : at + 1] for name, v in self.values.items()}) for at in rows]
-        alone = (None if own[0] is None else np.concatenate(own) for own in zip(*each, strict=True))
-        differences_alone, agrees_alone = self._compared(found._make(alone), alone=True)
+        alone = [np.concatenate(own) for own in zip(*each, strict=True) if own[0] is not None]
+        differences_alone, agrees_alone = self._compared(Answers(*alone), alone=True)
         agrees[: len(rows)] &= agrees_alone
         if not agrees.all():
             raise ExportError(

@@ -23,9 +23,8 @@ from steelyard._evaluation.decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
-from steelyard._evaluation.decisions.tie_breaking import SMALL_CALL_ROWS
+from steelyard._evaluation.decisions.tie_breaking import ENOUGH_ALERTS, SMALL_CALL_ROWS
 from steelyard._model.export.inputs import (
-    FEW_ALERTS,
     OUTPUTS,
     TIE_TOLERANCE,
     Input,
@@ -70,11 +69,12 @@ def _so_far(marked: Tensor) -> Tensor:
 
 
 def _splitting_ties(rule: TieSplittingRule, own: Tensor) -> Tensor:
+    """Flag every nth tied row. A small run rounds by lot, since it knows of no earlier one."""
     threshold = cut_above(rule.threshold)
     tied = (own > cut_above(rule.floor)) & (own <= threshold)
     above, ties, share = own > threshold, _so_far(tied), float(rule.tie_share)
     alerts = (above.cast(np.float64) + tied.cast(np.float64) * share).reduce("Sum", axis=0)
-    is_small = (own.apply("Shape", end=1) < SMALL_CALL_ROWS) & (alerts < float(FEW_ALERTS))
+    is_small = (own.apply("Shape", end=1) < SMALL_CALL_ROWS) & (alerts < float(ENOUGH_ALERTS))
     lot = is_small.choose(alerts.apply("RandomUniformLike"), 0.0)
     now, before = ((n * share + 1e-9 + lot).apply("Floor") for n in (ties, ties - 1.0))
     return above | (tied & (now > before))
