@@ -12,9 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.params import NONE, SEED, Seed, check_params, instance
+from steelyard._core.personal import personal_kind
 from steelyard._core.refusals import refuse_or_note
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.column_roles import column_roles
+from steelyard._features.events import Events
 from steelyard._features.history_checks import history_notices
 from steelyard._features.preparing import prepare, require_label_delay
 from steelyard._features.raw import dense_table, read_features
@@ -29,7 +31,7 @@ from steelyard._features.schema_learning import (
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._features.violations import ContractViolations
 from steelyard._sampling.seeding import seed_of
-from steelyard.exceptions import InvalidParameterError, Notice, SteelyardWarning
+from steelyard.exceptions import DataError, InvalidParameterError, Notice, SteelyardWarning
 
 __all__ = ["HistoryFeatures", "TableEncoder"]
 
@@ -70,7 +72,8 @@ class TableEncoder(_SchemaTransformer):
     Parameters
     ----------
     roles : dict, optional
-        Columns, and what each is: "number", "category", "text", "time" or "id".
+        Columns, and what each is: "number", "category", "text", "time" or "id". Only "category"
+        lets it store e-mail addresses, or phone, card or bank numbers.
     label_delay : str, timedelta or float, optional
         With `time`, a training row's features use no label younger than this.
     random_state : int, RandomState or None, default=None
@@ -194,7 +197,8 @@ class HistoryFeatures(_SchemaTransformer):
     `make_union` sets them beside a `TableEncoder`'s.
 
     It keeps the times, entities, amounts and labels of the rows that it was fitted on, as the
-    history of later ones.
+    history of later ones. If an entity holds e-mail addresses, or phone, card or bank numbers, a
+    pickle leaves those rows out, and `transform` then needs them as `history`.
 
     Parameters
     ----------
@@ -301,7 +305,10 @@ class HistoryFeatures(_SchemaTransformer):
         assert own is not None
         self._adopt(schema)
         self._classes = None if problem is None else problem.labels.classes
-        self._events = own if past is None else own.joined_with(past)
+        self._events: Events | None = own if past is None else own.joined_with(past)
+        self._is_personal = any(
+            personal_kind(schema.fields[j].name, table.column(j)) for j in schema.history.entities
+        )
         self.windows_ = dict(
             zip(map(schema.name_of, schema.history.entities), schema.history.windows, strict=True)
         )
@@ -324,12 +331,22 @@ class HistoryFeatures(_SchemaTransformer):
         check_is_fitted(self, "windows_")
         schema, spec = self._schema, self._schema.history
         assert spec is not None
+        if history is None and self._events is None:
+            raise DataError(
+                "This HistoryFeatures was pickled without its rows, as its entities are personal.",
+                code="no_history",
+                remedy="Pass the earlier rows as history, or fit it again.",
+            )
         columns, violations = schema.read_columns(X, spec.columns, None)
         past = self._events if history is None else read_past(schema, history, self._classes)
         own = spec.events(columns, None)
         lacks = [] if past is None else history_notices(schema, own, past)
         self._refuse_or_warn(violations, *(notice for notice in lacks if notice.refusing))
         return spec.features(own, past)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        return state | {"_events": None} if state.get("_is_personal") else state
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """A name for each feature, such as "customer: events in 7d"."""

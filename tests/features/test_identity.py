@@ -156,3 +156,13 @@ def test_an_entity_is_stored_only_as_a_given_category(roles, tmp_path):
     model = fitted(X.with_row_index("t"), y, time="t", entities=["who"], label_delay=1, roles=roles)
     assert (b"regular" in stored_bytes(model, tmp_path / "m.steelyard")) == bool(roles)
     assert list(model.disclosed_columns_) == list(roles or ())
+
+
+def test_a_pickled_history_holds_no_addresses():
+    X = pl.DataFrame({"t": range(8), "who": ["ann@example.org", "bob@example.org"] * 4})
+    history = HistoryFeatures(["who"], "t").fit(X)
+    pickled = pickle.dumps(history)
+    assert b"example" not in pickled
+    np.testing.assert_array_equal(pickle.loads(pickled).transform(X, X), history.transform(X))
+    with pytest.raises(DataError, match="history"):
+        pickle.loads(pickled).transform(X)

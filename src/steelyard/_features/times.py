@@ -94,7 +94,7 @@ class DateContract:
                     "If training had local times, take the zone off.",
                 )
             )
-        if self.has_times and not _has_times(dates):
+        if self.has_times and not dates.zoned and not _has_times(dates):
             warnings.append(
                 source.notice(
                     "lost_time_of_day",

@@ -228,7 +228,7 @@ def _within_range(new: NewRows, table: Table, columns: list[int]) -> NewRows:
     if not len(new):
         return new
     if sparse.issparse(table.native):
-        numbers, offsets = table.numbers(), sparse.coo_matrix(offsets, copy=True)
+        numbers, offsets = sparse.csr_matrix(table.numbers()), sparse.coo_matrix(offsets, copy=True)
         low, high = (dense(bound(axis=0)).ravel() for bound in (numbers.min, numbers.max))
         starts = np.asarray(numbers[new.source[offsets.row], offsets.col]).ravel()
         if offsets.nnz:

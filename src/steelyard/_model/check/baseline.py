@@ -84,7 +84,7 @@ def learn_histograms(
             sample = _Sample(j, inputs.column(j), weights, clusterings)
             found += _histograms_of_column(sample, schema.inputs[j], features, j in problem.dating)
     if history is not None and problem.time is not None:
-        start = min(start_of(problem.time), np.median(problem.time) - history.lead)
+        start = min(start_of(problem.time), float(np.median(problem.time)) - history.lead)
         for place, window in history.activity(schema.fields).items():
             j, settled = len(schema.features) + place, problem.time[rows] - start >= window
             if weights[settled].sum() >= _ROWS_PER_BIN:
