@@ -142,7 +142,7 @@ def test_a_token_and_a_history(steelyard):
         for history in (as_json(past), apart):
             answer = client.post("/score", json={"rows": rows, "history": history}).json()
             assert [one["probability"] for one in answer["results"]] == pytest.approx(expected)
-        assert "history" in client.post("/score", json={"rows": rows}).json()["warnings"][0]
+        assert client.post("/score", json={"rows": rows}).json()["code"] == "no_history"
         for labels in ([1], ["maybe"] * 600, [[1]] * 600):
             body = {"rows": rows, "history": apart | {"labels": labels}}
             assert client.post("/score", json=body).status_code == 422

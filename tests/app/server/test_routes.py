@@ -11,8 +11,8 @@ from steelyard._model.scorer import Scorer
 from steelyard.datasets import make_fraud
 
 TABLE = make_fraud(400, rate=0.1).sort("date")
-ROW = json.loads(TABLE[-1].drop("fraud").write_json())[0]
-PAST = json.loads(TABLE[:3].drop("fraud").write_json())
+ROWS = json.loads(TABLE.drop("fraud").write_json()) * 3
+ROW, PAST = ROWS[-1], ROWS[:3]
 
 
 def scorer_of(time=None, **options):
@@ -60,7 +60,7 @@ def test_the_schema_agrees_with_what_is_accepted_and_answered(plain, client_of):
     keys = [{"reasons": n} for n in (None, 0, 0.0, 1.5, -1, 101, True, "1", [])]
     keys += [{"history": past} for past in (None, [], {"rows": []}, PAST, 1, {}, "")]
     keys += [{"request_id": 1}, {"rows": None}, {"rows": []}, {"rows": [{}]}, {"rows": [1]}]
-    keys += [{"rows": [ROW] * 1001, "reasons": n} for n in (0, 1)]
+    keys += [{"rows": ROWS[:1001], "reasons": n} for n in (0, 1)]
     bodies = [{"rows": [ROW | cell]} for cell in cells] + [{"rows": [ROW]} | key for key in keys]
     with client_of(plain) as client:
         assert_the_schema_agrees(client, [*bodies, {}, []])
@@ -107,7 +107,7 @@ def test_an_offer_to_upgrade_is_ignored_in_silence(plain, client_of, capfd):
         "HTTP2-Settings": "AAEAAEAA",
     }
     with client_of(plain) as client:
-        for rows in ([ROW], [ROW] * 1000, [ROW]):
+        for rows in ([ROW], ROWS, [ROW]):
             answer = client.post("/score", json={"rows": rows}, headers=offer)
             assert len(answer.json()["results"]) == len(rows)
     assert capfd.readouterr() == ("", "")

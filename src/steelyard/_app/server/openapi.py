@@ -76,7 +76,8 @@ def _scoring_request(scorer: Scorer) -> Json:
         "if": _object({"reasons": {"type": "integer", "minimum": 1}}),
         "then": {"properties": {"rows": {"maxItems": MAX_EXPLAINED_ROWS}}},
     }
-    return _object(keys, ["rows"]) | _CLOSED | fewer_with_reasons
+    required = ["rows"] if model.schema.history is None else ["rows", "history"]
+    return _object(keys, required) | _CLOSED | fewer_with_reasons
 
 
 def _history(model: Model) -> Json:
@@ -88,7 +89,8 @@ def _history(model: Model) -> Json:
         rows = _list_of(_object(columns | target, list(columns)))
     labels = {"type": ["array", "null"], "items": label}
     apart = _object({"rows": rows, "labels": labels}, ["rows"]) | _CLOSED
-    return {"anyOf": [rows, apart, {"type": "null"}]}
+    absent = [{"type": "null"}] if model.schema.history is None else []
+    return {"anyOf": [rows, apart, *absent]}
 
 
 def _columns(model: Model, positions: Sequence[int]) -> Json:
