@@ -3,8 +3,9 @@
     python benchmarks/messy.py tables [--keep-copies] [TABLE ...]
     python benchmarks/messy.py handbook | flights | history-speed | million | promise
 
-`tables` needs the `rivals` dependency group. It tests on a stratified 30%, after dropping every row
-that repeats an earlier one's features, since a copy across the split rewards memorising.
+`tables` needs the `rivals` dependency group. It tests on a stratified 30%, or on the latest 30%
+of a table in time order. It first drops every row that repeats an earlier one's features, since a
+copy across the split rewards memorising.
 """
 
 from __future__ import annotations
@@ -33,6 +34,7 @@ TABLES = (
     *("amazon_access", "sms_spam", "restaurant_low_score"),
     *("movies_documentary", "tate_recent", "flights_late"),
 )
+TIMES = {"flights_late": "scheduled"}
 
 
 def ours(**settings: Any) -> RareEventClassifier:
@@ -71,6 +73,8 @@ def measure(name: str, system: str, keep_copies: bool) -> dict[str, Any]:
         first = ~X.duplicated().to_numpy()
         X, y = X[first], y[first]
     train, test = next(StratifiedShuffleSplit(1, test_size=0.3, random_state=0).split(X, y))
+    if name in TIMES:
+        train, test = np.split(np.argsort(X[TIMES[name]].to_numpy(), kind="stable"), [len(train)])
     model, X = SYSTEMS[system](X)
     seconds = timed(lambda: model.fit(X.iloc[train], y[train]))[1]
     scores = model.predict_proba(X.iloc[test])[:, 1]

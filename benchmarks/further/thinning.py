@@ -39,16 +39,17 @@ def scores(problem: Problem, model: str, draw: str, seed: int, X_test: pd.DataFr
 
 
 def large_tables(data: Path) -> str:
-    """Two draws on one split, which holds out a quarter of the rows."""
+    """Two draws on one split, which holds out a quarter of the rows: the latest, if dated."""
     tables = {
         "covertype": read(data / "bench" / "covertype.parquet"),
-        "card_transactions": read(data / "messy" / "card_transactions.parquet"),
+        "card_transactions": read(data / "messy" / "card_transactions.parquet").sort_values("time"),
         "generated": generated(),
     }
     records = []
     for table, X in tables.items():
         y = X.pop("label").astype(int)
-        X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
+        order = {"shuffle": False} if "time" in X else {"stratify": y, "random_state": 0}
+        X, X_test, y, y_test = train_test_split(X, y, **order)
         print(f"{table}: {len(y):,} training rows, {y.sum():,} of them rare")
         problem = Problem.read(as_table(X), y)
         for model in SIZES:

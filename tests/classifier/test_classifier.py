@@ -154,8 +154,8 @@ def test_warns_of_ids_and_leaks_unless_they_are_dropped():
     X, y = normal_rows(400)
     frame = pd.DataFrame({"x": X[:, 0], "row_id": range(400), "refunded": y})
     with pytest.warns(SteelyardWarning) as caught:
-        quick().fit(frame, y)
-    assert [str(w.message).split()[1] for w in caught] == ["'row_id'", "'refunded'"]
+        quick().fit(frame.to_numpy(), y)  # The columns of a bare array are not asked about.
+    assert [w.message.code for w in caught] == ["unused_column", "leak"]
     model = quick(drop=["row_id", "refunded"]).fit(frame, y)
     assert model.summary_.warnings == ()
     assert len(model.predict(frame[["x"]])) == 400

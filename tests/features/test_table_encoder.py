@@ -254,7 +254,9 @@ def test_without_labels_and_as_a_frame():
     assert (frame["kind=a"] == Y).all()
 
 
-def test_dates_that_cannot_be_settled_are_pointed_out():
+def test_dates_that_cannot_be_settled_are_asked_about():
     X = pd.DataFrame({"day": [f"{1 + code % 12:02}/{1 + code % 5:02}/2024" for code in CODE]})
-    warnings = RareEventClassifier(**QUICK).fit(X, Y).summary_.warnings
-    assert any("'day'" in warning and "like a date" in warning for warning in warnings)
+    with pytest.raises(ValueError, match=r"'day'.*like a date"):
+        RareEventClassifier(**QUICK).fit(X, Y)
+    model = RareEventClassifier(**QUICK, roles={"day": "category"}).fit(X, Y)
+    assert not any("like a date" in warning for warning in model.summary_.warnings)

@@ -31,7 +31,7 @@ def test_a_dead_model_is_called_one_everywhere(run):
 
 
 def test_against_an_old_model_as_in_python_whole_or_in_parts(run):
-    run(f"{FIT} --time date --entity customer -o new")
+    run(f"{FIT} --time date --entity customer --label-delay 0 -o new")
     run(
         f"{FIT} --drop date --drop channel --drop shop --role age=category --goal budget=0.1 -o old"
     )

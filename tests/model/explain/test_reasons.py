@@ -159,7 +159,7 @@ def test_a_history_is_one_column_and_text_has_no_usual_value():
     X, y = table[[time, "customer", "amount"]], table["fraud"].to_numpy()
     words = np.where(y == y[y != pd.Series(y).mode()[0]][0], "urgent wire", "weekly shop")
     X = X.assign(memo=[f"{word} number {n}" for n, word in enumerate(words)])
-    model = quick(entities=["customer"], roles={"memo": "text"}).fit(X, y, time=time)
+    model = quick(entities=["customer"], label_delay=0, roles={"memo": "text"}).fit(X, y, time=time)
     past = X[:1300], y[:1300]
     why = model.explain(X[1300:], history=past)
     assert why.columns == [time, "amount", "memo", "customer history"]

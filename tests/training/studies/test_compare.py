@@ -240,12 +240,12 @@ def test_ids_leaks_and_copies_are_pointed_out():
             "status": np.where(y, "closed", "open"),
         }
     )
-    warnings = compare(frame, y, methods=[], tune=False).warnings
-    assert [warning.split()[1:3] for warning in warnings] == [
-        ["'row'", "is"],
-        ["'refund'", "alone"],
-        ["'status'", "alone"],
-    ]
+    with pytest.raises(ValueError, match="'refund' alone"):
+        compare(frame, y, methods=[], tune=False)
+    with pytest.raises(ValueError, match="'status' alone"):
+        compare(frame, y, methods=[], tune=False, roles={"refund": "number"})
+    (warning,) = compare(frame[["row", "x"]], y, methods=[], tune=False).warnings
+    assert "'row' is not used" in warning
     assert (
         "340 of 680 rows repeat" in compare(np.vstack([X, X]), np.r_[y, y], methods=[]).warnings[0]
     )

@@ -58,7 +58,8 @@ def check_page(
         ),
         findings={c.name: finding_of(c, found) for c in found.columns},
         scores_finding=finding_of(found.scores, found),
-        ranking_words=RANKING_WORDS,
+        ranking_words=RANKING_WORDS
+        | ({} if found.ranking.before else {"held": "better than chance"}),
         changes=changes_in_words(found.against, found.rows) if found.against else "",
         classes=dict(zip(model.names, counts, strict=True)) if any(counts) else {},
         n_rows=found.rows,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -177,7 +178,9 @@ def _with_found_split(classifier: RareEventClassifier, training: Training) -> Tr
     """Add the groups and times that the fit found for itself, since a model keeps no rows."""
     if not {"group", "time"} & set(classifier.summary_.split.found):
         return training
-    problem = classifier._prepare(training).problem
+    fields = classifier._model.schema.fields  # The command line's `drop` names more than `X` has.
+    dropped = [j for j, field in enumerate(fields) if field.unused == "dropped"]
+    problem = copy(classifier).set_params(drop=dropped)._prepare(training).problem
     rows = slice(None) if problem.kept is None else np.maximum(np.cumsum(problem.kept) - 1, 0)
     groups, time = (None if own is None else own[rows] for own in (problem.groups, problem.time))
     return replace(training, groups=groups, time=time)

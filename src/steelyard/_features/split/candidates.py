@@ -27,7 +27,7 @@ _MOST_UNDATED, _FEWEST_TIMES = 0.2, 3
 _LONGEST_LIST = 300  # Closed lists, such as countries and occupations, have fewer values.
 _OFTEN, _CLEAR_AGREEMENT, _STEADY = 0.05, 0.1, 0.8
 _DEFAULT_SHARE = 0.1  # A value that is more common is a default, such as "guest", and no unit.
-_MOST_WORDS, _SURVEYED = 5, 200
+_MOST_WORDS, _SURVEYED, _MOST_VISITS = 5, 200, 50
 
 
 def times_in(field: Field, column: Column) -> Floats | None:
@@ -85,7 +85,7 @@ class Unit:
         """Whether the class hardly varies within a value: in most values, not just the largest."""
         cases, rows, _ = self._totals
         with_case = (cases > 0) & (self.sizes > 1)
-        return min(self.agreement, (cases[with_case] / rows[with_case]).mean()) >= _STEADY
+        return self.agreement >= _STEADY and (cases[with_case] / rows[with_case]).mean() >= _STEADY
 
     @property
     def recurring_cases(self) -> int:
@@ -102,7 +102,7 @@ class Unit:
         """Whether neighbouring values have little in common, unlike those of a quantity."""
         cases, rows, rate = self._totals
         mates = float(cases[1:] @ rows[:-1] + cases[:-1] @ rows[1:]) / 2
-        across = (float(cases[1:] @ cases[:-1]) / mates - rate) / (1 - rate)
+        across = (float(cases[1:] @ cases[:-1]) / max(mates, 1e-9) - rate) / (1 - rate)
         return across < self.agreement / 2
 
 
@@ -130,9 +130,10 @@ def unit_in(field: Field, column: Column, truth: Mask, weights: Floats) -> Unit 
     serial = re.compile(r"\d{5}" if is_whole else r"\d\d|\d$|@")
     shaped = np.mean([bool(serial.search(text)) for text in texts]) > 0.9
     present = values.values[~absent]
-    in_blocks = np.count_nonzero(np.diff(present)) < len(levels) and len(levels) > len(present) / 50
-    is_open = len(levels) > _LONGEST_LIST or (counts[present] == 1).mean() >= _OFTEN or in_blocks
+    # A short list may be open too, if each value has few rows that are adjacent or of one class.
+    in_blocks = np.count_nonzero(np.diff(present)) < len(levels)
+    like_visits = len(present) < _MOST_VISITS * len(levels) and (in_blocks or unit.is_steady)
+    is_open = len(levels) > _LONGEST_LIST or (counts[present] == 1).mean() >= _OFTEN or like_visits
     if is_whole:  # Most whole numbers are quantities, so the labels must show that these are not.
-        shaped, is_open = shaped and unit.is_arbitrary, is_open and unit.is_arbitrary
         is_open = is_open and unit.agreement >= _CLEAR_AGREEMENT
-    return unit if shaped or is_open else None
+    return unit if (shaped or is_open) and (not is_whole or unit.is_arbitrary) else None

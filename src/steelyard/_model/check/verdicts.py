@@ -99,6 +99,11 @@ def _bad_verdict(found: Check) -> tuple[str, str]:
 def _verdict(found: Check, model: Model) -> tuple[str, str]:
     more = "Check again when more outcomes are known."
     if found.ranking.status == "held":
+        if not found.ranking.before:
+            return (
+                "No drift was found, and the model ranks these rows better than chance.",
+                "Its fit had no held-out figures, so judge by these whether it is good enough.",
+            )
         if found.goal.status == "met":
             advice = "Keep using the model, and check again as newer rows arrive."
             return "No drift was found, and the goal is still met.", advice
@@ -272,7 +277,8 @@ def _on_the_ranking(found: Check, model: Model, class_sizes: Indices) -> Iterato
         if "precision" in found.goal.measures and found.goal.measure != "precision":
             yield f"The alerts have labels: {_goal_figure(found, 'precision')}."
     elif status == "held":
-        yield f"The ranking holds: {_ranking(found)}."
+        finding = "holds" if found.ranking.before else "is better than chance"
+        yield f"The ranking {finding}: {_ranking(found)}."
     elif status == "unclear":
         yield f"These rows cannot tell whether the ranking holds: {_ranking(found)}."
     elif status == "unknown":
