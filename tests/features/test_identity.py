@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from steelyard import RareEventClassifier
 from steelyard.exceptions import DataError
 from steelyard.features import HistoryFeatures, TableEncoder
+from steelyard.io import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
 
@@ -166,3 +167,12 @@ def test_a_pickled_history_holds_no_addresses():
     np.testing.assert_array_equal(pickle.loads(pickled).transform(X, X), history.transform(X))
     with pytest.raises(DataError, match="history"):
         pickle.loads(pickled).transform(X)
+
+
+def test_no_warning_about_a_file_quotes_a_personal_value(tmp_path):
+    lines = [f"{2025550100 + i},ann@example.org,7Kp4xQa" for i in range(200)]
+    lines += ["(202) 555-0199,Ann@example.org,7Kp4xQA"]
+    (tmp_path / "t.csv").write_text("\n".join(["phone,email,key", *lines]))
+    [warning] = map(str, read_table(tmp_path / "t.csv").warnings)
+    assert "'phone'" in warning
+    assert "555" not in warning

@@ -48,9 +48,16 @@ def without_addresses(text: str) -> str:
 
 def personal_kind(name: object, column: Column) -> str | None:
     """Say which personal identifiers a column holds, such as "phone numbers", if it holds any."""
-    if not (texts := _some_values(column)):
-        return None
+    texts = _some_values(column)
+    return _kind_among(name, texts, _FEWEST_BY_CHECKSUM) if texts else None
 
+
+def may_be_personal(name: object, cell: str) -> bool:
+    """Say whether one cell may be a personal identifier, which a warning must not quote."""
+    return _kind_among(name, [cell], 1) is not None
+
+
+def _kind_among(name: object, texts: list[str], fewest_by_checksum: int) -> str | None:
     def share(test: Callable[[str], object], among: list[str]) -> float:
         return sum(len(text) <= _LONGEST and bool(test(text)) for text in among) / len(among)
 
@@ -64,7 +71,7 @@ def personal_kind(name: object, column: Column) -> str | None:
     bare = [_MARKS.sub("", text).upper() for text in texts]
     if share(_is_iban, bare) >= _MOST:
         return "bank numbers"
-    if len(bare) >= _FEWEST_BY_CHECKSUM and share(_is_card_number, bare) >= _MOST:
+    if len(bare) >= fewest_by_checksum and share(_is_card_number, bare) >= _MOST:
         return "card numbers"
     words = " ".join(name_words(name))
     named = next((kind for kind, pattern in _NAMES.items() if pattern.search(words)), None)

@@ -9,8 +9,8 @@ import numpy as np
 
 from steelyard._core.tables import Column
 from steelyard._core.words import name_words
-from steelyard._features.categories import is_named_like_an_id
 from steelyard._features.fields import Field
+from steelyard._io.cells.ids import is_named_like_an_id
 
 _MAX_AMOUNTS = 2
 _SURVEYED_ROWS, _FEW_VALUES = 10_000, 20

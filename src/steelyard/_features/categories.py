@@ -18,6 +18,7 @@ from steelyard._core.personal import holds_an_address
 from steelyard._core.tables import Column
 from steelyard._core.tables.objects import object_array
 from steelyard._features.contract import MIN_COUNT, CellSource, ReadColumn, first_of, level_counts
+from steelyard._io.cells.ids import can_have_case, case_tells_apart
 from steelyard._io.cells.parsing import TRUTH_WORDS
 from steelyard._io.cells.spellings import AMONG_WORDS, fold, label_key, missing_words
 from steelyard.exceptions import Notice
@@ -29,18 +30,6 @@ _TRUTH_KEYS = {"true": "1", "false": "0"}
 # With three digits after it, the mark may be one of thousands.
 _NUMERAL = re.compile(r"(-?)\+?([0-9]++)(?:[.,](?![0-9]{3}$)([0-9]*+))?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:,[0-9]{3})+")
-_TOKEN = re.compile(r"(?=[^A-Za-z]*[A-Za-z])[A-Za-z0-9_+/=:#-]+")
-_UUID = re.compile(r"[0-9A-Fa-f]{8}(?:-?[0-9A-Fa-f]{4}){3}-?[0-9A-Fa-f]{12}")
-# Capitals where no word or name has them.
-_SCRAMBLED = re.compile(r"[a-z][A-Z](?![a-z]{2})|[A-Z]{2}[a-z]|[A-Z].*[0-9][a-z]|[a-z].*[0-9][A-Z]")
-_ID_NAME = re.compile(
-    r"(^|[\W_])(?i:id|uuid|guid|key|index|no|number|serial)$|[a-z]I[dD]$|^(?i:id)[\W_]|编号|序号"
-)
-_SURVEYED_LEVELS, _MANY_LEVELS, _SCRAMBLED_SHARE, _LONGEST_ID = 2000, 50, 0.3, 64
-
-
-def is_named_like_an_id(name: str | None) -> bool:
-    return bool(name and _ID_NAME.search(name))
 
 
 def spelled(value: Any) -> str:
@@ -93,7 +82,7 @@ class CategoryContract:
             keeps_numerals=len(set(map(_plain_numeral, numerals))) < len(numerals),
             has_long_numbers=is_exact
             and any(len(text) >= _DIGITS_BEYOND_FLOAT and text.isdigit() for text in numerals),
-            holds_ids=is_entity or _case_tells_apart(texts, str(source.name)),
+            holds_ids=is_entity or case_tells_apart(texts, str(source.name)),
         )
         absent = _MISSING_KEYS | set(map(contract.key, source.missing))
         if "NA" not in texts or not missing_words(["NA"], [t for t in texts[:200] if t != "NA"]):
@@ -134,10 +123,10 @@ class CategoryContract:
         return codes
 
     def keeps_case_of(self, text: str) -> bool:
-        """Say whether a value differs from the same in another case. A name or a UUID does not."""
+        """Say whether a value differs from the same in another case."""
         if self.keeps_case and len(text) == 1:
             return True
-        if not self.holds_ids or not _TOKEN.fullmatch(text) or _UUID.fullmatch(text):
+        if not self.holds_ids or not can_have_case(text):
             return False
         return (lower := text.lower()) not in _MISSING_KEYS and lower not in _TRUTH_KEYS
 
@@ -209,20 +198,6 @@ class CategoryContract:
 def _lost_digits(floats: Column) -> bool:
     """Say whether some value is too large for its neighbouring whole numbers to be told apart."""
     return bool((np.spacing(np.abs(floats.values[~floats.missing])) > 1).any())
-
-
-def _case_tells_apart(texts: list[str], name: str) -> bool:
-    """Say whether distinct values are ids in which case matters, as it does in base 62."""
-    tokens = [t for t in texts[:_SURVEYED_LEVELS] if len(t) <= _LONGEST_ID and _TOKEN.fullmatch(t)]
-    if len(tokens) <= min(len(texts), _SURVEYED_LEVELS) / 2:
-        return False
-    coded = [token for token in tokens if not token.isalpha()]
-    has_twins = len({token.lower() for token in coded}) < len(coded)
-    scrambled = sum(bool(_SCRAMBLED.search(token)) for token in tokens) / len(tokens)
-    many, named = len(tokens) > _MANY_LEVELS, is_named_like_an_id(name)
-    if scrambled >= _SCRAMBLED_SHARE:
-        return many or has_twins or named
-    return named and (has_twins or (many and len(set(map(str.lower, tokens))) < len(tokens)))
 
 
 def _plain_numeral(text: str) -> str:

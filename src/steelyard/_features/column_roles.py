@@ -58,6 +58,7 @@ def column_roles(
     for j, field in enumerate(schema.fields):
         role = "category" if j in coded and field.may_be_code else field.role
         role = "amount" if history and j in history.amounts else role
+        role = "id" if history and j in history.entities and not field.is_feature else role
         unused = field.why_unused
         if encoder and not unused and not uses[j]:
             unused = "none of its values recurs enough among the rows that were learned from"

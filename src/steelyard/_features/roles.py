@@ -15,12 +15,13 @@ from steelyard._core.params import did_you_mean
 from steelyard._core.personal import personal_kind
 from steelyard._core.tables import Column
 from steelyard._core.tables.columns import base_for
-from steelyard._features.categories import CategoryContract, is_named_like_an_id, spelled
+from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.contract import MIN_COUNT, CellSource, ValueType, kind_of, level_counts
 from steelyard._features.fields import Contract, Field, Role
 from steelyard._features.numbers import DurationContract, NumberContract, ParsedLevels
 from steelyard._features.times import DateContract, TimeOfDayContract, present_cells
 from steelyard._io.cells.dates import could_be_dates
+from steelyard._io.cells.ids import is_named_like_an_id
 from steelyard._io.cells.numbers import could_be_numbers, is_code
 from steelyard._io.cells.spellings import is_unicode, seconds_of
 from steelyard.exceptions import DataError, InvalidParameterError

@@ -32,11 +32,11 @@ from steelyard._core.progress import Progress
 from steelyard._core.tables import Target
 from steelyard._core.words import listed
 from steelyard._evaluation.validation.target import one_vs_rest, refuse_quantity
-from steelyard._features.categories import is_named_like_an_id
 from steelyard._features.raw import read_features
 from steelyard._features.roles import FEW_LEVELS
 from steelyard._features.schema_learning import ColumnOptions, learn_fields
 from steelyard._features.weight_columns import RESAMPLE_WEIGHT
+from steelyard._io.cells.ids import is_named_like_an_id
 from steelyard._io.names import free_names
 from steelyard._io.options import ReadOptions
 from steelyard._io.write_partitions import check_table_output

@@ -11,10 +11,11 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.tables import Column
 from steelyard._evaluation.validation.row_values import in_seconds
-from steelyard._features.categories import is_named_like_an_id, spelled
+from steelyard._features.categories import spelled
 from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
+from steelyard._io.cells.ids import is_named_like_an_id
 
 _NO_EVENT = re.compile(r"(?i)birth|born|(?<![a-z])(dob|bday)(?![a-z])|expir|valid_?until|出生|生日")
 _CLOCK = re.compile(r"(?i)(^|[\W_])(time(stamp)?|date|day|week|month|year|period|step|ts?)$")

@@ -8,9 +8,12 @@ from collections import defaultdict
 
 import polars as pl
 
+from steelyard._core.personal import personal_kind
+from steelyard._core.tables import as_table
 from steelyard._core.words import listed, shown
 from steelyard._io.cells.column_format import first_true
 from steelyard._io.cells.dates import SERIALS_OF_RECENT_DATES, date_readings
+from steelyard._io.cells.ids import case_tells_apart
 from steelyard._io.cells.numbers import number_readings
 from steelyard._io.cells.spellings import label_key
 from steelyard._io.dataset import Dataset, as_text
@@ -81,11 +84,13 @@ def _warn_of_spellings(column: pl.Series, log: ReadLog) -> None:
         spellings[label_key(value)].append(value)
     # Single letters are often codes in which case matters.
     twins = [values for key, values in spellings.items() if len(values) > 1 and len(key) > 1]
-    if twins:
+    if not twins or case_tells_apart(distinct.to_list(), column.name):
+        return
+    if not personal_kind(column.name, as_table(distinct.to_frame()).column(0)):  # Reports quote it.
         log.warn(
             "several_spellings",
             f"Column {shown(column.name)} spells one value in several ways: {listed(twins[0])}. "
-            "A model counts them as one, but resampling keeps them apart.",
+            "As categories they count as one, but resampling keeps them apart.",
             column=column.name,
         )
 

@@ -10,6 +10,7 @@ from itertools import combinations
 
 import polars as pl
 
+from steelyard._core.personal import may_be_personal
 from steelyard._core.words import listed, shown
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.cells.dates import date_pattern, last_year_of, written_zone
@@ -112,11 +113,13 @@ def _candidates(
     if unfit is not None:
         if wanted:
             raise unfit_error(name, unfit.text, unfit.place, kind, unfit.row)
+        hidden = may_be_personal(name, unfit.text)  # A report repeats the warning.
+        cell = "the value" if hidden else shown(unfit.text)
         log.warn(
             "read_as_text",
-            f"Column {shown(name)} was read as text, because {shown(unfit.text)} on {unfit.place} "
+            f"Column {shown(name)} was read as text, because {cell} on {unfit.place} "
             f"is not {NOUNS[kind]} spelled like the others.",
-            unfit_remedy(name, unfit.text),
+            None if hidden else unfit_remedy(name, unfit.text),
             name,
         )
         return text
