@@ -111,6 +111,13 @@ def test_the_tail_of_a_column_is_not_taken_for_another_unit(spread):
         encoder.transform(pd.DataFrame({"it": 1000 * rng.choice(many, 300)}))
 
 
+def test_the_tail_of_a_power_law_is_not_taken_for_another_unit():
+    rng = np.random.default_rng(0)
+    encoder = TableEncoder().fit(pd.DataFrame({"it": 1 + rng.pareto(1, 3000)}))
+    tail = 10 * (1 + rng.pareto(1, 500))  # The rows above 10 have exactly this distribution.
+    assert len(encoder.transform(pd.DataFrame({"it": tail}))) == 500
+
+
 @pytest.mark.parametrize("output", ["out.csv", "out.parquet", "out/", "-"])
 @pytest.mark.parametrize("in_parts", [False, True])
 def test_a_refused_file_leaves_no_output(output, in_parts, saved, tmp_path, monkeypatch):

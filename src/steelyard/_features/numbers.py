@@ -26,7 +26,7 @@ from steelyard._features.contract import (
 )
 from steelyard._features.raw import finite
 from steelyard._features.times import present_cells
-from steelyard._features.unit_change import QUANTILES, size_bins
+from steelyard._features.unit_change import EXTREMES, QUANTILES, size_bins
 from steelyard._io.cells.column_format import ColumnFormat
 from steelyard._io.cells.numbers import number_facts, number_readings, signs_of
 from steelyard._io.cells.readings import choose_readings
@@ -128,6 +128,7 @@ class NumberContract:
     small: float | None = None  # Few training values, zeros aside, lay beyond these sizes.
     large: float | None = None
     quantiles: tuple[float, ...] = ()  # Of the sizes, at `QUANTILES`.
+    extremes: tuple[float, ...] = ()  # Likewise at `EXTREMES`, to one digit.
     codes: tuple[float, ...] = ()  # Of a flag: its only two values in training.
     fraction_limit: float | None = None  # Of percentages: well beyond the largest in training.
 
@@ -175,6 +176,8 @@ class NumberContract:
         low, middle, high = quantiles[::2]
         small, large = min(middle / _OTHER_SCALE, 0.9 * low), max(middle * _OTHER_SCALE, 1.1 * high)
         kept = tuple(map(rounded, quantiles)) if len(sizes) >= _ROWS_FOR_QUANTILES else ()
+        extremes = np.quantile(some, EXTREMES).tolist() if kept else []
+        contract = replace(contract, extremes=tuple(rounded(size, 1) for size in extremes))
         if "%" in contract.unit:
             limit = max(1.5 * float(sizes.max()), min(1.0, 100 * small))
             contract = replace(contract, fraction_limit=rounded(limit, 1))

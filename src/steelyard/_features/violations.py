@@ -96,7 +96,7 @@ class ContractViolations:
             return None
         bins = {size: count for (j, size), count in self.size_bins.items() if j == position}
         is_whole = sum(bins.values()) >= _WHOLE_BATCH * sized
-        if is_whole and (factor := unit_factor(contract.quantiles, bins)):
+        if is_whole and (factor := unit_factor(contract.quantiles, contract.extremes, bins)):
             finding = (
                 f"is {max(factor, 1 / factor):,.0f} times {'larger' if factor > 1 else 'smaller'} "
                 "than in training throughout, as if it had another unit."
