@@ -114,8 +114,10 @@ def test_what_is_no_group():
     assert split_of(X, y, roles={"who": "category"}).found == ()
     assert split_of(X.assign(who=X["who"].str[1:].astype(int)), y).group == "who"
     # Thinning the common class leaves many a customer with nothing but cases.
-    X, y = customers()
-    some = (y == 1) | (np.arange(len(y)) % 300 == 0)
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(1000), 20)
+    y = ((who % 10 == 0) & (rng.random(len(who)) < 0.4)).astype(int)
+    X = pd.DataFrame({"customer_id": who, "x": rng.normal(size=len(who))})
+    some = (y == 1) | (rng.random(len(y)) < 0.04)
     sizes = dict(enumerate(np.bincount(y)))
     assert split_of(X[some], y[some]).group == "customer_id"
     assert split_of(X[some], y[some], class_sizes=sizes).group is None
@@ -137,6 +139,8 @@ def test_a_unit_is_learned_from_and_judged_on_new_values():
         true = roc_auc_score(labels, model.predict_proba(rows)[:, 1])
         assert said["roc_auc"] == pytest.approx(true, abs=0.05)
     assert summary.known_values["roc_auc"] > summary.metrics["roc_auc"] + 0.1
+    meant = quick(roles={"customer_id": "category"}).fit(X[:4000], y[:4000])
+    assert np.array_equal(model.predict_proba(X), meant.predict_proba(X))
     assert "(and known ones)" in model.to_html(X=X[:4000], y=y[:4000])
     with pytest.raises(DataError, match="both new and known"):
         model.with_goal(MinRecall(0.8))

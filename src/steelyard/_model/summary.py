@@ -181,8 +181,8 @@ class Summary:
         goal = " ".join([f"The goal is {self.goal.goal}.{result}", *self.goal.notes])
         return "\n".join(
             [
-                self.explanation,
                 *self.split_in_words,
+                self.explanation,
                 goal,
                 *(f"Warning: {w}" for w in self.warnings),
             ]

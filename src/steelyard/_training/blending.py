@@ -105,6 +105,22 @@ def train(
     return Trained(blend, calibrator, tuple(results.values()), calibrated)
 
 
+def cross_fit_blend(
+    trained: Trained, candidates: list[Recipe], folds: list[Fold], n_jobs: int | None
+) -> Floats:
+    """Refit the blend's members on other folds, and return the probabilities of their test rows."""
+    blend, weighted = trained.blend, {each.name for each in trained.candidates if each.weight}
+    members = [[recipe] for recipe in candidates if recipe.name in weighted]
+    with serial_blas, warnings.catch_warnings():
+        warnings.simplefilter("ignore", SteelyardWarning)
+        found = cross_fit(folds, members, n_jobs=thread_count(n_jobs or 1), threads=True)
+    logits = blend.intercepts
+    for results, member, weight in zip(found.values(), blend.members, blend.weights, strict=True):
+        scores = OutOfFoldScores.pooled(folds, results).scores
+        logits = logits + weight * logits_of(scores, member.floor)
+    return trained.calibrator.probabilities(against_the_rest(logits))
+
+
 @dataclass
 class _Race:
     """Runs all candidates on some of the folds, and on the rest only those that add to a blend."""

@@ -25,7 +25,13 @@ from steelyard._evaluation.stats.threshold_counts import COUNT_STEPS, ThresholdC
 from steelyard._evaluation.validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._evaluation.validation.design import Design, make_design
 from steelyard._evaluation.validation.problem import Problem, draw_each
-from steelyard._evaluation.validation.splits import forward_gap, set_aside, spread_of
+from steelyard._evaluation.validation.splits import (
+    Split,
+    forward_gap,
+    partition,
+    set_aside,
+    spread_of,
+)
 from steelyard._features.column_roles import ColumnRole, column_roles
 from steelyard._features.preparing import Prepared
 from steelyard._features.reference import learn_reference
@@ -37,7 +43,7 @@ from steelyard._model.model import Model, rule_for, rule_inputs
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import ScoreSource
 from steelyard._model.summary import CandidateResult, Summary
-from steelyard._training.blending import choice_in_words, train
+from steelyard._training.blending import Trained, choice_in_words, cross_fit_blend, train
 from steelyard._training.quality_warnings import quality_warnings
 from steelyard._training.recipes.recipe import EncodedTraining, Recipe
 from steelyard.exceptions import DataError, Notice
@@ -116,7 +122,9 @@ def learn_blend(
         split = set_aside(problem, share, rng)
         learning, aside = split.train, split.test
     drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
-    sample = problem.take(learning).sample(drawn)
+    sample = with_unit = problem.take(learning).sample(drawn)
+    if problem.is_new is not None:  # The blend is chosen for known values, which it learns from.
+        sample = replace(sample, groups=None, is_new=None).with_records(sample.records)
     design = _folds(sample, len(job.candidates), job.seed)
     for notice in notices:
         progress.warn(notice)
@@ -132,9 +140,11 @@ def learn_blend(
         progress=progress,
     )
     blend, periods = trained.blend, None
-    held = replace(trained.out_of_fold, rows=learning[drawn][trained.out_of_fold.rows])
-    judged = _new_and_known(held.rescaled(factors), problem)[0]
-    on_folds = evaluate(Scored.held_out(judged), None, problem.positive).metrics
+    held = trained.out_of_fold
+    on_folds = evaluate(Scored.held_out(held.rescaled(factors)), None, problem.positive).metrics
+    if problem.is_new is not None and aside is None:
+        held = _with_new_values(with_unit, trained, job)
+    held = replace(held, rows=learning[drawn][held.rows])
     candidates = trained.candidates
     if not prepared.split.keeps_gap or forward_gap(sample) < sample.label_delay:
         unmeasured: dict[str, Any] = dict.fromkeys(("average_precision", "roc_auc", "log_loss"))
@@ -151,14 +161,25 @@ def learn_blend(
         held_out=held,
         set_aside=aside is not None,
         periods=periods,
-        scheme=design.scheme,
+        scheme=design.scheme if problem.is_new is None else "grouped",
         n_folds=design.n_folds,
         candidates=candidates,
         explanation=choice_in_words(candidates, on_folds, design.n_folds)
+        + ("" if problem.is_new is None else " That is for known values.")
         + _thinning(sample.inclusion, job.class_names),
         columns=column_roles(schema, blend.encoder, sample.n_rows),
         usual_values=learn_reference(sample, blend.encoder),
     )
+
+
+def _with_new_values(problem: Problem, trained: Trained, job: Job) -> OutOfFoldScores:
+    """Score the rows that test new values again, by fits of the blend that lack their values."""
+    (new, side), _ = problem.sides()
+    rows, parts = np.arange(problem.n_rows), partition(side, np.arange(len(new)), 2, job.seed)
+    folds = [Fold(problem, Split(np.delete(rows, new[p]), new[p], job.seed)) for p in parts]
+    scores = trained.out_of_fold.scores[np.argsort(trained.out_of_fold.rows)]
+    scores[new[np.concatenate(parts)]] = cross_fit_blend(trained, job.candidates, folds, job.n_jobs)
+    return OutOfFoldScores.of(problem, rows, scores)
 
 
 def finish_model(
