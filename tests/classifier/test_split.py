@@ -117,7 +117,7 @@ def test_what_is_no_group():
     rng, who = np.random.default_rng(0), np.repeat(np.arange(1000), 20)
     y = ((who % 10 == 0) & (rng.random(len(who)) < 0.4)).astype(int)
     X = pd.DataFrame({"customer_id": who, "x": rng.normal(size=len(who))})
-    some = (y == 1) | (rng.random(len(y)) < 0.04)
+    some = (y == 1) | (rng.random(len(y)) < 0.06)
     sizes = dict(enumerate(np.bincount(y)))
     assert split_of(X[some], y[some]).group == "customer_id"
     assert split_of(X[some], y[some], class_sizes=sizes).group is None

@@ -210,10 +210,10 @@ def test_an_error_names_its_column_and_row(saved):
 def test_a_warning_names_its_column():
     X, y = payments()
     with pytest.warns(SteelyardWarning) as caught:
-        classifier().fit(X.assign(refund=y), y)
-    (leak,) = [w.message for w in caught if getattr(w.message, "code", "") == "leak"]
-    assert leak.column == "refund"
-    assert "drop it" in leak.remedy.python
+        classifier().fit(X.assign(row_id=range(len(y))), y)
+    (unused,) = [w.message for w in caught if getattr(w.message, "code", "") == "unused_column"]
+    assert unused.column == "row_id"
+    assert "give it a role" in unused.remedy.python
 
 
 def test_a_remedy_is_worded_for_each_interface(tmp_path):

@@ -2,6 +2,7 @@
 
 from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._features.column_roles import ColumnRole
+from steelyard._features.split.row_split import RowSplit
 from steelyard._model.check.comparison import ModelComparison, PairedDifference
 from steelyard._model.check.drift import ColumnDrift, Drift, Unchecked
 from steelyard._model.check.judging import Check
@@ -24,6 +25,7 @@ __all__ = [
     "RankingStatus",
     "RareEventClassifier",
     "Recalibration",
+    "RowSplit",
     "Summary",
     "Unchecked",
     "load",
