@@ -10,8 +10,10 @@ from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import train_test_split
 
 from benchmarks.further.tables import read, shown
-from steelyard._core.tables import as_table
+from steelyard._core.tables import Table
 from steelyard._evaluation.validation.problem import Problem, draw_each
+from steelyard._features.preparing import prepare
+from steelyard._features.schema_learning import ColumnOptions
 from steelyard._training.recipes.recipe import EncodedTraining
 from steelyard._training.recipes.resolving import configured, untreated
 from steelyard.under_sampling import InformedUnderSampler
@@ -28,14 +30,14 @@ def generated(n_rows: int = 1_000_000) -> pd.DataFrame:
     return pd.DataFrame(X).add_prefix("x").assign(label=rng.random(n_rows) < expit(log_odds - 11))
 
 
-def scores(problem: Problem, model: str, draw: str, seed: int, X_test: pd.DataFrame) -> np.ndarray:
+def scores(problem: Problem, model: str, draw: str, seed: int, inputs: Table) -> np.ndarray:
     recipe, size = untreated(model, problem), SIZES[model]
     if draw == "informed":
         recipe = configured(recipe, InformedUnderSampler(sampling_strategy={0: size}), problem)
     else:
         rng = np.random.RandomState(seed)
         problem = problem.sample(draw_each(problem.labels.codes, size, rng))
-    return recipe.scorer(EncodedTraining.learn(problem, seed))(as_table(X_test))[:, 1]
+    return recipe.scorer(EncodedTraining.learn(problem, seed))(inputs)[:, 1]
 
 
 def large_tables(data: Path) -> str:
@@ -51,12 +53,15 @@ def large_tables(data: Path) -> str:
         order = {"shuffle": False} if "time" in X else {"stratify": y, "random_state": 0}
         X, X_test, y, y_test = train_test_split(X, y, **order)
         print(f"{table}: {len(y):,} training rows, {y.sum():,} of them rare")
-        problem = Problem.read(as_table(X), y)
+        prepared = prepare(
+            X, y, ColumnOptions(), time="time" if "time" in X else None, screens=False
+        )
+        problem, inputs = prepared.problem, prepared.schema.read(X_test).table
         for model in SIZES:
             for draw in ("random", "informed"):
                 for seed in range(2):
                     start = process_time()
-                    p = scores(problem, model, draw, seed, X_test)
+                    p = scores(problem, model, draw, seed, inputs)
                     figures = average_precision_score(y_test, p), 1000 * log_loss(y_test, p)
                     records.append((table, model, draw, *figures, process_time() - start))
     keys, values = ["table", "model", "draw"], ["AP", "1000 log loss", "seconds"]
