@@ -181,8 +181,8 @@ def test_history_is_read_from_columns():
     payments = make_fraud(1500, rate=0.1).sort("date")
     X, y = payments.drop("fraud"), payments["fraud"]
     model = quick(model="scorecard", entities=["customer"], label_delay=0).fit(X, y, time="date")
-    result = run_sql("duckdb", model.to_sql(), pl.DataFrame(model.export_inputs(X)))
-    assert_same_answers(model, X, result["probability"], result["decision"])
+    result = run_sql("duckdb", model.to_sql(), pl.DataFrame(model.export_inputs(X, history=(X, y))))
+    assert_same_answers(model, X, result["probability"], result["decision"], history=(X, y))
 
 
 def test_what_cannot_be_exported_is_refused_by_name(tmp_path):

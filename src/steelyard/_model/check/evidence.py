@@ -67,10 +67,10 @@ class Evidence:
         assert scored is not None
         return replace(self, scored=scored, entities=self.entities[rows], old=old)
 
-    def without_labels(self) -> Evidence:
-        scored, old = (own and replace(own, labels=None) for own in (self.scored, self.old))
-        assert scored is not None
-        return replace(self, totals=replace(self.totals, labelled_rows=0), scored=scored, old=old)
+    def with_rows(self, **columns: Any) -> Evidence:
+        """Replace columns of the scored rows, for both models alike."""
+        old = None if self.old is None else replace(self.old, **columns)
+        return replace(self, scored=replace(self.scored, **columns), old=old)
 
     @classmethod
     def joined(cls, parts: Sequence[Evidence]) -> Evidence:

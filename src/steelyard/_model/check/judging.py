@@ -118,11 +118,11 @@ def judge(
     scale = totals.weight / totals.squares
     of_scores, columns, unchecked = find_drift(model, evidence.columns, evidence.score_bins, scale)
     groups, effect = clusters_of(model, evidence.scored, evidence.entities)
-    evidence = replace(evidence, scored=replace(evidence.scored, groups=groups))
+    evidence = evidence.with_rows(groups=groups)
     now = with_all_labels = evaluate(evidence.scored, model.goal, model.positive, totals)
     picked = picked_by_score(model, totals, evidence.score_bins, evidence.labelled_score_bins)
     if picked:
-        evidence = evidence.without_labels()
+        evidence = replace(evidence.with_rows(labels=None), totals=replace(totals, labelled_rows=0))
         now = evaluate(evidence.scored, model.goal, model.positive, evidence.totals)
     measures = dict(now.measures)
     if picked and flagged_are_labelled(model, totals):
