@@ -7,6 +7,7 @@ from typing import Literal, NoReturn, Self
 
 __all__ = [
     "ComponentLimitWarning",
+    "ConflictError",
     "DataError",
     "ExportError",
     "InvalidParameterError",
@@ -17,11 +18,12 @@ __all__ = [
     "ShortfallWarning",
     "SteelyardError",
     "SteelyardWarning",
+    "StoreUnavailableError",
     "raise_isinstance_error",
 ]
 
 
-Interface = Literal["python", "command line"]
+Interface = Literal["python", "command line", "server"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Remedy:
     python : str
     command_line : str
         Empty if the wording for Python serves there too.
+    server : str
+        For an HTTP client. Empty if the wording for Python serves there too.
 
     Examples
     --------
@@ -42,10 +46,12 @@ class Remedy:
 
     python: str
     command_line: str = ""
+    server: str = ""
 
     def worded(self, interface: Interface) -> str:
-        """Return the remedy as a user of "python" or of the "command line" would apply it."""
-        return (self.command_line if interface == "command line" else "") or self.python
+        """Return the remedy as a user of "python", the "command line" or a "server" applies it."""
+        own = {"command line": self.command_line, "server": self.server}
+        return own.get(interface) or self.python
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,7 @@ class Notice:
     refusing: bool = False
 
     def worded(self, interface: Interface) -> str:
-        """Return the whole message for a user of "python" or of the "command line"."""
+        """Return the whole message for a user of "python", the "command line" or a "server"."""
         return self.text if self.remedy is None else f"{self.text} {self.remedy.worded(interface)}"
 
     def within(self, context: str) -> Notice:
@@ -137,6 +143,14 @@ class DataError(SteelyardError, ValueError):
 
 class ModelFileError(DataError):
     """A model file is absent, damaged, altered, too large or newer, or cannot be written."""
+
+
+class ConflictError(DataError):
+    """A history store already has an event of this id, with other values."""
+
+
+class StoreUnavailableError(SteelyardError, RuntimeError):
+    """A history store is down, busy or full. The same call may be made again."""
 
 
 class ExportError(SteelyardError, ValueError):

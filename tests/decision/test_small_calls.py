@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from steelyard._evaluation.decisions.rules import TieSplittingRule
-from steelyard._evaluation.decisions.tie_breaking import TieBreaker, _spelled, cells_at
+from steelyard._evaluation.decisions.tie_breaking import TieBreaker, cells_at, spelled_cells
 from steelyard.decision import Budget, ThresholdClassifier
 from steelyard.exceptions import DataError, SteelyardWarning
 from tests.classifier.tables import normal_rows, quick
@@ -45,7 +45,7 @@ def test_a_row_hashes_alike_in_every_container():
     text = {"S": "web ", "at": "2025-03-01T09:30:00", "n": "3.0", "x": ".25", "on": "true", "z": ""}
     frames = pl.DataFrame([row]), pd.DataFrame([row]), pl.DataFrame([row]).to_arrow()
     for cells in (text, *(cells_at(X, 0) for X in frames)):
-        assert _spelled(cells) == _spelled(row) != _spelled(row | {"n": 4})
+        assert spelled_cells(cells) == spelled_cells(row) != spelled_cells(row | {"n": 4})
 
 
 @pytest.fixture(scope="module")

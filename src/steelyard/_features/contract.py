@@ -48,10 +48,12 @@ class CellSource:
 
     def refusal(self, code: str, finding: str, fix: str, row: int | None = None) -> Notice:
         """Make a refusing notice, for a change in the column that the user may accept."""
-        override = f"{fix} If the change is real, give"
+        override = f"{fix} If the change is real,"
+        flag = f"--accept {shlex.quote(str(self.name))}"
         remedy = Remedy(
-            f"{override} accept=[{self.name!r}].",
-            f"{override} --accept {shlex.quote(str(self.name))}.",
+            f"{override} give accept=[{self.name!r}].",
+            f"{override} give {flag}.",
+            f"{override} start the server with `serve {flag}`.",
         )
         return replace(self.notice(code, finding, remedy), row=row, refusing=True)
 

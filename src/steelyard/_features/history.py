@@ -13,6 +13,7 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.tables import Column
 from steelyard._evaluation.validation.row_values import in_seconds, require_times
+from steelyard._features.contract import rounded
 from steelyard._features.durations import in_words, windows_for
 from steelyard._features.events import UNLABELLED, Events
 from steelyard._features.fields import Field
@@ -48,6 +49,7 @@ class History:
     classes: tuple[int, ...]  # Those whose recent rates are features; none without labels.
     class_names: tuple[str, ...]
     lead: float = 0.0  # How far back the history of a middling training row went.
+    unlabelled_share: float = 0.0  # Of training's events that were old enough to have a label.
 
     @property
     def columns(self) -> list[int]:
@@ -160,6 +162,15 @@ class History:
                         float(windows[-1]),
                     )
         return out
+
+
+def unlabelled_share(spec: History, own: Events, past: Events | None) -> float:
+    """Return the share of the training rows' history that lacked a label although it was due."""
+    if past is None or not (past.codes == UNLABELLED).any():
+        return 0.0
+    known = own.joined_with(past)
+    due = (known.time >= own.start - spec.reach) & (known.time < own.time.max() - spec.label_delay)
+    return rounded(float(np.mean(known.codes[due] == UNLABELLED))) if due.any() else 0.0
 
 
 def choose_windows(events: Events, lead: float, *, dated: bool) -> tuple[tuple[float, ...], ...]:

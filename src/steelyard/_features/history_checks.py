@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Floats, Indices
 from steelyard._evaluation.validation.row_values import NEW_CLASS, start_of
 from steelyard._features.contract import CellSource
 from steelyard._features.durations import in_words
@@ -16,7 +16,7 @@ from steelyard._features.schema import Schema
 from steelyard.exceptions import Notice, Remedy
 
 # A history with fewer entities may be just that of the rows' own, which can be short or old.
-_MANY_ENTITIES = 20
+MANY_ENTITIES = 20
 _EXPECTED_KNOWN = 10  # Chance alone gives none of so many once in 20,000 times.
 
 
@@ -29,7 +29,7 @@ def history_notices(schema: Schema, own: Events, past: Events | None) -> list[No
     found = [notice.within("In the history") for notice in past.refusals]
     if fault := _fault(spec, own, past):
         found.append(fault)
-    found += _unknown_entities(schema, spec, own, past)
+    found += unknown_entities(schema, spec, own, past)
     if spec.classes and (n_new := np.count_nonzero(past.codes == NEW_CLASS)):
         text = (
             f"In {n_new:,} of the history's {len(past):,} rows the label is no class of the "
@@ -42,39 +42,47 @@ def history_notices(schema: Schema, own: Events, past: Events | None) -> list[No
 def _fault(spec: History, own: Events, past: Events) -> Notice | None:
     first, last = own.start, own.time.max()
     in_reach = (past.time >= first - spec.reach) & (past.time <= last)
-    if not in_reach.any() and all(len(_held(e)) >= _MANY_ENTITIES for e in past.entities):
+    if not in_reach.any() and all(len(_held(e)) >= MANY_ENTITIES for e in past.entities):
         return _lacking(spec, "no_history", "was given one that has no row from that time")
     # The labels of the latest rows cannot be known yet.
     due, labelled = in_reach & (past.time < last - spec.label_delay), past.codes != UNLABELLED
     if spec.classes and due.any() and not labelled[due].any():
-        is_general = all(len(_held(e[due])) >= _MANY_ENTITIES for e in past.entities)
+        is_general = all(len(_held(e[due])) >= MANY_ENTITIES for e in past.entities)
         if is_general or not labelled.any():
             return _lacking(spec, "unlabelled_history", "was given one without labels")
-    earlier = past.time[past.time <= first]
+    if fault := poor_coverage(spec, first, past.time[past.time <= first]):
+        return _lacking(spec, "poor_history", f"was given one that {fault}", refusing=False)
+    return None
+
+
+def poor_coverage(spec: History, first: float, earlier: Floats) -> str | None:
+    """Say how the `earlier` times fall short as the history of rows from the time `first`."""
     if not len(earlier) or first - start_of(earlier) < spec.lead / 2:
-        fault = "was given one that does not go back as far as in training"
-    elif first - earlier.max() > spec.reach / 4:
-        fault = "was given one that ends long before these rows"
-    else:
-        return None
-    return _lacking(spec, "poor_history", fault, refusing=False)
+        return "does not go back as far as in training"
+    return "ends long before these rows" if first - earlier.max() > spec.reach / 4 else None
+
+
+def history_needed(spec: History) -> str:
+    span = in_words(spec.reach, dated=spec.dated)
+    return f"The model needs each entity's history over the {span} before these rows"
 
 
 def _lacking(spec: History, code: str, fault: str, *, refusing: bool = True) -> Notice:
-    span = in_words(spec.reach, dated=spec.dated)
-    text = f"The model needs each entity's history over the {span} before these rows, and {fault}."
+    text = f"{history_needed(spec)}, and {fault}."
     rows = "the rows of that time, with their labels, as" if spec.classes else "those rows as"
     python, command_line = f"Pass {rows} history.", f"Give {rows} --history FILE."
+    server = f'Send {rows} "history", or start the server with `serve --store`.'
     if refusing:
+        server += ' If there is no past yet, send "history": [].'
         python += " If there is no past yet, pass history=[]."
         command_line += " If there is no past yet, give --no-history."
-    return Notice(code, text, remedy=Remedy(python, command_line), refusing=refusing)
+    return Notice(code, text, remedy=Remedy(python, command_line, server), refusing=refusing)
 
 
-def _unknown_entities(schema: Schema, spec: History, own: Events, past: Events) -> Iterator[Notice]:
+def unknown_entities(schema: Schema, spec: History, own: Events, past: Events) -> Iterator[Notice]:
     """Refuse a column none of whose many values is in the history, though its values recur."""
     for e, j in enumerate(spec.entities):
-        if len(now := _held(own.entities[e])) < _MANY_ENTITIES:
+        if len(now := _held(own.entities[e])) < MANY_ENTITIES:
             continue
         codes = past.entities[e]
         if not set(own.levels[e][now]).isdisjoint(past.levels[e][_held(codes)]):

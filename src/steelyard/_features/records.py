@@ -75,12 +75,10 @@ def _single_values(name: str, cells: Sequence[Any]) -> Array:
 
 def read_records(schema: Schema, records: Sequence[Record], past: Events | None) -> Reading:
     names = keys_of(schema, schema.needed)
-    return naming_the_row(
-        lambda some: schema.read(_timed_table(schema, some, names), past), records
-    )
+    return naming_the_row(lambda some: schema.read(timed_table(schema, some, names), past), records)
 
 
-def _timed_table(schema: Schema, records: Sequence[Record], names: list[str]) -> TypedTable:
+def timed_table(schema: Schema, records: Sequence[Record], names: list[str]) -> TypedTable:
     table = table_of(schema, records, names)
     for name in keys_of(schema, [schema.history.time] if schema.history else []):
         if table.column(names.index(name)).missing.any():
@@ -101,7 +99,7 @@ def read_past_records(
     names = keys_of(schema, schema.history.columns)
 
     def events(some: Sequence[Record]) -> Events:
-        table = _timed_table(schema, some, names)
+        table = timed_table(schema, some, names)
         own = labels if labels is not None and some is rows else _labels_in(some, target)
         return schema.events(table, known_codes(object_array(list(own)), classes, len(some)))
 

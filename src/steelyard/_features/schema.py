@@ -93,7 +93,16 @@ class Schema:
         columns, violations = self.read_columns(X, self.needed, formats, first_row)
         if self.history is None:
             return Reading(self.table_of(columns), violations)
-        own = self.history.events(columns, codes)
+        return self.reading(columns, violations, self.history.events(columns, codes), past)
+
+    def reading(
+        self,
+        columns: Mapping[int, Column],
+        violations: ContractViolations,
+        own: Events,
+        past: Events | None,
+    ) -> Reading:
+        """Add the history features to columns that have been read, and whose events are `own`."""
         start = own.start if past is None else min(own.start, past.start)
         return Reading(self.table_of(columns, own, past), violations, own.time - start, own, past)
 

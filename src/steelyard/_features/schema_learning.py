@@ -31,6 +31,7 @@ from steelyard._features.history import (
     MAX_WINDOWS,
     History,
     choose_windows,
+    unlabelled_share,
 )
 from steelyard._features.numbers import NumberContract
 from steelyard._features.records import read_past
@@ -162,7 +163,8 @@ def _learn_history(
             )
         windows = (tuple(given),) * len(entities)
     spec = replace(spec, windows=windows)
-    return replace(spec, lead=min(spec.reach, lead)), own, past
+    unlabelled = unlabelled_share(spec, own, past)
+    return replace(spec, lead=min(spec.reach, lead), unlabelled_share=unlabelled), own, past
 
 
 def _rated_classes(problem: Problem) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
@@ -32,10 +33,19 @@ from steelyard._features.records import (
     table_of,
 )
 from steelyard._features.schema import Formats, Reading
+from steelyard._features.violations import ContractViolations
 from steelyard._io.cells.spellings import name_key
 from steelyard._model.arrays import Oblique, Trees
 from steelyard._model.model import Model
 from steelyard.exceptions import InvalidParameterError, Notice, Remedy
+
+
+class StoredPast(ABC):
+    """A history that is too large to hand over, and is asked for the events that rows need."""
+
+    @abstractmethod
+    def _past_of(self, model: Model, own: Events) -> tuple[Events, list[Notice]]:
+        """Return the events of these rows' entities, and what the history as a whole lacks."""
 
 
 class Scorer:
@@ -64,6 +74,7 @@ class Scorer:
     ) -> None:
         self.model, self.n_jobs, self.past, self.ties_before = model, n_jobs, past, ties_before
         self.accepted, self.is_no_past, self.refuses = accepted, is_no_past, refuses
+        self.store: StoredPast | None = None  # It takes the place of `past`.
         self._prepared: dict[str, QuickEncoder | None] = {}  # Copies share it.
         self.cost_columns: list[str] = list(dict.fromkeys(getattr(model.goal, "_columns", ())))
 
@@ -71,6 +82,8 @@ class Scorer:
         """Return a scorer whose past is a user's `history`. An empty one says there is none yet."""
         if history is None:
             return self
+        if isinstance(history, StoredPast):
+            return self.changed(store=history)
         model, past = self.model, None
         if not isinstance(history, list | tuple) or history:
             past = read_past_records(model.schema, history, model.labels, model.origin.target)
@@ -92,7 +105,15 @@ class Scorer:
         self, X: Any, labels: Indices | None = None, formats: Formats | None = None, start: int = 0
     ) -> Reading:
         """Read a table, or its part from row `start`. Its `labels` serve as later rows' history."""
-        return self.model.schema.read(X, self.past, labels, formats, first_row=start)
+        schema = self.model.schema
+        if self.store is None or schema.history is None:
+            return schema.read(X, self.past, labels, formats, first_row=start)
+        columns, violations = schema.read_columns(X, schema.needed, formats, start)
+        own = schema.history.events(columns, labels)
+        past, lacks = self.store._past_of(self.model, own)
+        return schema.reading(
+            columns, violations + ContractViolations(certain=tuple(lacks)), own, past
+        )
 
     def read_records(self, records: Sequence[Record]) -> Reading:
         return read_records(self.model.schema, records, self.past)
@@ -104,7 +125,7 @@ class Scorer:
 
     def history_notices(self, events: Events | None) -> list[Notice]:
         """Say what the past lacks for the `events` of a whole table."""
-        if events is None or self.is_no_past:
+        if events is None or self.is_no_past or self.store is not None:
             return []
         return history_notices(self.model.schema, events, self.past)
 

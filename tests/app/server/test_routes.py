@@ -118,3 +118,13 @@ def test_reasons_count_as_effort_however_the_key_is_spelled():
     assert scoring_effort(text.replace("reasons", "history").encode()) == len(text)
     for body in (text.encode(), text.replace("rea", "r\\u0065a").encode(), text.encode("utf-16")):
         assert scoring_effort(body) > 100 * len(body)
+
+
+def test_remedies_are_worded_for_a_client(plain, client_of):
+    with client_of(plain) as client:
+        detail = client.post("/score", json={"rows": [ROW | {"abroad": 7}]}).json()["detail"]
+        assert detail.endswith("start the server with `serve --accept abroad`.")
+    with client_of(scorer_of("date", entities=["customer"], label_delay="1d")) as client:
+        assert (
+            client.post("/score", json={"rows": [ROW]}).json()["detail"].endswith('"history": [].')
+        )

@@ -7,13 +7,13 @@ from typing import Any
 
 from fastapi import Response
 
-from steelyard.exceptions import SteelyardError
+from steelyard.exceptions import ConflictError, SteelyardError, StoreUnavailableError
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Refusal(SteelyardError):
-    """An error with an HTTP status of its own. Any other `SteelyardError` is answered with 422."""
+    """An error with an HTTP status of its own. Other errors have that of their class."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message, code=code)
@@ -26,7 +26,13 @@ def json_response(content: Any, status: int = 200) -> Response:
 
 
 def error_response(error: SteelyardError) -> Response:
-    content: dict[str, Any] = {"detail": str(error), "code": error.code}
+    content: dict[str, Any] = {"detail": error.notice.worded("server"), "code": error.code}
     if error.row is not None or error.column is not None:
         content |= {"row": error.row, "column": error.column}
-    return json_response(content, error.status if isinstance(error, Refusal) else 422)
+    return json_response(content, _status_of(error))
+
+
+def _status_of(error: SteelyardError) -> int:
+    if isinstance(error, Refusal):
+        return error.status
+    return {ConflictError: 409, StoreUnavailableError: 503}.get(type(error), 422)

@@ -75,7 +75,7 @@ class ScoreRequest:
         if reading is not None:
             found = reasons_in_words(model, reading.table, scored.row_decisions, self.n_reasons)
             results = [own | {"reasons": why} for own, why in zip(results, found, strict=True)]
-        return {"results": results, "warnings": list(map(str, scored.notices))}
+        return {"results": results, "warnings": [n.worded("server") for n in scored.notices]}
 
 
 def _wrong_layout(message: str) -> DataError:

@@ -62,7 +62,7 @@ class TieBreaker:
         above = np.count_nonzero(scores[:, rule.positive] > rule.threshold)
         if not alerts or alerts + above >= ENOUGH_ALERTS:
             return 0, []
-        cells = _spelled(cells_of(int(tied[0])))
+        cells = spelled_cells(cells_of(int(tied[0])))
         digest = hashlib.sha256(ascii(cells).encode()).digest()
         left_over = alerts - int(alerts + 1e-9)
         rounds_up = int.from_bytes(digest[:6]) / 2**48 < left_over
@@ -82,7 +82,7 @@ class TieBreaker:
 def rows_repeat(X: Any, n_rows: int) -> bool:
     """Say whether a sample of the rows shows that they often recur."""
     rows = range(0, n_rows, max(1, n_rows // 100))
-    return len({ascii(_spelled(cells_at(X, row))) for row in rows}) < 0.8 * len(rows)
+    return len({ascii(spelled_cells(cells_at(X, row))) for row in rows}) < 0.8 * len(rows)
 
 
 def cells_at(X: Any, row: int) -> Cells:
@@ -103,7 +103,7 @@ def _cell_of(column: Column) -> Any:
     return column.cells()[0]
 
 
-def _spelled(cells: Cells) -> list[tuple[str, str]]:
+def spelled_cells(cells: Cells) -> list[tuple[str, str]]:
     """Spell a row's cells for hashing, alike in any container and in a file."""
     texts = ((name_key(str(name)), _text_of(cell)) for name, cell in cells.items())
     return sorted((name, text) for name, text in texts if text)

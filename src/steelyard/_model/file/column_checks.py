@@ -76,5 +76,6 @@ def _history(history: History, fields: tuple[Field, ...], n_classes: int) -> Non
         rising = 0 < len(windows) <= MAX_WINDOWS and (np.diff([0, *windows]) > 0).all()
         require(rising and windows[-1] < 1e30, "its history's windows do not rise")
     require(0 <= history.label_delay < 1e30, "its label delay is out of range")
+    require(0 <= history.unlabelled_share <= 1, "its share of unlabelled rows is no share")
     require(len(history.classes) == len(history.class_names) <= n_classes, "no such class")
     require(all(0 <= code < n_classes for code in history.classes), "no such class")
