@@ -84,8 +84,17 @@ def open_dataset(
         slices, top = _open_parquet(filled, run, log, cut=cut)
     else:
         given, said = _with_header(filled[0], options, expected), ReadLog()
-        slices, top = _open_text(filled, kind, given, run, said, cut=cut)
-        if (line := _line_of_names(top, [target] if target else expected.names)) is not None:
+        wanted = [target] if target else expected.names
+        try:
+            slices, top = _open_text(filled, kind, given, run, said, cut=cut)
+        except DataError as error:
+            if error.code != "doubtful_row":
+                raise
+            # The row is in no doubt if it holds the wanted names.
+            slices, top = _open_text(filled, kind, ReadOptions(**vars(given)), run, said, cut=cut)
+            if _line_of_names(top, wanted) is None:
+                raise
+        if (line := _line_of_names(top, wanted)) is not None:
             said = ReadLog(
                 [f"The names that are wanted are in a second header row, {top.unit} {line}."]
             )

@@ -49,7 +49,7 @@ def test_compare_writes_a_report(run):
 def test_a_row_that_was_left_out_is_not_quoted(run):
     with open("in.csv", "a") as file:
         file.write("\nSource: Ada Quill (audit)\n")
-    assert "Ada Quill" in run(f"{COMPARE} --report r.html")[2]
+    assert "line 1503" in run(f"{COMPARE} --report r.html")[2]
     assert "Left out line 1503 as" in text_of(report(), "data").replace(",", "")
     assert "Ada Quill" not in report()
 
