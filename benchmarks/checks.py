@@ -151,6 +151,8 @@ def fitted(
     about = {}
     if kind == "grouped":
         options["drop"], about["groups"] = ["customer"], X["customer"]
+    if kind == "separable":  # Its column is no leak.
+        options["roles"] = {"a": "number"}
     if kind in LABEL_DELAYS:
         options |= {"entities": ["card"], "label_delay": LABEL_DELAYS[kind]}
     if kind in (*LABEL_DELAYS, "dated, forward"):
@@ -311,7 +313,8 @@ def alerts(options: argparse.Namespace) -> None:
         hits = Counter()
         for _ in range(runs):
             X = rows(4000, before)
-            model = fitted("", X, rng.random(4000) < np.where(X["listed"], 0.8, 0.001))
+            y = rng.random(4000) < np.where(X["listed"], 0.8, 0.001)
+            model = fitted("", X, y, roles={"listed": "number"})
             hits.update(n for n in (400, 4000) if not model.check(rows(n, now)).ok)
         print(f"From {before:.0%} to {now:.0%}: {hits[400]:3} {hits[4000]:3}")
 

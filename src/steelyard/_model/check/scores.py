@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Mask
 from steelyard._core.tables import as_table
@@ -25,7 +26,7 @@ _LARGE_RATIO, _USUAL_RATIO, _LEVEL = 3.0, 1.5, 0.005
 
 def recent_score_counts(
     model: Model, problem: Problem, held: OutOfFoldScores, n_jobs: int | None
-) -> tuple[Floats, ...]:
+) -> tuple[NDArray[np.float64], ...]:
     """Count the scores of the latest training rows: as held out, and by the finished model.
 
     Earlier folds learned from few rows with little past, so they score unlike the finished model.
