@@ -124,6 +124,8 @@ def unit_in(field: Field, column: Column, truth: Mask, weights: Floats) -> Unit 
     name, levels = field.name or "", np.asarray(values.levels)
     if is_named_like_an_id(name) or _UNIT.search(name):
         return unit
+    if is_whole and absent.mean() > 0.5:  # An amount that is mostly 0, such as a capital gain.
+        return None
     texts = list(map(spelled, levels[:: max(1, len(levels) // _SURVEYED)]))
     if np.mean([len(text.split()) for text in texts]) >= _MOST_WORDS:
         return None

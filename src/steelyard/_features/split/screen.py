@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logit
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.tables import Column
@@ -15,6 +14,7 @@ from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.splits import forward_split
 from steelyard._features.encoders import as_floats
+from steelyard._features.supervision import log_odds
 
 FEWEST_CASES = 20  # With fewer, no difference between two splits is beyond noise.
 _MOST_CASES, _MOST_OTHERS, _MOST_COLUMNS = 2500, 7500, 40
@@ -129,7 +129,7 @@ class Screen:
                 by_fold = np.bincount(cells, weights, size).reshape(-1, _RATE_FOLDS)
                 sums.append(by_fold.sum(axis=1)[codes[rows]])
                 sums[-1][: len(train)] -= by_fold[codes[train], inner[train]]
-            columns.append(logit((sums[0] + _SMOOTHING * prior) / (sums[1] + _SMOOTHING)))
+            columns.append(log_odds((sums[0] + _SMOOTHING * prior) / (sums[1] + _SMOOTHING)))
         return np.column_stack(columns)
 
     @cached_property
