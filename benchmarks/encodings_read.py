@@ -2,14 +2,13 @@
 
     python benchmarks/encodings_read.py
 
-A table counts if its text comes back exactly. charset-normalizer is tried if it is installed.
+A table counts if its text comes back exactly. chardet and charset-normalizer are tried if they are
+installed.
 """
 
 import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-
-import chardet
 
 from steelyard._io.encoding import decode
 from steelyard._io.raw_table import ReadLog
@@ -71,16 +70,15 @@ def by_steelyard(data: bytes) -> str:
     return decode(data, None, ReadLog())[0]
 
 
-def by_chardet(**options: list[str]) -> Decoder:
-    return lambda data: data.decode(chardet.detect(data, **options)["encoding"] or "ascii")
-
-
 def candidates() -> dict[str, Decoder]:
-    found = {
-        "steelyard": by_steelyard,
-        "chardet": by_chardet(),
-        "chardet, include_encodings": by_chardet(include_encodings=UNICODE + WINDOWS),
-    }
+    found: dict[str, Decoder] = {"steelyard": by_steelyard}
+    with suppress(ImportError):
+        from chardet import detect
+
+        found["chardet"] = lambda data: data.decode(detect(data)["encoding"] or "ascii")
+        found["chardet, include_encodings"] = lambda data: data.decode(
+            detect(data, include_encodings=UNICODE + WINDOWS)["encoding"] or "ascii"
+        )
     with suppress(ImportError):
         from charset_normalizer import from_bytes
 

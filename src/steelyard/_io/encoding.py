@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-import chardet
+import bytesense
 
 from steelyard._core.words import shown
 from steelyard._io.options import advice
@@ -12,11 +12,10 @@ from steelyard._io.raw_table import ReadLog
 from steelyard.exceptions import DataError
 
 _CANDIDATES = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "gb18030", "big5", "cp932", "cp949"),
 ]
-_NAMES = {"gb18030": "GBK", "big5hkscs": "Big5", "cp932": "Shift-JIS", "cp949": "EUC-KR"}
-_MIN_CONFIDENCE = 0.02  # In benchmarks/encodings_read.py, guesses below it are wrong.
+_NAMES = {"gb18030": "GBK", "big5": "Big5", "cp932": "Shift-JIS", "cp949": "EUC-KR"}
 _EXAMPLES = "such as gbk for Chinese, cp1252 for Western Europe or cp1250 for Polish and Czech"
 
 
@@ -47,22 +46,5 @@ def decode(data: bytes, encoding: str | None, log: ReadLog, first_line: int = 1)
 
 
 def _detect(data: bytes) -> str:
-    found = chardet.detect(_words_of(data), include_encodings=_CANDIDATES, compat_names=False)
-    encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
-    if found["confidence"] < _MIN_CONFIDENCE and encoding not in ("utf-8", "cp1252"):
-        raise DataError(
-            "The file is not UTF-8, and has too few words to show which encoding it is in.",
-            code="unknown_encoding",
-            remedy=advice(f"Give {{}}, {_EXAMPLES}.", "encoding"),
-        )
-    return encoding
-
-
-def _words_of(data: bytes) -> bytes:
-    """Return the first distinct cells that are not ASCII. chardet expects prose, not a table."""
-    if b"\0" in data[:100] or data.isascii():
-        return data
-    first = re.search(rb"[\x80-\xff]", data).start()  # type: ignore[union-attr]
-    lines = data[max(0, first - 100) : data.find(b"\n", first + 100_000) + 1 or None]
-    cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", lines))
-    return b"".join(cell + b" " for cell in cells if not cell.isascii())
+    found = bytesense.from_bytes(data, cp_isolation=_CANDIDATES, use_hints=False).encoding
+    return (found or "ascii").replace("ascii", "utf_8").replace("_", "-")
