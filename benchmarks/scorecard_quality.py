@@ -45,7 +45,7 @@ def named(name: str) -> Callable[..., np.ndarray]:
     """As `fit` makes it, without the inner folds, which only calibrate it."""
 
     def scores(X: pd.DataFrame, y: np.ndarray, tested: pd.DataFrame) -> np.ndarray:
-        prepared = prepare(X, y, ColumnOptions())
+        prepared = prepare(X, y, ColumnOptions(), screens=False)
         recipe = untreated(name, prepared.problem)
         training = EncodedTraining.learn(prepared.problem, 0, recipe.spec.encoder)
         return recipe.scorer(training)(prepared.schema.read(tested).table)

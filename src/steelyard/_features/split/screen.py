@@ -60,11 +60,11 @@ class Screen:
             forward_split(problem, rows[period < p], rows[period == p], self._rng)
             for p in range(1, len(starts) + 1)
         )
-        return self._are_worse(self._scores(splits, trends=False), self._units)
+        return self._are_worse(self._scores(splits, trends=False))
 
     def new_values_are_harder(self, codes: Indices) -> bool:
         """Say whether a unit's new values are harder to predict than known ones, beyond noise."""
-        return self._are_worse(self._dealt(codes), codes)
+        return self._are_worse(self._dealt(codes))
 
     @cached_property
     def _shuffled(self) -> Floats:
@@ -81,7 +81,7 @@ class Screen:
         cases = np.bincount(units, self._truth)
         return (np.argsort(np.argsort(cases + self._rng.uniform(size=len(cases)))) % n_folds)[units]
 
-    def _are_worse(self, scores: Floats, clusters: Indices) -> bool:
+    def _are_worse(self, scores: Floats) -> bool:
         """Compare log-odds with those of shuffled folds, row by row, in ROC AUC and in log loss."""
         rows = np.flatnonzero(~np.isnan(scores + self._shuffled))
         truth, pair = self._truth[rows], (self._shuffled[rows], scores[rows])
@@ -95,7 +95,7 @@ class Screen:
             (rise.sum(), rise - rise.mean(), _LEAST_LOSS),
         )
         return any(
-            value > max(least, _Z * np.linalg.norm(np.bincount(clusters[rows], errors)))
+            value > max(least, _Z * np.linalg.norm(np.bincount(self._units[rows], errors)))
             for value, errors, least in differences
         )
 
