@@ -12,6 +12,7 @@ from tests.model.export.helpers import assert_same_answers, run_onnx, session_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
 N_ROWS = 600
+ZONES = [None, "America/New_York", None, "Asia/Kathmandu", "Australia/Lord_Howe"]
 SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 15))]
 
 
@@ -30,6 +31,8 @@ KINDS = {
     "single": lambda rng: (rng.integers(30, size=N_ROWS) / 100).astype(np.float32),
     "count": lambda rng: rng.poisson(2, N_ROWS),
     "sentinel": lambda rng: rng.choice([*range(20), 99999999], N_ROWS),
+    "key": lambda rng: rng.choice(["7Kp4xQa", "7Kp4xQA", "7kP4xqa", "u8Zt", "u8ZT"], N_ROWS),
+    "long code": lambda rng: 2**62 + rng.integers(5, size=N_ROWS),
     "flag": lambda rng: rng.random(N_ROWS) < 0.3,
     "word": lambda rng: rng.choice(["a", "A", "Web", "O'Neil", "Ärger", "7", "0.10"], N_ROWS),
     "shop": lambda rng: np.char.add("shop ", rng.integers(70, size=N_ROWS).astype(str)),
@@ -51,6 +54,8 @@ def case(seed, member):
     X = pl.DataFrame(columns)
     gaps = (pl.Series(rng.random(N_ROWS) < rng.choice([0, 0.04])) for _ in X.columns)
     X = X.with_columns(pl.when(~gap).then(c).alias(c.name) for c, gap in zip(X, gaps, strict=True))
+    if zone := ZONES[seed % len(ZONES)]:
+        X = X.with_columns(pl.selectors.datetime().dt.convert_time_zone(zone))
     model = quick(model=member).fit(X, y, time=False)
     pools, card = {c.name: c.unique(maintain_order=True) for c in X}, scorecard_of(model._model)
     for term in card.terms if card else ():
