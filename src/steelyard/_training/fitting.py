@@ -200,7 +200,9 @@ def finish_model(
         isinstance(cost, tuple) for cost in goal._given.values()
     )
     costs = prepared.given.take(held.rows) if named_costs else None
-    beside = known and rule_inputs(goal, prior, positive, known, unseen=learned.set_aside)
+    beside = None
+    if known is not None:
+        beside = rule_inputs(goal, prior, positive, known, unseen=learned.set_aside)
     rule, status = rule_for(goal, inputs, costs, beside)
     of_known = None
     if known is not None:

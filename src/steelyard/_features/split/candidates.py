@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.tables import Column
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.categories import spelled
@@ -66,7 +66,7 @@ class Unit:
         return np.bincount(self.codes[self.weights > 0], minlength=self.codes.max() + 1)
 
     @cached_property
-    def _totals(self) -> tuple[Floats, Floats, float]:
+    def _totals(self) -> tuple[Array, Array, float]:
         """The weight of each value's cases and of all its rows, and the overall rate."""
         cases, rows = (
             np.bincount(self.codes, w) for w in (self.weights * self.truth, self.weights)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.tables import Column
 from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.validation.problem import Problem
@@ -137,7 +137,7 @@ class Screen:
         return self._folds(self._units, _RATE_FOLDS)
 
     @cached_property
-    def _columns(self) -> tuple[list[Floats], list[Floats], list[Indices]]:
+    def _columns(self) -> tuple[list[Floats], list[Floats], list[Array]]:
         """The inputs as numbers, dates and codes. Of a wide table's numbers, the most telling."""
         table = self._problem.table
         places = list(range(table.n_columns))
