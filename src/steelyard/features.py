@@ -1,4 +1,4 @@
-"""The classifier's own features, as transformers for any pipeline."""
+"""The classifier's own features, as transformers for any pipeline, and a store of history."""
 
 from __future__ import annotations
 
@@ -30,10 +30,11 @@ from steelyard._features.schema_learning import (
 )
 from steelyard._features.table_encoding import Encoder, learn_encoder, learn_plain_encoder
 from steelyard._features.violations import ContractViolations
+from steelyard._model.store.history_store import HistoryStore
 from steelyard._sampling.seeding import seed_of
 from steelyard.exceptions import DataError, InvalidParameterError, Notice, SteelyardWarning
 
-__all__ = ["HistoryFeatures", "TableEncoder"]
+__all__ = ["HistoryFeatures", "HistoryStore", "TableEncoder"]
 
 _LIST = instance("a list", list, tuple) | NONE
 

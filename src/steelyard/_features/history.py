@@ -115,6 +115,13 @@ class History:
             np.full(len(amounts), UNLABELLED) if codes is None else codes,
         )
 
+    def warm_up(self) -> None:
+        """Load the compiled code, so that no later call waits for it."""
+        n_entities, amounts = len(self.entities), np.zeros((2, len(self.amounts)))
+        entities, levels = (np.zeros(2, np.int32),) * n_entities, (np.array([""]),) * n_entities
+        events = Events(np.arange(2.0), entities, levels, amounts, np.full(2, UNLABELLED))
+        self.features(events, None)
+
     def features(self, own: Events, past: Events | None) -> Floats:
         """Compute the features of each of `own`, from the strictly earlier events of both."""
         from steelyard._features.kernels import history_loops as loops

@@ -197,6 +197,8 @@ class Scorer:
     def warm_up(self) -> None:
         """Load the compiled code, so that no later call waits for it."""
         self._load_compiled_loops()
+        if (history := self.model.schema.history) is not None:
+            history.warm_up()
         blend = self.model.blend
         for n_rows in (1, 2):
             blend.margins_of_encoded(np.zeros((n_rows, blend.encoder.width), np.float32), 1)

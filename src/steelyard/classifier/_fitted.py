@@ -35,6 +35,7 @@ from steelyard._model.explain.explanation import Explanation
 from steelyard._model.file.archive import write_model
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
+from steelyard._model.store.history_store import HistoryStore
 from steelyard.exceptions import DataError, Notice, SteelyardWarning
 
 
@@ -53,7 +54,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         X : table
             Named columns are matched by name, and each is read as in training. One that shows
             another unit, zone or coding, or is empty, is refused. Unusual rows get a warning.
-        history : (table, vector), optional
+        history : (table, vector) or HistoryStore, optional
             If the model has `entities`: earlier rows and their labels, some of which may be
             missing. Earlier rows of `X` count too, and a row that is in both counts once. Such
             a model refuses rows without it; `[]` says that there is no past yet.
@@ -86,7 +87,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         rows : dict or list of dict
             Values by the names of their columns, read as `predict_proba` reads them. Each row must
             have every column that the model uses; None is a missing value.
-        history : (table or list of dict, vector), optional
+        history : (table or list of dict, vector) or HistoryStore, optional
+            A store also records the rows, each of which then needs its id.
         accept : list, optional
             As for `predict_proba`.
 
@@ -106,9 +108,17 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         records: Any = rows if many else [rows]
         if not records:
             return []
-        scored = scorer.with_history(history).accepting(accept).score_records(records)
-        warn_of(scored.notices)
-        results = scorer.results(scored, self.classes_.tolist())
+        if isinstance(history, HistoryStore):
+            answers = history._score(scorer.accepting(accept), records)
+            warn_of(answers.notices)
+            labels = dict(zip(scorer.model.classes, self.classes_.tolist(), strict=True))
+            results = answers.results
+            for result in results:  # A row's first answer may be that of another model.
+                result["decision"] = labels.get(result["decision"], result["decision"])
+        else:
+            scored = scorer.with_history(history).accepting(accept).score_records(records)
+            warn_of(scored.notices)
+            results = scorer.results(scored, self.classes_.tolist())
         return results if many else results[0]
 
     def explain(

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import Response
 
-from steelyard.exceptions import ConflictError, SteelyardError, StoreUnavailableError
+from steelyard.exceptions import ConflictError, DataError, SteelyardError, StoreUnavailableError
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
@@ -18,6 +18,18 @@ class Refusal(SteelyardError):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message, code=code)
         self.status = status
+
+
+def parsed(body: bytes, example: str) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        message = f"The body is not valid JSON. Send it like {example}."
+        raise Refusal(400, "not_json", message) from None
+
+
+def wrong_layout(message: str) -> DataError:
+    return DataError(message, code="wrong_layout")
 
 
 def json_response(content: Any, status: int = 200) -> Response:

@@ -13,12 +13,16 @@ from steelyard._features.records import keys_of
 from steelyard._features.times import DateContract
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
+from steelyard._model.store.history_store import HistoryStore
+from steelyard._model.store.ids import LONGEST_ID
 
 Json = dict[str, Any]
 
 _MAX_EXAMPLES = 10
 _PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
 _TEXT = {"type": "string"}
+_COUNT = {"type": "integer", "minimum": 0}
+_ID = {"type": ["string", "number"], "minLength": 1, "maxLength": LONGEST_ID}
 _CLOSED = {"additionalProperties": False}
 _REFUSALS = {
     "400": "The body is not JSON.",
@@ -28,6 +32,8 @@ _REFUSALS = {
     "500": "The server failed, and its log says where.",
     "503": "The server holds too many large requests. Send this one again.",
 }
+_CONFLICT = {"409": "The store has an event of this id, with other values."}
+_NO_STORE = {"503": "The store is down or full, or the server is busy. Send the request again."}
 _WRONG_TOKEN = {"401": "The bearer token is absent or wrong."}
 _FOREIGN_HOST = {"403": "The header Host or Origin names another machine."}
 
@@ -39,20 +45,46 @@ def describe_health(has_token: bool) -> Json:
     return {"responses": {"200": _content(answer, "The server is up.")} | refusals}
 
 
-def describe_scoring(scorer: Scorer, has_token: bool) -> Json:
+def describe_scoring(scorer: Scorer, store: HistoryStore | None, has_token: bool) -> Json:
     result = {"probability": _PROBABILITY, "decision": {"enum": list(scorer.model.classes)}}
     result |= dict.fromkeys(scorer.class_keys, _PROBABILITY)
     explained = _object(result | {"reasons": _list_of(_TEXT)}, list(result))
     answer = _object({"results": _list_of(explained), "warnings": _list_of(_TEXT)})
     return _post(
-        _content(_scoring_request(scorer), "Other columns of a row are allowed."),
+        _content(_scoring_request(scorer, store), "Other columns of a row are allowed."),
         _content(answer, "A result for each row, in order."),
         has_token,
+        {} if store is None else _CONFLICT | _NO_STORE,
     )
 
 
-def _post(request: Json, answer: Json, has_token: bool) -> Json:
-    refusals = _refusals(_REFUSALS | (_WRONG_TOKEN if has_token else _FOREIGN_HOST))
+def describe_labels(scorer: Scorer, has_token: bool) -> Json:
+    label = _object({"id": _ID, "label": {"enum": [*scorer.model.classes, None]}}) | _CLOSED
+    request = _object({"labels": _list_of(label) | {"maxItems": MAX_ROWS}}) | _CLOSED
+    answer = _object({"labelled": _COUNT, "unknown": _list_of(_ID)})
+    return _post(
+        _content(request, "A label replaces any earlier one, and null withdraws that."),
+        _content(answer, "How many were stored, and the ids that the store does not have."),
+        has_token,
+        _NO_STORE,
+    )
+
+
+def describe_erasure(scorer: Scorer, has_token: bool) -> Json:
+    schema = scorer.model.schema
+    assert schema.history is not None
+    entity = {"enum": keys_of(schema, schema.history.entities)}
+    request = _object({"entity": entity, "value": {"type": ["string", "number", "boolean"]}})
+    return _post(
+        _content(request | _CLOSED, "The entity whose events are to be deleted."),
+        _content(_object({"erased": _COUNT}), "How many events were deleted."),
+        has_token,
+        _NO_STORE,
+    )
+
+
+def _post(request: Json, answer: Json, has_token: bool, more: dict[str, str]) -> Json:
+    refusals = _refusals(_REFUSALS | more | (_WRONG_TOKEN if has_token else _FOREIGN_HOST))
     route = {"requestBody": request | {"required": True}, "responses": {"200": answer} | refusals}
     return route | ({"security": [{"bearer": []}]} if has_token else {})
 
@@ -63,33 +95,36 @@ def _refusals(meanings: dict[str, str]) -> Json:
     return {status: _content(refusal, meanings[status]) for status in sorted(meanings)}
 
 
-def _scoring_request(scorer: Scorer) -> Json:
+def _scoring_request(scorer: Scorer, store: HistoryStore | None) -> Json:
     model = scorer.model
     row = _columns(model, model.schema.needed)
     row |= {name: {"type": "number", "minimum": 0} for name in scorer.cost_columns}
+    row |= {} if store is None else {store.id: _ID}
     keys = {
         "rows": _list_of(_object(row)) | {"maxItems": MAX_ROWS},
         "reasons": {"type": ["integer", "null"], "minimum": 0, "maximum": MAX_REASONS},
-        "history": _history(model),
+        "history": _history(model, has_store=store is not None),
     }
     fewer_with_reasons = {
         "if": _object({"reasons": {"type": "integer", "minimum": 1}}),
         "then": {"properties": {"rows": {"maxItems": MAX_EXPLAINED_ROWS}}},
     }
-    required = ["rows"] if model.schema.history is None else ["rows", "history"]
+    required = ["rows"] if model.schema.history is None or store else ["rows", "history"]
     return _object(keys, required) | _CLOSED | fewer_with_reasons
 
 
-def _history(model: Model) -> Json:
+def _history(model: Model, *, has_store: bool) -> Json:
+    spec = None if has_store else model.schema.history
     label = {"enum": [*model.classes, None]}
-    rows: Json = {"type": "array", "maxItems": 0, "description": "The model has no entities."}
-    if model.schema.history is not None:
-        columns = _columns(model, model.schema.history.columns)
+    why = "The server keeps the history itself." if has_store else "The model has no entities."
+    rows: Json = {"type": "array", "maxItems": 0, "description": why}
+    if spec is not None:
+        columns = _columns(model, spec.columns)
         target = {} if model.origin.target is None else {model.origin.target: label}
         rows = _list_of(_object(columns | target, list(columns)))
     labels = {"type": ["array", "null"], "items": label}
     apart = _object({"rows": rows, "labels": labels}, ["rows"]) | _CLOSED
-    absent = [{"type": "null"}] if model.schema.history is None else []
+    absent = [{"type": "null"}] if spec is None else []
     return {"anyOf": [rows, apart, *absent]}
 
 

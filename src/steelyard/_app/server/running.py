@@ -5,11 +5,13 @@ from __future__ import annotations
 import signal
 import socket
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 
 from steelyard._app.server.access import token_for
 from steelyard._app.server.app import make_app
 from steelyard._app.server.connections import LimitedServer
 from steelyard._model.scorer import Scorer
+from steelyard._model.store.history_store import HistoryStore
 from steelyard.exceptions import InvalidParameterError
 
 _BACKLOG = 2048
@@ -17,6 +19,7 @@ _BACKLOG = 2048
 
 def serve(
     scorer: Scorer,
+    opening_store: AbstractContextManager[HistoryStore | None],
     checksum: str,
     host: str,
     port: int,
@@ -26,9 +29,10 @@ def serve(
     """Serve the model until SIGTERM or Ctrl-C, then finish the requests under way."""
     token = token_for(host)
     scorer.require_rule_for_parts("a server")
-    scorer.warm_up()
-    app = make_app(scorer, checksum, token, max_bytes)
-    with _listener(host, port) as listener:
+    with opening_store as store, ExitStack() as stack:
+        scorer.warm_up()
+        app = make_app(scorer, checksum, token, max_bytes, store)
+        listener = stack.enter_context(_listener(host, port))
         server = LimitedServer(app, listener)
         # uvicorn raises the signal again once it has stopped, and that is no failure.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))

@@ -44,6 +44,27 @@ def _events_of_part(
         return columns.schema.events(X, labels, columns.formats(part))
 
 
+def open_history(
+    file: str,
+    schema: Schema,
+    target: str | None,
+    reading: ReadOptions,
+    conventions: Sequence[str],
+    runner: Runner,
+) -> Dataset:
+    assert schema.history is not None
+    return open_with(
+        file,
+        schema,
+        schema.history.columns,
+        ReadOptions(**vars(reading)),  # Not `EveryRow`: no row of a history is written out.
+        conventions,
+        runner,
+        typed=[target],
+        target=target,
+    )
+
+
 def read_history_file(
     file: str | None,
     schema: Schema,
@@ -58,16 +79,7 @@ def read_history_file(
     if schema.history is None:
         raise DataError("This model follows no entities, so it takes no --history.")
     try:
-        table = open_with(
-            file,
-            schema,
-            schema.history.columns,
-            ReadOptions(**vars(reading)),  # Not `EveryRow`: no row of a history is written out.
-            conventions,
-            runner,
-            typed=[target],
-            target=target,
-        )
+        table = open_history(file, schema, target, reading, conventions, runner)
         return events_of(table, schema, classes, target or table.declared_target, runner)
     except DataError as error:
         raise error.within("In the history") from None

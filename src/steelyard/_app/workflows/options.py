@@ -45,6 +45,13 @@ class ScoringOptions(HistoryOptions):
 
 
 @dataclass(frozen=True)
+class StoreOptions:
+    store: str | None = None
+    id: str | None = None
+    target: str | None = None  # In the history's file.
+
+
+@dataclass(frozen=True)
 class FeatureOptions(HistoryOptions, RoleOptions):
     entity: list[str] | None = None
     label_delay: str | None = None
