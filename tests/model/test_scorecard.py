@@ -81,7 +81,7 @@ def test_it_finds_the_true_odds_ratios(fitted):
     assert effect("channel", "web", "shop") == pytest.approx(2, abs=0.4)
     assert effect("paid_at: hour", night, noon) == pytest.approx(2, abs=0.5)
     assert effect("age", None, 40) == pytest.approx(1.5, abs=0.5)
-    assert [band.label for band in terms["abroad"].bands] == ["false", "true"]
+    assert [band.label for band in terms["abroad"].bands] == ["no", "yes"]
     for term in card.terms:
         assert max(term.lines, key=lambda band: band.share).odds_ratios == (1,)
         assert sum(band.share for band in term.lines) == pytest.approx(1)
@@ -101,7 +101,7 @@ def test_compare_takes_it_and_ensembles_keep_their_members():
     )
     assert [study[name].model for name in ("weights", "rusboost")] == ["scorecard", "stumps"]
     assert study["weights"].metrics["roc_auc"].mean > 0.8
-    with pytest.raises(InvalidParameterError, match="A scorecard is one model"):
+    with pytest.raises(InvalidParameterError, match="The scorecard is one model"):
         quick(model="scorecard", treatment="easy").fit(X, y)
     assert scorecard_of(quick().fit(X, y)._model) is None
 

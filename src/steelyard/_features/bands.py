@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -61,6 +62,7 @@ class BandEncoder:
     """Bins a value by counting the `edges` at or below it. Missing values get a last bin.
 
     A category's edges are 1, 2, …: each common one has a band, and all others share the next.
+    Each `special` code has a bin of its own, before that of missing values.
     """
 
     column: int
@@ -68,6 +70,11 @@ class BandEncoder:
     edges: NDArray[np.float64]
     shares: NDArray[np.float64]  # Of the training rows, in each band.
     zone: str = ""  # Whose clock gives the hour or the weekday.
+    special: tuple[float, ...] = ()
+    direction: int = (
+        0  # 1 if the second class's odds may only rise with the value, -1 if only fall.
+    )
+    keeps_edges: bool = False  # Then no bands merge.
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -79,10 +86,18 @@ class BandEncoder:
 
     @property
     def n_bands(self) -> int:
-        return len(self.edges) + 2
+        return len(self.edges) + len(self.special) + 2
+
+    @cached_property
+    def special_bands(self) -> dict[float, int]:
+        """The band of each special code, and of the same code after a float32 has held it."""
+        exact = {code: band for band, code in enumerate(self.special, len(self.edges) + 1)}
+        return {as_float32(code): band for code, band in exact.items()} | exact
 
     def bands(self, values: Floats) -> Indices:
         places = np.searchsorted(self.edges, values, side="right")
+        for code, band in self.special_bands.items():
+            places[values == code] = band
         return np.where(np.isnan(values), self.n_bands - 1, places)
 
     def encode(self, table: Table) -> list[Array]:
@@ -95,6 +110,7 @@ class BandEncoder:
         require(rises(edges), "bands are out of order")
         require_shape("a column's bands", (self.n_bands,), self.shares, most=1)
         require((self.shares >= 0).all(), "a count is negative")
+        require(measure == "number" or not self.special, MISTYPED)
         if measure == "category":
             known = np.arange(1, len(field.levels) + 1)[: len(edges)]
             require(np.array_equal(edges, known), "bad categories")
@@ -102,14 +118,17 @@ class BandEncoder:
             require(((edges > 0) & (edges <= last)).all(), "a band is out of range")
 
 
-def learn_bands(problem: Problem) -> tuple[BandEncoder, ...]:
-    """Learn a binning for each input that falls into more than one band."""
+def as_float32(value: float) -> float:
+    return float(np.float32(np.clip(value, -3e38, 3e38)))
+
+
+def learn_bands(problem: Problem, inputs: Iterable[int]) -> tuple[BandEncoder, ...]:
+    """Learn a binning for each of the inputs that falls into more than one band."""
     counts = problem.labels.counts
     allowance = _MAX_BANDS // len(problem.fields)
     affordable = min(allowance, (counts.sum() - counts.max()) // _RARE_ROWS_PER_EDGE)
     n_edges = int(np.clip(affordable, _MIN_EDGES, _MAX_EDGES))
     n_categories = int(np.clip(2 * allowance, _MIN_CATEGORIES, FEW_LEVELS))
-    inputs = range(len(problem.fields))
     return tuple(each for j in inputs for each in learn_bands_of(problem, j, n_edges, n_categories))
 
 
@@ -120,15 +139,28 @@ def learn_bands_of(
     zone = zone_of(problem.fields[j].contract)
     for measure in _measures(problem, j):
         values = measured(problem.table.column(j), measure, zone)
-        if measure == "category":
-            edges: Floats = np.arange(1.0, min(len(problem.fields[j].levels), n_categories) + 1)
+        encoder = BandEncoder(j, measure, np.zeros(0), np.zeros(0), zone)
+        if problem.bandings and measure not in ("hour", "weekday"):
+            asked = problem.bandings[j]
+            own = {"special": asked.special, "direction": asked.direction}
+            encoder = replace(encoder, **own, keeps_edges=bool(asked.edges))  # type: ignore[arg-type]
+        if encoder.keeps_edges:
+            edges: Floats = np.array(problem.bandings[j].edges)
+        elif measure == "category":
+            edges = np.arange(1.0, min(len(problem.fields[j].levels), n_categories) + 1)
         else:  # Each class counts alike, so that the bands are narrow where the rare rows lie.
             balanced = 1 / problem.labels.counts[problem.labels.codes]
-            edges = _edges(values, balanced, n_edges, measure)
-        encoder = BandEncoder(j, measure, edges.astype(np.float64), np.zeros(0), zone)
-        totals = np.bincount(encoder.bands(values), problem.weights_of(), encoder.n_bands)
-        if np.count_nonzero(totals) > 1:
-            yield replace(encoder, shares=totals / totals.sum())
+            ordinary = np.where(encoder.bands(values) == 0, values, np.nan)
+            edges = _edges(ordinary, balanced, n_edges, measure)
+        encoder = with_shares(replace(encoder, edges=edges.astype(np.float64)), problem)
+        if np.count_nonzero(encoder.shares) > 1:
+            yield encoder
+
+
+def with_shares(encoder: BandEncoder, problem: Problem) -> BandEncoder:
+    [bands] = encoder.encode(problem.table)
+    totals = np.bincount(bands, problem.weights_of(), encoder.n_bands)
+    return replace(encoder, shares=totals / totals.sum())
 
 
 def _measures(problem: Problem, j: int) -> list[Measure]:

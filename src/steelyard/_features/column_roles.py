@@ -63,7 +63,7 @@ def column_roles(
         if encoder and not unused and not uses[j]:
             unused = "none of its values recurs enough among the rows that were learned from"
             if field.has_words:
-                unused = "a scorecard reads no free text"
+                unused = "an equation or a scorecard reads no free text"
         note = unused or ", ".join(use for use in uses[j] if use)
         roles.append(ColumnRole(schema.name_of(j), role, unused is None, note))
     return tuple(roles)
@@ -79,7 +79,7 @@ def _use(feature: Feature) -> str:
         )
     if isinstance(feature, BandEncoder):
         uses = {"category": "common values", "hour": "time of day", "weekday": "day of the week"}
-        return uses.get(feature.measure, "bands")
+        return uses.get(feature.measure, "bands" if len(feature.edges) else "")
     if isinstance(feature, OneHotEncoder):
         return "one-hot"
     return "rates and counts" if isinstance(feature, TargetEncoder) else "words and characters"

@@ -176,6 +176,7 @@ def _text(encoder: TextEncoder, levels: list[str], start: int) -> Writer:
 
 def _band(encoder: BandEncoder, unit: float, start: int) -> Writer:
     edges, is_category = encoder.edges.tolist(), encoder.measure == "category"
+    special = encoder.special_bands
 
     def write(inputs: list[Any], out: Any) -> None:
         cell = inputs[encoder.column]
@@ -183,6 +184,8 @@ def _band(encoder: BandEncoder, unit: float, start: int) -> Writer:
             out[start] = len(edges)
         elif math.isnan(cell) or (is_category and cell == MISSING_CODE):
             out[start] = encoder.n_bands - 1
+        elif cell in special:
+            out[start] = special[cell]
         else:
             out[start] = bisect_right(edges, measure_of(cell / unit, encoder.measure, encoder.zone))
 

@@ -12,7 +12,8 @@ import numpy as np
 from steelyard._core import sparse
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.tables import Column, Table
-from steelyard._features.bands import BandEncoder, learn_bands
+from steelyard._features.bands import BandEncoder, learn_bands, roundest, with_shares
+from steelyard._features.durations import DAY
 from steelyard._features.encoders import (
     MISSING_CODE,
     DatetimeEncoder,
@@ -125,10 +126,53 @@ def learn_encoder(problem: Problem, seed: int) -> tuple[Encoder | SparseScaler, 
 
 def learn_band_encoder(problem: Problem) -> tuple[Encoder, Floats]:
     """Return a scorecard's encoder, which bins each input, and the encoded training rows."""
-    encoder = Encoder(learn_bands(problem))
+    encoder = Encoder(learn_bands(problem, range(len(problem.fields))))
     if not encoder.features:
         raise DataError("A scorecard needs a number, a time or a category that varies.")
     return encoder, encoder.encode(problem.table)
+
+
+def learn_equation_encoder(problem: Problem) -> tuple[Encoder, Floats]:
+    """Return an equation's encoder, which has bands and then numbers, and the encoded rows.
+
+    A number's bands only tell its missing values, and those beyond its limits, from the others.
+    """
+    numbers, apart = dict[int, NumberEncoder](), []
+    for j, field in enumerate(problem.fields):
+        # All later rows lie beyond a trend in the rows' own time, so that gets bands.
+        if field.kind not in ("number", "duration") or j in problem.dating:
+            continue
+        values = as_floats(problem.table.column(j))
+        present = values[~np.isnan(values)]
+        if not len(present) or ((present == present.min()) | (present == present.max())).all():
+            continue  # Two values are two bands.
+        numbers[j] = number = _with_round_figures(NumberEncoder.learn(j, values), present)
+        edges = np.array([limit for limit in (number.low, number.high) if limit is not None], float)
+        bands = BandEncoder(j, "number", edges, np.zeros(0), keeps_edges=True)
+        if field.kind == "duration":
+            bands = replace(bands, measure="duration", edges=edges * DAY)
+        apart.append(with_shares(bands, problem))
+    banded = learn_bands(problem, (j for j in range(len(problem.fields)) if j not in numbers))
+    encoder = Encoder((*banded, *apart, *numbers.values()))
+    if not encoder.features:
+        raise DataError("An equation needs a number, a time or a category that varies.")
+    return encoder, encoder.encode(problem.table)
+
+
+def _with_round_figures(number: NumberEncoder, present: Floats) -> NumberEncoder:
+    """Round a number's centre and limits, which an equation prints."""
+    present = present.clip(-1e150, 1e150)
+    inliers = present[present == number.held(present)]
+    least, below, above, most = np.quantile(inliers, [0, 0.4, 0.6, 1], method="nearest").tolist()
+    low, high = number.low, number.high
+    return replace(
+        number,
+        median=below if below == above else roundest(np.nextafter(below, -np.inf), above, "number"),
+        low=None if low is None else roundest(2 * low - least, low, "number"),
+        high=None if high is None else roundest(high, 2 * high - most, "number"),
+        flags_missing=False,
+        flags_beyond=False,
+    )
 
 
 def learn_plain_encoder(

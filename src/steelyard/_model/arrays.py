@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Final, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard._core.arrays import Floats, row_blocks
-from steelyard._core.integrity import LARGEST, Invalid, require, require_shape
+from steelyard._core.arrays import Floats, Indices, row_blocks
+from steelyard._core.integrity import LARGEST, Invalid, require, require_shape, rises
 from steelyard._core.kernels.forest import Nodes, pack_nodes, sum_packed_values
 from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.stats.special import softmax
@@ -194,11 +194,30 @@ class Linear:
         require_shape("an intercept", (_n_outputs(n_classes),), self.intercepts)
 
 
+def spline_terms(x: Floats, knots: Floats) -> Floats:
+    """Return x, its truncated cube at each knot but the last, and its excess over the last.
+
+    The cubes stop growing at the last knot. Far beyond it they would cancel, and lose all digits.
+    """
+    x = x.astype(np.float64)[:, None]
+    cubes = (np.clip(x, knots[:-1], knots[-1:]) - knots[:-1]) ** 3
+    return np.hstack([x, cubes, np.maximum(x - knots[-1:], 0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """The log-odds of a number: a restricted cubic spline or, without knots, a straight line."""
+
+    knots: NDArray[np.float64]
+    coefficients: NDArray[np.float64]  # (each of `spline_terms`, class)
+
+
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """A scorecard's log-odds by band. Each feature is the number of a band.
+    """The log-odds of a scorecard or an equation: a table by band, and a spline for each number.
 
-    With two classes, only the second has a column.
+    The first features are numbers of bands, and the splines read the others. With two classes, only
+    the second has a column.
     """
 
     sums_to: ClassVar[Scale] = "logits"
@@ -206,17 +225,53 @@ class Additive:
     starts: NDArray[np.int32]  # Of each feature's bands, and then the end of the last.
     log_odds: NDArray[np.float64]  # (band, class)
     intercepts: NDArray[np.float64]
+    splines: tuple[Spline, ...] = ()
+    # Times its own transpose, this is the covariance of the `coefficients`.
+    covariance_root: NDArray[np.float32] | None = None
+
+    @property
+    def coefficients(self) -> Floats:
+        """The log-odds of every band, then the splines' coefficients, and last the intercepts."""
+        return np.vstack([self.log_odds, *(s.coefficients for s in self.splines), self.intercepts])
+
+    @property
+    def ends(self) -> Indices:
+        """Where each feature's `coefficients` start, and then where the last one's end."""
+        return np.cumsum([0, *np.diff(self.starts), *(len(s.coefficients) for s in self.splines)])
+
+    def terms(self, X: Floats) -> Floats:
+        """Return what each of the `coefficients` is multiplied by in each row."""
+        n_banded = len(self.starts) - 1
+        bands = np.zeros((len(X), len(self.log_odds)))
+        np.put_along_axis(bands, np.rint(X[:, :n_banded]).astype(np.intp) + self.starts[:-1], 1, 1)
+        curves = map(spline_terms, X.T[n_banded:], (spline.knots for spline in self.splines))
+        return np.hstack([bands, *curves, np.ones((len(X), 1))])
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
-        sums = np.tile(self.intercepts, (len(X), 1))
-        for bands, start in zip(X.T, self.starts[:-1], strict=True):
+        sums, n_banded = np.tile(self.intercepts, (len(X), 1)), len(self.starts) - 1
+        for bands, start in zip(X.T[:n_banded], self.starts[:-1], strict=True):
             sums += self.log_odds[start + np.rint(bands).astype(np.intp)]
+        for x, spline in zip(X.T[n_banded:], self.splines, strict=True):
+            # The last digits of a matrix product would depend on the batch.
+            terms = spline_terms(x, spline.knots).T if len(spline.knots) else [x]
+            for term, coefficients in zip(terms, spline.coefficients, strict=True):
+                sums += term[:, None] * coefficients
         return _with_first_class(sums)
 
     def validate(self, width: int, n_classes: int) -> None:
-        require_shape("a scorecard", (width + 1,), self.starts)
-        require_shape("a scorecard", (int(self.starts[-1]), _n_outputs(n_classes)), self.log_odds)
-        require_shape("an intercept", (_n_outputs(n_classes),), self.intercepts)
+        n_outputs = _n_outputs(n_classes)
+        require(len(self.splines) < width, "a scorecard has the wrong shape")
+        require_shape("a scorecard", (width - len(self.splines) + 1,), self.starts)
+        require_shape("a scorecard", (int(self.starts[-1]), n_outputs), self.log_odds)
+        require_shape("an intercept", (n_outputs,), self.intercepts)
+        for spline in self.splines:
+            n_knots = spline.knots.size
+            require_shape("a spline", (n_knots,), spline.knots)
+            require(rises(spline.knots) and n_knots in (0, 3, 4, 5), "a spline has bad knots")
+            require_shape("a spline", (n_knots + 1, n_outputs), spline.coefficients, most=1e40)
+        if (root := self.covariance_root) is not None:
+            require(root.ndim == 2 and n_classes == 2, "a covariance has the wrong shape")
+            require_shape("a covariance", (self.ends[-1] + 1, root.shape[1]), root, most=1e38)
 
 
 @dataclass(frozen=True, eq=False)

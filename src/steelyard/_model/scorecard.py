@@ -1,89 +1,53 @@
-"""A fitted scorecard as plain data, in the user's own terms, for printing and for export.
-
-A class's log-odds are its intercept plus, for each term, those of the band that the row falls in.
-The probabilities are the softmax of these sums, in which the baseline class has 0.
-"""
+"""Reads a fitted equation or scorecard into a `Formula`, for printing and for export."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from steelyard._core.arrays import Floats
-from steelyard._core.words import listed
-from steelyard._features.bands import BandEncoder, Measure
-from steelyard._features.durations import HOUR
+from steelyard._features.bands import BandEncoder, Measure, roundest
+from steelyard._features.durations import DAY, HOUR
+from steelyard._features.encoders import NumberEncoder
 from steelyard._features.fields import Field
 from steelyard._features.schema import Schema
-from steelyard._features.value_words import WEEKDAYS, clock_words, value_words
-from steelyard._model.arrays import Additive, Rescaled
+from steelyard._features.value_words import WEEKDAYS, clock_words, number_words, value_words
+from steelyard._model.arrays import Additive, Rescaled, spline_terms
+from steelyard._model.formula import Band, Coefficient, Contrast, Curve, Formula, Term, with_points
+from steelyard._model.intervals import interval_reach
 from steelyard._model.model import Model
+from steelyard.exceptions import InvalidParameterError, Remedy
 
 
-@dataclass(frozen=True)
-class Band:
-    """One line of a scorecard: these `categories`, or the values from `low` to below `high`."""
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Log-odds by (term, class). The length of a row of `reach` is half of a term's interval."""
 
-    label: str
-    log_odds: tuple[float, ...]  # For each of the card's `classes`. 0 in the commonest band.
-    odds_ratios: tuple[float, ...]
-    share: float  # Of the training rows.
-    low: float | None = None
-    high: float | None = None
-    categories: tuple[str, ...] = ()  # In their usual spelling: the field's contract finds others.
+    log_odds: Floats
+    reach: Floats  # It has no column if the model has no intervals.
 
+    def __getitem__(self, terms: slice) -> Estimates:
+        return Estimates(self.log_odds[terms], self.reach[terms])
 
-@dataclass(frozen=True)
-class Term:
-    """One column's bands. Dates are seconds since 1970, durations seconds, and Monday is 0."""
-
-    name: str  # For a reader, such as "paid_at: hour".
-    column: str
-    input: int  # Its place among the schema's inputs.
-    measure: Measure
-    bands: tuple[Band, ...]  # Ranges rise, and cover all values.
-    other: Band | None  # Any category that no band lists.
-    missing: Band
-
-    @property
-    def lines(self) -> list[Band]:
-        return [*self.bands, *([self.other] if self.other else []), self.missing]
+    def figures(self, weights: Floats, log_odds: Floats | None = None) -> dict[str, Any]:
+        """Return a line's figures for a weighted sum of the terms."""
+        log_odds = weights @ self.log_odds if log_odds is None else log_odds
+        half = np.linalg.norm(weights @ self.reach)
+        ends, ratios = (np.exp(b.clip(max=700)) for b in (log_odds[0] + [-half, half], log_odds))
+        return {
+            "log_odds": tuple(log_odds.tolist()),
+            "odds_ratios": tuple(ratios.tolist()),
+            "interval": tuple(ends.tolist()) if half else None,
+        }
 
 
-@dataclass(frozen=True)
-class Scorecard:
-    classes: tuple[str, ...]  # All but the baseline, in the model's order.
-    baseline: str  # Of two, the one that is not positive; of many, the commonest such.
-    intercepts: tuple[float, ...]
-    terms: tuple[Term, ...]  # The strongest first.
-    without_effect: tuple[str, ...]  # Inputs that no term reads.
-    calibration_slope: float  # By which the fitted log-odds were multiplied. It is in all figures.
-
-    @property
-    def notes(self) -> list[str]:
-        """Sentences that tell a reader how to use the scorecard."""
-        use = f"The probability of {self.classes[0]!r} is 1 / (1 + exp(-sum))."
-        if len(self.classes) > 1:
-            use = (
-                f"Each class's odds against {self.baseline!r} are exp(sum), and its probability "
-                "those odds over 1 plus the odds of all."
-            )
-        unused = (
-            f" Without effect: {listed(self.without_effect, 50)}." if self.without_effect else ""
-        )
-        return [
-            f"Add the intercept and the log-odds of one line for each column. {use} A line with "
-            "no training rows has its column's mean effect.",
-            "Log-odds are against the column's commonest line. They are shrunk towards 0, and "
-            f"calibrated: held-out rows scaled them by {self.calibration_slope:.2f}.{unused}",
-        ]
-
-
-def scorecard_of(model: Model) -> Scorecard | None:
-    """Return the scorecard, calibrated and at the stated prevalence; None for other models."""
+def scorecard_of(model: Model) -> Formula | None:
+    """Return a scorecard or an equation, calibrated and at the stated prevalence; else None."""
     blend, inputs = model.blend, model.schema.inputs
     if not blend.is_scorecard:
         return None
@@ -101,76 +65,179 @@ def scorecard_of(model: Model) -> Scorecard | None:
         full = np.pad(logits, ((0, 0), (len(codes) - logits.shape[1], 0)))
         return full[:, others] - full[:, [baseline]]
 
-    intercepts = (
-        slope * against_baseline(part.intercepts[None]) + against_baseline(offsets[None])
-    )[0]
-    tables = np.split(slope * against_baseline(part.log_odds), part.starts[1:-1])
-    terms = []
-    for encoder, table in zip(model.encoder.features, tables, strict=True):
+    estimates = Estimates(slope * against_baseline(part.coefficients), interval_reach(model))
+    features, ends = model.encoder.features, part.ends
+    of_feature = [estimates[ends[at] : ends[at + 1]] for at in range(len(features))]
+    curves, first = {}, len(features) - len(part.splines)
+    for number, spline, own in zip(features[first:], part.splines, of_feature[first:], strict=True):
+        assert isinstance(number, NumberEncoder)
+        curves[number.column] = _curve(inputs[number.column], number, spline.knots, own)
+    terms, in_intercept = [], np.eye(1, len(estimates.log_odds), ends[-1])[0]
+    intercepts = estimates.log_odds[-1] + against_baseline(offsets[None])[0]
+    for encoder, own, start in zip(features[:first], of_feature, ends, strict=False):
         assert isinstance(encoder, BandEncoder)
-        term, reference = make_term(model.schema, encoder, table)
-        intercepts = intercepts + reference
-        if (table != reference).any():
-            strength = encoder.shares @ np.abs(table - encoder.shares @ table).sum(axis=1)
+        curve, strength = curves.get(encoder.column, (None, 0.0))
+        table = own.log_odds
+        term, reference = make_term(model.schema, encoder, table, own.reach, curve)
+        intercepts = intercepts + table[reference.argmax()]
+        in_intercept[start : start + len(table)] = reference
+        if curve or (table != table[0]).any():
+            strength += encoder.shares @ np.abs(table - encoder.shares @ table).sum(axis=1)
             terms.append((float(strength), term))
-    read = {term.input for _, term in terms}
-    return Scorecard(
+    read, half = {term.input for _, term in terms}, np.linalg.norm(in_intercept @ estimates.reach)
+    return Formula(
+        "equation" if any(c.model == "equation" for c in model.summary.candidates) else "scorecard",
         tuple(model.names[c] for c in others),
         model.names[baseline],
         tuple(intercepts.tolist()),
         tuple(term for _, term in sorted(terms, key=lambda pair: -pair[0])),
         tuple(str(field.name) for j, field in enumerate(inputs) if j not in read),
         slope,
+        (float(intercepts[0] - half), float(intercepts[0] + half)) if half else None,
     )
 
 
+def formula_of(model: Model, points: Any = None) -> Formula:
+    """Return the model's formula, with `points` if they are given, or refuse another model."""
+    if (formula := scorecard_of(model)) is None:
+        raise InvalidParameterError(
+            "Only an equation or a scorecard prints whole, and only a scorecard has points.",
+            code="not_a_scorecard",
+            remedy=Remedy(
+                "Fit it with model='equation' or model='scorecard'.",
+                "Fit it with --model equation or --model scorecard.",
+            ),
+        )
+    return formula if points is None else with_points(formula, points)
+
+
+def _curve(
+    field: Field, number: NumberEncoder, standard_knots: Floats, estimates: Estimates
+) -> tuple[Curve, float]:
+    """Return a number's curve in its own units, and its mean effect a standard deviation away."""
+    centre, scale = number.median, number.scale
+    # The knots were round before they were standardised.
+    knots = [
+        roundest(knot - blur, knot + blur, "number")
+        for knot in (centre + scale * standard_knots).tolist()
+        for blur in [1e-13 * max(abs(centre), abs(knot), 1e-100)]
+    ]
+
+    def between(value: float) -> Floats:
+        terms = spline_terms(np.array([(value - centre) / scale, 0]), standard_knots)
+        return terms[0] - terms[1]
+
+    each = np.eye(len(estimates.log_odds))
+    expressions = [(f"({_less('x', centre)})" if centre else "x", scale)]
+    if knots:
+        held = f"min(x, {_plain(knots[-1])})"
+        expressions += [(f"max({_less(held, knot)}, 0)^3", scale**3) for knot in knots[:-1]]
+        expressions.append((f"max({_less('x', knots[-1])}, 0)", scale))
+    coefficients = [
+        Coefficient(label=f"× {expression}", **estimates.figures(weights / size))
+        for (expression, size), weights in zip(expressions, each, strict=True)
+    ]
+    step = 10.0 ** round(math.log10(scale) - 0.2)
+    compared = {f"({_plain(step)} more)": centre + step} if step != 1 else {}
+    if knots:  # No one coefficient of a spline is an odds ratio.
+        coefficients = [replace(each, odds_ratios=(), interval=None) for each in coefficients]
+        compared = {f"({_plain(k)} against {_plain(centre)})": k for k in knots if k != centre}
+    contrasts = (Contrast(label=k, **estimates.figures(between(v))) for k, v in compared.items())
+    unit = DAY if field.kind == "duration" else 1
+    curve = Curve(
+        centre, number.low, number.high, unit, tuple(knots), tuple(coefficients), tuple(contrasts)
+    )
+    moves = np.array([between(centre - scale), between(centre + scale)]) @ estimates.log_odds
+    return curve, float(np.abs(moves).sum() / 2)
+
+
+def _plain(value: float) -> str:
+    return number_words(value).replace(",", "")
+
+
+def _less(expression: str, value: float) -> str:
+    return f"{expression} {'-' if value > 0 else '+'} {_plain(abs(value))}" if value else expression
+
+
 def _groups(encoder: BandEncoder, table: Floats) -> list[list[int]]:
-    """Group the bands that have equal log-odds. Other categories and missing values come last."""
-    values, missing = list(map(tuple, table.tolist())), len(table) - 1
-    bands, others = list(range(missing)), []
+    """Group the ordinary bands that have equal log-odds. Any other category comes last."""
+    values, bands = list(map(tuple, table.tolist())), list(range(len(encoder.edges) + 1))
+    if encoder.keeps_edges:
+        return [[band] for band in bands]
+    others = []
     if encoder.measure == "category":
-        alike = [band for band in bands[:-1] if values[band] == values[missing - 1]]
+        alike = [band for band in bands[:-1] if values[band] == values[bands[-1]]]
+        others = [[bands[-1], *alike]]
         bands = sorted(set(bands[:-1]) - set(alike), key=values.__getitem__, reverse=True)
-        others = [[missing - 1, *alike]]
-    return [*(list(group) for _, group in groupby(bands, values.__getitem__)), *others, [missing]]
+    return [*(list(group) for _, group in groupby(bands, values.__getitem__)), *others]
 
 
-def make_term(schema: Schema, encoder: BandEncoder, table: Floats) -> tuple[Term, Floats]:
-    """Build a term from log-odds by (band, class).
+def make_term(
+    schema: Schema,
+    encoder: BandEncoder,
+    table: Floats,
+    reach: Floats | None = None,
+    curve: Curve | None = None,
+) -> tuple[Term, Floats]:
+    """Build a term from log-odds by (band, class), against its commonest line.
 
-    The commonest band's log-odds are subtracted from all, and returned too.
+    Also return the weight of each band in that line.
     """
     field, groups = schema.inputs[encoder.column], _groups(encoder, table)
-    reference = table[max(groups, key=lambda bands: encoder.shares[bands].sum())[0]]
+    estimates = Estimates(table, np.zeros((len(table), 0)) if reach is None else reach)
+    apart = [[band] for band in range(len(encoder.edges) + 1, len(table))]
+    usual = max([*groups, *apart], key=lambda bands: encoder.shares[bands].sum())
+    if curve is not None:
+        usual = groups[curve.low is not None]
 
-    def band(label: str, members: list[int], **extent: object) -> Band:
-        log_odds, share = table[members[0]] - reference, float(encoder.shares[members].sum())
-        ratios = np.exp(log_odds.clip(max=700))
-        return Band(label, tuple(log_odds.tolist()), tuple(ratios.tolist()), share, **extent)  # type: ignore[arg-type]
+    def weights_of(members: list[int]) -> Floats:
+        weights = np.isin(np.arange(len(table)), members) * (encoder.shares + 1e-12)
+        return weights / weights.sum()
+
+    def band(label: str, members: list[int], **extent: Any) -> Band:
+        share = float(encoder.shares[members].sum())
+        weights = (weights_of(members) - weights_of(usual)) * (share > 0)
+        figures = estimates.figures(weights, table[members[0]] - table[usual[0]])
+        return Band(label=label, share=share, **figures, **extent)
 
     measure, bounds, bands, other = encoder.measure, [None, *encoder.edges.tolist(), None], [], None
     if measure == "category":
-        for group in groups[:-2]:
+        for group in groups[:-1]:
             names = tuple(field.levels[code] for code in group)
             bands.append(band(", ".join(names), group, categories=names))
-        other = band("any other", groups[-2])
+        other = band("any other", groups[-1])
     else:
-        for group in groups[:-1]:
+        for group in groups:
             low, high = bounds[group[0]], bounds[group[-1] + 1]
-            bands.append(band(_range_words(field, measure, low, high), group, low=low, high=high))
+            label = _range_words(field, measure, low, high)
+            if curve is not None:
+                held = curve.low if low is None else curve.high
+                label = "" if group is usual else f"{label}: x = {_plain(held or 0)}"
+            bands.append(band(label, group, low=low, high=high))
+    special = tuple(
+        band(f"exactly {value_words(field, code)}", members, code=code)
+        for code, members in zip(encoder.special, apart, strict=False)
+    )
     column = str(field.name)
     name = f"{column}: {measure}" if field.kind == "date" and measure != "date" else column
     if encoder.column in schema.history_durations:
         name += " (seconds)"
-    missing = band("missing", groups[-1])
-    return Term(name, column, encoder.column, measure, tuple(bands), other, missing), reference
+    elif curve is not None and curve.unit != 1:
+        name += " (days)"
+    elif curve is not None and "%" in getattr(field.contract, "unit", ""):
+        name += " (1 is 100%)"
+    missing = band(f"missing: x = {_plain(curve.reference)}" if curve else "missing", apart[-1])
+    term = Term(name, column, encoder.column, measure, tuple(bands), other, missing, special, curve)
+    return term, weights_of(usual)
 
 
 def _range_words(field: Field, measure: Measure, low: float | None, high: float | None) -> str:
     if low is None and high is None:
         return "any value"
-    if field.kind == "boolean":
-        return "false" if low is None else "true"
+    codes = (0, 1) if field.kind == "boolean" else getattr(field.contract, "codes", ())
+    within = [c for c in codes if (low is None or low <= c) and (high is None or c < high)]
+    if len(within) == 1:  # Only 0 and 1 say which value of a flag is yes.
+        return ("no", "yes")[int(within[0])] if codes == (0, 1) else number_words(within[0])
     if measure == "weekday":
         first, last = WEEKDAYS[int(np.ceil(low or 0))], WEEKDAYS[int(np.ceil(high or 7)) - 1]
         return first if first == last else f"{first} to {last}"

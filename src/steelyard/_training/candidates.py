@@ -48,7 +48,7 @@ def make_candidates(
         recipes = [treated(base, method, ratio, problem) for base in bases]
     elif bases[0].spec.readable:
         raise InvalidParameterError(
-            f"A {bases[0].model} is one model, and {method.name} an ensemble. "
+            f"The {bases[0].model} is one model, and {method.name} an ensemble. "
             "Use a method such as 'rus'."
         )
     else:

@@ -1,9 +1,20 @@
 """Choose between methods when one class is rare."""
 
 from steelyard._evaluation.stats.paired_tests import Interval
+from steelyard._evaluation.stats.sample_size import SampleSize, minimum_sample_size
 from steelyard._training.studies.compare import compare
 from steelyard._training.studies.results import Difference, Result, Skipped
 from steelyard._training.studies.study import Study
 from steelyard.model_selection._hardness_cv import InstanceHardnessCV
 
-__all__ = ["Difference", "InstanceHardnessCV", "Interval", "Result", "Skipped", "Study", "compare"]
+__all__ = [
+    "Difference",
+    "InstanceHardnessCV",
+    "Interval",
+    "Result",
+    "SampleSize",
+    "Skipped",
+    "Study",
+    "compare",
+    "minimum_sample_size",
+]

@@ -9,14 +9,16 @@ import numpy as np
 
 from steelyard._app.workflows.options import RunOptions, ScoringOptions
 from steelyard._app.workflows.running import require_shared, runner_for, warn_all
+from steelyard._app.workflows.scorecard_options import numbers_in
 from steelyard._app.workflows.scoring_input import open_for
 from steelyard._core.progress import Progress
 from steelyard._core.words import counted
 from steelyard._io.options import ReadOptions
 from steelyard._model.explain.explanation import Explanation, RowExplanation
 from steelyard._model.file.archive import read_model
+from steelyard._model.formula import Formula
 from steelyard._model.model import Model
-from steelyard._model.scorecard import Scorecard, scorecard_of
+from steelyard._model.scorecard import formula_of, scorecard_of
 from steelyard._model.summary import as_plain
 from steelyard.exceptions import InvalidParameterError
 
@@ -24,11 +26,11 @@ from steelyard.exceptions import InvalidParameterError
 @dataclass(frozen=True)
 class DescribedModel:
     model: Model
-    scorecard: Scorecard | None
+    formula: Formula | None
 
     def to_dict(self) -> dict[str, Any]:
-        card = None if self.scorecard is None else as_plain(asdict(self.scorecard))
-        return {**self.model.summary.to_dict(), "scorecard": card}
+        own = {} if self.formula is None else {self.formula.kind: self.formula.to_dict()}
+        return {**self.model.summary.to_dict(), "scorecard": None, "equation": None, **own}
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,11 @@ class ExplainedRow:
         return {"row": self.row, **totals, **as_plain(asdict(why)), **rest}
 
 
-def describe_model(path: str) -> DescribedModel:
+def describe_model(path: str, points: str | None = None) -> DescribedModel:
     model = read_model(path)
-    return DescribedModel(model, scorecard_of(model))
+    if points is None:
+        return DescribedModel(model, scorecard_of(model))
+    return DescribedModel(model, formula_of(model, numbers_in(points, "points")))
 
 
 def explain_row(

@@ -22,6 +22,7 @@ from steelyard._evaluation.validation.target import ClassTarget
 from steelyard.exceptions import DataError
 
 if TYPE_CHECKING:
+    from steelyard._features.banding import Banding
     from steelyard._features.fields import Field
 
 
@@ -41,6 +42,7 @@ class Problem:
     dating: tuple[int, ...] = ()  # The columns of `X` that date the rows, and so have no trend.
     # If a unit's known values score better than new ones: the rows whose value is held out whole.
     is_new: Mask | None = None
+    bandings: tuple[Banding, ...] = ()  # If the user shapes a scorecard: one for each column.
 
     @classmethod
     def read(

@@ -14,8 +14,9 @@ from steelyard._evaluation.validation.problem import Problem, draw_each
 from steelyard._features.bands import BandEncoder, learn_bands_of
 from steelyard._features.contract import MIN_COUNT, level_counts
 from steelyard._features.encoders import DatetimeEncoder
+from steelyard._model.formula import Term
 from steelyard._model.model import Model
-from steelyard._model.scorecard import Term, make_term
+from steelyard._model.scorecard import make_term
 
 _BACKGROUND_ROWS = 200
 _EDGES, _CATEGORIES = 6, 8

@@ -94,7 +94,7 @@ def _of_feature(feature: Feature, position: int, splits: Floats, is_time: bool) 
         starts = hours[:24] if feature.measure == "hour" else hours[::24]
         yield around(np.append(starts, starts - _MONDAY - 3 * DAY))  # Also before 1970.
     elif isinstance(feature, BandEncoder):
-        yield around(feature.edges)
+        yield around(np.append(feature.edges, feature.special))
 
 
 def _thinned(values: Array) -> Array:

@@ -80,12 +80,12 @@ def require_sql_can(model: Model, table: str) -> None:
     """Refuse what SQL cannot do in any dialect."""
     if not model.blend.is_scorecard:
         raise ExportError(
-            "Only a scorecard can be exported as SQL, and this model is made of "
+            "Only a scorecard or an equation can be exported as SQL, and this model is made of "
             f"{listed(c.name for c in model.summary.candidates if c.weight)}.",
             code="not_a_scorecard",
             remedy=Remedy(
-                "Fit it with model='scorecard', or export it as ONNX.",
-                "Fit it with --model scorecard, or export it as ONNX.",
+                "Fit it with model='scorecard' or 'equation', or export it as ONNX.",
+                "Fit it with --model scorecard or equation, or export it as ONNX.",
             ),
         )
     _require_exportable(model, [table])

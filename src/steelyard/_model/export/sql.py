@@ -1,4 +1,4 @@
-"""A scorecard and its decision rule as one SELECT.
+"""A scorecard or an equation, and its decision rule, as one SELECT.
 
 Each stage is a subquery that puts its columns before those that it passes on. A name then means
 the stage's own column, even if the table has one of the same name; PostgreSQL refuses such a table.
@@ -23,10 +23,16 @@ from steelyard._evaluation.decisions.rules import (
 from steelyard._evaluation.decisions.tie_breaking import ENOUGH_ALERTS, SMALL_CALL_ROWS
 from steelyard._model.export.dialects import Dialect
 from steelyard._model.export.inputs import costs_of, cut_above
-from steelyard._model.export.sql_terms import as_number, no_number_tests, term_log_odds
+from steelyard._model.export.sql_terms import (
+    as_number,
+    curve_log_odds,
+    curve_value,
+    no_number_tests,
+    term_log_odds,
+)
 from steelyard._model.export.sql_text import added, case, fails, identifier, literal, table_name
+from steelyard._model.formula import Formula
 from steelyard._model.model import Model
-from steelyard._model.scorecard import Scorecard
 
 # It limits nothing, but stops a database from working out a subquery's column anew at each mention.
 _ONCE = f"\nLIMIT {2**62 - 1} OFFSET 0"
@@ -61,16 +67,18 @@ class _Stages:
         return [f"t.{name}" for name in quoted]
 
 
-def select(model: Model, card: Scorecard, table: str, dialect: Dialect) -> Select:
+def select(model: Model, card: Formula, table: str, dialect: Dialect) -> Select:
     many, rule = len(model.classes) > 2, model.rule
     taken = [*map(model.schema.name_of, range(len(model.schema.fields))), model.origin.target or ""]
-    stages = _Stages(table, taken, once=many)
-    first = _log_odds(model, card, dialect)
+    stages = _Stages(table, taken, once=many or card.kind == "equation")
+    first = _log_odds(model, card, stages, dialect)
     if counts_rows := isinstance(rule, TieSplittingRule | TopKRule):
         first["row_number"] = "row_number() OVER ()"
     references = stages.add(first)
     log_odds, order = dict(zip(card.classes, references, strict=False)), references[-1]
-    scores = _softmax([log_odds.get(name, "0") for name in model.names])
+    scores = _softmax(
+        [log_odds.get(name, "0") for name in model.names], any(term.curve for term in card.terms)
+    )
     each_class = [f"probability_{name}" for name in model.names] if many else []
     if many:
         scores = stages.add(dict(zip(each_class, scores, strict=True)))
@@ -84,13 +92,18 @@ def select(model: Model, card: Scorecard, table: str, dialect: Dialect) -> Selec
     decision = chosen([literal(label) for label in model.labels.tolist()])
     stages.add({"probability": probability, "decision": decision})
     outputs = tuple(stages.names[name] for name in ("probability", "decision", *each_class))
-    text = stages.text.replace("SELECT", f"SELECT /* A scorecard, for {dialect.title}. */", 1)
+    what = "An equation" if card.kind == "equation" else "A scorecard"
+    text = stages.text.replace("SELECT", f"SELECT /* {what}, for {dialect.title}. */", 1)
     text += f"\nORDER BY {order}\n" if counts_rows else "\n"
     return Select(text, outputs, tuple(stages.names.values()))
 
 
-def _log_odds(model: Model, card: Scorecard, dialect: Dialect) -> dict[str, str]:
+def _log_odds(model: Model, card: Formula, stages: _Stages, dialect: Dialect) -> dict[str, str]:
     terms = [term_log_odds(term, model.schema, dialect) for term in card.terms]
+    if curved := [(term, term.curve) for term in card.terms if term.curve]:
+        values = (curve_value(term, curve, model.schema, dialect) for term, curve in curved)
+        names = stages.add({f"x_{number}": x for number, x in enumerate(values, 1)})
+        terms += [curve_log_odds(curve, x) for (_, curve), x in zip(curved, names, strict=True)]
     sums = {
         "log_odds" if len(card.classes) == 1 else f"log_odds_{name}": added(
             [literal(card.intercepts[at]), *(term[at] for term in terms)], "\n  + "
@@ -101,10 +114,16 @@ def _log_odds(model: Model, card: Scorecard, dialect: Dialect) -> dict[str, str]
     return {name: f"CAST({total} AS DOUBLE PRECISION)" for name, total in sums.items()}
 
 
-def _softmax(logits: list[str]) -> list[str]:
+def _softmax(logits: list[str], unbounded: bool) -> list[str]:
     """Write softmax in a form in which an overflow gives 0."""
+
+    def exp(gap: str) -> str:
+        if unbounded:  # PostgreSQL refuses an exponent that is out of range, either way.
+            gap = f"CASE WHEN {gap} > 300 THEN 300e0 WHEN {gap} < -300 THEN -300e0 ELSE {gap} END"
+        return f"exp({gap})"
+
     odds = (
-        ["1" if other == own else f"exp({other} - {own})" for other in logits] for own in logits
+        ["1" if other == own else exp(f"{other} - {own}") for other in logits] for own in logits
     )
     return [f"(1 / ({added(terms)}))" for terms in odds]
 

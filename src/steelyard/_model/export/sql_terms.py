@@ -1,4 +1,4 @@
-"""A scorecard's terms as CASE expressions on the columns of the table `t`."""
+"""The terms of a scorecard or an equation as CASE expressions on the columns of the table `t`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from math import ceil, isfinite
 
 import numpy as np
 
+from steelyard._features.bands import as_float32
 from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.durations import DAY, HOUR
 from steelyard._features.encoders import MISSING_CODE
@@ -26,7 +27,7 @@ from steelyard._model.export.sql_text import (
     is_among,
     literal,
 )
-from steelyard._model.scorecard import Band, Term
+from steelyard._model.formula import Band, Curve, Term
 
 _CYCLES = {"hour": 24, "weekday": 7}
 Branch = tuple[str, Band | None]  # A condition, and the band of the rows that meet it.
@@ -78,18 +79,51 @@ def term_log_odds(term: Term, schema: Schema, dialect: Dialect) -> list[str]:
     ]
 
 
+def curve_value(term: Term, curve: Curve, schema: Schema, dialect: Dialect) -> str:
+    """Return the x of a term's curve: its column, held within its limits and never missing."""
+    branches = [
+        (condition, "NULL" if band is None else literal(curve.reference))
+        for condition, band in _ranges(term, schema.inputs[term.input], schema.missing, dialect)
+        if band is None or band is term.missing
+    ]
+    x = as_number(term.column) + ("" if curve.unit == 1 else f" / {literal(float(curve.unit))}")
+    limits = (("<", curve.low), (">", curve.high))
+    branches += [(f"{x} {s} {literal(at)}", literal(at)) for s, at in limits if at is not None]
+    return case(branches, x)
+
+
+def curve_log_odds(curve: Curve, x: str) -> list[str]:
+    """Return a curve's log-odds at `x` for each class."""
+    terms = [f"({x} - {literal(curve.reference)})"]
+    for knot in curve.knots:
+        past, last = f"({x} - {literal(knot)})", curve.knots[-1]
+        branches, beyond = [(f"{x} <= {literal(knot)}", "0")], past
+        if knot != last:
+            branches.append((f"{x} < {literal(last)}", f"{past} * {past} * {past}"))
+            beyond = literal((last - knot) ** 3)
+        terms.append(case(branches, beyond))
+    return [
+        "\n  + ".join(f"{literal(b)} * {term}" for b, term in zip(own, terms, strict=True))
+        for own in zip(*(each.log_odds for each in curve.coefficients), strict=True)
+    ]
+
+
 def _ranges(
     term: Term, field: Field, missing: tuple[str, ...], dialect: Dialect
 ) -> Iterator[Branch]:
     value, marks = as_number(term.column), []
     if isinstance(field.contract, NumberContract):
         marks = list(filter(isfinite, numeric_marks(missing)))
-        if all(band.high in (1, None) for band in term.bands):  # It may tell only 0 from 1.
+        # It may tell only 0 from 1.
+        if not term.curve and all(band.high in (1, None) for band in term.bands):
             value = dialect.flag.format(column(term.column))
     yield from ((test, None) for test in no_number_tests(term.column, dialect))
     yield fails(f"abs({value}) < {dialect.infinity}"), term.missing  # NULL, NaN or infinite.
     if marks:
         yield is_among(value, marks), term.missing
+    for band in term.special:
+        assert band.code is not None
+        yield is_among(value, sorted({band.code, as_float32(band.code)})), band
     if term.measure in _CYCLES and zone_of(field.contract):
         return
     for band in term.bands:

@@ -12,6 +12,7 @@ from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.rules import PerRowCostRule
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._features.bands import BandEncoder
+from steelyard._features.encoders import NumberEncoder
 from steelyard._features.reference import LONGEST
 from steelyard._model.arrays import Additive
 from steelyard._model.check.histograms import SCORE_BINS
@@ -89,9 +90,18 @@ def _scorecard(model: Model) -> None:
     """Check that a scorecard is the whole model, so that what is printed is what scores."""
     for card in (leaf for leaf in model.blend.leaves if isinstance(leaf, Additive)):
         require(model.blend.is_scorecard, "its scorecard is blended")
-        sizes = [f.n_bands if isinstance(f, BandEncoder) else 0 for f in model.encoder.features]
+        features, n_banded = model.encoder.features, len(card.starts) - 1
+        sizes = [f.n_bands if isinstance(f, BandEncoder) else 0 for f in features[:n_banded]]
         matches = all(sizes) and np.array_equal(card.starts, np.cumsum([0, *sizes]))
         require(matches, "its scorecard has other bands than its columns")
+        banded = {f.columns: f for f in features[:n_banded]}
+        for number in features[n_banded:]:
+            bands = banded.pop(number.columns, None)
+            if not isinstance(number, NumberEncoder) or not isinstance(bands, BandEncoder):
+                raise Invalid("its equation has other numbers than its columns")
+            n_limits = (number.low is not None) + (number.high is not None)
+            paired = bands.keeps_edges and len(bands.edges) == n_limits and number.suffixes == [""]
+            require(paired, "its equation has other numbers than its columns")
         require(model.calibrator.is_identity, "its scorecard's calibration is not in its figures")
 
 

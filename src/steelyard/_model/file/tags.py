@@ -46,6 +46,7 @@ TAGS: dict[type, str] = {
     arrays.Oblique: "Oblique",
     arrays.Linear: "Linear",
     arrays.Additive: "Additive",
+    arrays.Spline: "Spline",
     arrays.Vote: "Vote",
     arrays.Rescaled: "Rescaled",
     arrays.OneVsRest: "OneVsRest",

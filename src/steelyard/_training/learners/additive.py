@@ -2,75 +2,135 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import ndtri
+from sklearn.isotonic import isotonic_regression
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
+from steelyard._evaluation.stats.logistic import LogisticFit
+from steelyard._features.bands import BandEncoder, Measure
+from steelyard._features.table_encoding import Feature
 from steelyard._model.arrays import Additive, probabilities_of
 from steelyard._training.learners.linear import fit_logistic
 from steelyard._training.learners.training_rows import TrainingRows
 
-# For each feature: how many bands it has, the last for missing values, and if they have an order.
-Layout = Sequence[tuple[int, bool]]
+Layout = Sequence[Feature]  # The encoders of the features, in their order.
 
+MAX_PARAMETERS = 2000  # Beyond this, a covariance takes too long and too much space.
+_ORDERED: tuple[Measure, ...] = ("number", "date", "duration", "hour", "weekday")
 # Prior standard deviations of a category's log-odds. The evidence chooses one.
-_SPREADS = (0.1, 0.25, 0.6, 1.5, 4.0)
+_SPREADS: tuple[float, ...] = (0.1, 0.25, 0.6, 1.5, 4.0)
 _TREND_SIZE, _STEPS_SIZE = 0.7, 2.0  # The priors of a trend and of steps, relative to the spread.
+_SPECIAL_SIZE = 3.0  # A special code is expected to differ from the ordinary values.
+_POOLING_ROUNDS = 3
 _MAX_MERGED_CHI2 = 0.5
 _MIN_DIFFERENCE = 0.1  # In log-odds. Less is not worth a line, however many rows confirm it.
 _MIN_INFORMATION = 0.02  # A floor on a row's Fisher information, relative to the mean.
 
 
 def fit_additive(rows: TrainingRows, layout: Layout) -> Additive:
-    sizes = np.array([n_bands for n_bands, _ in layout])
-    bands = np.rint(rows.X).astype(np.intp).clip(0, sizes - 1).T
-    counts = [np.bincount(own, minlength=n) for own, n in zip(bands, sizes, strict=True)]
-    contrasts = [_contrasts(own, ordered) for own, (_, ordered) in zip(counts, layout, strict=True)]
-    design = np.hstack([table[own] for table, own in zip(contrasts, bands, strict=True)])
-    slopes, intercepts = fit_logistic(design, rows, _SPREADS)
-    pieces = np.split(slopes, np.cumsum([table.shape[1] for table in contrasts])[:-1])
-    tables = [table @ piece for table, piece in zip(contrasts, pieces, strict=True)]
-    starts = np.cumsum([0, *sizes], dtype=np.int32)
+    encoders = [feature for feature in layout if isinstance(feature, BandEncoder)]
+    bands, counts, free = band_contrasts(rows, encoders, trends=_ORDERED)
+    starts = np.cumsum([0, *map(len, counts)], dtype=np.int32)
 
-    shares = probabilities_of(Additive(starts, np.vstack(tables), intercepts), rows.X)
-    information = (shares * (1 - shares))[:, -len(intercepts) :]
+    def design_of(contrasts: list[Floats]) -> Floats:
+        return np.hstack([table[own] for table, own in zip(contrasts, bands, strict=True)])
+
+    # Neighbours that break a monotonic direction are pooled, and the rest is fitted around them.
+    contrasts, spreads = [table.copy() for table in free], _SPREADS
+    for _ in range(_POOLING_ROUNDS):
+        slopes, intercepts, spread = fit_logistic(design_of(contrasts), rows, spreads)
+        pieces = np.split(slopes, np.cumsum([table.shape[1] for table in contrasts])[:-1])
+        tables = [table @ piece for table, piece in zip(contrasts, pieces, strict=True)]
+        information = _information(Additive(starts, np.vstack(tables), intercepts), rows)
+        known = [
+            np.column_stack([np.bincount(own, each, len(seen)) for each in information.T])
+            for own, seen in zip(bands, counts, strict=True)
+        ]
+        if not sum(map(_pool, tables, known, contrasts, encoders)):
+            break
+        spreads = (spread,)
+    for table, own, seen, encoder in zip(tables, known, counts, encoders, strict=True):
+        _merge(table, own, _neighbours(encoder), seen > 0)
+        fill_unseen(table, seen, encoder)
+    part = Additive(starts, np.vstack(tables), intercepts)
+    # Pooling and merging are choices that the rows leave in doubt, so intervals do not assume them.
+    return with_covariance(part, design_of(free), free, spread, np.concatenate(counts) == 0, rows)
+
+
+def band_contrasts(
+    rows: TrainingRows, encoders: Sequence[BandEncoder], trends: Collection[Measure]
+) -> tuple[Indices, list[Indices], list[Floats]]:
+    """Return for each feature the rows' bands, each band's count, and each band's design row.
+
+    The bands of the measures in `trends` follow their neighbours.
+    """
+    sizes = np.array([encoder.n_bands for encoder in encoders])
+    bands = np.rint(rows.X[:, : len(sizes)]).astype(np.intp).clip(0, sizes - 1).T
+    counts = [np.bincount(own, minlength=n) for own, n in zip(bands, sizes, strict=True)]
+    contrasts = [
+        _trend_contrasts(own, len(encoder.edges))
+        if encoder.measure in trends
+        else np.eye(len(own), dtype=np.float32)[:, own > 0]
+        for own, encoder in zip(counts, encoders, strict=True)
+    ]
+    return bands, counts, contrasts
+
+
+def _trend_contrasts(counts: Indices, n_edges: int) -> Floats:
+    """Return the design matrix of ordered bands, with a row for each band.
+
+    They share a slope on their normal scores, plus a step at each edge, so the L2 penalty is a
+    random walk about a trend: a band with few rows follows its neighbours. Special codes and
+    missing values each depart from the mean.
+    """
+    shares = (counts[: n_edges + 1] + 0.5) / (counts[: n_edges + 1] + 0.5).sum()
+    steps = np.tri(n_edges + 1, n_edges, -1) * _STEPS_SIZE / np.sqrt(max(n_edges, 4))
+    present = np.column_stack([_TREND_SIZE * ndtri(np.cumsum(shares) - shares / 2), steps])
+    table = np.vstack([present, *[shares @ present] * (len(counts) - len(present))])
+    sizes = np.append(np.full(len(counts) - 1, _SPECIAL_SIZE), 1)
+    apart = np.diag(sizes)[:, (counts > 0) & (np.arange(len(counts)) > n_edges)]
+    return np.hstack([table, apart]).astype(np.float32)
+
+
+def _information(part: Additive, rows: TrainingRows) -> Floats:
+    """Return each row's Fisher information about each class's log-odds."""
+    shares = probabilities_of(part, rows.X)
+    information = (shares * (1 - shares))[:, -len(part.intercepts) :]
     # Otherwise bands in which the model is sure would merge, however much they differ.
     information += _MIN_INFORMATION * information.mean(axis=0) + 1e-12
     if rows.unit_weights is not None:
         information *= rows.unit_weights[:, None] + 1e-12
-    for table, own, seen, (size, ordered) in zip(tables, bands, counts, layout, strict=True):
-        known = np.column_stack([np.bincount(own, each, size) for each in information.T])
-        _merge(table, known, _neighbours(size, ordered), seen > 0)
-        _fill_unseen(table, seen, ordered)
-    return Additive(starts, np.vstack(tables), intercepts)
+    return information
 
 
-def _contrasts(counts: Indices, ordered: bool) -> Floats:
-    """Return one column's design matrix, with a row for each band.
+def _pool(table: Floats, information: Floats, contrasts: Floats, encoder: BandEncoder) -> bool:
+    """Make a column monotonic in place, by isotonic regression. Return whether it was not.
 
-    Ordered bands share a slope on their normal scores, plus a step at each edge, so the L2 penalty
-    is a random walk about a trend: a band with few rows follows its neighbours.
+    The bands that it pools get one row of `contrasts`, so that a later fit keeps them equal.
     """
-    if not ordered:
-        return np.eye(len(counts), dtype=np.float32)[:, counts > 0]
-    shares = (counts[:-1] + 0.5) / (counts[:-1] + 0.5).sum()
-    n_edges = len(shares) - 1
-    steps = np.tri(n_edges + 1, n_edges, -1) * _STEPS_SIZE / np.sqrt(max(n_edges, 4))
-    present = np.column_stack([_TREND_SIZE * ndtri(np.cumsum(shares) - shares / 2), steps])
-    table = np.vstack([present, shares @ present])
-    if counts[-1]:
-        table = np.column_stack([table, np.arange(len(counts)) == len(counts) - 1])
-    return table.astype(np.float32)
+    n_ordered = len(encoder.edges) + 1
+    fitted, weights = table[:n_ordered, 0], information[:n_ordered, 0] + 1e-9
+    if (encoder.direction * np.diff(fitted) >= 0).all():
+        return False
+    fitted[:] = isotonic_regression(fitted, sample_weight=weights, increasing=encoder.direction > 0)
+    for value in np.unique(fitted):
+        pooled = np.flatnonzero(fitted == value)
+        contrasts[pooled] = np.average(contrasts[pooled], axis=0, weights=weights[pooled])
+    return True
 
 
-def _neighbours(n_bands: int, ordered: bool) -> Mask:
-    """Return which pairs of bands may merge. The band of missing values may join any."""
-    places = np.arange(n_bands)
-    allowed = (np.abs(places - places[:, None]) == 1) | (not ordered)
-    allowed[-1] = allowed[:, -1] = True
-    return allowed
+def _neighbours(encoder: BandEncoder) -> Mask:
+    """Return which pairs of bands may merge. A special code joins none."""
+    places = np.arange(encoder.n_bands)
+    allowed = (np.abs(places - places[:, None]) == 1) | (encoder.measure == "category")
+    allowed[-1] = allowed[:, -1] = not encoder.direction  # It could move a band past the next.
+    apart = (places > len(encoder.edges)) & (places < places[-1]) | encoder.keeps_edges
+    return allowed & ~apart & ~apart[:, None]
 
 
 def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None:
@@ -93,11 +153,43 @@ def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None
     table[:] = table[group]
 
 
-def _fill_unseen(table: Floats, counts: Indices, ordered: bool) -> None:
+def fill_unseen(table: Floats, counts: Indices, encoder: BandEncoder) -> None:
     """Give an empty band the nearest band's log-odds, or else the column's mean effect."""
-    seen = np.flatnonzero(counts)
+    seen, n_ordered = np.flatnonzero(counts), len(encoder.edges) + 1
     first = table[seen[0]]
     table[counts == 0] = first + counts @ (table - first) / counts.sum()
-    if ordered and (present := seen[seen < len(counts) - 1]).size:
-        nearest = np.abs(np.arange(len(counts) - 1)[:, None] - present).argmin(axis=1)
-        table[:-1] = table[present[nearest]]
+    if encoder.measure != "category" and (present := seen[seen < n_ordered]).size:
+        nearest = np.abs(np.arange(n_ordered)[:, None] - present).argmin(axis=1)
+        table[:n_ordered] = table[present[nearest]]
+
+
+def with_covariance(
+    part: Additive,
+    design: Floats,
+    contrasts: list[Floats],
+    spread: float,
+    unseen: Mask,
+    rows: TrainingRows,
+) -> Additive:
+    """Add the covariance from the curvature of the penalised likelihood, if the rows ask for it.
+
+    `contrasts` take the columns of `design`, whose prior has this `spread`, to the coefficients.
+    """
+    if rows.units is None or rows.n_classes > 2 or design.shape[1] > MAX_PARAMETERS:
+        return part
+    design = np.column_stack([design, np.ones(len(design))])
+    weights = np.ones(len(design)) if rows.unit_weights is None else rows.unit_weights
+    ridge = np.diag(np.append(np.full(design.shape[1] - 1, spread**-2), 1e-8))
+    shares = probabilities_of(part, rows.X)[:, 1].clip(1e-9, 1 - 1e-9)
+    covariance = LogisticFit(np.zeros(0), shares, design, weights, ridge).covariance()
+    variances, axes = np.linalg.eigh(covariance)
+    root = axes * np.sqrt(variances.clip(0))
+    distinct, units = np.unique(rows.units, return_inverse=True)
+    if len(distinct) < len(units):  # Rows of one patient say less than rows of many.
+        scores = (design @ root) * (weights * (rows.codes - shares))[:, None]
+        of_units = np.array([np.bincount(units, column) for column in scores.T])
+        root *= np.sqrt(max(1, (of_units**2).sum() / (scores**2).sum()))
+    root = block_diag(*contrasts, 1) @ root
+    # Nothing was learned about a band without rows, so its prior's doubt is added.
+    own_doubt = spread * np.eye(len(root))[:, np.flatnonzero(unseen)]
+    return replace(part, covariance_root=np.hstack([root, own_doubt]).astype(np.float32))

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._core.arrays import Array, Floats, Matrix
+from steelyard._core.arrays import Array, Floats, Indices, Matrix
 from steelyard._core.params import did_you_mean
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.table_encoding import (
@@ -25,9 +25,11 @@ from steelyard._features.table_encoding import (
     SparseScaler,
     learn_band_encoder,
     learn_encoder,
+    learn_equation_encoder,
 )
 from steelyard._model.arrays import Oblique, Part, Trees, Vote, probabilities_of, rescaled
 from steelyard._training.learners.additive import Layout, fit_additive
+from steelyard._training.learners.equation import fit_equation
 from steelyard._training.learners.linear import SPREADS, Form, fit_linear
 from steelyard._training.learners.network import DECAYS, fit_networks
 from steelyard._training.learners.training_rows import TrainingRows
@@ -87,9 +89,13 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
     `n_peers` is the size of the ensemble that it is a member of, which shares out one model's trees
     and rounds. `purpose` sets how many there are: most in the model that is kept, fewest in one
     that only tunes a threshold.
-    With `ratio`, a forest draws the classes in that ratio for each tree. A scorecard's features
-    are the numbers of bands, which `band_layout` describes.
+    With `ratio`, a forest draws the classes in that ratio for each tree.
+    `band_layout` has the encoders of a scorecard's or an equation's features.
+    Those models keep what their intervals take if they are given `interval_units`: a number for
+    each row, which dependent rows share.
     """
+
+    interval_units: Indices | None = None  # The pickles of earlier releases lack it.
 
     def __init__(
         self,
@@ -99,6 +105,7 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         purpose: Purpose = "measured",
         ratio: float | None = None,
         band_layout: Layout = (),
+        interval_units: Indices | None = None,
         random_state: int | None = None,
     ) -> None:
         self.name = name
@@ -106,12 +113,13 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         self.purpose = purpose
         self.ratio = ratio
         self.band_layout = band_layout
+        self.interval_units = interval_units
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         X = np.ascontiguousarray(X, dtype=np.float32)
-        rows = TrainingRows(X, codes, sample_weight, len(self.classes_))
+        rows = TrainingRows(X, codes, sample_weight, len(self.classes_), self.interval_units)
         self.part_ = self._learn(MODELS[self.name], rows)
         return self
 
@@ -142,6 +150,10 @@ def _linear(
 
 def _scorecard(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
     return fit_additive(rows, model.band_layout)
+
+
+def _equation(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
+    return fit_equation(rows, model.band_layout)
 
 
 def _network(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
@@ -186,6 +198,10 @@ def _bands(problem: Problem, seed: int) -> tuple[Encoder, Matrix]:
     return learn_band_encoder(problem)
 
 
+def _numbers_and_bands(problem: Problem, seed: int) -> tuple[Encoder, Matrix]:
+    return learn_equation_encoder(problem)
+
+
 # fmt: off
 _SPECS = (
     ModelSpec("forest", "A random forest.", partial(_forest, "forest"), max_rows=_MAX_ROWS,
@@ -200,6 +216,8 @@ _SPECS = (
               needs_lightgbm=True),
     ModelSpec("scorecard", "Logistic regression on each column's bands, to be read whole.",
               _scorecard, encoder=_bands, max_rows=_MAX_LINEAR_ROWS, readable=True),
+    ModelSpec("equation", "Logistic regression with splines where numbers bend, to be read whole.",
+              _equation, encoder=_numbers_and_bands, max_rows=_MAX_ROWS, readable=True),
     ModelSpec("deep-lightgbm", "Boosted trees, large and hardly shrunk, for clean labels.",
               partial(_boosted, True), default_rank=5, needs_lightgbm=True),
     ModelSpec("extra-trees", "Extremely randomised trees, grown out.",

@@ -40,16 +40,16 @@ def fit_linear(
         beside, each = (3 * plain.shape[1]) ** -0.5, (2 / _FOURIER_FEATURES) ** 0.5
     sizes = np.repeat([1.0 if form == "linear" else beside, each], [plain.shape[1], units.shape[1]])
     design = np.hstack([plain, units]) * sizes.astype(np.float32)
-    slopes, intercepts = fit_logistic(design, rows, spreads)
+    slopes, intercepts, _ = fit_logistic(design, rows, spreads)
     return Linear(basis, slopes * sizes[:, None], intercepts)
 
 
 def fit_logistic(
     design: Floats, rows: TrainingRows, spreads: tuple[float, ...]
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, float]:
     """Fit slopes and intercepts, with the L2 penalty of most evidence (MacKay, 1992).
 
-    `design` is overwritten.
+    The spread that was chosen is returned too. `design` is overwritten.
     """
     weights = np.ones(len(design)) if rows.weights is None else rows.weights / rows.weights.mean()
     judged = np.arange(rows.n_classes)[rows.n_classes == 2 :]
@@ -61,16 +61,16 @@ def fit_logistic(
     totals = np.bincount(rows.codes, weights, rows.n_classes) + 0.5
     fitted = np.zeros((design.shape[1] + 1, len(judged)))
     fitted[-1] = np.log(totals[judged] / totals[0])
-    best, least = fitted, np.inf
+    best, least, chosen = fitted, np.inf, spreads[0]
     for spread in spreads:  # Each fit starts from the one before.
         fitted, loss = _minimise(design, truth, weights, variances, spread, fitted)
         if len(spreads) > 1:
             loss += _occam_factor(design, weights, spread, fitted)
         if loss >= least:
             break
-        best, least = fitted, loss
+        best, least, chosen = fitted, loss, spread
     slopes = best[:-1] if axes is None else axes @ best[:-1]
-    return slopes, best[-1] - means @ slopes
+    return slopes, best[-1] - means @ slopes, chosen
 
 
 def _occam_factor(design: Floats, weights: Floats, spread: float, fitted: Floats) -> float:

@@ -16,6 +16,7 @@ class TrainingRows:
     codes: Indices
     weights: Floats | None
     n_classes: int
+    units: Indices | None = None  # If intervals are wanted: the same for rows that are dependent.
 
     @property
     def counts(self) -> Indices:
@@ -33,7 +34,8 @@ class TrainingRows:
 
     def take(self, rows: Indices) -> TrainingRows:
         weights = None if self.weights is None else self.weights[rows]
-        return TrainingRows(self.X[rows], self.codes[rows], weights, self.n_classes)
+        units = None if self.units is None else self.units[rows]
+        return TrainingRows(self.X[rows], self.codes[rows], weights, self.n_classes, units)
 
     def at_most(self, each: int, rng: np.random.RandomState) -> tuple[TrainingRows, Floats]:
         """Draw up to `each` rows of every class. Also return the share of each class kept."""

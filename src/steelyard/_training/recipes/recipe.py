@@ -15,12 +15,10 @@ from steelyard._core.tables import Table, as_table
 from steelyard._core.threads import serial_blas
 from steelyard._evaluation.validation.cross_fit import Fold
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._features.bands import BandEncoder
 from steelyard._features.table_encoding import Encoder, SparseScaler, learn_encoder
 from steelyard._model.arrays import ExternalEstimator, Part, probabilities_of, rescaled
 from steelyard._sampling.algorithms.search import ONLY_TRAINING_ROWS
 from steelyard._sampling.planned import only_plans, weights_rows
-from steelyard._training.learners.additive import Layout
 from steelyard._training.learners.builtin import (
     MODELS,
     USERS_MODEL,
@@ -70,15 +68,6 @@ class EncodedTraining:
         cls, problem: Problem, seed: int, encoder: LearnEncoder = learn_encoder
     ) -> EncodedTraining:
         return cls(problem, *encoder(problem, seed), seed)
-
-    @property
-    def band_layout(self) -> Layout:
-        features = self.encoder.features if isinstance(self.encoder, Encoder) else ()
-        return tuple(
-            (feature.n_bands, feature.measure != "category")
-            for feature in features
-            if isinstance(feature, BandEncoder)
-        )
 
 
 def _encoded_training(fold: Fold, encoder: LearnEncoder) -> EncodedTraining:
@@ -154,7 +143,14 @@ class Recipe:
             if weights_rows(sampler):
                 weights, inclusion = split_correction(sampler, self.classifier, train)
                 carried["sample_weight"] = weights
-        classifier = _prepared(self.classifier, training.seed, purpose, training.band_layout)
+        described: dict[str, Any] = {}
+        if self.spec.readable and isinstance(training.encoder, Encoder):
+            described["band_layout"] = training.encoder.features
+            # The curvature on rebalanced rows is not that of the table, and gives no interval.
+            if purpose == "kept" and self.family in ("baseline", "rule"):
+                own = np.arange(train.n_rows) if train.units is None else train.units
+                described["interval_units"] = own
+        classifier = _prepared(self.classifier, training.seed, purpose, **described)
         fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
         n_classes = train.labels.n_classes
         part = (
@@ -183,8 +179,8 @@ def _resample(
     return X, codes, dict(zip(carried, followed, strict=False))
 
 
-def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", layout: Layout = ()) -> Any:
-    """Return a clone in which every unset seed, purpose and band layout is filled in."""
+def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", **described: Any) -> Any:
+    """Return a clone with every unset seed and purpose filled in, and what is `described`."""
     estimator = clone(estimator, safe=False)
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
     settings: dict[str, Any] = {}
@@ -193,6 +189,6 @@ def _prepared(estimator: Any, seed: int, purpose: Purpose = "measured", layout: 
             settings[name] = seed
         elif name.split("__")[-1] == "purpose" and value == "measured":
             settings[name] = purpose
-        elif name.split("__")[-1] == "band_layout":
-            settings[name] = layout
+        elif name.split("__")[-1] in described:
+            settings[name] = described[name.split("__")[-1]]
     return estimator.set_params(**settings) if settings else estimator

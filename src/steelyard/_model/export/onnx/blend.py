@@ -111,9 +111,7 @@ class _Members:
             case Linear():
                 return self._with_first_class(self._linear(part).round(6))
             case Additive():
-                bands = self.X.cast(np.int64) + part.starts[:-1].astype(np.int64)
-                sums = bands.take_from(part.log_odds).reduce("Sum").apply("Flatten")
-                return self._with_first_class(sums + part.intercepts)
+                return self._with_first_class(self._additive(part))
             case Vote():
                 pairs = zip(part.weights.tolist(), part.parts, strict=True)
                 return total([w * self._ballots(inner, hard=part.hard) for w, inner in pairs])
@@ -134,6 +132,19 @@ class _Members:
             return self._with_first_class(sums)
         shares = side_by_side([1.0 - sums, sums]) if self.n_classes == 2 else sums
         return shares.clip(0.0, 1.0)
+
+    def _additive(self, part: Additive) -> Tensor:
+        n_banded = len(part.starts) - 1
+        bands = self.X.columns(np.arange(n_banded)).cast(np.int64)
+        tabled = (bands + part.starts[:-1].astype(np.int64)).take_from(part.log_odds)
+        sums = [tabled.reduce("Sum").apply("Flatten") + part.intercepts]
+        for place, spline in enumerate(part.splines, n_banded):
+            x, knots = self.X.columns([place]), spline.knots
+            if len(knots):
+                past = x.clip(knots[:-1], knots[-1:]) - knots[:-1]
+                x = side_by_side([x, past * past * past, (x - knots[-1:]).apply("Max", 0.0)])
+            sums.append(x @ spline.coefficients)
+        return total(sums)
 
     def _linear(self, part: Linear) -> Tensor:
         if part.basis is None:

@@ -251,4 +251,6 @@ def _bands(encoder: BandEncoder, values: Tensor) -> Tensor:
         values = ((values / float(DAY)).apply("Floor") + 3.0).modulo(7.0)
     # NaN is passed by no value, and leaves something to add up where there is no edge.
     passed = (values >= np.append(encoder.edges, np.nan)).cast(np.float64).reduce("Sum")
+    for code, band in encoder.special_bands.items():
+        passed = values.equals(code).choose(float(band), passed)
     return missing.choose(float(encoder.n_bands - 1), passed)
