@@ -1,4 +1,4 @@
-"""Splits rows by a column without giving away its values, and measures each part."""
+"""Splits rows by a column into subgroups, without giving away its values."""
 
 from __future__ import annotations
 
@@ -12,14 +12,13 @@ import numpy as np
 from steelyard._core.arrays import Array, Indices, Mask
 from steelyard._core.personal import personal_kind
 from steelyard._core.tables import Column, Table, column_positions
-from steelyard._evaluation.evaluate import evaluate
-from steelyard._evaluation.scored import Scored
-from steelyard._evaluation.stats.intervals import Estimate, rate
 from steelyard._evaluation.validation.row_values import as_column
 from steelyard.exceptions import InvalidParameterError
 
+MISSING = "(missing)"
 MIN_ROWS = 20  # A smaller subgroup could identify a person.
-_MAX_NAMED = 20
+_MAX_NAMED = 200
+_AMPLE_ROWS = 500  # A value with this many is a subgroup among any number of others.
 _MAX_COLUMNS = 10
 _FEW_NUMBERS = 10
 _CROWDED = 50
@@ -33,23 +32,23 @@ class Grouping:
     column: str
     names: list[str]
     codes: Indices
+    edges: Array | None = None  # Between the ranges, if the subgroups are ranges of numbers.
 
     def take(self, rows: Indices | Mask) -> Grouping:
         return replace(self, codes=self.codes[rows])
 
-
-@dataclass(frozen=True)
-class Subgroup:
-    name: str
-    rows: int
-    positives: int
-    rate: float
-    mean_score: float
-    flagged: float
-    recall: Estimate | None
-    precision: Estimate | None
-    false_alarms: Estimate | None
-    average_precision: float | None
+    def applied_to(self, column: Column) -> Grouping:
+        """Put other rows of the column, such as one part of a table, in these subgroups."""
+        column, n_named = _finite(column), len(self.names) - 2
+        if column.missing.all():
+            codes = np.zeros(len(column.missing), np.intp)
+        elif self.edges is not None:
+            codes = np.searchsorted(self.edges, column.values, side="right")
+        else:
+            own, code_of = column.as_category(), {n: c for c, n in enumerate(self.names[:n_named])}
+            known = [code_of.get(_spelled(level), n_named) for level in np.asarray(own.levels)]
+            codes = np.array([*known, n_named])[own.values]
+        return replace(self, codes=np.where(column.missing, n_named + 1, codes))
 
 
 def read_groupings(by: Any, table: Table, kept: Mask | None = None) -> list[Grouping]:
@@ -71,40 +70,51 @@ def read_groupings(by: Any, table: Table, kept: Mask | None = None) -> list[Grou
         columns = {name: as_column("by", values, n_rows) for name, values in vectors.items()}
     if len(columns) > _MAX_COLUMNS:
         raise InvalidParameterError(
-            f"A report splits by at most {_MAX_COLUMNS} columns, but got {len(columns)}."
+            f"Rows can be split by at most {_MAX_COLUMNS} columns, but got {len(columns)}."
         )
     groupings = [group_by(str(name), column) for name, column in columns.items()]
     return groupings if kept is None else [grouping.take(kept) for grouping in groupings]
 
 
 def group_by(name: str, column: Column) -> Grouping:
-    if column.kind == "float":
-        column = replace(column, missing=column.missing | np.isinf(column.values))
-    present = column.values[~column.missing]
-    if column.kind != "category" and len(np.unique(present)) > _FEW_NUMBERS:
-        names, codes = _ranges(column)
-    else:
-        names, codes = _common_values(column.as_category())
+    column = _finite(column)
+    names, edges = _ranges(column) if _is_quantity(column) else (_common_values(column), None)
     if not names or personal_kind(name, column):
-        return Grouping(name, [], codes)
-    codes = np.where(column.missing, len(names) + 1, np.where(codes < 0, len(names), codes))
-    return Grouping(name, [*names, "(all others)", "(missing)"], codes)
+        return Grouping(name, [], np.full(len(column.missing), -1))
+    names = [*names, "(all others)", MISSING]
+    return Grouping(name, names, np.zeros(0, np.intp), edges).applied_to(column)
 
 
-def _common_values(column: Column) -> tuple[list[str], Indices]:
+def _finite(column: Column) -> Column:
+    if column.kind != "float":
+        return column
+    return replace(column, missing=column.missing | np.isinf(column.values))
+
+
+def _is_quantity(column: Column) -> bool:
+    """Say whether numbers are to be grouped by range. A few dozen whole ones may number sites."""
+    if column.kind == "category":
+        return False
+    values, counts = np.unique(column.values[~column.missing], return_counts=True)
+    if len(values) <= _FEW_NUMBERS:
+        return False
+    are_whole = values.dtype.kind not in "mM" and not (values % 1).any()
+    return not (are_whole and len(values) <= _CROWDED and np.median(counts) >= MIN_ROWS)
+
+
+def _common_values(column: Column) -> list[str]:
+    column = column.as_category()
     levels = np.asarray(column.levels)
     counts = np.bincount(column.values[~column.missing], minlength=len(levels))
     least = float(MIN_ROWS)
     if len(levels) > _CROWDED:  # Customers or the like: only a value that stands out is a group.
-        least = max(least, 0.02 * counts.sum(), 2 * counts.mean())
+        least = min(max(least, 0.02 * counts.sum(), 2 * counts.mean()), _AMPLE_ROWS)
     common = np.argsort(-counts, kind="stable")[:_MAX_NAMED]
     common = np.sort(common[counts[common] >= least])
-    code_of = np.full(len(levels) + 1, -1)
-    code_of[common] = np.arange(len(common))
-    return [_spelled(level) for level in levels[common]], code_of[column.values]
+    return [_spelled(level) for level in levels[common]]
 
 
-def _ranges(column: Column) -> tuple[list[str], Indices]:
+def _ranges(column: Column) -> tuple[list[str], Array]:
     """Group numbers by quartile, at rounded edges, so that no edge reveals a row's value."""
     values = column.values
     present = np.sort(values[~column.missing])
@@ -118,7 +128,7 @@ def _ranges(column: Column) -> tuple[list[str], Indices]:
         *(f"{low} to {under} {high}" for low, high in pairwise(words)),
         f"{words[-1]} and {'later' if under == 'before' else 'over'}",
     ]
-    return names, np.searchsorted(edges, values, side="right")
+    return names, edges
 
 
 def _rounded(edges: Array) -> Array:
@@ -138,30 +148,3 @@ def _spelled(value: Any) -> str:
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
     return f"{value:.12g}" if isinstance(value, float | np.floating) else str(value)
-
-
-def measure_subgroups(grouping: Grouping, scored: Scored, code: int) -> list[Subgroup]:
-    """Measure one class against the rest: in all rows first, then in each subgroup that has any."""
-    counted = scored.row_weights > 0
-    parts = [("All rows", counted)]
-    parts += [(name, (grouping.codes == i) & counted) for i, name in enumerate(grouping.names)]
-    return [_measure(name, scored.take(rows), code) for name, rows in parts if rows.any()]
-
-
-def _measure(name: str, scored: Scored, code: int) -> Subgroup:
-    found = evaluate(scored, None, code)
-    totals, measures, cells = found.totals, found.measures, found.totals.confusion
-    rest = np.arange(scored.n_classes) != code
-    others = cells.weights[rest, code].sum(), cells.weights[rest].sum(), cells.squares[rest].sum()
-    return Subgroup(
-        name,
-        totals.rows,
-        int(totals.class_sizes[code]),
-        rate=float(cells.weights[code].sum() / totals.weight),
-        mean_score=totals.probabilities[code].mean.value,
-        flagged=measures["alert_rate"].value,
-        recall=measures["recall"] if cells.weights[code].any() else None,
-        precision=measures["precision"] if cells.weights[:, code].any() else None,
-        false_alarms=rate(*others) if others[1] else None,
-        average_precision=found.metrics.get("average_precision"),
-    )

@@ -10,8 +10,9 @@ from sklearn import metrics
 from steelyard._app.diagnostics import importance, of_study
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.discrimination import ClassScores
-from steelyard._evaluation.subgroups import measure_subgroups, read_groupings
+from steelyard._evaluation.subgroups import read_groupings
 from steelyard._features.raw import read_features
+from steelyard._model.check.slices import measure_slices
 from tests.app.report.helpers import quick_study, signal_and_noise
 
 
@@ -39,15 +40,18 @@ def test_subgroup_results_match_scikit_learn():
     X, y = signal_and_noise()
     scores, side = X[:, -1], np.where(X[:, 0] > 0, "east", "west")
     (split,) = read_groupings(side, read_features(X))
-    everyone, east, _ = measure_subgroups(
-        split, Scored.of_one_class(ClassScores(y == 1, scores), scores > 1), 1
+    everyone, east, _ = measure_slices(
+        split, Scored.of_one_class(ClassScores(y == 1, scores), scores > 1), 1, calibrated=False
     )
     y, scores = y[side == "east"], scores[side == "east"]
-    assert (everyone.rows, east.name, east.rows, east.positives) == (400, "east", len(y), y.sum())
-    assert east.precision.value == pytest.approx(metrics.precision_score(y, scores > 1))
-    assert east.average_precision == pytest.approx(metrics.average_precision_score(y, scores))
+    assert (everyone.rows, east.value, east.rows, east.positives) == (400, "east", len(y), y.sum())
+    recall, precision = (east.goal.measures[name] for name in ("recall", "precision"))
+    assert precision.value == pytest.approx(metrics.precision_score(y, scores > 1))
+    assert east.metrics["average_precision"] == pytest.approx(
+        metrics.average_precision_score(y, scores)
+    )
     exact = binomtest(y[scores > 1].sum(), y.sum()).proportion_ci()
-    assert (east.recall.low, east.recall.high) == pytest.approx(tuple(exact))
+    assert (recall.low, recall.high) == pytest.approx(tuple(exact))
 
 
 def test_rare_values_and_ids_are_not_named():

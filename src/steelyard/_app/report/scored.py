@@ -10,7 +10,8 @@ from steelyard._app.diagnostics.importance import Importance
 from steelyard._app.report.data import ReportOrigin, subject_of
 from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
 from steelyard._evaluation.scored import Scored
-from steelyard._evaluation.subgroups import Grouping, measure_subgroups
+from steelyard._evaluation.subgroups import Grouping
+from steelyard._model.check.slices import measure_slices
 from steelyard._model.disclosure import disclosed_columns, disclosure_in_words
 from steelyard._model.model import Model
 from steelyard._model.summary import MEASURE_WORDS
@@ -57,7 +58,7 @@ def views_of(model: Model, origin: ReportOrigin, scored: Scored) -> list[ScoreVi
 
 def subgroups_of(model: Model, groupings: list[Grouping], scored: Scored) -> list[Any]:
     code = rarest_first(model)[0]
-    return [(grouping, measure_subgroups(grouping, scored, code)) for grouping in groupings]
+    return [(grouping, measure_slices(grouping, scored, code)) for grouping in groupings]
 
 
 def importance_section(measure: Callable[[], Importance] | None) -> dict[str, Any]:

@@ -18,7 +18,8 @@ from steelyard._app.report.page import deliver, render_card, render_page
 from steelyard._app.report.scored import importance_section
 from steelyard._evaluation.decisions.goals import goal_argument
 from steelyard._evaluation.scored import Scored
-from steelyard._evaluation.subgroups import measure_subgroups, read_groupings
+from steelyard._evaluation.subgroups import read_groupings
+from steelyard._model.check.slices import measure_slices
 from steelyard._training.recipes.methods import METHODS
 from steelyard._training.studies.results import LOWER_IS_BETTER, ranking_metric
 from steelyard._training.studies.verdict import WORDS
@@ -96,8 +97,11 @@ def study_page(study: Study, origin: ReportOrigin) -> str:
         subgroups=[
             (
                 grouping,
-                measure_subgroups(
-                    grouping.take(tested), Scored.of_one_class(first.ranking, flags), 1
+                measure_slices(
+                    grouping.take(tested),
+                    Scored.of_one_class(first.ranking, flags),
+                    1,
+                    calibrated=False,
                 ),
             )
             for grouping in origin.groupings

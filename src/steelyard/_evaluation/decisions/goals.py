@@ -78,6 +78,10 @@ class Goal(ABC):
         """Whether the held-out scores must be those of the model that is shipped."""
         return False
 
+    def _at_pace(self, rows_per_day: float | None) -> Goal:
+        """Return the goal for rows that arrive at this pace. Only a budget a day depends on it."""
+        return self
+
     def _require_positive(self, positive: int | None, n_classes: int) -> None:
         """Refuse many classes, if the goal is about one."""
         if positive is None and not self._takes_many_classes:

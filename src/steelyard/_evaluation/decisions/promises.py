@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from steelyard._evaluation.decisions.rules import (
     TieSplittingRule,
     TopKRule,
 )
+from steelyard._evaluation.periods import Period
 from steelyard._evaluation.stats.confusion import ratio
 from steelyard._evaluation.stats.intervals import (
     binomial_tail,
@@ -27,7 +28,7 @@ from steelyard._evaluation.stats.intervals import (
 )
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._evaluation.validation.problem import Problem
-from steelyard.exceptions import DataError, Remedy
+from steelyard.exceptions import DataError, InvalidParameterError, Remedy
 
 _SHARE = real(0, 1, open_low=True, open_high=True)
 _STARTS = 4  # Places where the tests restart. Each flags four times as many rows as the last.
@@ -271,12 +272,15 @@ class MinPrecision(Promise):
 
 @dataclass(frozen=True)
 class Budget(Goal):
-    """The goal of flagging a given share of the rows: those with the highest scores.
+    """The goal of flagging a given share of the rows, or a number a day: the highest-scoring.
 
     Parameters
     ----------
     share : float
-        Between 0 and 1.
+        Between 0 and 1. With `per`, the number of alerts.
+    per : str, optional
+        A period such as "1d", "1w" or "1mo". The threshold then gives that many alerts on average,
+        at the pace at which the held-out rows arrived. The rows need dates.
     exact : bool, default=False
         By default the threshold is the one that flags `share` of the held-out rows, so new rows
         are flagged at about that rate. Of the rows tied at it, as many as the budget has room for
@@ -288,21 +292,75 @@ class Budget(Goal):
     --------
     >>> print(Budget(0.01))
     alerts for 1% of the rows
+    >>> print(Budget(20, per="1d"))
+    20 alerts a day
     """
 
     share: float
     _: KW_ONLY
     exact: bool = False
+    per: str | None = None
+    # A fit sets it, on its own copy of the goal.
+    _rows_per_day: float | None = field(default=None, repr=False, compare=False)
 
     searched = True
     _measure_name = "alert_rate"
 
     def __post_init__(self) -> None:
-        _SHARE.check("share", self.share, "Budget")
         BOOLEAN.check("exact", self.exact, "Budget")
+        if self.per is None:
+            _SHARE.check("share", self.share, "Budget")
+            return
+        real(0, open_low=True).check("The number of alerts", self.share, "Budget")
+        period = Period.read(self.per, "A budget's period")
+        if not isinstance(self.per, str):  # A model file holds it as text.
+            object.__setattr__(self, "per", f"{period.days:g}d")
+        if self.exact:
+            raise InvalidParameterError(
+                "An exact budget is a share of each call's rows, so it takes no per. Leave one out."
+            )
 
     def __str__(self) -> str:
-        return f"alerts for {100 * self.share:g}% of the rows"
+        if self.per is None:
+            return f"alerts for {100 * self.share:g}% of the rows"
+        period = Period.read(self.per)
+        each = "a" if period.count == 1 else "every"
+        return f"{self.share:g} alert{'s' * (self.share != 1)} {each} {period}"
+
+    @property
+    def _per_day(self) -> float:
+        return self.share / Period.read(self.per).days
+
+    @property
+    def _share(self) -> float:
+        """The share of the rows to flag."""
+        if self.per is None:
+            return float(self.share)
+        if not self._rows_per_day:
+            raise DataError(
+                f"A budget of {self} needs the number of rows a day, which is not known: the fit "
+                "had no column of dates, or a stated prevalence says that its rows are a sample.",
+                code="budget_without_dates",
+                remedy=Remedy(
+                    "Fit a RareEventClassifier with time, or give a share, as in Budget(0.01).",
+                    "Fit with --time COL, or give a share, as in --goal budget=0.01.",
+                ),
+            )
+        if self._per_day >= self._rows_per_day:
+            raise DataError(
+                f"A budget of {self} would flag every row, since there are only "
+                f"{self._rows_per_day:.3g} a day.",
+                code="budget_too_large",
+                remedy="Give a smaller one.",
+            )
+        return self._per_day / self._rows_per_day
+
+    def _at_pace(self, rows_per_day: float | None) -> Goal:
+        if self.per is None:
+            return self
+        paced = replace(self, _rows_per_day=rows_per_day)
+        _ = paced._share  # It refuses a budget that cannot be kept.
+        return paced
 
     @property
     def _needs_holdout(self) -> bool:
@@ -314,9 +372,9 @@ class Budget(Goal):
         if self.exact:
             return TopKRule(positive, float(self.share))
         flagged = (counts.tp + counts.fp) / (counts.tp[-1] + counts.fp[-1])
-        cut = int(np.searchsorted(flagged[:-1], self.share + 1e-12, side="right")) - 1
+        cut = int(np.searchsorted(flagged[:-1], self._share + 1e-12, side="right")) - 1
         threshold = float(counts.thresholds[cut])
-        room = float((self.share - flagged[cut]) / (flagged[cut + 1] - flagged[cut]))
+        room = float((self._share - flagged[cut]) / (flagged[cut + 1] - flagged[cut]))
         if counts.rows[cut + 1] - counts.rows[cut] == 1 or room < 1e-9:
             return ThresholdRule(positive, threshold)
         tie = float(counts.floors[cut + 1])
