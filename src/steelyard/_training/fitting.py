@@ -44,7 +44,7 @@ from steelyard._model.parameters import Parameter
 from steelyard._model.sources import ScoreSource
 from steelyard._model.summary import CandidateResult, Summary
 from steelyard._training.blending import Trained, choice_in_words, cross_fit_blend, train
-from steelyard._training.quality_warnings import quality_warnings
+from steelyard._training.quality_warnings import quality_warnings, too_few_cases
 from steelyard._training.recipes.recipe import EncodedTraining, Recipe
 from steelyard.exceptions import DataError, Notice
 
@@ -83,6 +83,7 @@ class LearnedSource:
     explanation: str
     columns: tuple[ColumnRole, ...]
     usual_values: tuple[float | None, ...]
+    notices: tuple[Notice, ...] = ()  # About the source itself.
 
 
 class Fit(NamedTuple):
@@ -169,6 +170,7 @@ def learn_blend(
         + _thinning(sample.inclusion, job.class_names),
         columns=column_roles(schema, blend.encoder, sample.n_rows),
         usual_values=learn_reference(sample, blend.encoder),
+        notices=tuple(too_few_cases(blend, trained.out_of_fold, sample, job.class_names)),
     )
 
 
@@ -214,7 +216,7 @@ def finish_model(
     faults = list(
         quality_warnings(distinct, periods, problem.judged, names, status, unseen=learned.set_aside)
     )
-    faults = faults if prepared.split.keeps_gap else []
+    faults = [*learned.notices, *(faults if prepared.split.keeps_gap else [])]
     for fault in faults:
         progress.warn(fault)
     notices = [*notices, *faults]

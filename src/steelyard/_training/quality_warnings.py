@@ -6,17 +6,26 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import logit
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._core.words import percent
+from steelyard._core.words import counted, percent
 from steelyard._evaluation.decisions.outcomes import NEARLY_ALL
 from steelyard._evaluation.stats.discrimination import ClassScores
 from steelyard._evaluation.stats.recalibration import calibration_fault
+from steelyard._evaluation.stats.sample_size import largest_r2, minimum_sample_size
+from steelyard._features.bands import BandEncoder
+from steelyard._model.arrays import Additive
+from steelyard._model.sources import Blend
 from steelyard._model.summary import GoalStatus
 from steelyard.exceptions import Notice, Remedy
 
 if TYPE_CHECKING:
     from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
+    from steelyard._evaluation.validation.problem import Problem
+
+# As shares of the largest possible. Near 0, a held-out R² is noise, and would ask for any number.
+_R2_RANGE = (0.05, 0.99)
 
 
 def quality_warnings(
@@ -69,6 +78,49 @@ def quality_warnings(
                 f"On the rows set aside, the probabilities of {names[code]!r} are off: {fault}.",
                 remedy=Remedy("Rely on their order, but not on their size."),
             )
+
+
+def too_few_cases(
+    blend: Blend, held: OutOfFoldScores, sample: Problem, names: Sequence[str]
+) -> Iterator[Notice]:
+    """Warn of an equation or a scorecard with fewer cases than `minimum_sample_size` asks for.
+
+    The R² is that of the held-out rows, at the class shares of the `sample` that was learned from.
+    It is taken one standard error low, since a small sample may flatter itself.
+    """
+    if not blend.is_scorecard:
+        return
+    [part], features = blend.leaves, blend.encoder.features
+    assert isinstance(part, Additive)
+    by_column = dict.fromkeys((feature.columns for feature in features), 0)
+    for feature, own in zip(features, np.split(part.coefficients, part.ends[1:]), strict=False):
+        # A line costs one parameter, and a spline one for each knot but the first.
+        lines = own[feature.shares > 0] if isinstance(feature, BandEncoder) else None
+        cost = max(1, len(own) - 2) if lines is None else len(np.unique(lines, axis=0)) - 1
+        by_column[feature.columns] += cost
+    n_parameters = sum(max(1, cost) for cost in by_column.values())  # Each was a candidate.
+    code = min(sample.judged, key=lambda code: sample.labels.counts[code])
+    cases, truth = int(sample.labels.counts[code]), held.codes == code
+    share = cases / sample.n_rows
+    if not 0 < truth.sum() < len(truth):
+        return
+    # The rows count alike here, so the odds move from their weighted share to the plain one.
+    weighted, p = np.average(truth, weights=held.weights), held.scores[:, code].clip(1e-9, 1 - 1e-9)
+    log_odds = logit(p) + logit(share) - logit(weighted)
+    losses = np.logaddexp(0, np.where(truth, -log_odds, log_odds))
+    sides = ((share, losses[truth]), (1 - share, losses[~truth]))
+    loss = sum(weight * own.mean() for weight, own in sides)
+    loss += np.sqrt(sum(weight**2 * own.var() / len(own) for weight, own in sides))
+    largest = largest_r2(share)
+    r2 = float(np.clip(1 - (1 - largest) * np.exp(2 * loss), *np.multiply(_R2_RANGE, largest)))
+    if (needed := minimum_sample_size(n_parameters, share, r2)).rows > sample.n_rows:
+        yield Notice(
+            "too_few_cases",
+            f"{counted(cases, 'row')} of class {names[code]!r} are too few for a model of "
+            f"{counted(n_parameters, 'parameter')}. By the criteria of Riley et al., at a "
+            f"Cox-Snell R² of {r2:.2g}, it would take {needed.cases:,} in {needed.rows:,} rows.",
+            remedy=Remedy("Collect more, or drop columns, before you publish or rely on it."),
+        )
 
 
 def _ranks(scores: Floats, periods: Indices | None) -> Floats:

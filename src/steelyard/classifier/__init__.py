@@ -8,6 +8,7 @@ from steelyard._model.check.drift import ColumnDrift, Drift, Unchecked
 from steelyard._model.check.judging import Check
 from steelyard._model.check.performance import RankingStatus, Recalibration
 from steelyard._model.explain.explanation import Explanation
+from steelyard._model.formula import Formula
 from steelyard._model.summary import CandidateResult, GoalStatus, Summary
 from steelyard.classifier._estimator import RareEventClassifier, load
 
@@ -19,6 +20,7 @@ __all__ = [
     "Drift",
     "Estimate",
     "Explanation",
+    "Formula",
     "GoalStatus",
     "ModelComparison",
     "PairedDifference",

@@ -26,6 +26,7 @@ from steelyard._evaluation.stats.odds import PREVALENCE
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.target import refuse_quantity
+from steelyard._features.banding import BANDING_RULES, with_bandings
 from steelyard._features.preparing import Prepared, Training, prepare
 from steelyard._features.raw import dense_table
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
@@ -49,6 +50,7 @@ _RULES = {
     "prevalence": PREVALENCE,
     "drop": instance("a list of columns", list, tuple, str) | NONE,
     **COLUMN_RULES,
+    **BANDING_RULES,
     "holdout": HOLDOUT,
     "time_budget": real(0, open_low=True) | NONE,
     "n_jobs": N_JOBS,
@@ -71,7 +73,8 @@ class RareEventClassifier(FittedClassifier):
     model : str or classifier, default="auto"
         Use only this model: a name such as "logistic", "forest" or "lightgbm" (see ``steelyard
         methods``), or any classifier of encoded, standardised features. It can be saved if it is
-        LightGBM, or one of scikit-learn's linear models or forests.
+        LightGBM, or one of scikit-learn's linear models or forests. "equation" and "scorecard"
+        can be printed whole with `formula`, and have `predict_interval`.
     treatment : str or sampler, default="auto"
         Use only this method: any that `compare` takes, such as "none", "gus" or "easy". An
         ensemble has its own members unless `model` names others.
@@ -97,6 +100,15 @@ class RareEventClassifier(FittedClassifier):
         How long it takes until a row's class is known, such as "7d" or "4h". No feature uses a
         younger label, and folds that go forward in time leave this gap. `entities` need it; 0
         says that labels are known at once.
+    monotonic : dict, optional
+        For a scorecard: columns, each with 1 or "up" if the positive class's risk may only rise
+        with it, and -1 or "down" if it may only fall.
+    bands : dict, optional
+        For a scorecard: columns of numbers, each with the edges of its bands. A value on an edge
+        is in the band above.
+    special : dict or list, optional
+        For a scorecard: columns of numbers, each with codes such as -999 that get a line of their
+        own, outside any monotonic order. A list holds for every column of numbers.
     holdout : "auto" or float, default="auto"
         The share of the rows that is set aside for the rule, and never fitted on. "auto" is 0.3 for
         `MinRecall`, `MinPrecision` and `Budget`, or more if a recall or precision guarantee (a
@@ -158,6 +170,9 @@ class RareEventClassifier(FittedClassifier):
         roles: Mapping[Any, str] | None = None,
         entities: Any = None,
         label_delay: Any = None,
+        monotonic: Mapping[Any, Any] | None = None,
+        bands: Mapping[Any, Any] | None = None,
+        special: Any = None,
         holdout: Literal["auto"] | float = "auto",
         time_budget: float | None = None,
         n_jobs: int | None = -1,
@@ -174,6 +189,9 @@ class RareEventClassifier(FittedClassifier):
         self.roles = roles
         self.entities = entities
         self.label_delay = label_delay
+        self.monotonic = monotonic
+        self.bands = bands
+        self.special = special
         self.holdout = holdout
         self.time_budget = time_budget
         self.n_jobs = n_jobs
@@ -244,7 +262,7 @@ class RareEventClassifier(FittedClassifier):
 
     def _prepare(self, given: Training) -> Prepared:
         columns = ColumnOptions(self.roles, self.drop, self.entities, self.label_delay)
-        return prepare(
+        prepared = prepare(
             dense_table(given.X),
             given.y,
             replace(columns, formats=given.formats, missing=given.missing),
@@ -258,6 +276,10 @@ class RareEventClassifier(FittedClassifier):
             left_out=given.left_out,
             screens=given.screens,
         )
+        assert prepared.schema is not None
+        asked = {name: getattr(self, name) for name in BANDING_RULES}
+        problem = with_bandings(prepared.problem, prepared.schema, self.model, **asked)
+        return replace(prepared, problem=problem)
 
     def to_html(
         self,

@@ -33,7 +33,10 @@ from steelyard._model.check.judging import Check, judge
 from steelyard._model.disclosure import disclosed_columns
 from steelyard._model.explain.explanation import Explanation
 from steelyard._model.file.archive import write_model
+from steelyard._model.formula import Formula
+from steelyard._model.intervals import probability_intervals, require_intervals
 from steelyard._model.model import Model
+from steelyard._model.scorecard import formula_of
 from steelyard._model.scorer import Scorer
 from steelyard._model.store.history_store import HistoryStore
 from steelyard.exceptions import DataError, Notice, SteelyardWarning
@@ -66,6 +69,20 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_rows, n_classes)
         """
         return self._scorer().probabilities(self._read(X, history, accept))
+
+    def predict_interval(self, X: Any, history: Any = None, *, accept: Any = None) -> Floats:
+        """The 95% interval of each row's probability of the positive class.
+
+        Only an equation or a scorecard of two classes has one. It takes what `predict_proba` does.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The low end and the high end. They allow for the size of the training sample, but not
+            for a wrong form of the model, another population, or doubt about a stated prevalence.
+        """
+        require_intervals(self._fitted())
+        return probability_intervals(self._model, self._read(X, history, accept).table)
 
     def predict(self, X: Any, history: Any = None, *, accept: Any = None) -> Array:
         """The class that the goal's rule picks for each row. It takes what `predict_proba` does."""
@@ -142,6 +159,21 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         """
         inputs = self._read(X, history, accept).table
         return Explanation(self._fitted(), inputs, of_class, self.n_jobs)
+
+    def formula(self, points: Sequence[float] | None = None) -> Formula:
+        """An equation or a scorecard, whole and in the table's own units, to print or to read.
+
+        Parameters
+        ----------
+        points : tuple of three numbers, optional
+            Give a scorecard whole-number points. With (600, 50, 20), a total of 600 means odds of
+            50 to 1 against the positive class, and every 20 more double them.
+
+        Returns
+        -------
+        Formula
+        """
+        return formula_of(self._fitted(), points)
 
     def _scorer(self) -> Scorer:
         """Return the model's scorer. It is kept, since it prepares the shortcut of `decide`."""
@@ -248,7 +280,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
     def to_sql(
         self, path: str | Path | None = None, *, table: str = "data", dialect: str | None = None
     ) -> str:
-        """Return a scorecard as one SELECT, after checking it against this model.
+        """Return a scorecard or an equation as one SELECT, after checking it against this model.
 
         Parameters
         ----------

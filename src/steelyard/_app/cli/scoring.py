@@ -22,6 +22,12 @@ from steelyard._app.workflows.options import (
 from steelyard.exceptions import InvalidParameterError
 
 _REASONS = option("N", "Say why each flagged row was, in reason_1 to reason_N.", min=0, max=100)
+_INTERVAL = option(
+    None, "Add the 95% interval of an equation's or a scorecard's probability.", "--interval"
+)
+_POINTS = option(
+    "SCORE,ODDS,DOUBLE", "Give a scorecard points, such as 600,50,20: 600 at 50 to 1, 20 to double."
+)
 
 _FILE = typer.Argument(metavar="[FILE]", help="The table that holds the row to explain.")
 _ROW = option("N", "The row of FILE, counted from 1 below the header.", min=1)
@@ -41,13 +47,23 @@ def score(
     scoring: ScoringOptions,
     reading: RawReadOptions,
     reasons: Annotated[int, _REASONS] = 0,
+    interval: Annotated[bool, _INTERVAL] = False,
 ) -> None:
     """Write every row with its probability and decision. --goal overrides the model's."""
     from steelyard._app.workflows.score import score
 
     printing.check_output(output)
     result = score(
-        model, file, scoring, output, aim, reading.parsed(), run, printing.progress, reasons
+        model,
+        file,
+        scoring,
+        output,
+        aim,
+        reading.parsed(),
+        run,
+        printing.progress,
+        reasons,
+        interval,
     )
     if printing.json:
         print_json(result.to_dict())
@@ -67,16 +83,21 @@ def explain(
     file: Annotated[str | None, _FILE] = None,
     row: Annotated[int | None, _ROW] = None,
     of_class: Annotated[str | None, _CLASS] = None,
+    points: Annotated[str | None, _POINTS] = None,
 ) -> None:
-    """Say what a model is, and print a scorecard whole; or say why one row scored as it did."""
+    """Say what a model is, print an equation or a scorecard whole, or give one row's reasons."""
     from steelyard._app.cli.explain_pages import print_model, print_row
     from steelyard._app.workflows.explain import describe_model, explain_row
 
     if file is None and (row, of_class, scoring) == (None, None, ScoringOptions()):
-        described = describe_model(model)
+        described = describe_model(model, points)
         if printing.json:
             return print_json(described.to_dict())
-        return print_model(described.model, described.scorecard, model)
+        return print_model(described.model, described.formula, model)
+    if points is not None:
+        raise InvalidParameterError(
+            "--points prints the whole scorecard, so it takes no FILE or row."
+        )
     if file is None or row is None:
         raise InvalidParameterError(
             "To explain a row, give both FILE and --row N. For all flagged rows, use steelyard "

@@ -60,9 +60,12 @@ def compare(
     sample=SAMPLE,
     weight=option("COL", "What each row counts for."),
     prevalence=option("P", "The positive share in use, if not that of the file."),
-    model=option("NAME", "Only logistic, forest, lightgbm, scorecard and so on."),
+    model=option("NAME", "Only logistic, forest, equation, scorecard and so on."),
     method=option("NAME", "Only this treatment, such as none or gus."),
     ratio=option("R", "Rare over common rows after --method. Default: 1."),
+    monotonic=option("COL=up", "A scorecard's risk only rises with COL; or COL=down."),
+    bands=option("COL=A,B", "Your own edges for a scorecard's bands of COL."),
+    special=option("[COL=]A,B", "Codes that each get their own line in a scorecard."),
     holdout=option("SHARE", "Rows to set aside for the rule. Default: by goal."),
     time_budget=option("SECONDS", "Try fewer models, to end in time."),
 )

@@ -25,9 +25,11 @@ from steelyard._app.workflows.reporting import (
 )
 from steelyard._app.workflows.running import collecting_warnings, warn_all
 from steelyard._app.workflows.sampling import FOR_FIT, load_labelled
+from steelyard._app.workflows.scorecard_options import banding_parameters
 from steelyard._app.workflows.training_input import training_of, with_typed_labels
 from steelyard._core.progress import Progress
 from steelyard._evaluation.validation.target import ClassTarget
+from steelyard._features.banding import BANDING_RULES
 from steelyard._features.preparing import Training
 from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
@@ -106,6 +108,9 @@ def fit(
         roles=columns.roles,
         entities=columns.entities,
         label_delay=columns.label_delay,
+        **banding_parameters(
+            options.monotonic or (), options.bands or (), options.special or (), data.table.column
+        ),
         holdout="auto" if options.holdout is None else options.holdout,
         time_budget=options.time_budget,
         n_jobs=run.jobs,
@@ -126,21 +131,23 @@ def fit(
 
 
 def _measure_beside_blend(
-    scorecard: RareEventClassifier, training: Training, progress: Progress
+    readable: RareEventClassifier, training: Training, progress: Progress
 ) -> None:
     """Fit the default blend too, and add the gap in average precision to the summary."""
-    progress.say("Fitting the default blend too, to measure what the scorecard costs.")
-    summary = scorecard.summary_
+    summary = readable.summary_
+    kind = summary.candidates[0].model
+    progress.say(f"Fitting the default blend too, to measure what the {kind} costs.")
     default: dict[str, Any] = {"model": "auto", "treatment": "auto", "ratio": None}
-    blend = clone(scorecard).set_params(**default, random_state=summary.seed, progress=False)
+    default |= dict.fromkeys(BANDING_RULES)
+    blend = clone(readable).set_params(**default, random_state=summary.seed, progress=False)
     own, other = (
         round(each.metrics.get("average_precision", 0), 3)
         for each in (summary, blend._fit(training).summary_)
     )
     cost = f"costs {other - own:.3f}" if other > own else "costs nothing"
     words = (
-        f" On held-out rows, the default blend has average precision {other:.3f} and the scorecard "
+        f" On held-out rows, the default blend has average precision {other:.3f} and the {kind} "
         f"{own:.3f}: being readable {cost}."
     )
-    scorecard.summary_ = replace(summary, explanation=summary.explanation + words)
-    scorecard._model = replace(scorecard._model, summary=scorecard.summary_)
+    readable.summary_ = replace(summary, explanation=summary.explanation + words)
+    readable._model = replace(readable._model, summary=readable.summary_)

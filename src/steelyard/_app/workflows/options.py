@@ -112,6 +112,9 @@ class FitOptions:
     model: str = "auto"
     method: str = "auto"
     ratio: float | None = None
+    monotonic: list[str] | None = None
+    bands: list[str] | None = None
+    special: list[str] | None = None
     holdout: float | None = None
     time_budget: float | None = None
     skip_unlabelled: bool = False

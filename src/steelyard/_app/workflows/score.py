@@ -25,6 +25,7 @@ from steelyard._io.names import free_names
 from steelyard._io.options import EveryRow, ReadOptions, advice
 from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
 from steelyard._model.explain.reasons import reasons_in_words
+from steelyard._model.intervals import probability_intervals, require_intervals
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
 from steelyard.exceptions import DataError, Notice
@@ -60,11 +61,14 @@ def score(
     run: RunOptions,
     progress: Progress,
     n_reasons: int = 0,
+    interval: bool = False,
 ) -> ScoredFile:
     """Write every row with its probability and decision."""
     require_shared(file, run)
     check_table_output(output, file, model, scoring.history)
     fitted = model_with_goal(model, aim)
+    if interval:
+        require_intervals(fitted)
     # Text stays text unless the output is named as a format with types.
     typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
     reading = EveryRow(**vars(reading))
@@ -74,7 +78,8 @@ def score(
         jobs = reader.parts(table, runner)
         # Counting the cores takes long beside a small table, so that waits until they are needed.
         n_jobs = run.jobs if len(jobs) == 1 and not run.on_cluster else runner.jobs_for(len(jobs))
-        shared = reader, _decisions(fitted, typed is None), typed is None, n_reasons, n_jobs
+        labels = _decisions(fitted, typed is None)
+        shared = reader, labels, typed is None, n_reasons, interval, n_jobs
         if output == "-" and len(jobs) > 1:  # What was printed could not be taken back.
             reader.survey(table, runner)
 
@@ -120,6 +125,7 @@ def _score_part(
     labels: pl.Series,
     typed: bool,
     n_reasons: int,
+    interval: bool,
     n_jobs: int,
 ) -> OutputRows[_PartSummary]:
     """Score one partition, and add the probability, the decision and any reasons to its rows."""
@@ -133,6 +139,9 @@ def _score_part(
         "decision": labels.gather(codes),
     }
     added |= dict(zip(Scorer(model).class_keys, map(pl.Series, probabilities.T), strict=False))
+    if interval:
+        low, high = map(pl.Series, probability_intervals(model, reading.table).T)
+        added |= {"probability_low": low, "probability_high": high}
     if n_reasons:
         found = reasons_in_words(model, reading.table, codes, n_reasons, n_jobs)
         lists = pl.Series(found, dtype=pl.List(pl.String)).list
