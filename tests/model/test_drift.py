@@ -97,7 +97,9 @@ def test_each_aspect_is_watched(model, column, change, aspect):
 
 
 def test_what_cannot_be_seen_is_named(model):
-    assert unchecked(model.check(table(300, 1)[0])) == {("paid", "place in time")}
+    assert not unchecked(model.check(table(300, 1)[0]))
+    with_trend = quick().fit(*table(600, 0), time=False)
+    assert unchecked(with_trend.check(table(300, 1)[0])) == {("paid", "place in time")}
     found = model.check(table(300, 1, days=2)[0])
     assert ("paid", "day of the week") in unchecked(found)
     assert "week of 'paid' went unchecked, since these rows span too short a time" in str(found)
