@@ -153,7 +153,7 @@ def test_a_model_learns_from_history_and_keeps_no_entity(fitted, tmp_path):
 def test_a_poor_history_is_said(fitted, past, said):
     model, X, y = fitted
     with pytest.warns(SteelyardWarning, match=said):
-        model.predict(X[4000:], history=past(X, y))
+        model.predict(X[4000:4500], history=past(X, y))
 
 
 def test_forward_folds_leave_the_delay():

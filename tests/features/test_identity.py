@@ -176,3 +176,31 @@ def test_no_warning_about_a_file_quotes_a_personal_value(tmp_path):
     [warning] = map(str, read_table(tmp_path / "t.csv").warnings)
     assert "'phone'" in warning
     assert "555" not in warning
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("+44 20 7946 0958", "+31 55 1234 6627"),
+        ("(415) 555-0134", "(907) 286-7719"),
+        ("4111-1111-1111-1111", "5500-0055-5555-5559"),
+        ("DE89 3704 0044 0532 0130 00", "DE44 5001 0517 5407 3249 31"),
+    ],
+)
+def test_a_model_does_not_depend_on_the_numbers_in_its_texts(one, other, tmp_path):
+    rng = np.random.default_rng(0)
+    words = rng.choice(["late", "parcel", "thanks", "refund", "again", "please", "hello"], (300, 6))
+    y, stored = rng.random(300) < 0.2, []
+    for number in (one, other):
+        notes = [
+            " ".join(own) + f" on {number}" * int(case) for own, case in zip(words, y, strict=True)
+        ]
+        model = RareEventClassifier(model="logistic", treatment="none", random_state=0, n_jobs=1)
+        model.set_params(roles={"note": "text"}).fit(pl.DataFrame({"note": notes}), y)
+        learned = (*model._model.encoder.features, *model._model.histograms)
+        stored.append([own.hashes.tolist() for own in learned if hasattr(own, "hashes")])
+    assert stored[0] == stored[1] != []
+    # That a text holds such a number is still learned.
+    assert model.predict(
+        pl.DataFrame({"note": [" ".join(words[0]) + end for end in ("", f" on {one}")]})
+    ).tolist() == [0, 1]

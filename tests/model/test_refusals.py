@@ -202,3 +202,46 @@ def test_new_entities_are_refused_only_where_entities_recur(followed):
     assert len(features.set_params(accept=["card"]).transform(new)) == len(X)
     sessions = HistoryFeatures(["card"], "at").fit(past.assign(card=past.index // 3))
     assert len(sessions.transform(new)) == len(X)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_one_time_without_a_zone_among_zoned_ones_is_refused(as_text, saved, tmp_path, monkeypatch):
+    model, X = load(saved), payments(300, seed=1)[0].astype({"at": object})
+    X.loc[217, "at"] = X.loc[217, "at"].tz_localize(None)
+    X = X.astype({"at": str}) if as_text else X
+    errors = []
+    for call, given in ((model.predict, X), (model.decide, X.to_dict("records"))):
+        with pytest.raises(DataError, match="row 217") as refused:
+            call(given)
+        errors.append(refused.value)
+    monkeypatch.setattr(opening, "PARTITION_BYTES", 3000 if as_text else 10**7)
+    X.to_csv(tmp_path / "new.csv", index=False)
+    errors.append(command("score", saved, tmp_path / "new.csv", "-o", tmp_path / "o.csv").exception)
+    assert {(error.code, error.column, error.row) for error in errors} == {("lost_zone", "at", 217)}
+    assert len(model.predict(X, accept=["at"])) == 300
+
+
+def test_a_row_far_past_its_history_is_refused_in_any_batch(followed):
+    model, X, *past = followed
+    late = X.copy()
+    late.loc[X.index[-1], "at"] += pd.Timedelta("90D")
+    for batch in (late, late[-2:], late[-1:]):
+        with pytest.raises(DataError) as refused:
+            model.predict(batch, tuple(past))
+        assert refused.value.code == "no_history"
+    assert len(model.predict(late, tuple(past), accept=["at"])) == len(X)
+
+
+def test_rows_far_past_the_last_label_are_refused_unless_they_bring_labels(followed):
+    model, _, *past = followed
+    X, y = payments(2000, seed=3)
+    X = X.assign(at=X["at"] + (past[0]["at"].max() - X["at"].min()))
+    X["card"] = np.resize(past[0]["card"], 2000)
+    reach = pd.Timedelta(model._model.schema.history.reach, "s")
+    with pytest.raises(DataError, match="last label") as refused:
+        model.predict(X, tuple(past))
+    first = int((X["at"] > X["at"].min() + 3 * reach).argmax())
+    assert (refused.value.code, refused.value.row) == ("unlabelled_history", first)
+    assert len(model.predict(X[:first], tuple(past))) == first
+    assert "last label" in model.check(X, history=tuple(past)).problems[0]
+    assert "history" not in " ".join(model.check(X, y, history=tuple(past)).problems)

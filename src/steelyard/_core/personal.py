@@ -18,6 +18,9 @@ _EMAIL = re.compile(r"[^\s@]@[\w-]{1,63}\.[^\W\d_]|[^\s@]@[\w-]{1,63}(?:\.[\w-]{
 _MARKS = re.compile(r"[\s()./-]")
 _PHONE = re.compile(r"\+[1-9][0-9]{0,2}[0-9 ()-]{7,18}|\([0-9]{3}\) ?[0-9]{3}-[0-9]{4}")
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
+# Seven digits or more, however they are spaced, as in every phone, card and bank number.
+_LONG_NUMBER = re.compile(r"\d(?:[\s()./*•‐-―-]{0,3}[\d*•]){6,}")
+_DIGIT = re.compile(r"\d")
 _NAMED_NUMBER = re.compile(r"\+?[A-Z]{0,6}[0-9*X]{6,}[A-Z0-9]{0,12}")
 _QUALIFIERS = "number|num|nbr|nr|no|nummer|code|home|work|primary|secondary|from|to|in|out|raw"
 _SUM_OF_MONEY = re.compile(r"amount|balance|total|limit|spen[dt]|\b(?:in|on|per) ")
@@ -40,7 +43,14 @@ def holds_an_address(text: str) -> bool:
     return "@" in text and _EMAIL.search(text) is not None
 
 
-def without_addresses(text: str) -> str:
+def with_numbers_masked(text: str) -> str:
+    """Turn each digit of a long number into 0. That a text has such a number may still matter."""
+    return _LONG_NUMBER.sub(lambda number: _DIGIT.sub("0", number[0]), text)
+
+
+def without_identifiers(text: str) -> str:
+    """Leave out a text's e-mail addresses, and mask what may be phone, card or bank numbers."""
+    text = with_numbers_masked(text)
     if "@" not in text:
         return text
     return " ".join(word for word in text.split() if not holds_an_address(word))

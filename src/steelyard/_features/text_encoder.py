@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steelyard._core import sparse
 from steelyard._core.arrays import Array, Floats, Indices, Matrix
 from steelyard._core.integrity import MISTYPED, require, require_shape, rises
-from steelyard._core.personal import without_addresses
+from steelyard._core.personal import with_numbers_masked, without_identifiers
 from steelyard._core.tables import Column, Table
 from steelyard._features.contract import MIN_COUNT
 from steelyard._features.fields import Field
@@ -37,6 +37,7 @@ class TextEncoder:
     coefficients: NDArray[np.float32]  # (n-gram, class)
     intercepts: NDArray[np.float64]
     usual_length: float  # As a logarithm.
+    masks_numbers: bool = False  # Whether the digits of long numbers are all read as 0.
 
     @classmethod
     def learn(
@@ -47,7 +48,7 @@ class TextEncoder:
         lengths = _log_lengths(texts)[text_of]
         rows, weights = _affordable(np.expm1(lengths), text_of, labels)
         learned, learned_of = np.unique(text_of[rows], return_inverse=True)
-        chunks = list(ngrams_of([without_addresses(texts[place]) for place in learned]))
+        chunks = list(ngrams_of([without_identifiers(texts[place]) for place in learned]))
         hashes, counts = np.unique(np.concatenate([c.hashes for c in chunks]), return_counts=True)
         common = np.sort(np.argsort(-counts, kind="stable")[:_MAX_NGRAMS])
         common = common[counts[common] >= MIN_COUNT]
@@ -59,12 +60,13 @@ class TextEncoder:
             idf[:, None],
             idf.astype(float),
             float(lengths.mean()),
+            masks_numbers=True,
         )
         X = sparse.vstack([blank._tf_idf(chunk) for chunk in chunks], format="csr")
         regression = _Regression(X, learned_of, labels.truth[rows], weights, labels.prior)
         fits, whole = regression.cross_fit(labels.folds.fold[rows], labels.folds.sources)
 
-        blocks = [X] if len(learned) == len(texts) else map(blank._tf_idf, ngrams_of(texts))
+        blocks = [X] if len(learned) == len(texts) else map(blank._tf_idf, blank._ngrams(texts))
         margins = np.concatenate(
             [block @ np.hstack([fit[:-1] for fit in fits]) for block in blocks]
         )
@@ -95,8 +97,11 @@ class TextEncoder:
         margins = np.concatenate([*self._margins(texts)]) + self.intercepts
         return np.column_stack([_SCORE_SCALE * margins, _log_lengths(texts) - self.usual_length])
 
+    def _ngrams(self, texts: Sequence[str]) -> Iterator[Ngrams]:
+        return ngrams_of(list(map(with_numbers_masked, texts)) if self.masks_numbers else texts)
+
     def _margins(self, texts: Sequence[str]) -> Iterator[Array]:
-        for chunk in ngrams_of(texts):
+        for chunk in self._ngrams(texts):
             rows, places, values = self._weighted(chunk)
             terms = values * self.coefficients[places].T.astype(np.float64)
             yield np.array([np.bincount(rows, term, chunk.n_texts) for term in terms]).T

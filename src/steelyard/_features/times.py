@@ -7,12 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from steelyard._core.arrays import Array, Floats
+from steelyard._core.arrays import Array, Floats, Mask
 from steelyard._core.tables import Column
 from steelyard._core.words import shown
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.categories import spelled
-from steelyard._features.contract import CellSource, ReadColumn, all_missing, kind_of, level_counts
+from steelyard._features.contract import (
+    CellSource,
+    ReadColumn,
+    all_missing,
+    first_of,
+    kind_of,
+    level_counts,
+)
 from steelyard._io.cells.column_format import LAST_YEAR
 from steelyard._io.cells.dates import dates_from_numbers, last_year_of, written_zone
 from steelyard._io.cells.readings import read_times
@@ -53,7 +60,7 @@ class DateContract:
             numbers = Column.of_array(cells.cast(pl.Float64, strict=False).to_numpy())
             order = infer_date_order(cells, order)
         contract = cls(order, is_unix=are_unix_times(numbers), last_year=last_year_of(source.name))
-        dates = contract._dates(column, source)
+        dates, _ = contract._dates(column, source)
         if dates.zoned and column.kind == "category":
             zone = written_zone(cells, order)
         has_times = _has_times(dates)
@@ -65,7 +72,7 @@ class DateContract:
         )
 
     def read(self, column: Column, source: CellSource) -> ReadColumn:
-        dates, warnings = self._dates(column, source), []
+        (dates, lacks_zone), warnings = self._dates(column, source), []
         if dates.missing.all():
             return ReadColumn(dates)
         counted = source.form is not None and source.form.date_order == "serial"
@@ -77,15 +84,7 @@ class DateContract:
                     "If they count years or something else, write them like 2024-01-31.",
                 )
             )
-        if self.zoned and (self.has_times or self.zone) and not dates.zoned:
-            warnings.append(
-                source.refusal(
-                    "lost_zone",
-                    "had a time zone in training, but now has none.",
-                    "Give its times their zone.",
-                )
-            )
-        elif dates.zoned and self.zoned is False:
+        if dates.zoned and self.zoned is False:
             warnings.append(
                 source.notice(
                     "gained_zone",
@@ -103,18 +102,21 @@ class DateContract:
                     "Keep the times.",
                 )
             )
-        return ReadColumn(dates, notices=tuple(warnings))
+        lost = lacks_zone & bool(self.zoned and (self.has_times or self.zone))
+        violations = {"lost_zone": int(np.count_nonzero(lost))}
+        return ReadColumn(dates, violations, tuple(warnings), first_fault=first_of(lost))
 
-    def _dates(self, column: Column, source: CellSource) -> Column:
+    def _dates(self, column: Column, source: CellSource) -> tuple[Column, Mask]:
+        """Return the times, and which rows have one that no zone ties to UTC."""
         kind = kind_of(column)
         if column.missing.all():
-            return all_missing(len(column.values), "datetime64[us]")
+            return all_missing(len(column.values), "datetime64[us]"), ~column.missing
         if kind == "date":
-            return column
+            return column, ~column.missing & (not column.zoned)
         if kind not in ("text", "number"):
             raise source.mistyped("dates", f"{kind}s")
         if self.is_unix and kind == "number" and not source.missing:
-            return Column.of_array(_unix_moments(in_seconds(column)))
+            return Column.of_array(_unix_moments(in_seconds(column))), np.zeros_like(column.missing)
         column = column.as_category()
         cells = pl.Series(present_cells(column, source), dtype=pl.String)
         order = (source.form and source.form.date_order) or self.date_order
@@ -126,7 +128,8 @@ class DateContract:
         )
         read = np.where(is_count, counted, moments.to_numpy())
         values = np.append(read, np.datetime64("NaT", "us"))[column.values]
-        return Column("time", values, np.isnat(values), zoned=zoned)
+        lacks_zone = np.append((moments.is_not_null() & ~zoned).to_numpy(), False)[column.values]
+        return Column("time", values, np.isnat(values), zoned=zoned.any()), lacks_zone
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,10 @@ class ContractViolations:
         if missing == rows >= _LARGE_BATCH and expected >= _EXPECTED_VALUES:
             finding = f"is empty in all {rows:,} rows, though it had values in training."
             return source.refusal("empty_column", finding, "Fill it in.")
+        if zoneless := self.counts[position, "lost_zone"]:
+            some = "." if zoneless == rows - missing else f" in {counted(zoneless, 'row')}.{where}"
+            finding = f"had a time zone in training, but now has none{some}"
+            return source.refusal("lost_zone", finding, "Give its times their zone.", row)
         if other and (not first or other > _STRAY_CODES * (rows - missing)):
             codes = field.levels
             if isinstance(contract, NumberContract):

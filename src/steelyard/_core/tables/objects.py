@@ -35,6 +35,8 @@ def column_of_objects(cells: Array) -> Column:
     zones = set[str]()
     if values.dtype.kind == "M":
         zones = {str(cell.tzinfo) for cell in present if getattr(cell, "tzinfo", None)}
+        if zones and not all(cell.tzinfo for cell in present):  # No one type holds both kinds.
+            return _categories(listed, missing)
         present = object_array([_in_utc(cell) for cell in present])
     try:
         values[~missing] = present

@@ -66,6 +66,7 @@ def date_facts(cells: pl.Series, *, serials: bool) -> tuple[FirstRows, pl.Series
     short = parts.select(pl.when(_short()).then(pl.col("a", "c")))
     facts |= first_of_each("leading", short["a"]) | first_of_each("trailing", short["c"])
     moments = pl.select(pl.coalesce(readings.values())).to_series()
+    facts["no zone",] = first_true(parts["zone"].is_null() & moments.is_not_null())
     if facts["zone",] is not None:  # Each offset's first time in each month shows the zone.
         facts |= first_of_each("offset", moments.dt.to_string("%Y-%m") + parts["zone"])
     return facts, moments.is_not_null()
@@ -90,7 +91,7 @@ def iso_date_facts(cells: pl.Series, *, serials: bool) -> FirstRows | None:
     top = cells.head((first_true(cells.is_not_null()) or 0) + 1)
     if not is_iso(top) or _iso_dates(cells) is None:
         return None
-    return _time_facts(top, serials=serials)
+    return _time_facts(top, serials=serials) | {("no zone",): first_true(top.is_not_null())}
 
 
 def _time_facts(cells: pl.Series, *, serials: bool) -> FirstRows:
@@ -119,10 +120,10 @@ def parse_dates(cells: pl.Series, form: ColumnFormat) -> pl.Series:
 
 def date_readings(
     cells: pl.Series, learned: str, last_year: int = LAST_YEAR
-) -> tuple[dict[str, pl.Series], bool]:
-    """Return the cells as times by each plausible date order, and whether any has a zone."""
+) -> tuple[dict[str, pl.Series], pl.Series]:
+    """Return the cells as times by each plausible date order, and which of them have a zone."""
     if (moments := _iso_dates(cells)) is not None:
-        return {"": moments}, False
+        return {"": moments}, pl.repeat(False, len(cells), eager=True)
     # A bare number may count days, seconds or years. Only some sizes say which.
     is_serial = cells.cast(pl.Float64, strict=False).is_between(*SERIALS_OF_RECENT_DATES)
     plain = (is_serial | cells.str.contains(_COMPACT)).fill_null(False)
@@ -137,7 +138,7 @@ def date_readings(
             may_lead &= parts.select(_short()).to_series()
         year_first = _assemble(parts, "ymd", last_year).set(~may_lead.fill_null(False), None)
         readings["ymd"] = year_first.fill_null(counted)
-    return readings, bool(parts["zone"].count())
+    return readings, parts["zone"].is_not_null()
 
 
 def spell_dates(moments: pl.Series, form: ColumnFormat) -> pl.Series:

@@ -46,8 +46,8 @@ def choose_readings(
 
 def read_times(
     cells: pl.Series, order: str, name: str | int, last_year: int = LAST_YEAR
-) -> tuple[pl.Series, bool]:
-    """Return text as times, and whether any had a zone. Those are converted to UTC."""
+) -> tuple[pl.Series, pl.Series]:
+    """Return text as times, and which of them had a zone. Those are converted to UTC."""
     readings, zoned = date_readings(cells, order, last_year)
     moments = choose_readings(cells, readings, order if order in readings else "", name)
     if (at := first_true(moments.is_null() & cells.is_not_null())) is not None:

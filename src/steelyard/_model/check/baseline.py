@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._core.personal import without_addresses
+from steelyard._core.personal import without_identifiers
 from steelyard._core.tables import Column
 from steelyard._evaluation.stats.stability import design_effect
 from steelyard._evaluation.validation.row_values import start_of
@@ -228,7 +228,7 @@ def _text_histogram(sample: _Sample) -> Iterator[TextHistogram]:
     first = np.unique(units, return_inverse=True)[1] % 2 == 0
     if first.all():
         return
-    texts = list(map(without_addresses, distinct_texts(sample.take(present[first]).column)[0]))
+    texts = list(map(without_identifiers, distinct_texts(sample.take(present[first]).column)[0]))
     other = sample.take(present[~first])
     hashes, counts = np.unique(
         np.concatenate([chunk.hashes for chunk in ngrams_of(texts)]), return_counts=True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from steelyard._features.history_checks import (
     MANY_ENTITIES,
     history_needed,
     poor_coverage,
+    stale_row,
     unknown_entities,
 )
 from steelyard._model.store.database import Transaction
@@ -103,6 +104,10 @@ class Survey:
                 return _refusal(spec, "no_history", f"the store {fault}")
             if self.lacks_labels:
                 return _refusal(spec, "unlabelled_history", "the store has no labels")
+            if own is not None:
+                labelled = transaction.rows(f"{latest} AND label >= 0", [last])[0]
+                if stale := stale_row(spec, own, np.array([nearest]), np.array(labelled, float)):
+                    return replace(stale, remedy=_LOAD)
         earlier = [time for time in self.first_times if time <= first]
         # The start of times is judged by their spread, so the unread ones must be stood in for.
         if before is not None:
