@@ -106,11 +106,13 @@ def prepare(
     merges_strays: bool = False,
     left_out: Any = None,
     screens: bool = True,
+    learns: bool = True,
     **about_rows: Any,
 ) -> Prepared:
     """Learn the schema, read the rows and, if it `screens`, choose their split and refuse a leak.
 
     `time` is a column's name, a vector, or False for no order. `about_rows` go to `Problem.read`.
+    Unless a model `learns` from the columns, none of them can be a leak, and none is remarked on.
     """
     ignores_time, by_time = time is False, time is None
     time = None if ignores_time else time
@@ -142,7 +144,8 @@ def prepare(
     if problem.kept is not None:
         kept = np.flatnonzero(problem.kept)
         table, used = as_table(table.take(kept)), used.take(kept)
-    problem = problem.with_records(find_records(used, problem.labels))
+    if learns or used.n_columns > 1:  # Equal scores alone are ties, and no copies.
+        problem = problem.with_records(find_records(used, problem.labels))
     choice, roles = Choice(problem), _roles_by_name(schema, options)
     entities = tuple(map(schema.name_of, schema.history.entities if schema.history else ()))
     if screens:
@@ -150,9 +153,9 @@ def prepare(
         choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
     ordering = None if position is None else schema.name_of(position)
     schema, problem = following(choice, schema, ordering, roles)
-    warnings = (
-        weighted + strays + _warnings(schema, problem, roles if screens else None, choice.varied)
-    )
+    warnings = weighted + strays
+    if learns:
+        warnings += _warnings(schema, problem, roles if screens else None, choice.varied)
     delay = in_words(problem.label_delay, dated=dated and problem.label_delay > 0)
     stated = None if options.label_delay is None else delay
     split = describe_split(choice, ordering, entities, stated, ignores_time=ignores_time)

@@ -44,6 +44,8 @@ class Schema:
     fields: tuple[Field, ...]  # One for each column of the training table.
     missing: tuple[str, ...] = ()  # The user's own spellings of a missing value.
     history: History | None = None
+    # Fields that scoring does not need. They are features only while a check looks for drift.
+    watched: tuple[int, ...] = ()
 
     @property
     def is_named(self) -> bool:
@@ -52,7 +54,10 @@ class Schema:
     @cached_property
     def needed(self) -> list[int]:
         """The fields that new rows must have."""
-        return [j for j, field in enumerate(self.fields) if field.contract is not None]
+        idle = set(self.watched) - set(self.features)
+        return [
+            j for j, own in enumerate(self.fields) if own.contract is not None and j not in idle
+        ]
 
     @cached_property
     def features(self) -> list[int]:
@@ -72,6 +77,22 @@ class Schema:
             return frozenset()
         measures = enumerate(self.history.measures(self.fields), len(self.features))
         return frozenset(j for j, measure in measures if measure.is_gap)
+
+    def watching(self, columns: Table | Sequence[str] | None = None) -> Schema:
+        """Return a schema that also reads the watched fields: all, or those among `columns`."""
+        if not self.watched:
+            return self
+        names = names_of(columns) if isinstance(columns, Table) else columns
+        present = set(self.watched)
+        if names is not None and (self.is_named or len(names) != len(self.fields)):
+            known = {field.name for field in self.fields}
+            spare = [name for name in names if name not in known]
+            own = {j: self.fields[j].name or str(j) for j in present}
+            present = {j for j, name in own.items() if name in names or look_for(name, spare)}
+        fields = list(self.fields)
+        for j in self.watched:
+            fields[j] = replace(fields[j], is_feature=j in present)
+        return replace(self, fields=tuple(fields))
 
     def name_of(self, position: int) -> str:
         name = self.fields[position].name
@@ -141,7 +162,7 @@ class Schema:
         self, X: Any, wanted: Sequence[int], formats: Formats | None, first_row: int = 0
     ) -> tuple[dict[int, Column], ContractViolations]:
         table = dense_table(X)
-        places, warnings = self._places(table, wanted)
+        places, warnings = self.places(table, wanted)
         columns, counts = {}, Counter[tuple[int, str]]()
         sizes, first_faults = Counter[tuple[int, int]](), {}
         for j, place in zip(wanted, places, strict=True):
@@ -189,7 +210,8 @@ class Schema:
             )
         return list(map(str, found))
 
-    def _places(self, table: Table, wanted: Sequence[int]) -> tuple[list[int], list[Notice]]:
+    def places(self, table: Table, wanted: Sequence[int]) -> tuple[list[int], list[Notice]]:
+        """Return the table's column for each wanted field."""
         names = names_of(table)
         if names is not None:
             own = [self.name_of(j) if self.is_named else str(j) for j in wanted]

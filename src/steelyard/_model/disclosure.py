@@ -13,8 +13,8 @@ def disclosed_columns(model: Model, *, exported: bool = False) -> dict[str, str]
 
     Medians, bounds and cuts are not counted. An export holds no text model, and so no n-grams.
     """
-    schema, found = model.schema, dict[str, str]()
-    features = model.encoder.features
+    schema, found = model.schema.watching(), dict[str, str]()
+    features = () if model.has_own_scores else model.encoder.features
     for position, j in enumerate(schema.features):
         own = [feature for feature in features if position in feature.columns]
         rated = [f.values[f.columns.index(position)] for f in own if isinstance(f, TargetEncoder)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -75,12 +76,12 @@ class Model:
     schema: Schema
     source: ScoreSource
     calibrator: Calibrator
-    odds_factors: NDArray[np.float64]  # From the training rows' class shares to `prior`.
+    odds_factors: NDArray[np.float64]  # From the calibrator's class shares to `prior`.
     prior: NDArray[np.float64]
     goal: Prior | BestRate | FBeta | Costs | MinRecall | MinPrecision | Budget
     rule: DecisionRule
     threshold_counts: ThresholdCounts | None
-    histograms: tuple[AnyHistogram, ...]
+    histograms: tuple[AnyHistogram, ...]  # Numbered by the inputs, watched columns included.
     score_counts: NDArray[np.float64]
     summary: Summary
     usual_values: tuple[float | None, ...]  # The reference row of the explanations.
@@ -90,8 +91,32 @@ class Model:
 
     @property
     def blend(self) -> Blend:
-        """The score source, for code that reads its encoder and members."""
+        """The score source, for code that reads its encoder and members. Others are refused."""
+        if not isinstance(self.source, Blend):
+            raise DataError(
+                f"This model only calibrates {self.source.subject}. It does not know how they are "
+                "made, so it can give no reasons, explanation, interval or export.",
+                code="own_scores",
+                remedy="Get those from the model that made the scores, or fit one on the columns.",
+            )
         return self.source
+
+    @property
+    def has_own_scores(self) -> bool:
+        """Whether the scores are the user's own, and not those of a blend."""
+        return not isinstance(self.source, Blend)
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether it is a scorecard or an equation."""
+        return isinstance(self.source, Blend) and self.source.is_scorecard
+
+    @cached_property
+    def checked_histograms(self) -> tuple[AnyHistogram, ...]:
+        """The histograms of the columns that the schema now reads, numbered by its inputs."""
+        if not self.schema.watched:
+            return self.histograms
+        return renumbered(self.histograms, self.schema.watching().features, self.schema.features)
 
     @property
     def encoder(self) -> Encoder:
@@ -157,6 +182,18 @@ class Model:
         }
         summary = replace(summary, known_values=known).reportable()
         return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
+
+
+def renumbered(
+    histograms: Iterable[AnyHistogram], old: list[int], new: list[int]
+) -> tuple[AnyHistogram, ...]:
+    """Number histograms by their fields' places in `new`, and leave out those that it lacks."""
+    places = {j: place for place, j in enumerate(new)}
+    return tuple(
+        replace(each, column=places[old[each.column]])
+        for each in histograms
+        if old[each.column] in places
+    )
 
 
 def rule_inputs(

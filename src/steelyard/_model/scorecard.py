@@ -48,9 +48,9 @@ class Estimates:
 
 def scorecard_of(model: Model) -> Formula | None:
     """Return a scorecard or an equation, calibrated and at the stated prevalence; else None."""
-    blend, inputs = model.blend, model.schema.inputs
-    if not blend.is_scorecard:
+    if not model.is_readable:
         return None
+    blend, inputs = model.blend, model.schema.inputs
     part, slope = blend.members[0].part, float(blend.weights[0])
     offsets = blend.intercepts + np.log(model.odds_factors)
     while isinstance(part, Rescaled):

@@ -27,6 +27,7 @@ from steelyard._features.quick_cells import Unusual
 from steelyard._features.quick_rows import QuickEncoder
 from steelyard._features.records import (
     Record,
+    keys_of,
     naming_the_row,
     read_past_records,
     read_records,
@@ -37,6 +38,8 @@ from steelyard._features.violations import ContractViolations
 from steelyard._io.cells.spellings import name_key
 from steelyard._model.arrays import Oblique, Trees
 from steelyard._model.model import Model
+from steelyard._model.raw_rows import rows_like
+from steelyard._model.sources import FittedEstimator, ScoreColumn
 from steelyard.exceptions import InvalidParameterError, Notice, Remedy
 
 
@@ -95,6 +98,18 @@ class Scorer:
             return self
         return self.changed(accepted=self.accepted | self.model.schema.accepted(accept))
 
+    def watching(self, columns: Table | Sequence[str] | None) -> Scorer:
+        """Return a scorer that also reads those of `columns` that the model watches for drift.
+
+        No change in them is refused, since they do not bear on the scores.
+        """
+        schema = self.model.schema
+        if not schema.watched:
+            return self
+        names = {schema.fields[j].name or str(j) for j in schema.watched}
+        model = replace(self.model, schema=schema.watching(columns))
+        return self.changed(model=model, accepted=self.accepted | names)
+
     def changed(self, **settings: Any) -> Scorer:
         """Return a copy with other settings. It shares what this one has prepared."""
         other = copy(self)
@@ -107,7 +122,8 @@ class Scorer:
         """Read a table, or its part from row `start`. Its `labels` serve as later rows' history."""
         schema = self.model.schema
         if self.store is None or schema.history is None:
-            return schema.read(X, self.past, labels, formats, first_row=start)
+            reading = schema.read(X, self.past, labels, formats, first_row=start)
+            return self._with_own_scores(reading, X, start)
         columns, violations = schema.read_columns(X, schema.needed, formats, start)
         own = schema.history.events(columns, labels)
         past, lacks = self.store._past_of(self.model, own)
@@ -116,7 +132,22 @@ class Scorer:
         )
 
     def read_records(self, records: Sequence[Record]) -> Reading:
-        return read_records(self.model.schema, records, self.past)
+        schema, source, X = self.model.schema, self.model.source, None
+        if isinstance(source, FittedEstimator):
+            X = table_of(schema, records, keys_of(schema, source.columns))
+        return self._with_own_scores(read_records(schema, records, self.past), X, 0)
+
+    def _with_own_scores(self, reading: Reading, X: Any, start: int) -> Reading:
+        """Refuse rows that lack their score, or add those that a user's estimator gives them."""
+        source = self.model.source
+        if isinstance(source, ScoreColumn):
+            source.require_scores(reading.table, start)
+        elif isinstance(source, FittedEstimator):
+            table = as_table(X)
+            places = self.model.schema.places(table, source.columns)[0]
+            scores = source.scores(rows_like(source.template, table, places))
+            return replace(reading, table=source.completed(reading.table, scores))
+        return reading
 
     def notices(self, reading: Reading) -> list[Notice]:
         """Refuse a whole table that would be scored wrongly, or return the warnings about it."""
@@ -199,6 +230,8 @@ class Scorer:
         self._load_compiled_loops()
         if (history := self.model.schema.history) is not None:
             history.warm_up()
+        if self.model.has_own_scores:
+            return
         blend = self.model.blend
         for n_rows in (1, 2):
             blend.margins_of_encoded(np.zeros((n_rows, blend.encoder.width), np.float32), 1)
@@ -238,12 +271,14 @@ class Scorer:
     @cached_property
     def _tie_breaker(self) -> TieBreaker:
         schema = self.model.schema
-        read = ((j, schema.fields[j]) for j in schema.features)
+        read = ((j, schema.fields[j]) for j in schema.features if j not in schema.watched)
         return TieBreaker({name_key(f.name or str(j)): f.role == "category" for j, f in read})
 
     @property
     def _quick_encoder(self) -> QuickEncoder | None:
         """The fast encoder for a few dicts, if the model allows it. It is built once."""
+        if self.model.has_own_scores:
+            return None
         if not self._prepared:
             self._load_compiled_loops()
             quick = None
@@ -253,7 +288,8 @@ class Scorer:
         return self._prepared["encoder"]
 
     def _load_compiled_loops(self) -> None:
-        if any(isinstance(leaf, Trees | Oblique) for leaf in self.model.blend.leaves):
+        leaves = [] if self.model.has_own_scores else self.model.blend.leaves
+        if any(isinstance(leaf, Trees | Oblique) for leaf in leaves):
             compiled_loops()  # Many calls will follow, so the start of Numba pays.
 
     def _costs_of(self, records: Sequence[Record]) -> Table:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats
-from steelyard._core.integrity import require, require_shape
-from steelyard._core.tables import Table, as_table
+from steelyard._core.integrity import Invalid, require, require_shape
+from steelyard._core.tables import Column, Table, TypedTable, as_table
+from steelyard._evaluation.stats.calibration_curves import margins_of
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.arrays import (
     Additive,
@@ -22,8 +24,10 @@ from steelyard._model.arrays import (
     against_the_rest,
     leaves_of,
 )
+from steelyard.exceptions import DataError
 
 MAX_PARTS, MAX_TREES = 2_000, 20_000
+SMALLEST_UNIT, _LARGEST_SCORE = 1e-40, 1e100
 _BLOCK_CELLS = 2**23
 
 
@@ -84,4 +88,107 @@ class Blend:
             member.part.validate(self.encoder.width, n_classes)
 
 
-ScoreSource = Blend
+@dataclass(frozen=True)
+class ScoreColumn:
+    """A column of another model's scores, on any scale, where a higher score means a case.
+
+    A score x is straightened to Σ asinh((x − anchor) / unit), or to x / unit without anchors. With
+    a small unit, one anchor at 0 gives the logarithm, and anchors at 0 and 1 the logit; yet every x
+    has a finite value, and the order is kept.
+    """
+
+    name: str  # Of one of the schema's inputs.
+    positive: int
+    n_classes: int
+    anchors: tuple[float, ...] = ()
+    unit: float = 1.0
+
+    @property
+    def subject(self) -> str:
+        return f"the scores in {self.name!r}"
+
+    def scores(self, inputs: Table) -> Floats:
+        return inputs.column((inputs.names or []).index(self.name)).values.astype(np.float64)
+
+    def require_scores(self, inputs: Table, first_row: int = 0) -> None:
+        """Refuse rows without a score, since nothing else is known about them."""
+        missing = inputs.column((inputs.names or []).index(self.name)).missing
+        if missing.any():
+            row = first_row + int(missing.argmax())
+            raise DataError(
+                f"Column {self.name!r} holds the scores, but row {row} (from 0) has none, or an "
+                "infinite one.",
+                code="missing_score",
+                column=self.name,
+                row=row,
+                remedy="Score every row, or leave out those without a score.",
+            )
+
+    def straightened(self, scores: Floats) -> Floats:
+        scores = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        if not self.anchors:
+            return scores / self.unit
+        return np.arcsinh((scores[:, None] - self.anchors) / self.unit).sum(axis=1)
+
+    def margins(self, inputs: Table, n_jobs: int | None) -> Floats:
+        signs = np.where(np.arange(self.n_classes) == self.positive, 1.0, -1.0)
+        return self.straightened(self.scores(inputs))[:, None] * signs
+
+    def validate(self, n_classes: int) -> None:
+        require(0 <= self.positive < self.n_classes == n_classes, "its scores are of no class")
+        sizes = (self.unit, *map(abs, self.anchors))
+        is_sound = self.unit >= SMALLEST_UNIT and max(sizes) <= _LARGEST_SCORE and len(sizes) <= 3
+        require(is_sound, "its scores' scale is out of range")
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEstimator:
+    """A user's fitted classifier, which scores the raw rows. It cannot be saved in a model file.
+
+    Its outputs are added to the inputs as they are read, as a last column for each class.
+    """
+
+    estimator: Any
+    columns: tuple[int, ...]  # The schema's fields that it was fitted on, in its own order.
+    template: Any  # Those columns, without rows.
+    outputs: tuple[int, ...]  # For each of the model's classes, its place among the estimator's.
+    floor: float = 0.0  # Added to probabilities, so that zero votes give a finite log-odds.
+
+    @property
+    def subject(self) -> str:
+        return f"the scores of a fitted {type(self.estimator).__name__}"
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def scores(self, rows: Any) -> Floats:
+        """Return the estimator's own probabilities, or decision values, for each of its classes."""
+        method = "predict_proba" if self.gives_probabilities else "decision_function"
+        scores = np.asarray(getattr(self.estimator, method)(rows), np.float64)
+        if not (is_finite := np.isfinite(scores).reshape(len(scores), -1).all(axis=1)).all():
+            row = int(is_finite.argmin())
+            raise DataError(
+                f"The {type(self.estimator).__name__} gave row {row} (from 0) no finite score.",
+                code="missing_score",
+                row=row,
+                remedy="Correct that row, or leave it out.",
+            )
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+    def completed(self, inputs: TypedTable, scores: Floats) -> TypedTable:
+        margins = margins_of(scores, self.floor) if self.gives_probabilities else scores
+        own = [inputs.column(j) for j in range(inputs.n_columns)]
+        added = [Column.of_array(margins[:, place]) for place in self.outputs]
+        names = [f"(score {code})" for code in range(len(added))]
+        return TypedTable([*own, *added], [*(inputs.names or ()), *names])
+
+    def margins(self, inputs: Table, n_jobs: int | None) -> Floats:
+        places = range(inputs.n_columns - len(self.outputs), inputs.n_columns)
+        return np.column_stack([inputs.column(j).values for j in places])
+
+    def validate(self, n_classes: int) -> None:
+        raise Invalid("it holds a model that is no arrays")
+
+
+ScoreSource = Blend | ScoreColumn | FittedEstimator

@@ -90,6 +90,7 @@ class Summary:
     explanation : str
         The choice, in words.
     candidates : tuple of CandidateResult
+        Empty if the scores are the user's own.
     metrics : dict
         `average_precision`, `roc_auc` and `log_loss` of the calibrated model.
     goal : GoalStatus
@@ -120,6 +121,8 @@ class Summary:
         `metrics`, the goal's measures, `calibration` and `curve` are empty.
     known_values : dict or None
         If the split has a `unit`: `metrics` and the goal's measures for its known values.
+    recalibrated : bool
+        Whether `classes` and the figures are of the rows of a recalibration, and not of the fit.
     """
 
     explanation: str
@@ -141,6 +144,7 @@ class Summary:
     columns: tuple[ColumnRole, ...] = ()
     split: RowSplit = UNRECORDED
     known_values: dict[str, float] | None = None
+    recalibrated: bool = False
 
     @property
     def split_in_words(self) -> list[str]:

@@ -38,6 +38,8 @@ class ModelColumns:
         target: str | None = None,
     ) -> ModelColumns:
         if schema.is_named:
+            absent = set(schema.watched) - set(schema.watching(columns).features)
+            positions = [j for j in positions if j not in absent]
             wanted = list(dict.fromkeys([*map(schema.name_of, positions), *costs]))
             return cls(
                 schema, dict(zip(wanted, schema.locate(columns, wanted, [target]), strict=True))

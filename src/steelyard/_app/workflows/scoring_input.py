@@ -115,9 +115,13 @@ def open_for(
     typed: Sequence[str | None] | None,
     labels: str | None = None,
     refuses: bool = True,
+    watches: bool = False,
 ) -> tuple[Dataset, FileScorer]:
-    """Open a file to score. Its column `labels` joins the history after the label delay."""
-    schema, origin = model.schema, model.origin
+    """Open a file to score. Its column `labels` joins the history after the label delay.
+
+    If it `watches`, the scorer's model also reads any columns that are only watched for drift.
+    """
+    schema, origin = model.schema.watching() if watches else model.schema, model.origin
     scorer = Scorer(model, is_no_past=scoring.no_history, refuses=refuses).accepting(scoring.accept)
     own: dict[str, Any] = {"costs": getattr(model.goal, "_columns", ()), "target": origin.target}
     table = open_with(
@@ -131,6 +135,9 @@ def open_for(
         cut=cut,
         **own,
     )
+    if watches:
+        scorer = scorer.watching(table.columns)
+        schema = scorer.model.schema
     if len(table.partitions) > 1:
         scorer.require_rule_for_parts("streaming")
     reader = FileScorer(scorer, ModelColumns.among(table.columns, schema, schema.needed, **own))

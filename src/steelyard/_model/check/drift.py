@@ -105,7 +105,9 @@ def count_columns(model: Model, reading: Reading, weights: Floats) -> tuple[Any,
             return weights * (reading.leads >= histogram.lead)
         return weights
 
-    return tuple(h.count(reading.table.column(h.column), counted(h)) for h in model.histograms)
+    return tuple(
+        h.count(reading.table.column(h.column), counted(h)) for h in model.checked_histograms
+    )
 
 
 def find_drift(
@@ -117,7 +119,7 @@ def find_drift(
     owners = [*((j, "") for j in schema.features), *made]
     counted, found = defaultdict(list), defaultdict[int, list[Distance]](list)
     idle = []
-    for histogram, now in zip(model.histograms, counts, strict=True):
+    for histogram, now in zip(model.checked_histograms, counts, strict=True):
         j, feature = owners[histogram.column]
         if not (distances := list(histogram.compare(now, scale))):
             idle.append(histogram)
@@ -168,8 +170,12 @@ def _shares(counted: list[tuple[AnyHistogram, Any]]) -> dict[str, Any]:
 
 def _unchecked_columns(model: Model, idle: list[AnyHistogram]) -> Iterator[Unchecked]:
     schema, by_input = model.schema, defaultdict(list)
-    for histogram in model.histograms:
+    for histogram in model.checked_histograms:
         by_input[histogram.column].append(histogram)
+    if model.has_own_scores:
+        absent = (j for j in schema.watched if j not in schema.features)
+        yield from (Unchecked(schema.name_of(j), "values", "these rows lack them") for j in absent)
+        return
     for j, features in features_by_input(model.encoder).items():
         if j >= len(schema.features):
             break
@@ -204,7 +210,7 @@ def _unchecked_history(model: Model, idle: list[AnyHistogram]) -> Iterator[Unche
     if (history := schema.history) is None:
         return
     described, reasons = history.described(schema.fields), defaultdict(list)
-    stored = {h.column - len(schema.features): h for h in model.histograms}
+    stored = {h.column - len(schema.features): h for h in model.checked_histograms}
     for place in history.activity(schema.fields):
         entity, feature = described[place]
         if place not in stored:

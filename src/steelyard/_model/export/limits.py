@@ -10,7 +10,8 @@ from steelyard._evaluation.decisions.rules import TopKRule
 from steelyard._model.export.dialects import Dialect
 from steelyard._model.export.inputs import Input
 from steelyard._model.model import Model
-from steelyard.exceptions import ExportError, Remedy
+from steelyard._model.sources import Blend
+from steelyard.exceptions import DataError, ExportError, Remedy
 
 _MAX_ONNX_BYTES = 2**31 - 1  # Of any Protocol Buffers message.
 
@@ -20,14 +21,22 @@ def _refusal(code: str, reason: str, remedy: str | Remedy) -> ExportError:
     return ExportError(f"The model cannot be exported: {reason}.", code=code, remedy=remedy)
 
 
+def _blend_of(model: Model) -> Blend:
+    try:
+        return model.blend
+    except DataError as refusal:
+        raise ExportError(refusal.notice) from None
+
+
 def _require_exportable(model: Model, more_texts: Sequence[str] = ()) -> None:
     """Refuse what no back end can do."""
+    blend = _blend_of(model)
     if model.labels.dtype.kind not in "Ubiuf":
         reason = (
             f"its labels, such as {shown(model.classes[0])}, must be text, numbers or truth values"
         )
         raise _refusal("label_type", reason, "Convert them, and fit again.")
-    if not model.encoder.features:
+    if not blend.encoder.features:
         reason = "it learned from no column, and gives every row the same probability"
         raise _refusal("no_features", reason, "Fit it on more rows.")
     for name, cost in model.goal._given.items() if isinstance(model.goal, Costs) else ():
@@ -78,7 +87,7 @@ def require_onnx_size(n_bytes: int) -> None:
 
 def require_sql_can(model: Model, table: str) -> None:
     """Refuse what SQL cannot do in any dialect."""
-    if not model.blend.is_scorecard:
+    if not _blend_of(model).is_scorecard:
         raise ExportError(
             "Only a scorecard or an equation can be exported as SQL, and this model is made of "
             f"{listed(c.name for c in model.summary.candidates if c.weight)}.",

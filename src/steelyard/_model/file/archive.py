@@ -21,6 +21,7 @@ from steelyard._model.file.checks import validate
 from steelyard._model.file.codec import decode, encode
 from steelyard._model.file.migrations import VERSION, migrate
 from steelyard._model.model import Model
+from steelyard._model.sources import FittedEstimator
 from steelyard.exceptions import ModelFileError
 
 FORMAT = "steelyard-model"
@@ -72,7 +73,15 @@ def write_model(model: Model, path: str | Path) -> None:
 
 
 def _require_arrays(model: Model) -> None:
-    if external := model.blend.external:
+    if isinstance(model.source, FittedEstimator):
+        raise ModelFileError(
+            f"The model cannot be saved: it holds your {type(model.source.estimator).__name__}, "
+            "which takes its own library's code to run, and a model file holds no code.",
+            code="fitted_estimator",
+            remedy="Put its scores in a column and fit with score_column, which can be saved and "
+            "served; or store this classifier with joblib.dump.",
+        )
+    if not model.has_own_scores and (external := model.blend.external):
         raise ModelFileError(
             f"The model cannot be saved: {external.obstacle}. A model file holds only arrays. "
             "Change that, fit a named model, or store the classifier with joblib.dump."

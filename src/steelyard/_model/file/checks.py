@@ -19,6 +19,7 @@ from steelyard._model.check.histograms import SCORE_BINS
 from steelyard._model.file.column_checks import validate_columns
 from steelyard._model.model import MAX_CLASSES, Model
 from steelyard._model.parameters import Parameter, restored_parameters
+from steelyard._model.sources import ScoreColumn
 from steelyard.exceptions import SteelyardError
 
 
@@ -32,16 +33,22 @@ def validate(model: Model) -> None:
     require_shape("the prior", (n_classes,), model.prior, model.odds_factors)
     require((model.prior > 0).all() and abs(model.prior.sum() - 1) < 1e-5, "the prior is no shares")
     require((model.odds_factors > 1 / LARGEST).all(), "a factor of the odds is not positive")
-    validate_columns(model.schema, model.encoder, n_classes)
+    validate_columns(model.schema, None if model.has_own_scores else model.encoder, n_classes)
     _histograms(model)
-    _usual_values(model)
+    if isinstance(source := model.source, ScoreColumn):
+        read = [(field.name, field.kind) for field in model.schema.inputs]
+        is_read = read in ([(source.name, "number")], [(source.name, "boolean")])
+        require(is_read and source.positive == model.positive, "it lacks its column of scores")
+    elif not model.has_own_scores:
+        _usual_values(model)
     model.source.validate(n_classes)
     n_outputs = 1 if n_classes == 2 else n_classes
     require(len(model.calibrator.curves) == n_outputs, "it lacks a class's calibration")
     for curve in model.calibrator.curves:
         curve.validate()
     _parameters(model.parameters)
-    _scorecard(model)
+    if not model.has_own_scores:
+        _scorecard(model)
     _rule(model)
     require(
         (model.threshold_counts is None) == (model.positive is None),
@@ -66,7 +73,7 @@ def _parameters(parameters: tuple[Parameter, ...]) -> None:
 
 
 def _histograms(model: Model) -> None:
-    inputs = model.schema.inputs
+    inputs = model.schema.watching().inputs
     require(len(model.histograms) <= 4 * len(inputs), "it has too many histograms")
     for histogram in model.histograms:
         require(0 <= histogram.column < len(inputs), "a histogram is of no column")

@@ -25,7 +25,7 @@ _CONTRACTS = {
 }
 
 
-def validate_columns(schema: Schema, encoder: Encoder, n_classes: int) -> None:
+def validate_columns(schema: Schema, encoder: Encoder | None, n_classes: int) -> None:
     names = {field.name for field in schema.fields}
     named = None not in names and len(names) == len(schema.fields) > 0
     require(named or names == {None}, "its column names repeat or are partly absent")
@@ -33,7 +33,14 @@ def validate_columns(schema: Schema, encoder: Encoder, n_classes: int) -> None:
         _field(field)
     if schema.history is not None:
         _history(schema.history, schema.fields, n_classes)
+    for j in schema.watched:
+        is_idle = 0 <= j < len(schema.fields) and not schema.fields[j].is_feature
+        require(is_idle and schema.fields[j].contract is not None, "it watches no such column")
     require(0 < len(schema.inputs) <= 2 * MAX_WIDTH, "it reads no column, or too many")
+    if encoder is None:
+        require(schema.history is None, "it has a history that nothing reads")
+        return
+    require(not schema.watched, "it watches columns beside a blend")
     for feature in encoder.features:
         places = feature.columns
         require(places and all(0 <= j < len(schema.inputs) for j in places), "no such column")

@@ -41,6 +41,8 @@ TAGS: dict[type, str] = {
     encoders.OneHotEncoder: "Category",
     bands.BandEncoder: "Bands",
     sources.Blend: "Blend",
+    sources.ScoreColumn: "ScoreColumn",
+    sources.FittedEstimator: "FittedEstimator",
     arrays.Member: "Member",
     arrays.Trees: "Trees",
     arrays.Oblique: "Oblique",
