@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -39,7 +39,7 @@ from steelyard._features.table_encoding import Encoder
 from steelyard._model.check.baseline import learn_histograms
 from steelyard._model.check.histograms import AnyHistogram, count_scores
 from steelyard._model.check.scores import recent_score_counts
-from steelyard._model.model import Model, rule_for, rule_inputs
+from steelyard._model.model import Model, renumbered, rule_for, rule_inputs
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import ScoreSource
 from steelyard._model.summary import CandidateResult, Summary
@@ -83,7 +83,11 @@ class LearnedSource:
     explanation: str
     columns: tuple[ColumnRole, ...]
     usual_values: tuple[float | None, ...]
+    encoder: Encoder  # Its features say what to watch for drift in each column.
     notices: tuple[Notice, ...] = ()  # About the source itself.
+    odds_factors: Floats | None = None  # From the calibrator's class shares to the rows'.
+    # If the calibrator was fitted on the held-out rows: their probabilities by those of folds.
+    cross_fitted: OutOfFoldScores | None = None
 
 
 class Fit(NamedTuple):
@@ -92,7 +96,11 @@ class Fit(NamedTuple):
     notices: list[Notice | str]  # These are in the summary, and the progress reporter has had them.
 
 
-def fit_model(prepared: Prepared, job: Job, progress: Progress) -> Fit:
+Learn = Callable[[Prepared, Job, np.random.RandomState], LearnedSource]
+
+
+def fit_model(prepared: Prepared, job: Job, progress: Progress, learn: Learn | None = None) -> Fit:
+    """Fit a blend, or have `learn` give the score source, and finish the model."""
     problem, rng = prepared.problem, np.random.RandomState(job.seed)
     # What is wrong with the goal or the prevalence is refused now, and not after the long work.
     _deployment_prior(problem, job)
@@ -103,7 +111,12 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress) -> Fit:
     if isinstance(job.goal, Promise):
         prepared.split.require_gap(f"The model cannot promise {job.goal}")
     with prepared.split.explaining():
-        learned = learn_blend(prepared, job, rng, progress, notices)
+        if learn is None:
+            learned = learn_blend(prepared, job, rng, progress, notices)
+        else:
+            learned = learn(prepared, job, rng)
+            for notice in notices:
+                progress.warn(notice)
         return finish_model(prepared, job, learned, rng, progress, notices)
 
 
@@ -117,16 +130,12 @@ def learn_blend(
     """Cross-fit and stack the candidates. The `notices` are shown once the folds prove possible."""
     problem, schema, labels = prepared.problem, prepared.schema, prepared.problem.labels
     assert schema is not None
-    learning: Indices = np.arange(problem.n_rows)
-    aside = None
-    if share := max(holdout_share(job.holdout, job.goal, side) for _, side in problem.sides()):
-        split = set_aside(problem, share, rng)
-        learning, aside = split.train, split.test
+    learning, aside = rows_to_learn_from(problem, job, rng)
     drawn = draw_each(labels.codes[learning], MOST_ROWS_OF_A_CLASS, rng)
     sample = with_unit = problem.take(learning).sample(drawn)
     if problem.is_new is not None:  # The blend is chosen for known values, which it learns from.
         sample = replace(sample, groups=None, is_new=None).with_records(sample.records)
-    design = _folds(sample, len(job.candidates), job.seed)
+    design = folds_for(sample, len(job.candidates), job.seed)
     for notice in notices:
         progress.warn(notice)
 
@@ -170,8 +179,19 @@ def learn_blend(
         + _thinning(sample.inclusion, job.class_names),
         columns=column_roles(schema, blend.encoder, sample.n_rows),
         usual_values=learn_reference(sample, blend.encoder),
+        encoder=blend.encoder,
         notices=tuple(too_few_cases(blend, trained.out_of_fold, sample, job.class_names)),
     )
+
+
+def rows_to_learn_from(
+    problem: Problem, job: Job, rng: np.random.RandomState
+) -> tuple[Indices, Indices | None]:
+    """Return the rows to learn from, and any that are set aside for the goal's rule."""
+    if share := max(holdout_share(job.holdout, job.goal, side) for _, side in problem.sides()):
+        split = set_aside(problem, share, rng)
+        return split.train, split.test
+    return np.arange(problem.n_rows), None
 
 
 def _with_new_values(problem: Problem, trained: Trained, job: Job) -> OutOfFoldScores:
@@ -221,11 +241,15 @@ def finish_model(
         progress.warn(fault)
     notices = [*notices, *faults]
 
-    found = evaluate(Scored.held_out(held), goal, positive)
+    found = of_calibration = evaluate(Scored.held_out(held), goal, positive)
+    if learned.cross_fitted is not None:
+        unseen = _new_and_known(_in_deployment(learned.cross_fitted, factors), problem)[0]
+        of_calibration = evaluate(Scored.held_out(unseen), None, positive)
     summary = Summary(
         explanation=learned.explanation,
         candidates=learned.candidates,
-        metrics=found.metrics,
+        metrics=found.metrics
+        | {k: v for k, v in of_calibration.metrics.items() if k == "log_loss"},
         goal=status,
         threshold=threshold_of(rule),
         classes=dict(zip(names, problem.class_sizes.values(), strict=True)),
@@ -235,7 +259,7 @@ def finish_model(
         folds=learned.n_folds,
         rows_set_aside=len(learned.held_out.rows) if learned.set_aside else 0,
         calibration_methods=tuple(curve.method for curve in learned.calibrator.curves),
-        calibration=found.calibration,
+        calibration=of_calibration.calibration,
         curve=_curve(inputs.counts),
         warnings=tuple(map(progress.worded, notices)),
         seed=job.seed,
@@ -243,19 +267,22 @@ def finish_model(
         split=prepared.split,
         known_values=of_known,
     ).reportable()
+    histograms = _histograms(prepared, learned.encoder, factors, rng)
     usual = known or held  # Like the columns' histograms, the scores' one is of known values.
     model = Model(
         classes=tuple(problem.labels.classes.tolist()),
         positive=positive,
-        schema=schema,
+        schema=schema.watching(()),
         source=learned.source,
         calibrator=learned.calibrator,
-        odds_factors=factors,
+        odds_factors=factors if learned.odds_factors is None else factors * learned.odds_factors,
         prior=prior,
         goal=goal,  # type: ignore[arg-type]
         rule=rule,
         threshold_counts=None if inputs.counts is None else inputs.counts.compact(COUNT_STEPS),
-        histograms=_histograms(prepared, learned.source.encoder, factors, rng),
+        histograms=renumbered(histograms, schema.features, schema.watching().features)
+        if schema.watched
+        else histograms,
         score_counts=count_scores(usual.scores, prior, usual.weights),
         summary=summary,
         usual_values=learned.usual_values,
@@ -296,7 +323,7 @@ def _in_deployment(held: OutOfFoldScores, factors: Floats) -> OutOfFoldScores:
     return held.take(np.argsort(held.rows)).rescaled(factors)
 
 
-def _folds(problem: Problem, n_candidates: int, seed: int) -> Design:
+def folds_for(problem: Problem, n_candidates: int, seed: int) -> Design:
     """Choose five folds, or three if there are several candidates and plenty of rare rows.
 
     There are fewer if a class is too small.

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from steelyard._core.params import (
     BOOLEAN,
@@ -36,15 +37,18 @@ from steelyard._model.model import MAX_CLASSES
 from steelyard._model.parameters import restored_parameters, stored_parameters
 from steelyard._moved import PickledRecord
 from steelyard._sampling.seeding import seed_of
+from steelyard._training.calibrating import fit_own_scores
 from steelyard._training.candidates import make_candidates
 from steelyard._training.fitting import Job, fit_model
+from steelyard._training.own_scores import own_source, with_score_role
 from steelyard._training.recipes.resolving import MODEL, RATIO
 from steelyard.classifier._fitted import FittedClassifier, warn_of
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, InvalidParameterError, Remedy
 
 _RULES = {
     "goal": GOAL,
     "model": MODEL,
+    "score_column": instance("a column's name or position", str, int) | NONE,
     "treatment": instance("a method's name", str) | has_methods("fit_resample"),
     "ratio": RATIO | NONE,
     "prevalence": PREVALENCE,
@@ -74,7 +78,13 @@ class RareEventClassifier(FittedClassifier):
         Use only this model: a name such as "logistic", "forest" or "lightgbm" (see ``steelyard
         methods``), or any classifier of encoded, standardised features. It can be saved if it is
         LightGBM, or one of scikit-learn's linear models or forests. "equation" and "scorecard"
-        can be printed whole with `formula`, and have `predict_interval`.
+        can be printed whole with `formula`, and have `predict_interval`. A classifier in a
+        `FrozenEstimator` is not fitted again: it scores the raw columns that it was fitted on, and
+        is treated as a `score_column` is. It can be pickled, but not saved.
+    score_column : str or int, optional
+        A column of another model's scores, on any scale, where higher means the positive class.
+        Nothing is fitted: they are calibrated, and the rule is set. That model must not have seen
+        these rows. Scoring needs only this column, and `check` watches the others for drift.
     treatment : str or sampler, default="auto"
         Use only this method: any that `compare` takes, such as "none", "gus" or "easy". An
         ensemble has its own members unless `model` names others.
@@ -162,6 +172,7 @@ class RareEventClassifier(FittedClassifier):
         goal: GoalName | Goal = "mcc",
         *,
         model: Any = "auto",
+        score_column: str | int | None = None,
         treatment: Any = "auto",
         ratio: float | None = None,
         pos_label: Any = None,
@@ -181,6 +192,7 @@ class RareEventClassifier(FittedClassifier):
     ) -> None:
         self.goal = goal
         self.model = model
+        self.score_column = score_column
         self.treatment = treatment
         self.ratio = ratio
         self.pos_label = pos_label
@@ -236,13 +248,17 @@ class RareEventClassifier(FittedClassifier):
     def _fit(self, given: Training) -> Self:
         check_params(self, _RULES)
         deadline = None if self.time_budget is None else perf_counter() + self.time_budget
+        if self._has_own_scores:
+            self._refuse_fitting_parameters()
         prepared = self._prepare(given)
         problem = prepared.problem
         _require_classes(problem)
         labels = problem.labels.classes.tolist()
         job = Job(
             goal=as_goal(self.goal),
-            candidates=make_candidates(self.model, self.treatment, self.ratio, problem),
+            candidates=[]
+            if self._has_own_scores
+            else make_candidates(self.model, self.treatment, self.ratio, problem),
             prevalence=self.prevalence,
             holdout=self.holdout,
             deadline=deadline,
@@ -252,7 +268,11 @@ class RareEventClassifier(FittedClassifier):
             class_names=[given.class_names.get(label, str(label)) for label in labels],
         )
         with reporting(self.progress, "Fitting") as reporter:
-            model, held_out, notices = fit_model(prepared, job, reporter)
+            if self._has_own_scores:
+                prepared, source = own_source(prepared, given.X, self.score_column, self.model)
+                model, held_out, notices = fit_own_scores(prepared, job, source, reporter)
+            else:
+                model, held_out, notices = fit_model(prepared, job, reporter)
         if problem.kept is not None and held_out is not None:
             held_out = replace(held_out, rows=np.flatnonzero(problem.kept)[held_out.rows])
         self._adopt(model, held_out)
@@ -260,10 +280,30 @@ class RareEventClassifier(FittedClassifier):
         warn_of(() if self.progress else notices, depth=4)
         return self
 
+    @property
+    def _has_own_scores(self) -> bool:
+        return self.score_column is not None or isinstance(self.model, FrozenEstimator)
+
+    def _refuse_fitting_parameters(self) -> None:
+        """Refuse what only shapes a model, since none is fitted to a user's own scores."""
+        flags = {"treatment": "--method", "ratio": "--ratio", "entities": "--entity"}
+        flags |= {} if self.score_column is None else {"model": "--model"}
+        for name, flag in flags.items():
+            if getattr(self, name) not in (None, "auto", [], ()):
+                advice = "Leave out {}, or else the scores."
+                raise InvalidParameterError(
+                    "Your own scores are only calibrated, so there is no model to choose, "
+                    "rebalance or give a history.",
+                    code="own_scores",
+                    remedy=Remedy(advice.format(name), advice.format(flag)),
+                )
+
     def _prepare(self, given: Training) -> Prepared:
         columns = ColumnOptions(self.roles, self.drop, self.entities, self.label_delay)
+        X = dense_table(given.X)
+        columns = with_score_role(columns, X, self.score_column)
         prepared = prepare(
-            dense_table(given.X),
+            X,
             given.y,
             replace(columns, formats=given.formats, missing=given.missing),
             positive=self.pos_label,
@@ -275,6 +315,7 @@ class RareEventClassifier(FittedClassifier):
             merges_strays=True,
             left_out=given.left_out,
             screens=given.screens,
+            learns=not self._has_own_scores,
         )
         assert prepared.schema is not None
         asked = {name: getattr(self, name) for name in BANDING_RULES}

@@ -246,7 +246,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
                 old = in_terms_of(model, other, scorer.score(X, labels=codes))
             warn_of(notice.within("For the old model") for notice in old.notices)
         scorer = self._scorer().changed(refuses=False).with_history(history).accepting(accept)
-        reading = scorer.read(X, labels)
+        scorer = scorer.watching(as_table(X))
+        model, reading = scorer.model, scorer.read(X, labels)
         scored = scorer.score(X, reading, labels, weights)
         notices = [*scorer.notices(reading), *scored.notices]
         warn_of(notice for notice in notices if not notice.refusing)

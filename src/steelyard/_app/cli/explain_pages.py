@@ -18,23 +18,26 @@ _MOST_COLUMNS = 20
 def print_model(model: Model, card: Formula | None, path: str) -> None:
     page, summary = Page(), model.summary
     subject = "the target" if model.origin.target is None else repr(model.origin.target)
+    learned = "Recalibrated" if summary.recalibrated else "Fitted"
     page.text(
-        f"Fitted on {sum(summary.classes.values()):,} rows, where {subject} is "
+        f"{learned} on {sum(summary.classes.values()):,} rows, where {subject} is "
         f"{class_summary(summary.classes)}.",
         summary.explanation,
         heading=path,
     )
     if card is None:
         members = sorted((c for c in summary.candidates if c.weight), key=lambda c: -c.weight)
-        page.table(
-            "Members", ["model", "weight"], ([c.name, percent(c.weight, 0)] for c in members)
-        )
+        if members:
+            shares = ([c.name, percent(c.weight, 0)] for c in members)
+            page.table("Members", ["model", "weight"], shares)
         rows = ([c.name, c.role if c.used else "unused", c.note] for c in summary.columns)
         page.table("Columns", ["name", "role", "use"], rows, left=3)
     else:
         page.table(card.kind.capitalize(), *table_of(card), left=2)
         page.text(*card.notes)
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
+    if model.has_own_scores:
+        return
     page.text(f"For one row's reasons: steelyard explain {shlex.quote(path)} FILE --row N")
     if card is None:
         page.line("For a model that prints whole: steelyard fit --model equation, or scorecard")

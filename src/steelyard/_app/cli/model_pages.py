@@ -43,14 +43,14 @@ def print_fit(
         page.text(*skipped, heading="Left out")
     page.text(summary.explanation, heading="Choice")
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
-    _print_measures(page, summary)
+    print_measures(page, summary)
     past = " --history PAST" if follows_entities else ""
     page.text(
         f"Saved {output}. Next: steelyard score {shlex.quote(output)} FILE{past} -o scored.csv"
     )
 
 
-def _print_measures(page: Page, summary: Summary) -> None:
+def print_measures(page: Page, summary: Summary) -> None:
     if not summary.goal.measures:
         return
     aside, known = summary.rows_set_aside, summary.known_values

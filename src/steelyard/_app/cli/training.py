@@ -22,6 +22,7 @@ from steelyard._app.workflows.options import (
 
 @with_option_groups(
     sample=SAMPLE,
+    score=option("COL", "Your model's scores: say whether anything here beats them."),
     methods=option("A,B", "From `steelyard methods`. Default: the classic twelve."),
     model=option("A,B", "Such as forest (the default), logistic or lightgbm; each is tried."),
     metric=option("NAME", "What the verdict rests on. Default: average_precision."),
@@ -60,6 +61,7 @@ def compare(
     sample=SAMPLE,
     weight=option("COL", "What each row counts for."),
     prevalence=option("P", "The positive share in use, if not that of the file."),
+    score=option("COL", "Your model's scores: calibrate them, and fit nothing."),
     model=option("NAME", "Only logistic, forest, equation, scorecard and so on."),
     method=option("NAME", "Only this treatment, such as none or gus."),
     ratio=option("R", "Rare over common rows after --method. Default: 1."),

@@ -68,6 +68,7 @@ def problem_of(model: Model, inputs: Table, codes: Indices, weights: Floats | No
 def importance_on(classifier: RareEventClassifier, problem: Problem, rows: Indices) -> Importance:
     """Measure permutation importance on rows that the classifier was not fitted on."""
     model = classifier._fitted()
+    model.blend  # noqa: B018 (It refuses scores that no column of ours goes into.)
     return _across_parts(lambda table: model.probabilities(table, classifier.n_jobs), problem, rows)
 
 

@@ -117,7 +117,7 @@ def fit_page(
     if held is None:
         views = _saved_views(model)
     else:
-        if training is not None:
+        if training is not None and not (model.has_own_scores or summary.recalibrated):
             problem = _problem(model, held, _with_found_split(classifier, training))
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
         views = _scored.views_of(model, origin, Scored.held_out(held))

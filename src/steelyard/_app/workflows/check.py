@@ -136,7 +136,8 @@ def check(
     with runner_for(run, progress) as runner:
         opened = partial(open_for, file=file, reading=reading, runner=runner, cut=cut, typed=typed)
         own = replace(scoring, history=history)
-        table, reader = opened(fitted, scoring=own, labels=roles[0], refuses=False)
+        table, reader = opened(fitted, scoring=own, labels=roles[0], refuses=False, watches=True)
+        fitted = reader.model
         job = _plan(table, reader, options, report, run.seed, runner)
         parts: list[tuple[ScoringPart, ...]] = [(part,) for part in reader.parts(table, runner)]
         if old is not None:

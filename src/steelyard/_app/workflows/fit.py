@@ -26,7 +26,7 @@ from steelyard._app.workflows.reporting import (
 from steelyard._app.workflows.running import collecting_warnings, warn_all
 from steelyard._app.workflows.sampling import FOR_FIT, load_labelled
 from steelyard._app.workflows.scorecard_options import banding_parameters
-from steelyard._app.workflows.training_input import training_of, with_typed_labels
+from steelyard._app.workflows.training_input import score_column, training_of, with_typed_labels
 from steelyard._core.progress import Progress
 from steelyard._evaluation.validation.target import ClassTarget
 from steelyard._features.banding import BANDING_RULES
@@ -96,6 +96,7 @@ def fit(
     classifier = RareEventClassifier(
         goal,
         model=options.model,
+        score_column=score_column(options.score, data),
         treatment=options.method,
         ratio=options.ratio,
         pos_label={name: label for label, name in training.class_names.items()}.get(
@@ -119,7 +120,7 @@ def fit(
     )
     with collecting_warnings():  # They are in the summary too.
         classifier._fit(training)
-        if classifier._model.blend.is_scorecard and classifier.summary_.metrics:
+        if classifier._model.is_readable and classifier.summary_.metrics:
             _measure_beside_blend(classifier, training, progress)
     origin = FileOrigin(data.target, weight, data.conventions)
     # The columns of --drop never reached the classifier, but a later fit must leave them out too.

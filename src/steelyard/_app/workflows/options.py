@@ -93,6 +93,7 @@ class ReportOptions:
 @dataclass(frozen=True)
 class CompareOptions:
     sample: int | None = None
+    score: str | None = None
     methods: str | None = None
     model: str | None = None
     metric: str | None = None
@@ -109,6 +110,7 @@ class FitOptions:
     sample: int | None = None
     weight: str | None = None
     prevalence: str | None = None
+    score: str | None = None
     model: str = "auto"
     method: str = "auto"
     ratio: float | None = None

@@ -41,6 +41,16 @@ def roles_of(entries: Sequence[str] | None, data: InputTable) -> dict[str, str]:
     return roles
 
 
+def score_column(given: str | None, data: InputTable) -> str | None:
+    if given is None:
+        return None
+    if (name := data.table.column(given)) in (data.target, data.group, data.time, *data.dropped):
+        raise InvalidParameterError(
+            f"{name!r} is the target, the group, the time or dropped, so it cannot be the --score."
+        )
+    return name
+
+
 @dataclass
 class _Past:
     """Lazily reads the --history file, and the table's own events if only a sample is loaded."""
