@@ -91,8 +91,12 @@ class Survey:
         self, transaction: Transaction, spec: History, state: State, own: Events | None
     ) -> Notice | None:
         """Return what the store lacks for the rows `own` or, without them, for any new row."""
-        first, last = (self.now, math.inf) if own is None else (own.start, float(own.time.max()))
-        if state.expired and (lost := _expired(spec, state.expired[1], self.now, own)):
+        if own is None:
+            newest = transaction.rows(f"SELECT time FROM {EVENTS} ORDER BY time DESC LIMIT 10")
+            first, last = min(newest, default=[self.now])[0], math.inf  # The others may be wrong.
+        else:
+            first, last = own.start, float(own.time.max())
+        if state.expired and (lost := _expired(spec, state.expired[1], max(self.now, first), own)):
             return lost
         latest = f"SELECT max(time) FROM {EVENTS} WHERE time <= ?"
         ((before,),) = transaction.rows(latest, [first])
@@ -137,12 +141,11 @@ def strangers(
 
 def _expired(spec: History, until: float, now: float, own: Events | None) -> Notice | None:
     fault = f"the store's events up to {_shown(until, spec)} have expired"
-    first = now if own is None else float(own.time.min())
-    if until >= max(now, first) - spec.reach:
-        kept = in_words(max(now, first) - until, dated=spec.dated)
+    if until >= now - spec.reach:
+        kept = in_words(now - until, dated=spec.dated)
         fault += f", as it kept only {kept} for a model with shorter windows"
         return _refusal(spec, "expired_history", fault)
-    if own is None or until < first - spec.reach:
+    if own is None or until < (first := own.time.min()) - spec.reach:
         return None
     row = int(own.time.argmin())
     text = f"{history_needed(spec)}, and row {row} (from 0) is so late that {fault}."
