@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,11 @@ from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import Goal
 from steelyard._evaluation.decisions.outcomes import ConfusionMatrix, measure
 from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.decision_curve import decision_curve
 from steelyard._evaluation.stats.dependence import DesignEffects
 from steelyard._evaluation.stats.discrimination import ClassScores, Linearised
 from steelyard._evaluation.stats.intervals import Estimate, Moments, rate
-from steelyard._evaluation.stats.recalibration import MIN_CASES
+from steelyard._evaluation.stats.recalibration import MIN_CASES, recalibration
 from steelyard._evaluation.stats.reliability import reliability_bins
 
 
@@ -38,13 +39,14 @@ class Totals:
         costs: Floats = np.zeros(len(scored))
         if scored.costs is not None and isinstance(goal, Costs):
             costs = scored.incurred_costs(goal, positive)
+        cells = ConfusionMatrix.of(labels.clip(0), scored.row_decisions, counted, n_classes)
         return cls(
             rows=len(scored),
             labelled_rows=int(np.count_nonzero(counted)),
             class_sizes=np.bincount(labels[labels >= 0], minlength=n_classes),
             probabilities=tuple(Moments.of(own, weights) for own in scored.probabilities.T),
             decided=np.bincount(scored.row_decisions, weights, n_classes).astype(np.float64),
-            confusion=ConfusionMatrix.of(labels.clip(0), scored.row_decisions, counted, n_classes),
+            confusion=replace(cells, is_audit=scored.is_audit),
             cost=Moments.of(costs, counted),
         )
 
@@ -117,13 +119,31 @@ class Evaluation:
     @cached_property
     def linearised(self) -> dict[str, Linearised]:
         """ROC AUC and average precision with each row's part in their errors, for paired tests."""
-        found = {
-            name: Linearised.mean(getattr(own, name) for own in self.well_measured.values())
-            for name in (("roc_auc", "average_precision") if self.well_measured else ())
-        }
         if (groups := self.labelled.groups) is None:
-            return found
-        return {name: own.by_group(groups) for name, own in found.items()}
+            return self._by_row
+        return {name: own.by_group(groups) for name, own in self._by_row.items()}
+
+    @cached_property
+    def _by_row(self) -> dict[str, Linearised]:
+        names = ("roc_auc", "average_precision") if self.well_measured else ()
+        return {name: self._mean_of(name) for name in names}
+
+    def _mean_of(self, name: str) -> Linearised:
+        return Linearised.mean(getattr(own, name) for own in self.well_measured.values())
+
+    def _as_share(self, figure: Linearised, if_all_missed: float) -> Estimate:
+        """Give a metric an interval that allows for groups, and for an audit's unseen misses."""
+        figure = figure.allowing_for(self.labelled.groups)
+        if self.scored.is_audit and self.positive is not None:
+            cells = self.totals.confusion
+            unseen = cells.missed(self.positive).unseen
+            change = (
+                (figure.value - if_all_missed)
+                * unseen
+                / (cells.weights[self.positive].sum() + unseen)
+            )
+            figure = figure.with_error(float(np.hypot(figure.error, change)))
+        return figure.as_share(self.effective_cases)
 
     @cached_property
     def design(self) -> DesignEffects:
@@ -146,7 +166,54 @@ class Evaluation:
     @cached_property
     def ranking(self) -> dict[str, Estimate]:
         """ROC AUC and average precision with intervals, as means over `well_measured`."""
-        return {name: own.as_share(self.effective_cases) for name, own in self.linearised.items()}
+        by_chance = {"roc_auc": 0.5, "average_precision": 0.0}
+        return {name: self._as_share(own, by_chance[name]) for name, own in self._by_row.items()}
+
+    @cached_property
+    def calibration_lines(self) -> dict[int, tuple[Estimate, Estimate]]:
+        """The calibration intercept and slope of each class of `well_measured`."""
+        groups = self.labelled.groups
+        if groups is None and self.scored.is_audit:  # One heavy case must widen the intervals.
+            groups = np.arange(len(self.labelled))
+        return {
+            code: line
+            for code, own in self.well_measured.items()
+            if (line := recalibration(own.truth, own.scores, own.weights, groups=groups))
+        }
+
+    @cached_property
+    def calibration_figures(self) -> dict[str, Estimate]:
+        """The calibration intercept and slope, and the Brier score, as means over classes."""
+        if not self.well_measured:
+            return {}
+        intercepts, slopes = zip(*self.calibration_lines.values(), strict=True)
+        brier = self._mean_of("brier")
+        prevalence = float(np.mean([own.rate for own in self.well_measured.values()]))
+        return {
+            "calibration_intercept": _mean(intercepts),
+            "calibration_slope": _mean(slopes),
+            "brier": self._as_share(brier, brier.value + prevalence),
+        }
+
+    @cached_property
+    def performance(self) -> dict[str, Estimate]:
+        """What a paper reports of a risk model, each with its interval."""
+        return self.ranking | self.calibration_figures
+
+    @cached_property
+    def decision_curve(self) -> tuple[dict[str, float], ...]:
+        """The positive class's net benefit at useful thresholds, with a band."""
+        if self.positive not in self.well_measured:
+            return ()
+        return decision_curve(self.well_measured[self.positive], self.labelled.groups)
+
+    @cached_property
+    def missed_cases(self) -> Estimate | None:
+        """Of an audit: the unflagged cases in the whole table."""
+        cells = self.totals.confusion
+        if not (cells.is_audit and self.totals.labelled_rows) or self.positive is None:
+            return None
+        return cells.grouped(self.design.recall).missed(self.positive).total
 
     @cached_property
     def measures(self) -> dict[str, Estimate]:
@@ -180,6 +247,11 @@ def evaluate(
     For a table too large to hold, `scored` is a weighted sample, and `totals` are of every row.
     """
     return Evaluation(scored, goal, positive, totals)
+
+
+def _mean(figures: tuple[Estimate, ...]) -> Estimate:
+    """Average estimates and their bounds, which holds however they are correlated."""
+    return Estimate(*np.mean([astuple(figure) for figure in figures], axis=0).tolist())
 
 
 def pooled_cases(cases: list[float]) -> float:

@@ -34,6 +34,7 @@ class Scored:
     groups: Indices | None = None
     costs: Floats | None = None  # If they differ by row: of a false alarm, a hit and a miss.
     notices: tuple[Notice, ...] = ()
+    is_audit: bool = False  # Whether the weights undo a draw by score, and not one by class.
 
     @classmethod
     def held_out(cls, held: OutOfFoldScores) -> Scored:
@@ -54,7 +55,7 @@ class Scored:
             if getattr(parts[0], name) is not None
         }
         notices = dict.fromkeys(notice for part in parts for notice in part.notices)
-        return cls(**columns, notices=tuple(notices))
+        return cls(**columns, notices=tuple(notices), is_audit=any(p.is_audit for p in parts))
 
     def __len__(self) -> int:
         return len(self.probabilities)

@@ -8,17 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from steelyard._core.arrays import Indices
+from steelyard._core.arrays import Floats, Indices
 from steelyard._core.tables import Column, Table
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.row_values import read_weights
 from steelyard._features.contract import CellSource
-from steelyard._features.schema import names_of
+from steelyard._features.schema import look_for, names_of
 from steelyard._features.schema_learning import ColumnOptions, positions_of
 from steelyard.exceptions import DataError, Notice, Remedy
 
 RESAMPLE_WEIGHT = "weight"
-WEIGHT_COLUMNS = (RESAMPLE_WEIGHT,)
+AUDIT_WEIGHT = "audit_weight"
+WEIGHT_COLUMNS = (RESAMPLE_WEIGHT, AUDIT_WEIGHT)
 
 
 def take_weights(
@@ -34,10 +35,9 @@ def take_weights(
         return problem, options, []
     (position,) = positions_of(table, name, "drop")
     finding = "holds row weights, and is not learned from."
-    if problem.weights is None:
-        problem = replace(
-            problem, weights=read_weights(table.column(position).floats(), problem.n_rows)
-        )
+    if problem.weights is None or name == AUDIT_WEIGHT:
+        own = _weights_in(table.column(position), name)
+        problem = replace(problem, weights=with_audit_weights(problem.weights, own))
         finding = "holds row weights, so it weights the rows, and is not learned from."
     remedy = Remedy(
         f"If it is a measurement, pass roles={{{name!r}: 'number'}}.",
@@ -45,6 +45,30 @@ def take_weights(
     )
     notice = CellSource(name).notice("weight_column", finding, remedy)
     return problem, replace(options, drop=[*dropped, position]), [notice]
+
+
+def audit_weights(table: Table) -> Floats | None:
+    """Return the weights that `steelyard audit` wrote, if the table has them."""
+    names = names_of(table) or []
+    name = look_for(AUDIT_WEIGHT, names)
+    return None if name is None else _weights_in(table.column(names.index(name)), name)
+
+
+def with_audit_weights(given: Floats | None, of_audit: Floats | None) -> Floats | None:
+    """Multiply a user's own weights by an audit's, unless they are those."""
+    if given is None or of_audit is None:
+        return of_audit if given is None else given
+    return given if np.allclose(given, of_audit) else given * of_audit
+
+
+def _weights_in(column: Column, name: str) -> Floats:
+    if column.kind not in ("float", "integer") or column.missing.any():
+        finding = "holds row weights, but has a gap or a value that is no number."
+        raise CellSource(name).error(
+            "bad_weights", finding, "Keep its values as they were written."
+        )
+    weights = read_weights(column.floats(), len(column.values))
+    return np.ones(len(column.values)) if weights is None else weights
 
 
 def _find_weight_column(table: Table, classes: Indices, settled: Collection[int]) -> str | None:

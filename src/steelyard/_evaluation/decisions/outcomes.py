@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import FBeta, Goal
 from steelyard._evaluation.decisions.rules import ThresholdRule, TieSplittingRule, TopKRule
+from steelyard._evaluation.stats.audited import WeightedCount, share_of
 from steelyard._evaluation.stats.confusion import Confusion, ratio
 from steelyard._evaluation.stats.dependence import DesignEffects
 from steelyard._evaluation.stats.intervals import (
@@ -35,6 +36,7 @@ class ConfusionMatrix:
 
     weights: Floats
     squares: Floats
+    is_audit: bool = False  # Whether a row's weight goes with its decision, and not its class.
 
     @classmethod
     def of(
@@ -46,15 +48,33 @@ class ConfusionMatrix:
         return cls(*(total.reshape(size, size) for total in sums))
 
     def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
-        return ConfusionMatrix(self.weights + other.weights, self.squares + other.squares)
+        sums = self.weights + other.weights, self.squares + other.squares
+        return ConfusionMatrix(*sums, self.is_audit or other.is_audit)
 
     def grouped(self, design_effect: float) -> ConfusionMatrix:
         """Return the same cells, worth that many times fewer independent rows."""
-        return ConfusionMatrix(self.weights, self.squares * design_effect)
+        return replace(self, squares=self.squares * design_effect)
+
+    def count(self, classes: Any, decisions: Any) -> WeightedCount:
+        """Count some cells of an audit. An unseen row weighs what rows so decided usually do."""
+        weights, squares = (own[:, decisions] for own in (self.weights, self.squares))
+        unseen = float(ratio(squares.sum(), weights.sum())) or 1.0
+        return WeightedCount(float(weights[classes].sum()), float(squares[classes].sum()), unseen)
+
+    def missed(self, positive: int) -> WeightedCount:
+        return self.count(positive, np.arange(len(self.weights)) != positive)
+
+    def recall(self, positive: int) -> Estimate:
+        if self.is_audit:
+            return share_of(self.count(positive, positive), self.missed(positive))
+        cases = self.weights[positive]
+        return rate(cases[positive], cases.sum(), self.squares[positive].sum())
 
     def precision(self, positive: int) -> Estimate:
         """Estimate precision, with an interval that allows for classes of different weights."""
         rest = np.arange(len(self.weights)) != positive
+        if self.is_audit:
+            return share_of(self.count(positive, positive), self.count(rest, positive))
         true_alerts, false_alerts = [
             FlaggedWeight(
                 self.weights[rows, positive].sum(),
@@ -90,7 +110,10 @@ class ConfusionMatrix:
 
     def estimate(self, figure: Callable[[Floats], Any]) -> Estimate:
         """Estimate a metric by the Bayesian bootstrap, smoothed so no empty cell is certain."""
-        unit = ratio(self.squares.sum(axis=1), self.weights.sum(axis=1))[:, None]
+        sums = (
+            own.sum(int(not self.is_audit), keepdims=True) for own in (self.squares, self.weights)
+        )
+        unit = ratio(*sums)
         unit = np.where(self.weights > 0, ratio(self.squares, self.weights), unit)
         n_draws = int(np.clip(_MAX_DRAWN_CELLS // unit.size, 40, _DRAWS))
         rows = ratio(self.weights, unit) + 1 / len(unit)
@@ -123,9 +146,9 @@ def measure(
     if positive is None:
         found = {"recall": of(lambda c: c.recall), "precision": of(lambda c: c.precision)}
     else:
-        hits, flagged = weights[positive, positive], weights[:, positive].sum()
+        flagged = weights[:, positive].sum()
         found = {
-            "recall": rate(hits, weights[positive].sum(), squares[positive].sum() * design.recall),
+            "recall": cells.grouped(design.recall).recall(positive),
             "precision": cells.grouped(design.precision).precision(positive),
             "alert_rate": rate(flagged, weights.sum(), squares.sum() * design.alert_rate),
         }

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._evaluation.stats import special
 from steelyard._evaluation.stats.confusion import Confusion
-from steelyard._evaluation.stats.intervals import Estimate, rate
+from steelyard._evaluation.stats.intervals import TAIL, Estimate, rate
 from steelyard._evaluation.stats.threshold_curve import ThresholdCurve, curve_of, threshold_curve
 
 _Z = 1.959964
@@ -44,6 +45,22 @@ class Linearised:
     def by_group(self, groups: Indices) -> Linearised:
         """Sum the influences within each group, whose rows may depend on each other."""
         return Linearised(self.value, np.bincount(groups, self.errors).astype(np.float64))
+
+    def allowing_for(self, groups: Indices | None) -> Linearised:
+        """Take the error between groups if that is larger, and widen it if they are few."""
+        if groups is None or (n_groups := np.count_nonzero(np.bincount(groups))) < 2:
+            return self
+        widening = special.stdtrit(n_groups - 1, 1 - TAIL) / _Z * (n_groups / (n_groups - 1)) ** 0.5
+        return self.with_error(max(self.error, widening * self.by_group(groups).error))
+
+    def with_error(self, error: float) -> Linearised:
+        return Linearised(self.value, np.array([error]))
+
+    @classmethod
+    def of_mean(cls, values: Floats, shares: Floats) -> Linearised:
+        """Return the mean of the rows' values, under weights that add up to 1."""
+        mean = float(shares @ values)
+        return cls(mean, shares * (values - mean))
 
     def __sub__(self, other: Linearised) -> Linearised:
         return Linearised(self.value - other.value, self.errors - other.errors)
@@ -126,6 +143,11 @@ class ClassScores:
         gain, loss = (np.cumsum((hits * part / flagged)[::-1])[::-1] for part in (1, precision))
         slopes = self.truth * (precision - value + gain)[rank] - loss[rank]
         return Linearised(value, self.row_weights * slopes / counts.tp[-1])
+
+    @property
+    def brier(self) -> Linearised:
+        shares = self.row_weights / self.row_weights.sum()
+        return Linearised.of_mean((self.truth - self.scores.astype(np.float64)) ** 2, shares)
 
     def take(self, rows: Indices | Mask) -> ClassScores:
         weights = None if self.weights is None else self.weights[rows]

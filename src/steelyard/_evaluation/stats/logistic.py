@@ -25,9 +25,18 @@ class LogisticFit:
 
     def covariance(self) -> Floats:
         """Return the coefficients' sandwich covariance, which allows for sampling weights."""
-        variances = self._weights * self.probabilities * (1 - self.probabilities)
-        inverse = np.linalg.inv(_gram(self._design, variances) + self._ridge)
+        variances, inverse = self._curvature()
         return inverse @ (_gram(self._design, self._weights * variances) + self._ridge) @ inverse
+
+    def influences(self, truth: Array) -> Floats:
+        """Return each row's part in the error of the last coefficient."""
+        return (
+            self._design @ self._curvature()[1][-1] * self._weights * (truth - self.probabilities)
+        )
+
+    def _curvature(self) -> tuple[Floats, Floats]:
+        variances = self._weights * self.probabilities * (1 - self.probabilities)
+        return variances, np.linalg.inv(_gram(self._design, variances) + self._ridge)
 
 
 def newton_logistic(

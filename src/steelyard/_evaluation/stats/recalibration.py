@@ -6,7 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Mask
+from steelyard._core.arrays import Floats, Indices, Mask
+from steelyard._evaluation.stats.discrimination import Linearised
 from steelyard._evaluation.stats.intervals import TAIL, Estimate
 from steelyard._evaluation.stats.logistic import newton_logistic
 
@@ -16,9 +17,16 @@ _SLOPES, _MAX_INTERCEPT = (0.8, 1.25), np.log(1.25)  # Within these, it is fit f
 
 
 def recalibration(
-    truth: Mask, probabilities: Floats, weights: Floats | None, level: float = 0.05
+    truth: Mask,
+    probabilities: Floats,
+    weights: Floats | None,
+    level: float = 0.05,
+    groups: Indices | None = None,
 ) -> tuple[Estimate, Estimate] | None:
-    """Estimate the intercept at a slope of 1, and the slope. Return None for too few rows."""
+    """Estimate the intercept at a slope of 1, and the slope. Return None for too few rows.
+
+    With `groups`, an error is at least that which is seen between them.
+    """
     if min(np.count_nonzero(truth), np.count_nonzero(~truth)) < MIN_CASES:
         return None
     weights = np.ones(len(truth)) if weights is None else weights / weights.mean()
@@ -26,8 +34,10 @@ def recalibration(
     odds, ones = np.log(claimed / (1 - claimed)), np.ones(len(truth))
     centred = odds - np.average(odds, weights=weights)
     z = NormalDist().inv_cdf(1 - level / 2)
-    shift, shift_error = _last_coefficient(ones[:, None], odds, truth, weights)
-    tilt, tilt_error = _last_coefficient(np.column_stack([ones, centred]), odds, truth, weights)
+    shift, shift_error = _last_coefficient(ones[:, None], odds, truth, weights, groups)
+    tilt, tilt_error = _last_coefficient(
+        np.column_stack([ones, centred]), odds, truth, weights, groups
+    )
     return (
         Estimate(shift, shift - z * shift_error, shift + z * shift_error),
         Estimate(1 + tilt, 1 + tilt - z * tilt_error, 1 + tilt + z * tilt_error),
@@ -65,8 +75,11 @@ def fault_in(
 
 
 def _last_coefficient(
-    design: Floats, offset: Floats, truth: Mask, weights: Floats
+    design: Floats, offset: Floats, truth: Mask, weights: Floats, groups: Indices | None
 ) -> tuple[float, float]:
     """Return the last coefficient of a logistic regression, and its standard error."""
     fit = newton_logistic(design, truth, weights, offset=offset, penalty=1e-3)
-    return float(fit.coefficients[-1]), float(fit.covariance()[-1, -1] ** 0.5)
+    value, error = float(fit.coefficients[-1]), float(fit.covariance()[-1, -1] ** 0.5)
+    if groups is not None:
+        error = max(error, Linearised(value, fit.influences(truth)).allowing_for(groups).error)
+    return value, error

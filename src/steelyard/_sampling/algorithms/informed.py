@@ -115,8 +115,12 @@ def score_levels(
     levels = np.empty(len(rows), np.uint8)
     for block in row_blocks(len(rows), min(width, 1024) // 4):
         log_score = _SCORE_POWER * log_expit(pilot.log_odds(features, rows[block], start))
-        levels[block] = np.rint(-log_score / np.log(2) * _LEVELS_PER_HALVING).clip(0, N_LEVELS - 1)
+        levels[block] = levels_of(log_score)
     return levels
+
+
+def levels_of(log_scores: Floats) -> Floats:
+    return np.rint(-log_scores / np.log(2) * _LEVELS_PER_HALVING).clip(0, N_LEVELS - 1)
 
 
 def level_chances(counts: Indices, total: int, uniform_share: float) -> Floats:
@@ -128,6 +132,23 @@ def level_chances(counts: Indices, total: int, uniform_share: float) -> Floats:
     rest = np.cumsum((counts * t)[::-1])[::-1]
     scale = ((total - certain_rows)[rest > 0] / rest[rest > 0]).max()
     return np.minimum(1, scale * t)
+
+
+def split_draw(
+    counts: Indices, by_level: Floats, total: int, rng: np.random.RandomState
+) -> list[tuple[int, float]]:
+    """Cut one systematic draw where a table's parts meet, given their `counts` by level.
+
+    Return the `count` and the `first` of each part's `draw_by_chance`.
+    """
+    certain = counts @ (by_level >= 1)
+    ends = np.cumsum(counts @ np.where(by_level < 1, by_level, 0))
+    # Rounding must not change the total.
+    ends[ends == ends[-1]] = total - certain.sum()
+    edges = np.concatenate([[0], ends]) - rng.uniform()
+    marks = np.ceil(edges)
+    sizes = certain + np.diff(marks).astype(np.int64)
+    return list(zip(sizes.tolist(), marks - edges, strict=False))
 
 
 def draw_by_chance(

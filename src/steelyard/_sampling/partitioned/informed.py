@@ -24,6 +24,7 @@ from steelyard._sampling.algorithms.informed import (
     fit_cells,
     level_chances,
     score_levels,
+    split_draw,
     thinned_classes,
 )
 from steelyard._sampling.algorithms.pilot import Pilot, PilotLearner, pilot_sizes
@@ -126,15 +127,7 @@ def _count_levels(
 def _split(
     counts: Indices, by_level: Floats, total: int, rng: np.random.RandomState
 ) -> list[_Quota]:
-    """Cut one systematic draw where the partitions meet, given their `counts` by level."""
-    certain = counts @ (by_level >= 1)
-    ends = np.cumsum(counts @ np.where(by_level < 1, by_level, 0))
-    # Rounding must not change the total.
-    ends[ends == ends[-1]] = total - certain.sum()
-    edges = np.concatenate([[0], ends]) - rng.uniform()
-    marks = np.ceil(edges)
-    sizes = certain + np.diff(marks).astype(np.int64)
-    return [_Quota(by_level, int(n), first) for n, first in zip(sizes, marks - edges, strict=False)]
+    return [_Quota(by_level, *own) for own in split_draw(counts, by_level, total, rng)]
 
 
 def _draw(
