@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard._core.delegation import routing_enabled, settings_in
 from steelyard._core.params import Rule
+from steelyard._core.tables import collected
 
 CLASSIFIER = Rule(
     "a classifier, such as LogisticRegression()",
@@ -76,17 +77,17 @@ class ClassifierWrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> Any:
         """The estimator's own probabilities, one column per class."""
-        return self._fitted().predict_proba(X, **params)
+        return self._fitted().predict_proba(collected(X), **params)
 
     @available_if(estimator_has("predict_log_proba"))
     def predict_log_proba(self, X: Any, **params: Any) -> Any:
         """The logarithms of the estimator's own probabilities."""
-        return self._fitted().predict_log_proba(X, **params)
+        return self._fitted().predict_log_proba(collected(X), **params)
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Any:
         """The estimator's own decision values."""
-        return self._fitted().decision_function(X, **params)
+        return self._fitted().decision_function(collected(X), **params)
 
     @property
     def n_features_in_(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steelyard._core.arrays import Array
-from steelyard._core.tables import TypedTable, as_table
+from steelyard._core.tables import TypedTable, as_table, collected
 from steelyard._core.tables.objects import column_of_objects, object_array
 from steelyard._evaluation.validation.row_values import known_codes
 from steelyard._features.contract import CellSource
@@ -32,7 +32,7 @@ def read_past(schema: Schema, history: Any, classes: Array | None) -> Events | N
     if callable(history):
         return history(schema, classes)
     X, y = history if isinstance(history, tuple) and len(history) == 2 else (history, None)
-    if hasattr(X, "__len__") and not len(X):
+    if hasattr(X := collected(X), "__len__") and not len(X):
         return None
     try:
         codes = None if classes is None else known_codes(y, classes, as_table(X).n_rows)

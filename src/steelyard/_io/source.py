@@ -22,16 +22,25 @@ import polars as pl
 from steelyard._io import limits
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import first_line
-from steelyard.exceptions import DataError, Notice
+from steelyard.exceptions import DataError, Notice, Remedy
 
 _HEAD_BYTES = 2**18
 _BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
+_DATABASES = {  # Each with the command that exports one of its tables.
+    rb"SQLite format 3": (
+        "an SQLite",
+        'sqlite3 -header -csv FILE "SELECT * FROM my_table" > table.csv',
+    ),
+    rb"(?s:.{8})DUCK[\0-\xff]\0\0": (
+        "a DuckDB",
+        "duckdb -readonly FILE \"COPY my_table TO 'table.parquet'\"",
+    ),
+}
 _FOREIGN = {
     rb"%PDF-": "a PDF document",
     rb"\x89PNG|\xff\xd8\xff": "a picture",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\0 ]": "an archive",
     rb"\x1f\x8b": "packed twice",
-    rb"SQLite format 3": "an SQLite database",
     rb"ARROW1\0": "an Arrow file",
     rb"\x93NUMPY|\x89HDF": "an array file",
     rb"\x80[\x02-\x05]": "a pickle, which is never loaded",
@@ -149,6 +158,16 @@ def format_of(file: InputFile, options: ReadOptions) -> str | None:
 
 
 def _binary_format(data: bytes) -> str | None:
+    for signature, (kind, command) in _DATABASES.items():
+        if re.match(signature, data):
+            raise DataError(
+                f"The file is {kind} database, not a table that can be read.",
+                code="database_file",
+                remedy=Remedy(
+                    "Query it with its own library, and pass the result as the table.",
+                    f"Export one table, and give that: {command}",
+                ),
+            )
     for signature, kind in _FOREIGN.items():
         if re.match(signature, data[:512]):
             raise DataError(

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from steelyard._core.arrays import Floats
 from steelyard._core.params import N_JOBS, SEED, Seed, check_params, one_of
+from steelyard._core.tables import collected
 from steelyard._evaluation.stats.calibration_curves import (
     CalibrationMethod,
     Calibrator,
@@ -133,6 +134,7 @@ class CalibratedClassifier(ClassifierWrapper):
         **params
             For the estimator's `fit`.
         """
+        X = collected(X)
         check_params(self, _RULES)
         if not any(hasattr(self.estimator, m) for m in ("predict_proba", "decision_function")):
             raise InvalidParameterError(
@@ -167,6 +169,7 @@ class CalibratedClassifier(ClassifierWrapper):
 
     def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The calibrated probability of each class."""
+        X = collected(X)
         margins = self._margins(class_scores(self._fitted(), X, **params))
         factors = ratio(self.class_prior_, self._seen_prior)
         return rescale(self._calibrator.probabilities(margins), factors)

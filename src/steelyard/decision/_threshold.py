@@ -20,7 +20,7 @@ from steelyard._core.arrays import Floats
 from steelyard._core.delegation import declines, routing_enabled, takes
 from steelyard._core.params import N_JOBS, SEED, Seed, check_params
 from steelyard._core.refusals import refuse_or_note
-from steelyard._core.tables import take_rows
+from steelyard._core.tables import collected, take_rows
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, RuleInputs, as_goal
 from steelyard._evaluation.decisions.promises import HOLDOUT, Promise, holdout_share
 from steelyard._evaluation.decisions.rules import OffsetRule, TieSplittingRule, threshold_of
@@ -176,6 +176,7 @@ class ThresholdClassifier(ClassifierWrapper):
         **params
             For the estimator's `fit`.
         """
+        X = collected(X)
         check_params(self, _RULES)
         goal = as_goal(self.goal)
         self._check_scores_suit(goal, self.estimator)
@@ -232,6 +233,7 @@ class ThresholdClassifier(ClassifierWrapper):
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> Any:
         """The estimator's probabilities, or calibrated ones if `calibrated_`."""
+        X = collected(X)
         return self._calibrated(self._fitted().predict_proba(X, **params))
 
     @available_if(estimator_has("predict_log_proba"))
@@ -244,6 +246,7 @@ class ThresholdClassifier(ClassifierWrapper):
 
     def predict(self, X: Any, **params: Any) -> NDArray[Any]:
         """The class that the goal's rule picks for each row."""
+        X = collected(X)
         scores = self._calibrated(class_scores(self._fitted(), X, **params))
         breaker = TieBreaker(reads_all=True, rows_repeat=getattr(self, "_rows_repeat", False))
         start, remarks = breaker.start(self._rule, scores, partial(cells_at, X))

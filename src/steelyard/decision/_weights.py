@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from steelyard._core.delegation import explicit_requests_only, fit_clone, refuse_frozen, takes
 from steelyard._core.labels import Labels
 from steelyard._core.params import NONE, check_params, did_you_mean, instance, one_of, real
+from steelyard._core.tables import collected
 from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.stats.confusion import ratio
 from steelyard._evaluation.validation.row_values import read_weights
@@ -140,6 +141,7 @@ class ClassWeightClassifier(ClassifierWrapper):
         **params
             For the estimator's `fit`.
         """
+        X = collected(X)
         check_params(self, _RULES)
         refuse_frozen(self.estimator, "class weights act only on a fit")
         if not takes(self.estimator, "sample_weight"):
@@ -170,4 +172,5 @@ class ClassWeightClassifier(ClassifierWrapper):
 
     def predict(self, X: Any, **params: Any) -> Any:
         """The weighted estimator's class for each row."""
+        X = collected(X)
         return self._fitted().predict(X, **params)

@@ -18,7 +18,7 @@ from steelyard._core.delegation import fit_clone, takes
 from steelyard._core.labels import Labels
 from steelyard._core.params import BOOLEAN, N_JOBS, NONE, SEED, Rules, has_methods, integer
 from steelyard._core.strategy import Targets, resolve
-from steelyard._core.tables import as_table, length_of, vector_values
+from steelyard._core.tables import as_table, collected, length_of, vector_values
 from steelyard._core.tables.vectors import require_length
 from steelyard._evaluation.stats.inputs import as_weights
 from steelyard._sampling.planned import plan_of
@@ -80,6 +80,7 @@ class TrainingSet:
 
 def check_X(ensemble: Any, X: Any, *y: Any, dtype: Any = None) -> Any:
     """Check the rows to fit on, given `y`, or else the rows to predict."""
+    X = collected(X)
     if not y:
         check_is_fitted(ensemble, "estimators_")
     if dtype is None and ensemble.estimator is None:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_memory
 
 from steelyard._core.delegation import routing_enabled, settings_in
 from steelyard._core.params import BOOLEAN, NONE, Rule, check_params, has_methods, instance, integer
+from steelyard._core.tables import collected
 from steelyard._sampling.planned import refuse_lost_weights
 from steelyard.exceptions import InvalidParameterError, Remedy
 from steelyard.pipeline._correction import fit_corrected
@@ -113,6 +114,7 @@ class Pipeline(plain.Pipeline):
         -------
         self
         """
+        X = collected(X)
         if not self._needs_resampling() and not any(map(_is_history, params)):
             return super().fit(X, y, **params)
         rows, arguments = self._fit_head("fit", X, y, params)
@@ -128,6 +130,7 @@ class Pipeline(plain.Pipeline):
     @available_if(_applies("fit_transform"))
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit every step, and return the last one's output: the resampled rows, not those of X."""
+        X = collected(X)
         if not self._needs_resampling():
             return super().fit_transform(X, y, **params)
         return self._fit_through(X, y, params).X
@@ -135,6 +138,7 @@ class Pipeline(plain.Pipeline):
     @available_if(_applies("fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit every step, and return the last one's `fit_predict` of the resampled rows."""
+        X = collected(X)
         if not self._needs_resampling():
             return super().fit_predict(X, y, **params)
         refuse_lost_weights(self, "fit_predict")
@@ -153,6 +157,7 @@ class Pipeline(plain.Pipeline):
             name, resampled; then anything else that the last sampler returned. If a sampler
             weights its rows, the weights of those returned are in `sample_weight_`.
         """
+        X = collected(X)
         check_params(self, _RULES)
         carried = {name: params[name] for name in ROW_ARGUMENTS if params.get(name) is not None}
         wanted = build_router(self).consumes("fit_transform", carried) if routing_enabled() else ()
@@ -175,37 +180,43 @@ class Pipeline(plain.Pipeline):
     @available_if(_applies("predict"))
     def predict(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `predict`."""
-        return self._without_samplers().predict(X, **self._with_history(params))
+        return self._without_samplers().predict(collected(X), **self._with_history(params))
 
     @available_if(_applies("predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `predict_proba`."""
-        return self._without_samplers().predict_proba(X, **self._with_history(params))
+        return self._without_samplers().predict_proba(collected(X), **self._with_history(params))
 
     @available_if(_applies("predict_log_proba"))
     def predict_log_proba(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `predict_log_proba`."""
-        return self._without_samplers().predict_log_proba(X, **self._with_history(params))
+        return self._without_samplers().predict_log_proba(
+            collected(X), **self._with_history(params)
+        )
 
     @available_if(_applies("decision_function"))
     def decision_function(self, X: Any, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `decision_function`."""
-        return self._without_samplers().decision_function(X, **self._with_history(params))
+        return self._without_samplers().decision_function(
+            collected(X), **self._with_history(params)
+        )
 
     @available_if(_applies("score_samples"))
     def score_samples(self, X: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `score_samples`."""
-        return self._without_samplers().score_samples(X)
+        return self._without_samplers().score_samples(collected(X))
 
     @available_if(_applies("score"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """Transform `X`, skipping the samplers, and call the last step's `score`."""
-        return self._without_samplers().score(X, y, sample_weight=sample_weight, **params)
+        return self._without_samplers().score(
+            collected(X), y, sample_weight=sample_weight, **params
+        )
 
     @available_if(_applies("transform"))
     def transform(self, X: Any, **params: Any) -> Any:
         """Apply every transformer, skipping the samplers."""
-        return self._without_samplers().transform(X, **params)
+        return self._without_samplers().transform(collected(X), **params)
 
     @available_if(_applies("inverse_transform"))
     def inverse_transform(self, Xt: Any, **params: Any) -> Any:

@@ -5,7 +5,7 @@ back the kind of container that it was made from.
 """
 
 from steelyard._core.tables.columns import Column
-from steelyard._core.tables.dispatch import as_table, is_dask
+from steelyard._core.tables.dispatch import as_table, collected, is_dask
 from steelyard._core.tables.table import Table, column_positions
 from steelyard._core.tables.typed import TypedTable
 from steelyard._core.tables.vectors import Target, length_of, take_rows, vector_values
@@ -19,6 +19,7 @@ __all__ = [
     "TypedTable",
     "View",
     "as_table",
+    "collected",
     "column_positions",
     "is_dask",
     "length_of",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from steelyard._core.tables.dense import DenseTable, ListTable
 from steelyard._core.tables.sparse import SparseTable
 from steelyard._core.tables.table import Table
 from steelyard.exceptions import DataError
+
+# A reader gives its rows only once, so they are kept for as long as it lives.
+_USED_UP = WeakKeyDictionary[Any, Any]()
 
 
 def is_a(value: Any, library: str, *classes: str) -> bool:
@@ -27,8 +31,39 @@ def is_dask(value: Any) -> bool:
     )
 
 
+def collected(X: Any) -> Any:
+    """Read any other table that has Arrow's stream interface, such as a query, as a polars frame.
+
+    Call it once where a table comes in: a query that runs twice may order its rows differently.
+    """
+    if not hasattr(type(X), "__arrow_c_stream__") or (
+        is_a(X, "pandas", "DataFrame", "Series")
+        or is_a(X, "polars", "DataFrame", "Series")
+        or is_a(X, "pyarrow", "Table", "ChunkedArray")
+    ):
+        return X
+    if not hasattr(X, "__next__"):
+        return _read_stream(X)
+    if X not in _USED_UP:
+        _USED_UP[X] = _read_stream(X)
+    return _USED_UP[X]
+
+
+def _read_stream(X: Any) -> Any:
+    import polars as pl
+
+    try:
+        return pl.DataFrame(X)
+    except pl.exceptions.PolarsError as error:
+        raise DataError(
+            f"The {type(X).__name__} cannot be read as a table: {str(error).splitlines()[0]}",
+            code="unreadable_stream",
+            remedy="Pass a stream of rows with named columns.",
+        ) from None
+
+
 def as_table(X: Any) -> Table:
-    table = X if isinstance(X, Table) else _table_for(X)
+    table = X if isinstance(X, Table) else _table_for(collected(X))
     if table.n_rows == 0:
         raise DataError("X is empty: it has 0 rows. Check that no filter removed them all.")
     if len(table.shape) < 2:
@@ -54,8 +89,6 @@ def _table_for(X: Any) -> Table:
         return ArrowTable(X)
     if is_a(X, "polars", "LazyFrame"):
         raise DataError("X is a LazyFrame, whose rows are not there yet. Pass X.collect().")
-    if is_a(X, "pyarrow", "RecordBatch"):
-        raise DataError("X is a RecordBatch. Pass pyarrow.Table.from_batches([X]).")
     if isinstance(X, list | tuple):
         return ListTable(X)
     if np.ma.isMaskedArray(X) and X.mask.any():

@@ -9,7 +9,7 @@ import numpy as np
 from steelyard._core import sparse
 from steelyard._core.arrays import Array, Indices, dense
 from steelyard._core.labels import Labels
-from steelyard._core.tables.dispatch import is_a
+from steelyard._core.tables.dispatch import collected, is_a
 from steelyard._core.tables.objects import object_array
 from steelyard.exceptions import DataError
 
@@ -21,6 +21,7 @@ def _is_arrow(values: Any) -> bool:
 
 
 def length_of(values: Any) -> int:
+    values = collected(values)
     if shape := getattr(values, "shape", None):
         return int(shape[0])
     return len(values if hasattr(values, "__len__") else np.asarray(values))
@@ -36,6 +37,7 @@ def require_length(name: str, length: int, n_rows: int) -> None:
 
 def take_rows(values: Any, rows: Indices, *, keep_index: bool = True) -> Any:
     """Rows of any container, by position, in a container of the same kind."""
+    values = collected(values)
     if is_a(values, "pandas", "Series", "DataFrame"):
         from steelyard._core.tables.pandas_frame import take_pandas
 
@@ -55,6 +57,7 @@ def take_rows(values: Any, rows: Indices, *, keep_index: bool = True) -> Any:
 
 def vector_values(values: Any) -> Array:
     """Any vector as NumPy, with None or NaN where it is missing."""
+    values = collected(values)
     if is_a(values, "pyarrow", "Array", "ChunkedArray") and (
         values.null_count or hasattr(values.type, "index_type")
     ):
@@ -72,7 +75,7 @@ class Target:
     def __init__(self, y: Any) -> None:
         if y is None:
             raise DataError("This requires y to be passed, but the target y is None.")
-        values = vector_values(y)
+        values = vector_values(y := collected(y))
         self.is_one_hot = values.ndim == 2 and values.shape[1] > 1
         if self.is_one_hot:
             values = _decode_one_hot(values)
