@@ -38,10 +38,12 @@ TABLE = payments()
 
 
 def fitted(table, history=None, **options):
-    settings = {"entities": ["customer", "terminal"], "label_delay": "1d"} | options
-    model = RareEventClassifier(
-        model="logistic", treatment="none", n_jobs=1, random_state=0, **settings
-    )
+    settings = {
+        "model": "logistic",
+        "entities": ["customer", "terminal"],
+        "label_delay": "1d",
+    } | options
+    model = RareEventClassifier(treatment="none", n_jobs=1, random_state=0, **settings)
     return model.fit(table.drop("id", "label"), table["label"], time="time", history=history)
 
 

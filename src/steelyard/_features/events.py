@@ -62,6 +62,8 @@ class Events:
             np.flatnonzero((side.time >= rest.time.min()) & (side.time <= rest.time.max()))
             for side, rest in ((self, past), (past, self))
         )
+        if not len(own) or not len(other):
+            return both
         other += len(self)
         own_keys, other_keys = both.take(own)._identities(), both.take(other)._identities()
         kept = np.ones(len(both), dtype=bool)
@@ -80,3 +82,8 @@ class Events:
         repeats = np.arange(len(order)) - np.searchsorted(mixed[order], mixed[order])
         mixed[order] += repeats.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         return mixed
+
+
+def held_entities(codes: Indices) -> Indices:
+    """Return the distinct entities of some events."""
+    return np.flatnonzero(np.bincount(codes + 1)[1:])

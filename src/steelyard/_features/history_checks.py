@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices
+from steelyard._core.arrays import Floats
 from steelyard._evaluation.validation.row_values import NEW_CLASS, start_of
 from steelyard._features.contract import CellSource, first_of
 from steelyard._features.durations import in_words
-from steelyard._features.events import UNLABELLED, Events
+from steelyard._features.events import UNLABELLED, Events, held_entities
 from steelyard._features.history import History
 from steelyard._features.schema import Schema
 from steelyard.exceptions import Notice, Remedy
@@ -93,7 +93,7 @@ def _age_of_latest(times: Floats, given: Floats, own: Floats) -> Floats:
 
 
 def _is_general(events: Events) -> bool:
-    return all(len(_held(codes)) >= MANY_ENTITIES for codes in events.entities)
+    return all(len(held_entities(codes)) >= MANY_ENTITIES for codes in events.entities)
 
 
 def poor_coverage(spec: History, first: float, earlier: Floats) -> str | None:
@@ -123,13 +123,13 @@ def _lacking(spec: History, code: str, fault: str, *, refusing: bool = True) -> 
 def unknown_entities(schema: Schema, spec: History, own: Events, past: Events) -> Iterator[Notice]:
     """Refuse a column none of whose many values is in the history, though its values recur."""
     for e, j in enumerate(spec.entities):
-        if len(now := _held(own.entities[e])) < MANY_ENTITIES:
+        if len(now := held_entities(own.entities[e])) < MANY_ENTITIES:
             continue
         codes = past.entities[e]
-        if not set(own.levels[e][now]).isdisjoint(past.levels[e][_held(codes)]):
+        if not set(own.levels[e][now]).isdisjoint(past.levels[e][held_entities(codes)]):
             continue
         is_late = past.time > np.median(past.time)
-        late = _held(codes[is_late])
+        late = held_entities(codes[is_late])
         recurring = np.isin(late, codes[~is_late]).mean() if len(late) else 1.0
         if len(now) * recurring >= _EXPECTED_KNOWN:
             yield CellSource.of(schema.fields[j].name, j).refusal(
@@ -137,8 +137,3 @@ def unknown_entities(schema: Schema, spec: History, own: Events, past: Events) -
                 f"has {len(now):,} values, and none of them is in the history.",
                 "Write them as the history does.",
             )
-
-
-def _held(codes: Indices) -> Indices:
-    """Return the distinct entities of some events."""
-    return np.flatnonzero(np.bincount(codes + 1)[1:])

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats
+from steelyard._core.tables import Column
+from steelyard._core.tables.objects import object_array
 from steelyard._features.bands import BandEncoder, measure_of
 from steelyard._features.durations import DAY
 from steelyard._features.encoders import (
@@ -24,6 +26,7 @@ from steelyard._features.encoders import (
     NumberEncoder,
     OneHotEncoder,
 )
+from steelyard._features.events import Events
 from steelyard._features.fields import Field
 from steelyard._features.numbers import ROWS_TO_JUDGE
 from steelyard._features.quick_cells import MICROSECONDS_A_DAY, Unusual, Violations, cell_reader
@@ -43,12 +46,13 @@ Writer = Callable[[list[Any], Any], None]
 class QuickEncoder:
     def __init__(self, schema: Schema, encoder: Encoder) -> None:
         """Prepare the readers, or raise `Unusual` if the model needs the general path."""
-        if schema.history is not None or schema.needed != schema.features:
+        if schema.history is None and schema.needed != schema.features:
             raise Unusual
-        self._fields, self._width = schema.fields, encoder.width
+        self._schema, self._width = schema, encoder.width
+        self._positions = list(dict.fromkeys(schema.features + schema.needed))
         self._readers = [
             (key, cell_reader(schema.fields[j].contract, j, schema.missing))
-            for key, j in zip(keys_of(schema, schema.features), schema.features, strict=True)
+            for key, j in zip(keys_of(schema, self._positions), self._positions, strict=True)
         ]
         starts = accumulate((len(feature.suffixes) for feature in encoder.features), initial=0)
         self._writers = [
@@ -58,23 +62,55 @@ class QuickEncoder:
 
     def encode(self, records: Sequence[Record]) -> tuple[Floats, list[Notice]] | None:
         """Return features and warnings, or None if the rows are unusual or too many."""
+        found = self.read(records) if self._schema.history is None else None
+        return found and (self.write(found[0]), found[1])
+
+    def read(self, records: Sequence[Record]) -> tuple[list[list[Any]], list[Notice]] | None:
+        """Return each row's cells and the warnings, or None if the rows are unusual or too many."""
         if len(records) >= ROWS_TO_JUDGE:
             return None
-        encoded = np.zeros((len(records), self._width), np.float32)
-        violations: Violations = []
-        for row, record in enumerate(records):
+        rows, violations = [], Violations()
+        for record in records:
             if type(record) is not dict:
                 return None
             try:
-                inputs = [read(record[key], violations) for key, read in self._readers]
+                rows.append([read(record[key], violations) for key, read in self._readers])
             except (Unusual, KeyError):
                 return None
+        if not violations:
+            return rows, []
+        history, counts = self._schema.history, Counter(violations)
+        if history is not None and counts[history.time, "missing"]:
+            return None
+        return rows, ContractViolations(len(records), counts).notices(self._schema.fields)
+
+    def events(self, rows: list[list[Any]]) -> Events:
+        history, fields = self._schema.history, self._schema.fields
+        assert history is not None
+        cells = dict(zip(self._positions, zip(*rows, strict=True), strict=True))
+        columns = {j: _entities(cells[j], fields[j].levels) for j in history.entities}
+        for j in (history.time, *history.amounts):
+            unit = 1e6 if fields[j].kind == "date" else 1.0
+            columns[j] = Column.of_array(np.array(cells[j]) / unit)
+        return history.events(columns, None)
+
+    def write(self, rows: list[list[Any]], history_features: Floats | None = None) -> Floats:
+        if history_features is not None:
+            n_own, made = len(self._schema.features), history_features.tolist()
+            rows = [cells[:n_own] + more for cells, more in zip(rows, made, strict=True)]
+        encoded = np.zeros((len(rows), self._width), np.float32)
+        for row, inputs in enumerate(rows):
             out = encoded[row].data  # A memoryview sets a cell in half of an array's time.
             for write in self._writers:
                 write(inputs, out)
-        if not violations:
-            return encoded, []
-        return encoded, ContractViolations(len(records), Counter(violations)).notices(self._fields)
+        return encoded
+
+
+def _entities(cells: Sequence[int | str], known: list[str]) -> Column:
+    values = [c if isinstance(c, str) else None if c == MISSING_CODE else known[c] for c in cells]
+    levels = [value for value in dict.fromkeys(values) if value is not None]
+    codes = np.array([len(levels) if v is None else levels.index(v) for v in values], np.int32)
+    return Column("category", codes, codes == len(levels), object_array(levels))
 
 
 def _writer(feature: Feature, inputs: Sequence[Field], start: int) -> Writer:

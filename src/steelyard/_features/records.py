@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steelyard._core.arrays import Array
-from steelyard._core.tables import TypedTable, as_table, collected
+from steelyard._core.tables import Column, TypedTable, as_table, collected
 from steelyard._core.tables.objects import column_of_objects, object_array
 from steelyard._evaluation.validation.row_values import known_codes
 from steelyard._features.contract import CellSource
 from steelyard._features.events import Events
 from steelyard._features.schema import Reading, Schema, first_failing_row, look_for
+from steelyard._features.violations import ContractViolations
 from steelyard._io.cells.spellings import is_unicode
 from steelyard.exceptions import DataError, InvalidParameterError
 
@@ -75,10 +76,22 @@ def _single_values(name: str, cells: Sequence[Any]) -> Array:
 
 def read_records(schema: Schema, records: Sequence[Record], past: Events | None) -> Reading:
     names = keys_of(schema, schema.needed)
-    return naming_the_row(lambda some: schema.read(timed_table(schema, some, names), past), records)
+    return naming_the_row(
+        lambda some: schema.read(_timed_table(schema, some, names), past), records
+    )
 
 
-def timed_table(schema: Schema, records: Sequence[Record], names: list[str]) -> TypedTable:
+def read_record_columns(
+    schema: Schema, records: Sequence[Record]
+) -> tuple[dict[int, Column], ContractViolations]:
+    names = keys_of(schema, schema.needed)
+    return naming_the_row(
+        lambda some: schema.read_columns(_timed_table(schema, some, names), schema.needed, None),
+        records,
+    )
+
+
+def _timed_table(schema: Schema, records: Sequence[Record], names: list[str]) -> TypedTable:
     table = table_of(schema, records, names)
     for name in keys_of(schema, [schema.history.time] if schema.history else []):
         if table.column(names.index(name)).missing.any():
@@ -99,7 +112,7 @@ def read_past_records(
     names = keys_of(schema, schema.history.columns)
 
     def events(some: Sequence[Record]) -> Events:
-        table = timed_table(schema, some, names)
+        table = _timed_table(schema, some, names)
         own = labels if labels is not None and some is rows else _labels_in(some, target)
         return schema.events(table, known_codes(object_array(list(own)), classes, len(some)))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from steelyard._features.records import (
     keys_of,
     naming_the_row,
     read_past_records,
+    read_record_columns,
     read_records,
     table_of,
 )
@@ -49,6 +50,13 @@ class StoredPast(ABC):
     @abstractmethod
     def _past_of(self, model: Model, own: Events) -> tuple[Events, list[Notice]]:
         """Return the events of these rows' entities, and what the history as a whole lacks."""
+
+
+class PendingRows(NamedTuple):
+    """Rows that have been read, and wait for their past."""
+
+    events: Events
+    score: Callable[[Events], tuple[Scored, Table | None]]  # Also the inputs, if they are kept.
 
 
 class Scorer:
@@ -200,6 +208,35 @@ class Scorer:
         else:
             reading = reading or self.read_records(records)
             notices, probabilities = self.notices(reading), self.probabilities(reading)
+        return self._decided_records(records, probabilities, notices)
+
+    def before_history(self, records: Sequence[Record], *, keeps_inputs: bool) -> PendingRows:
+        """Read rows that come as dicts, so that a store can find their past, and judge it."""
+        model, schema = self.model, self.model.schema
+        history, quick = schema.history, None if keeps_inputs else self._quick_encoder
+        assert history is not None
+        if quick is not None and (found := quick.read(records)) is not None:
+            (rows, notices), own = found, quick.events(found[0])
+
+            def score(past: Events) -> tuple[Scored, Table | None]:
+                encoded = quick.write(rows, history.features(own, past))
+                margins = model.blend.margins_of_encoded(encoded, self.n_jobs)
+                return self._decided_records(records, model.calibrated(margins), notices), None
+        else:
+            columns, violations = read_record_columns(schema, records)
+            notices, own = violations.notices(schema.fields), history.events(columns, None)
+
+            def score(past: Events) -> tuple[Scored, Table | None]:
+                reading = schema.reading(columns, violations, own, past)
+                probabilities = self.probabilities(reading)
+                return self._decided_records(records, probabilities, notices), reading.table
+
+        notices = self.screened(notices)
+        return PendingRows(own, score)
+
+    def _decided_records(
+        self, records: Sequence[Record], probabilities: Floats, notices: list[Notice]
+    ) -> Scored:
         costs = naming_the_row(self._costs_of, records) if self.cost_columns else None
         return self._decided(probabilities, costs, records.__getitem__, notices)
 

@@ -235,3 +235,26 @@ def test_two_stores_that_race_take_turns(model, store, location):
         rivals = [row | {"customer": "rival", "terminal": 99} for row in ROWS[620:630]]
         one, two = pool.map(send, (store, other), (ROWS[620:630], rivals))
         assert [(a is None) + (b is None) for a, b in zip(one, two, strict=True)] == [1] * 10
+
+
+@pytest.mark.parametrize(
+    ("name", "roles", "is_dated"),
+    [
+        ("lightgbm", {"terminal": "category"}, True),
+        ("scorecard", None, True),
+        ("logistic", None, False),
+    ],
+)
+def test_the_quick_path_for_a_few_rows_equals_the_batch(tmp_path, name, roles, is_dated):
+    table = TABLE if is_dated else TABLE.with_columns(pl.int_range(len(TABLE)).alias("time") / 4)
+    with warnings.catch_warnings(action="ignore"):
+        model = fitted(table[:600], model=name, roles=roles, label_delay="1d" if is_dated else 8)
+    rows = as_json(table[600:640])
+    assert model._scorer()._quick_encoder.read(rows[:2]) is not None
+    with HistoryStore(tmp_path / "events.db", model, id="id") as store:
+        store.add(table[:600], table["label"][:600])
+        found = [
+            p for at in range(0, 40, 2) for p in probabilities(model, store, rows[at : at + 2])
+        ]
+    past = pl.concat([table[:600], table[600:640].with_columns(label=pl.lit(0, pl.Int64))])
+    assert found == close_to(in_batch(model, table[600:640], past))

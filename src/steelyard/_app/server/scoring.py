@@ -89,8 +89,8 @@ class ScoreRequest:
     def answer_from(self, store: HistoryStore, scorer: Scorer) -> tuple[Results, Sequence[Notice]]:
         if self.history:
             raise wrong_layout('This server keeps the history itself. Leave out "history".')
-        answers = store._score(scorer, self.rows)
-        if self.n_reasons:
+        answers = store._score(scorer, self.rows, keeps_inputs=self.n_reasons > 0)
+        if self.n_reasons and answers.inputs is not None:
             self._add_reasons(answers.results, scorer.model, answers.inputs)
         return answers.results, answers.notices
 

@@ -15,7 +15,7 @@ import numpy as np
 from steelyard._core.arrays import Array, Indices, Mask
 from steelyard._core.tables.objects import object_array
 from steelyard._evaluation.validation.row_values import NEW_CLASS
-from steelyard._features.events import UNLABELLED, Events
+from steelyard._features.events import UNLABELLED, Events, held_entities
 from steelyard._features.schema import look_for
 from steelyard._io.cells.spellings import match_label
 from steelyard._model.model import Model
@@ -70,9 +70,10 @@ class EventTable:
         is_known = (events.codes != UNLABELLED) & (events.codes != NEW_CLASS)
         rows["label"][is_known] = np.array(self.labels)[events.codes[is_known]]
         for e, name in enumerate(self.entities):
-            is_held = events.entities[e] >= 0
-            held, places = np.unique(events.entities[e][is_held], return_inverse=True)
-            rows[name][is_held] = np.array(self.hashes(e, events.levels[e][held]), np.int64)[places]
+            codes, levels = events.entities[e], events.levels[e]
+            held, hashes = held_entities(codes), np.full(len(levels) + 1, NO_ENTITY, np.int64)
+            hashes[held] = self.hashes(e, levels[held].tolist())
+            rows[name] = hashes[codes]
         for a, name in enumerate(self.amounts):
             rows[name] = events.amounts[:, a]
         return rows
@@ -81,10 +82,10 @@ class EventTable:
         """Return rows as the past of `own`. An entity that is not among those is missing."""
         entities = []
         for e, name in enumerate(self.entities):
-            hashes, firsts = np.unique(own_rows[name], return_index=True)
-            places = np.searchsorted(hashes, rows[name]).clip(max=len(hashes) - 1)
-            codes = own.entities[e][firsts][places]
-            entities.append(np.where(hashes[places] == rows[name], codes, np.int32(-1)))
+            order = own_rows[name].argsort()
+            hashes, codes = own_rows[name][order], own.entities[e][order]
+            places = hashes[:-1].searchsorted(rows[name])
+            entities.append(np.where(hashes[places] == rows[name], codes[places], np.int32(-1)))
         return self._events(rows, entities, own.levels)
 
     def latest(self, transaction: Transaction, n_events: int) -> Events:

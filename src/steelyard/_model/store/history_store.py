@@ -191,8 +191,10 @@ class HistoryStore(StoredPast):
             self._ledgers[model.schema] = ledger
         return ledger
 
-    def _score(self, scorer: Scorer, records: Sequence[Record]) -> Answers:
-        return self._ledger(scorer.model).score(scorer, records)
+    def _score(
+        self, scorer: Scorer, records: Sequence[Record], *, keeps_inputs: bool = False
+    ) -> Answers:
+        return self._ledger(scorer.model).score(scorer, records, keeps_inputs=keeps_inputs)
 
     def _past_of(self, model: Model, own: Events) -> tuple[Events, list[Notice]]:
         return self._ledger(model).past_of(own)

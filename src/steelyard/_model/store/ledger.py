@@ -14,7 +14,7 @@ from steelyard._core.arrays import Array, Indices
 from steelyard._core.tables import Table, as_table
 from steelyard._evaluation.decisions.tie_breaking import spelled_cells
 from steelyard._features.events import UNLABELLED, Events
-from steelyard._features.records import Record, keys_of, naming_the_row, timed_table
+from steelyard._features.records import Record, naming_the_row
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
 from steelyard._model.store import expiry
@@ -42,11 +42,12 @@ _EXPIRED_AT_ONCE = 2000  # Beyond the new events, so that a backlog shrinks.
 class Answers:
     results: list[dict[str, Any]]  # As `Scorer.results` gives them, with the model's `classes`.
     notices: list[Notice]
-    inputs: Table  # The rows as the model read them.
+    inputs: Table | None  # The rows as the model read them, if they were asked for.
 
     def repeated(self, rows: Indices) -> Answers:
         results = [dict(self.results[row]) for row in rows]
-        return Answers(results, self.notices, as_table(self.inputs.take(rows)))
+        inputs = None if self.inputs is None else as_table(self.inputs.take(rows))
+        return Answers(results, self.notices, inputs)
 
 
 class Ledger:
@@ -69,31 +70,26 @@ class Ledger:
             self._state = state
             yield transaction, state
 
-    def score(self, scorer: Scorer, records: Sequence[Record]) -> Answers:
+    def score(self, scorer: Scorer, records: Sequence[Record], *, keeps_inputs: bool) -> Answers:
         """Score rows and store them. A row that has been scored before gets its first answer.
 
         The locks of the rows' ids and entities are held from the reading of the past to the
         commit, so calls that share one take effect one after the other, from whatever server.
         """
-        table, schema = self.table, scorer.model.schema
-        names = keys_of(schema, schema.needed)
-        columns, violations = naming_the_row(
-            lambda some: schema.read_columns(timed_table(schema, some, names), schema.needed, None),
-            records,
-        )
-        ids = self.ids_of(records)
-        own = table.spec.events(columns, None)
+        own, score = scorer.before_history(records, keeps_inputs=keeps_inputs)
+        table, ids = self.table, self.ids_of(records)
         rows = table.rows_of(own)
         hashes = [self._state.hashed(ascii(spelled_cells(record)), 16) for record in records]
         firsts = self._firsts(ids, rows, hashes)
-        if len(distinct := np.unique(firsts)) < len(records):
-            once = self.score(scorer, [records[row] for row in distinct])
+        if len(set(ids)) < len(ids):
+            distinct = np.unique(firsts)
+            once = self.score(scorer, [records[row] for row in distinct], keeps_inputs=keeps_inputs)
             return once.repeated(np.searchsorted(distinct, firsts))
         self._upkeep()
         if not self._is_warm:  # Compiling takes seconds, for which no lock may be held.
             scorer.warm_up()
             self._is_warm = True
-        changes_state = self._recording(self._state, is_live=True) != self._state
+        changes_state = not self._state.is_live or bool({*table.unused} - {*self._state.retired})
         locks = table.locks(ids, rows) | ({STATE_LOCK} if changes_state else set())
         with self._transaction(locks) as (transaction, state):
             is_stored, answers = self._earlier(transaction, ids, rows, hashes)
@@ -105,8 +101,7 @@ class Ledger:
             # The kernel counts a row once if the past holds it too. With every new row there, a
             # stored event that equals one but for its id is not taken for it.
             known = np.concatenate([stored, rows[new]]) if len(rows) > 1 else stored
-            reading = schema.reading(columns, violations, own, table.events_of(known, own, rows))
-            scored = scorer.changed(is_no_past=True).score_records(records, reading)
+            scored, inputs = score(table.events_of(known, own, rows))
             results = scorer.results(scored, scorer.model.classes)
             answers |= {ids[row]: json.dumps(results[row]) for row in unanswered}
             kept = [(hashes[row], answers[ids[row]]) for row in new]
@@ -117,9 +112,7 @@ class Ledger:
             if changes_state:
                 write_state(transaction, self._recording(state, is_live=True))
         self._n_since_upkeep += len(new)
-        return Answers(
-            [json.loads(answers[id]) for id in ids], [*scored.notices, *notices], reading.table
-        )
+        return Answers([json.loads(answers[id]) for id in ids], [*scored.notices, *notices], inputs)
 
     def ids_of(self, records: Sequence[Record]) -> list[str]:
         schema = self.table.model.schema

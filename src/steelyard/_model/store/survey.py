@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steelyard._core.words import counted
+from steelyard._evaluation.validation.row_values import start_of
 from steelyard._features.durations import in_words
 from steelyard._features.events import Events
 from steelyard._features.history import History
@@ -49,7 +50,7 @@ class Survey:
 
     revision: int
     now: float
-    first_times: list[float]
+    start: float  # Infinite if it is empty.
     lacks_labels: bool
     n_judged: int  # The latest events whose labels are due.
     few_cases: Notice | None
@@ -74,10 +75,12 @@ class Survey:
             and not transaction.rows(f"SELECT 1 FROM {EVENTS} WHERE label >= 0 LIMIT 1")
         )
         times = [time for (time,) in first]
+        if len(times) == _FIRST_TIMES:  # A start is judged by the spread of all the times.
+            times += np.linspace(times[-1], max(now, times[-1]), 50 * _FIRST_TIMES).tolist()
         return cls(
             state.revision,
             now,
-            times,
+            start_of(np.array(times)),
             lacks_labels,
             n_due,
             _few_cases(n_cases, n_due, rate * n_due),
@@ -104,7 +107,7 @@ class Survey:
         if not state.is_live:
             ((nearest,),) = transaction.rows(latest, [last])
             if nearest is None or nearest < first - spec.reach:
-                fault = "has no event from that time" if self.first_times else "is empty"
+                fault = "has no event from that time" if self.start < math.inf else "is empty"
                 return _refusal(spec, "no_history", f"the store {fault}")
             if self.lacks_labels:
                 return _refusal(spec, "unlabelled_history", "the store has no labels")
@@ -112,13 +115,7 @@ class Survey:
                 labelled = transaction.rows(f"{latest} AND label >= 0", [last])[0]
                 if stale := stale_row(spec, own, np.array([nearest]), np.array(labelled, float)):
                     return replace(stale, remedy=_LOAD)
-        earlier = [time for time in self.first_times if time <= first]
-        # The start of times is judged by their spread, so the unread ones must be stood in for.
-        if before is not None:
-            is_cut = len(earlier) == _FIRST_TIMES
-            earlier += (
-                np.linspace(earlier[-1], before, _FIRST_TIMES).tolist() if is_cut else [before]
-            )
+        earlier = [] if before is None else [min(self.start, before), before]
         if fault_of_span := poor_coverage(spec, first, np.array(earlier)):
             text = f"{history_needed(spec)}, and the store {fault_of_span}."
             return Notice("poor_history", text, remedy=_LOAD_MORE)
