@@ -85,7 +85,8 @@ class Period:
             return f"{start:.12g}"
         return str(np.datetime64(int(start // DAY), "D"))
 
-    def require_few(self, n_periods: int) -> None:
+    @staticmethod
+    def require_few(n_periods: int) -> None:
         if n_periods > MAX_PERIODS:
             raise InvalidParameterError(
                 f"The rows fall in {n_periods:,} periods, and the limit is {MAX_PERIODS:,}.",

@@ -40,6 +40,8 @@ class Grouping:
     def applied_to(self, column: Column) -> Grouping:
         """Put other rows of the column, such as one part of a table, in these subgroups."""
         column, n_named = _finite(column), len(self.names) - 2
+        if not self.names:
+            return replace(self, codes=np.full(len(column.missing), -1))
         if column.missing.all():
             codes = np.zeros(len(column.missing), np.intp)
         elif self.edges is not None:

@@ -197,7 +197,7 @@ def learn_fields(
             return learn_entity(name, column, source, stored=wanted and roles.get(j) == "category")
         if j == time:
             is_number = column.kind in ("integer", "float")
-            order, column = _learn_time(name, column, source, roles.get(j), options)
+            order, column = learn_time(name, column, source, roles.get(j), options)
             if wanted and (j in roles or (order.role == "time" and not is_number)):
                 return order, column
             if entities:
@@ -255,12 +255,12 @@ def read_order(table: Table, time: Any, options: ColumnOptions) -> tuple[Floats,
         name, column, role = "time", as_column("time", time, table.n_rows), None
         if options.roles and (found := find_time_column(table, time)):
             role = _roles(table, options).get(found.position)
-    column = _learn_time(name, column, CellSource.of(name, 0), role, options)[1]
+    column = learn_time(name, column, CellSource.of(name, 0), role, options)[1]
     require_times(column)
     return in_seconds(column), column.kind == "time"
 
 
-def _learn_time(
+def learn_time(
     name: str | None, column: Column, source: CellSource, role: Role | None, options: ColumnOptions
 ) -> tuple[Field, Column]:
     dated = column.kind not in ("integer", "float") or _are_dates(column, role, options)

@@ -19,9 +19,12 @@ from steelyard._core.params import (
 )
 from steelyard._core.tables import as_table
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal
+from steelyard._evaluation.subgroups import read_groupings
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.row_values import match_labels, read_weights
+from steelyard._features.raw import dense_table
 from steelyard._features.schema import Reading
+from steelyard._model.check.breakdown import Slicing
 from steelyard._model.check.comparison import (
     about_the_old_model,
     histories_for,
@@ -210,6 +213,10 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         history: Any = None,
         *,
+        by: Any = None,
+        period: Any = None,
+        as_of: Any = None,
+        time: Any = None,
         against: FittedClassifier | None = None,
         accept: Any = None,
     ) -> Check:
@@ -223,6 +230,15 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         sample_weight : vector, optional
         history : (table, vector), optional
             As for `predict_proba`. The labels in `y` count too, once they are old enough.
+        by : column name, list of names, vector, or dict of vectors, optional
+            Also measure each subgroup, such as a site, and say which truly differ.
+        period : str, optional
+            The same for calendar periods, such as "1d", "1w" or "1mo".
+        as_of : date or str, optional
+            When the labels were taken; by default now. Rows that were then younger than the label
+            delay count as unlabelled, whatever their label.
+        time : str or vector, optional
+            The rows' times. By default, the column that dated the rows of the fit.
         against : RareEventClassifier, optional
             An older model, to compare with on these rows. Neither should have been fitted on them.
         accept : list, optional
@@ -233,9 +249,11 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         Check
         """
         (instance("a fitted model", FittedClassifier) | NONE).check("against", against, "check")
-        model, n_rows, old = self._fitted(), as_table(X).n_rows, None
+        model, table, old = self._fitted(), dense_table(X), None
+        n_rows = table.n_rows
         labels, new_classes = match_labels(y, self.classes_, n_rows)
         weights = read_weights(sample_weight, n_rows)
+        slicing = Slicing(read_groupings(by, table), period, as_of, time)
         if against is not None:
             other = against._fitted()
             history, past = histories_for(model, other, history)
@@ -252,7 +270,10 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         notices = [*scorer.notices(reading), *scored.notices]
         warn_of(notice for notice in notices if not notice.refusing)
         refusals = [str(notice) for notice in notices if notice.refusing]
-        return judge(model, Evidence.of(model, reading, scored, old), new_classes, refusals)
+        times = slicing.times_of(model, reading, table)
+        return judge(
+            model, Evidence.of(model, reading, scored, old, slicing, times), new_classes, refusals
+        )
 
     def save(self, path: str | Path) -> None:
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""

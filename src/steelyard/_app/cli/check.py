@@ -27,6 +27,10 @@ FOUND_PROBLEM = 1
     ),
     weight=option("COL", "The weights. Default: the fit's column, if it is there."),
     against=option("OLD_MODEL", "Also compare with an older model, on the same rows."),
+    by=option("COL", "Also judge each subgroup, such as a site. May be repeated."),
+    period=option("1w", "Also judge each calendar day, week or month: 1d, 1w, 1mo."),
+    as_of=option("DATE", "When the labels were taken; younger ones do not count. Default: now."),
+    time=option("COL", "The date of each row. Default: the fit's column."),
 )
 def check(
     model: ModelFile,

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+
 from steelyard._app.cli.output import Page
 from steelyard._core.words import percent
 from steelyard._model.check.verdicts import finding_of
 from steelyard._model.summary import MEASURE_WORDS, in_words
-from steelyard.classifier import Check, Estimate, ModelComparison
+from steelyard.classifier import Check, Estimate, ModelComparison, Slice
 
 _MOST_COLUMNS = 10
 
@@ -35,6 +37,8 @@ def print_check(found: Check, title: str) -> None:
     _print_then_and_now(page, "Decisions", before, found.goal.measures)
     if found.against and found.against.measures:
         _print_comparison(page, found.against)
+    for by, slices in groupby(found.slices, key=lambda own: own.by):
+        _print_slices(page, by, list(slices), found.goal.measure)
     page.text(*str(found).splitlines(), heading="Verdict")
 
 
@@ -82,6 +86,37 @@ def _print_comparison(page: Page, against: ModelComparison) -> None:
         ),
         left=5,
     )
+
+
+def _print_slices(page: Page, by: str, slices: list[Slice], measure: str) -> None:
+    cells = [_cells_of(own, measure) for own in slices]
+    names = [name for name in cells[0] if any(row[name] for row in cells)]
+    rows = ([own.value, *map(row.get, names)] for own, row in zip(slices, cells, strict=True))
+    page.table(f"By {by}, with 95% intervals", [by, *names], rows)
+
+
+def _cells_of(own: Slice, measure: str) -> dict[str, str]:
+    measures, line = own.goal.measures, next(iter(own.recalibration), None)
+    awaits_labels = own.labelled_rows < own.rows and own.expected_precision is not None
+    return {
+        "rows": f"{own.rows:,}",
+        "cases": f"{own.positives:,}" if own.prevalence else "",
+        "ROC AUC": _brief(own.ranking.get("roc_auc")),
+        "intercept": _brief(line and line.intercept),
+        "slope": _brief(line and line.slope),
+        MEASURE_WORDS[measure]: _brief(measures.get(measure)),
+        "flagged": percent(measures["alert_rate"].value) if "alert_rate" in measures else "",
+        "expected precision": f"{own.expected_precision:.2f}" if awaits_labels else "",
+        "goal": "" if own.goal.status == "unknown" else own.goal.status,
+        "finding": "cannot tell" if own.finding == "unknown" else own.finding,
+    }
+
+
+def _brief(figure: Estimate | None) -> str:
+    if figure is None:
+        return ""
+    digits = 4 if 0 < abs(figure.high) < 0.05 and figure.low >= 0 else 2
+    return f"{figure.value:.{digits}f} ({figure.low:.{digits}f} to {figure.high:.{digits}f})"
 
 
 def _or_blank(figure: Estimate | None) -> str:

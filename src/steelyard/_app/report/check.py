@@ -12,6 +12,7 @@ from steelyard._app.report import scored as _scored
 from steelyard._app.report.charts import Axis
 from steelyard._app.report.data import ReportOrigin, describe_columns
 from steelyard._app.report.page import render_page
+from steelyard._app.report.slices import slice_sections
 from steelyard._core.arrays import Indices
 from steelyard._core.tables import Table
 from steelyard._evaluation.scored import Scored
@@ -36,7 +37,7 @@ def check_page(
     weights = None if (scored.row_weights == 1).all() else scored.weights
     problem = of_model.problem_of(model, inputs, codes.clip(0), weights)
     rows = np.flatnonzero(counted if unlabelled else counted & (codes >= 0))
-    scored, groupings = scored.take(rows), [grouping.take(rows) for grouping in origin.groupings]
+    scored = scored.take(rows)
     views = _scored.views_of(model, origin, scored)
     importance = partial(of_model.importance_on, classifier, problem, rows)
     counts = class_sizes.tolist()
@@ -72,7 +73,8 @@ def check_page(
         drift_axis=Axis(0, min(2, max(0.4, found.scores.psi, *(c.psi for c in found.columns)))),
         views=views,
         unlabelled=unlabelled,
-        subgroups=_scored.subgroups_of(model, groupings, scored),
+        subgroups=[],
+        slices=slice_sections(found),
         seed=None,
         command=origin.command,
     )

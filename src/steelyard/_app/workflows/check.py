@@ -18,7 +18,7 @@ from steelyard._app.workflows.options import (
     ScoringOptions,
     split_commas,
 )
-from steelyard._app.workflows.reporting import check_report, named_columns, subgroup_splits
+from steelyard._app.workflows.reporting import check_report, named_columns
 from steelyard._app.workflows.running import runner_for, streams, warn_all
 from steelyard._app.workflows.scoring_input import (
     FileScorer,
@@ -29,17 +29,19 @@ from steelyard._app.workflows.scoring_input import (
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.progress import Progress
 from steelyard._core.runner import Runner
-from steelyard._core.tables import Column, Table, TypedTable
+from steelyard._core.tables import Column, Table, TypedTable, as_table
 from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.subgroups import Grouping, read_groupings
 from steelyard._evaluation.validation.row_values import match_classes, read_weights
 from steelyard._features.schema import look_for
 from steelyard._features.violations import ContractViolations
 from steelyard._io.class_counts import LabelCodes, count_classes
-from steelyard._io.dataset import Dataset
+from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import detached
 from steelyard._io.sample import SampleSize, bytes_per_row, strata
 from steelyard._io.table import LoadedTable
+from steelyard._model.check.breakdown import Slicing, dating_column
 from steelyard._model.check.comparison import (
     about_the_old_model,
     histories_for,
@@ -53,6 +55,7 @@ from steelyard.classifier import Check, RareEventClassifier
 from steelyard.exceptions import DataError, InvalidParameterError, Notice
 
 FOR_CHECK = SampleSize(500_000, 1_000_000)
+_ROWS_TO_GROUP = 1_000_000  # The subgroups of a larger table are chosen from a sample.
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,8 @@ class _CheckJob:
     codes: Indices  # The model's code for each class of the table; last, -1 for no label.
     rates: Floats  # At which those are sampled.
     weight: str | None
-    subgroups: list[str]
+    slicing: Slicing
+    time: str | None
     keeps_rows: bool
     seed: int
     n_jobs: int
@@ -99,11 +103,10 @@ class _CheckedPart:
     evidence: Evidence
     violations: ContractViolations
     old_violations: ContractViolations
-    # For a report, the sampled rows: the model's columns, the features of their history, which
-    # those rows alone would not give, and the columns of --by.
+    # For a report, the sampled rows: the model's columns, and the features of their history,
+    # which those rows alone would not give.
     features: pl.DataFrame
     history: Floats
-    subgroups: pl.DataFrame
 
 
 def check(
@@ -119,7 +122,7 @@ def check(
 ) -> CheckedFile:
     """See whether newer rows have drifted and the goal is still met."""
     history = scoring.history
-    check_report(report, model, file, history, options.against)
+    check_report(replace(report, by=None), model, file, history, options.against)
     classifier = load_model(model, aim, run)
     fitted, cut, old = classifier._model, streams(file, reading, run), None
     if options.against is not None:
@@ -133,6 +136,7 @@ def check(
         history, old_history = histories_for(fitted, old, history)
     roles = options.target or fitted.origin.target, options.weight or fitted.origin.weight
     typed = [*roles, *(name for entry in report.by or () for name in (entry, *split_commas(entry)))]
+    typed.append(options.time or dating_column(fitted))
     with runner_for(run, progress) as runner:
         opened = partial(open_for, file=file, reading=reading, runner=runner, cut=cut, typed=typed)
         own = replace(scoring, history=history)
@@ -173,14 +177,14 @@ def check(
         inputs = _inputs(fitted, X, np.concatenate([piece.history for piece in pieces]))
     notices += [*table.warnings, *(notice for notice in about_rows if not notice.refusing)]
     set_apart = sum(job.new_classes.values()) if fitted.positive is None else 0
-    unlabelled = found.rows - found.labelled_rows - set_apart
+    unlabelled = found.rows - found.labelled_rows - set_apart - found.young_rows
     if found.labelled_rows and unlabelled > 0 and not options.skip_unlabelled:
         notices.append(
             f"{unlabelled:,} of {found.rows:,} rows have no label, so they "
             "count towards drift only. If that is expected, give --skip-unlabelled."
         )
     remarks = warn_all(progress, notices)
-    splits = subgroup_splits(pl.concat(piece.subgroups for piece in pieces), progress)
+    splits = list(job.slicing.groupings)
     title = "Standard input" if file == "-" else file
     origin = ReportOrigin(title, roles[0], table.notes, remarks, "", splits)
     return CheckedFile(found, origin, classifier, scored, inputs, evidence.totals.class_sizes)
@@ -217,7 +221,10 @@ def _plan(
             (options.weight, model.origin.weight),
         )
     )
-    subgroups = named_columns(report.by, table.columns)
+    slicing = Slicing((), options.period, options.as_of, options.time)
+    time = slicing.time_column(model, table.columns)
+    groupings = _groupings(table, named_columns(report.by, table.columns), seed, runner)
+    slicing = replace(slicing, groupings=groupings)
     labels, codes, new_classes = None, np.array([-1]), dict[str, int]()
     if target := target or table.declared_target:
         labels = count_classes(table, target, runner)
@@ -229,8 +236,24 @@ def _plan(
         n_scores = len(model.classes) * (1 if options.against is None else 2)
         row_bytes = 8 * n_scores + (bytes_per_row(table) if keeps_rows else 0)
         rates = FOR_CHECK.for_rows_of(row_bytes).sizes(counts) / np.maximum(counts, 1)
-    settings = weight, subgroups, keeps_rows, seed, runner.jobs_for(len(table.partitions))
+    settings = weight, slicing, time, keeps_rows, seed, runner.jobs_for(len(table.partitions))
     return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
+
+
+def _groupings(table: Dataset, names: list[str], seed: int, runner: Runner) -> list[Grouping]:
+    """Choose the subgroups before the parts are scored, so that all parts count the same ones."""
+    if not names:
+        return []
+    share = min(_ROWS_TO_GROUP / table.n_rows, 1)
+    parts = runner.map(_some_rows, table.partitions, names, share, seed, label="Finding subgroups")
+    columns = pl.concat(parts)
+    found = read_groupings(columns.to_dict(), as_table(columns))
+    return [grouping.take(np.arange(0)) for grouping in found]
+
+
+def _some_rows(part: Partition, names: list[str], share: float, seed: int) -> pl.DataFrame:
+    drawn = np.random.default_rng([seed, part.number]).random(part.n_rows) < share
+    return detached(part.read(names).frame[names], np.flatnonzero(drawn))
 
 
 def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
@@ -239,7 +262,8 @@ def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
         *job.reader.columns.in_file,
         job.coder.column if job.coder else None,
         job.weight,
-        *job.subgroups,
+        job.time,
+        *(grouping.column for grouping in job.slicing.groupings),
     ]
     cells = part.raw([name for name in dict.fromkeys(names) if name is not None])
     classes = np.full(part.n_rows, -1) if job.coder is None else job.coder.of(cells)
@@ -261,16 +285,21 @@ def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
     rng = np.random.default_rng([job.seed, part.number])
     rows = np.flatnonzero(rng.random(part.n_rows) < chances)
     shown = rows if job.keeps_rows else rows[:0]
-    features, subgroups = (
-        detached(frame, shown) if frame.width else frame
-        for frame in (X, pl.DataFrame([table.frame[name] for name in job.subgroups]))
-    )
+    features = detached(X, shown) if X.width else X
     made = range(len(model.schema.features), columns.n_columns)
     history = (
         np.array([columns.column(j).values[shown] for j in made]).reshape(len(made), len(shown)).T
     )
-    evidence = Evidence.of(model, reading, scored, old).sampled(rows, chances[rows])
-    return _CheckedPart(evidence, reading.violations, old_violations, features, history, subgroups)
+    frame = as_table(table.frame)
+    groupings = [
+        own.applied_to(frame.column(table.frame.get_column_index(own.column)))
+        for own in job.slicing.groupings
+    ]
+    slicing = replace(job.slicing, groupings=groupings)
+    with part.file.naming_errors():
+        times = slicing.times_of(model, reading, frame)
+    evidence = Evidence.of(model, reading, scored, old, slicing, times).sampled(rows, chances[rows])
+    return _CheckedPart(evidence, reading.violations, old_violations, features, history)
 
 
 def _weights(table: LoadedTable, name: str | None) -> Floats:

@@ -139,11 +139,14 @@ class CheckOptions:
     weight: str | None = None
     skip_unlabelled: bool = False
     against: str | None = None
+    period: str | None = None
+    as_of: str | None = None
+    time: str | None = None
 
 
 GOAL_FORMS = (
-    "mcc, f1, f2, g-mean, prior, recall=0.9, precision=0.5, budget=0.01, cost=FP:FN or "
-    "review=COST:LOSS"
+    "mcc, f1, f2, g-mean, prior, recall=0.9, precision=0.5, budget=0.01, budget=20/day, "
+    "cost=FP:FN or review=COST:LOSS"
 )
 
 

@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from steelyard._evaluation.decisions.promises import Budget, Promise
 from steelyard._evaluation.evaluate import Totals, evaluate
-from steelyard._evaluation.stats.intervals import Estimate, effective_counts, lower_bound, rate
-from steelyard._evaluation.stats.recalibration import MIN_CASES
+from steelyard._evaluation.impact import Impact
+from steelyard._evaluation.stats.intervals import effective_counts, lower_bound, rate
 from steelyard._model.check.comparison import (
     ModelComparison,
     compare_models,
 )
 from steelyard._model.check.drift import LEVEL, ColumnDrift, Drift, Unchecked, find_drift
 from steelyard._model.check.evidence import Evidence
-from steelyard._model.check.labels import clusters_of, flagged_are_labelled, picked_by_score
+from steelyard._model.check.goal_status import goal_status
+from steelyard._model.check.labels import (
+    clusters_of,
+    flagged_are_labelled,
+    picked_by_score,
+    ranked_entities,
+)
 from steelyard._model.check.performance import (
     RankingStatus,
     Recalibration,
@@ -26,6 +31,8 @@ from steelyard._model.check.performance import (
     judge_ranking,
 )
 from steelyard._model.check.scores import judge_alerts
+from steelyard._model.check.slice_findings import judge_slices, notes_on_breakdown
+from steelyard._model.check.slices import Slice
 from steelyard._model.check.verdicts import with_verdict
 from steelyard._model.model import Model
 from steelyard._model.summary import GoalStatus, as_plain
@@ -71,6 +78,12 @@ class Check:
     labels_picked : bool
         Whether the labelled rows were picked by their scores, as when only alerts are reviewed.
         They then give no figure but the precision, and that only if they include every alert.
+    slices : tuple of Slice
+        For each subgroup of `by`, and then for each period.
+    impact : Impact
+        Alerts and cases caught a day, the saving, precision at k, and the expected precision.
+    young_rows : int
+        The rows that count as unlabelled because they are younger than the label delay.
     """
 
     ok: bool
@@ -94,17 +107,23 @@ class Check:
     against: ModelComparison | None = None
     alerts: dict[str, Any] | None = None
     labels_picked: bool = False
+    slices: tuple[Slice, ...] = ()
+    impact: Impact = field(default_factory=Impact)
+    young_rows: int = 0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older release pickled fewer fields."""
-        vars(self).update({"ranking": RankingStatus(), "new_classes": {}} | state)
+        vars(self).update(
+            {"ranking": RankingStatus(), "new_classes": {}, "impact": Impact()} | state
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard check --json`` prints."""
         return as_plain(asdict(self))
 
     def __str__(self) -> str:
-        return "\n".join([self.verdict, *self.problems, *self.notes, self.advice])
+        findings = *self.problems, *self.notes, *self.impact.sentences()
+        return "\n".join([self.verdict, *findings, self.advice])
 
 
 def judge(
@@ -120,17 +139,21 @@ def judge(
     groups, effect = clusters_of(model, evidence.scored, evidence.entities)
     evidence = evidence.with_rows(groups=groups)
     now = with_all_labels = evaluate(evidence.scored, model.goal, model.positive, totals)
-    picked = picked_by_score(model, totals, evidence.score_bins, evidence.labelled_score_bins)
+    picked = picked_by_score(
+        model, evidence.mature, evidence.mature_score_bins, evidence.labelled_score_bins
+    )
     if picked:
         evidence = replace(evidence.with_rows(labels=None), totals=replace(totals, labelled_rows=0))
         now = evaluate(evidence.scored, model.goal, model.positive, evidence.totals)
     measures = dict(now.measures)
-    if picked and flagged_are_labelled(model, totals):
+    if picked and flagged_are_labelled(model, evidence.mature):
         measures["precision"] = with_all_labels.measures["precision"]
     order, against = judge_ranking(model, now), None
     if evidence.paired is not None and evidence.old is not None:
         old = evaluate(evidence.old, model.goal, model.positive)
         against = compare_models(model, evidence.paired, now, old)
+    impact = _impact(model, evidence, picked=picked)
+    pace = impact.rows_per_day and impact.rows_per_day.mean
     found = Check(
         ok=True,
         problems=(),
@@ -142,7 +165,7 @@ def judge(
         prevalence={
             model.names[c]: _prevalence(model, c, now.totals, effect) for c in model.judged
         },
-        goal=_goal_status(model, measures, totals, enough=picked or order.status != "unknown"),
+        goal=goal_status(model, measures, totals, pace, enough=picked or order.status != "unknown"),
         goal_before=model.summary.goal,
         metrics=now.metrics,
         calibration=now.calibration,
@@ -153,8 +176,22 @@ def judge(
         against=against,
         alerts=judge_alerts(model, evidence.alerts, evidence.scored),
         labels_picked=picked,
+        slices=judge_slices(model, evidence, effect, picked=picked),
+        impact=impact,
+        young_rows=totals.rows - evidence.mature.rows,
     )
-    return with_verdict(found, model, totals.class_sizes, refusals)
+    found = with_verdict(found, model, totals.class_sizes, refusals)
+    return replace(
+        found, notes=(*found.notes, *notes_on_breakdown(found, model, evidence.breakdown))
+    )
+
+
+def _impact(model: Model, evidence: Evidence, *, picked: bool) -> Impact:
+    if (sums := evidence.breakdown.impact) is None:
+        return Impact()
+    if picked:  # The cost of the misses is then unknown.
+        sums = replace(sums, savings=None)
+    return sums.impact(model.goal, list(ranked_entities(model.schema).values()))
 
 
 def _prevalence(model: Model, code: int, totals: Totals, effect: float) -> dict[str, Any]:
@@ -171,38 +208,3 @@ def _prevalence(model: Model, code: int, totals: Totals, effect: float) -> dict[
         changed = bool(low > expected * slack or 1 - high < expected / slack)
     predicted = totals.probabilities[code].mean
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}
-
-
-def _goal_status(
-    model: Model, measures: dict[str, Estimate], totals: Totals, *, enough: bool
-) -> GoalStatus:
-    """Say whether the goal is met. Without `enough` labelled cases, only a budget can be judged."""
-    goal, before = model.goal, model.summary.goal
-    now, then = measures.get(before.measure), before.measures.get(before.measure)
-    status: Any = (
-        _met_or_missed(goal, now, then) if enough or isinstance(goal, Budget) else "unknown"
-    )
-    if before.measure == "precision" and status == "met":
-        cells, flagged = totals.confusion, np.s_[:, model.positive]
-        alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()
-        status = status if round(alerts) >= MIN_CASES else "unknown"
-    return replace(before, measures=measures, status=status)
-
-
-def _met_or_missed(goal: Any, now: Estimate | None, then: Estimate | None) -> Any:
-    """Judge a recall or precision guarantee by its target, and other goals by the fit's result."""
-    if now is None or (now.low, now.high) == (0, 1):
-        return "unknown"
-    if isinstance(goal, Promise):
-        least = goal._least
-        return "met" if now.value >= least else "missed" if now.high < least else "unclear"
-    if then is None:
-        return "unknown"
-    if isinstance(goal, Budget):
-        most = max(goal.share, then.high)
-        return "met" if now.low <= goal.share else "missed" if now.low > most else "unclear"
-    if goal._measure_name == "cost":
-        most = then.high
-        return "met" if now.value <= most else "missed" if now.low > most else "unclear"
-    least = then.low
-    return "met" if now.value >= least else "missed" if now.high < least else "unclear"

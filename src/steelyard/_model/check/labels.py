@@ -11,7 +11,8 @@ from steelyard._evaluation.evaluate import Totals
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.dependence import design_effect
 from steelyard._evaluation.stats.stability import distance
-from steelyard._features.schema import Reading
+from steelyard._features.events import Events
+from steelyard._features.schema import Schema
 from steelyard._model.model import Model
 
 _LEVEL = 0.005
@@ -50,18 +51,22 @@ def flagged_are_labelled(model: Model, totals: Totals) -> bool:
     return bool(0 < known >= _NEARLY_ALL * totals.decided[model.positive])
 
 
-def entity_keys(model: Model, reading: Reading) -> Indices:
+def ranked_entities(schema: Schema) -> dict[int, str]:
+    """Return the names of the many-valued entities, by their places among the history's."""
+    entities = enumerate(schema.history.entities if schema.history else ())
+    return {e: schema.name_of(j) for e, j in entities if not schema.fields[j].is_feature}
+
+
+def entity_keys(schema: Schema, events: Events | None, n_rows: int) -> Indices:
     """Return a column for each many-valued entity, with keys that agree between a table's parts."""
-    history, events, keys = model.schema.history, reading.events, []
-    if history is not None and events is not None:
-        for j, codes, levels in zip(history.entities, events.entities, events.levels, strict=True):
-            if not model.schema.fields[j].is_feature:
-                hashes = [zlib.crc32(level.encode(errors="replace")) for level in levels]
-                # A row without the entity belongs with no other.
-                keys.append(
-                    np.where(codes < 0, -1 - np.arange(len(codes)), np.array([*hashes, 0])[codes])
-                )
-    return np.array(keys, np.int64).reshape(len(keys), reading.table.n_rows).T
+    keys = []
+    for e in ranked_entities(schema):
+        assert events is not None
+        codes = events.entities[e]
+        hashes = [zlib.crc32(level.encode(errors="replace")) for level in events.levels[e]]
+        # A row without the entity belongs with no other.
+        keys.append(np.where(codes < 0, -1 - np.arange(n_rows), np.array([*hashes, 0])[codes]))
+    return np.array(keys, np.int64).reshape(len(keys), n_rows).T
 
 
 def clusters_of(model: Model, scored: Scored, keys: Indices) -> tuple[Indices | None, float]:

@@ -14,6 +14,7 @@ from steelyard._model.check.comparison import ModelComparison
 from steelyard._model.check.drift import PLACE_IN_TIME, ColumnDrift, Drift
 from steelyard._model.check.histograms import LARGE_INDEX
 from steelyard._model.check.performance import never_beat_chance
+from steelyard._model.check.slice_findings import slice_problems
 from steelyard._model.model import Model
 from steelyard._model.summary import MEASURE_WORDS, in_words
 
@@ -87,6 +88,12 @@ def _bad_verdict(found: Check) -> tuple[str, str]:
         return "The model ranks worse than it did.", _REFIT
     if any(line.fault for line in found.recalibration):
         return "The probabilities are off.", f"{_REFIT} Until then, do not rely on their size."
+    if any(own.finding == "differs" for own in found.slices):
+        return (
+            "The model does not work alike in every subgroup or period.",
+            "See what is different there, in the rows or in how they were labelled. If that is "
+            "real and lasting, fit the model again with such rows, and a column that marks them.",
+        )
     if _precision_collapsed(found):
         return "The alerts are right far less often than they were.", _REFIT
     if found.against and found.against.verdict == "worse" and len(found.problems) == 1:
@@ -140,6 +147,7 @@ def _problems(found: Check, model: Model) -> Iterator[str]:
     for line in found.recalibration:
         if line.fault:
             yield f"The probabilities of {line.label!r} are off: {line.fault}."
+    yield from slice_problems(found)
     for label, share in found.prevalence.items():
         if share["changed"]:
             yield (
@@ -243,7 +251,10 @@ def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
             yield _comparison(found.against)
         yield changes_in_words(found.against, found.rows)
     set_apart = sum(found.new_classes.values()) if model.positive is None else 0
-    if not found.labels_picked and 0 < found.labelled_rows < found.rows - set_apart:
+    if (
+        not found.labels_picked
+        and 0 < found.labelled_rows < found.rows - set_apart - found.young_rows
+    ):
         yield f"Only {found.labelled_rows:,} of {found.rows:,} rows have a label."
     if found.rows < _FEW_ROWS:
         yield f"With {counted(found.rows, 'row')}, only the largest drift can show."
