@@ -34,6 +34,7 @@ class Scored:
     groups: Indices | None = None
     costs: Floats | None = None  # If they differ by row: of a false alarm, a hit and a miss.
     notices: tuple[Notice, ...] = ()
+    row_notices: tuple[Notice, ...] = ()  # Only of rows that came as dicts.
     is_audit: bool = False  # Whether the weights undo a draw by score, and not one by class.
 
     @classmethod

@@ -73,6 +73,7 @@ class ReadColumn:
     notices: tuple[Notice, ...] = ()
     size_bins: dict[int, int] = field(default_factory=dict)  # Only if many sizes are unusual.
     first_fault: int | None = None  # The first row with another code, or a lost percent sign.
+    first_far: int | None = None  # The first row that is far outside the training range.
 
 
 def first_of(rows: Mask) -> int | None:

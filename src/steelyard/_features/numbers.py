@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,6 +38,7 @@ from steelyard.exceptions import DataError, Notice
 _OTHER_SCALE = 8  # Units differ by a factor of 10 or more.
 ROWS_TO_JUDGE = 10
 _SURVEYED_ROWS, _ROWS_FOR_QUANTILES = 20_000, 30
+_TAIL, _TAIL_LENGTHS = 0.05, 3  # A long tail has ordinary values well beyond those of training.
 _FLAG_CODES = ((0.0, 1.0), (-1.0, 1.0), (1.0, 2.0))
 _MANY_UNUSUAL = 0.3  # A change of unit takes more of a column's sizes than this out of their range.
 _ISO_DURATION = re.compile(
@@ -131,6 +133,7 @@ class NumberContract:
     extremes: tuple[float, ...] = ()  # Likewise at `EXTREMES`, to one digit.
     codes: tuple[float, ...] = ()  # Of a flag: its only two values in training.
     fraction_limit: float | None = None  # Of percentages: well beyond the largest in training.
+    limits: tuple[float, ...] = ()  # Round numbers well beyond the least and the largest value.
 
     @property
     def flag_codes(self) -> tuple[float, ...]:
@@ -142,6 +145,11 @@ class NumberContract:
     def largest_fraction(self) -> float:
         """The size beyond which a number without its percent sign must be 32 for 32%."""
         return (self.fraction_limit or self.large or np.inf) if "%" in self.unit else np.inf
+
+    def is_far(self, column: Column) -> Mask:
+        """Say which values are far outside the training range."""
+        low, high = self.limits or (-np.inf, np.inf)
+        return ((column.values < low) | (column.values > high)) & ~column.missing
 
     def has_other_code(self, values: Floats) -> Mask:
         """Say which values of a flag are of another coding. After 1 and 2, a 3 may be a count."""
@@ -178,6 +186,7 @@ class NumberContract:
         kept = tuple(map(rounded, quantiles)) if len(sizes) >= _ROWS_FOR_QUANTILES else ()
         extremes = np.quantile(some, EXTREMES).tolist() if kept else []
         contract = replace(contract, extremes=tuple(rounded(size, 1) for size in extremes))
+        contract = replace(contract, limits=_limits(present.astype(np.float64)))
         if "%" in contract.unit:
             limit = max(1.5 * float(sizes.max()), min(1.0, 100 * small))
             contract = replace(contract, fraction_limit=rounded(limit, 1))
@@ -222,8 +231,21 @@ class NumberContract:
                 violations["gained_percent"] = small
             if self.quantiles and max(small, large) > _MANY_UNUSUAL * len(sizes):
                 bins = size_bins(sizes)
+        far = self.is_far(column)
+        violations["far"] = int(np.count_nonzero(far))
         notices = _other_unit(before, now, source)
-        return ReadColumn(column, violations, notices, bins, first_of(faulty))
+        return ReadColumn(column, violations, notices, bins, first_of(faulty), first_of(far))
+
+
+def _limits(values: Floats) -> tuple[float, ...]:
+    """Return bounds half the range or more beyond the values, too coarse to show any of them."""
+    least, most = float(values.min()), float(values.max())
+    if len(values) < _ROWS_FOR_QUANTILES or not 1e-100 < most - least < 1e100:
+        return ()
+    low, high = np.quantile(values[:: max(1, len(values) // _SURVEYED_ROWS)], [_TAIL, 1 - _TAIL])
+    below, above = (max((most - least) / 2, _TAIL_LENGTHS * t) for t in (low - least, most - high))
+    step = 10.0 ** math.floor(math.log10(most - least))
+    return math.floor((least - below) / step) * step, math.ceil((most + above) / step) * step
 
 
 def _other_unit(before: set[str], now: set[str], source: CellSource) -> tuple[Notice, ...]:

@@ -31,6 +31,7 @@ from steelyard._features.schema_learning import (
     learn_schema,
     read_order,
 )
+from steelyard._features.selection import with_selection
 from steelyard._features.split.applying import candidates_in, describe_split, following
 from steelyard._features.split.choice import Choice, choose_split
 from steelyard._features.split.row_split import RowSplit
@@ -127,6 +128,9 @@ def prepare(
         return Prepared(problem, None, problem.table, [], describe_split(Choice(problem)))
     times, dated = (None, False) if time is None else read_order(table, time, options)
     problem = replace(problem, time=times)
+    problem, selected = with_selection(
+        table, problem, is_named=about_rows.get("positive") is not None
+    )
     problem, options, weighted = take_weights(table, problem, options)
     problem, strays = problem.drawn_from(class_sizes), list[Notice]()
     if merges_strays:
@@ -153,7 +157,7 @@ def prepare(
         choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
     ordering = None if position is None else schema.name_of(position)
     schema, problem = following(choice, schema, ordering, roles)
-    warnings = weighted + strays
+    warnings = selected + weighted + strays
     if learns:
         warnings += _warnings(schema, problem, roles if screens else None, choice.varied)
     delay = in_words(problem.label_delay, dated=dated and problem.label_delay > 0)

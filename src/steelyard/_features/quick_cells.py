@@ -51,9 +51,11 @@ def _is_absent(cell: Any) -> bool:
 def _number_reader(contract: NumberContract, position: int, missing: tuple[str, ...]) -> CellReader:
     marks, codes = frozenset(numeric_marks(missing)), contract.flag_codes
     largest = min(float(_EXACT_IN_FLOAT), contract.largest_fraction)
+    low, high = contract.limits or (-largest, largest)
+    low, high = max(low, -largest), min(high, largest)
 
     def read(cell: Any, violations: Violations) -> float:
-        if type(cell) in _NUMBERS and -largest <= cell <= largest and cell not in marks:
+        if type(cell) in _NUMBERS and low <= cell <= high and cell not in marks:
             if codes and cell not in codes:
                 raise Unusual
             return float(cell)

@@ -164,7 +164,7 @@ class Schema:
         table = dense_table(X)
         places, warnings = self.places(table, wanted)
         columns, counts = {}, Counter[tuple[int, str]]()
-        sizes, first_faults = Counter[tuple[int, int]](), {}
+        sizes, first_faults, first_far = Counter[tuple[int, int]](), {}, {}
         for j, place in zip(wanted, places, strict=True):
             field = self.fields[j]
             assert field.contract is not None
@@ -179,9 +179,11 @@ class Schema:
             sizes.update({(j, size): n for size, n in read.size_bins.items()})
             if read.first_fault is not None:
                 first_faults[j] = first_row + read.first_fault
+            if read.first_far is not None:
+                first_far[j] = first_row + read.first_far
             warnings += read.notices
         return columns, ContractViolations(
-            table.n_rows, counts, tuple(warnings), sizes, first_faults
+            table.n_rows, counts, tuple(warnings), sizes, first_faults, first_far
         )
 
     def locate(

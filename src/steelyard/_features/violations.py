@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from steelyard._core.words import counted, listed, percent
 from steelyard._features.categories import CategoryContract
@@ -35,6 +35,7 @@ class ContractViolations:
     certain: tuple[Notice, ...] = ()  # Notices that hold however few rows are at fault.
     size_bins: Counter[tuple[int, int]] = field(default_factory=Counter)  # By field and bin.
     first_faults: dict[int, int] = field(default_factory=dict)  # A row, by field.
+    first_far: dict[int, int] = field(default_factory=dict)  # Likewise.
 
     def __add__(self, other: ContractViolations) -> ContractViolations:
         return ContractViolations(
@@ -43,6 +44,7 @@ class ContractViolations:
             tuple(dict.fromkeys(self.certain + other.certain)),
             self.size_bins + other.size_bins,
             other.first_faults | self.first_faults,
+            other.first_far | self.first_far,
         )
 
     def notices(self, fields: Sequence[Field]) -> list[Notice]:
@@ -148,6 +150,16 @@ class ContractViolations:
                 f"{max(small, large):,} of {rows:,} rows.",
                 "Check that its unit is the same.",
             )
+        elif field.is_feature and (far := self.counts[position, "far"]):
+            row = self.first_far.get(position)
+            where = (
+                f" in {far:,} of {rows:,} rows. The first is row {row} (from 0)."
+                if rows > 1
+                else "."
+            )
+            finding = f"is far outside the training range{where}"
+            remedy = "See whether that is a slip; the model knows nothing of such values."
+            yield replace(source.notice("far_value", finding, remedy), row=row)
 
     def _exceeds(self, count: int, usual_share: float) -> bool:
         """Say whether a count is above the usual one by more than chance, and by enough to matter.

@@ -22,6 +22,7 @@ from steelyard._evaluation.decisions.tie_breaking import Cells, TieBreaker, cell
 from steelyard._evaluation.scored import Scored, apply_rule
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._features.events import Events
+from steelyard._features.far_values import far_values, notes_by_row
 from steelyard._features.history_checks import history_notices
 from steelyard._features.quick_cells import Unusual
 from steelyard._features.quick_rows import QuickEncoder
@@ -208,7 +209,7 @@ class Scorer:
         else:
             reading = reading or self.read_records(records)
             notices, probabilities = self.notices(reading), self.probabilities(reading)
-        return self._decided_records(records, probabilities, notices)
+        return self._decided_records(records, probabilities, notices, reading)
 
     def before_history(self, records: Sequence[Record], *, keeps_inputs: bool) -> PendingRows:
         """Read rows that come as dicts, so that a store can find their past, and judge it."""
@@ -229,16 +230,29 @@ class Scorer:
             def score(past: Events) -> tuple[Scored, Table | None]:
                 reading = schema.reading(columns, violations, own, past)
                 probabilities = self.probabilities(reading)
-                return self._decided_records(records, probabilities, notices), reading.table
+                scored = self._decided_records(records, probabilities, notices, reading)
+                return scored, reading.table
 
         notices = self.screened(notices)
         return PendingRows(own, score)
 
     def _decided_records(
-        self, records: Sequence[Record], probabilities: Floats, notices: list[Notice]
+        self,
+        records: Sequence[Record],
+        probabilities: Floats,
+        notices: list[Notice],
+        reading: Reading | None = None,
     ) -> Scored:
         costs = naming_the_row(self._costs_of, records) if self.cost_columns else None
-        return self._decided(probabilities, costs, records.__getitem__, notices)
+        scored = self._decided(probabilities, costs, records.__getitem__, notices)
+        notes = () if reading is None else self.row_notices(reading)
+        return replace(scored, row_notices=notes) if notes else scored
+
+    def row_notices(self, reading: Reading) -> tuple[Notice, ...]:
+        """Return a notice for each value that is far outside the training range."""
+        if not reading.violations.first_far:
+            return ()
+        return tuple(far_values(self.model.schema, reading.table, self.accepted))
 
     def held_out(self, held: OutOfFoldScores, X: Any = None) -> Scored:
         """Decide the held-out rows of the fit. `X` is the training table, which may hold costs."""
@@ -288,6 +302,8 @@ class Scorer:
             results.append({"probability": shown, "decision": labels[code]})
             if keys:
                 results[-1].update(zip(keys, own, strict=True))
+        for row, note in notes_by_row(scored.row_notices).items():
+            results[row]["note"] = note
         return results
 
     def _decided(

@@ -18,7 +18,7 @@ from steelyard import __version__
 from steelyard._app.cli.check import check
 from steelyard._app.cli.export import export
 from steelyard._app.cli.output import tell
-from steelyard._app.cli.scoring import explain, score
+from steelyard._app.cli.scoring import audit, explain, score
 from steelyard._app.cli.serve import serve
 from steelyard._app.cli.tables import inspect, methods, resample
 from steelyard._app.cli.training import compare, fit
@@ -33,7 +33,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare, inspect, resample, fit, score, explain, check, serve, export, methods):
+for command in (
+    compare,
+    inspect,
+    resample,
+    fit,
+    score,
+    explain,
+    check,
+    audit,
+    serve,
+    export,
+    methods,
+):
     app.command()(command)
 
 

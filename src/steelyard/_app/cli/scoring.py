@@ -1,5 +1,6 @@
-"""The commands that apply a model to rows: `score` and `explain`."""
+"""The commands that apply a model to rows: `score`, `audit` and `explain`."""
 
+import shlex
 from typing import Annotated
 
 import typer
@@ -28,6 +29,8 @@ _INTERVAL = option(
 _POINTS = option(
     "SCORE,ODDS,DOUBLE", "Give a scorecard points, such as 600,50,20: 600 at 50 to 1, 20 to double."
 )
+
+_SAMPLED = option("N", "How many of the unflagged rows to draw.", min=1)
 
 _FILE = typer.Argument(metavar="[FILE]", help="The table that holds the row to explain.")
 _ROW = option("N", "The row of FILE, counted from 1 below the header.", min=1)
@@ -70,6 +73,38 @@ def score(
     elif not printing.quiet:
         Page(stderr=output == "-").text(
             f"Wrote {result.rows:,} rows to {output}. Decisions: {class_summary(result.decisions)}."
+        )
+
+
+@with_option_groups()
+def audit(
+    model: ModelFile,
+    file: NewerFile,
+    output: Annotated[str, OUTPUT],
+    aim: GoalOptions,
+    run: RunOptions,
+    printing: Printing,
+    scoring: ScoringOptions,
+    reading: RawReadOptions,
+    rows: Annotated[int, _SAMPLED] = 500,
+) -> None:
+    """Write the rows to label, so that check can estimate the recall and the missed cases."""
+    from steelyard._app.workflows.audit import audit
+
+    printing.check_output(output)
+    result = audit(
+        model, file, rows, output, scoring, aim, reading.parsed(), run, printing.progress
+    )
+    if printing.json:
+        print_json(result.to_dict())
+    elif not printing.quiet:
+        again = ["steelyard", "check", model, "FILE" if output == "-" else output]
+        again += [word for goal in [aim.goal] if goal for word in ("--goal", goal)]
+        past = " --history PAST_AND_THIS_TABLE" if scoring.history or scoring.no_history else ""
+        Page(stderr=output == "-").text(
+            f"Wrote to {output} the {result.flagged:,} flagged rows of {result.rows:,}, and "
+            f"{result.sampled:,} of the others.",
+            f"Label every one, and keep audit_weight. Next: {shlex.join(again)}{past}",
         )
 
 

@@ -77,7 +77,7 @@ def explain_row(
         )
     part = next(part for part in reversed(table.partitions) if part.start < row)
     found = reader.read(part, part.read(reader.columns.in_file))
-    notices = reader.notices_of([found.violations]) if surveyed is None else surveyed
+    notices = reader.notices_of([surveyed or found.violations])
     own = found.table.take(np.array([row - 1 - part.start]))
     why = Explanation(model, own, of_class, run.jobs)._row(0)
     remarks = warn_all(progress, [*table.warnings, *notices])

@@ -13,7 +13,10 @@ from steelyard._app.workflows.reporting import named_columns
 from steelyard._core.arrays import Indices
 from steelyard._core.params import did_you_mean
 from steelyard._core.runner import Runner
+from steelyard._core.tables import as_table
 from steelyard._core.words import counted
+from steelyard._evaluation.validation.target import read_labels
+from steelyard._features.selection import LABEL_AN_AUDIT, selected_positive
 from steelyard._io.class_counts import ClassCounts, count_classes
 from steelyard._io.dataset import Dataset
 from steelyard._io.opening import open_dataset
@@ -129,6 +132,12 @@ class InputTable:
         if count == self.n_rows:
             raise DataError(f"No row has a label in {self.target!r}. Check --target and --missing.")
         note = Notice("unlabelled_rows", f"Left out {counted(count, 'row')} without a label.")
+        if count > self.n_rows / 2:
+            text = (
+                f"{note.text} If the other {self.n_rows - count:,} were selected, as when only "
+                "alerts are reviewed, the probabilities and the figures hold only for such rows."
+            )
+            note = Notice("selected_rows", text, remedy=LABEL_AN_AUDIT)
         dataset = replace(self.dataset, warnings=[*self.dataset.warnings, note])
         return replace(self, dataset=dataset, n_skipped=count)
 
@@ -148,6 +157,12 @@ class InputTable:
         if self.classes is None or self.wanted_positive is None:
             return None
         return self.classes.find(self.wanted_positive)
+
+    def positive_if_selected(self) -> str | None:
+        """Return the class to find, if the rows in memory were so selected that it is not rare."""
+        labels, few = read_labels(self.labels), self.n_skipped > self.n_rows
+        code = selected_positive(as_table(self.frame), labels, None, mostly_unlabelled=few)
+        return None if code is None else labels.label(code)
 
 
 def open_input(

@@ -12,6 +12,7 @@ from steelyard._app.workflows.running import runner_for, streams
 from steelyard._core.arrays import Indices
 from steelyard._core.choices import systematic_quotas
 from steelyard._core.progress import Progress
+from steelyard._evaluation.validation.target import spelled_positive
 from steelyard._io.class_counts import ClassCounts
 from steelyard._io.options import ReadOptions
 from steelyard._io.sample import SampleSize, bytes_per_row, is_small, require_room
@@ -42,7 +43,7 @@ def load_labelled(
         classes = data.complete_classes("give --skip-unlabelled")
         counts = classes.counts.sum(axis=0)
         if sample is None and is_small(data.dataset):
-            return data.with_rows(np.append(counts, 0), run.seed, runner)
+            return _with_positive(data.with_rows(np.append(counts, 0), run.seed, runner), None)
         row_bytes = bytes_per_row(data.dataset)
         allowance = SampleSize(sample, sample) if sample else allowance.for_rows_of(row_bytes)
         positive = data.positive()
@@ -52,7 +53,26 @@ def load_labelled(
         require_room(int(sizes.sum()), row_bytes)
         data = data.with_rows(np.append(sizes, 0), run.seed, runner)
     dataset = replace(data.dataset, warnings=[*data.dataset.warnings, *remarks])
-    return replace(data, dataset=dataset, wanted_positive=positive)
+    return _with_positive(replace(data, dataset=dataset), positive)
+
+
+def _with_positive(data: InputTable, by_counts: str | None) -> InputTable:
+    if data.wanted_positive is not None:
+        return data
+    if (selected := data.positive_if_selected()) is not None:
+        return replace(data, wanted_positive=selected)
+    assert data.classes is not None
+    names, counts = data.classes.classes, data.classes.counts.sum(axis=0)
+    if len(names) == 2 and np.ptp(counts) and spelled_positive(names) == counts.argmax():
+        text = f"Class {names[counts.argmin()]!r} is the rarer, so it is taken as the one to find."
+        remedy = (
+            "If these rows were selected, as reviewed alerts are, name the other with --positive."
+        )
+        notice = Notice("rarer_is_negative", text, remedy=Remedy(remedy))
+        data = replace(
+            data, dataset=replace(data.dataset, warnings=[*data.dataset.warnings, notice])
+        )
+    return replace(data, wanted_positive=by_counts)
 
 
 def _sizes(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from steelyard._app.workflows.scoring_input import (
 )
 from steelyard._core.arrays import Indices
 from steelyard._core.progress import Progress
+from steelyard._features.far_values import notes_by_row
 from steelyard._features.violations import ContractViolations
 from steelyard._io.dataset import Dataset
 from steelyard._io.formats.layout import DOUBTFUL_HEADER
@@ -29,6 +31,10 @@ from steelyard._model.intervals import probability_intervals, require_intervals
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
 from steelyard.exceptions import DataError, Notice
+
+
+class _NeedsNotes(Exception):
+    """A row has a note, and the parts before it were written without that column."""
 
 
 @dataclass(frozen=True)
@@ -80,15 +86,18 @@ def score(
         n_jobs = run.jobs if len(jobs) == 1 and not run.on_cluster else runner.jobs_for(len(jobs))
         labels = _decisions(fitted, typed is None)
         shared = reader, labels, typed is None, n_reasons, interval, n_jobs
+        has_notes = False if len(jobs) > 1 else None
         if output == "-" and len(jobs) > 1:  # What was printed could not be taken back.
-            reader.survey(table, runner)
+            has_notes = bool(reader.survey(table, runner).first_far)
 
         def notices_of(parts: list[_PartSummary]) -> list[Notice]:
             return reader.notices_of(part.violations for part in parts)
 
-        parts = write_partitions(
-            output, table, runner, _score_part, jobs, *shared, verify=notices_of
-        )
+        write = partial(write_partitions, output, table, runner, _score_part, jobs, *shared)
+        try:
+            parts = write(has_notes, verify=notices_of)
+        except _NeedsNotes:
+            parts = write(True, verify=notices_of)
     notices: list[Notice | str] = [
         *table.warnings,
         *dict.fromkeys(n for part in parts for n in part.notices),
@@ -127,8 +136,12 @@ def _score_part(
     n_reasons: int,
     interval: bool,
     n_jobs: int,
+    has_notes: bool | None,
 ) -> OutputRows[_PartSummary]:
-    """Score one partition, and add the probability, the decision and any reasons to its rows."""
+    """Score one partition, and add the probability, the decision and any reasons to its rows.
+
+    All parts have a column of notes, or none does. `has_notes` is None if this is the only one.
+    """
     part, model = job.partition, reader.model
     table = part.read() if typed else part.read_for_text(reader.columns.in_file)
     reading, scored = reader.score(job, table, n_jobs)
@@ -146,6 +159,13 @@ def _score_part(
         found = reasons_in_words(model, reading.table, codes, n_reasons, n_jobs)
         lists = pl.Series(found, dtype=pl.List(pl.String)).list
         added |= {f"reason_{n + 1}": lists.get(n, null_on_oob=True) for n in range(n_reasons)}
+    notes = notes_by_row(reader.scorer.row_notices(reading))
+    if notes and has_notes is False:
+        raise _NeedsNotes
+    if notes or has_notes:
+        blank = pl.repeat(None, len(codes), dtype=pl.String, eager=True)
+        rows = sorted(notes)
+        added["note"] = blank.scatter(rows, [notes[row] for row in rows]) if notes else blank
     names = free_names(list(added), table.frame.columns)
     if names != list(added):
         text = f"The table has such columns already, so the new ones are {', '.join(names)}."

@@ -18,11 +18,13 @@ from steelyard._evaluation.decisions.goals import as_goal
 from steelyard._evaluation.decisions.rules import TieSplittingRule
 from steelyard._evaluation.decisions.tie_breaking import Cells, cells_at
 from steelyard._evaluation.scored import Scored
-from steelyard._features.schema import Reading
+from steelyard._features.schema import Reading, look_for
 from steelyard._features.violations import ContractViolations
+from steelyard._features.weight_columns import AUDIT_WEIGHT
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.options import ReadOptions
 from steelyard._io.table import LoadedTable
+from steelyard._model.audit import audit_history_notices
 from steelyard._model.file.archive import read_model
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
@@ -86,9 +88,11 @@ class FileScorer:
         total = sum(violations, ContractViolations(certain=self.notices))
         return self.scorer.screened(total.notices(self.model.schema.fields))
 
-    def survey(self, table: Dataset, runner: Runner) -> list[Notice]:
-        """Read every part without scoring it, to refuse the table or return its notices."""
-        return self.notices_of(runner.map(_violations_of, table.partitions, self, label="Reading"))
+    def survey(self, table: Dataset, runner: Runner) -> ContractViolations:
+        """Read every part without scoring it, to refuse the table or return its violations."""
+        found = list(runner.map(_violations_of, table.partitions, self, label="Reading"))
+        self.notices_of(found)
+        return sum(found, ContractViolations())
 
     def _cells_of(self, part: Partition, row: int) -> Cells:
         frame = part.read_for_text(self.columns.in_file).frame
@@ -147,9 +151,12 @@ def open_for(
     )
     if schema.history is None:
         return table, reader
-    events = events_of(table, schema, model.labels, labels, runner)
+    # An audit judges the decisions that were made before its labels were known.
+    is_audit = not refuses and look_for(AUDIT_WEIGHT, table.columns)
+    events = events_of(table, schema, model.labels, None if is_audit else labels, runner)
     known = events if past is None else events.joined_with(past)
     notices = scorer.screened(scorer.changed(past=past).history_notices(events))
+    notices += audit_history_notices(events, past) if is_audit else []
     return table, replace(reader, scorer=scorer.changed(past=known), notices=tuple(notices))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -90,6 +91,12 @@ def _unboxed(classes: Array) -> Array:
     return classes
 
 
+def spelled_positive(classes: Iterable[Any]) -> int | None:
+    """Return the class that is spelled like a positive one, such as 1, True or "yes"."""
+    spellings = enumerate(map(str, classes))
+    return next((code for code, text in spellings if text.lower() in _POSITIVE_WORDS), None)
+
+
 def positive_code(labels: Labels, positive: Any, *, ask: bool = False) -> int | None:
     """Return the positive class: the one named, or the rarer of two. Among many it is None.
 
@@ -108,9 +115,8 @@ def positive_code(labels: Labels, positive: Any, *, ask: bool = False) -> int | 
         return None
     if labels.counts[0] != labels.counts[1]:
         return int(labels.counts.argmin())
-    for code, label in enumerate(known):
-        if str(label).lower() in _POSITIVE_WORDS:
-            return code
+    if (code := spelled_positive(known)) is not None:
+        return code
     if ask:
         raise DataError(
             f"The classes {known[0]!r} and {known[1]!r} are equally common, so neither is the rare "

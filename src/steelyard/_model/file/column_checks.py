@@ -61,6 +61,7 @@ def _field(field: Field) -> None:
     if isinstance(contract, NumberContract):
         sizes = contract.quantiles
         require(len(sizes) in (0, len(QUANTILES)) and min(sizes, default=1) > 0, "bad quantiles")
+        require(len(contract.limits) in (0, 2), "a range must have two ends")
         require(len(contract.codes) in (0, 2), "a flag must have two codes")
     try:
         require(np.ndim(getattr(contract, "vocabulary", [0])) == 1, "bad categories")
