@@ -129,7 +129,10 @@ class History:
         known = own
         if past is not None:
             near = (past.time >= own.time.min() - self.reach) & (past.time <= own.time.max())
-            known = own.joined_with(past.take(near)) if near.any() else own
+            if near.any():
+                past = past if near.all() else past.take(near)
+                # A lone row may be in both, since no event of its own time counts for it.
+                known = Events.stack([own, past]) if len(own) == 1 else own.joined_with(past)
         n_amounts, classes = len(self.amounts), np.array(self.classes, np.intp)
         widths = [
             2 + len(windows) * (1 + 2 * n_amounts) + len(classes) * (len(windows) + 2)

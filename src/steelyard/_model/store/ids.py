@@ -34,7 +34,7 @@ def _id_of(name: str, cell: Any, row: int) -> str:
         fault = f"a {type(cell).__name__}"
     elif is_missing(cell) or not (text := spelled(cell)):
         fault = "no value"
-    elif isinstance(cell, float | np.floating) and not np.spacing(abs(cell)) <= 1:
+    elif isinstance(cell, float | np.floating) and not abs(np.spacing(cell)) <= 1:
         fault = "a float that has lost its last digits"
     elif len(text) > LONGEST_ID:
         fault = f"over {LONGEST_ID} characters"

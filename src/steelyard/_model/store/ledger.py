@@ -216,9 +216,9 @@ class Ledger:
         for start in range(n_expired, len(order), _BATCH):
             n_new += self._add_batch(ids, rows, order[start : start + _BATCH])
         with self._transaction([STATE_LOCK]) as (transaction, before):
-            state = expiry.with_restored(before, float(times[0]), float(times[-1]))
+            state = expiry.with_restored(before, first := float(times[0]), float(times[-1]))
             if n_expired:
-                state = expiry.with_expired(state, *times[[0, n_expired - 1]].tolist(), now)
+                state = expiry.with_expired(state, first, float(times[n_expired - 1]), now)
             if state.expired != before.expired:
                 write_state(transaction, replace(state, revision=state.revision + 1))
         while n_new:
