@@ -85,6 +85,7 @@ class Curve:
     low: float | None  # x is held within these.
     high: float | None
     unit: float
+    scale: float  # The model holds (x - reference) / scale as a float32.
     knots: tuple[float, ...]
     coefficients: tuple[Coefficient, ...]
     contrasts: tuple[Contrast, ...]

@@ -145,7 +145,14 @@ def _curve(
     contrasts = (Contrast(label=k, **estimates.figures(between(v))) for k, v in compared.items())
     unit = DAY if field.kind == "duration" else 1
     curve = Curve(
-        centre, number.low, number.high, unit, tuple(knots), tuple(coefficients), tuple(contrasts)
+        centre,
+        number.low,
+        number.high,
+        unit,
+        scale,
+        tuple(knots),
+        tuple(coefficients),
+        tuple(contrasts),
     )
     moves = np.array([between(centre - scale), between(centre + scale)]) @ estimates.log_odds
     return curve, float(np.abs(moves).sum() / 2)

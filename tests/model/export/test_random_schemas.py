@@ -73,7 +73,7 @@ def in_batches(rows, size, run):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("member", ["lightgbm", "tree", "logistic", "scorecard"])
+@pytest.mark.parametrize("member", ["lightgbm", "tree", "logistic", "scorecard", "equation"])
 def test_onnx(member, seed, tmp_path):
     pytest.importorskip("onnx")
     model, rows = case(seed, member)
@@ -95,7 +95,15 @@ def test_a_scorecard_gives_a_decimal_the_same_band_as_a_float32(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_sql(seed, database):
-    model, rows = case(seed, "scorecard")
+    same_in_sql(*case(seed, "scorecard"), database)
+
+
+@pytest.mark.parametrize("seed", [0, 2, *SEEDS[3:6]])
+def test_an_equation_in_sql(seed, database):
+    same_in_sql(*case(seed, "equation"), database)
+
+
+def same_in_sql(model, rows, database):
     query = model.to_sql(dialect=database.dialect)
     for size in (1, 7, len(rows)):
         some = rows[: 3 * size]

@@ -195,3 +195,13 @@ def test_what_cannot_be_exported_is_refused_by_name(tmp_path):
     with pytest.raises(ExportError, match="NUL"):
         scorecard(twins.rename({"X": "a\0"}), y).to_sql(tmp_path / "m.sql")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_equation_with_splines_sentinels_and_ties_at_a_budget(database):
+    X, y = mixed_rows(1500)
+    X, new = (rows["amount", "age", "flag", "wait"] for rows in (X, NEW))
+    y = y | (X["amount"] < 6).fill_null(False).to_numpy()
+    model = quick(Budget(0.1), model="equation").fit(X, y)
+    assert any(term.curve and term.curve.knots for term in model.formula().terms)
+    huge = new[:2].with_columns(amount=pl.Series([1e300, -1e12]))
+    agrees(model, pl.concat([X, new, huge]), database)

@@ -28,6 +28,7 @@ from steelyard._model.export.sql_terms import (
     curve_log_odds,
     curve_value,
     no_number_tests,
+    standardised,
     term_log_odds,
 )
 from steelyard._model.export.sql_text import added, case, fails, identifier, literal, table_name
@@ -101,7 +102,9 @@ def select(model: Model, card: Formula, table: str, dialect: Dialect) -> Select:
 def _log_odds(model: Model, card: Formula, stages: _Stages, dialect: Dialect) -> dict[str, str]:
     terms = [term_log_odds(term, model.schema, dialect) for term in card.terms]
     if curved := [(term, term.curve) for term in card.terms if term.curve]:
-        values = (curve_value(term, curve, model.schema, dialect) for term, curve in curved)
+        encoded = (standardised(term, curve, model.schema, dialect) for term, curve in curved)
+        names = stages.add({f"z_{number}": z for number, z in enumerate(encoded, 1)})
+        values = (curve_value(curve, z) for (_, curve), z in zip(curved, names, strict=True))
         names = stages.add({f"x_{number}": x for number, x in enumerate(values, 1)})
         terms += [curve_log_odds(curve, x) for (_, curve), x in zip(curved, names, strict=True)]
     sums = {

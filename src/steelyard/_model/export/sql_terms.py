@@ -11,7 +11,7 @@ import numpy as np
 from steelyard._features.bands import as_float32
 from steelyard._features.categories import CategoryContract, spelled
 from steelyard._features.durations import DAY, HOUR
-from steelyard._features.encoders import MISSING_CODE
+from steelyard._features.encoders import LIMIT, MISSING_CODE
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.schema import Schema
@@ -79,17 +79,29 @@ def term_log_odds(term: Term, schema: Schema, dialect: Dialect) -> list[str]:
     ]
 
 
-def curve_value(term: Term, curve: Curve, schema: Schema, dialect: Dialect) -> str:
-    """Return the x of a term's curve: its column, held within its limits and never missing."""
+def standardised(term: Term, curve: Curve, schema: Schema, dialect: Dialect) -> str:
+    """Return a curve's column as the model encodes it: within its limits, and 0 if missing."""
     branches = [
-        (condition, "NULL" if band is None else literal(curve.reference))
+        (condition, "NULL" if band is None else "0e0")
         for condition, band in _ranges(term, schema.inputs[term.input], schema.missing, dialect)
         if band is None or band is term.missing
     ]
     x = as_number(term.column) + ("" if curve.unit == 1 else f" / {literal(float(curve.unit))}")
-    limits = (("<", curve.low), (">", curve.high))
-    branches += [(f"{x} {s} {literal(at)}", literal(at)) for s, at in limits if at is not None]
-    return case(branches, x)
+    for sign, given, widest in (("<", curve.low, -LIMIT), (">", curve.high, LIMIT)):
+        limit = curve.reference + widest * curve.scale if given is None else given
+        held = (limit - curve.reference) / curve.scale
+        branches.append((f"{x} {sign} {literal(limit)}", literal(held)))
+    return case(branches, f"({x} - {literal(curve.reference)}) / {literal(curve.scale)}")
+
+
+def curve_value(curve: Curve, standard: str) -> str:
+    """Return a curve's x from its standardised value, rounded as the model's float32 is.
+
+    Without the rounding, rows that are tied at a threshold could fall on its other side. SQLite has
+    no float32, so this is Veltkamp's splitting.
+    """
+    wide = f"{standard} * {literal(2.0**29 + 1)}"
+    return f"{literal(curve.reference)} + {literal(curve.scale)} * ({wide} - ({wide} - {standard}))"
 
 
 def curve_log_odds(curve: Curve, x: str) -> list[str]:

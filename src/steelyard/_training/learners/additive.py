@@ -20,7 +20,7 @@ from steelyard._training.learners.training_rows import TrainingRows
 
 Layout = Sequence[Feature]  # The encoders of the features, in their order.
 
-MAX_PARAMETERS = 2000  # Beyond this, a covariance takes too long and too much space.
+_MAX_COVARIED = 2500  # Of more coefficients, a covariance takes too long and too much space.
 _ORDERED: tuple[Measure, ...] = ("number", "date", "duration", "hour", "weekday")
 # Prior standard deviations of a category's log-odds. The evidence chooses one.
 _SPREADS: tuple[float, ...] = (0.1, 0.25, 0.6, 1.5, 4.0)
@@ -32,7 +32,8 @@ _MIN_DIFFERENCE = 0.1  # In log-odds. Less is not worth a line, however many row
 _MIN_INFORMATION = 0.02  # A floor on a row's Fisher information, relative to the mean.
 
 
-def fit_additive(rows: TrainingRows, layout: Layout) -> Additive:
+def fit_additive(rows: TrainingRows, layout: Layout, *, kept: bool) -> Additive:
+    """Fit a scorecard. Only one that is `kept` gets a covariance."""
     encoders = [feature for feature in layout if isinstance(feature, BandEncoder)]
     bands, counts, free = band_contrasts(rows, encoders, trends=_ORDERED)
     starts = np.cumsum([0, *map(len, counts)], dtype=np.int32)
@@ -54,12 +55,17 @@ def fit_additive(rows: TrainingRows, layout: Layout) -> Additive:
         if not sum(map(_pool, tables, known, contrasts, encoders)):
             break
         spreads = (spread,)
+    doubts = []
     for table, own, seen, encoder in zip(tables, known, counts, encoders, strict=True):
+        fitted = table[:, 0].copy()
         _merge(table, own, _neighbours(encoder), seen > 0)
         fill_unseen(table, seen, encoder)
+        doubts.append(np.where(seen, _banding_error(fitted, table[:, 0], encoder), spread))
     part = Additive(starts, np.vstack(tables), intercepts)
+    if not kept:
+        return part
     # Pooling and merging are choices that the rows leave in doubt, so intervals do not assume them.
-    return with_covariance(part, design_of(free), free, spread, np.concatenate(counts) == 0, rows)
+    return with_covariance(part, design_of(free), free, spread, np.concatenate(doubts), rows)
 
 
 def band_contrasts(
@@ -153,6 +159,19 @@ def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None
     table[:] = table[group]
 
 
+def _banding_error(fitted: Floats, merged: Floats, encoder: BandEncoder) -> Floats:
+    """Return how far a row's log-odds may lie from its line's, for sharing it with other values.
+
+    Merging moved each band. And an edge that was learned may lie anywhere about the true one, so
+    the steps on either side of a band are taken to be spread evenly through it.
+    """
+    variances = (merged - fitted) ** 2
+    if encoder.measure != "category" and not encoder.keeps_edges and len(encoder.edges) > 1:
+        steps = np.abs(np.diff(fitted[: len(encoder.edges) + 1]))
+        variances[: len(steps) + 1] += np.convolve(steps, [1, 1]) ** 2 / 12
+    return np.sqrt(variances)
+
+
 def fill_unseen(table: Floats, counts: Indices, encoder: BandEncoder) -> None:
     """Give an empty band the nearest band's log-odds, or else the column's mean effect."""
     seen, n_ordered = np.flatnonzero(counts), len(encoder.edges) + 1
@@ -168,14 +187,15 @@ def with_covariance(
     design: Floats,
     contrasts: list[Floats],
     spread: float,
-    unseen: Mask,
+    doubts: Floats,
     rows: TrainingRows,
 ) -> Additive:
-    """Add the covariance from the curvature of the penalised likelihood, if the rows ask for it.
+    """Add the covariance from the curvature of the penalised likelihood, where it is known.
 
     `contrasts` take the columns of `design`, whose prior has this `spread`, to the coefficients.
+    `doubts` are further standard deviations of single bands, such as the prior's for an empty one.
     """
-    if rows.units is None or rows.n_classes > 2 or design.shape[1] > MAX_PARAMETERS:
+    if rows.units is None or rows.n_classes > 2 or len(part.coefficients) > _MAX_COVARIED:
         return part
     design = np.column_stack([design, np.ones(len(design))])
     weights = np.ones(len(design)) if rows.unit_weights is None else rows.unit_weights
@@ -184,12 +204,8 @@ def with_covariance(
     covariance = LogisticFit(np.zeros(0), shares, design, weights, ridge).covariance()
     variances, axes = np.linalg.eigh(covariance)
     root = axes * np.sqrt(variances.clip(0))
-    distinct, units = np.unique(rows.units, return_inverse=True)
-    if len(distinct) < len(units):  # Rows of one patient say less than rows of many.
-        scores = (design @ root) * (weights * (rows.codes - shares))[:, None]
-        of_units = np.array([np.bincount(units, column) for column in scores.T])
-        root *= np.sqrt(max(1, (of_units**2).sum() / (scores**2).sum()))
+    root *= np.sqrt(rows.design_effect(design @ root * (weights * (rows.codes - shares))[:, None]))
     root = block_diag(*contrasts, 1) @ root
-    # Nothing was learned about a band without rows, so its prior's doubt is added.
-    own_doubt = spread * np.eye(len(root))[:, np.flatnonzero(unseen)]
-    return replace(part, covariance_root=np.hstack([root, own_doubt]).astype(np.float32))
+    root = np.hstack([root, np.eye(len(root), len(doubts)) * doubts])
+    triangle = np.linalg.qr(root.T, mode="r").T  # The same covariance, in a smaller file.
+    return replace(part, covariance_root=np.ascontiguousarray(triangle, np.float32))

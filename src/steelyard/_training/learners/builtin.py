@@ -91,11 +91,11 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
     that only tunes a threshold.
     With `ratio`, a forest draws the classes in that ratio for each tree.
     `band_layout` has the encoders of a scorecard's or an equation's features.
-    Those models keep what their intervals take if they are given `interval_units`: a number for
+    Those models get intervals only if they are kept, and given `row_units`: a number for
     each row, which dependent rows share.
     """
 
-    interval_units: Indices | None = None  # The pickles of earlier releases lack it.
+    row_units: Indices | None = None  # The pickles of earlier releases lack it.
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         purpose: Purpose = "measured",
         ratio: float | None = None,
         band_layout: Layout = (),
-        interval_units: Indices | None = None,
+        row_units: Indices | None = None,
         random_state: int | None = None,
     ) -> None:
         self.name = name
@@ -113,13 +113,13 @@ class BuiltinClassifier(ClassifierMixin, BaseEstimator):
         self.purpose = purpose
         self.ratio = ratio
         self.band_layout = band_layout
-        self.interval_units = interval_units
+        self.row_units = row_units
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         X = np.ascontiguousarray(X, dtype=np.float32)
-        rows = TrainingRows(X, codes, sample_weight, len(self.classes_), self.interval_units)
+        rows = TrainingRows(X, codes, sample_weight, len(self.classes_), self.row_units)
         self.part_ = self._learn(MODELS[self.name], rows)
         return self
 
@@ -149,11 +149,11 @@ def _linear(
 
 
 def _scorecard(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
-    return fit_additive(rows, model.band_layout)
+    return fit_additive(rows, model.band_layout, kept=model.purpose == "kept")
 
 
 def _equation(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:
-    return fit_equation(rows, model.band_layout)
+    return fit_equation(rows, model.band_layout, kept=model.purpose == "kept")
 
 
 def _network(model: BuiltinClassifier, rows: TrainingRows, rng: np.random.RandomState) -> Part:

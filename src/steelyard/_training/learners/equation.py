@@ -17,7 +17,6 @@ from steelyard._features.bands import BandEncoder, roundest
 from steelyard._features.encoders import NumberEncoder
 from steelyard._model.arrays import Additive, Spline, probabilities_of, spline_terms
 from steelyard._training.learners.additive import (
-    MAX_PARAMETERS,
     Layout,
     band_contrasts,
     fill_unseen,
@@ -33,11 +32,12 @@ _FLAG_SIZE, _FEW_BANDS = 2.0, 4  # The two values of a flag are two standard dev
 # Where the knots lie, by the fewest cases that afford so many.
 _QUANTILES = {
     0: (0.1, 0.5, 0.9),
-    100: (0.05, 0.35, 0.65, 0.95),
+    200: (0.05, 0.35, 0.65, 0.95),
     1000: (0.05, 0.275, 0.5, 0.725, 0.95),
 }
+_MAX_PARAMETERS = 800
 _KNOT_LEEWAY = 0.02  # How far from its quantile a knot may move to be round.
-_CASES_PER_PARAMETER = 4  # No bend is added beyond this.
+_CASES_PER_PARAMETER = 6  # No bend is added beyond this.
 _ROUNDS = 2  # One bend can hide another until it is fitted.
 
 
@@ -55,7 +55,8 @@ class _Shape:
 _STRAIGHT = _Shape(np.zeros(0), np.ones((1, 1)))
 
 
-def fit_equation(rows: TrainingRows, layout: Layout) -> Additive:
+def fit_equation(rows: TrainingRows, layout: Layout, *, kept: bool) -> Additive:
+    """Fit an equation. Only one that is `kept` is fitted to the last digit, with a covariance."""
     encoders = [feature for feature in layout if isinstance(feature, BandEncoder)]
     numbers = [feature for feature in layout if isinstance(feature, NumberEncoder)]
     bands, counts, contrasts = band_contrasts(rows, encoders, trends=("date", "hour"))
@@ -63,9 +64,9 @@ def fit_equation(rows: TrainingRows, layout: Layout) -> Additive:
         table *= _FLAG_SIZE if np.count_nonzero(seen) <= _FEW_BANDS else 1
     contrasts = [t[:, : t.shape[1] * (t.shape[1] > 1)] for t in contrasts]  # One band is constant.
     n_straight = sum(max(table.shape[1] - 1, 0) for table in contrasts) + len(numbers)
-    if n_straight > MAX_PARAMETERS:
+    if n_straight > _MAX_PARAMETERS:
         raise DataError(
-            f"Its equation would have {n_straight:,} terms, and the limit is {MAX_PARAMETERS:,}. "
+            f"Its equation would have {n_straight:,} terms, and the limit is {_MAX_PARAMETERS:,}. "
             "Drop columns, or use the model 'logistic'."
         )
     banded = np.hstack([table[own] for table, own in zip(contrasts, bands, strict=True)])
@@ -74,7 +75,7 @@ def fit_equation(rows: TrainingRows, layout: Layout) -> Additive:
 
     def fit(shapes: list[_Shape]) -> tuple[Additive, Floats, float]:
         design = np.hstack([banded, *map(_Shape.design, shapes, values)], dtype=np.float64)
-        slopes, intercepts, spread = _solve(design, rows)
+        slopes, intercepts, spread = _solve(design, rows, exactly=kept)
         terms = block_diag(*contrasts, *(shape.contrasts for shape in shapes)) @ slopes
         ends = starts[-1] + np.cumsum([0, *(len(shape.contrasts) for shape in shapes)])
         log_odds, *pieces, _ = np.split(terms, ends)
@@ -87,7 +88,7 @@ def fit_equation(rows: TrainingRows, layout: Layout) -> Additive:
 
     present = {e.column: own < e.n_bands - 1 for e, own in zip(encoders, bands, strict=True)}
     shapes, bent = [_STRAIGHT] * len(numbers), {}
-    room = min(rows.n_rare // _CASES_PER_PARAMETER, MAX_PARAMETERS) - n_straight
+    room = min(rows.n_rare // _CASES_PER_PARAMETER, _MAX_PARAMETERS) - n_straight
     for j, number in enumerate(numbers if room > 0 else ()):
         if shape := _bent_shape(values[j], present[number.column], rows, number):
             bent[j] = shape
@@ -99,16 +100,19 @@ def fit_equation(rows: TrainingRows, layout: Layout) -> Additive:
         for j in chosen:
             shapes[j], room = bent.pop(j), room - bends[j].shape[1]
         part, design, spread = fit(shapes)
+    if not kept:
+        return part
     tables = [*contrasts, *(shape.contrasts for shape in shapes)]
-    return with_covariance(part, design, tables, spread, np.concatenate(counts) == 0, rows)
+    return with_covariance(
+        part, design, tables, spread, spread * (np.concatenate(counts) == 0), rows
+    )
 
 
-def _solve(design: Floats, rows: TrainingRows) -> tuple[Floats, Floats, float]:
+def _solve(design: Floats, rows: TrainingRows, *, exactly: bool) -> tuple[Floats, Floats, float]:
     """Return the slopes, the intercepts and the prior's spread."""
     slopes, intercepts, spread = fit_logistic(design.astype(np.float32), rows, _SPREADS)
-    if rows.n_classes > 2 or rows.units is None:
+    if rows.n_classes > 2 or not exactly:
         return slopes, intercepts, spread
-    # An equation that is published with intervals is worth Newton's last digits.
     weights = np.ones(len(design)) if rows.unit_weights is None else rows.unit_weights
     penalty = np.append(np.full(design.shape[1], spread**-2), 1e-8)
     with_ones = np.column_stack([design, np.ones(len(design))])
@@ -167,8 +171,9 @@ def _significant(
 ) -> list[int]:
     """Choose the numbers that bend, by forward selection on score tests.
 
-    A bend must pass the Bayesian information criterion for some class, with that class's cases as
-    the size of the sample. At most `room` parameters are added.
+    A bend must pass an information criterion for some class. That is Akaike's with few cases, where
+    a missed bend would spoil the intervals, and nears the Bayesian one with many. At most `room`
+    parameters are added.
     """
     if not bends:
         return []
@@ -176,7 +181,7 @@ def _significant(
     places = {j: slice(*ends[at : at + 2]) for at, j in enumerate(bends)}
     n_old, shares = design.shape[1] + 1, probabilities_of(part, rows.X)
     whole = np.hstack([np.ones((len(design), 1)), design, *bends.values()])
-    weights = 1.0 if rows.unit_weights is None else rows.unit_weights
+    weights = np.ones(len(design)) if rows.unit_weights is None else rows.unit_weights
     tests = []
     for code in range(rows.n_classes == 2, rows.n_classes):
         p = shares[:, code]
@@ -185,9 +190,14 @@ def _significant(
         explained = gram[n_old:, :n_old] @ np.linalg.solve(
             gram[:n_old, :n_old], gram[:n_old, n_old:]
         )
-        score = (weights * ((rows.codes == code) - p)) @ whole[:, n_old:]
+        scores = (weights * ((rows.codes == code) - p))[:, None] * whole[:, n_old:]
+        # Unequal weights and dependent rows both make a chance bend look larger.
+        inflation = rows.design_effect(scores) * np.average(
+            weights, weights=weights * p * (1 - p) + 1e-12
+        )
+        score = scores.sum(axis=0) / np.sqrt(inflation)
         cases = min(rows.counts[code], len(p) - rows.counts[code])
-        tests.append((score, gram[n_old:, n_old:] - explained, np.log(max(cases, 10))))
+        tests.append((score, gram[n_old:, n_old:] - explained, max(2, np.log1p(cases / 10))))
 
     def gain(j: int) -> float:
         at = places[j]
@@ -197,8 +207,9 @@ def _significant(
         )
 
     chosen: list[int] = []
+    by_luck = 2 * np.log(max(1, len(bends) / 3))  # What the best of many candidates gains anyway.
     while fitting := [j for j in bends if j not in chosen and bends[j].shape[1] <= room]:
-        if gain(best := max(fitting, key=gain)) <= 0:
+        if gain(best := max(fitting, key=gain)) <= by_luck:
             break
         at, room = places[best], room - bends[best].shape[1]
         chosen.append(best)

@@ -16,7 +16,7 @@ class TrainingRows:
     codes: Indices
     weights: Floats | None
     n_classes: int
-    units: Indices | None = None  # If intervals are wanted: the same for rows that are dependent.
+    units: Indices | None = None  # The same for dependent rows. None if they were rebalanced.
 
     @property
     def counts(self) -> Indices:
@@ -31,6 +31,16 @@ class TrainingRows:
     def unit_weights(self) -> Floats | None:
         """The weights scaled to a mean of 1, so that penalties do not depend on their scale."""
         return None if self.weights is None else self.weights / self.weights.mean()
+
+    def design_effect(self, scores: Floats) -> float:
+        """Return how much the dependence of rows raises the variance of the sums of `scores`."""
+        if self.units is None:
+            return 1.0
+        distinct, units = np.unique(self.units, return_inverse=True)
+        if len(distinct) == len(units):
+            return 1.0
+        of_units = np.array([np.bincount(units, column) for column in scores.T])
+        return max(1.0, float((of_units**2).sum() / (scores**2).sum()))
 
     def take(self, rows: Indices) -> TrainingRows:
         weights = None if self.weights is None else self.weights[rows]

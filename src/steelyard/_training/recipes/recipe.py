@@ -147,9 +147,9 @@ class Recipe:
         if self.spec.readable and isinstance(training.encoder, Encoder):
             described["band_layout"] = training.encoder.features
             # The curvature on rebalanced rows is not that of the table, and gives no interval.
-            if purpose == "kept" and self.family in ("baseline", "rule"):
+            if self.family in ("baseline", "rule"):
                 own = np.arange(train.n_rows) if train.units is None else train.units
-                described["interval_units"] = own
+                described["row_units"] = own
         classifier = _prepared(self.classifier, training.seed, purpose, **described)
         fitted = fit_clone(classifier, X, codes, **(given | carried), params={})
         n_classes = train.labels.n_classes
