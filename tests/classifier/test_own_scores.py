@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
-from steelyard import RareEventClassifier, load
+from steelyard import RareEventClassifier, compare, load
 from steelyard.decision import Budget, Costs, MinRecall
 from steelyard.exceptions import (
     DataError,
@@ -214,3 +214,21 @@ def test_says_when_an_estimator_has_seen_the_rows_or_lacks_its_columns():
         frozen(mine).fit(X.drop(columns="b"), y)
     with pytest.raises(DataError, match="knows the classes"):
         frozen(mine).fit(X, np.where(y, "fraud", "fine"))
+
+
+@pytest.mark.parametrize(("noise", "is_beaten"), [(0, False), (3, True)])
+def test_compare_says_whether_anything_beats_the_scores(noise, is_beaten):
+    X, y, _ = table(2000, 0, "log-odds")
+    X["risk"] += noise * np.random.default_rng(5).normal(size=len(X))
+    quick = {"methods": [], "model": "logistic", "repeats": 1, "tune": False, "n_jobs": 1}
+    study = compare(X, y, score_column="risk", random_state=0, **quick)
+    folds = [fold.test.rows for fold in study._scores["none"]]
+    by_fold = [average_precision_score(y[rows], X["risk"][rows]) for rows in folds]
+    assert study.score.by_fold["average_precision"] == pytest.approx(by_fold)
+    assert (study.against_score["none"].finding == "better") == is_beaten
+    assert (study.advised is study.score) != is_beaten
+    assert ("--drop risk" if is_beaten else "--score risk") in study.command
+    built = RareEventClassifier(**study.fit_options, n_jobs=1).fit(X, y)
+    assert [c.name for c in built.summary_.columns if c.used] == (
+        ["a", "b", "shop"] if is_beaten else ["risk"]
+    )

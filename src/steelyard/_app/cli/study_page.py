@@ -28,6 +28,7 @@ def print_study(study: Study, data: InputTable, details: bool) -> None:
     )
     asked = {result.name for result in study}
     results = [*study, *(model for model in study.models if model.name not in asked)]
+    results += [study.score] if study.score else []
     if details:
         _print_details(page, study, results)
     _print_overview(page, study, results, asked)
@@ -47,9 +48,11 @@ def _print_overview(page: Page, study: Study, results: list[Result], asked: set[
         method = result.method if result.ratio is None else f"{result.method}@{result.ratio:g}"
         gap = result.difference if result.name in asked else None
         figures = (_figure(result.figure(metric), 3) for metric in (study.metric, beside))
-        return [method, result.model, *figures, _FINDINGS[gap.finding] if gap else ""]
+        gaps = [gap, study.against_score.get(result.name)] if study.score else [gap]
+        return [method, result.model, *figures, *(_FINDINGS[g.finding] if g else "" for g in gaps)]
 
     columns = ["method", "model", WORDS[study.metric], WORDS[beside], "against none"]
+    columns += ["against yours"] if study.score else []
     page.table(None, columns, map(row, results), left=2)
 
 

@@ -54,7 +54,7 @@ def study_card(study: Study) -> str:
 
 
 def study_page(study: Study, origin: ReportOrigin) -> str:
-    problem, method = study._problem, study.advised.name
+    problem, method = study._problem, study._advised
     tested = of_study.tested_rows(study)
     counts = np.bincount(problem.labels.codes[tested], minlength=problem.labels.n_classes)
     codes = sorted((c for c in problem.judged if counts[c]), key=problem.labels.counts.__getitem__)
@@ -113,6 +113,8 @@ def study_page(study: Study, origin: ReportOrigin) -> str:
 
 
 def _headline(study: Study) -> str:
+    if study.score is not None:
+        return f"{'Nothing' if study._keeps_score else 'A model'} here beats your scores"
     if len(study.results) == 1:
         return "Only the untreated model ran"
     if study.winner is None:
@@ -183,6 +185,7 @@ def _call(study: Study) -> str:
         "X, y",
         f"methods=[{', '.join(methods)}]",
         *([] if study._model is None else [f"model={' '.join(repr(study._model).split())}"]),
+        *([] if study.score is None else [f"score_column={study._score_column!r}"]),
         f"metric={study.metric!r}",
         *([] if study.goal is None else [f"goal={goal_argument(study.goal)!r}"]),
         *([f"ratio={ratios}"] if ratios else []),

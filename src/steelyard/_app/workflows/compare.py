@@ -24,13 +24,14 @@ from steelyard._app.workflows.reporting import (
 )
 from steelyard._app.workflows.running import warn_all
 from steelyard._app.workflows.sampling import FOR_COMPARE, load_labelled
-from steelyard._app.workflows.training_input import training_of
+from steelyard._app.workflows.training_input import score_column, training_of
 from steelyard._core.progress import Progress
 from steelyard._core.tables import as_table
 from steelyard._features.preparing import prepare
 from steelyard._features.split.row_split import RowSplit
 from steelyard._io.options import ReadOptions
-from steelyard._training.studies.compare import fit_command, split_words, study_of
+from steelyard._training.studies.against_scores import without_score
+from steelyard._training.studies.compare import split_words, study_of, with_command
 from steelyard._training.studies.study import Study
 from steelyard.exceptions import InvalidParameterError
 
@@ -84,11 +85,14 @@ def compare(
     )
     about_rows = {"groups": given.groups, "time": given.time, "history": given.history}
     about_rows |= {"class_sizes": given.class_sizes, "left_out": given.left_out}
+    score = score_column(options.score, data)
+    columns = without_score(columns, given.X, score)
     prepared = prepare(given.X, given.y, columns, positive=data.positive(), ask=True, **about_rows)
     study = study_of(
         prepared,
         methods=options.methods,
         model=options.model,
+        score_column=score,
         metric=options.metric,
         goal=goal,
         ratio=ratios,
@@ -107,7 +111,7 @@ def compare(
         same_input.append("--skip-unlabelled")
     if options.sample is not None:
         same_input += ["--sample", str(options.sample)]
-    study = replace(study, command=fit_command(study._treatments[study._advised], same_input))
+    study = with_command(study, same_input)
     return ComparedFile(study, data, remarks, origin)
 
 

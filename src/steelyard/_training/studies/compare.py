@@ -10,9 +10,9 @@ import numpy as np
 
 from steelyard._core.params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, did_you_mean, integer
 from steelyard._core.progress import Progress, reporting
-from steelyard._core.tables import Table
+from steelyard._core.tables import Table, collected
 from steelyard._core.tables.dispatch import is_a
-from steelyard._evaluation.validation.cross_fit import FoldResult
+from steelyard._evaluation.validation.cross_fit import Fold, FoldResult
 from steelyard._evaluation.validation.design import Design, make_design
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.target import refuse_quantity
@@ -21,9 +21,16 @@ from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
 from steelyard._features.split.row_split import RowSplit
 from steelyard._sampling.seeding import seed_of
 from steelyard._training.learners.builtin import BuiltinClassifier
+from steelyard._training.own_scores import doubts_about
 from steelyard._training.recipes.methods import DEFAULT_METHODS
 from steelyard._training.recipes.recipe import Recipe
 from steelyard._training.recipes.resolving import MODEL, RATIO
+from steelyard._training.studies.against_scores import (
+    OwnScores,
+    judged_against,
+    score_command,
+    without_score,
+)
 from steelyard._training.studies.at_goal import StudyGoal
 from steelyard._training.studies.forecast import LARGE_TABLE_ROWS, forecast
 from steelyard._training.studies.measuring import METRICS
@@ -64,6 +71,7 @@ def compare(
     *,
     methods: Sequence[Any] | None = None,
     model: Any = None,
+    score_column: str | int | None = None,
     metric: str | None = None,
     goal: Any = None,
     ratio: float | Sequence[float] | None = None,
@@ -101,6 +109,9 @@ def compare(
         A name such as "forest", "logistic", "lightgbm" or "svm" (see ``steelyard methods``), or any
         classifier of encoded, standardised features. Every method is tried on each. The default is
         a forest, except in ensembles, which then use their own.
+    score_column : str or int, optional
+        A column of your own model's scores, of rows that it was not fitted on. No model here learns
+        from it, and the verdict says whether any beats it.
     metric : str, optional
         What the verdict rests on: "average_precision", "roc_auc", "f1", "g_mean", "mcc", "recall",
         "precision" or "brier". The default is the first, or else follows from `goal`.
@@ -152,11 +163,13 @@ def compare(
     for name, rule in _RULES.items():
         rule.check(name, arguments[name], "compare")
     given = {"sample_weight": sample_weight, "groups": groups, "time": time, "history": history}
-    columns = ColumnOptions(roles, None, entities, label_delay)
+    X = collected(X)
+    columns = without_score(ColumnOptions(roles, None, entities, label_delay), X, score_column)
     study = study_of(
         prepare(X, y, columns, positive=positive, ask=True, **given),
         methods=methods,
         model=model,
+        score_column=score_column,
         metric=metric,
         goal=goal,
         ratio=ratio,
@@ -190,6 +203,7 @@ def study_of(
     random_state: Seed,
     progress: bool | Progress,
     class_sizes: dict[Any, int] | None = None,
+    score_column: Any = None,
 ) -> Study:
     """Run a study on prepared rows. If they are a sample, `class_sizes` are the whole table's."""
     problem, warnings = prepared.problem, prepared.warnings
@@ -198,6 +212,9 @@ def study_of(
     positive = problem.target.positive_label
     problem = replace(problem, target=problem.target.one_vs_rest())
     problem = problem.drawn_from(class_sizes)
+    own = None if score_column is None else OwnScores.read(prepared, problem, score_column)
+    if own is not None:
+        warnings = [*warnings, *doubts_about(own.source, own.problem)]
     ratios = _ratios(ratio)
     aim = None if goal is None else StudyGoal.read(goal, replace(problem, X=prepared.given))
     metric = _metric_named(metric, aim.metric if aim else None)
@@ -223,23 +240,27 @@ def study_of(
     ):
         found["average"], recipes["average"] = average, _AVERAGE
 
+    if own is not None:
+        found[own.name] = [FoldResult(own.scores(Fold(problem, split))) for split in design.splits]
+        recipes[own.name] = own.recipe
+
     measured, skipped, scores = _collect(problem, design, lineup, recipes, found, tune)
     if aim:
         measured = [aim.added_to(r, problem, scores[r.name], design.overlap) for r in measured]
+    of_score = None if own is None else measured.pop()
     asked = [result for result in measured if result.name in lineup.baseline_of]
     results = with_differences(asked, metric, design.overlap)
     untreated = [result for result in measured if recipes[result.name].family == "baseline"]
     models = against_the_best(untreated, ranking_metric(metric), design.overlap)
     verdict = judge(results, models, metric, design.overlap)
     words = split_words(prepared.split, prepared.given)
-    return Study(
+    study = Study(
         finding=verdict.finding,
         advice=verdict.advice,
         winner=verdict.winner,
         tied=verdict.tied,
         results=results,
         models=models,
-        command=fit_command(recipes[verdict.advised.name], ["FILE", "--target", "COLUMN", *words]),
         skipped=skipped,
         warnings=list(map(reporter.worded, warnings)),
         metric=metric,
@@ -258,6 +279,18 @@ def study_of(
         _treatments=recipes,
         _advised=verdict.advised.name,
     )
+    if of_score is not None:
+        study = judged_against(study, of_score, score_column, design.overlap)
+    return with_command(study, ["FILE", "--target", "COLUMN", *words])
+
+
+def with_command(study: Study, words: list[str]) -> Study:
+    """Give the study the command that builds what it advises. `words` name its table."""
+    if study._keeps_score:
+        return replace(study, command=score_command(study, words))
+    dropped = [] if study.score is None else ["--drop", study.score.model]
+    command = fit_command(study._treatments[study._advised], [*words, *dropped])
+    return replace(study, command=command)
 
 
 def split_words(split: RowSplit, table: Table) -> list[str]:

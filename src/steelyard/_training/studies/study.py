@@ -14,7 +14,7 @@ from steelyard._evaluation.decisions.goals import goal_argument
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.split.row_split import UNRECORDED, RowSplit
 from steelyard._training.recipes.recipe import Recipe
-from steelyard._training.studies.results import Result, Skipped
+from steelyard._training.studies.results import Difference, Result, Skipped
 from steelyard._training.studies.running import FoldScores
 from steelyard._training.studies.verdict import WORDS
 
@@ -44,6 +44,10 @@ class Study:
     models : list of Result
         The untreated logistic, forest and LightGBM models, their average, and any other that was
         named. The `difference` of each is from the best of them.
+    score : Result or None
+        With a `score_column`: what those scores did on the same folds, once calibrated.
+    against_score : dict of Difference
+        Each method and model minus `score`. Unless one is "better", `score` is advised.
     skipped : list of Skipped
         The methods that could not run, with the reasons.
     warnings : list of str
@@ -71,6 +75,8 @@ class Study:
     tied: tuple[str, ...]
     results: list[Result]
     models: list[Result] = field(default_factory=list)
+    score: Result | None = None
+    against_score: dict[str, Difference] = field(default_factory=dict)
     skipped: list[Skipped]
     warnings: list[str]
     metric: str
@@ -88,6 +94,7 @@ class Study:
     _model: Any = field(default=None, repr=False)  # As the caller gave it.
     _library: str | None = field(default=None, repr=False)
     _advised: str = field(default="none", repr=False)
+    _score_column: Any = field(default=None, repr=False)
     _given: Any = field(default=None, repr=False)  # The rows with the user's own columns.
     _columns: dict[str, Any] = field(default_factory=dict, repr=False)  # Roles and entities.
 
@@ -97,7 +104,14 @@ class Study:
 
     @property
     def advised(self) -> Result:
-        return self[self._advised]
+        return self.score if self.score and self._keeps_score else self[self._advised]
+
+    @property
+    def _keeps_score(self) -> bool:
+        """Whether the user's own scores were measured, and nothing beat them."""
+        if self.score is None:
+            return False
+        return all(gap.finding != "better" for gap in self.against_score.values())
 
     @property
     def split_in_words(self) -> list[str]:
@@ -118,13 +132,19 @@ class Study:
             options["model"] = recipe.given_model
         if recipe.given is not None:
             options["treatment"] = "none" if recipe.sampler is None else recipe.given
+        columns = self._columns
+        if self._keeps_score:
+            options, columns = {"score_column": self._score_column}, columns | {"entities": None}
+        elif self.score is not None:
+            options["drop"] = [self._score_column]
         goal = None if self.goal is None else goal_argument(self.goal)
         options |= {"goal": goal, "pos_label": self.positive, "random_state": self.seed}
-        return {name: value for name, value in options.items() if value is not None} | self._columns
+        return {name: value for name, value in (options | columns).items() if value is not None}
 
     def __getitem__(self, name: str) -> Result:
         by_name = {result.model: result for result in self.models}
         by_name |= {result.name: result for result in (*self.models, *self.results)}
+        by_name |= {self.score.name: self.score} if self.score else {}
         if name not in by_name:
             reasons = [skipped.reason for skipped in self.skipped if skipped.name == name]
             raise KeyError(
@@ -166,6 +186,7 @@ class Study:
                 },
                 "results": [result.to_dict() for result in self.results],
                 "models": [result.to_dict() for result in self.models],
+                **self._about_score(),
                 "advice": {
                     "model": self.advised.model,
                     "method": self.advised.method,
@@ -176,6 +197,12 @@ class Study:
                 "warnings": list(self.warnings),
             }
         )
+
+    def _about_score(self) -> dict[str, Any]:
+        if self.score is None:
+            return {}
+        gaps = {name: asdict(gap) for name, gap in self.against_score.items()}
+        return {"score": self.score.to_dict(), "against_score": gaps}
 
     def to_frame(self, library: Literal["pandas", "polars"] | None = None) -> Any:
         """A row for each method, with each metric's mean, `_low` and `_high`.
