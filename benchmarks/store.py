@@ -3,7 +3,7 @@
     python benchmarks/store.py FOLDER [--cases million ten-million busy serve] [--postgresql URL]
 
 Each case can be run alone. Payments are generated over 30 days, with 50 for each customer and 100
-for each terminal. The model and the filled SQLite stores stay in FOLDER for the next run, and take
+for each terminal. The filled SQLite stores stay in FOLDER for the next run, and take
 1.5 GB. On PostgreSQL it works in a schema of its own, which it drops.
 """
 
@@ -27,7 +27,7 @@ import numpy as np
 import polars as pl
 from serving import CLIENTS, client, processor_seconds
 
-from steelyard import RareEventClassifier, load
+from steelyard import RareEventClassifier
 from steelyard.features import HistoryStore
 
 DAY, MILLION, TURNS = 86_400_000, 1_000_000, 5
@@ -60,14 +60,13 @@ def new_rows(n_rows: int, **cells: Any) -> list[dict[str, Any]]:
 
 def model_in(folder: Path) -> RareEventClassifier:
     """Its longest window is 30 days and its delay 7, so every stored event is within its reach."""
-    if not (path := folder / "store.steelyard").exists():
-        table = payments(30_000, 90)
-        settings: dict[str, Any] = {"entities": ["customer", "terminal"], "label_delay": "7d"}
-        model = RareEventClassifier(
-            model="lightgbm", treatment="none", n_jobs=1, random_state=0, **settings
-        )
-        model.fit(table.drop("label"), table["label"], time="time").save(path)
-    return load(path).set_params(n_jobs=1)
+    table = payments(30_000, 90)
+    settings: dict[str, Any] = {"entities": ["customer", "terminal"], "label_delay": "7d"}
+    model = RareEventClassifier(
+        model="lightgbm", treatment="none", n_jobs=1, random_state=0, **settings
+    )
+    model.fit(table.drop("label"), table["label"], time="time").save(folder / "store.steelyard")
+    return model
 
 
 def fill(location: str | Path, model: RareEventClassifier, table: pl.DataFrame) -> None:

@@ -96,12 +96,16 @@ def test_every_public_module_has_a_reference_page():
 )
 def test_the_guide_runs_from_top_to_bottom(tmp_path):
     page = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    script = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", page)).replace("8765", str(port))
+    script = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", page))
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        ports = {"8765": one.getsockname()[1], "8766": two.getsockname()[1]}
+    script = re.sub("876[56]", lambda found: str(ports[found[0]]), script)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(
-        ["bash", "-ec", "trap 'kill %1 2>/dev/null || true' EXIT\n" + script],
+        ["bash", "-ec", "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + script],
         cwd=tmp_path,
         env=os.environ | {"PATH": path, "no_proxy": "127.0.0.1"},
         capture_output=True,
@@ -109,5 +113,6 @@ def test_the_guide_runs_from_top_to_bottom(tmp_path):
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     assert '"probability"' in done.stdout
+    assert '{"labelled": 1, "unknown": []}' in done.stdout
     assert "reason_3" in (tmp_path / "scored.csv").read_text()
     assert (tmp_path / "fraud.onnx").stat().st_size
