@@ -97,7 +97,9 @@ def test_the_printed_equation_gives_the_probabilities(fitted, tmp_path):
     # Five lines are each rounded to three decimals.
     expected = logit(fitted.predict_proba(new)[:, 1])
     assert from_the_text(text, new) == pytest.approx(expected, abs=0.0025)
-    assert fitted.predict_proba(patients(3000)[0])[:, 1].mean() == pytest.approx(0.02, rel=0.2)
+    X, y, _ = patients(3000)
+    in_use = np.where(y, 0.02 / y.mean(), 0.98 / (1 - y.mean()))
+    assert np.mean(in_use * fitted.predict_proba(X)[:, 1]) == pytest.approx(0.02, rel=0.05)
     assert (load(tmp_path / "m").predict_interval(new) == fitted.predict_interval(new)).all()
 
 
