@@ -9,8 +9,8 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
-from steelyard import RareEventClassifier
-from steelyard.decision import Costs
+from steelyard import RareEventClassifier, load
+from steelyard.decision import Budget, Costs
 from steelyard.exceptions import DataError, InvalidParameterError
 
 
@@ -150,3 +150,39 @@ def test_a_model_without_a_time_says_what_it_needs():
     with pytest.raises(DataError, match="Name the column with time"):
         model.check(X, y, period="1w")
     assert len(model.check(X, y, period="1w", time="paid").slices) == 9
+
+
+def test_a_fits_figures_a_day_are_those_of_its_held_out_days():
+    model, (X, y) = fitted(Costs(false_alarm=1, miss=10)), payments(6000, 0)
+    days = X["paid"].dt.floor("D")[model.held_out_rows_]
+    flags = pd.Series(model.held_out_proba_[:, 1] > model.threshold_, days.index)
+    flags = flags[days > days.min()]  # The first is only part of a day.
+    impact, daily = model.summary_.impact, flags.groupby(days).sum()
+    assert (impact.days, impact.alerts_per_day.most) == (len(daily), daily.max())
+    assert impact.alerts_per_day.mean == pytest.approx(daily.mean())
+    caught = y[flags.index] @ flags
+    assert impact.saving.value == pytest.approx(10 * caught - (flags.sum() - caught))
+    again = model.with_goal("f1").with_goal(model.goal).summary_.impact
+    assert again.saving_per_day == pytest.approx(impact.saving_per_day, rel=0.05)
+
+
+def test_a_budget_a_day_holds_also_on_a_saved_model(model, tmp_path):
+    later = payments(6000, 3, "2024-03-01")[0]
+    model.save(tmp_path / "m")
+    weekly = load(tmp_path / "m").with_goal(Budget(70, per="1w"))
+    fitted(Budget(10, per="1d")).save(tmp_path / "m")
+    for own in (weekly, load(tmp_path / "m")):
+        assert own.summary_.impact.alerts_per_day.mean == pytest.approx(10, abs=0.5)
+        assert own.predict(later).sum() / 56 == pytest.approx(10, rel=0.15)
+        assert own.check(later).goal.status != "missed"
+        assert own.check(X).goal.status == "missed"  # Twice the rows a day.
+    assert load(tmp_path / "m").goal == Budget(10, per="1d")
+
+
+def test_a_budget_a_day_is_refused_where_it_cannot_be_kept(model):
+    with pytest.raises(DataError, match="needs the number of rows a day"):
+        fitted(Budget(10, per="1d"), time=None)
+    with pytest.raises(DataError, match="would flag every row"):
+        model.with_goal(Budget(500, per="1d"))
+    with pytest.raises(InvalidParameterError, match="whole days"):
+        Budget(5, per="1h")

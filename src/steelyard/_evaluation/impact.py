@@ -121,17 +121,29 @@ class Impact:
             found.append(f"Precision among each day's {ranked}: {figures}.")
         return found
 
-    def under_new_rule(self, measures: dict[str, Estimate], cost: Estimate | None) -> Impact:
-        """Return the figures of the same rows, from another rule's rates and its total `cost`."""
+    def under_new_rule(
+        self, measures: dict[str, Estimate], idle_cost: float | None, n_rows: float
+    ) -> Impact:
+        """Return the same rows' figures from another rule's rates. `idle_cost` is that of a row."""
         new = Impact(self.days, self.rows_per_day, precision_at_k=self.precision_at_k)
-        if self.rows_per_day and "alert_rate" in measures:
-            alerts = self.rows_per_day.mean * measures["alert_rate"].value
+        pace = self.rows_per_day and self.rows_per_day.mean
+        if pace and "alert_rate" in measures:
+            alerts = pace * measures["alert_rate"].value
             caught = alerts * measures["precision"].value
             new = replace(new, alerts_per_day=DailyCount(alerts), caught_per_day=DailyCount(caught))
-        if cost is None or (idle := self.cost_of_no_alerts) is None:
+        if idle_cost is None or (cost := measures.get("cost")) is None:
             return new
-        saving = Estimate(idle - cost.value, idle - cost.high, idle - cost.low)
-        return replace(new, saving=saving, cost_of_no_alerts=idle)
+        n_rows = pace * self.days if pace else n_rows
+        saving = Estimate(
+            *(n_rows * (idle_cost - end) for end in (cost.value, cost.high, cost.low))
+        )
+        daily = saving.value / self.days if pace else None
+        return replace(
+            new, saving=saving, cost_of_no_alerts=n_rows * idle_cost, saving_per_day=daily
+        )
+
+
+NO_IMPACT = Impact()
 
 
 def amount(value: float) -> str:
@@ -245,7 +257,7 @@ class ImpactSums:
         return replace(self, ranking=self.ranking and self.ranking.thinned())
 
     def impact(self, goal: Goal | None, entities: Sequence[str] = ()) -> Impact:
-        rows, known, alerts, known_alerts, caught = self._calendar()
+        rows, known, alerts, known_alerts, caught = every_day(self.daily)
         is_judged = np.where(alerts > 0, known_alerts >= _NEARLY_ALL * alerts, known >= rows / 2)
         sizes = set(_USUAL_K)
         if isinstance(goal, Budget) and goal.per is not None:
@@ -270,14 +282,14 @@ class ImpactSums:
             saving_per_day=float(mean.value * rows.mean()) if len(rows) else None,
         )
 
-    def _calendar(self) -> Floats:
-        """Return the sums of every day from the first to the last, placeholder dates apart."""
-        days, sums = self.daily.keys, self.daily.sums
-        if not len(days):
-            return sums
-        first = int(start_of(days.astype(np.float64)))
-        last = -int(start_of(-days.astype(np.float64)))
-        inside = (days >= first) & (days <= last)
-        every = np.zeros((len(sums), last - first + 1))
-        every[:, days[inside] - first] = sums[:, inside]
-        return every
+
+def every_day(daily: SparseSums) -> Floats:
+    """Return the sums of every day from the first to the last, placeholder dates apart."""
+    days, sums = daily.keys, daily.sums
+    if not len(days):
+        return sums
+    first, last = (way * int(start_of(way * days.astype(np.float64))) for way in (1, -1))
+    inside = (days >= first) & (days <= last)
+    every = np.zeros((len(sums), last - first + 1))
+    every[:, days[inside] - first] = sums[:, inside]
+    return every

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from steelyard._core import sparse
+from steelyard._core.arrays import Floats
 from steelyard._core.labels import Labels
 from steelyard._core.tables import Table, TypedTable, as_table
 from steelyard._core.words import counted, listed
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.target import ClassTarget
 from steelyard._features.durations import in_words, read_duration
+from steelyard._features.events import Events
 from steelyard._features.leakage_checks import (
     copies_warning,
     find_leaks,
@@ -23,6 +25,7 @@ from steelyard._features.leakage_checks import (
 )
 from steelyard._features.raw import read_features
 from steelyard._features.roles import checked_role
+from steelyard._features.row_times import RowTimes, zone_of
 from steelyard._features.schema import Formats, Schema
 from steelyard._features.schema_learning import (
     ColumnOptions,
@@ -94,6 +97,8 @@ class Prepared:
     given: Table  # The same rows with the user's own columns, some of which may hold costs.
     warnings: list[Notice]
     split: RowSplit
+    dates: Floats | None = None  # Of the problem's rows on their local clock, if any are known.
+    events: Events | None = None  # With entities: those rows.
 
 
 def prepare(
@@ -152,10 +157,12 @@ def prepare(
         problem = problem.with_records(find_records(used, problem.labels))
     choice, roles = Choice(problem), _roles_by_name(schema, options)
     entities = tuple(map(schema.name_of, schema.history.entities if schema.history else ()))
+    candidates = {}
     if screens:
         candidates = candidates_in(schema, columns, left_out, options.formats, problem.kept)
         choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
     ordering = None if position is None else schema.name_of(position)
+    zone = "" if position is None else zone_of(schema.fields[position])
     schema, problem = following(choice, schema, ordering, roles)
     warnings = selected + weighted + strays
     if learns:
@@ -163,7 +170,13 @@ def prepare(
     delay = in_words(problem.label_delay, dated=dated and problem.label_delay > 0)
     stated = None if options.label_delay is None else delay
     split = describe_split(choice, ordering, entities, stated, ignores_time=ignores_time)
-    return Prepared(problem, schema, table, warnings, split)
+    dates = None
+    if time is not None and problem.time is not None:
+        dates = RowTimes(problem.time, dated, zone).dates
+    elif dating := candidates.get(split.dated_by or ""):
+        dates = RowTimes.of(dating.field, dating.column).dates
+    events = own if own is None or problem.kept is None else own.take(problem.kept)
+    return Prepared(problem, schema, table, warnings, split, dates, events)
 
 
 def require_label_delay(options: ColumnOptions) -> None:

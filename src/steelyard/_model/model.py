@@ -37,6 +37,7 @@ from steelyard._evaluation.decisions.rules import (
     threshold_of,
 )
 from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.impact import Impact
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.intervals import Estimate
@@ -160,7 +161,8 @@ class Model:
 
     def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None) -> Model:
         """Return the model with a rule for another goal."""
-        unseen = self.summary.rows_set_aside > 0
+        unseen, pace = self.summary.rows_set_aside > 0, self.summary.impact.rows_per_day
+        goal = goal._at_pace(pace.mean if pace else None)
         inputs = RuleInputs(self.prior, self.positive, None, self.threshold_counts, unseen)
         if held_out is not None:
             inputs = rule_inputs(goal, self.prior, self.positive, held_out, unseen=unseen)
@@ -176,12 +178,26 @@ class Model:
                 )
             goal._require_evidence(inputs, grouped=scheme == "grouped", timed=scheme == "time")
         rule, status = rule_for(goal, inputs, None)
-        summary = replace(self.summary, goal=status, threshold=threshold_of(rule))
+        impact = self._impact_of(goal, status)
+        summary = replace(self.summary, goal=status, threshold=threshold_of(rule), impact=impact)
         known = summary.known_values and {
             name: summary.known_values[name] for name in summary.metrics
         }
         summary = replace(summary, known_values=known).reportable()
         return replace(self, goal=goal, rule=rule, summary=summary)  # type: ignore[arg-type]
+
+    def _impact_of(self, goal: Goal, status: GoalStatus) -> Impact:
+        """Return the held-out figures in the user's units, for the rule of another goal."""
+        if (counts := self.threshold_counts) is None or self.positive is None:
+            return self.summary.impact
+        weights, idle_cost = np.array([counts.tp[-1], counts.fp[-1]]), None
+        if isinstance(goal, Costs) and not goal._per_row:
+            matrix, other = (
+                goal._cost_matrix(len(self.classes), self.positive),
+                self.commonest_other,
+            )
+            idle_cost = float(np.average(matrix[[self.positive, other], other], weights=weights))
+        return self.summary.impact.under_new_rule(status.measures, idle_cost, float(weights.sum()))
 
 
 def renumbered(
@@ -207,7 +223,7 @@ def rule_inputs(
 def target_of(goal: Goal) -> float | None:
     if isinstance(goal, Promise):
         return float(goal._least)
-    return float(goal.share) if isinstance(goal, Budget) else None
+    return goal._share if isinstance(goal, Budget) else None
 
 
 def rule_for(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from steelyard._evaluation.impact import NO_IMPACT, Impact
 from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._features.column_roles import ColumnRole
 from steelyard._features.split.row_split import UNRECORDED, RowSplit
@@ -121,6 +122,8 @@ class Summary:
         `metrics`, the goal's measures, `calibration` and `curve` are empty.
     known_values : dict or None
         If the split has a `unit`: `metrics` and the goal's measures for its known values.
+    impact : Impact
+        With dates or costs: alerts and cases caught a day, the saving, and precision at k.
     recalibrated : bool
         Whether `classes` and the figures are of the rows of a recalibration, and not of the fit.
     """
@@ -144,6 +147,7 @@ class Summary:
     columns: tuple[ColumnRole, ...] = ()
     split: RowSplit = UNRECORDED
     known_values: dict[str, float] | None = None
+    impact: Impact = NO_IMPACT
     recalibrated: bool = False
 
     @property
@@ -171,7 +175,8 @@ class Summary:
         if self.split.keeps_gap:
             return self
         goal = replace(self.goal, measures={}, status="unknown")
-        return replace(self, metrics={}, goal=goal, calibration=(), curve=())
+        impact = Impact(self.impact.days, self.impact.rows_per_day)
+        return replace(self, metrics={}, goal=goal, calibration=(), curve=(), impact=impact)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard fit --json`` prints."""
@@ -188,6 +193,7 @@ class Summary:
                 *self.split_in_words,
                 self.explanation,
                 goal,
+                *self.impact.sentences(),
                 *(f"Warning: {w}" for w in self.warnings),
             ]
         )

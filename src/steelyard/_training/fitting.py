@@ -17,6 +17,7 @@ from steelyard._evaluation.decisions.goals import Goal
 from steelyard._evaluation.decisions.promises import Promise, holdout_share
 from steelyard._evaluation.decisions.rules import threshold_of
 from steelyard._evaluation.evaluate import evaluate
+from steelyard._evaluation.impact import Impact
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.confusion import ratio
@@ -44,6 +45,7 @@ from steelyard._model.parameters import Parameter
 from steelyard._model.sources import ScoreSource
 from steelyard._model.summary import CandidateResult, Summary
 from steelyard._training.blending import Trained, choice_in_words, cross_fit_blend, train
+from steelyard._training.held_out_impact import held_out_impact, rows_per_day
 from steelyard._training.quality_warnings import quality_warnings, too_few_cases
 from steelyard._training.recipes.recipe import EncodedTraining, Recipe
 from steelyard.exceptions import DataError, Notice
@@ -105,6 +107,9 @@ def fit_model(prepared: Prepared, job: Job, progress: Progress, learn: Learn | N
     # What is wrong with the goal or the prevalence is refused now, and not after the long work.
     _deployment_prior(problem, job)
     job.goal._require_positive(problem.positive, problem.labels.n_classes)
+    if job.prevalence is not None:  # The rows are then a sample, and tell no day's real count.
+        prepared = replace(prepared, dates=None)
+    _paced(job.goal, prepared, slice(None))
     for name in job.goal._columns if isinstance(job.goal, Costs) else ():
         cost_per_row(name, prepared.given, problem.n_rows)
     notices: list[Notice | str] = [*prepared.warnings, *_scarcity(problem, job.class_names)]
@@ -217,6 +222,7 @@ def finish_model(
     assert schema is not None
     positive, (prior, factors) = problem.positive, _deployment_prior(problem, job)
     held, known = _new_and_known(_in_deployment(learned.held_out, factors), problem)
+    goal = _paced(goal, prepared, held.rows)
     inputs = rule_inputs(goal, prior, positive, held, unseen=learned.set_aside)
     named_costs = isinstance(goal, Costs) and not any(
         isinstance(cost, tuple) for cost in goal._given.values()
@@ -245,6 +251,10 @@ def finish_model(
     if learned.cross_fitted is not None:
         unseen = _new_and_known(_in_deployment(learned.cross_fitted, factors), problem)[0]
         of_calibration = evaluate(Scored.held_out(unseen), None, positive)
+    impact = Impact()
+    if named_costs or not isinstance(goal, Costs):  # Arrays of costs are for other rows.
+        decided = Scored.held_out(held).decided(goal, rule, costs)
+        impact = held_out_impact(prepared, held.rows, decided, goal)
     summary = Summary(
         explanation=learned.explanation,
         candidates=learned.candidates,
@@ -266,6 +276,7 @@ def finish_model(
         columns=learned.columns,
         split=prepared.split,
         known_values=of_known,
+        impact=impact,
     ).reportable()
     histograms = _histograms(prepared, learned.encoder, factors, rng)
     usual = known or held  # Like the columns' histograms, the scores' one is of known values.
@@ -294,6 +305,11 @@ def finish_model(
         held if prepared.split.keeps_gap else None,
         notices,
     )
+
+
+def _paced(goal: Goal, prepared: Prepared, rows: Indices | slice) -> Goal:
+    pace = rows_per_day(prepared, rows)
+    return goal._at_pace(pace.mean if pace else None)
 
 
 def _new_and_known(

@@ -44,6 +44,8 @@ def print_fit(
     page.text(summary.explanation, heading="Choice")
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
     print_measures(page, summary)
+    if sentences := summary.impact.sentences():
+        page.text(*sentences, heading="In practice, going by those rows")
     past = " --history PAST" if follows_entities else ""
     page.text(
         f"Saved {output}. Next: steelyard score {shlex.quote(output)} FILE{past} -o scored.csv"

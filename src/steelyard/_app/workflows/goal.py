@@ -30,6 +30,13 @@ def parse_goal(options: GoalOptions, column: Callable[[str], str] = str) -> Any:
     if word in promises:
         confidence = 0.95 if options.confidence is None else options.confidence
         return promises[word](share(value, f"--goal {word}="), confidence)
+    if word == "budget" and "/" in value:
+        alerts, _, per = (part.strip() for part in value.partition("/"))
+        if (count := _number(alerts)) is None:
+            raise InvalidParameterError(
+                f"--goal budget= takes alerts for each period, such as 20/day, but got {value!r}."
+            )
+        return Budget(count, per=per)
     if word == "budget":
         return Budget(share(value, "--goal budget="))
     if word in ("cost", "costs", "review"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._core.integrity import LARGEST, Invalid, require, require_shape
 from steelyard._evaluation.decisions.costs import Costs
+from steelyard._evaluation.decisions.promises import Budget
 from steelyard._evaluation.decisions.rules import PerRowCostRule
 from steelyard._evaluation.stats.threshold_counts import ThresholdCounts
 from steelyard._features.bands import BandEncoder
@@ -118,6 +119,8 @@ def _rule(model: Model) -> None:
         goal._require_positive(model.positive, n_classes)
     except SteelyardError:
         raise Invalid("its goal does not suit its classes") from None
+    if isinstance(goal, Budget) and goal.per is not None:
+        require(goal._per_day < (goal._rows_per_day or 0), "its budget exceeds its rows")
     per_row = isinstance(goal, Costs) and goal._per_row
     require(per_row == isinstance(rule, PerRowCostRule), "its rule does not suit its goal")
     if isinstance(goal, Costs):

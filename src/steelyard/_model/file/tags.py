@@ -1,5 +1,6 @@
 """The tag of each kind of record in a model file. A class may be renamed, but its tag never."""
 
+from steelyard._evaluation import impact
 from steelyard._evaluation.decisions import costs, goals, promises, rules
 from steelyard._evaluation.stats import calibration_curves, intervals, threshold_counts
 from steelyard._features import (
@@ -78,6 +79,9 @@ TAGS: dict[type, str] = {
     summary.Summary: "Summary",
     row_split.RowSplit: "RowSplit",
     summary.CandidateResult: "CandidateResult",
+    impact.Impact: "Impact",
+    impact.DailyCount: "DailyCount",
+    impact.PrecisionAtK: "PrecisionAtK",
     summary.GoalStatus: "GoalStatus",
     intervals.Estimate: "Estimate",
 }
