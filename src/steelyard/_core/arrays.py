@@ -18,9 +18,9 @@ Order: TypeAlias = Literal["C", "F"]  # Of a matrix in memory: row by row, or co
 _BLOCK_CELLS = 2**19
 
 
-def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+def row_blocks(n_rows: int, n_columns: int, n_cells: int = _BLOCK_CELLS) -> Iterator[slice]:
     """Runs of rows small enough that their temporary arrays stay at a few megabytes."""
-    size = max(1, _BLOCK_CELLS // max(1, n_columns))
+    size = max(1, n_cells // max(1, n_columns))
     for start in range(0, n_rows, size):
         yield slice(start, min(start + size, n_rows))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Final, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from steelyard._core.arrays import Floats, Indices, row_blocks
 from steelyard._core.integrity import LARGEST, Invalid, require, require_shape, rises
-from steelyard._core.kernels.forest import Nodes, pack_nodes, sum_packed_values
+from steelyard._core.kernels.forest import Nodes, TreeReader, pack_nodes
 from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.stats.special import softmax
 
@@ -20,16 +21,18 @@ Scale = Literal["shares", "logits"]
 
 MAX_DEPTH, MAX_UNITS = 1_000, 4_096
 _LONG_COLUMN = 4096  # From this many rows, it is quicker to scale one column at a time.
+_CACHED_CELLS = 2**16  # Hidden units are made this many at a time, and so stay in the cache.
+_TURNED_CELLS = 2**22
 
-# The activations of hidden units, with the tags that model files give them.
+# The activations of hidden units, with the tags that model files give them. They work in place.
 CLIP: Final = "ramp"
 COSINE: Final = "wave"
 RELU: Final = "hinge"
 IDENTITY: Final = "line"
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
-    CLIP: lambda inputs: inputs.clip(-0.5, 0.5),
-    COSINE: np.cos,
-    RELU: lambda inputs: np.maximum(inputs, 0),
+    CLIP: lambda inputs: inputs.clip(-0.5, 0.5, out=inputs),
+    COSINE: lambda inputs: np.cos(inputs, out=inputs),
+    RELU: lambda inputs: np.maximum(inputs, 0, out=inputs),
     IDENTITY: lambda inputs: inputs,
 }
 
@@ -68,14 +71,18 @@ class Trees:
         )
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
-        sums = self._sums(Nodes(self.feature, self.threshold, self.left, self.value), X, n_jobs)
+        sums = self._reader.sums(X, n_jobs)
         if self.sums_to == "logits":
             return _with_first_class(sums)
         shares = np.column_stack([1 - sums, sums]) if sums.shape[1] == 1 else sums
         return shares.clip(0, 1)
 
-    def _sums(self, nodes: Nodes, X: Floats, n_jobs: int | None) -> Floats:
-        return sum_packed_values(nodes, self.roots, X, n_jobs)
+    @cached_property
+    def _reader(self) -> TreeReader:
+        return TreeReader(Nodes(self.feature, self.threshold, self.left, self.value), self.roots)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reader"}
 
     def validate(self, width: int, n_classes: int) -> None:
         size, roots = self.feature.size, self.roots
@@ -130,12 +137,17 @@ class Basis:
         return np.minimum(np.maximum(plain, -10, out=plain), 10, out=plain)
 
     def units(self, plain: Floats) -> Floats:
-        inputs = plain @ self.directions + self.phases
+        inputs = plain @ self.directions
+        inputs += self.phases
         return _ACTIVATIONS[self.shape](inputs)
 
     def coordinates(self, X: Floats) -> Floats:
         """Return the units for trees to read, rounded to hide digits that depend on the batch."""
-        return self.units(self.plain(X)).round(5).astype(np.float32)
+        plain, coordinates = self.plain(X), np.empty((len(X), len(self.phases)), np.float32, "F")
+        for rows in row_blocks(len(X), len(self.phases), _CACHED_CELLS):
+            units = self.units(plain[rows])
+            coordinates[rows] = units.round(5, out=units)
+        return coordinates
 
     def validate(self, width: int) -> None:
         n_units = self.phases.size
@@ -157,7 +169,7 @@ class Oblique:
         return self.trees.sums_to
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
-        blocks = row_blocks(len(X), sum(self.basis.directions.shape))
+        blocks = row_blocks(len(X), sum(self.basis.directions.shape), _TURNED_CELLS)
         return np.vstack([self.trees.outputs(self.basis.coordinates(X[b]), n_jobs) for b in blocks])
 
     def validate(self, width: int, n_classes: int) -> None:
@@ -178,11 +190,13 @@ class Linear:
 
     def outputs(self, X: Floats, n_jobs: int | None) -> Floats:
         sums, width = np.empty((len(X), len(self.intercepts))), X.shape[1]
-        for rows in row_blocks(len(X), len(self.coefficients)):
+        for rows in row_blocks(len(X), width):
             plain = X[rows] if self.basis is None else self.basis.plain(X[rows])
             sums[rows] = plain @ self.coefficients[:width] + self.intercepts
             if self.basis is not None and len(self.basis.phases):
-                sums[rows] += self.basis.units(plain) @ self.coefficients[width:]
+                own = sums[rows]
+                for some in row_blocks(len(plain), len(self.basis.phases), _CACHED_CELLS):
+                    own[some] += self.basis.units(plain[some]) @ self.coefficients[width:]
         # The last digits of a matrix product depend on the batch, and would break ties.
         return _with_first_class(sums.round(6))
 

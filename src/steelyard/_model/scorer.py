@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
-from steelyard._core.kernels.forest import compiled_loops
+from steelyard._core.kernels.forest import compiled_loops, load_bitmap_loop
 from steelyard._core.refusals import refuse_or_note, unaccepted
 from steelyard._core.tables import Table, as_table
 from steelyard._evaluation.decisions.costs import cost_per_row
@@ -278,14 +278,15 @@ class Scorer:
 
     def warm_up(self) -> None:
         """Load the compiled code, so that no later call waits for it."""
-        self._load_compiled_loops()
+        if self._has_trees:
+            compiled_loops()
+            load_bitmap_loop()
         if (history := self.model.schema.history) is not None:
             history.warm_up()
         if self.model.has_own_scores:
             return
         blend = self.model.blend
-        for n_rows in (1, 2):
-            blend.margins_of_encoded(np.zeros((n_rows, blend.encoder.width), np.float32), 1)
+        blend.margins_of_encoded(np.zeros((1, blend.encoder.width), np.float32), 1)
 
     @cached_property
     def class_keys(self) -> list[str]:
@@ -333,17 +334,18 @@ class Scorer:
         if self.model.has_own_scores:
             return None
         if not self._prepared:
-            self._load_compiled_loops()
+            if self._has_trees:
+                compiled_loops()  # Many calls will follow, so the start of Numba pays.
             quick = None
             with suppress(Unusual):
                 quick = QuickEncoder(self.model.schema, self.model.encoder)
             self._prepared["encoder"] = quick
         return self._prepared["encoder"]
 
-    def _load_compiled_loops(self) -> None:
+    @property
+    def _has_trees(self) -> bool:
         leaves = [] if self.model.has_own_scores else self.model.blend.leaves
-        if any(isinstance(leaf, Trees | Oblique) for leaf in leaves):
-            compiled_loops()  # Many calls will follow, so the start of Numba pays.
+        return any(isinstance(leaf, Trees | Oblique) for leaf in leaves)
 
     def _costs_of(self, records: Sequence[Record]) -> Table:
         table = table_of(self.model.schema, records, self.cost_columns)

@@ -67,10 +67,8 @@ class Blend:
         return np.concatenate([self.margins(block, n_jobs) for block in blocks])
 
     def margins_of_encoded(self, X: Floats, n_jobs: int | None) -> Floats:
-        if not X.flags.c_contiguous and any(
-            isinstance(m, Trees | ExternalEstimator) for m in self.leaves
-        ):
-            X = np.ascontiguousarray(X)  # These read a row at a time.
+        if not X.flags.c_contiguous and self.external:
+            X = np.ascontiguousarray(X)  # Other libraries read a row at a time.
         pairs = zip(self.weights, self.members, strict=True)
         logits = self.intercepts + sum(w * member.logits(X, n_jobs) for w, member in pairs)
         return against_the_rest(logits)

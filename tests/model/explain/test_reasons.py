@@ -91,12 +91,13 @@ def test_many_classes(name):
         model.explain(X, of_class=7)
 
 
-def test_sampled_values_add_up_and_do_not_depend_on_other_rows(tmp_path, monkeypatch):
+def test_sampled_values_add_up_and_do_not_depend_on_other_rows(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 14))
     model = quick(model="forest").fit(X, X[:, 0] * X[:, 1] + X[:, 2] > 1.5)
     plain = model.explain(X[:1])
-    monkeypatch.setattr(forest, "_WALKS_WORTH_SETS", 0)
+    forest.compiled_loops()
+    forest.load_bitmap_loop()
     why = model.explain(X[:30])
     assert not why.exact.any()
     assert why.values.sum(axis=1) + why.base == pytest.approx(
@@ -123,20 +124,6 @@ def test_permutations_are_exact_for_pairs_and_near_for_more():
     assert not exact.any()
     assert found[0, :, 0] == pytest.approx(truth[:, 0])
     assert np.abs(found[0, :, 1] - truth[:, 1]).mean() < 0.15 * np.abs(truth[:, 1]).mean()
-
-
-@pytest.mark.parametrize("n_values", [1, 2, 5, 1000])
-def test_walking_sets_of_rows_gives_the_same_sums(n_values, monkeypatch):
-    monkeypatch.setattr(forest, "_WALKS_WORTH_SETS", 0)
-    rng = np.random.default_rng(0)
-    X, y = normal_rows(300, n_classes=3)
-    X = X.astype(np.float32)
-    nodes, roots = forest.pack_nodes(forest.grow_forest(X, y, 3, None, [0, 1, 2], 1))
-    nodes = nodes._replace(value=nodes.value.astype(np.float32))
-    cells = rng.permutation(np.append(X, nodes.threshold))[:n_values]
-    rows = rng.choice(cells, (4500, 3))
-    sums = forest.sum_values_by_sets(nodes, roots, rows, 1)
-    assert np.array_equal(sums, forest.sum_packed_values(nodes, roots, rows, 1))
 
 
 def test_words_are_in_the_users_units():

@@ -5,19 +5,22 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
+from steelyard._core.kernels.forest_bitmaps import BLOCK_ROWS, BitmapForest
 from steelyard._core.threads import read_only, run_in_chunks
 
 MAX_BINS = 4096  # 64 words of 64 bits. Cuts are exact in a column with no more distinct values.
 _WALKS_TO_START_NUMBA, _WALKS_FOR_A_CALL = 6_000_000, 5_000
+_WALKS_TO_LOAD_BITMAPS, _ROWS_TO_PREPARE_BITMAPS = 4_000_000, 1_000
+# A block's bitmaps cost a tree this many walks, and one more for every so many of its nodes.
+_WALKS_FOR_A_BLOCK, _NODES_FOR_A_WALK = 24, 24
 _BLOCK_WALKS, _MIN_MOVING_SHARE = 2**14, 0.6
-_WALKS_WORTH_SETS = 400_000  # Fewer, as for one row's reasons, do not repay loading the loop.
 
 
 class Nodes(NamedTuple):
@@ -109,7 +112,7 @@ def grow_forest(
 
 
 def pack_nodes(trees: list[Nodes]) -> tuple[Nodes, Array]:
-    """The trees end to end, as `sum_packed_values` takes them, and the position of each root."""
+    """The trees end to end, as a `TreeReader` takes them, and the position of each root."""
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
     feature, exact, left, value = map(np.concatenate, zip(*trees, strict=True))
@@ -122,38 +125,42 @@ def pack_nodes(trees: list[Nodes]) -> tuple[Nodes, Array]:
     return Nodes(feature.astype(np.int32), threshold, left.astype(np.int32), value), roots
 
 
-def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
-    """Each row's leaf values, summed over trees that lie end to end. A leaf is its own `left`."""
-    X = read_only(np.ascontiguousarray(X))
-    if _WALKS.are_worth_it(len(X) * len(roots)):
-        return _sum_without_numba(nodes, roots, X)
-    loops, sums = compiled_loops(), np.zeros((len(X), nodes.value.shape[1]))
-    arrays = *map(read_only, nodes), read_only(roots)
-    if len(X) == 1:
-        loops.add_values_of_one_row(X, *arrays, sums)
+class TreeReader:
+    """Sums each row's leaf values over trees that lie end to end. A leaf is its own `left`.
+
+    It takes whichever way is quickest for the rows, and all ways give the same digits.
+    """
+
+    def __init__(self, nodes: Nodes, roots: Indices) -> None:
+        self._nodes, self._roots = Nodes(*map(read_only, nodes)), read_only(roots)
+        self._least_rows = _WALKS_FOR_A_BLOCK + len(nodes.left) / len(roots) / _NODES_FOR_A_WALK
+        self._rows_seen = 0
+
+    def sums(self, X: Floats, n_jobs: int | None) -> Floats:
+        nodes, roots = self._nodes, self._roots
+        if _BEFORE_NUMBA.will_do(len(X) * len(roots)):
+            return _sum_without_numba(nodes, roots, X)
+        loops = compiled_loops()
+        if min(len(X), BLOCK_ROWS) >= self._least_rows:
+            self._rows_seen += len(X)
+            is_early = _BEFORE_BITMAPS.will_do(len(X) * len(roots))
+            if self._rows_seen >= _ROWS_TO_PREPARE_BITMAPS and not is_early:
+                return self._bitmaps.sums(X, n_jobs)
+        X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), nodes.value.shape[1]))
+
+        def read(start: int, stop: int) -> None:
+            loops.add_packed_values(X[start:stop], *nodes, roots, sums[start:stop])
+
+        run_in_chunks(read, len(X), 100 * len(roots), n_jobs)
         return sums
 
-    def read(start: int, stop: int) -> None:
-        loops.add_packed_values(X[start:stop], *arrays, sums[start:stop])
-
-    run_in_chunks(read, len(X), 100 * len(roots), n_jobs)
-    return sums
+    @cached_property
+    def _bitmaps(self) -> BitmapForest:
+        return BitmapForest.of(self._nodes, self._roots)
 
 
-def sum_values_by_sets(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
-    """The same sums, and sooner if each feature has few distinct values in neighbouring rows."""
-    if len(X) * len(roots) < _WALKS_WORTH_SETS:
-        return sum_packed_values(nodes, roots, X, n_jobs)
-    from steelyard._core.kernels.coalition_loops import BLOCK_ROWS, add_values_by_sets
-
-    X, sums = read_only(np.ascontiguousarray(X)), np.zeros((len(X), nodes.value.shape[1]))
-    nodes, roots = Nodes(*map(read_only, nodes)), read_only(roots)
-
-    def read(start: int, stop: int) -> None:
-        add_values_by_sets(X[start:stop], nodes, roots, sums[start:stop])
-
-    run_in_chunks(read, len(X), 20 * len(roots), n_jobs, BLOCK_ROWS)
-    return sums
+def sum_packed_values(nodes: Nodes, roots: Indices, X: Floats, n_jobs: int | None) -> Floats:
+    return TreeReader(nodes, roots).sums(X, n_jobs)
 
 
 @cache
@@ -161,21 +168,28 @@ def compiled_loops() -> Any:
     return import_module("steelyard._core.kernels.forest_loops")
 
 
-class _SlowWalks:
-    """NumPy reads trees until that has taken about as long as it takes to start Numba."""
+def load_bitmap_loop() -> None:
+    """Compile or load the loop that reads many rows, by reading a tree of one leaf."""
+    root, zero = np.zeros(1, np.int32), np.zeros((1, 1), np.float32)
+    BitmapForest.of(Nodes(root - 1, zero[0], root, zero), root).sums(zero, 1)
 
-    def __init__(self) -> None:
-        self._left = _WALKS_TO_START_NUMBA
 
-    def are_worth_it(self, n_walks: int) -> bool:
-        """A walk is that of one row down one tree."""
-        if "steelyard._core.kernels.forest_loops" in sys.modules:
+class _SlowerWay:
+    """Trees are read without a module of loops until that has taken about as long as loading it."""
+
+    def __init__(self, module: str, n_walks: int) -> None:
+        self._module, self._left = f"{__package__}.{module}", n_walks
+
+    def will_do(self, n_walks: int) -> bool:
+        """Count a call's walks, each of which is that of one row down one tree."""
+        if self._module in sys.modules:
             return False
         self._left -= max(n_walks, _WALKS_FOR_A_CALL)
         return self._left > 0
 
 
-_WALKS = _SlowWalks()
+_BEFORE_NUMBA = _SlowerWay("forest_loops", _WALKS_TO_START_NUMBA)
+_BEFORE_BITMAPS = _SlowerWay("forest_bitmap_loops", _WALKS_TO_LOAD_BITMAPS)
 
 
 def _sum_without_numba(nodes: Nodes, roots: Indices, X: Floats) -> Floats:

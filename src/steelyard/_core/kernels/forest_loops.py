@@ -11,7 +11,6 @@ from steelyard._core.kernels.forest import Growth, Nodes, Sample, Workspace
 from steelyard._core.kernels.jit import inlined, kernel, lowest_bit
 
 _LANES = 8
-_BLOCK_ROWS = 2048
 
 
 @inlined
@@ -244,29 +243,6 @@ def grow_tree(
     return n_nodes
 
 
-@inlined
-def _descend(
-    X: Floats,
-    first: int,
-    step: int,
-    at: Indices,
-    lanes: int,
-    feature: Indices,
-    threshold: Floats,
-    left: Indices,
-) -> None:
-    """Take each lane from its node in `at` to a leaf. Its row is `first + lane * step`."""
-    moving = True
-    while moving:
-        moving = False
-        for lane in range(np.uintp(lanes)):
-            node = at[lane]
-            inner = feature[node] >= 0
-            cell = X[np.uintp(first) + lane * np.uintp(step), np.uintp(max(feature[node], 0))]
-            at[lane] = left[node] + ((cell > threshold[node]) & inner)
-            moving |= inner
-
-
 @kernel
 def add_packed_values(
     X: Floats,
@@ -279,38 +255,23 @@ def add_packed_values(
 ) -> None:
     """Add every tree's leaf value to each row's `sums`.
 
-    Several rows descend at once and without branches, so that their waits for memory overlap.
+    A row descends several trees at once and without branches, so that the waits for memory overlap.
     """
     at = np.empty(_LANES, np.uintp)
-    for block in range(0, len(X), _BLOCK_ROWS):
-        end = min(block + _BLOCK_ROWS, len(X))
-        for root in roots:
-            for first in range(block, end, _LANES):
-                lanes = min(_LANES, end - first)
-                at[:] = root
-                _descend(X, first, 1, at, lanes, feature, threshold, left)
-                for lane in range(lanes):
-                    for c in range(value.shape[1]):
-                        sums[first + lane, c] += value[at[lane], c]
-
-
-@kernel
-def add_values_of_one_row(
-    X: Floats,
-    feature: Indices,
-    threshold: Floats,
-    left: Indices,
-    value: Floats,
-    roots: Indices,
-    sums: Floats,
-) -> None:
-    """As `add_packed_values`, but the row descends several trees at once."""
-    at = np.empty(_LANES, np.uintp)
     for first in range(0, len(roots), _LANES):
-        lanes = min(_LANES, len(roots) - first)
-        for lane in range(lanes):
-            at[lane] = roots[first + lane]
-        _descend(X, 0, 0, at, lanes, feature, threshold, left)
-        for lane in range(lanes):
-            for c in range(value.shape[1]):
-                sums[0, c] += value[at[lane], c]
+        lanes = np.uintp(min(_LANES, len(roots) - first))
+        for row in range(np.uintp(len(X))):
+            for lane in range(lanes):
+                at[lane] = roots[np.uintp(first) + lane]
+            moving = True
+            while moving:
+                moving = False
+                for lane in range(lanes):
+                    node = at[lane]
+                    inner = feature[node] >= 0
+                    cell = X[row, np.uintp(max(feature[node], 0))]
+                    at[lane] = left[node] + ((cell > threshold[node]) & inner)
+                    moving |= inner
+            for lane in range(lanes):
+                for c in range(value.shape[1]):
+                    sums[row, c] += value[at[lane], c]

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask
-from steelyard._core.kernels.forest import Nodes, sum_values_by_sets
 from steelyard._core.tables import Table, TypedTable
 from steelyard._evaluation.stats.odds import log_odds_against_rest
 from steelyard._features.reference import constant_column
 from steelyard._features.table_encoding import Encoder, Feature
 from steelyard._features.text_encoder import TextEncoder
-from steelyard._model.arrays import Oblique, OneVsRest, Part, Rescaled, Trees, Vote
 from steelyard._model.model import Model
-from steelyard._model.sources import Blend
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Mixtures:
     """Scores coalitions: each row is encoded once, then mixed with the reference by feature."""
 
     def __init__(self, model: Model, table: Table, n_jobs: int | None) -> None:
-        self._model, self._n_jobs, self._blend = model, n_jobs, _walking_sets(model.blend)
+        self._model, self._n_jobs = model, n_jobs
         usual, self._own = reference_rows(model, table), model.encoder.encode(table)
         self._usual = model.encoder.encode(usual.take(np.arange(1)))[0]
         self._input_of, self._crosses = np.zeros(model.encoder.width, np.intp), list[_Cross]()
@@ -57,20 +54,20 @@ class Mixtures:
 
     def of_reference(self) -> Floats:
         """Return the reference row's log-odds of each class against the rest."""
-        return self._log_odds(self._model.blend, self._usual[None])[0]
+        return self._log_odds(self._usual[None])[0]
 
     def of_rows(self) -> Floats:
-        return self._log_odds(self._model.blend, self._own)
+        return self._log_odds(self._own)
 
     def of_mixtures(self, rows: Indices, kept: Mask) -> Floats:
-        """Score `rows` with only the `kept` (mixture, input) values. Sorted rows are quickest."""
+        """Score `rows` with only the `kept` (mixture, input) values."""
         X = np.where(kept[:, self._input_of], self._own[rows], self._usual)
         for cross in self._crosses:
             X[:, cross.place] = cross.encoded[rows, kept[:, cross.inputs] @ cross.bits]
-        return self._log_odds(self._blend, X)
+        return self._log_odds(X)
 
-    def _log_odds(self, blend: Blend, X: Floats) -> Floats:
-        margins = blend.margins_of_encoded(X, self._n_jobs)
+    def _log_odds(self, X: Floats) -> Floats:
+        margins = self._model.blend.margins_of_encoded(X, self._n_jobs)
         return log_odds_against_rest(self._model.calibrated(margins))
 
 
@@ -88,29 +85,3 @@ def _subsets(feature: Feature, table: Table, usual: Table) -> Floats:
             columns[j] = (table if subset >> bit & 1 else usual).column(j)
         encoded.append(Encoder((feature,)).encode(TypedTable(list(columns), None)))
     return np.stack(encoded, axis=1)
-
-
-class _SetWalkingTrees(Trees):
-    @classmethod
-    def of(cls, trees: Trees) -> Trees:
-        return cls(*(getattr(trees, field.name) for field in fields(trees)))
-
-    def _sums(self, nodes: Nodes, X: Floats, n_jobs: int | None) -> Floats:
-        return sum_values_by_sets(nodes, self.roots, X, n_jobs)
-
-
-def _walking_sets(blend: Blend) -> Blend:
-    """The same blend, whose trees read mixtures of two rows several times as fast."""
-
-    def changed(part: Part) -> Part:
-        if isinstance(part, Trees):
-            return _SetWalkingTrees.of(part)
-        if isinstance(part, Oblique):
-            return replace(part, trees=_SetWalkingTrees.of(part.trees))
-        if isinstance(part, OneVsRest) and isinstance(part.part, Trees):
-            return OneVsRest(_SetWalkingTrees.of(part.part))
-        if isinstance(part, Vote):
-            return replace(part, parts=tuple(map(changed, part.parts)))
-        return replace(part, part=changed(part.part)) if isinstance(part, Rescaled) else part
-
-    return replace(blend, members=tuple(replace(m, part=changed(m.part)) for m in blend.members))

@@ -4,16 +4,13 @@ A vector holds one feature of `LANES` rows. LLVM splits that width into whatever
 processor has; left to itself, it would not keep the sums in them.
 """
 
-import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from steelyard._core.kernels.vector_loops import BaseEmitter, as_word
 from steelyard._sampling.kernels.frame import LANES
 
 WORD, INT, SHORT, FLOAT = ir.IntType(64), ir.IntType(32), ir.IntType(16), ir.FloatType()
@@ -22,41 +19,11 @@ ZEROS = FLOATS([0.0] * LANES)
 FUSED = ("contract",)  # Lets a product and a sum round once.
 
 
-def vector_step(returns: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make `write(emit, *arguments)`, which emits instructions, a function that kernels can call.
-
-    An array arrives as a pointer to its data, and an integer or a truth value as 64 bits.
-    """
-
-    def decorate(write: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            arguments = [
-                context.make_array(kind)(context, builder, value).data
-                if isinstance(kind, types.Array)
-                else value
-                for kind, value in zip(signature.args, values, strict=True)
-            ]
-            return write(Emitter(context, builder), *arguments)
-
-        def declare(_: Any, *kinds: Any) -> Any:
-            return returns(*map(_passed_as, kinds)), generate
-
-        declare.__signature__ = inspect.signature(write)  # type: ignore[attr-defined]
-        declare.__name__, declare.__doc__ = write.__name__, write.__doc__
-        return intrinsic(declare)
-
-    return decorate
-
-
-def _passed_as(kind: Any) -> Any:
-    return kind if isinstance(kind, types.Array | types.Float) else types.int64
-
-
-class Emitter:
+class Emitter(BaseEmitter):
     """Shorthand for the few instructions that the steps are made of."""
 
     def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.builder = context, builder
+        super().__init__(context, builder)
         # Of the processor that Numba compiles for, which need not be this one.
         self._features = context.codegen().magic_tuple()[2].split(",")
         self.register_lanes = 16 if self.has("avx512bw") else 8
@@ -70,27 +37,9 @@ class Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
         return self.builder.call(function, arguments)
 
-    def variable(self, value: Any) -> Any:
-        slot = cgutils.alloca_once(self.builder, value.type)
-        self.builder.store(value, slot)
-        return slot
-
-    def update(self, variable: Any, operation: Callable[..., Any], *operands: Any) -> None:
-        self.builder.store(operation(self.builder.load(variable), *operands), variable)
-
-    @contextmanager
-    def loop(self, start: Any, stop: Any) -> Iterator[Any]:
-        with cgutils.for_range(self.builder, _word(stop), start=_word(start)) as loop:
-            yield loop.index
-
-    def at(self, data: Any, *offsets: Any) -> Any:
-        for offset in offsets:
-            data = self.builder.gep(data, [_word(offset)])
-        return data
-
     def row(self, data: Any, *indices: Any) -> Any:
         """The address of the vector that lies the sum of `indices` after `data`."""
-        return self.at(data, *(self.builder.mul(_word(i), WORD(LANES)) for i in indices))
+        return self.at(data, *(self.builder.mul(as_word(i), WORD(LANES)) for i in indices))
 
     def load(self, data: Any, kind: Any = FLOATS) -> Any:
         return self.builder.load(self.builder.bitcast(data, kind.as_pointer()), align=1, typ=kind)
@@ -159,8 +108,7 @@ class Emitter:
         return parts[0]
 
 
-def _word(value: Any) -> Any:
-    return WORD(value) if isinstance(value, int) else value
+vector_step = Emitter.step
 
 
 @vector_step(types.int64)
