@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 
 def main(folder: Path) -> None:
     table = pd.read_csv(folder / "table.csv", keep_default_na=False, na_values=[""])
+    table = table.dropna(axis="columns", how="all")  # It fails on an empty column.
     X, y, start = table.drop(columns="label"), table["label"], process_time()
     categories = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
     X, scores = X.astype(dict.fromkeys(categories, object)), []

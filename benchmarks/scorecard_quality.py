@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/scorecard_quality.py precision FOLDER [NAME ...] [--rows N]
        python benchmarks/scorecard_quality.py monotonic FOLDER [NAME ...] --optbinning PYTHON
-       python benchmarks/scorecard_quality.py coverage [--repeats N]
+       python benchmarks/scorecard_quality.py coverage [--repeats N] [--models A,B]
 
 FOLDER holds Parquet tables whose last column, `label`, is the class. Of a large table, `--rows`
 random rows are used. All models get the same folds.
@@ -167,6 +167,8 @@ def coverage(args: argparse.Namespace) -> None:
         ),
     }
     for name, (form, options) in setups.items():
+        if options["model"] not in args.models.split(","):
+            continue
         rng = np.random.default_rng(0)
         new, log_odds = simulated(form, 5000, rng)
         intercept = -2.7 - log_odds.mean()

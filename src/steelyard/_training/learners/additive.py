@@ -57,10 +57,9 @@ def fit_additive(rows: TrainingRows, layout: Layout, *, kept: bool) -> Additive:
         spreads = (spread,)
     doubts = []
     for table, own, seen, encoder in zip(tables, known, counts, encoders, strict=True):
-        fitted = table[:, 0].copy()
+        doubts.append(np.where(seen, _banding_error(table[:, 0], encoder), spread))
         _merge(table, own, _neighbours(encoder), seen > 0)
         fill_unseen(table, seen, encoder)
-        doubts.append(np.where(seen, _banding_error(fitted, table[:, 0], encoder), spread))
     part = Additive(starts, np.vstack(tables), intercepts)
     if not kept:
         return part
@@ -159,17 +158,17 @@ def _merge(table: Floats, information: Array, allowed: Mask, seen: Mask) -> None
     table[:] = table[group]
 
 
-def _banding_error(fitted: Floats, merged: Floats, encoder: BandEncoder) -> Floats:
-    """Return how far a row's log-odds may lie from its line's, for sharing it with other values.
+def _banding_error(log_odds: Floats, encoder: BandEncoder) -> Floats:
+    """Return the standard deviation of the true log-odds within each band.
 
-    Merging moved each band. And an edge that was learned may lie anywhere about the true one, so
-    the steps on either side of a band are taken to be spread evenly through it.
+    An edge that was learned may lie anywhere about the true one, so the steps on either side of a
+    band are taken to be spread evenly through it.
     """
-    variances = (merged - fitted) ** 2
+    errors = np.zeros(len(log_odds))
     if encoder.measure != "category" and not encoder.keeps_edges and len(encoder.edges) > 1:
-        steps = np.abs(np.diff(fitted[: len(encoder.edges) + 1]))
-        variances[: len(steps) + 1] += np.convolve(steps, [1, 1]) ** 2 / 12
-    return np.sqrt(variances)
+        steps = np.abs(np.diff(log_odds[: len(encoder.edges) + 1]))
+        errors[: len(steps) + 1] = np.convolve(steps, [1, 1]) / np.sqrt(12)
+    return errors
 
 
 def fill_unseen(table: Floats, counts: Indices, encoder: BandEncoder) -> None:
