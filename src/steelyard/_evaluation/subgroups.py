@@ -23,6 +23,7 @@ _MAX_COLUMNS = 10
 _FEW_NUMBERS = 10
 _CROWDED = 50
 _RANGES = 4
+_MOST_SITES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,14 @@ def group_by(name: str, column: Column) -> Grouping:
         return Grouping(name, [], np.full(len(column.missing), -1))
     names = [*names, "(all others)", MISSING]
     return Grouping(name, names, np.zeros(0, np.intp), edges).applied_to(column)
+
+
+def sites_in(name: str, groups: Column) -> list[Grouping]:
+    """Return a fit's groups as a grouping if they are few, as hospitals are, and else nothing."""
+    column = groups.as_category()
+    if len(np.asarray(column.levels)) > _MOST_SITES:
+        return []
+    return [grouping] if (grouping := group_by(name, column)).names else []
 
 
 def _finite(column: Column) -> Column:

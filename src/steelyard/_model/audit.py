@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule, best_other
 from steelyard._evaluation.scored import Scored
 from steelyard._features.events import Events
+from steelyard._features.schema import Reading
+from steelyard._features.weight_columns import with_audit_weights
 from steelyard._model.model import Model
+from steelyard._model.scorer import Scorer
 from steelyard.exceptions import InvalidParameterError, Notice, Remedy
 
 _UNIFORM_SHARE = 0.1  # Of the sample, so that a wrong model cannot hide its misses.
@@ -77,12 +81,14 @@ def may_be_audit(weights: Floats | None) -> bool:
     return weights is not None and weights[weights > 0].min(initial=np.inf) == 1 < weights.max()
 
 
-def as_audit(model: Model, scored: Scored, *, declared: bool) -> Scored:
-    """Mark scored rows as an audit, if they are `declared` one or are weighted as one is."""
+def as_audit(model: Model, scored: Scored, of_audit: Floats | None) -> Scored:
+    """Mark scored rows as an audit, if they have an audit's column or are weighted as one is."""
+    declared = of_audit is not None
     if model.positive is None or not (declared or may_be_audit(scored.weights)):
         return scored
-    weights, scores = scored.row_weights, scored.probabilities[:, model.positive]
-    flagged, drawn = _flagged_in_whole(model, scored), weights > 1
+    weights = scored.row_weights if of_audit is None else of_audit
+    scores = scored.probabilities[:, model.positive]
+    flagged, drawn = _flagged_in_whole(model, scored, weights), weights > 1
     certain = scores[~flagged & (weights == 1)]
     if not declared and (flagged[drawn].any() or certain.min(initial=1) < scores[drawn].max()):
         return scored
@@ -90,9 +96,26 @@ def as_audit(model: Model, scored: Scored, *, declared: bool) -> Scored:
     return replace(scored, decisions=decisions, is_audit=True)
 
 
-def _flagged_in_whole(model: Model, scored: Scored) -> Mask:
+def score_for_check(
+    scorer: Scorer, X: Any, labels: Indices, weights: Floats | None, of_audit: Floats | None
+) -> tuple[Reading, Scored]:
+    """Score labelled rows. An audit is scored as when it was drawn, without its labels."""
+    model, weights = scorer.model, with_audit_weights(weights, of_audit)
+    if of_audit is not None or may_be_audit(weights):
+        reading = scorer.read(X)
+        scored = as_audit(model, scorer.score(X, reading, labels, weights), of_audit)
+        if scored.is_audit and scorer.store is None:
+            lacks = audit_history_notices(reading.events, scorer.past)
+            scored = replace(scored, notices=(*lacks, *scored.notices))
+        if scored.is_audit or model.schema.history is None:
+            return reading, scored
+    reading = scorer.read(X, labels)
+    return reading, scorer.score(X, reading, labels, weights)
+
+
+def _flagged_in_whole(model: Model, scored: Scored, weights: Floats) -> Mask:
     """Say which rows were flagged in the whole table. A budget would flag others in a sample."""
-    rule, weights = model.rule, scored.row_weights
+    rule = model.rule
     flagged, certain = scored.row_decisions == model.positive, weights == 1
     if isinstance(rule, TieSplittingRule):
         tied = rule.tied(scored.probabilities)

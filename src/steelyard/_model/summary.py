@@ -22,6 +22,9 @@ MEASURE_WORDS = {
     "roc_auc": "ROC AUC",
     "average_precision": "average precision",
     "log_loss": "log loss",
+    "calibration_intercept": "calibration intercept",
+    "calibration_slope": "calibration slope",
+    "brier": "Brier score",
 }
 
 
@@ -122,6 +125,13 @@ class Summary:
         `metrics`, the goal's measures, `calibration` and `curve` are empty.
     known_values : dict or None
         If the split has a `unit`: `metrics` and the goal's measures for its known values.
+    performance : dict of Estimate, or None
+        `roc_auc`, `average_precision`, `calibration_intercept`, `calibration_slope` and `brier`,
+        with intervals that allow for groups. The last three are of rows that did not calibrate.
+        It takes 10 rows of the class and 10 of the others. Among many classes they are means.
+    decision_curve : tuple of dict
+        At each useful `threshold`: the `net_benefit`, its 95% band from `low` to `high`, and the
+        net benefit if one were to `flag_all` rows. Empty among many classes.
     impact : Impact
         With dates or costs: alerts and cases caught a day, the saving, and precision at k.
     recalibrated : bool
@@ -147,6 +157,8 @@ class Summary:
     columns: tuple[ColumnRole, ...] = ()
     split: RowSplit = UNRECORDED
     known_values: dict[str, float] | None = None
+    performance: dict[str, Estimate] | None = None
+    decision_curve: tuple[dict[str, float], ...] = ()
     impact: Impact = NO_IMPACT
     recalibrated: bool = False
 
@@ -176,7 +188,16 @@ class Summary:
             return self
         goal = replace(self.goal, measures={}, status="unknown")
         impact = Impact(self.impact.days, self.impact.rows_per_day)
-        return replace(self, metrics={}, goal=goal, calibration=(), curve=(), impact=impact)
+        return replace(
+            self,
+            metrics={},
+            goal=goal,
+            calibration=(),
+            curve=(),
+            performance=None,
+            decision_curve=(),
+            impact=impact,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON: what ``steelyard fit --json`` prints."""

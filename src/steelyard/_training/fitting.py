@@ -23,6 +23,7 @@ from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.confusion import ratio
 from steelyard._evaluation.stats.odds import stated_prior
 from steelyard._evaluation.stats.threshold_counts import COUNT_STEPS, ThresholdCounts
+from steelyard._evaluation.validation.cross_calibration import cross_calibrated
 from steelyard._evaluation.validation.cross_fit import Fold, OutOfFoldScores
 from steelyard._evaluation.validation.design import Design, make_design
 from steelyard._evaluation.validation.problem import Problem, draw_each
@@ -90,6 +91,7 @@ class LearnedSource:
     odds_factors: Floats | None = None  # From the calibrator's class shares to the rows'.
     # If the calibrator was fitted on the held-out rows: their probabilities by those of folds.
     cross_fitted: OutOfFoldScores | None = None
+    is_stacked: bool = False  # Whether a blend's weights and calibration were fitted on `held_out`.
 
 
 class Fit(NamedTuple):
@@ -185,6 +187,7 @@ def learn_blend(
         columns=column_roles(schema, blend.encoder, sample.n_rows),
         usual_values=learn_reference(sample, blend.encoder),
         encoder=blend.encoder,
+        is_stacked=aside is None,
         notices=tuple(too_few_cases(blend, trained.out_of_fold, sample, job.class_names)),
     )
 
@@ -255,6 +258,9 @@ def finish_model(
     if named_costs or not isinstance(goal, Costs):  # Arrays of costs are for other rows.
         decided = Scored.held_out(held).decided(goal, rule, costs)
         impact = held_out_impact(prepared, held.rows, decided, goal)
+    unseen_line = of_calibration
+    if learned.is_stacked:
+        unseen_line = evaluate(Scored.held_out(cross_calibrated(held, job.seed)), None, positive)
     summary = Summary(
         explanation=learned.explanation,
         candidates=learned.candidates,
@@ -276,6 +282,8 @@ def finish_model(
         columns=learned.columns,
         split=prepared.split,
         known_values=of_known,
+        performance=found.ranking | unseen_line.calibration_figures or None,
+        decision_curve=found.decision_curve,
         impact=impact,
     ).reportable()
     histograms = _histograms(prepared, learned.encoder, factors, rng)

@@ -4,6 +4,7 @@ from steelyard._evaluation.impact import DailyCount, Impact, PrecisionAtK
 from steelyard._evaluation.stats.intervals import Estimate
 from steelyard._features.column_roles import ColumnRole
 from steelyard._features.split.row_split import RowSplit
+from steelyard._model.audit import Audit
 from steelyard._model.check.comparison import ModelComparison, PairedDifference
 from steelyard._model.check.drift import ColumnDrift, Drift, Unchecked
 from steelyard._model.check.judging import Check
@@ -15,6 +16,7 @@ from steelyard._model.summary import CandidateResult, GoalStatus, Summary
 from steelyard.classifier._estimator import RareEventClassifier, load
 
 __all__ = [
+    "Audit",
     "CandidateResult",
     "Check",
     "ColumnDrift",

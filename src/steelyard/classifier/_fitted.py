@@ -15,7 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.params import (
     NONE,
+    SEED,
+    Seed,
     instance,
+    integer,
 )
 from steelyard._core.tables import as_table
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal
@@ -24,6 +27,8 @@ from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.row_values import match_labels, read_weights
 from steelyard._features.raw import dense_table
 from steelyard._features.schema import Reading
+from steelyard._features.weight_columns import audit_weights
+from steelyard._model.audit import Audit, audit_levels, draw_audit, require_alerts, score_for_check
 from steelyard._model.check.breakdown import Slicing
 from steelyard._model.check.comparison import (
     about_the_old_model,
@@ -42,6 +47,7 @@ from steelyard._model.model import Model
 from steelyard._model.scorecard import formula_of
 from steelyard._model.scorer import Scorer
 from steelyard._model.store.history_store import HistoryStore
+from steelyard._sampling.seeding import seed_of
 from steelyard.exceptions import DataError, Notice, SteelyardWarning
 
 
@@ -228,6 +234,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         y : vector, optional
             Their classes. Some may be missing, or new.
         sample_weight : vector, optional
+            Such as those of an `audit`. A column `audit_weight` of `X` serves too.
         history : (table, vector), optional
             As for `predict_proba`. The labels in `y` count too, once they are old enough.
         by : column name, list of names, vector, or dict of vectors, optional
@@ -265,8 +272,8 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             warn_of(notice.within("For the old model") for notice in old.notices)
         scorer = self._scorer().changed(refuses=False).with_history(history).accepting(accept)
         scorer = scorer.watching(as_table(X))
-        model, reading = scorer.model, scorer.read(X, labels)
-        scored = scorer.score(X, reading, labels, weights)
+        model = scorer.model
+        reading, scored = score_for_check(scorer, X, labels, weights, audit_weights(table))
         notices = [*scorer.notices(reading), *scored.notices]
         warn_of(notice for notice in notices if not notice.refusing)
         refusals = [str(notice) for notice in notices if notice.refusing]
@@ -274,6 +281,42 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         return judge(
             model, Evidence.of(model, reading, scored, old, slicing, times), new_classes, refusals
         )
+
+    def audit(
+        self,
+        X: Any,
+        n: int = 500,
+        history: Any = None,
+        *,
+        random_state: Seed = None,
+        accept: Any = None,
+    ) -> Audit:
+        """Choose the rows to label, so that `check` can estimate the recall and the missed cases.
+
+        They are every flagged row and `n` of the others, of which the likelier cases are drawn
+        more often. Pass them to `check` with their labels, and their weights as `sample_weight`.
+
+        Parameters
+        ----------
+        X : table
+        n : int, default=500
+        history : (table, vector), optional
+            As for `predict_proba`. The later `check` needs `X` in its history too.
+        random_state : int, RandomState or None, default=None
+        accept : list, optional
+            As for `predict_proba`.
+
+        Returns
+        -------
+        Audit
+        """
+        integer(1).check("n", n, "audit")
+        SEED.check("random_state", random_state, "audit")
+        require_alerts(model := self._fitted())
+        scored = self._scorer().with_history(history).accepting(accept).score(X)
+        warn_of(scored.notices)
+        rng = np.random.RandomState(seed_of(random_state))
+        return next(draw_audit([audit_levels(model, scored)], int(n), rng))
 
     def save(self, path: str | Path) -> None:
         """Write the model as a zip of JSON and arrays, with no code and no training rows."""

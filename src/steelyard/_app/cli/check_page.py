@@ -33,12 +33,14 @@ def print_check(found: Check, title: str) -> None:
             ([r.label, in_words(r.intercept), in_words(r.slope)] for r in found.recalibration),
             left=3,
         )
+    if found.performance:
+        page.text(f"The Brier score is {in_words(found.performance['brier'])}.")
     before = {name: figure.value for name, figure in found.goal_before.measures.items()}
     _print_then_and_now(page, "Decisions", before, found.goal.measures)
     if found.against and found.against.measures:
         _print_comparison(page, found.against)
     for by, slices in groupby(found.slices, key=lambda own: own.by):
-        _print_slices(page, by, list(slices), found.goal.measure)
+        print_slices(page, by, list(slices), found.goal.measure)
     page.text(*str(found).splitlines(), heading="Verdict")
 
 
@@ -88,7 +90,7 @@ def _print_comparison(page: Page, against: ModelComparison) -> None:
     )
 
 
-def _print_slices(page: Page, by: str, slices: list[Slice], measure: str) -> None:
+def print_slices(page: Page, by: str, slices: list[Slice], measure: str) -> None:
     cells = [_cells_of(own, measure) for own in slices]
     names = [name for name in cells[0] if any(row[name] for row in cells)]
     rows = ([own.value, *map(row.get, names)] for own, row in zip(slices, cells, strict=True))

@@ -5,15 +5,21 @@ from __future__ import annotations
 import shlex
 from collections import defaultdict
 
+from steelyard._app.cli.check_page import print_slices
 from steelyard._app.cli.output import Page, class_summary
 from steelyard._app.workflows.loading import InputTable
 from steelyard._core.words import listed, percent
 from steelyard._model.summary import MEASURE_WORDS, in_words
-from steelyard.classifier import Summary
+from steelyard.classifier import Slice, Summary
 
 
 def print_fit(
-    summary: Summary, data: InputTable, output: str, details: bool, follows_entities: bool
+    summary: Summary,
+    data: InputTable,
+    output: str,
+    details: bool,
+    follows_entities: bool,
+    sites: list[Slice],
 ) -> None:
     page = Page()
     page.text(
@@ -44,6 +50,8 @@ def print_fit(
     page.text(summary.explanation, heading="Choice")
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
     print_measures(page, summary)
+    if sites:
+        print_slices(page, sites[0].by, sites, summary.goal.measure)
     if sentences := summary.impact.sentences():
         page.text(*sentences, heading="In practice, going by those rows")
     past = " --history PAST" if follows_entities else ""
@@ -56,12 +64,16 @@ def print_measures(page: Page, summary: Summary) -> None:
     if not summary.goal.measures:
         return
     aside, known = summary.rows_set_aside, summary.known_values
+
+    def beside(name: str) -> list[str]:
+        return [f"{known[name]:.3g}" if name in known else ""] if known else []
+
     page.table(
         f"On the {aside:,} rows that were set aside" if aside else "On the folds' held-out rows",
         ["measure", *([f"new {summary.split.unit}", "known"] if known else ["value"])],
         (
-            [MEASURE_WORDS[name], in_words(figure), *([f"{known[name]:.3g}"] if known else [])]
-            for name, figure in summary.goal.measures.items()
+            [MEASURE_WORDS[name], in_words(figure), *beside(name)]
+            for name, figure in (summary.goal.measures | (summary.performance or {})).items()
         ),
         left=2,
     )

@@ -97,4 +97,5 @@ def fit(
                 result.output,
                 details,
                 bool(features.entity),
+                result.sites,
             )

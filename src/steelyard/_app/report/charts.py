@@ -94,6 +94,10 @@ class Chart:
         paths = ("M" + "L".join(self._points(*piece.T)) for piece in pieces if len(piece))
         self.lines.append(Line(style, Markup("".join(paths)), None))
 
+    def band(self, xs: Floats, lows: Floats, highs: Floats) -> None:
+        points = self._points(np.append(xs, xs[::-1]), np.append(lows, highs[::-1]))
+        self.lines.append(Line("band", Markup("M" + "L".join(points) + "Z"), None))
+
     def level(self, value: float, label: str) -> None:
         self.line("guide", np.array([self.x.low, self.x.high]), np.full(2, value), label)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from steelyard._app.report.charts import Axis, Chart
 from steelyard._core.arrays import Floats
+from steelyard._evaluation.stats.decision_curve import decision_curve
 from steelyard._evaluation.stats.discrimination import (
     ClassScores,
     cost,
-    net_benefit,
     net_benefit_of_all,
     pick,
 )
@@ -96,6 +96,7 @@ def make_view(
     rules: Mapping[str, float | None],
     prices: ErrorCosts,
     bins: Sequence[Mapping[str, Any]] = (),
+    benefits: Sequence[Mapping[str, float]] | None = None,
 ) -> ScoreView:
     """Build the charts of one set of scores. `rules` names thresholds; None is the best MCC's."""
     best = ranking.shortest(ranking.curve.best_threshold("mcc"))
@@ -106,7 +107,9 @@ def make_view(
     charts = _ranking_charts(ranking) + _threshold_charts(thresholds, counts, prices)
     if kind != "margin":
         bins = bins or reliability_bins(ranking.truth, ranking.scores, ranking.weights)
-        charts += [_benefit(ranking, thresholds, counts), _calibration(bins, kind)]
+        benefits = decision_curve(ranking) if benefits is None else benefits
+        charts += [_benefit(benefits, ranking.rate)] if benefits else []
+        charts.append(_calibration(bins, kind))
     return ScoreView(title, kind, ranking, charts, thresholds, counts, presets, prices)
 
 
@@ -169,19 +172,23 @@ def _calibration(bins: Sequence[Mapping[str, Any]], kind: ScoreKind) -> Chart:
     return chart
 
 
-def _benefit(ranking: ClassScores, thresholds: Floats, counts: Confusion) -> Chart:
-    inside = (thresholds >= 0) & (thresholds < 1)
+def _benefit(curve: Sequence[Mapping[str, float]], rate: float) -> Chart:
+    at, benefit, low, high = (
+        np.array([point[name] for point in curve])
+        for name in ("threshold", "net_benefit", "low", "high")
+    )
     chart = Chart(
         "benefit",
         "Net benefit",
-        "Catches per row, less false alarms at the threshold's odds.",
+        "The decision curve, with a 95% band: catches per row, less false alarms at the "
+        "threshold's odds.",
         "Threshold",
-        _threshold_axis(thresholds),
-        Axis.around([-0.15 * ranking.rate, ranking.rate], percent=True),
+        _threshold_axis(at),
+        Axis.around([-0.15 * rate, rate, high.max()], percent=True),
     )
-    at = thresholds[inside]
-    chart.line("main", at, net_benefit(pick(counts, inside), at))
-    until_zero = np.linspace(0, ranking.rate, 20)
-    chart.line("guide", until_zero, net_benefit_of_all(ranking.rate, until_zero), "flag every row")
+    chart.band(at, low, high)
+    chart.line("main", at, benefit, "the model")
+    until_zero = np.linspace(0, rate, 20)
+    chart.line("guide", until_zero, net_benefit_of_all(rate, until_zero), "flag every row")
     chart.line("zero", np.array([0, 1]), np.zeros(2))
     return chart

@@ -22,11 +22,12 @@ from steelyard._app.report.page import deliver, render_card, render_page
 from steelyard._core.tables import as_table
 from steelyard._evaluation.decisions.rules import PerRowCostRule
 from steelyard._evaluation.scored import Scored
-from steelyard._evaluation.subgroups import Grouping, read_groupings
+from steelyard._evaluation.subgroups import Grouping, read_groupings, sites_in
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._evaluation.validation.row_values import (
     NEW_CLASS,
+    as_column,
     known_codes,
     read_groups,
     read_time,
@@ -67,6 +68,8 @@ def model_to_html(
         )
     training = None if given.X is None else given
     groupings = [] if by is None or held is None else _groupings(by, model, held, training)
+    if held is not None and training is not None and training.groups is not None:
+        groupings += sites_in("site", as_column("groups", training.groups, len(training.groups)))
     origin = ReportOrigin(target=model.origin.target, groupings=groupings)
     return deliver(lambda: fit_page(classifier, origin, training), path)
 
@@ -223,7 +226,11 @@ def _saved_views(model: Model) -> list[ScoreView]:
         return []
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
     rules, prices = rule | {"Best MCC": None}, ErrorCosts.of(model.goal)
-    return [make_view("", ranking, "probability", rules, prices, summary.calibration)]
+    return [
+        make_view(
+            "", ranking, "probability", rules, prices, summary.calibration, summary.decision_curve
+        )
+    ]
 
 
 def _call(classifier: RareEventClassifier) -> str:

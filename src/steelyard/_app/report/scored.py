@@ -10,6 +10,7 @@ from steelyard._app.diagnostics.importance import Importance
 from steelyard._app.report.data import ReportOrigin, subject_of
 from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
 from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.decision_curve import decision_curve
 from steelyard._evaluation.subgroups import Grouping
 from steelyard._model.check.slices import measure_slices
 from steelyard._model.disclosure import disclosed_columns, disclosure_in_words
@@ -51,6 +52,7 @@ def views_of(model: Model, origin: ReportOrigin, scored: Scored) -> list[ScoreVi
             "probability",
             rules,
             ErrorCosts.of(model.goal),
+            benefits=decision_curve(scored.of_class(code), scored.groups),
         )
         for code in present[:MAX_VIEWS]
     ]

@@ -35,12 +35,14 @@ from steelyard._evaluation.subgroups import Grouping, read_groupings
 from steelyard._evaluation.validation.row_values import match_classes, read_weights
 from steelyard._features.schema import look_for
 from steelyard._features.violations import ContractViolations
+from steelyard._features.weight_columns import AUDIT_WEIGHT, audit_weights, with_audit_weights
 from steelyard._io.class_counts import LabelCodes, count_classes
 from steelyard._io.dataset import Dataset, Partition
 from steelyard._io.options import ReadOptions
 from steelyard._io.raw_table import detached
 from steelyard._io.sample import SampleSize, bytes_per_row, strata
 from steelyard._io.table import LoadedTable
+from steelyard._model.audit import as_audit
 from steelyard._model.check.breakdown import Slicing, dating_column
 from steelyard._model.check.comparison import (
     about_the_old_model,
@@ -89,6 +91,7 @@ class _CheckJob:
     codes: Indices  # The model's code for each class of the table; last, -1 for no label.
     rates: Floats  # At which those are sampled.
     weight: str | None
+    audit_weight: str | None
     slicing: Slicing
     time: str | None
     keeps_rows: bool
@@ -136,7 +139,7 @@ def check(
         history, old_history = histories_for(fitted, old, history)
     roles = options.target or fitted.origin.target, options.weight or fitted.origin.weight
     typed = [*roles, *(name for entry in report.by or () for name in (entry, *split_commas(entry)))]
-    typed.append(options.time or dating_column(fitted))
+    typed += [options.time or dating_column(fitted), AUDIT_WEIGHT]
     with runner_for(run, progress) as runner:
         opened = partial(open_for, file=file, reading=reading, runner=runner, cut=cut, typed=typed)
         own = replace(scoring, history=history)
@@ -236,7 +239,16 @@ def _plan(
         n_scores = len(model.classes) * (1 if options.against is None else 2)
         row_bytes = 8 * n_scores + (bytes_per_row(table) if keeps_rows else 0)
         rates = FOR_CHECK.for_rows_of(row_bytes).sizes(counts) / np.maximum(counts, 1)
-    settings = weight, slicing, time, keeps_rows, seed, runner.jobs_for(len(table.partitions))
+    of_audit = look_for(AUDIT_WEIGHT, table.columns)
+    settings = (
+        weight,
+        of_audit,
+        slicing,
+        time,
+        keeps_rows,
+        seed,
+        runner.jobs_for(len(table.partitions)),
+    )
     return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
 
 
@@ -262,6 +274,7 @@ def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
         *job.reader.columns.in_file,
         job.coder.column if job.coder else None,
         job.weight,
+        job.audit_weight,
         job.time,
         *(grouping.column for grouping in job.slicing.groupings),
     ]
@@ -269,8 +282,12 @@ def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
     classes = np.full(part.n_rows, -1) if job.coder is None else job.coder.of(cells)
     table, codes = part.read() if part.held else part.parse(cells), job.codes[classes]
     with part.file.naming_errors():
-        weights = _weights(table, job.weight)
-    reading, scored = job.reader.score(item[0], table, job.n_jobs, codes, weights)
+        of_audit = audit_weights(as_table(table.frame)) if job.audit_weight else None
+        weights = with_audit_weights(_weights(table, job.weight), of_audit)
+    # An audit is scored as it was when drawn: before its labels were known.
+    known = None if job.audit_weight else codes
+    reading, scored = job.reader.score(item[0], table, job.n_jobs, known, weights)
+    scored = as_audit(model, replace(scored, labels=model.own_codes(codes)), of_audit)
     old, old_violations = None, ContractViolations()
     if job.old is not None:
         # The labels that its history needs are among its events already.

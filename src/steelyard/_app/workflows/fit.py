@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sklearn.base import clone
 
 from steelyard._app.report.data import ReportOrigin
 from steelyard._app.report.fit import fit_page
+from steelyard._app.report.scored import subgroups_of
 from steelyard._app.workflows.goal import parse_goal, share
 from steelyard._app.workflows.loading import InputTable, cost_columns
 from steelyard._app.workflows.options import (
@@ -28,13 +29,18 @@ from steelyard._app.workflows.sampling import FOR_FIT, load_labelled
 from steelyard._app.workflows.scorecard_options import banding_parameters
 from steelyard._app.workflows.training_input import score_column, training_of, with_typed_labels
 from steelyard._core.progress import Progress
+from steelyard._core.tables import as_table
+from steelyard._evaluation.subgroups import sites_in
 from steelyard._evaluation.validation.target import ClassTarget
 from steelyard._features.banding import BANDING_RULES
 from steelyard._features.preparing import Training
 from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
+from steelyard._model.check.slices import Slice
 from steelyard._model.model import FileOrigin
 from steelyard._model.parameters import stored_parameters
+from steelyard._model.scorer import Scorer
+from steelyard._model.summary import as_plain
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import InvalidParameterError
 
@@ -47,12 +53,14 @@ class SavedFit:
     training: Training
     warnings: list[str]  # About the file; the summary has its own.
     origin: ReportOrigin
+    sites: list[Slice]  # Each group's held-out figures, if the groups are few.
 
     def to_dict(self) -> dict[str, Any]:
         data, summary = self.data, self.classifier.summary_
         about = {"model": self.output, "rows": data.n_rows, "target": data.target}
         warnings = [*self.warnings, *summary.warnings]
-        return {**about, "notes": data.notes, **summary.to_dict(), "warnings": warnings}
+        more = {"sites": [as_plain(asdict(site)) for site in self.sites], "warnings": warnings}
+        return {**about, "notes": data.notes, **summary.to_dict(), **more}
 
     def report(self, command: str) -> str:
         return fit_page(self.classifier, replace(self.origin, command=command), self.training)
@@ -128,7 +136,15 @@ def fit(
     parameters = stored_parameters(classifier.get_params(deep=False))
     classifier._model = replace(classifier._model, origin=origin, parameters=parameters)
     classifier.save(output)
-    return SavedFit(classifier, output, data, training, remarks, told)
+    sites = []
+    if data.group and (held := classifier._held_out) is not None:
+        model, groups = classifier._model, as_table(data.frame[[data.group]]).column(0)
+        for grouping in sites_in(data.group, groups):
+            scored = Scorer(model).held_out(held, training.X)
+            sites = subgroups_of(model, [grouping.take(held.rows)], scored)[0][1][1:]
+            others = [own for own in told.groupings if own.column != data.group]
+            told = replace(told, groupings=[grouping, *others])
+    return SavedFit(classifier, output, data, training, remarks, told, sites)
 
 
 def _measure_beside_blend(

@@ -41,7 +41,17 @@ def goal_status(
         cells, flagged = totals.confusion, (slice(None), model.positive)
         alerts = cells.weights[flagged].sum() ** 2 / cells.squares[flagged].sum()
         status = status if round(alerts) >= MIN_CASES else "unknown"
+    if status == "met" and before.measure != "precision" and _shows_no_miss(model, totals):
+        # The figure is then as good as it can be, and only its bound says anything.
+        assert now is not None
+        worst = replace(now, value=now.high if before.measure == "cost" else now.low)
+        status = "met" if _met_or_missed(goal, worst, then) == "met" else "unknown"
     return replace(before, measures=measures, status=status)
+
+
+def _shows_no_miss(model: Model, totals: Totals) -> bool:
+    cells = totals.confusion
+    return cells.is_audit and model.positive is not None and not cells.missed(model.positive).weight
 
 
 def _within_budget(share: float, now: Estimate | None, then: Estimate | None, load: float) -> Any:

@@ -10,7 +10,8 @@ import numpy as np
 
 from steelyard._evaluation.evaluate import Totals, evaluate
 from steelyard._evaluation.impact import Impact
-from steelyard._evaluation.stats.intervals import effective_counts, lower_bound, rate
+from steelyard._evaluation.stats.audited import share_of
+from steelyard._evaluation.stats.intervals import Estimate, effective_counts, lower_bound, rate
 from steelyard._model.check.comparison import (
     ModelComparison,
     compare_models,
@@ -19,6 +20,7 @@ from steelyard._model.check.drift import LEVEL, ColumnDrift, Drift, Unchecked, f
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.goal_status import goal_status
 from steelyard._model.check.labels import (
+    are_all_alerts,
     clusters_of,
     flagged_are_labelled,
     picked_by_score,
@@ -84,6 +86,10 @@ class Check:
         Alerts and cases caught a day, the saving, precision at k, and the expected precision.
     young_rows : int
         The rows that count as unlabelled because they are younger than the label delay.
+    performance, decision_curve
+        With 10 labelled rows of the class and 10 of the others: as in `Summary`.
+    missed_cases : Estimate or None
+        If the rows are an audit: the unflagged cases in the table that it was drawn from.
     """
 
     ok: bool
@@ -110,6 +116,9 @@ class Check:
     slices: tuple[Slice, ...] = ()
     impact: Impact = field(default_factory=Impact)
     young_rows: int = 0
+    performance: dict[str, Estimate] | None = None
+    decision_curve: tuple[dict[str, float], ...] = ()
+    missed_cases: Estimate | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older release pickled fewer fields."""
@@ -142,6 +151,8 @@ def judge(
     picked = picked_by_score(
         model, evidence.mature, evidence.mature_score_bins, evidence.labelled_score_bins
     )
+    only_alerts = are_all_alerts(model, totals)
+    picked = picked or (only_alerts and totals.labelled_rows > 0)
     if picked:
         evidence = replace(evidence.with_rows(labels=None), totals=replace(totals, labelled_rows=0))
         now = evaluate(evidence.scored, model.goal, model.positive, evidence.totals)
@@ -179,8 +190,11 @@ def judge(
         slices=judge_slices(model, evidence, effect, picked=picked),
         impact=impact,
         young_rows=totals.rows - evidence.mature.rows,
+        performance=now.performance or None,
+        decision_curve=now.decision_curve,
+        missed_cases=now.missed_cases,
     )
-    found = with_verdict(found, model, totals.class_sizes, refusals)
+    found = with_verdict(found, model, totals.class_sizes, refusals, only_alerts=only_alerts)
     return replace(
         found, notes=(*found.notes, *notes_on_breakdown(found, model, evidence.breakdown))
     )
@@ -206,5 +220,13 @@ def _prevalence(model: Model, code: int, totals: Totals, effect: float) -> dict[
         hits, trials = effective_counts(*sums)
         low, high = (lower_bound(n, trials, LEVEL / 2) for n in (hits, trials - hits))
         changed = bool(low > expected * slack or 1 - high < expected / slack)
+        if cells.is_audit:  # One sampled case may stand for many.
+            is_own, every = np.arange(len(cells.weights)) == code, slice(None)
+            counts = [cells.grouped(effect).count(rows, every) for rows in (is_own, ~is_own)]
+            observed, sure = (
+                share_of(counts[0], counts[1]),
+                share_of(counts[0], counts[1], LEVEL / 2),
+            )
+            changed = bool(sure.low > expected * slack or sure.high < expected / slack)
     predicted = totals.probabilities[code].mean
     return {"expected": expected, "predicted": predicted, "observed": observed, "changed": changed}

@@ -18,6 +18,7 @@ from steelyard._model.model import Model
 _LEVEL = 0.005
 _LARGE_INDEX, _LARGE_RATIO = 0.05, 1.25  # A smaller bias hardly moves the figures.
 _NEARLY_ALL = 0.95
+_FEWEST_ALERTS = 10
 
 
 def picked_by_score(model: Model, totals: Totals, bins: Floats, labelled_bins: Floats) -> bool:
@@ -41,6 +42,17 @@ def picked_by_score(model: Model, totals: Totals, bins: Floats, labelled_bins: F
         if is_clear and distance(own, every)[0] >= _LARGE_INDEX:
             return True
     return False
+
+
+def are_all_alerts(model: Model, totals: Totals) -> bool:
+    """Say whether the rows seem to be the alerts alone: all are flagged, and about as rightly."""
+    then = model.summary.goal.measures
+    if model.positive is None or "alert_rate" not in then or totals.rows < _FEWEST_ALERTS:
+        return False
+    cells = totals.confusion.weights
+    is_right = cells[model.positive].sum() >= then["precision"].low * cells.sum() / 2
+    are_flagged = np.flatnonzero(totals.decided).tolist() == [model.positive]
+    return bool(are_flagged and is_right and then["alert_rate"].value < 0.5)
 
 
 def flagged_are_labelled(model: Model, totals: Totals) -> bool:

@@ -105,12 +105,13 @@ def judge_calibration(
     judged, found = evaluation.well_measured, []
     for code, own in judged.items():
         rows = own.truth, own.scores, own.row_weights
-        line = recalibration(*rows)
-        assert line is not None
+        line = evaluation.calibration_lines[code]
+        # The test allows for clusters by their `effect`, so its own intervals must not as well.
+        tested = line if effect == 1 or evaluation.scored.is_audit else recalibration(*rows) or line
         # The fit's calibration was an estimate too, as noisy as its rows were few.
         learned = max(1, model.summary.classes[model.names[code]] - _cases_set_aside(model, code))
         noise = (effect * (1 + own.effective_cases / learned)) ** 0.5
-        intercept, slope = (widened(figure, noise, n_tests=len(judged)) for figure in line)
+        intercept, slope = (widened(figure, noise, n_tests=len(judged)) for figure in tested)
         found.append(Recalibration(model.names[code], *line, fault_in(intercept, slope, *rows)))
     return tuple(found)
 

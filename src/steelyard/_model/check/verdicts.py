@@ -30,6 +30,10 @@ RANKING_WORDS = {
 }
 _FEW_ROWS = 100
 _FALL_IN_PRECISION = 0.5  # Of the fit's. It is judged apart only if nothing else can be.
+_AUDIT = (
+    "To estimate the recall, label the rows that an audit of the whole table chooses, and check "
+    "those: see `steelyard audit`, or the model's `audit`."
+)
 _REFIT = (
     "First see whether the file is at fault: a changed unit, code or export looks like drift. If "
     "the change is real, fit the model again with recent rows."
@@ -37,11 +41,15 @@ _REFIT = (
 
 
 def with_verdict(
-    found: Check, model: Model, class_sizes: Indices, refusals: Sequence[str]
+    found: Check, model: Model, class_sizes: Indices, refusals: Sequence[str], *, only_alerts: bool
 ) -> Check:
     problems = (*refusals, *_problems(found, model))
     found = replace(found, ok=not problems, problems=problems)
     verdict, advice = _verdict(found, model) if found.ok else _bad_verdict(found)
+    if only_alerts:
+        verdict = "These rows are all flagged, so they cannot tell whether the model still works."
+        advice = f"Alerts alone look like drift, and show no miss. {_AUDIT}"
+        advice += " If these are all the rows, see whether the file is at fault."
     if refusals:  # Any other finding may only follow from them.
         verdict = "Scoring would refuse these rows."
         advice = "Put the rows or their history right, and check again before you judge the model."
@@ -126,7 +134,7 @@ def _verdict(found: Check, model: Model) -> tuple[str, str]:
         return (
             "No drift was found, but rows that were picked by their scores cannot tell whether the "
             "model still works.",
-            "Check it on labelled rows that were drawn at random, or weighted by their chances.",
+            _AUDIT,
         )
     if found.labelled_rows:
         return "No drift was found, but these rows cannot tell whether the model still works.", more
@@ -233,6 +241,13 @@ def _comparison(against: ModelComparison) -> str:
 
 def _notes(found: Check, model: Model, class_sizes: Indices) -> Iterator[str]:
     yield from _on_the_goal(found)
+    if (missed := found.missed_cases) is not None:
+        bounds = f"95% interval {missed.low:,.0f} to {missed.high:,.0f}"
+        finding = f"the model missed about {counted(round(missed.value), 'case')} ({bounds})"
+        if not missed.value:
+            finding = f"it found no missed case, but there may be up to {missed.high:,.0f}"
+        recall = in_words(found.goal.measures["recall"])
+        yield f"These rows are an audit: {finding}. The recall is {recall}."
     yield from _on_the_ranking(found, model, class_sizes)
     dates = [each.name for each in found.unchecked if each.aspect == PLACE_IN_TIME]
     if (
