@@ -213,7 +213,9 @@ def table_of(formula: Formula) -> tuple[list[str], list[list[str]]]:
         figures = [f"{label}: {figure}" for label in formula.classes for figure in figures]
     header = ["column", "value", "rows", *figures, "95% interval", "points"]
     first = Line(
-        label="", log_odds=formula.intercepts, points=formula.points and formula.points.base
+        label="",
+        log_odds=formula.intercepts,
+        points=formula.points.base if formula.points else None,
     )
     rows = [*_rows("(intercept)", first)]
     for term in formula.terms:
@@ -239,9 +241,9 @@ def _rows(name: str, line: Line) -> Iterator[list[str]]:
 
 def with_points(formula: Formula, scale: Any) -> Formula:
     """Give a scorecard whole-number points, from a base score, its odds and the doubling points."""
-    values = list(scale) if isinstance(scale, list | tuple) else []
+    values: list[Any] = list(scale) if isinstance(scale, list | tuple) else []
     if len(values) != 3 or not (
-        all(isinstance(value, Real) and abs(value) < 1e9 for value in values)
+        all(isinstance(value, Real) and abs(float(value)) < 1e9 for value in values)
         and min(values[1:]) > 0
     ):
         raise InvalidParameterError(

@@ -29,7 +29,9 @@ class DescribedModel:
     formula: Formula | None
 
     def to_dict(self) -> dict[str, Any]:
-        own = {} if self.formula is None else {self.formula.kind: self.formula.to_dict()}
+        own: dict[str, Any] = (
+            {} if self.formula is None else {self.formula.kind: self.formula.to_dict()}
+        )
         return {**self.model.summary.to_dict(), "scorecard": None, "equation": None, **own}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, qr
 from scipy.special import ndtri
 from sklearn.isotonic import isotonic_regression
 
@@ -48,7 +48,7 @@ def fit_additive(rows: TrainingRows, layout: Layout, *, kept: bool) -> Additive:
         pieces = np.split(slopes, np.cumsum([table.shape[1] for table in contrasts])[:-1])
         tables = [table @ piece for table, piece in zip(contrasts, pieces, strict=True)]
         information = _information(Additive(starts, np.vstack(tables), intercepts), rows)
-        known = [
+        known: list[Array] = [
             np.column_stack([np.bincount(own, each, len(seen)) for each in information.T])
             for own, seen in zip(bands, counts, strict=True)
         ]
@@ -76,8 +76,10 @@ def band_contrasts(
     """
     sizes = np.array([encoder.n_bands for encoder in encoders])
     bands = np.rint(rows.X[:, : len(sizes)]).astype(np.intp).clip(0, sizes - 1).T
-    counts = [np.bincount(own, minlength=n) for own, n in zip(bands, sizes, strict=True)]
-    contrasts = [
+    counts: list[Indices] = [
+        np.bincount(own, minlength=n) for own, n in zip(bands, sizes, strict=True)
+    ]
+    contrasts: list[Floats] = [
         _trend_contrasts(own, len(encoder.edges))
         if encoder.measure in trends
         else np.eye(len(own), dtype=np.float32)[:, own > 0]
@@ -206,5 +208,6 @@ def with_covariance(
     root *= np.sqrt(rows.design_effect(design @ root * (weights * (rows.codes - shares))[:, None]))
     root = block_diag(*contrasts, 1) @ root
     root = np.hstack([root, np.eye(len(root), len(doubts)) * doubts])
-    triangle = np.linalg.qr(root.T, mode="r").T  # The same covariance, in a smaller file.
+    # This has the same product with its transpose, and makes a smaller file.
+    triangle = qr(root.T, mode="r")[0][: len(root)].T
     return replace(part, covariance_root=np.ascontiguousarray(triangle, np.float32))

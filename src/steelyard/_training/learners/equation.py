@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from steelyard._core.arrays import Floats, Mask
+from steelyard._core.arrays import Array, Floats, Mask
 from steelyard._evaluation.stats.logistic import newton_logistic
 from steelyard._features.bands import BandEncoder, roundest
 from steelyard._features.encoders import NumberEncoder
@@ -45,7 +45,7 @@ _ROUNDS = 2  # One bend can hide another until it is fitted.
 class _Shape:
     """How one number enters. `contrasts` take the parameters to the coefficients of its terms."""
 
-    knots: Floats
+    knots: Array
     contrasts: Floats  # The first column is the straight line, and the others are bends.
 
     def design(self, values: Floats) -> Floats:
@@ -108,7 +108,7 @@ def fit_equation(rows: TrainingRows, layout: Layout, *, kept: bool) -> Additive:
     )
 
 
-def _solve(design: Floats, rows: TrainingRows, *, exactly: bool) -> tuple[Floats, Floats, float]:
+def _solve(design: Floats, rows: TrainingRows, *, exactly: bool) -> tuple[Array, Array, float]:
     """Return the slopes, the intercepts and the prior's spread."""
     slopes, intercepts, spread = fit_logistic(design.astype(np.float32), rows, _SPREADS)
     if rows.n_classes > 2 or not exactly:
@@ -134,7 +134,7 @@ def _bent_shape(
     spans = (shares[:, None] + [-_KNOT_LEEWAY, _KNOT_LEEWAY]) * passed[-1]
     ends = distinct[np.searchsorted(passed, spans)]
     ends += 1e-6 * np.abs(ends) * [-1, 1] + [-1e-12, 1e-12]  # They were rounded to float32.
-    rounded = [roundest(*(number.median + number.scale * own), "number") for own in ends]
+    rounded = [roundest(low, high, "number") for low, high in number.median + number.scale * ends]
     knots = (np.unique(rounded) - number.median) / number.scale
     if len(knots) < 3:
         return None
@@ -152,7 +152,8 @@ def _bent_shape(
     contrasts = np.column_stack([np.eye(len(bends))[0], bends])
     design = spline_terms(values, knots) @ contrasts
     design -= np.average(design, axis=0, weights=weights)
-    triangle = np.linalg.qr(design * np.sqrt(weights / weights.sum())[:, None], mode="r")
+    design *= np.sqrt(weights / weights.sum())[:, None]
+    triangle = np.asarray(np.linalg.qr(design, mode="r"))
     sizes = np.abs(np.diag(triangle))
     usable = int(np.cumprod(sizes > 1e-7 * np.abs(triangle[:, : len(sizes)]).max(axis=0)).sum())
     if usable < 2:
