@@ -15,7 +15,7 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.kernels.forest import compiled_loops, load_bitmap_loop
 from steelyard._core.refusals import refuse_or_note, unaccepted
-from steelyard._core.tables import Table, as_table
+from steelyard._core.tables import Table, as_table, collected
 from steelyard._evaluation.decisions.costs import cost_per_row
 from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
 from steelyard._evaluation.decisions.tie_breaking import Cells, TieBreaker, cells_at
@@ -129,7 +129,7 @@ class Scorer:
         self, X: Any, labels: Indices | None = None, formats: Formats | None = None, start: int = 0
     ) -> Reading:
         """Read a table, or its part from row `start`. Its `labels` serve as later rows' history."""
-        schema = self.model.schema
+        schema, X = self.model.schema, collected(X)
         if self.store is None or schema.history is None:
             reading = schema.read(X, self.past, labels, formats, first_row=start)
             return self._with_own_scores(reading, X, start)
@@ -190,6 +190,7 @@ class Scorer:
         has only some of the user's columns, `cells_of` gives a whole row, to break ties by.
         """
         notices: list[Notice] = []
+        X = collected(X)
         if reading is None:
             reading = self.read(X, labels)
             notices = self.notices(reading)

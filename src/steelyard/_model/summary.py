@@ -172,7 +172,8 @@ class Summary:
             if self.known_values and name in own and name in self.known_values
         ]
         beside = figures and f"For new values (and known ones): {', '.join(figures)}."
-        return [text for text in (str(self.split), beside) if text]
+        split = self.split.reason if self.recalibrated else str(self.split)
+        return [text for text in (split, beside) if text]
 
     @property
     def rule_in_words(self) -> str:

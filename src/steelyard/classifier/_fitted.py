@@ -20,7 +20,7 @@ from steelyard._core.params import (
     instance,
     integer,
 )
-from steelyard._core.tables import as_table
+from steelyard._core.tables import as_table, collected
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal
 from steelyard._evaluation.subgroups import read_groupings
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
@@ -256,6 +256,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         Check
         """
         (instance("a fitted model", FittedClassifier) | NONE).check("against", against, "check")
+        X = collected(X)
         model, table, old = self._fitted(), dense_table(X), None
         n_rows = table.n_rows
         labels, new_classes = match_labels(y, self.classes_, n_rows)
@@ -374,6 +375,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         """
         from steelyard._model.export.inputs import input_values
 
+        X = collected(X)
         return input_values(self._fitted(), self._read(X, history, accept).table, X)
 
     @property

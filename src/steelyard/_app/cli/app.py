@@ -18,6 +18,7 @@ from steelyard import __version__
 from steelyard._app.cli.check import check
 from steelyard._app.cli.export import export
 from steelyard._app.cli.output import tell
+from steelyard._app.cli.recalibrate import recalibrate
 from steelyard._app.cli.scoring import audit, explain, score
 from steelyard._app.cli.serve import serve
 from steelyard._app.cli.tables import inspect, methods, resample
@@ -41,6 +42,7 @@ for command in (
     score,
     explain,
     check,
+    recalibrate,
     audit,
     serve,
     export,

@@ -41,7 +41,9 @@ def print_check(found: Check, title: str) -> None:
         _print_comparison(page, found.against)
     for by, slices in groupby(found.slices, key=lambda own: own.by):
         print_slices(page, by, list(slices), found.goal.measure)
-    page.text(*str(found).splitlines(), heading="Verdict")
+    page.text(*str(found).removesuffix(f" {found.command}").splitlines(), heading="Verdict")
+    if found.command:
+        page.line(found.command)
 
 
 def _print_drift(page: Page, found: Check) -> None:

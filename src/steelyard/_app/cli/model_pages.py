@@ -49,7 +49,7 @@ def print_fit(
         page.text(*skipped, heading="Left out")
     page.text(summary.explanation, heading="Choice")
     page.text(summary.rule_in_words, *summary.goal.notes, heading="Rule")
-    print_measures(page, summary)
+    _print_measures(page, summary)
     if sites:
         print_slices(page, sites[0].by, sites, summary.goal.measure)
     if sentences := summary.impact.sentences():
@@ -60,7 +60,18 @@ def print_fit(
     )
 
 
-def print_measures(page: Page, summary: Summary) -> None:
+def print_recalibration(summary: Summary, before: float | None, title: str, output: str) -> None:
+    page = Page()
+    rows = f"{sum(summary.classes.values()):,} labelled rows: {class_summary(summary.classes)}."
+    page.text(rows, *summary.split_in_words, heading=title)
+    page.text(summary.explanation, heading="Calibration")
+    moved = [] if None in (before, summary.threshold) else [f"The threshold was {before:.3g}."]
+    page.text(summary.rule_in_words, *moved, *summary.goal.notes, heading="Rule")
+    _print_measures(page, summary)
+    page.text(f"Saved {output}. From now on, steelyard check compares it with these rows.")
+
+
+def _print_measures(page: Page, summary: Summary) -> None:
     if not summary.goal.measures:
         return
     aside, known = summary.rows_set_aside, summary.known_values

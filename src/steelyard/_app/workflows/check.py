@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from steelyard._app.workflows.options import (
     RunOptions,
     ScoringOptions,
     split_commas,
+    words_of,
 )
 from steelyard._app.workflows.reporting import check_report, named_columns
 from steelyard._app.workflows.running import runner_for, streams, warn_all
@@ -52,6 +56,7 @@ from steelyard._model.check.comparison import (
 )
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.judging import judge
+from steelyard._model.check.verdicts import advising_recalibration
 from steelyard._model.model import Model
 from steelyard.classifier import Check, RareEventClassifier
 from steelyard.exceptions import DataError, InvalidParameterError, Notice
@@ -167,6 +172,10 @@ def check(
     about_rows = [*reader.notices_of(p.violations for p in pieces), *evidence.scored.notices]
     refusals = [progress.worded(notice) for notice in about_rows if notice.refusing]
     found, scored = judge(fitted, evidence, job.new_classes, refusals), evidence.scored
+    if found.command is not None:
+        same = CheckOptions(options.target, options.weight, as_of=options.as_of, time=options.time)
+        command = _recalibrate_command(model, file, words_of(scoring, same, aim, reading))
+        found = advising_recalibration(found, command)
     if len(scored) < table.n_rows:
         note = (
             f"The ranking, the calibration and any report's charts rest on {len(scored):,} rows, "
@@ -191,6 +200,12 @@ def check(
     title = "Standard input" if file == "-" else file
     origin = ReportOrigin(title, roles[0], table.notes, remarks, "", splits)
     return CheckedFile(found, origin, classifier, scored, inputs, evidence.totals.class_sizes)
+
+
+def _recalibrate_command(model: str, file: str, words: Iterable[str]) -> str:
+    path = Path(model)
+    output = str(path.with_stem(f"{path.stem}-recalibrated"))
+    return shlex.join(["steelyard", "recalibrate", model, file, *words, "-o", output])
 
 
 def _require_same_rows(table: Dataset, again: Dataset) -> None:

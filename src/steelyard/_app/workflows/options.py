@@ -144,6 +144,18 @@ class CheckOptions:
     time: str | None = None
 
 
+@dataclass(frozen=True)
+class RecalibrateOptions:
+    output: str
+    target: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    as_of: str | None = None
+    prevalence: str | None = None
+    report: str | None = None
+
+
 GOAL_FORMS = (
     "mcc, f1, f2, g-mean, prior, recall=0.9, precision=0.5, budget=0.01, budget=20/day, "
     "cost=FP:FN or review=COST:LOSS"

@@ -16,7 +16,7 @@ from steelyard._evaluation.stats.special import expit, log_expit, softmax
 
 CalibrationMethod = Literal["shift", "sigmoid", "isotonic"]
 
-_MIN_RARE_FOR_SIGMOID, _MIN_RARE_FOR_ISOTONIC = 10, 1000
+_MIN_RARE_FOR_SIGMOID, MIN_RARE_FOR_ISOTONIC = 10, 1000
 _RARE_ROWS_PER_KNOT, _MAX_KNOTS = 150, 30
 _MIN_SLOPE = 1e-3
 _MAX_ITERATIONS = 50
@@ -123,7 +123,7 @@ def _curve(
     if not n_rare:  # Nothing was held out to learn from.
         return Curve("shift", np.zeros(1), np.zeros(1), 1.0)
     if method == "auto":
-        method = "sigmoid" if n_rare < _MIN_RARE_FOR_ISOTONIC else "isotonic"
+        method = "sigmoid" if n_rare < MIN_RARE_FOR_ISOTONIC else "isotonic"
         method = "shift" if n_rare < _MIN_RARE_FOR_SIGMOID else method
     rare = truth if truth.sum() == n_rare else ~truth
     # Weights are in units of one rare row, so that their own scale does not matter.

@@ -12,6 +12,7 @@ from steelyard._evaluation.stats.intervals import TAIL, Estimate
 from steelyard._evaluation.stats.logistic import newton_logistic
 
 MIN_CASES = 10  # Of each class. With fewer, the intervals do not hold.
+CASES_TO_RECALIBRATE = 20  # With fewer, the new rate may well be off by half.
 _LEVEL = 0.01
 _SLOPES, _MAX_INTERCEPT = (0.8, 1.25), np.log(1.25)  # Within these, it is fit for use.
 

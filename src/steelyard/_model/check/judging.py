@@ -67,6 +67,8 @@ class Check:
         With labels, as in `Summary`.
     verdict, advice : str
         A sentence or two each: what was found, and what to do.
+    command : str or None
+        If recalibrating is advised: the call or the command to paste, with which `advice` ends.
     ranking : RankingStatus
     recalibration : tuple of Recalibration
         For each class of interest that has enough labelled rows.
@@ -119,6 +121,7 @@ class Check:
     performance: dict[str, Estimate] | None = None
     decision_curve: tuple[dict[str, float], ...] = ()
     missed_cases: Estimate | None = None
+    command: str | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older release pickled fewer fields."""

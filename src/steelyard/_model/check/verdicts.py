@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from steelyard._core.arrays import Indices
 from steelyard._core.words import counted, listed, listing, percent
-from steelyard._evaluation.stats.recalibration import MIN_CASES
+from steelyard._evaluation.stats.recalibration import CASES_TO_RECALIBRATE, MIN_CASES
 from steelyard._model.check.comparison import ModelComparison
 from steelyard._model.check.drift import PLACE_IN_TIME, ColumnDrift, Drift
 from steelyard._model.check.histograms import LARGE_INDEX
@@ -54,7 +54,28 @@ def with_verdict(
         verdict = "Scoring would refuse these rows."
         advice = "Put the rows or their history right, and check again before you judge the model."
     notes = tuple(_notes(found, model, class_sizes))
-    return replace(found, verdict=verdict, advice=advice, notes=notes)
+    found = replace(found, verdict=verdict, advice=advice, notes=notes)
+    if refusals or only_alerts or not _needs_recalibrating(found, model, class_sizes):
+        return found
+    past = "" if model.schema.history is None else ", history=history"
+    return advising_recalibration(found, f"model = model.recalibrate(X, y{past})")
+
+
+def advising_recalibration(found: Check, command: str) -> Check:
+    first = "First see whether the file is at fault, since a column has moved too. "
+    advice = (
+        f"{first * any(column.drifted for column in found.columns)}The ranking holds, so the model "
+        "needs no new fit. Mend its probabilities and its rule from these rows:"
+    )
+    return replace(found, advice=f"{advice} {command}", command=command)
+
+
+def _needs_recalibrating(found: Check, model: Model, class_sizes: Indices) -> bool:
+    """Whether the ranking holds, the calibration does not, and these rows can mend it."""
+    is_off = any(line.fault for line in found.recalibration)
+    enough = class_sizes[model.judged].min() >= CASES_TO_RECALIBRATE
+    is_outdone = found.against is not None and found.against.verdict == "worse"
+    return bool(found.ranking.status == "held" and is_off and enough and not is_outdone)
 
 
 def finding_of(drift: Drift, found: Check) -> str:
