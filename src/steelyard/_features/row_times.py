@@ -57,9 +57,10 @@ class RowTimes:
         delay = read_duration(label_delay or 0, "label_delay", dated=self.dated)
         if as_of is None and not (delay and self.dated):
             return np.zeros(len(self.values), dtype=bool)
-        return self.local + delay > self._moment(as_of)
+        return self.local + delay > self.moment(as_of)
 
-    def _moment(self, as_of: Any) -> float:
+    def moment(self, as_of: Any) -> float:
+        """Read a user's date, or else take the present, as a time on the rows' clock."""
         if as_of is None:
             return float(on_the_clock(time.time(), self.zone))
         try:
@@ -71,8 +72,8 @@ class RowTimes:
         if moment is None or not self.dated:
             form = "a date such as 2024-03-31" if self.dated else "a number, as the times are"
             raise InvalidParameterError(
-                f"The time as of which labels count must be {form}, but is {as_of!r}.",
-                code="bad_as_of",
+                f"{as_of!r} is no time that the rows can be compared with. Give {form}.",
+                code="bad_date",
             )
         if moment.tzinfo is None:
             return moment.replace(tzinfo=dt.UTC).timestamp()

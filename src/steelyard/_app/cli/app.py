@@ -22,7 +22,7 @@ from steelyard._app.cli.recalibrate import recalibrate
 from steelyard._app.cli.scoring import audit, explain, score
 from steelyard._app.cli.serve import serve
 from steelyard._app.cli.tables import inspect, methods, resample
-from steelyard._app.cli.training import compare, fit
+from steelyard._app.cli.training import backtest, compare, fit
 from steelyard.exceptions import SteelyardError
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -42,6 +42,7 @@ for command in (
     score,
     explain,
     check,
+    backtest,
     recalibrate,
     audit,
     serve,

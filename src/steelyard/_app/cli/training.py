@@ -1,4 +1,4 @@
-"""The commands that learn from a table: `compare` and `fit`."""
+"""The commands that learn from a table: `compare`, `fit` and `backtest`."""
 
 from steelyard._app.cli.options import (
     SAMPLE,
@@ -10,10 +10,12 @@ from steelyard._app.cli.options import (
 )
 from steelyard._app.cli.output import print_json, writing_report
 from steelyard._app.workflows.options import (
+    BacktestOptions,
     CompareOptions,
     FeatureOptions,
     FitOptions,
     GoalOptions,
+    ModelOptions,
     ReportOptions,
     RunOptions,
     TableOptions,
@@ -56,20 +58,25 @@ def compare(
             print_study(result.study, result.data, details)
 
 
+_MODEL_OPTIONS = {
+    "sample": SAMPLE,
+    "weight": option("COL", "What each row counts for."),
+    "prevalence": option("P", "The positive share in use, if not that of the file."),
+    "score": option("COL", "Your model's scores: calibrate them, and fit nothing."),
+    "model": option("NAME", "Only logistic, forest, equation, scorecard and so on."),
+    "method": option("NAME", "Only this treatment, such as none or gus."),
+    "ratio": option("R", "Rare over common rows after --method. Default: 1."),
+    "monotonic": option("COL=up", "A scorecard's risk only rises with COL; or COL=down."),
+    "bands": option("COL=A,B", "Your own edges for a scorecard's bands of COL."),
+    "special": option("[COL=]A,B", "Codes that each get their own line in a scorecard."),
+    "holdout": option("SHARE", "Rows to set aside for the rule. Default: by goal."),
+    "time_budget": option("SECONDS", "Try fewer models, to end in time."),
+}
+
+
 @with_option_groups(
     output=option("MODEL", "The model file to write.", "--output", "-o"),
-    sample=SAMPLE,
-    weight=option("COL", "What each row counts for."),
-    prevalence=option("P", "The positive share in use, if not that of the file."),
-    score=option("COL", "Your model's scores: calibrate them, and fit nothing."),
-    model=option("NAME", "Only logistic, forest, equation, scorecard and so on."),
-    method=option("NAME", "Only this treatment, such as none or gus."),
-    ratio=option("R", "Rare over common rows after --method. Default: 1."),
-    monotonic=option("COL=up", "A scorecard's risk only rises with COL; or COL=down."),
-    bands=option("COL=A,B", "Your own edges for a scorecard's bands of COL."),
-    special=option("[COL=]A,B", "Codes that each get their own line in a scorecard."),
-    holdout=option("SHARE", "Rows to set aside for the rule. Default: by goal."),
-    time_budget=option("SECONDS", "Try fewer models, to end in time."),
+    **_MODEL_OPTIONS,
 )
 def fit(
     source: TableOptions,
@@ -99,3 +106,32 @@ def fit(
                 bool(features.entity),
                 result.sites,
             )
+
+
+@with_option_groups(
+    period=option("1w", "Refit and score each calendar day, week or month: 1d, 1w, 1mo."),
+    window=option("8w", "Learn only from this span of the latest labelled rows. Default: all."),
+    start=option("DATE", "A day in the first period to score. Default: as early as can be."),
+    as_of=option("DATE", "When the labels were taken; younger ones do not count. Default: now."),
+    **_MODEL_OPTIONS,
+)
+def backtest(
+    source: TableOptions,
+    options: BacktestOptions,
+    model: ModelOptions,
+    aim: GoalOptions,
+    run: RunOptions,
+    printing: Printing,
+    features: FeatureOptions,
+    reading: RawReadOptions,
+) -> None:
+    """Replay the past period by period: how fast does a model decay, and does refitting pay?"""
+    from steelyard._app.cli.backtest_page import print_backtest
+    from steelyard._app.workflows.backtest import backtest
+
+    done = backtest(source, features, model, options, aim, reading.parsed(), run, printing.progress)
+    with writing_report(options.report, done.report, printing.progress):
+        if printing.json:
+            print_json(done.to_dict())
+        else:
+            print_backtest(done.result, done.origin)

@@ -16,6 +16,7 @@ from steelyard._app.workflows.options import (
     FeatureOptions,
     FitOptions,
     GoalOptions,
+    ModelOptions,
     ReportOptions,
     RunOptions,
     TableOptions,
@@ -93,6 +94,40 @@ def fit(
     )
     remarks = warn_all(progress, data.notices)
     told = report_origin(data, report, remarks, progress)
+    classifier, training = classifier_for(data, features, options, aim, reading, run, progress)
+    with collecting_warnings():  # They are in the summary too.
+        classifier._fit(training)
+        if classifier._model.is_readable and classifier.summary_.metrics:
+            _measure_beside_blend(classifier, training, progress)
+    origin = FileOrigin(
+        data.target, options.weight and data.table.column(options.weight), data.conventions
+    )
+    # The columns of --drop never reached the classifier, but a later fit must leave them out too.
+    classifier.set_params(drop=list(dict.fromkeys([*classifier.drop, *data.dropped])) or None)
+    parameters = stored_parameters(classifier.get_params(deep=False))
+    classifier._model = replace(classifier._model, origin=origin, parameters=parameters)
+    classifier.save(output)
+    sites = []
+    if data.group and (held := classifier._held_out) is not None:
+        model, groups = classifier._model, as_table(data.frame[[data.group]]).column(0)
+        for grouping in sites_in(data.group, groups):
+            scored = Scorer(model).held_out(held, training.X)
+            sites = subgroups_of(model, [grouping.take(held.rows)], scored)[0][1][1:]
+            others = [own for own in told.groupings if own.column != data.group]
+            told = replace(told, groupings=[grouping, *others])
+    return SavedFit(classifier, output, data, training, remarks, told, sites)
+
+
+def classifier_for(
+    data: InputTable,
+    features: FeatureOptions,
+    options: ModelOptions,
+    aim: GoalOptions,
+    reading: ReadOptions,
+    run: RunOptions,
+    progress: Progress,
+) -> tuple[RareEventClassifier, Training]:
+    """Return the classifier that the options describe, and the arguments of its fit."""
     usual_goal = "prior" if options.method == "threshold" else "mcc"
     goal: Any = parse_goal(aim, data.table.column) or usual_goal
     weight = data.table.column(options.weight) if options.weight else None
@@ -126,25 +161,7 @@ def fit(
         random_state=run.seed,
         progress=progress,
     )
-    with collecting_warnings():  # They are in the summary too.
-        classifier._fit(training)
-        if classifier._model.is_readable and classifier.summary_.metrics:
-            _measure_beside_blend(classifier, training, progress)
-    origin = FileOrigin(data.target, weight, data.conventions)
-    # The columns of --drop never reached the classifier, but a later fit must leave them out too.
-    classifier.set_params(drop=list(dict.fromkeys([*columns.drop, *data.dropped])) or None)
-    parameters = stored_parameters(classifier.get_params(deep=False))
-    classifier._model = replace(classifier._model, origin=origin, parameters=parameters)
-    classifier.save(output)
-    sites = []
-    if data.group and (held := classifier._held_out) is not None:
-        model, groups = classifier._model, as_table(data.frame[[data.group]]).column(0)
-        for grouping in sites_in(data.group, groups):
-            scored = Scorer(model).held_out(held, training.X)
-            sites = subgroups_of(model, [grouping.take(held.rows)], scored)[0][1][1:]
-            others = [own for own in told.groupings if own.column != data.group]
-            told = replace(told, groupings=[grouping, *others])
-    return SavedFit(classifier, output, data, training, remarks, told, sites)
+    return classifier, training
 
 
 def _measure_beside_blend(

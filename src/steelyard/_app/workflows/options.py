@@ -105,8 +105,9 @@ class CompareOptions:
 
 
 @dataclass(frozen=True)
-class FitOptions:
-    output: str
+class ModelOptions:
+    """What shapes a fit, in `fit` and in `backtest`."""
+
     sample: int | None = None
     weight: str | None = None
     prevalence: str | None = None
@@ -120,6 +121,20 @@ class FitOptions:
     holdout: float | None = None
     time_budget: float | None = None
     skip_unlabelled: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ModelOptions):
+    output: str
+
+
+@dataclass(frozen=True)
+class BacktestOptions:
+    period: str
+    window: str | None = None
+    start: str | None = None
+    as_of: str | None = None
+    report: str | None = None
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,9 @@ class StudyGoal:
     costs: dict[str, Floats]  # Of every row of the problem, if they differ by row.
 
     @classmethod
-    def read(cls, goal: Any, problem: Problem) -> StudyGoal:
+    def read(cls, goal: Any, problem: Problem, rows_per_day: float | None) -> StudyGoal:
         GOAL.check("goal", goal, "compare")
-        goal, costs = as_goal(goal), {}
+        goal, costs = as_goal(goal)._at_pace(rows_per_day), {}
         goal._require_positive(problem.positive, problem.labels.n_classes)
         if isinstance(goal, Costs) and goal._per_row:
             for name, cost in goal._given.items():

@@ -20,6 +20,7 @@ from steelyard._features.preparing import Prepared, prepare
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
 from steelyard._features.split.row_split import RowSplit
 from steelyard._sampling.seeding import seed_of
+from steelyard._training.held_out_impact import rows_per_day
 from steelyard._training.learners.builtin import BuiltinClassifier
 from steelyard._training.own_scores import doubts_about
 from steelyard._training.recipes.methods import DEFAULT_METHODS
@@ -216,7 +217,10 @@ def study_of(
     if own is not None:
         warnings = [*warnings, *doubts_about(own.source, own.problem)]
     ratios = _ratios(ratio)
-    aim = None if goal is None else StudyGoal.read(goal, replace(problem, X=prepared.given))
+    aim = None
+    if goal is not None:
+        pace = rows_per_day(replace(prepared, problem=problem))
+        aim = StudyGoal.read(goal, replace(problem, X=prepared.given), pace.mean if pace else None)
     metric = _metric_named(metric, aim.metric if aim else None)
     seed, lineup = (
         seed_of(random_state),

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.util
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from steelyard._core.params import did_you_mean, one_of
+from steelyard._core.params import did_you_mean
+from steelyard._core.tables.frames import frame_of
 from steelyard._evaluation.decisions.goals import goal_argument
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.split.row_split import UNRECORDED, RowSplit
@@ -212,10 +212,7 @@ class Study:
         library : {"pandas", "polars"}, optional
             By default polars if `X` was a polars frame or pandas is not installed, else pandas.
         """
-        installed = "pandas" if importlib.util.find_spec("pandas") else "polars"
-        chosen = library or self._library or installed
-        one_of("pandas", "polars").check("library", chosen, "to_frame")
-        return importlib.import_module(chosen).DataFrame(list(map(_row_of, self.results)))
+        return frame_of(list(map(_row_of, self.results)), library or self._library)
 
     def to_html(self, path: str | Path | None = None, *, by: Any = None) -> str | None:
         """The report: one HTML page that needs no network and holds no rows.

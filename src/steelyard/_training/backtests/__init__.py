@@ -1,0 +1,1 @@
+"""Replaying the past, period by period."""
