@@ -104,13 +104,24 @@ def score_for_check(
     if of_audit is not None or may_be_audit(weights):
         reading = scorer.read(X)
         scored = as_audit(model, scorer.score(X, reading, labels, weights), of_audit)
-        if scored.is_audit and scorer.store is None:
+        # Without its history an audit scores otherwise, so its pattern shows only roughly.
+        if (scored.is_audit or _resembles_audit(model, scored)) and scorer.store is None:
             lacks = audit_history_notices(reading.events, scorer.past)
             scored = replace(scored, notices=(*lacks, *scored.notices))
+            if lacks:
+                return reading, scored
         if scored.is_audit or model.schema.history is None:
             return reading, scored
     reading = scorer.read(X, labels)
     return reading, scorer.score(X, reading, labels, weights)
+
+
+def _resembles_audit(model: Model, scored: Scored) -> bool:
+    """Say whether the rows of weight 1 are of both classes, and the others are seldom cases."""
+    weights, is_case = scored.row_weights, scored.row_labels == model.positive
+    certain, drawn = is_case[weights == 1], weights > 1
+    is_varied = certain.size and drawn.any() and np.ptp(weights[drawn]) > 0
+    return bool(is_varied and 1 > certain.mean() > 2 * is_case[drawn].mean())
 
 
 def _flagged_in_whole(model: Model, scored: Scored, weights: Floats) -> Mask:

@@ -17,7 +17,7 @@ def useful_thresholds(own: ClassScores) -> Floats:
     top = min(max(np.quantile(own.scores[own.truth], _CASES_BELOW), 2 * own.rate), _HIGHEST)
     top = max(top, _ROUND[0] * _EVEN_STEPS)
     step = _ROUND[np.searchsorted(_ROUND, top / _EVEN_STEPS)]
-    low = _ROUND[(own.rate / 4 <= _ROUND) & (step > _ROUND)]
+    low = _ROUND[(own.rate / 10 <= _ROUND) & (step > _ROUND)]
     return np.append(low, step * np.arange(1, top // step + 1)).round(12)
 
 
