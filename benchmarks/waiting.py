@@ -41,16 +41,20 @@ def compare() -> dict[str, float]:
     return {"fraud": seconds_of(lambda: compare(X, y, **given))}
 
 
+def default_blend(table: Any) -> Any:
+    from steelyard import RareEventClassifier
+
+    # Covertype's elevation alone gives its class, and is no leak.
+    roles = {"Elevation": "number"} if "Elevation" in table.columns else None
+    model = RareEventClassifier(roles=roles, n_jobs=1, random_state=0)
+    return model.fit(table.drop("label"), table["label"])
+
+
 def fit() -> dict[str, float]:
     import polars as pl
 
-    from steelyard import RareEventClassifier
-
     def fitted(table: pl.DataFrame) -> float:
-        # Covertype's elevation alone gives its class, and is no leak.
-        roles = {"Elevation": "number"} if "Elevation" in table.columns else None
-        model = RareEventClassifier(roles=roles, n_jobs=1, random_state=0)
-        return seconds_of(lambda: model.fit(table.drop("label"), table["label"]))
+        return seconds_of(lambda: default_blend(table))
 
     fitted(pl.read_parquet(DATA / "yeast_me2.parquet"))
     return {path.stem: fitted(pl.read_parquet(path)) for path in sorted(DATA.glob("*.parquet"))}
