@@ -156,10 +156,10 @@ def time_decide(
 
             def after_a_label(row: Any) -> None:
                 model.decide(row | {"terminal": 0}, history=labelled)
-                labelled.label({row["id"]: 0})
+                labelled.label({row["id"]: 1})
 
             labelled = stack.enter_context(HistoryStore(path, model, id="id"))
-            calls["The same, and a label after each row"] = after_a_label, 2
+            calls["The same, and a label after each row"] = after_a_label, 10
         if postgresql:
             calls["PostgreSQL, a million"] = deciding(postgresql), 60
         times: dict[str, list[tuple[float, float]]] = {name: [] for name in calls}

@@ -50,6 +50,23 @@ def test_a_replay_with_only_its_cases_labelled_equals_the_batch(
     assert found != close_to(in_batch(model, TABLE[600:start], TABLE[:600]))
 
 
+def test_a_busy_entity_sees_what_another_server_changes(model, store, location, monkeypatch):
+    def assert_sees(past):
+        found = model.predict_proba(TABLE[610:625], history=store)[:, 1]
+        assert found == close_to(in_batch(model, TABLE[610:625], past))
+
+    monkeypatch.setattr(event_table, "_BUSY", 1)
+    assert_sees(TABLE[:600])
+    with HistoryStore(location, model, id="id") as other:
+        other.add(TABLE[600:610], TABLE["label"][600:610])
+        assert_sees(TABLE[:610])
+        flipped = TABLE[:610].with_columns(label=1 - pl.col("label"))
+        other.label(dict(flipped.select("id", "label").rows()))
+        assert_sees(flipped)
+        other.erase("customer", ROWS[610]["customer"])
+        assert_sees(flipped.filter(pl.col("customer") != ROWS[610]["customer"]))
+
+
 def test_reading_a_store_records_nothing(model, store):
     found = model.predict_proba(TABLE[600:620], history=store)[:, 1]
     assert found == close_to(in_batch(model, TABLE[600:620], TABLE[:600]))

@@ -24,7 +24,7 @@ from steelyard._model.store.state import EVENTS, NO_ENTITY, State, entity_contra
 
 ALL_LOCKS = range(256)  # Ids and entities share these, since PostgreSQL has room for only so many.
 _VALUES_AT_ONCE = 500
-_BUSY = 1000  # An entity with this many events is cached, and only its new ones are read.
+_BUSY = 1000  # An entity with this many events is cached, and only what changed is read.
 _MAX_CACHED = 2_000_000
 _FEW_UNLABELLED = 0.01  # Up to this share, missing labels in training were slips.
 
@@ -56,7 +56,7 @@ class EventTable:
         if self.spec.unlabelled_share <= _FEW_UNLABELLED:
             # Most teams post only their cases. The kernel reads no label before it is due.
             self._codes[-1] = model.commonest_other
-        self._cached: dict[tuple[str, int], tuple[int, Array]] = {}  # Each with its revision.
+        self._cached: dict[tuple[str, int], tuple[State, Array]] = {}
         self._caching = threading.Lock()
 
     def hashes(self, e: int, levels: Sequence[str]) -> list[int]:
@@ -117,14 +117,11 @@ class EventTable:
         for name in self.entities:
             unread = []
             for entity in set(rows[name].tolist()) - {NO_ENTITY}:
-                revision, known = self._cached.get((name, entity), (None, None))
-                if known is None or revision != state.revision:
+                then, known = self._cached.get((name, entity), (state, None))
+                if known is None or then.overhauls != state.overhauls:
                     unread.append(entity)
                     continue
-                # An entity's lock keeps its arrivals in order. The sum keeps its index unused.
-                where = f"arrival > ? AND {name} + 0 = ? ORDER BY arrival"
-                new = self._read(transaction, where, [int(known["arrival"].max()), entity])
-                parts.append(_joined([known, new]))
+                parts.append(self._updated(transaction, known, then, name, entity))
                 self._cache(name, entity, state, parts[-1])
             for some in in_batches(unread):
                 parts.append(found := self._read(transaction, f"{name} IN ({marks(some)})", some))
@@ -135,13 +132,30 @@ class EventTable:
         found = _joined(parts)
         return found.take(np.unique(found["arrival"], return_index=True)[1])
 
+    def _updated(
+        self, transaction: Transaction, known: Array, then: State, name: str, entity: int
+    ) -> Array:
+        """Return an entity's cached events with the arrivals and labels that came since."""
+        is_its = f"{name} + 0 = ?"  # The sum keeps the entity's long index from being used.
+        # An entity's lock makes its events commit in their order of arrival.
+        last = int(known["arrival"].max())
+        rows = _joined(
+            [known, self._read(transaction, f"arrival > ? AND {is_its}", [last, entity])]
+        )
+        changed = self._read(transaction, f"relabelled > ? AND {is_its}", [then.revision, entity])
+        if len(changed):
+            places = np.flatnonzero(np.isin(rows["arrival"], changed["arrival"]))
+            label_of = dict(changed[["arrival", "label"]].tolist())
+            rows["label"][places] = [label_of[own] for own in rows["arrival"][places].tolist()]
+        return rows
+
     def _cache(self, name: str, entity: int, state: State, rows: Array) -> None:
         if state.expired and (is_expired := rows["time"] <= state.expired[1]).any():
             rows = rows.compress(~is_expired)
         with self._caching:
             self._cached.pop((name, entity), None)
             if len(rows) >= _BUSY:
-                self._cached[name, entity] = state.revision, rows
+                self._cached[name, entity] = state, rows
             while sum(len(own) for _, own in self._cached.values()) > _MAX_CACHED:
                 del self._cached[next(iter(self._cached))]
 
@@ -190,11 +204,14 @@ class EventTable:
         transaction.insert(f"{EVENTS} ({', '.join(names)})", list(zip(*columns, strict=True)))
 
 
-def set_labels(transaction: Transaction, ids: Sequence[str], labels: Sequence[int]) -> None:
+def set_labels(
+    transaction: Transaction, state: State, ids: Sequence[str], labels: Sequence[int]
+) -> None:
+    """Change some labels, as of the revision that `state` has."""
     for label in set(labels):
         for some in in_batches([id for id, own in zip(ids, labels, strict=True) if own == label]):
-            where = f"WHERE id IN ({marks(some)})"
-            transaction.run(f"UPDATE {EVENTS} SET label = ? {where}", [label, *some])
+            statement = f"UPDATE {EVENTS} SET label = ?, relabelled = ? WHERE id IN ({marks(some)})"
+            transaction.run(statement, [label, state.revision, *some])
 
 
 def in_batches(values: Sequence[Any]) -> Iterator[Sequence[Any]]:

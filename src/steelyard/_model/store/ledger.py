@@ -220,7 +220,7 @@ class Ledger:
             if n_expired:
                 state = expiry.with_expired(state, first, float(times[n_expired - 1]), now)
             if state.expired != before.expired:
-                write_state(transaction, replace(state, revision=state.revision + 1))
+                write_state(transaction, replace(state, overhauls=state.overhauls + 1))
         while n_new:
             with self._transaction([STATE_LOCK]) as (transaction, state):
                 if expiry.expire(transaction, state, now, _BATCH) is state:
@@ -241,10 +241,12 @@ class Ledger:
             table.insert(transaction, [ids[row] for row in new.tolist()], rows[new])
             # A label that was posted is newer than the file's.
             late = places[(stored["label"] == UNLABELLED) & (rows["label"][places] != UNLABELLED)]
-            set_labels(transaction, [ids[row] for row in late], rows["label"][late].tolist())
             if len(new) or len(late):
                 state = self._recording(state, is_live=False) if len(new) else state
-                write_state(transaction, replace(state, revision=state.revision + 1))
+                state = write_state(transaction, replace(state, revision=state.revision + 1))
+                set_labels(
+                    transaction, state, [ids[row] for row in late], rows["label"][late].tolist()
+                )
         return len(new)
 
     def _are_erased(self, transaction: Transaction, rows: Array) -> Array:
@@ -265,8 +267,8 @@ class Ledger:
                 found += transaction.rows(query, some)
             labels = [*self.table.labels, UNLABELLED]
             if changed := [id for id, label in found if label != labels[codes[id]]]:
-                set_labels(transaction, changed, [labels[codes[id]] for id in changed])
-                write_state(transaction, replace(state, revision=state.revision + 1))
+                state = write_state(transaction, replace(state, revision=state.revision + 1))
+                set_labels(transaction, state, changed, [labels[codes[id]] for id in changed])
         return codes.keys() - {id for id, _ in found}
 
     def erase(self, e: int, level: str) -> int:
@@ -279,7 +281,7 @@ class Ledger:
                 return 0
             n_events: int = transaction.run(f"DELETE {where}", entity).rowcount
             transaction.insert(ERASED, [(*entity, last)])
-            write_state(transaction, replace(state, revision=state.revision + 1))
+            write_state(transaction, replace(state, overhauls=state.overhauls + 1))
         table.forget()
         self.database.after_erasing()
         return n_events

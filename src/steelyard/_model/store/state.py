@@ -41,7 +41,8 @@ class State:
         default_factory=list
     )  # Columns that some events were stored without.
     is_live: bool = False  # Whether rows have been scored, and not only loaded.
-    revision: int = 0  # It rises whenever stored events change, other than by expiring.
+    revision: int = 0  # It rises with each load and each change of labels.
+    overhauls: int = 0  # It rises when events are erased, or expired ones restored.
     expired: list[float] | None = None  # The times of the first and the last expired event.
     expired_at: float | None = None  # The store's time when the last of them expired.
 
@@ -133,10 +134,13 @@ def open_tables(transaction: Transaction, needs: State) -> State:
         *(f"{name} DOUBLE PRECISION" for name in needs.amount_columns),
         f"row_hash {types['bytes']}",
         "answer TEXT",
+        "relabelled BIGINT",  # The revision at which its label last changed.
     ]
     transaction.run(f"CREATE TABLE {EVENTS} ({', '.join(columns)})")
     for name in ("time", *needs.entity_columns):
         transaction.run(f"CREATE INDEX {EVENTS}_{name} ON {EVENTS} ({name})")
+    relabelled = "(relabelled) WHERE relabelled IS NOT NULL"
+    transaction.run(f"CREATE INDEX {EVENTS}_relabelled ON {EVENTS} {relabelled}")
     transaction.run(
         f"CREATE TABLE {ERASED} (entity BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL)"
     )

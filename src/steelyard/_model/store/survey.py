@@ -48,7 +48,7 @@ _LOAD_MORE = Remedy(
 class Survey:
     """What is too slow to look up for every row, and changes slowly."""
 
-    revision: int
+    state: State
     now: float
     start: float  # Infinite if it is empty.
     lacks_labels: bool
@@ -78,7 +78,7 @@ class Survey:
         if len(times) == _FIRST_TIMES:  # A start is judged by the spread of all the times.
             times += np.linspace(times[-1], max(now, times[-1]), 50 * _FIRST_TIMES).tolist()
         return cls(
-            state.revision,
+            state,
             now,
             start_of(np.array(times)),
             lacks_labels,
@@ -88,7 +88,7 @@ class Survey:
 
     def is_outdated_by(self, state: State) -> bool:
         """Say whether a load or a label since then may have mended what it found."""
-        return state.revision != self.revision and (self.few_cases is not None or not state.is_live)
+        return state != self.state and (self.few_cases is not None or not state.is_live)
 
     def lacks(
         self, transaction: Transaction, spec: History, state: State, own: Events | None
