@@ -5,10 +5,17 @@ python benchmarks/checks.py public ../shared/data/bench
 python benchmarks/checks.py planted
 python benchmarks/checks.py alerts
 python benchmarks/checks.py against
+python benchmarks/checks.py slices
+python benchmarks/checks.py periods
 """
 
 import argparse
 import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
 import warnings
 from collections import Counter, defaultdict
 from itertools import product
@@ -130,13 +137,14 @@ KINDS |= {"grouped": grouped, "entities": entities, "outbreaks": outbreaks}
 KINDS |= {"dated": dated, "dated, forward": dated}
 KINDS |= dict.fromkeys(["very rare", "weak", "separable", "many classes", "alerts labelled"], plain)
 LABEL_DELAYS = {"entities": 0, "outbreaks": "3d"}
+LAST_LABELS = {"outbreaks": "2100-01-01"}  # Later rows may be dated in the future.
 SIGNALS = {"weak": (0.6, -2.3), "separable": (12, -15), "very rare": (2, -5.6)}
 
 
 def table(
     kind: str, n_rows: int, rng: Generator, month: int = 0
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    columns, effect = KINDS[kind](rng, n_rows, month)
+    columns, effect = KINDS.get(kind, plain)(rng, n_rows, month)
     a, b = rng.normal(size=(2, n_rows))
     slope, intercept = SIGNALS.get(kind, (1.8, -4))
     y = (rng.random(n_rows) < expit(intercept + slope * a + effect)).astype(int)
@@ -202,7 +210,7 @@ def fresh(options: argparse.Namespace) -> None:
                 X, y, history = later(kind, n_rows, n_training, rng)
                 if kind == "alerts labelled":
                     y = np.where(classifier.predict(X), y, np.nan)
-                found = classifier.check(X, y, history=history)
+                found = classifier.check(X, y, history=history, as_of=LAST_LABELS.get(kind))
                 alarms.add(found, kind, f"goal {name}", model, f"{n_rows} rows")
     alarms.show()
 
@@ -342,8 +350,74 @@ def against(options: argparse.Namespace) -> None:
         print(f"  Intervals that hold the true difference, of {runs}: {dict(covered)}")
 
 
+# What is planted in one site: its rows' column a, and their log-odds.
+SITE_CHANGES = {
+    "nothing": (lambda a: a, lambda a: 1.8 * a - 4),
+    "a riskier, narrower mix": (lambda a: 0.6 * a + 0.6, lambda a: 1.8 * a - 4),
+    "the odds triple": (lambda a: a - 0.6, lambda a: 1.8 * a - 4 + np.log(3)),
+    **{name: (lambda a: a, odds) for name, odds in LABEL_CHANGES.items() if "triple" not in name},
+}
+
+
+def slices(options: argparse.Namespace) -> None:
+    """Twenty sites of about 100 cases each, or of 20, and a new model for every tenth run."""
+    rng, runs = np.random.default_rng(options.seed), 100 * options.repeats
+    models = [fitted("", *table("plain", 20_000, rng)) for _ in range(runs // 10)]
+    print(f"Of {runs} runs: any problem, site 0 named, another site named; and site 0's cases.")
+    for name, n_rows in [("nothing", 350), *((name, 1750) for name in SITE_CHANGES)]:
+        (column, log_odds), hits, cases = SITE_CHANGES[name], np.zeros(3, int), 0
+        for run in range(runs):
+            site, (a, b) = np.repeat(np.arange(20), n_rows), rng.normal(size=(2, 20 * n_rows))
+            a = np.where(site == 0, column(a), a)
+            y = rng.random(len(a)) < expit(np.where(site == 0, log_odds(a), 1.8 * a - 4))
+            found = models[run // 10].check(pd.DataFrame({"a": a, "b": b}), y, by=site)
+            named = [own.finding == "differs" for own in found.slices]
+            hits, cases = (
+                hits + np.array([not found.ok, named[0], any(named[1:])]),
+                cases + y[:n_rows].sum(),
+            )
+        print(f"{name:40} {hits[0]:4} {hits[1]:4} {hits[2]:4} {cases / runs:6.0f}")
+
+
+def periods(options: argparse.Namespace) -> None:
+    """The processor time of a check by week over that of a plain one, on three million rows."""
+    rng = np.random.default_rng(options.seed)
+
+    def rows(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+        X, y = table("very rare", n_rows, rng)
+        seconds = np.sort(rng.integers(364 * 86_400, size=n_rows))
+        return X.assign(paid=START + pd.to_timedelta(seconds, "s")), y
+
+    def seconds_of(work: Any) -> float:
+        before = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        work()
+        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    model, (X, y) = fitted("dated, forward", *rows(20_000)), rows(3_000_000)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(f"{folder}/m")
+        X.assign(y=y).to_parquet(f"{folder}/rows.parquet")
+        line = [sys.executable, "-m", "steelyard", "check", "m", "rows.parquet", "--target", "y"]
+
+        def command(*more: str) -> None:
+            done = subprocess.run(
+                [*line, "--jobs=1", *more], cwd=folder, capture_output=True, check=False
+            )
+            assert done.returncode in (0, 1), done.stderr
+
+        ways = {
+            "Python": (lambda: model.check(X, y), lambda: model.check(X, y, period="1w")),
+            "command": (command, lambda: command("--period", "1w")),
+        }
+        for name, pair in ways.items():
+            plain, weekly = (min(seconds_of(work) for _ in range(options.repeats)) for work in pair)
+            print(f"{name:8} {plain:.1f} s, by week {weekly:.1f} s: {weekly / plain:.2f} times")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fresh, public, planted, alerts, against)}
+    parts = {
+        part.__name__: part for part in (fresh, public, planted, alerts, against, slices, periods)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument(

@@ -7,8 +7,11 @@ import polars as pl
 import pytest
 from sklearn.metrics import confusion_matrix, matthews_corrcoef
 
+from steelyard.decision import Costs
 from steelyard.under_sampling import GaussianUnderSampler, RandomUnderSampler
 from tests.app.report.helpers import quick_study, resampling_report, signal_and_noise
+from tests.model.test_slices import fitted
+from tests.model.test_slices import payments as dated_payments
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 FIGURES = ("alerts", "catches", "misses", "false-alarms", "cost")
@@ -139,3 +142,21 @@ def test_printing_unfolds_the_tables(visit, study):
     page.evaluate(f"addEventListener('beforeprint', () => window.folded = {count_folded})")
     page.pdf()
     assert page.evaluate("window.folded") == 0 < page.evaluate(count_folded)
+
+
+def test_the_slider_starts_at_the_models_own_rule_with_each_rows_costs(visit):
+    model, (X, y) = fitted(Costs(review=5, miss="amount")), dated_payments(6000, 0)
+    page, rows = visit(model.to_html(X=X, y=y, time="paid")), model.held_out_rows_
+    truth, amounts = y.to_numpy()[rows] == 1, X["amount"].to_numpy()[rows]
+    scores = model.held_out_proba_[:, 1]
+
+    def figures(flags):
+        counts = [flags, flags & truth, ~flags & truth, flags & ~truth]
+        return [*map(np.sum, counts), 5 * flags.sum() + amounts @ (truth & ~flags)]
+
+    assert page.is_visible("#by-own-rule")
+    assert shown(page)[1] == pytest.approx(figures(scores * amounts > 5), abs=0.5)
+    page.fill("#slider", "40")
+    cut, counts = shown(page)
+    assert page.is_visible("#by-threshold")
+    assert counts == pytest.approx(figures(scores > cut), abs=0.5)

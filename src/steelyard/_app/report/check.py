@@ -73,7 +73,6 @@ def check_page(
         drift_axis=Axis(0, min(2, max(0.4, found.scores.psi, *(c.psi for c in found.columns)))),
         views=views,
         unlabelled=unlabelled,
-        subgroups=[],
         slices=slice_sections(found),
         seed=None,
         command=origin.command,

@@ -123,7 +123,7 @@ def fit_page(
         if training is not None and not (model.has_own_scores or summary.recalibrated):
             problem = _problem(model, held, _with_found_split(classifier, training))
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
-        views = _scored.views_of(model, origin, Scored.held_out(held))
+        views = _scored.views_of(model, origin, _decided_if_possible(model, held, training))
         if origin.groupings:
             scored = Scorer(model).held_out(held, None if training is None else training.X)
             groupings = [grouping.take(held.rows) for grouping in origin.groupings]
@@ -150,6 +150,16 @@ def fit_page(
         seed=summary.seed,
         command=origin.command or _call(classifier),
     )
+
+
+def _decided_if_possible(model: Model, held: OutOfFoldScores, training: Training | None) -> Scored:
+    """Decide the held-out rows, unless that takes costs of each row which are not at hand."""
+    if not isinstance(model.rule, PerRowCostRule):
+        return Scorer(model).held_out(held)
+    has_arrays = any(isinstance(cost, tuple) for cost in vars(model.goal).values())
+    if training is None or has_arrays or model.summary.recalibrated:
+        return Scored.held_out(held)
+    return Scorer(model).held_out(held, training.X)
 
 
 def _effects(
@@ -225,7 +235,7 @@ def _saved_views(model: Model) -> list[ScoreView]:
     if not ranking.has_both_classes:
         return []
     rule = {} if summary.threshold is None else {"Nearest the model's rule": summary.threshold}
-    rules, prices = rule | {"Best MCC": None}, ErrorCosts.of(model.goal)
+    rules, prices = rule | {"Best MCC": None}, ErrorCosts.of(model.goal, model.positive)
     return [
         make_view(
             "", ranking, "probability", rules, prices, summary.calibration, summary.decision_curve

@@ -8,7 +8,8 @@ from typing import Any
 
 from steelyard._app.diagnostics.importance import Importance
 from steelyard._app.report.data import ReportOrigin, subject_of
-from steelyard._app.report.explorer import MAX_VIEWS, ErrorCosts, ScoreView, make_view
+from steelyard._app.report.explorer import MAX_VIEWS, OWN_RULE, ErrorCosts, ScoreView, make_view
+from steelyard._evaluation.decisions.rules import ThresholdRule
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.decision_curve import decision_curve
 from steelyard._evaluation.subgroups import Grouping
@@ -43,7 +44,8 @@ def views_of(model: Model, origin: ReportOrigin, scored: Scored) -> list[ScoreVi
     if (scored.row_weights == 1).all():
         scored = replace(scored, weights=None)
     threshold = model.summary.threshold
-    rules = ({} if threshold is None else {"The model's rule": threshold}) | {"Best MCC": None}
+    has_own = scored.decisions is not None and not isinstance(model.rule, ThresholdRule)
+    rules = ({} if threshold is None or has_own else {OWN_RULE: threshold}) | {"Best MCC": None}
     present = [code for code in rarest_first(model) if 0 < (codes == code).sum() < len(codes)]
     return [
         make_view(
@@ -51,8 +53,9 @@ def views_of(model: Model, origin: ReportOrigin, scored: Scored) -> list[ScoreVi
             scored.of_class(code),
             "probability",
             rules,
-            ErrorCosts.of(model.goal),
+            ErrorCosts.of(model.goal, model.positive, scored.costs),
             benefits=decision_curve(scored.of_class(code), scored.groups),
+            own=scored.row_decisions == code if has_own else None,
         )
         for code in present[:MAX_VIEWS]
     ]

@@ -17,7 +17,7 @@
   if (!slider) return;
   const chooser = byId("view"), priceFields = [byId("false-alarm-price"), byId("miss-price")];
   const panels = [...document.querySelectorAll("[data-view]")];
-  let panel, view;
+  let panel, view, rule; // The rule is a threshold's place or, after those, the model's own.
 
   const count = (value, decimals = view.decimals) =>
     value.toLocaleString("en-US", {minimumFractionDigits: decimals, maximumFractionDigits: decimals});
@@ -35,12 +35,13 @@
   }
 
   const missesAt = (at) => Math.max(0, view.positives - view.tp[at]);
-  const costAt = (at, [falseAlarm, miss]) => falseAlarm * view.fp[at] + miss * missesAt(at);
+  const costAt = (at, [alert, miss]) => alert * view.charged.at(at)[0] + miss * view.charged.at(at)[1];
+  const idleCost = (given) => costAt(-1, given);
 
   function cheapest() {
     const given = prices();
-    if (!given) return slider.valueAsNumber;
-    const costs = view.thresholds.map((_, at) => costAt(at, given));
+    if (!given) return rule;
+    const costs = view.tp.map((_, at) => costAt(at, given));
     return costs.lastIndexOf(Math.min(...costs));
   }
 
@@ -52,7 +53,7 @@
 
   function drawCost(given) {
     const chart = panel.querySelector("[data-chart=cost]");
-    const relative = (at) => costAt(at, given) / (given[1] * view.positives);
+    const relative = (at) => costAt(at, given) / idleCost(given);
     const points = given ? view.thresholds.map((cut, at) => point(chart, cut, relative(at))) : [];
     chart.querySelector(".main").setAttribute("d", given ? "M" + points.join("L") : "");
   }
@@ -66,16 +67,16 @@
         roc: ring(chart, fp / view.negatives, recall),
         calibration: "",
       };
-      const upright = `M${point(chart, view.thresholds[at], 0)}V0`;
+      const upright = at in view.thresholds ? `M${point(chart, view.thresholds[at], 0)}V0` : "";
       chart.querySelector(".marker").setAttribute("d", marks[chart.dataset.chart] ?? upright);
     }
   }
 
   function update() {
-    const at = slider.valueAsNumber, tp = view.tp[at], fp = view.fp[at], given = prices();
+    const at = rule, tp = view.tp[at], fp = view.fp[at], given = prices();
     const decimals = given?.every(Number.isInteger) ? view.decimals : Math.max(2, view.decimals);
     const texts = {
-      "cut": String(view.thresholds[at]),
+      "cut": String(view.thresholds[slider.value]),
       "alerts": count(tp + fp),
       "alert-share": percent((tp + fp) / (view.positives + view.negatives)),
       "catches": count(tp),
@@ -85,24 +86,29 @@
       "false-alarms": count(fp),
       "precision": percent(tp / (tp + fp)),
       "cost": given ? count(costAt(at, given), decimals) : "–",
-      "idle-cost": given ? count(given[1] * view.positives, decimals) : "–",
+      "idle-cost": given ? count(idleCost(given), decimals) : "–",
     };
     for (const [id, text] of Object.entries(texts)) byId(id).textContent = text;
+    byId("by-own-rule").hidden = at in view.thresholds;
+    byId("by-threshold").hidden = !(at in view.thresholds);
     byId("price-problem").hidden = Boolean(given);
     slider.setAttribute(
       "aria-valuetext",
-      `${texts.cut}: ${texts.alerts} alerts, ${texts.catches} catches, ${texts.misses} misses, cost ${texts.cost}`,
+      `${at in view.thresholds ? texts.cut : "The model's rule"}: ${texts.alerts} alerts, ${texts.catches} catches, ${texts.misses} misses, cost ${texts.cost}`,
     );
     drawCost(given);
     mark(at);
   }
 
+  function take(at) {
+    rule = at;
+    slider.value = at in view.thresholds ? at : view.position;
+    update();
+  }
+
   function preset(name, position) {
     const button = Object.assign(document.createElement("button"), {type: "button", textContent: name});
-    button.addEventListener("click", () => {
-      slider.value = position();
-      update();
-    });
+    button.addEventListener("click", () => take(position()));
     return button;
   }
 
@@ -111,15 +117,14 @@
     view = JSON.parse(panel.dataset.view);
     for (const other of panels) other.hidden = other !== panel;
     slider.max = view.thresholds.length - 1;
-    slider.value = view.presets[0][1];
     const fixed = view.presets.map(([name, at]) => preset(name, () => at));
     byId("presets").replaceChildren(...fixed, preset("Least cost", cheapest));
-    update();
+    take(view.presets[0][1]);
   }
 
-  for (const control of [slider, chooser, ...priceFields]) {
-    control.disabled = false;
-    control.addEventListener("input", control === chooser ? choose : update);
-  }
+  for (const control of [slider, chooser, ...priceFields]) control.disabled = false;
+  slider.addEventListener("input", () => take(slider.valueAsNumber));
+  chooser.addEventListener("input", choose);
+  for (const field of priceFields) field.addEventListener("input", update);
   choose();
 })();
