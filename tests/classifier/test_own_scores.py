@@ -232,3 +232,29 @@ def test_compare_says_whether_anything_beats_the_scores(noise, is_beaten):
     assert [c.name for c in built.summary_.columns if c.used] == (
         ["a", "b", "shop"] if is_beaten else ["risk"]
     )
+
+
+@pytest.mark.filterwarnings("ignore:Column 'b' is missing")
+@pytest.mark.parametrize("library", ["xgboost", "catboost", "lightgbm"])
+def test_a_booster_scores_raw_rows_with_its_own_categories(library):
+    module = pytest.importorskip(library)
+    (old, y_old, _), (X, y, _) = table(2000, 0), table(2000, 1)
+    old, X = (each.rename(columns={"a": "a b"}) for each in (old, X))
+    X.loc[0, "b"], columns = np.nan, ["shop", "b", "a b"]
+    if library == "catboost":
+        quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        mine = module.CatBoostClassifier(20, cat_features=["shop"], **quiet)
+    else:
+        old, X = (each.astype({"shop": "category"}) for each in (old, X))
+        quiet = {"n_estimators": 20, "n_jobs": 1, "max_depth": 3}
+        mine = (
+            module.XGBClassifier(enable_categorical=True, **quiet)
+            if library == "xgboost"
+            else module.LGBMClassifier(verbose=-1, **quiet)
+        )
+    mine.fit(old[columns], y_old)
+    fitted = pickle.loads(pickle.dumps(frozen(mine).fit(X, y)))
+    found, theirs = fitted.predict_proba(X)[:, 1], mine.predict_proba(X[columns])[:, 1]
+    assert np.array_equal(np.argsort(found, kind="stable"), np.argsort(theirs, kind="stable"))
+    rows = [row | {"b": None} for row in X.head(1).to_dict("records")] + X[1:9].to_dict("records")
+    assert [fitted.decide(row)["probability"] for row in rows] == pytest.approx(found[:9])

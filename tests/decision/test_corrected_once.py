@@ -87,7 +87,6 @@ def test_what_cannot_pass_on_informed_weights_refuses_them(use):
 @pytest.mark.parametrize(
     "use",
     [
-        lambda frozen: RareEventClassifier(model=frozen).fit(X, y),
         lambda frozen: RareEventClassifier(model=ThresholdClassifier(frozen)).fit(X, y),
         lambda frozen: compare(X, y, model=frozen),
         lambda frozen: compare(X, y, methods=[frozen], model="logistic"),

@@ -56,8 +56,9 @@ def refuse_frozen(estimator: Any, why: str) -> None:
                 f"A frozen {type(part.estimator).__name__} is already fitted, but {why}.",
                 code="frozen_model",
                 remedy=Remedy(
-                    "Pass it unfitted, or keep its fit and wrap it in ThresholdClassifier or "
-                    "CalibratedClassifier."
+                    "Pass it unfitted, or keep its fit and give it to RareEventClassifier, "
+                    "ThresholdClassifier or CalibratedClassifier. compare takes its scores as "
+                    "score_column."
                 ),
             )
 

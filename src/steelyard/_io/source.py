@@ -31,7 +31,7 @@ _DATABASES = {  # Each with the command that exports one of its tables.
         "an SQLite",
         'sqlite3 -header -csv FILE "SELECT * FROM my_table" > table.csv',
     ),
-    rb"(?s:.{8})DUCK[\0-\xff]\0\0": (
+    rb"(?s:.{8})DUCK(?s:..)\0{4}": (
         "a DuckDB",
         "duckdb -readonly FILE \"COPY my_table TO 'table.parquet'\"",
     ),

@@ -26,6 +26,7 @@ from steelyard._core.params import (
     one_of,
 )
 from steelyard._core.strategy import Strategy, in_codes
+from steelyard._core.tables import collected
 from steelyard._sampling.seeding import MAX_SEED
 from steelyard.ensemble._bagging import COUNT_OR_SHARE, count_of
 from steelyard.ensemble._parallel import (
@@ -191,6 +192,10 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
     def estimators_samples_(self) -> list[Indices]:
         """The rows that each tree was grown on."""
         return self._rows_of_tree
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The mean of the trees' class shares."""
+        return super().predict_proba(collected(X))
 
     def _row_weights(self, training: TrainingSet) -> Floats:
         weights = training.row_weights

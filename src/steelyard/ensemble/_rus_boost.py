@@ -15,6 +15,7 @@ from steelyard._core.arrays import Array, Matrix
 from steelyard._core.delegation import fit_clone, takes
 from steelyard._core.params import BOOLEAN, Rules, Seed
 from steelyard._core.strategy import Strategy, in_codes
+from steelyard._core.tables import collected
 from steelyard._sampling.seeding import MAX_SEED, reseed
 from steelyard.ensemble._base import BalancedEnsemble
 from steelyard.ensemble._stumps import BOOSTING_RULES, Boosting, StumpFinder, is_plain_array
@@ -91,6 +92,10 @@ class RUSBoostClassifier(BalancedEnsemble, AdaBoostClassifier):
         self.algorithm = algorithm
         self.sampling_strategy = sampling_strategy
         self.replacement = replacement
+
+    def decision_function(self, X: Any) -> Array:
+        """The members' weighted votes, from which the predictions and probabilities follow."""
+        return super().decision_function(collected(X))
 
     def _fit_members(self, training: TrainingSet, classifier: Any) -> None:
         if self.algorithm != "deprecated":

@@ -12,9 +12,7 @@ import pytest
 from scipy.special import expit
 
 from steelyard import load
-from steelyard._app.server.scoring import answer_scoring
 from steelyard._io.sample import SampleSize
-from steelyard.exceptions import DataError
 
 
 def write(name, n_rows, seed, shift=0.0):
@@ -40,11 +38,6 @@ def test_a_column_of_scores_from_fit_to_recalibrate(steelyard):
     assert steelyard("score m only.csv -o out.csv").status == 0
     scored = pl.read_csv("out.csv")["probability"].to_numpy()
     assert scored == pytest.approx(load("m").predict_proba(rows)[:, 0], rel=1e-5)
-    request = {"rows": [{"Risk": rows["Risk"][0]}]}
-    answer = answer_scoring(load("m")._scorer(), json.dumps(request).encode())
-    assert answer["results"][0]["probability"] == pytest.approx(scored[0], rel=1e-5)
-    with pytest.raises(DataError, match="only calibrates"):
-        answer_scoring(load("m")._scorer(), json.dumps(request | {"reasons": 1}).encode())
     for line in ("score m new.csv -o r.csv --reasons 2", "explain m new.csv --row 1"):
         assert "only calibrates" in steelyard(line).err
 

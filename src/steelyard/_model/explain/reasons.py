@@ -30,6 +30,7 @@ def reasons_in_words(
 
     `table` is a `Reading`'s, and `decisions` are the codes of the classes that the rule picked.
     """
+    _ = model.blend  # A user's own scores are refused even if no row is flagged.
     rows, reasons = np.flatnonzero(flagged(model, decisions)), [list[str]() for _ in decisions]
     if not len(rows):
         return reasons
