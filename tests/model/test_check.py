@@ -169,7 +169,7 @@ def test_a_stray_class_that_the_fit_merged_is_never_refused():
     model = quick(pos_label="fraud", entities=["card"], label_delay=0).fit(X, labels, time="day")
     assert model.check(X, labels).new_classes == {"typo": 2}
     assert "The rule catches" in model.to_html(X=X, y=labels, time="day")
-    later = X.assign(day=X.day + pd.Timedelta(days=300))
+    later = X.assign(day=X.day + pd.Timedelta(days=300))[:200]
     with pytest.warns(SteelyardWarning, match="In 2 of the history's 600 rows"):
         found = model.predict_proba(later, (X, labels))
     merged = np.where(labels == "typo", "fine", labels)

@@ -104,7 +104,7 @@ def test_a_row_has_one_probability_in_any_batch_and_by_any_route(saved, row, oth
 
 
 def served(path, body):
-    return ScoreRequest.parse(body).answer(Scorer(read_model(path)))["results"]
+    return ScoreRequest.parse(body).answer(Scorer(read_model(path)))[0]
 
 
 def checked(model, table, at):

@@ -62,7 +62,8 @@ def draw_audit(parts: Sequence[Indices], n: int, rng: np.random.RandomState) -> 
     from steelyard._sampling.algorithms import informed
 
     counts = np.array([np.bincount(own[own >= 0], minlength=informed.N_LEVELS) for own in parts])
-    by_level, n = np.ones(informed.N_LEVELS), min(n, int(counts.sum()))
+    by_level: Floats = np.ones(informed.N_LEVELS)
+    n = min(n, int(counts.sum()))
     if n < counts.sum():
         by_level = informed.level_chances(counts.sum(axis=0), n, _UNIFORM_SHARE)
     for levels, (size, first) in zip(

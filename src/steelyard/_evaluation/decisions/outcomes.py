@@ -45,7 +45,8 @@ class ConfusionMatrix:
         weights = np.ones(len(truth)) if weights is None else weights
         cell = truth * size + decided
         sums = (np.bincount(cell, w, size**2).astype(float) for w in (weights, weights**2))
-        return cls(*(total.reshape(size, size) for total in sums))
+        total, squares = (own.reshape(size, size) for own in sums)
+        return cls(total, squares)
 
     def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
         sums = self.weights + other.weights, self.squares + other.squares

@@ -14,7 +14,7 @@ _ROUND = np.outer(10.0 ** np.arange(-7, 0), [1, 2, 5]).ravel()
 
 def useful_thresholds(own: ClassScores) -> Floats:
     """Choose round thresholds, from where flagging all rows is as good to where few cases lie."""
-    top = min(max(np.quantile(own.scores[own.truth], _CASES_BELOW), 2 * own.rate), _HIGHEST)
+    top = min(max(float(np.quantile(own.scores[own.truth], _CASES_BELOW)), 2 * own.rate), _HIGHEST)
     top = max(top, _ROUND[0] * _EVEN_STEPS)
     step = _ROUND[np.searchsorted(_ROUND, top / _EVEN_STEPS)]
     low = _ROUND[(own.rate / 10 <= _ROUND) & (step > _ROUND)]
