@@ -110,6 +110,16 @@ def test_check_watches_the_columns_that_are_there(model):
     assert model.disclosed_columns_ == {"shop": "3 values"}
 
 
+def test_check_watches_a_category_of_many_values():
+    (X, y, _), (new, _, _) = table(4000, 0), table(2000, 1)
+    towns = np.char.add("town ", np.arange(80).astype(str))
+    rng = np.random.default_rng(7)
+    fitted = of_scores().fit(X.assign(town=rng.choice(towns, len(X))), y)
+    for some, drifted in ((towns, []), (towns[:20], ["town"])):
+        found = fitted.check(new.assign(town=rng.choice(some, len(new))))
+        assert [column.name for column in found.columns if column.drifted] == drifted
+
+
 def test_a_column_that_gives_the_class_is_no_leak_if_nothing_learns_from_it():
     X, y, _ = table(2000, 0)
     assert not of_scores().fit(X.assign(refund=y * 7.5), y).summary_.warnings

@@ -92,7 +92,9 @@ def test_weights_undo_a_sample(model, column):
     kept = (y == 1) | (np.arange(len(y)) % 5 == 0)
     X, y, weights = X[kept], y[kept], np.where(y[kept], 1.0, 5.0)
     if column is None:
-        newer = model.recalibrate(X, y, weights)
+        scope = {"model": model, "X": X, "y": y, "sample_weight": weights}
+        exec(model.check(X, y, weights).command, scope)
+        newer = scope["model"]
     else:
         newer = model.recalibrate(X.assign(**{column: weights}), y)
     assert weights @ newer.predict_proba(X)[:, 1] == pytest.approx(y.sum())

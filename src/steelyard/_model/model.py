@@ -63,6 +63,7 @@ class FileOrigin:
     target: str | None = None
     weight: str | None = None
     conventions: tuple[str, ...] = ()  # Decimal marks and orders of dates.
+    group: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

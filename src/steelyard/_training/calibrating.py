@@ -15,6 +15,7 @@ from steelyard._evaluation.stats.calibration_curves import Calibrator
 from steelyard._evaluation.stats.odds import rescale
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.problem import Problem
+from steelyard._features.encoders import OneHotEncoder
 from steelyard._features.preparing import Prepared
 from steelyard._features.table_encoding import Encoder, learn_plain_encoder
 from steelyard._model.sources import ScoreSource
@@ -115,4 +116,11 @@ def _learn_own(
 def watching_encoder(problem: Problem) -> Encoder:
     """Return an encoder that is never applied, but says what to watch for drift in each column."""
     inputs = TypedTable([problem.table.column(j) for j in range(len(problem.fields))], None)
-    return learn_plain_encoder(inputs, problem.fields, problem.dating)
+    features = learn_plain_encoder(inputs, problem.fields, problem.dating).features
+    seen = {j for feature in features for j in feature.columns}
+    many_valued = (
+        OneHotEncoder.learn(j, inputs.column(j), len(field.levels))
+        for j, field in enumerate(problem.fields)
+        if field.levels and j not in seen
+    )
+    return Encoder((*features, *many_valued))

@@ -253,6 +253,8 @@ def roles_beside(source: OwnSource, schema: Schema, watched: Encoder) -> tuple[C
         elif isinstance(source, FittedEstimator) and j in source.columns:
             roles[j] = replace(role, used=True, note="read by the estimator")
         elif j in schema.watched:
-            note = "it is only watched for drift" if j in seen else "none of its values recurs"
+            note = (
+                "it is only watched for drift" if j in seen else "its values hardly recur or vary"
+            )
             roles[j] = replace(role, used=False, note=note)
     return tuple(roles)

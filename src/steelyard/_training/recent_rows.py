@@ -98,17 +98,18 @@ def prepare_recent(scorer: Scorer, given: RecentRows, goal: Goal) -> Prepared:
         problem = replace(problem, weights=stand_for * own_weights)
     if times is not None and model.summary.scheme == "time":
         problem = _in_order(problem, times.values[rows], goal)
+    notices += [replace(each, remedy=None) for each in weighted]  # No role can be given here.
     if left_out:
         notices.append(Notice("rows_left_out", left_out))
     split = replace(model.summary.split, reason=_reason(problem), found=(), keeps_gap=True)
     split = replace(split, group=split.group or split.unit, unit=None)
     dates, events = times and times.take(rows).dates, reading.events and reading.events.take(rows)
-    return Prepared(problem, schema, own, [*notices, *weighted], split, dates, events)
+    return Prepared(problem, schema, own, notices, split, dates, events)
 
 
 def grouping_column(model: Model) -> str | None:
-    """Return the column that the fit found to group the rows, or to recur."""
-    return model.summary.split.group or model.summary.split.unit
+    """Return the column that grouped the rows of the fit, or was found to recur."""
+    return model.summary.split.group or model.summary.split.unit or model.origin.group
 
 
 def _groups(model: Model, table: Table, given: Any) -> Indices | None:

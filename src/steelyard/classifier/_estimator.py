@@ -1,13 +1,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from steelyard._core.params import (
@@ -22,13 +20,12 @@ from steelyard._core.params import (
     real,
 )
 from steelyard._core.progress import Progress, reporting
-from steelyard._core.tables import as_table, collected
+from steelyard._core.tables import collected
 from steelyard._evaluation.decisions.goals import GOAL, Goal, GoalName, as_goal, goal_argument
 from steelyard._evaluation.decisions.promises import HOLDOUT
 from steelyard._evaluation.stats.odds import PREVALENCE
 from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._evaluation.validation.problem import Problem
-from steelyard._evaluation.validation.row_values import known_codes, read_weights
 from steelyard._evaluation.validation.target import refuse_quantity
 from steelyard._features.banding import BANDING_RULES, with_bandings
 from steelyard._features.preparing import Prepared, Training, prepare
@@ -37,19 +34,17 @@ from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
 from steelyard._model.file.archive import read_model
 from steelyard._model.file.migrations import pickled_form, unpickled
 from steelyard._model.model import MAX_CLASSES
-from steelyard._model.parameters import Parameter, restored_parameters, stored_parameters
-from steelyard._model.scorer import Scorer
+from steelyard._model.parameters import restored_parameters, stored_parameters
 from steelyard._moved import PickledRecord
 from steelyard._sampling.seeding import seed_of
 from steelyard._training.calibrating import fit_own_scores
 from steelyard._training.candidates import make_candidates
 from steelyard._training.fitting import Job, fit_model
 from steelyard._training.own_scores import own_source, with_score_role
-from steelyard._training.recalibrating import recalibrated
-from steelyard._training.recent_rows import RecentRows, prepare_recent
 from steelyard._training.recipes.resolving import MODEL, RATIO
-from steelyard.classifier._fitted import FittedClassifier, warn_of
-from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
+from steelyard.classifier._fitted import warn_of
+from steelyard.classifier._recalibration import RecalibratableClassifier
+from steelyard.exceptions import DataError, InvalidParameterError, Remedy
 
 _RULES = {
     "goal": GOAL,
@@ -67,17 +62,9 @@ _RULES = {
     "random_state": SEED,
     "progress": BOOLEAN | instance("a reporter", Progress),
 }
-_STATED_PREVALENCE = Notice(
-    "stated_prevalence",
-    "The rate in these rows replaces the prevalence that was stated at the fit.",
-    remedy=Remedy(
-        "If they are not a fair sample either, pass prevalence.",
-        "If they are not a fair sample either, give --prevalence.",
-    ),
-)
 
 
-class RareEventClassifier(FittedClassifier):
+class RareEventClassifier(RecalibratableClassifier):
     """Calibrated probabilities and a decision rule, from a raw table.
 
     Logistic regressions, forests, LightGBM and a small neural network, untreated and rebalanced,
@@ -287,7 +274,7 @@ class RareEventClassifier(FittedClassifier):
                 model, held_out, notices = fit_own_scores(prepared, job, source, reporter)
             else:
                 model, held_out, notices = fit_model(prepared, job, reporter)
-        self._adopt(model, _among_given_rows(held_out, problem))
+        self._adopt(model, held_out and held_out.among_given_rows(problem))
         self.classes_ = problem.labels.classes
         warn_of(() if self.progress else notices, depth=4)
         return self
@@ -333,91 +320,6 @@ class RareEventClassifier(FittedClassifier):
         asked = {name: getattr(self, name) for name in BANDING_RULES}
         problem = with_bandings(prepared.problem, prepared.schema, self.model, **asked)
         return replace(prepared, problem=problem)
-
-    def recalibrate(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        history: Any = None,
-        *,
-        goal: GoalName | Goal | None = None,
-        groups: Any = None,
-        time: Any = None,
-        as_of: Any = None,
-        prevalence: Any = None,
-        accept: Any = None,
-    ) -> Self:
-        """A copy whose probabilities and rule are right for recent rows. Nothing is refitted.
-
-        The intercept is set again; the slope too if the rows show that it is off; and a curve with
-        1,000 cases or more. The ranking stays as it is. A promise rests on rows that did not
-        calibrate, and `check` then compares with these rows.
-
-        Parameters
-        ----------
-        X : table
-            Rows that the model was not fitted on: all of a period, a random sample, or an audit's.
-        y : vector
-            Their classes, with at least 20 cases. Rows without one are left out.
-        sample_weight : vector, optional
-        history : (table, vector), optional
-            As for `predict_proba`. The labels in `y` count too, once they are old enough.
-        goal : str or a goal of `steelyard.decision`, optional
-            Another goal than the model's.
-        groups : vector, optional
-        time : str or vector, optional
-            By default, the columns that grouped and dated the rows of the fit.
-        as_of : date or str, optional
-            When the labels were taken; by default now. Rows that were then younger than the label
-            delay are left out, whatever their label.
-        prevalence : float or dict, optional
-            The class shares in use, if they differ from those of these rows.
-        accept : list, optional
-            As for `predict_proba`.
-
-        Returns
-        -------
-        RareEventClassifier
-        """
-        (GOAL | NONE).check("goal", goal, "recalibrate")
-        PREVALENCE.check("prevalence", prevalence, "recalibrate")
-        scorer, table = self._scorer().with_history(history).accepting(accept), as_table(X)
-        labels = known_codes(y, self.classes_, table.n_rows)
-        weights = read_weights(sample_weight, table.n_rows)
-        rows = RecentRows(table, labels, weights, groups, time, as_of)
-        with reporting(self.progress, "Recalibrating") as reporter:
-            other, notices = self._recalibrated(scorer, rows, goal, prevalence, reporter)
-        warn_of(() if self.progress else notices)
-        return other
-
-    def _recalibrated(
-        self, scorer: Scorer, rows: RecentRows, goal: Any, prevalence: Any, progress: Progress
-    ) -> tuple[Self, list[Notice | str]]:
-        model, other = self._fitted(), copy(self)
-        other.set_params(goal=self.goal if goal is None else goal, prevalence=prevalence)
-        aim = model.goal if goal is None else as_goal(goal)
-        prepared = prepare_recent(scorer, rows, aim)
-        if self.prevalence is not None and prevalence is None:
-            prepared.warnings.append(_STATED_PREVALENCE)
-        job = Job(
-            goal=aim,
-            candidates=[],
-            prevalence=prevalence,
-            holdout=self.holdout,
-            deadline=None,
-            n_jobs=self.n_jobs,
-            seed=model.summary.seed,
-            parameters=tuple(
-                Parameter.of(own.name, prevalence) if own.name == "prevalence" else own
-                for own in model.parameters
-            ),
-            class_names=model.names,
-        )
-        mended, held_out, notices = recalibrated(model, prepared, job, progress)
-        other._adopt(mended, _among_given_rows(held_out, prepared.problem))
-        other.classes_ = self.classes_
-        return other, notices
 
     def to_html(
         self,
@@ -495,12 +397,6 @@ class RareEventClassifier(FittedClassifier):
         inputs = tags.input_tags
         inputs.allow_nan = inputs.sparse = inputs.string = True
         return tags
-
-
-def _among_given_rows(held: OutOfFoldScores | None, problem: Problem) -> OutOfFoldScores | None:
-    if problem.kept is None or held is None:
-        return held
-    return replace(held, rows=np.flatnonzero(problem.kept)[held.rows])
 
 
 def _require_classes(problem: Problem) -> None:

@@ -38,6 +38,7 @@ from steelyard._model.check.comparison import (
 )
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.judging import Check, judge
+from steelyard._model.check.verdicts import advising_recalibration, recalibration_call
 from steelyard._model.disclosure import disclosed_columns
 from steelyard._model.explain.explanation import Explanation
 from steelyard._model.file.archive import write_model
@@ -279,9 +280,13 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         warn_of(notice for notice in notices if not notice.refusing)
         refusals = [str(notice) for notice in notices if notice.refusing]
         times = slicing.times_of(model, reading, table)
-        return judge(
+        found = judge(
             model, Evidence.of(model, reading, scored, old, slicing, times), new_classes, refusals
         )
+        if found.command is None:
+            return found
+        given = {"sample_weight": sample_weight, "history": history, "time": time, "as_of": as_of}
+        return advising_recalibration(found, recalibration_call(**given, accept=accept))
 
     def audit(
         self,

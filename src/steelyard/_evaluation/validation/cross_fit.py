@@ -96,6 +96,12 @@ class OutOfFoldScores:
         arrays = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **{name: values[places] for name, values in arrays.items()})  # type: ignore[arg-type]
 
+    def among_given_rows(self, problem: Problem) -> OutOfFoldScores:
+        """Number the rows as the caller's table does, of which the problem may lack some."""
+        if problem.kept is None:
+            return self
+        return replace(self, rows=np.flatnonzero(problem.kept)[self.rows])
+
     def without_copies(self) -> OutOfFoldScores:
         """Keep one copy of each repeated record, since the others add no evidence."""
         if self.records is None:

@@ -57,8 +57,13 @@ def with_verdict(
     found = replace(found, verdict=verdict, advice=advice, notes=notes)
     if refusals or only_alerts or not _needs_recalibrating(found, model, class_sizes):
         return found
-    past = "" if model.schema.history is None else ", history=history"
-    return advising_recalibration(found, f"model = model.recalibrate(X, y{past})")
+    return advising_recalibration(found, recalibration_call())
+
+
+def recalibration_call(**given: object) -> str:
+    """Return the call that recalibrates on a check's rows, with the arguments that it was given."""
+    named = "".join(f", {name}={name}" for name, value in given.items() if value is not None)
+    return f"model = model.recalibrate(X, y{named})"
 
 
 def advising_recalibration(found: Check, command: str) -> Check:
