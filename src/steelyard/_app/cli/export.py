@@ -22,7 +22,7 @@ def export(
         bool, option(None, "Each ONNX run gets a whole batch, as an exact budget needs.", "--batch")
     ] = False,
 ) -> None:
-    """Write the model as ONNX, or a scorecard as SQL. --goal overrides the model's."""
+    """Write the model as ONNX, or a scorecard or an equation as SQL. --goal overrides its own."""
     from steelyard._app.workflows.export import export
     from steelyard._model.disclosure import disclosure_in_words
 

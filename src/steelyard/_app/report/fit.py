@@ -38,8 +38,9 @@ from steelyard._features.raw import read_features
 from steelyard._features.records import read_past
 from steelyard._features.schema_learning import ordering_times
 from steelyard._model.explain.effects import column_effects
+from steelyard._model.formula import Term
 from steelyard._model.model import Model
-from steelyard._model.scorecard import Term, scorecard_of
+from steelyard._model.scorecard import scorecard_of
 from steelyard._model.scorer import Scorer
 from steelyard._model.summary import MEASURE_WORDS
 from steelyard.classifier import RareEventClassifier, Summary

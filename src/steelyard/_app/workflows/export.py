@@ -1,4 +1,4 @@
-"""The command `export`: writes a model as ONNX, or a scorecard as SQL."""
+"""The command `export`: writes a model as ONNX, or a scorecard or an equation as SQL."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""A fitted model for use without Python: as an ONNX graph or, if it is a scorecard, as SQL."""
+"""A fitted model for use without Python: as an ONNX graph or, if it prints whole, as SQL."""

@@ -57,9 +57,9 @@ def fit_additive(rows: TrainingRows, layout: Layout, *, kept: bool) -> Additive:
         spreads = (spread,)
     doubts = []
     for table, own, seen, encoder in zip(tables, known, counts, encoders, strict=True):
-        doubts.append(np.where(seen, _banding_error(table[:, 0], encoder), spread))
         _merge(table, own, _neighbours(encoder), seen > 0)
         fill_unseen(table, seen, encoder)
+        doubts.append(np.where(seen, _banding_error(table[:, 0], encoder), spread))
     part = Additive(starts, np.vstack(tables), intercepts)
     if not kept:
         return part
