@@ -67,6 +67,7 @@ def test_a_server_refuses_to_start_without_what_it_needs(steelyard, saved):
     for options, cause in {
         "--store events.db": "--id COL",
         "--history past.csv": "--store FILE",
+        "--store events.db --id misspelt --history past.csv": "by their 'misspelt'",
         store: "the store is empty",
         f"{store} --history past.csv": "--target COL",
         f"{store} --history no_ids.csv --target label": "by their 'id'",

@@ -68,7 +68,7 @@ class State:
 
     def serving(self, needs: State) -> State:
         """Return the state that also serves a model with these `needs`, or say what is missing."""
-        if faults := self._faults(needs):
+        if faults := self.faults(needs):
             raise DataError(
                 f"The store does not suit this model: {'; '.join(faults)}.",
                 code="unsuitable_store",
@@ -77,7 +77,7 @@ class State:
         new = [name for name in needs.classes if match_label(name, self.classes) is None]
         return replace(self, classes=self.classes + new, reach=max(self.reach, needs.reach))
 
-    def _faults(self, needs: State) -> list[str]:
+    def faults(self, needs: State) -> list[str]:
         faults = [
             f"its {what} is {own!r}, not {needed!r}"
             for what, own, needed in (("id", self.id, needs.id), ("time", self.time, needs.time))
@@ -122,8 +122,11 @@ def open_tables(transaction: Transaction, needs: State) -> State:
     """Create the tables for a model, or else check that they suit it. It needs `STATE_LOCK`."""
     if transaction.rows(transaction.database.has_table, [STATE]):
         before = read_state(transaction)
-        state = before.serving(needs)
-        return state if state == before else write_state(transaction, state)
+        if before.revision or before.is_live or not before.faults(needs):
+            state = before.serving(needs)
+            return state if state == before else write_state(transaction, state)
+        for table in (EVENTS, ERASED, STATE):  # It never held an event, as after a misspelt id.
+            transaction.run(f"DROP TABLE {table}")
     types = transaction.database.types
     columns = [
         f"arrival {types['serial']}",

@@ -38,9 +38,9 @@ _LOAD = Remedy(
     "such past, with `serve --no-history`.",
 )
 _LOAD_MORE = Remedy(
-    "Load any rows that it lacks by the store's `add`.",
-    "Give any rows that it lacks as --history FILE.",
-    "Start the server with any rows that it lacks as `serve --history FILE`.",
+    "Check their time, or load any rows that it lacks by the store's `add`.",
+    "Check their time, or give any rows that it lacks as --history FILE.",
+    "Check their time, or start the server with any rows that it lacks as `serve --history FILE`.",
 )
 
 
