@@ -201,7 +201,7 @@ def private_attributes(tree):
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute):
             (defined if isinstance(node.ctx, ast.Store) else read).add(node.attr)
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             defined.add(node.name)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             defined.add(node.id)

@@ -275,3 +275,10 @@ def test_the_quick_path_for_a_few_rows_equals_the_batch(tmp_path, name, roles, i
         ]
     past = pl.concat([table[:600], table[600:640].with_columns(label=pl.lit(0, pl.Int64))])
     assert found == close_to(in_batch(model, table[600:640], past))
+
+
+def test_a_far_value_gets_the_note_that_it_would_without_a_store(model, store):
+    row = ROWS[600] | {"amount": 1e9}
+    with warnings.catch_warnings(action="ignore"):
+        expected = model.decide(row, history=(TABLE[:600], TABLE["label"][:600]))
+        assert model.decide(row, history=store)["note"] == expected["note"]
