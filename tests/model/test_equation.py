@@ -175,7 +175,8 @@ def test_intervals_hold_the_probability_and_narrow_with_more_cases(name):
         assert (low < p).all()
         assert (p < high).all()
         widths.append(np.median(logit(high) - logit(low)))
-    assert 1.8 < widths[0] / widths[1] < 4
+    # Nine times the rows give a third of the width, but a scorecard spends some on finer bands.
+    assert {"equation": 2, "scorecard": 1.5}[name] < widths[0] / widths[1] < 4
 
 
 def test_repeated_visits_of_a_patient_do_not_narrow_the_intervals():
