@@ -102,6 +102,7 @@ def test_young_labels_do_not_count(model):
     assert (found.young_rows, found.labelled_rows) == (is_young.sum(), (~is_young).sum())
     assert found.metrics == model.check(X[~is_young], y[~is_young]).metrics
     assert "assumes that the calibration" in str(found)
+    assert model.check(X, y, as_of="2024-01-01").labelled_rows == 0
     recent = X.assign(paid=X["paid"] - X["paid"].max() + pd.Timestamp.now("UTC").tz_localize(None))
     assert model.check(recent, y).young_rows == pytest.approx(3 * 12_000 / 56, rel=0.15)
 

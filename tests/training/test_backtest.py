@@ -69,6 +69,14 @@ def test_the_verdict_is_a_paired_test(turn, finding):
     assert result.verdict in result.to_html().replace("&#39;", "'")
 
 
+def test_your_own_scores_are_judged_by_their_calibration():
+    X, y = drifting(7)
+    X["a"] += 2 * (X["paid"] >= "2024-01-08")  # The scores move, and keep their order.
+    model = RareEventClassifier(score_column="a", random_state=0)
+    result = backtest(model, X, y, time="paid", period="1w", window="1w")
+    assert (result.metric, result.finding) == ("log_loss", "pays")
+
+
 def test_a_period_without_a_case_is_not_judged_and_keeps_the_model():
     X, y = drifting(4)
     y = y.where(~X["paid"].between("2024-01-15", "2024-01-22"), 0)

@@ -100,7 +100,8 @@ def print_slices(page: Page, by: str, slices: list[Slice], measure: str) -> None
 
 
 def _cells_of(own: Slice, measure: str) -> dict[str, str]:
-    measures, line = own.goal.measures, next(iter(own.recalibration), None)
+    measures, flagged = own.goal.measures, own.goal.measures.get("alert_rate")
+    line = max(own.recalibration, key=lambda line: bool(line.fault), default=None)
     awaits_labels = own.labelled_rows < own.rows and own.expected_precision is not None
     return {
         "rows": f"{own.rows:,}",
@@ -109,7 +110,7 @@ def _cells_of(own: Slice, measure: str) -> dict[str, str]:
         "intercept": _brief(line and line.intercept),
         "slope": _brief(line and line.slope),
         MEASURE_WORDS[measure]: _brief(measures.get(measure)),
-        "flagged": percent(measures["alert_rate"].value) if "alert_rate" in measures else "",
+        "flagged": percent(flagged.value) if flagged and measure != "alert_rate" else "",
         "expected precision": f"{own.expected_precision:.2f}" if awaits_labels else "",
         "goal": "" if own.goal.status == "unknown" else own.goal.status,
         "finding": "cannot tell" if own.finding == "unknown" else own.finding,

@@ -23,9 +23,11 @@ _FEWEST_ALERTS = 10
 
 def picked_by_score(model: Model, totals: Totals, bins: Floats, labelled_bins: Floats) -> bool:
     """Say whether the labelled rows differ from the rest in their decisions or their scores."""
+    if not totals.labelled_rows:
+        return False
     known = totals.confusion.weights.sum(axis=0)
     unknown, scale = (totals.decided - known).clip(0), totals.weight / totals.squares
-    if not totals.labelled_rows or unknown.sum() * scale < 0.5:
+    if unknown.sum() * scale < 0.5:
         return False
     if model.positive is not None:
         sides = np.array([known, unknown]) * scale

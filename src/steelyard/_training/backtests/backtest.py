@@ -149,7 +149,9 @@ def replay(
         )
         for remark in remarks:
             reporter.warn(remark)
-    metric = "cost" if isinstance(first.goal, Costs) else "average_precision"
+    # A user's own scores are only calibrated again, which leaves their ranking as it was.
+    metric = "log_loss" if first.has_own_scores else "average_precision"
+    metric = "cost" if isinstance(first.goal, Costs) else metric
     delay = first.summary.split.label_delay
     return Backtest(
         periods=tuple(run.periods.values()),

@@ -66,7 +66,8 @@ class Backtest:
     finding : {"pays", "hurts", "unclear", "unknown"}
         Of refitting. "unknown" with fewer than three refitted periods that have a case.
     metric : str
-        What the verdict rests on: `cost` if that is the goal, and else `average_precision`.
+        What the verdict rests on: `cost` if that is the goal, `log_loss` for your own scores, and
+        else `average_precision`.
     gain : Estimate or None
         The refitted model's metric less the frozen one's, by a paired t-test over the periods.
     trend : Estimate or None
@@ -164,7 +165,7 @@ def findings(periods: dict[int, BacktestPeriod], metric: str, period: Period) ->
         span = interval(np.array(gaps), overlap=0)
         gain = Estimate(span.mean, span.low, span.high)
     trend = _slope(list(judged), [own.frozen[metric] for own in judged.values()])
-    way, words = -1 if metric == "cost" else 1, MEASURE_WORDS[metric]
+    way, words = 1 if metric == "average_precision" else -1, MEASURE_WORDS[metric]
     finding, verdict = _on_refitting(gain, way, words, len(gaps), period)
     decay = "It takes more periods with a case to tell how fast the model decays."
     if trend is not None:
