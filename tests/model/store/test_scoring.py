@@ -167,7 +167,7 @@ def test_a_store_is_judged_whole(model, location):
         store.add(TABLE[:600])
         assert refusal_of(ROWS[600]) == "unlabelled_history"
         store.add(TABLE[:600], TABLE["label"][:600])
-        assert refusal_of(ROWS[899]) == "no_history"
+        assert refusal_of(ROWS[899]) == refusal_of([ROWS[600], ROWS[899]]) == "no_history"
         renamed = [row | {"customer": f"other-{n}"} for n, row in enumerate(ROWS[600:640])]
         assert refusal_of(renamed) == "unknown_entities"
         model.decide(ROWS[600] | {"customer": "new", "terminal": 99}, history=store)
