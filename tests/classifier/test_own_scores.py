@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.special import expit
+from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -35,6 +36,8 @@ SCALES = {
     "points": lambda z: np.round(600 + 40 * z),
     "odds": np.exp,
     "heavy tails": lambda z: np.sinh(2 * (z + 3.5)),
+    "per mille ranks": lambda z: 7 + 3000 * norm.cdf(z, -3.5, 1.5),
+    "one wild score": lambda z: np.where(z == z.min(), 1e12, z),
     "tiny": lambda z: 1e-9 * z,
 }
 

@@ -32,6 +32,7 @@ from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remed
 OwnSource = ScoreColumn | FittedEstimator
 
 _ROWS_TO_CHOOSE_A_SCALE = 5_000  # Of each class.
+_MOST_STRAYS, _ROWS_PER_STRAY = 2, 200
 _TOPS = (1.0, 100.0, 1000.0)  # Of probabilities, as fractions, percentages or per mille.
 _PERFECT_AUC, _HIGH_AUC, _STEEP_SLOPE = 0.9995, 0.97, 1.5
 _DEFAULT_NAME = re.compile(r"(Column_|f|x)?\d+")  # What boosters call the columns of an array.
@@ -204,12 +205,23 @@ def calibrated(source: OwnSource, problem: Problem, rows: Indices) -> tuple[OwnS
         source = min(_scales(source, own.table), key=lambda scale: _log_loss(scale, some))
     # A score of unknown scale needs a slope, however few the cases are.
     is_scarce = isinstance(source, ScoreColumn) and own.labels.counts.min() < MIN_CASES
-    margins, method = source.margins(own.table, 1), "sigmoid" if is_scarce else "auto"
+    margins, method = (
+        _without_strays(source.margins(own.table, 1)),
+        "sigmoid" if is_scarce else "auto",
+    )
     return source, Calibrator.learn(margins, own.labels.codes, own.weights_of(), method)  # type: ignore[arg-type]
 
 
+def _without_strays(margins: Floats) -> Floats:
+    """Clip the few most extreme rows, since one wild score would flatten the whole calibration."""
+    n_strays = min(_MOST_STRAYS, len(margins) // _ROWS_PER_STRAY)
+    ordered = np.sort(margins, axis=0)
+    low, high = ordered[n_strays], ordered[-1 - n_strays]
+    return margins.clip(low, high) if (low < high).all() else margins
+
+
 def _scales(source: ScoreColumn, inputs: Table) -> Iterator[ScoreColumn]:
-    """Yield the scales that scores often have: linear, heavy-tailed, logarithmic and logit."""
+    """Yield the scales that scores often have: linear, heavy-tailed, ranked, log and logit."""
     scores = source.scores(inputs)
 
     def scale(anchors: tuple[float, ...], unit: float) -> ScoreColumn:
@@ -227,6 +239,8 @@ def _scales(source: ScoreColumn, inputs: Table) -> Iterator[ScoreColumn]:
     yield scale((), spread)
     centre = round(middle / spread) * rounded(spread)
     yield from (scale((centre,), factor * spread) for factor in (0.05, 0.25, 1, 4))
+    ends = tuple(rounded(float(end), 3) for end in np.quantile(scores, [0.001, 0.999]))
+    yield scale(ends, (ends[1] - ends[0]) / 200)  # For ranks, which crowd towards both ends.
     if scores.min() >= 0:
         yield near(0.0)
         yield from [near(0.0, top) for top in _TOPS if scores.max() <= top][:1]
@@ -234,7 +248,7 @@ def _scales(source: ScoreColumn, inputs: Table) -> Iterator[ScoreColumn]:
 
 def _log_loss(source: ScoreColumn, problem: Problem) -> float:
     codes = (problem.labels.codes == source.positive).astype(np.intp)
-    margins = source.straightened(source.scores(problem.table))[:, None] * [-1, 1]
+    margins = _without_strays(source.straightened(source.scores(problem.table))[:, None] * [-1, 1])
     weights = problem.weights_of()
     claimed = Calibrator.learn(margins, codes, weights, "sigmoid").probabilities(margins)
     # A scale that makes rows certain loses their order to rounding.

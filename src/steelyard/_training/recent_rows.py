@@ -103,7 +103,8 @@ def prepare_recent(scorer: Scorer, given: RecentRows, goal: Goal) -> Prepared:
         notices.append(Notice("rows_left_out", left_out))
     split = replace(model.summary.split, reason=_reason(problem), found=(), keeps_gap=True)
     split = replace(split, group=split.group or split.unit, unit=None)
-    dates, events = times and times.take(rows).dates, reading.events and reading.events.take(rows)
+    dates = None if times is None else times.take(rows).dates
+    events = reading.events and reading.events.take(rows)
     return Prepared(problem, schema, own, notices, split, dates, events)
 
 

@@ -253,4 +253,5 @@ def _call(classifier: RareEventClassifier) -> str:
     rows = ", groups=groups" if scheme == "grouped" and not split.found else ""
     if scheme == "time" or split.ignores_time:
         rows = f", time={repr(split.time) if split.time else scheme == 'time' and 'time'}"
-    return f"steelyard.RareEventClassifier(\n{''.join(lines)}).fit(X, y{rows})"
+    mended = ".recalibrate(X_recent, y_recent)" * classifier.summary_.recalibrated
+    return f"steelyard.RareEventClassifier(\n{''.join(lines)}).fit(X, y{rows}){mended}"

@@ -100,7 +100,10 @@ def fit(
         if classifier._model.is_readable and classifier.summary_.metrics:
             _measure_beside_blend(classifier, training, progress)
     origin = FileOrigin(
-        data.target, options.weight and data.table.column(options.weight), data.conventions
+        data.target,
+        options.weight and data.table.column(options.weight),
+        data.conventions,
+        group=data.group,
     )
     # The columns of --drop never reached the classifier, but a later fit must leave them out too.
     classifier.set_params(drop=list(dict.fromkeys([*classifier.drop, *data.dropped])) or None)

@@ -76,7 +76,7 @@ def recalibrate(
     old = load(model).set_params(n_jobs=run.jobs)
     fitted = old._model
     # The scorer opens the columns of costs that the new goal names.
-    aimed = fitted if goal is None else replace(fitted, goal=as_goal(goal))  # type: ignore[arg-type]
+    aimed = fitted if goal is None else replace(fitted, goal=as_goal(goal))
     roles = {
         "target": (options.target, fitted.origin.target),
         "weight": (options.weight, fitted.origin.weight),
@@ -115,9 +115,7 @@ def recalibrate(
     X, frame = reader.columns.of(sample), sample.frame
     beside = [look_for(name, table.columns) for name in WEIGHT_COLUMNS]
     extra = {name for name in (*beside, found["time"]) if name and name not in X.columns}
-    weight, group = (
-        None if found[role] is None else frame[found[role]] for role in ("weight", "group")
-    )
+    weight, group = (frame[name] if name else None for name in (found["weight"], found["group"]))
     rows = RecentRows(
         X.hstack(frame[sorted(extra)]) if extra and fitted.schema.is_named else X,
         match_classes(classes.sizes(), fitted.labels)[0][drawn],
