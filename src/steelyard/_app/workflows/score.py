@@ -162,14 +162,15 @@ def _score_part(
     notes = notes_by_row(reader.scorer.row_notices(reading))
     if notes and has_notes is False:
         raise _NeedsNotes
-    if notes or has_notes:
-        blank = pl.repeat(None, len(codes), dtype=pl.String, eager=True)
-        rows = sorted(notes)
-        added["note"] = blank.scatter(rows, [notes[row] for row in rows]) if notes else blank
     names = free_names(list(added), table.frame.columns)
     if names != list(added):
         text = f"The table has such columns already, so the new ones are {', '.join(names)}."
         notices = (*notices, Notice("renamed_output", text))
+    if notes or has_notes:  # It is named apart, so that one odd row cannot rename the others.
+        blank = pl.repeat(None, len(codes), dtype=pl.String, eager=True)
+        rows = sorted(notes)
+        added["note"] = blank.scatter(rows, [notes[row] for row in rows]) if notes else blank
+        names += free_names(["note"], table.frame.columns)
     decisions = np.bincount(codes, minlength=len(model.classes))
     frame = table.frame.with_columns(**dict(zip(names, added.values(), strict=True)))
     intact = replace(table, intact=True)
