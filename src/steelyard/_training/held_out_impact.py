@@ -54,8 +54,8 @@ def _span(prepared: Prepared, held: Indices | slice) -> tuple[Floats, Mask, Floa
     """Return the rows' dates, which rows lie in the days that `held` spans, and their weights."""
     if (dates := prepared.dates) is None or not np.isfinite(dates[held]).any():
         return None
-    first, last = np.nanmin(dates[held]), np.nanmax(dates[held])
-    midnight = ONE_DAY.start_of(int(ONE_DAY.number_of(first)))
+    first, last = float(np.nanmin(dates[held])), float(np.nanmax(dates[held]))
+    midnight = ONE_DAY.start_of(int(ONE_DAY.number_of(np.array(first))))
     if (dates[dates >= midnight] < first).any() and last >= midnight + ONE_DAY.length:
         first = midnight + ONE_DAY.length  # A fold that begins at noon would count half a day.
     weights = prepared.problem.weights_of()

@@ -98,7 +98,8 @@ def _charts(slices: list[Slice], found: Check, measures: list[str]) -> Iterator[
         if level is not None:
             made.level(level, "at the fit")
         if points:
-            made.line("second", *np.array(points).T, "expected from the probabilities")
+            xs, ys = np.array(points).T
+            made.line("second", xs, ys, "expected from the probabilities")
         if spans:
             made.whiskers(*np.array([(x, s.value, s.low, s.high) for x, s in spans]).T)
         yield made
@@ -112,7 +113,7 @@ def _charts(slices: list[Slice], found: Check, measures: list[str]) -> Iterator[
         yield from chart(
             words.capital(MEASURE_WORDS[name]),
             lambda own, name=name: own.goal.measures.get(name),  # type: ignore[misc]
-            then and then.value,
+            then.value if then else None,
             [own.expected_precision for own in slices if name == "precision"],
             percent=name in ("recall", "precision", "alert_rate"),
         )

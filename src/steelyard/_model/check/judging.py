@@ -167,7 +167,7 @@ def judge(
         old = evaluate(evidence.old, model.goal, model.positive)
         against = compare_models(model, evidence.paired, now, old)
     impact = _impact(model, evidence, picked=picked)
-    pace = impact.rows_per_day and impact.rows_per_day.mean
+    pace = impact.rows_per_day.mean if impact.rows_per_day else None
     found = Check(
         ok=True,
         problems=(),

@@ -101,7 +101,7 @@ def rows_of(codes: Indices, n_codes: int) -> list[Indices]:
     """Return the rows that have each code, in their order."""
     order = np.argsort(codes.astype(np.int16), kind="stable")  # A radix sort, on short integers.
     ends = np.searchsorted(codes[order], np.arange(n_codes + 1))
-    return np.split(order, ends)[1:-1]
+    return list(np.split(order, ends)[1:-1])
 
 
 def slice_of(
