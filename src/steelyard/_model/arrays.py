@@ -22,7 +22,7 @@ Scale = Literal["shares", "logits"]
 MAX_DEPTH, MAX_UNITS = 1_000, 4_096
 _LONG_COLUMN = 4096  # From this many rows, it is quicker to scale one column at a time.
 _CACHED_CELLS = 2**16  # Hidden units are made this many at a time, and so stay in the cache.
-_TURNED_CELLS = 2**22
+_TURNED_CELLS = 2**22  # Trees on units read this many at a time, which is several blocks of rows.
 
 # The activations of hidden units, with the tags that model files give them. They work in place.
 CLIP: Final = "ramp"
@@ -32,7 +32,7 @@ IDENTITY: Final = "line"
 _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     CLIP: lambda inputs: inputs.clip(-0.5, 0.5, out=inputs),
     COSINE: lambda inputs: np.cos(inputs, out=inputs),
-    RELU: lambda inputs: np.maximum(inputs, 0, out=inputs),
+    RELU: lambda inputs: inputs.clip(0.0, np.inf, out=inputs),
     IDENTITY: lambda inputs: inputs,
 }
 
@@ -136,8 +136,8 @@ class Basis:
         plain = np.arcsinh(X * self.squeeze[columns]) * self.scale[columns] - self.centre[columns]
         return np.minimum(np.maximum(plain, -10, out=plain), 10, out=plain)
 
-    def units(self, plain: Floats) -> Floats:
-        inputs = plain @ self.directions
+    def units(self, plain: Floats, order: Literal["C", "F"] = "C") -> Floats:
+        inputs = np.matmul(plain, self.directions, order=order)
         inputs += self.phases
         return _ACTIVATIONS[self.shape](inputs)
 
@@ -145,7 +145,7 @@ class Basis:
         """Return the units for trees to read, rounded to hide digits that depend on the batch."""
         plain, coordinates = self.plain(X), np.empty((len(X), len(self.phases)), np.float32, "F")
         for rows in row_blocks(len(X), len(self.phases), _CACHED_CELLS):
-            units = self.units(plain[rows])
+            units = self.units(plain[rows], "F")
             coordinates[rows] = units.round(5, out=units)
         return coordinates
 

@@ -18,8 +18,8 @@ from steelyard._core.threads import read_only, run_in_chunks
 MAX_BINS = 4096  # 64 words of 64 bits. Cuts are exact in a column with no more distinct values.
 _WALKS_TO_START_NUMBA, _WALKS_FOR_A_CALL = 6_000_000, 5_000
 _WALKS_TO_LOAD_BITMAPS, _ROWS_TO_PREPARE_BITMAPS = 4_000_000, 1_000
-# A block's bitmaps cost a tree this many walks, and one more for every so many of its nodes.
-_WALKS_FOR_A_BLOCK, _NODES_FOR_A_WALK = 24, 24
+# What bitmaps cost, in walks: each tree and node once a block, and each feature once a row.
+_TREE_COST, _NODE_COST, _FEATURE_COST = 24, 1 / 24, 1 / 8
 _BLOCK_WALKS, _MIN_MOVING_SHARE = 2**14, 0.6
 
 
@@ -133,7 +133,6 @@ class TreeReader:
 
     def __init__(self, nodes: Nodes, roots: Indices) -> None:
         self._nodes, self._roots = Nodes(*map(read_only, nodes)), read_only(roots)
-        self._least_rows = _WALKS_FOR_A_BLOCK + len(nodes.left) / len(roots) / _NODES_FOR_A_WALK
         self._rows_seen = 0
 
     def sums(self, X: Floats, n_jobs: int | None) -> Floats:
@@ -141,7 +140,7 @@ class TreeReader:
         if _BEFORE_NUMBA.will_do(len(X) * len(roots)):
             return _sum_without_numba(nodes, roots, X)
         loops = compiled_loops()
-        if min(len(X), BLOCK_ROWS) >= self._least_rows:
+        if len(X) > _TREE_COST and self._suit_bitmaps(min(len(X), BLOCK_ROWS)):
             self._rows_seen += len(X)
             is_early = _BEFORE_BITMAPS.will_do(len(X) * len(roots))
             if self._rows_seen >= _ROWS_TO_PREPARE_BITMAPS and not is_early:
@@ -153,6 +152,16 @@ class TreeReader:
 
         run_in_chunks(read, len(X), 100 * len(roots), n_jobs)
         return sums
+
+    def _suit_bitmaps(self, n_rows: int) -> bool:
+        """Whether bitmaps beat walks on a block: not with huge trees, or few on many features."""
+        n_trees, n_nodes = len(self._roots), len(self._nodes.left)
+        cost = _TREE_COST * n_trees + _NODE_COST * n_nodes + _FEATURE_COST * self._n_tested * n_rows
+        return cost < n_rows * n_trees
+
+    @cached_property
+    def _n_tested(self) -> int:
+        return int(np.count_nonzero(np.bincount(self._nodes.feature + 1)[1:]))
 
     @cached_property
     def _bitmaps(self) -> BitmapForest:

@@ -120,6 +120,7 @@ def add_leaf_values(
     leaves: Array,
     ranks: Indices,
     places: Indices,
+    probes: Floats,
     sums: Floats,
 ) -> None:
     """Add every tree's leaf values to `sums[class, row]`, for the rows from `start` to `stop`.
@@ -135,9 +136,11 @@ def add_leaf_values(
             span = end - first
             while span > 1:  # A binary search for the last threshold below each row's value.
                 half = np.uint32(span >> 1)
+                # As one loop, this is compiled to branches unless the processor has fast gathers.
                 for row in range(n_rows):
-                    is_above = columns[feature, offset + row] > thresholds[places[row] + half]
-                    places[row] += half * is_above
+                    probes[row] = thresholds[places[row] + half]
+                for row in range(n_rows):
+                    places[row] += half * (columns[feature, offset + row] > probes[row])
                 span -= span >> 1
             for place in range(np.uintp(first), np.uintp(end)):
                 ranks[place] = 0

@@ -84,9 +84,8 @@ class BitmapForest(NamedTuple):
         def read(start: int, stop: int) -> None:
             above, leaves = _bitmaps(n_above.sum()), _bitmaps(np.diff(splits.starts).max())
             ranks, places = np.empty(cuts.starts[-1], np.uint32), np.empty(BLOCK_ROWS, np.uint32)
-            add_leaf_values(
-                columns, start, stop, *cuts, *splits, above, leaves, ranks, places, sums
-            )
+            room = above, leaves, ranks, places, np.empty(BLOCK_ROWS, np.float32)
+            add_leaf_values(columns, start, stop, *cuts, *splits, *room, sums)
 
         run_in_chunks(read, len(X), 10 * len(splits.starts), n_jobs, BLOCK_ROWS)
         return np.ascontiguousarray(sums.T)
