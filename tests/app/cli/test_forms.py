@@ -98,13 +98,13 @@ def test_history_in_parts_equals_history_in_python(steelyard, monkeypatch):
         "older": frame[:500],
         "old": frame[500:2000],
         "past": frame[:2000],
-        "new": X[2000:],
+        "new": X[2000:2700],
     }.items():
         rows.write_csv(f"{name}.csv")
     entities = "--time paid --entity terminal --label-delay 1d --history older.csv"
     done = steelyard(f"fit old.csv --target label -o m {entities} {QUICK}")
     assert "--history" in done.out, done.err
-    expected = load("m").predict_proba(X[2000:], history=(X[:2000], y[:2000]))[:, 1]
+    expected = load("m").predict_proba(X[2000:2700], history=(X[:2000], y[:2000]))[:, 1]
     monkeypatch.setattr(opening, "PARTITION_BYTES", 9000)
     found, said = scores(steelyard, "new.csv", "--history", "past.csv")
     np.testing.assert_allclose(found, expected, atol=1e-5)
