@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from steelyard._core.kernels.forest import bootstrap_counts, grow_forest
+from steelyard._core.kernels.forest import Growth, bootstrap_counts, grow_forest
 from steelyard._model.arrays import Trees
 from tests.tables import blobs
 
@@ -38,3 +38,20 @@ def test_more_values_than_bins_still_cut_in_order():
     X = np.random.default_rng(0).normal(size=(9000, 1))
     shares = forest_shares(X, np.intp(X[:, 0] > 1), list(range(5)), [[-3], [0.98], [1.02], [9]])
     assert shares.argmax(axis=1).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("least_leaf", [1, 4])
+@pytest.mark.parametrize("scale", [1, 2**14])
+def test_two_classes_give_the_trees_of_the_general_search_however_heavy_the_rows(least_leaf, scale):
+    X, y = blobs((300, 80))
+    X = np.asfortranarray(np.column_stack([X.round(1), X[:, 0] > 1]), np.float32)
+
+    def trees(n_classes, scale):
+        def draw(seed):
+            return scale * bootstrap_counts(len(y), None, seed)
+
+        return grow_forest(X, y, n_classes, None, [0, 1, 2], 1, Growth(2, least_leaf), draw)
+
+    for ours, general in zip(trees(2, scale), trees(3, 1), strict=True):
+        assert np.array_equal(ours.threshold, general.threshold)
+        assert np.array_equal(ours.value, general.value[:, :2])

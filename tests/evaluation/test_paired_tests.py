@@ -35,3 +35,15 @@ def test_ten_methods_of_noise_rarely_give_a_winner():
 
 def test_identical_folds_are_no_difference():
     assert adjusted_p_values([np.zeros(5)], 0.25) == [1.0]
+
+
+def test_looking_again_at_whatever_is_not_yet_significant_holds_the_level():
+    rng, false_gains = np.random.default_rng(0), 0
+    for gaps in rng.normal(size=(2000, 2, 20)):
+        first = np.array(adjusted_p_values(list(gaps[:, :10]), 0.0, 10)) < 0.05
+        seen = [own[:10] if settled else own for own, settled in zip(gaps, first, strict=True)]
+        p_values = adjusted_p_values(seen, 0.0, 10)
+        false_gains += any(
+            p < 0.05 and own.mean() > 0 for p, own in zip(p_values, seen, strict=True)
+        )
+    assert 45 <= false_gains <= 100

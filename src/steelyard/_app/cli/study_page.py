@@ -22,6 +22,7 @@ def print_study(study: Study, data: InputTable, details: bool) -> None:
         *data.sampling,
         f"Measured for {aim}, on {study.folds} {SCHEMES[study.scheme]}{repeats}; ± is a 95% "
         "interval.",
+        *study.further_in_words,
         *study.split_in_words,
         *([override.worded("command line")] if (override := study.split.override) else []),
         heading=data.title,

@@ -30,7 +30,7 @@ from steelyard._app.workflows.options import (
     metric=option("NAME", "What the verdict rests on. Default: average_precision."),
     ratio=option("R,R", "Rare over common rows after resampling; each is tried."),
     folds=option("N", "Folds of cross-validation.", min=2),
-    repeats=option("N", "Times to redraw the folds. Default: by table size.", min=1),
+    repeats=option("N", "Times to redraw the folds. Default: by table size and verdict.", min=1),
     tune=option(None, "Also measure each method at a tuned threshold."),
 )
 def compare(

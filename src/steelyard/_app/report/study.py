@@ -189,7 +189,7 @@ def _call(study: Study) -> str:
         f"metric={study.metric!r}",
         *([] if study.goal is None else [f"goal={goal_argument(study.goal)!r}"]),
         *([f"ratio={ratios}"] if ratios else []),
-        f"folds={study.folds}, repeats={study.repeats}",
+        f"folds={study.folds}" + ("" if study.further_repeats else f", repeats={study.repeats}"),
         *([] if study.positive is None else [f"positive={study.positive!r}"]),
         *(f"{name}={name}" for name, values in per_row.items() if values is not None),
         *([f"time={split.time or False!r}"] if split.time or split.ignores_time else []),

@@ -33,9 +33,9 @@ class Nodes(NamedTuple):
 
 
 class Sample(NamedTuple):
-    rows: Indices
-    codes: Indices
-    weights: Indices  # How often each was drawn.
+    rows: Indices  # Those that were drawn.
+    codes: Indices  # Of every row of the table.
+    weights: Indices  # How often each row of the table was drawn.
 
 
 class Growth(NamedTuple):
@@ -51,6 +51,8 @@ class Workspace(NamedTuple):
     totals: Floats
     features: Indices
     stack: Indices
+    row_tallies: Indices
+    bin_tallies: Indices
 
 
 def bootstrap_counts(n_rows: int, weights: Floats | None, seed: int) -> Indices:
@@ -79,6 +81,7 @@ def grow_forest(
 
     (n_rows, width), (bins, edges) = X.shape, _ranked(X)
     trees: dict[int, Nodes] = {}
+    small_codes = codes.astype(np.uint16)
     growth = growth or Growth(math.isqrt(width))
     draw = draw or partial(bootstrap_counts, n_rows, weights)
 
@@ -92,16 +95,13 @@ def grow_forest(
         )
         counts, occupied = np.zeros((MAX_BINS, n_classes), np.int32), np.zeros(64, np.int64)
         stack, sizes = np.empty((n_rows + 1, 4), np.intp), np.zeros(MAX_BINS, np.int32)
+        tallies = np.empty(n_rows, np.int64), np.zeros(MAX_BINS, np.int64)
         for position in range(start, stop):
             drawn = draw(seeds[position])
-            rows = np.flatnonzero(drawn)
-            sample = Sample(
-                rows.astype(np.uint32),
-                codes[rows].astype(np.uint16),
-                drawn[rows].astype(np.int32),
-            )
+            rows = np.flatnonzero(drawn > 0)  # A mask is searched several times faster.
+            sample = Sample(rows.astype(np.uint32), small_codes, drawn.astype(np.int32))
             work = Workspace(
-                counts, sizes, occupied, np.empty((2, n_classes)), np.arange(width), stack
+                counts, sizes, occupied, np.empty((2, n_classes)), np.arange(width), stack, *tallies
             )
             used = grow_tree(bins, edges, sample, growth, seeds[position], work, room)
             grown: list[Array] = [array[:used].copy() for array in room]

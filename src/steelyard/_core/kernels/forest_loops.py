@@ -8,9 +8,17 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.kernels.forest import Growth, Nodes, Sample, Workspace
-from steelyard._core.kernels.jit import inlined, kernel, lowest_bit
+from steelyard._core.kernels.jit import heapless_kernel, inlined, kernel, lowest_bit
 
 _LANES = 8
+# With two classes, one integer tallies rows and their weight in each class.
+_TALLY_BITS = 21
+_TALLY_MASK = 2**_TALLY_BITS - 1
+
+
+@inlined
+def _class_weights(tally: int) -> tuple[float, float]:
+    return float((tally >> _TALLY_BITS) & _TALLY_MASK), float(tally >> 2 * _TALLY_BITS)
 
 
 @inlined
@@ -26,8 +34,8 @@ def _best_cut(
     counts, occupied, totals = work.counts, work.occupied, work.totals
     words, n_classes = np.intp(0), totals.shape[1]
     for i in range(np.uintp(start), np.uintp(stop)):
-        level = np.uintp(bins[feature, rows[i]])
-        counts[level, codes[i]] += weights[i]
+        level = np.uintp(bins[np.uintp(feature), rows[i]])
+        counts[level, codes[rows[i]]] += weights[rows[i]]
         occupied[level >> np.uintp(6)] |= 1 << np.intp(level & np.uintp(63))
         words |= 1 << np.intp(level >> np.uintp(6))
         if least > 1:
@@ -73,6 +81,7 @@ def _random_cut(
     work: Workspace,
     least: int,
     place: float,
+    is_tallied: bool,
 ) -> tuple[float, int, float]:
     """A cut `place` of the way through the values that leave `least` rows on each side.
 
@@ -82,7 +91,7 @@ def _random_cut(
     sizes, totals = work.sizes, work.totals
     first, last = len(sizes), 0
     for i in range(np.uintp(start), np.uintp(stop)):
-        level = int(np.intp(bins[feature, rows[i]]))
+        level = int(np.intp(bins[np.uintp(feature), rows[i]]))
         sizes[np.uintp(level)] += 1
         first, last = min(first, level), max(last, level)
     low, high, passed = first, last, sizes[first]
@@ -94,7 +103,7 @@ def _random_cut(
         high -= 1
         passed += sizes[high]
     for i in range(np.uintp(start), np.uintp(stop)):
-        sizes[bins[feature, rows[i]]] = 0
+        sizes[bins[np.uintp(feature), rows[i]]] = 0
     if low >= high:
         return -1.0, 0, 0.0
     threshold = edges[feature, low, 1] + place * (edges[feature, high, 0] - edges[feature, low, 1])
@@ -106,15 +115,16 @@ def _random_cut(
             high = middle
     for c in range(totals.shape[1]):
         totals[1, c] = 0.0
-    if totals.shape[1] == 2:
-        taken = positive = 0
+    if is_tallied:
+        tally = 0
         for i in range(np.uintp(start), np.uintp(stop)):
-            weight = np.int64(bins[feature, rows[i]] <= low) * weights[i]
-            taken, positive = taken + weight, positive + weight * codes[i]
-        totals[1, 0], totals[1, 1] = taken - positive, positive
+            tally += np.int64(bins[np.uintp(feature), rows[i]] <= low) * work.row_tallies[rows[i]]
+        totals[1, 0], totals[1, 1] = _class_weights(tally)
     else:
         for i in range(np.uintp(start), np.uintp(stop)):
-            totals[1, codes[i]] += (bins[feature, rows[i]] <= low) * weights[i]
+            totals[1, codes[rows[i]]] += (bins[np.uintp(feature), rows[i]] <= low) * weights[
+                rows[i]
+            ]
     left = right = below = above = 0.0
     for c in range(totals.shape[1]):
         left, below = left + totals[1, c] ** 2, below + totals[1, c]
@@ -124,38 +134,106 @@ def _random_cut(
 
 
 @inlined
-def _cut_indicator(
-    bins: Array, feature: int, sample: Sample, start: int, stop: int, work: Workspace, least: int
+def _squares_and_weights(below: int, whole: int) -> tuple[float, float, float, float]:
+    """Return each side's sum of squared class weights, and then each side's weight."""
+    (a, b), (c, d) = _class_weights(below), _class_weights(whole - below)
+    return a * a + b * b, c * c + d * d, a + b, c + d
+
+
+@inlined
+def _best_binary_cut(
+    bins: Array,
+    feature: int,
+    rows: Indices,
+    start: int,
+    stop: int,
+    work: Workspace,
+    least: int,
+    whole: int,
 ) -> tuple[float, int, int]:
-    """`_best_cut` for two bins and two classes, whose sums fit in registers. One-hot is common."""
-    rows, codes, weights = sample
-    above = positive = n_above = 0
+    """`_best_cut` for two classes, whose tallies fit in one integer. The node's is `whole`."""
+    tallies, occupied, words = work.bin_tallies, work.occupied, np.intp(0)
     for i in range(np.uintp(start), np.uintp(stop)):
-        weight = np.int64(bins[feature, rows[i]]) * weights[i]
-        above += weight
-        n_above += bins[feature, rows[i]]
-        positive += weight * codes[i]
-    below = work.totals[0, 0] + work.totals[0, 1] - above
-    if not least <= n_above <= stop - start - least:
+        level = np.uintp(bins[np.uintp(feature), rows[i]])
+        tallies[level] += work.row_tallies[rows[i]]
+        occupied[level >> np.uintp(6)] |= 1 << np.intp(level & np.uintp(63))
+        words |= 1 << np.intp(level >> np.uintp(6))
+    best, best_low, best_high, passed, low = -1.0, 0, 0, 0, -1
+    while words:
+        word = lowest_bit(words)
+        words &= words - 1
+        levels, occupied[np.uintp(word)] = occupied[np.uintp(word)], 0
+        while levels:
+            high = word * 64 + lowest_bit(levels)
+            levels &= levels - 1
+            if least <= passed & _TALLY_MASK <= stop - start - least:
+                left, right, below, above = _squares_and_weights(passed, whole)
+                if left * above + right * below > best * below * above:
+                    best, best_low, best_high = left / below + right / above, low, high
+            passed, low = passed + tallies[np.uintp(high)], high
+            tallies[np.uintp(high)] = 0
+    return best, best_low, best_high
+
+
+@inlined
+def _cut_indicator(
+    bins: Array,
+    feature: int,
+    rows: Indices,
+    start: int,
+    stop: int,
+    work: Workspace,
+    least: int,
+    whole: int,
+) -> tuple[float, int, int]:
+    """`_best_binary_cut` for two bins, whose tally stays in a register. One-hot is common."""
+    tally = 0
+    for i in range(np.uintp(start), np.uintp(stop)):
+        tally += np.int64(bins[np.uintp(feature), rows[i]]) * work.row_tallies[rows[i]]
+    if not least <= tally & _TALLY_MASK <= stop - start - least:
         return -1.0, 0, 0
-    rest = work.totals[0, 1] - positive
-    left, right = rest**2 + (below - rest) ** 2, positive**2 + (above - positive) ** 2
+    left, right, below, above = _squares_and_weights(whole - tally, whole)
     return left / below + right / above, 0, 1
 
 
 @inlined
-def _move_left(bins: Array, feature: int, low: int, sample: Sample, start: int, stop: int) -> int:
-    rows, codes, weights = sample
+def _tally_rows(sample: Sample, work: Workspace) -> bool:
+    """Give each row its tally, and say whether there are two classes and any sum of them fits."""
+    total = 0
+    for row in sample.rows:
+        weight = np.int64(sample.weights[row])
+        work.row_tallies[row] = 1 + (weight << _TALLY_BITS * (1 + (sample.codes[row] > 0)))
+        total += weight
+    return work.totals.shape[1] == 2 and total <= _TALLY_MASK
+
+
+@inlined
+def _weigh_node(sample: Sample, start: int, stop: int, work: Workspace, is_tallied: bool) -> int:
+    """Set the node's class weights, and return its tally if rows have one."""
+    (rows, codes, weights), totals, whole = sample, work.totals, 0
+    if is_tallied:
+        for i in range(np.uintp(start), np.uintp(stop)):
+            whole += work.row_tallies[rows[i]]
+        totals[0, 0], totals[0, 1] = _class_weights(whole)
+    else:
+        for c in range(totals.shape[1]):
+            totals[0, c] = 0.0
+        for i in range(np.uintp(start), np.uintp(stop)):
+            totals[0, codes[rows[i]]] += weights[rows[i]]
+    return whole
+
+
+@inlined
+def _move_left(bins: Array, feature: int, low: int, rows: Indices, start: int, stop: int) -> int:
     end = np.uintp(start)
     for i in range(np.uintp(start), np.uintp(stop)):
-        row, code, weight = rows[i], codes[i], weights[i]
-        rows[i], codes[i], weights[i] = rows[end], codes[end], weights[end]
-        rows[end], codes[end], weights[end] = row, code, weight
-        end += np.uintp(bins[feature, row] <= low)
+        row = rows[i]
+        rows[i], rows[end] = rows[end], row
+        end += np.uintp(bins[np.uintp(feature), row] <= low)
     return np.intp(end)  # type: ignore[return-value]
 
 
-@kernel
+@heapless_kernel
 def grow_tree(
     bins: Array,
     edges: Floats,
@@ -170,11 +248,12 @@ def grow_tree(
     Each node tries `growth.n_tried` random features, and more only while all have been constant.
     `work.features` starts with those known to be constant in the node, which need no counting.
     """
-    features, stack, totals = work.features, work.stack, work.totals
+    rows, features, stack, totals = sample.rows, work.features, work.stack, work.totals
     width, n_classes = len(features), totals.shape[1]
     stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 0, len(sample.rows), 0
     depth, n_nodes, state = 1, 1, seed
     n_tried, least, random_cuts = growth
+    is_tallied = _tally_rows(sample, work)
     while depth:
         depth -= 1
         node, start, stop, n_constant = (
@@ -183,10 +262,7 @@ def grow_tree(
             stack[depth, 2],
             stack[depth, 3],
         )
-        for c in range(n_classes):
-            totals[0, c] = 0.0
-        for i in range(start, stop):
-            totals[0, sample.codes[i]] += sample.weights[i]
+        whole = _weigh_node(sample, start, stop, work, is_tallied)
         total, n_present = 0.0, 0
         for c in range(n_classes):
             total += totals[0, c]
@@ -211,13 +287,15 @@ def grow_tree(
                 state = state * 6364136223846793005 + 1442695040888963407
                 where = ((state >> 33) & 0x7FFFFFFF) / 2**31
                 purity, low, threshold = _random_cut(
-                    bins, edges, feature, sample, start, stop, work, least, where
+                    bins, edges, feature, sample, start, stop, work, least, where, is_tallied
                 )
             else:
-                if indicator:
-                    found = _cut_indicator(bins, feature, sample, start, stop, work, least)
-                else:
+                if not is_tallied:
                     found = _best_cut(bins, feature, sample, start, stop, work, least)
+                elif indicator:
+                    found = _cut_indicator(bins, feature, rows, start, stop, work, least, whole)
+                else:
+                    found = _best_binary_cut(bins, feature, rows, start, stop, work, least, whole)
                 purity, low, high = found
                 threshold = edges[feature, low, 1] / 2 + edges[feature, high, 0] / 2
             n_constant, untried = n_constant + (purity < 0), untried - (purity >= 0)
@@ -229,7 +307,7 @@ def grow_tree(
             continue
 
         feature, low, threshold = cut
-        middle = _move_left(bins, feature, low, sample, start, stop)
+        middle = _move_left(bins, feature, low, rows, start, stop)
         nodes.feature[node], nodes.left[node] = feature, n_nodes
         nodes.threshold[node] = threshold
         for first, last in ((start, middle), (middle, stop)):

@@ -12,6 +12,9 @@ from scipy.special import stdtr, stdtrit
 from steelyard._core.arrays import Floats
 
 LEVEL = 0.05
+# The shares of the level for two looks at the folds. They leave some of it unspent, since a test on
+# more folds errs a little more often: so false gains are no more frequent than on three draws.
+_FIRST_LOOK_SHARE, _SECOND_LOOK_SHARE = 0.1, 0.7
 
 
 @dataclass(frozen=True)
@@ -53,18 +56,35 @@ def p_of_gain(differences: Floats, overlap: float) -> float:
     return float(stdtr(freedom, -mean / error)) if error else float(mean < 0)
 
 
-def adjusted_p_values(differences: Sequence[Floats], overlap: float) -> list[float]:
+def _p_of_two_looks(differences: Floats, overlap: float, first_look: int | None) -> float:
+    """Return the p-value of a gain that was tested on the first folds, and again on any more.
+
+    The looks share the level (Bonferroni), which holds however the second one was decided on.
+    """
+    if first_look is None:
+        return p_of_gain(differences, overlap)
+    looks = [p_of_gain(differences[:first_look], overlap) / _FIRST_LOOK_SHARE]
+    if len(differences) > first_look:
+        looks.append(p_of_gain(differences, overlap) / _SECOND_LOOK_SHARE)
+    return min(1.0, *looks)
+
+
+def adjusted_p_values(
+    differences: Sequence[Floats], overlap: float, first_look: int | None = None
+) -> list[float]:
     """Return each difference's p-value in the direction seen, adjusted for their number.
 
     False gains are held to the level across all the methods, and so are false losses. No value is
     below the two-sided one, so a finding never stands beside an interval that holds 0.
+    `first_look` is the number of folds after which it was decided whether to draw more.
     """
-    gains = [p_of_gain(values, overlap) for values in differences]
-    losses = [p_of_gain(-values, overlap) for values in differences]
-    return [
-        max(min(adjusted), 2 * min(gain, loss))
-        for gain, loss, *adjusted in zip(gains, losses, holm(gains), holm(losses), strict=True)
-    ]
+    gains = holm([_p_of_two_looks(values, overlap, first_look) for values in differences])
+    losses = holm([_p_of_two_looks(-values, overlap, first_look) for values in differences])
+    adjusted = []
+    for values, gain, loss in zip(differences, gains, losses, strict=True):
+        p = p_of_gain(values, overlap)
+        adjusted.append(max(gain, 2 * p) if p < 0.5 else max(loss, 2 * p_of_gain(-values, overlap)))
+    return adjusted
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

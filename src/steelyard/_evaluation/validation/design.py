@@ -68,7 +68,7 @@ class Design:
 
 
 def default_repeats(n_rows: int) -> int:
-    """Choose how often to repeat the folds. A third repeat narrows an interval by only a tenth."""
+    """Choose how often to draw the folds for every method. A study may draw more for some."""
     for most_rows, repeats in ((2_000, 5), (5_000, 3), (20_000, 2)):
         if n_rows <= most_rows:
             return repeats

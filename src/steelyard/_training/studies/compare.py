@@ -1,20 +1,18 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
+from steelyard._core.arrays import Floats
 from steelyard._core.params import BOOLEAN, N_JOBS, NONE, SEED, Rule, Seed, did_you_mean, integer
 from steelyard._core.progress import Progress, reporting
 from steelyard._core.tables import Table, collected
 from steelyard._core.tables.dispatch import is_a
 from steelyard._evaluation.validation.cross_fit import Fold, FoldResult
-from steelyard._evaluation.validation.design import Design, make_design
-from steelyard._evaluation.validation.problem import Problem
+from steelyard._evaluation.validation.design import make_design
 from steelyard._evaluation.validation.target import refuse_quantity
 from steelyard._features.preparing import Prepared, prepare
 from steelyard._features.schema_learning import COLUMN_RULES, ColumnOptions
@@ -33,21 +31,20 @@ from steelyard._training.studies.against_scores import (
     without_score,
 )
 from steelyard._training.studies.at_goal import StudyGoal
+from steelyard._training.studies.collecting import collect, metric_by_fold
 from steelyard._training.studies.forecast import LARGE_TABLE_ROWS, forecast
 from steelyard._training.studies.measuring import METRICS
-from steelyard._training.studies.recipes import Lineup, line_up
+from steelyard._training.studies.recipes import line_up
 from steelyard._training.studies.results import (
-    Result,
-    Skipped,
     against_the_best,
     ranking_metric,
-    summarise,
     with_differences,
 )
-from steelyard._training.studies.running import FoldScores, average_of, fold_scores, run
+from steelyard._training.studies.running import average_of, run
+from steelyard._training.studies.second_look import further_design, look_twice
 from steelyard._training.studies.study import Study
 from steelyard._training.studies.verdict import judge
-from steelyard.exceptions import ComponentLimitWarning, DataError, InvalidParameterError
+from steelyard.exceptions import InvalidParameterError
 
 _RULES: dict[str, Rule] = {
     "folds": integer(2),
@@ -125,7 +122,8 @@ def compare(
         Rare rows over common rows after resampling, for named methods. Each value is tried.
     folds : int, default=5
     repeats : int, optional
-        How often to draw the folds. The default falls from 5 on small tables to 1 on large ones.
+        How often to draw the folds. The default falls from 5 on small tables to 1 on large ones,
+        and rises to 4 for the methods whose verdict is then still open.
     positive : label, optional
         The class to be found, against all others. The default is the rarer of two.
     groups : vector, optional
@@ -231,12 +229,13 @@ def study_of(
         design = make_design(problem, folds, repeats, seed, tune=tune or bool(aim))
     if aim is None:  # A goal's calibration needs scores like those that it is applied to.
         design.make_tuning_rough()
+    further = None if repeats else further_design(problem, design, tune=metric not in METRICS)
 
     with reporting(progress, "Fitting") as reporter:
         for warning in warnings:
             reporter.warn(warning)
         if progress and problem.n_rows > LARGE_TABLE_ROWS:
-            reporter.say(reporter.worded(forecast(problem, design, lineup, n_jobs)))
+            reporter.say(reporter.worded(forecast(problem, design, lineup, n_jobs, further)))
         found = run(problem, design, lineup, n_jobs, reporter)
     recipes = {recipe.name: recipe for recipe in lineup.recipes}
     if all(r.model != "average" for r in lineup.asked) and (
@@ -248,12 +247,23 @@ def study_of(
         found[own.name] = [FoldResult(own.scores(Fold(problem, split))) for split in design.splits]
         recipes[own.name] = own.recipe
 
-    measured, skipped, scores = _collect(problem, design, lineup, recipes, found, tune)
+    measured, skipped, scores = collect(problem, design, lineup, recipes, found, tune)
     if aim:
         measured = [aim.added_to(r, problem, scores[r.name], design.overlap) for r in measured]
     of_score = None if own is None else measured.pop()
     asked = [result for result in measured if result.name in lineup.baseline_of]
-    results = with_differences(asked, metric, design.overlap)
+
+    def measure_further(names: Collection[str]) -> dict[str, Floats]:
+        assert further is not None
+        with reporting(progress, "Settling open verdicts") as reporter:
+            return metric_by_fold(
+                problem, further, lineup.only(names), metric, aim, n_jobs, reporter
+            )
+
+    if further is None:
+        results = with_differences(asked, metric, design.overlap)
+    else:
+        results = look_twice(asked, metric, design, measure_further)
     untreated = [result for result in measured if recipes[result.name].family == "baseline"]
     models = against_the_best(untreated, ranking_metric(metric), design.overlap)
     verdict = judge(results, models, metric, design.overlap)
@@ -275,6 +285,7 @@ def study_of(
         split=prepared.split,
         folds=design.n_folds,
         repeats=design.n_repeats,
+        further_repeats=0 if further is None else further.n_repeats,
         seed=seed,
         _problem=problem,
         _given=prepared.given,
@@ -358,42 +369,3 @@ def _models(model: Any) -> list[Any]:
     for each in models:
         MODEL.check("model", each, "compare")
     return models
-
-
-def _collect(
-    problem: Problem,
-    design: Design,
-    lineup: Lineup,
-    recipes: dict[str, Recipe],
-    found: dict[str, list[FoldResult]],
-    tune: bool,
-) -> tuple[list[Result], list[Skipped], dict[str, list[FoldScores]]]:
-    results, skipped, scores = [], [], {}
-    for name, recipe in recipes.items():
-        outer = [found[name][fold.split] for fold in design.folds] if name in found else []
-        reason = recipe.obstacle or next((each.error for each in outer if each.error), None)
-        if reason and lineup.baseline_of.get(name) == name:
-            raise DataError(
-                f"The untreated model cannot be fitted, so nothing can be compared. {reason}"
-            )
-        if reason:
-            skipped.append(Skipped(name, recipe.method, reason))
-            continue
-        scores[name] = [fold_scores(problem, design, fold, found[name]) for fold in design.folds]
-        known = None
-        if (is_new := problem.is_new) is not None:
-            beside = [fold.among(~is_new) for fold in scores[name]]
-            known = summarise(problem, recipe, beside, design.overlap, tune=False).metrics
-            scores[name] = [fold.among(is_new) for fold in scores[name]]
-        notices = max((each.warnings for each in outer), key=len)
-        # A method that was only named has no settings for the user to change.
-        ignored = ComponentLimitWarning.__name__ if recipe.given is None else None
-        result = replace(
-            summarise(problem, recipe, scores[name], design.overlap, tune),
-            notes=tuple(notice.text for notice in notices if notice.code != ignored),
-            seconds=float(np.mean([each.seconds for each in outer])),
-            known_values=known,
-            _baseline=lineup.baseline_of.get(name),
-        )
-        results.append(result)
-    return results, skipped, scores

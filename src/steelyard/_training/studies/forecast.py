@@ -24,7 +24,9 @@ _WORTH_A_SHORTCUT = 120  # Seconds.
 _GROWTH = 1.2
 
 
-def forecast(problem: Problem, design: Design, lineup: Lineup, n_jobs: int | None) -> Notice:
+def forecast(
+    problem: Problem, design: Design, lineup: Lineup, n_jobs: int | None, further: Design | None
+) -> Notice:
     fitted, workers, counts = (
         to_fit(lineup.recipes),
         effective_n_jobs(n_jobs),
@@ -47,6 +49,8 @@ def forecast(problem: Problem, design: Design, lineup: Lineup, n_jobs: int | Non
         f"{len(design.splits) - n_folds} more to tune thresholds) on {counts.sum():,} rows, "
         f"{workers} at a time. Expect {_duration(total)}."
     )
+    if further is not None:
+        text += f" A method that seems to gain gets {len(further.splits)} more fits."
     light = [recipe for recipe in lineup.recipes if recipe.family not in ("over", "combined")]
     quick = seconds(to_fit(light), design.outer_splits)
     if total > _WORTH_A_SHORTCUT and quick < 0.75 * total:

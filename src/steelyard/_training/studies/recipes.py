@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,9 @@ class Lineup:
     @property
     def recipes(self) -> list[Recipe]:
         return [*self.asked, *self.references]
+
+    def only(self, names: Collection[str]) -> Lineup:
+        return Lineup([r for r in self.asked if r.name in names], self.baseline_of, [])
 
 
 def line_up(

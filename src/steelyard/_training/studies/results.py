@@ -34,9 +34,10 @@ class Difference(Interval):
     Attributes
     ----------
     mean, low, high : float
-        The difference and its 95% interval, which allows for overlapping folds only.
+        The difference and its 95% interval, which allows for overlapping folds only. They include
+        any further draws of the folds, and so may not be the difference of the two `metrics`.
     p_value : float
-        Also allows for the number of methods (Holm), and decides `finding`.
+        Also allows for the number of methods (Holm) and for a second look, and decides `finding`.
     finding : {"better", "worse", "unclear", "same"}
         "same" is for a method that cannot differ, as `threshold` cannot in its ranking.
     """
@@ -67,7 +68,9 @@ class Result:
     difference : Difference or None
         From its untreated model, in the study's metric. In `Study.models`, from the best of them.
     by_fold : dict of ndarray
-        Each of `metrics` on every fold.
+        Each of `metrics` on every fold that all the methods share.
+    further_folds : ndarray or None
+        The study's metric on each fold of the further draws, if it took part in them.
     seconds : float
         The mean time to resample, fit and score one fold.
     notes : tuple of str
@@ -89,6 +92,7 @@ class Result:
     seconds: float = field(default=0.0, compare=False)
     notes: tuple[str, ...] = ()
     known_values: dict[str, Interval] | None = None
+    further_folds: Floats | None = field(default=None, repr=False, compare=False)
     _rule_only: bool = field(default=False, repr=False)
     _tuned_by_fold: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
     _baseline: str | None = field(default=None, repr=False)  # Its untreated model's name.
@@ -100,9 +104,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values for JSON. Times are left out, so that a seed repeats all of it."""
-        plain = {
-            k: v for k, v in asdict(self).items() if k[0] != "_" and k not in ("by_fold", "seconds")
-        }
+        left_out = ("by_fold", "further_folds", "seconds")
+        plain = {k: v for k, v in asdict(self).items() if k[0] != "_" and k not in left_out}
         if self.per_class is not None:
             plain["per_class"] = {str(label): v for label, v in plain["per_class"].items()}
         return {**plain, "notes": list(self.notes)}
@@ -168,11 +171,20 @@ def ranking_metric(metric: str) -> str:
 
 
 def differences(
-    pairs: dict[Key, tuple[Result, Result]], metric: str, overlap: float
+    pairs: dict[Key, tuple[Result, Result]],
+    metric: str,
+    overlap: float,
+    first_look: int | None = None,
 ) -> dict[Key, Difference]:
-    """Test the first of each pair minus the second, correcting for multiple comparisons."""
+    """Test the first of each pair minus the second, correcting for multiple comparisons.
+
+    With `first_look`, the number of shared folds, the test also takes a pair's further folds.
+    """
     gaps = {key: a.by_fold[metric] - b.by_fold[metric] for key, (a, b) in pairs.items()}
-    adjusted, found = adjusted_p_values(list(gaps.values()), overlap), {}
+    for key, (a, b) in pairs.items():
+        if first_look and a.further_folds is not None and b.further_folds is not None:
+            gaps[key] = np.append(gaps[key], a.further_folds - b.further_folds)
+    adjusted, found = adjusted_p_values(list(gaps.values()), overlap, first_look), {}
     for (key, gap), p in zip(gaps.items(), adjusted, strict=True):
         span = interval(gap, overlap)
         better = (span.mean < 0) == (metric in LOWER_IS_BETTER)
@@ -181,7 +193,9 @@ def differences(
     return found
 
 
-def against_untreated(results: list[Result], metric: str, overlap: float) -> dict[str, Difference]:
+def against_untreated(
+    results: list[Result], metric: str, overlap: float, first_look: int | None = None
+) -> dict[str, Difference]:
     by_name = {result.name: result for result in results}
     treated = [r for r in results if r._baseline != r.name]
     tested = {
@@ -189,12 +203,14 @@ def against_untreated(results: list[Result], metric: str, overlap: float) -> dic
         for r in treated
         if metric in RULE_METRICS or not r._rule_only
     }
-    found = differences(tested, metric, overlap)
+    found = differences(tested, metric, overlap, first_look)
     return {r.name: found.get(r.name, Difference(0.0, 0.0, 0.0, 1.0, "same")) for r in treated}
 
 
-def with_differences(results: list[Result], metric: str, overlap: float) -> list[Result]:
-    found = against_untreated(results, metric, overlap)
+def with_differences(
+    results: list[Result], metric: str, overlap: float, first_look: int | None = None
+) -> list[Result]:
+    found = against_untreated(results, metric, overlap, first_look)
     return [replace(result, difference=found.get(result.name)) for result in results]
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from steelyard._core.params import did_you_mean
 from steelyard._core.tables.frames import frame_of
+from steelyard._core.words import listing
 from steelyard._evaluation.decisions.goals import goal_argument
 from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.split.row_split import UNRECORDED, RowSplit
@@ -64,6 +65,11 @@ class Study:
     split : RowSplit
         How the rows were split and why, with any history and label delay.
     folds, repeats : int
+        The folds that every method ran on, and how often they were drawn.
+    further_repeats : int
+        How many more draws a method got if its verdict was still open; 0 if the number was fixed.
+    drawn_further : list of str
+        Those methods. Only their `difference` includes the further draws.
     seed : int
         Repeats the study when passed as `random_state`.
     """
@@ -87,6 +93,7 @@ class Study:
     split: RowSplit = UNRECORDED
     folds: int
     repeats: int
+    further_repeats: int = 0
     seed: int
     _problem: Problem = field(repr=False)
     _scores: dict[str, list[FoldScores]] = field(repr=False)
@@ -112,6 +119,21 @@ class Study:
         if self.score is None:
             return False
         return all(gap.finding != "better" for gap in self.against_score.values())
+
+    @property
+    def drawn_further(self) -> list[str]:
+        return [r.name for r in self.results if r.difference and r.further_folds is not None]
+
+    @property
+    def further_in_words(self) -> list[str]:
+        """Which differences rest on further draws of the folds, if any do."""
+        if not (names := self.drawn_further):
+            return []
+        return [
+            f"The verdict on {listing(names)} was still open, so "
+            f"{'their differences rest' if names[1:] else 'its difference rests'} on "
+            f"{self.repeats + self.further_repeats} draws of the folds."
+        ]
 
     @property
     def split_in_words(self) -> list[str]:
@@ -162,7 +184,8 @@ class Study:
         rows = [
             f"  {name:{width}}  {s.mean:.3f} ({s.low:.3f} to {s.high:.3f})" for name, s in spans
         ]
-        return "\n".join([f"Study of {self.metric}:", *rows, *self.split_in_words, self.verdict])
+        about = [*self.split_in_words, *self.further_in_words, self.verdict]
+        return "\n".join([f"Study of {self.metric}:", *rows, *about])
 
     def to_dict(self) -> dict[str, Any]:
         """Return the study as plain values, as ``steelyard compare --json`` prints it."""
@@ -180,6 +203,7 @@ class Study:
                     "folds": self.folds,
                     "repeats": self.repeats,
                     "seed": self.seed,
+                    **self._about_further(),
                 },
                 "split": {
                     k: list(v) if isinstance(v, tuple) else v for k, v in vars(self.split).items()
@@ -197,6 +221,11 @@ class Study:
                 "warnings": list(self.warnings),
             }
         )
+
+    def _about_further(self) -> dict[str, Any]:
+        if not self.further_repeats:
+            return {}
+        return {"further_repeats": self.further_repeats, "drawn_further": self.drawn_further}
 
     def _about_score(self) -> dict[str, Any]:
         if self.score is None:

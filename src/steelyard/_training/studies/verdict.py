@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from steelyard._core.words import listing, percent, with_verb
 from steelyard._evaluation.decisions.outcomes import NEARLY_ALL
 from steelyard._training.studies.measuring import RANKING_METRICS, RULE_METRICS
@@ -113,12 +115,16 @@ def _no_gain(results: list[Result], metric: str, overlap: float) -> Iterator[str
 
 
 def _gain(best: Result, tied: Sequence[str], metric: str, only_threshold: bool) -> Iterator[str]:
-    gap, level = best.difference, best.by_fold[metric].mean()
+    gap, values, where = best.difference, best.by_fold[metric], ""
     assert gap is not None
+    if best.further_folds is not None:
+        values = np.append(values, best.further_folds)
+        where = f" over all its {len(values)} folds"
+    level = values.mean()
     yield (
-        f"{best.name} beats the untreated model in {WORDS[metric]}: {level:.3f} against "
-        f"{level - gap.mean:.3f}, a difference of {gap.mean:+.3f} (95% interval {gap.low:+.3f} to "
-        f"{gap.high:+.3f})."
+        f"{best.name} beats the untreated model in {WORDS[metric]}{where}: {level:.3f} "
+        f"against {level - gap.mean:.3f}, a difference of {gap.mean:+.3f} (95% interval "
+        f"{gap.low:+.3f} to {gap.high:+.3f})."
     )
     if tied:
         yield (
