@@ -34,7 +34,7 @@ def walked(nodes, roots, X):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_cuts", "n_classes"), [(1, 3, 1), (511, 0, 1), (512, 40, 3), (1100, 5000, 1)]
+    ("n_rows", "n_cuts", "n_classes"), [(1, 3, 1), (511, 0, 1), (512, 40, 3), (2100, 5000, 1)]
 )
 def test_every_way_of_reading_trees_gives_the_digits_of_a_plain_walk(n_rows, n_cuts, n_classes):
     rng = np.random.default_rng(n_rows)

@@ -11,6 +11,7 @@ from steelyard._core.kernels.forest import Growth, Nodes, Sample, Workspace
 from steelyard._core.kernels.jit import heapless_kernel, inlined, kernel, lowest_bit
 
 _LANES = 8
+_BLOCK_ROWS = 2048
 # With two classes, one integer tallies rows and their weight in each class.
 _TALLY_BITS = 21
 _TALLY_MASK = 2**_TALLY_BITS - 1
@@ -333,23 +334,27 @@ def add_packed_values(
 ) -> None:
     """Add every tree's leaf value to each row's `sums`.
 
-    A row descends several trees at once and without branches, so that the waits for memory overlap.
+    A block's walks go tree by tree, and for each tree row by row. Several descend at once and
+    without branches, so that their waits for memory overlap.
     """
-    at = np.empty(_LANES, np.uintp)
-    for first in range(0, len(roots), _LANES):
-        lanes = np.uintp(min(_LANES, len(roots) - first))
-        for row in range(np.uintp(len(X))):
-            for lane in range(lanes):
-                at[lane] = roots[np.uintp(first) + lane]
+    lanes = np.zeros((2, _LANES), np.uintp)
+    at, rows = lanes[0], lanes[1]
+    for block in range(0, len(X), _BLOCK_ROWS):
+        tree, row, end = 0, block, min(block + _BLOCK_ROWS, len(X))
+        for n_left in range(len(roots) * (end - block), 0, -_LANES):
+            n_used = min(_LANES, n_left)
+            for lane in range(n_used):
+                at[lane], rows[lane] = roots[tree], row
+                tree, row = (tree, row + 1) if row + 1 < end else (tree + 1, block)
             moving = True
             while moving:
                 moving = False
-                for lane in range(lanes):
+                for lane in range(_LANES):  # A fixed number is unrolled; spare lanes do no harm.
                     node = at[lane]
                     inner = feature[node] >= 0
-                    cell = X[row, np.uintp(max(feature[node], 0))]
+                    cell = X[rows[lane], np.uintp(max(feature[node], 0))]
                     at[lane] = left[node] + ((cell > threshold[node]) & inner)
                     moving |= inner
-            for lane in range(lanes):
+            for lane in range(n_used):
                 for c in range(value.shape[1]):
-                    sums[row, c] += value[at[lane], c]
+                    sums[rows[lane], c] += value[at[lane], c]
