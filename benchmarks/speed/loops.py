@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from measuring import best_time
 
-from steelyard._core.arrays import is_within
 from steelyard._core.kernels.interpolation import interpolate_matrix
+from steelyard._core.passes import is_within
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._sampling.algorithms.gaussian import interval_edges

@@ -29,13 +29,6 @@ def row_dtype(n_rows: int) -> type[np.signedinteger[Any]]:
     return np.int32 if n_rows < 2**31 else np.int64
 
 
-def is_within(values: Array, limit: float) -> bool:
-    """Whether all values are strictly within ±`limit`, and none is NaN."""
-    cells = values.ravel(order="K")
-    blocks = (cells[start : start + 2**16] for start in range(0, len(cells), 2**16))
-    return all(-limit < float(block.min()) and float(block.max()) < limit for block in blocks)
-
-
 def stack_rows(parts: Sequence[Matrix]) -> Matrix:
     """One matrix under another; sparse if any of them is."""
     if any(map(sparse.issparse, parts)):

@@ -9,6 +9,7 @@ import numpy as np
 
 from steelyard._core import sparse
 from steelyard._core.arrays import Indices, Matrix
+from steelyard._core.passes import gather
 
 # Two random values of a standardised column are 2 apart in mean square, as are one-hot codes.
 MISMATCH = 2.0
@@ -38,6 +39,12 @@ class Points:
 
     def take(self, rows: Indices | slice) -> Points:
         return Points(self.numbers[rows], self.codes[rows], self.mismatch)
+
+    def gathered(self, rows: Indices) -> Points:
+        """As `take`, on several threads."""
+        if self.is_sparse:
+            return self.take(rows)
+        return Points(gather(self.numbers, rows), self.codes.take(rows, axis=0), self.mismatch)
 
     def embedded(self, rows: Indices | None = None) -> Matrix:
         """One matrix with the same Euclidean distances, for estimators that know no codes."""

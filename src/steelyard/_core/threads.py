@@ -1,14 +1,17 @@
 """Threads for compiled loops, and whether the system's OpenMP can be loaded.
 
-Threads are started for one call and joined before it returns. With no pool left behind there is
-nothing to hang after a fork, and calls from several threads share nothing.
+The calling thread always works, and never waits for a helper that has not begun. So a call ends
+even if the pool is busy with other calls, or has been shut down for a fork or at exit.
 """
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -16,11 +19,13 @@ from threadpoolctl import ThreadpoolController
 
 from steelyard._core.arrays import Array
 
-# Costs are in arithmetic operations. Below this, starting a thread takes longer than it saves.
-_WORTH_A_THREAD = 2e6
+# Costs are in arithmetic operations. With less than this to do, a thread is not worth waking.
+_WORTH_A_THREAD = 1e6
 # Ctrl-C is noticed between chunks, so none may take more than a moment.
-_LARGEST_CHUNK = 2e10
-_CHUNKS_PER_THREAD = 8
+LARGEST_CHUNK = 2e10
+_SMALLEST_CHUNK = 5e5
+
+_default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
 
 
 @cache
@@ -46,9 +51,55 @@ def thread_count(n_jobs: int | None) -> int:
     for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
         if os.environ.get(variable, "").isdigit():
             limits.append(int(os.environ[variable]))
-    if n_jobs is not None:
+    if n_jobs := n_jobs or _default_jobs.get():
         limits.append(n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs)
     return max(1, min(limits))
+
+
+@contextmanager
+def default_jobs(n_jobs: int | None) -> Iterator[None]:
+    """Apply `n_jobs` to the steps inside that have none of their own, such as copying rows."""
+    token = _default_jobs.set(n_jobs or _default_jobs.get())
+    try:
+        yield
+    finally:
+        _default_jobs.reset(token)
+
+
+def threads_for(cost: float, n_jobs: int | None) -> int:
+    """How many threads to give to work of this cost."""
+    worthwhile = int(cost / _WORTH_A_THREAD)
+    return min(worthwhile, thread_count(n_jobs)) if worthwhile > 1 else 1
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(1, _cores() - 1), "steelyard")
+
+
+def _dismiss_helpers() -> None:
+    """Leave no idle thread at a fork, which Python would warn of."""
+    if _helpers.cache_info().currsize:
+        pool = _helpers()
+        _helpers.cache_clear()
+        pool.shutdown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_dismiss_helpers, after_in_child=_helpers.cache_clear)
+
+
+def run_together(work: Callable[[], object], n_threads: int) -> None:
+    """Call `work` on up to `n_threads` at once. Each call takes tasks until none is left."""
+    calls: list[Future[object]] = []
+    try:
+        with suppress(RuntimeError):  # The pool is shut down, or no thread can be started.
+            calls.extend(_helpers().submit(work) for _ in range(n_threads - 1))
+        work()
+    finally:
+        failures = [call.exception() for call in calls if not call.cancel()]
+    for failure in filter(None, failures):
+        raise failure
 
 
 def run_in_chunks(
@@ -59,35 +110,32 @@ def run_in_chunks(
     multiple_of: int = 1,
 ) -> None:
     """Call `work(start, stop)` on runs that together cover `range(n_items)`."""
-    if n_items * cost_per_item < _WORTH_A_THREAD:
+    cost = n_items * cost_per_item
+    n_threads = min(n_items, threads_for(cost, n_jobs))
+    if n_threads <= 1 and cost <= LARGEST_CHUNK:
         work(0, n_items)
         return
-    n_threads = thread_count(n_jobs)
-    size = min(n_items / (n_threads * _CHUNKS_PER_THREAD), _LARGEST_CHUNK / cost_per_item)
-    size = (int(size) // multiple_of + 1) * multiple_of
-    starts = iter(range(0, n_items, size))
-    lock = threading.Lock()
-    failures: list[BaseException] = []
+    lock, taken = threading.Lock(), 0
+    smallest = _SMALLEST_CHUNK / cost_per_item
 
     def drain() -> None:
+        nonlocal taken
         try:
-            while not failures:
+            while True:
                 with lock:
-                    start = next(starts, None)
-                if start is None:
+                    # Chunks shrink towards the end, so that the threads finish together.
+                    share = max((n_items - taken) / (2 * n_threads), smallest)
+                    size = int(min(share, LARGEST_CHUNK / cost_per_item)) // multiple_of
+                    start = taken
+                    stop = taken = min(start + max(1, size) * multiple_of, n_items)
+                if start == stop:
                     return
-                work(start, min(start + size, n_items))
-        except BaseException as failure:
-            failures.append(failure)
+                work(start, stop)
+        finally:
+            with lock:
+                taken = n_items  # After a failure, the other threads stop too.
 
-    others = [threading.Thread(target=drain, daemon=True) for _ in range(n_threads - 1)]
-    for thread in others:
-        thread.start()
-    drain()
-    for thread in others:
-        thread.join()
-    if failures:
-        raise failures[0]
+    run_together(drain, n_threads)
 
 
 def _let_other_threads_limit() -> None:

@@ -15,6 +15,7 @@ from steelyard._core.params import N_JOBS, Rules, check_params, one_of
 from steelyard._core.plan import Plan, new_rows_of, with_categories
 from steelyard._core.strategy import Targets
 from steelyard._core.tables import Metric, Table, Target, View, view_of
+from steelyard._core.threads import default_jobs
 from steelyard._sampling.algorithms.task import Draws, Task
 from steelyard.base import BaseSampler
 from steelyard.exceptions import InvalidParameterError, Remedy
@@ -42,10 +43,12 @@ class PlannedSampler(BaseSampler):
             return super()._resample(table, target, targets, carried, params)
         if params:
             raise TypeError(f"{type(self).__name__} takes no parameter {next(iter(params))!r}.")
-        plan = self._fit_plan(table, target.labels, targets)
-        keep_index = self._sampling_type != "over-sampling" and new_rows_of(plan) is None
+        with default_jobs(getattr(self, "n_jobs", None)):
+            plan = self._fit_plan(table, target.labels, targets)
+            keep_index = self._sampling_type != "over-sampling" and new_rows_of(plan) is None
+            X = self._apply(plan, table, keep_index)
         return (
-            self._apply(plan, table, keep_index),
+            X,
             target.take(plan.source, keep_index=keep_index),
             *self._carry(carried, keep_index=keep_index),
         )

@@ -17,8 +17,9 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 
-from steelyard._core.arrays import Array, Floats, Indices, Mask, is_within
+from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.params import check_params, integer, real
+from steelyard._core.passes import is_within
 from steelyard.exceptions import DataError
 
 BOOSTING_RULES = {"n_estimators": integer(1), "learning_rate": real(0, open_low=True)}

@@ -221,5 +221,7 @@ class OneSidedSelection(_Condensing):
 
     def _plan_points(self, task: Task, view: View) -> Plan:
         kept = super()._plan_points(task, view).source
-        condensed = Task(task.method, task.points.take(kept), task.labels.take(kept), task.targets)
+        condensed = Task(
+            task.method, task.points.gathered(kept), task.labels.take(kept), task.targets
+        )
         return Plan(len(task.labels), kept[without_tomek_links(condensed, self.n_jobs)])

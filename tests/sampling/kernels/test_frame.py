@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from steelyard._core.points import Points
-from steelyard._core.threads import read_only
 from steelyard._sampling.kernels.frame import LANES, PACKED_NORM, frame_of
 from steelyard._sampling.kernels.search import Group, Request, Rows
 from steelyard._sampling.kernels.search_loops import search_tree
@@ -28,11 +27,11 @@ def test_screened_distances_are_within_the_bound(make, width, monkeypatch):
     monkeypatch.setattr("steelyard._sampling.kernels.frame._MAX_CLOSE_PAIRS", np.inf)
     points = Points.plain(make(np.random.default_rng(0), (LANES, width)))
     rows = np.arange(LANES)
-    tree = build_tree(points, rows, LANES, MANY_QUERIES, 1)
+    tree = build_tree(points, rows, MANY_QUERIES, 1)
     frame, group = tree.frame, Group.in_frame(tree.frame)
     assert bool(frame.n_runs) == (width >= 16)
-    table = Rows(read_only(points.numbers), read_only(points.codes), points.mismatch)
-    search_tree(table, tree, Request.blank(rows, 1), rows, np.zeros(LANES, np.intp), group)
+    homes, tickets = np.zeros(LANES, np.intp), np.zeros(1, np.intp)
+    search_tree(Rows.of(points), tree, Request.blank(rows, 1), rows, homes, LANES, tickets, group)
 
     screened = group.screened[:LANES].astype(np.float64)
     distance = np.sqrt(squared_distances(points)[:, tree.splits.rows]) * frame.scale

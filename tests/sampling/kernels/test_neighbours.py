@@ -24,6 +24,7 @@ from steelyard._sampling.kernels.neighbours import (
     own_class_witnesses,
     tomek_links,
 )
+from steelyard._sampling.kernels.search import index_rows
 from tests.sampling.kernels.hard_tables import STYLES, ranking, squared_distances
 
 
@@ -125,8 +126,9 @@ def test_any_within_includes_the_edge(case):
     rows, among = np.arange(len(points)), np.flatnonzero(rng.random(len(points)) < 0.5)
     least = squared_distances(points)[:, among].min(axis=1)
     edge = np.sort(least)[3 * len(least) // 4]
+    index = index_rows(points, among, 1, len(rows), None)
     for reach in (edge, np.nextafter(edge, 0)):
-        assert_array_equal(any_within(points, rows, among, reach), least <= reach)
+        assert_array_equal(any_within(index, rows, reach), least <= reach)
 
 
 @pytest.mark.parametrize("style", STYLES)

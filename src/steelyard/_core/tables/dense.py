@@ -9,7 +9,8 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Indices, Matrix, dense
 from steelyard._core.kernels.interpolation import interpolate_matrix, shift_matrix
-from steelyard._core.plan import NewRows
+from steelyard._core.passes import gather
+from steelyard._core.plan import NewRows, Plan, new_rows_of
 from steelyard._core.tables.columns import KIND_OF_DTYPE, Column, Kind
 from steelyard._core.tables.objects import column_of_objects, has_long_integers, objects_like
 from steelyard._core.tables.table import Table
@@ -44,6 +45,13 @@ class DenseTable(Table):
             return self
         floats = self._array.astype(np.float64, copy=False)
         return ListTable(floats.tolist()) if isinstance(self, ListTable) else DenseTable(floats)
+
+    def apply(self, plan: Plan, *, keep_index: bool = False) -> Any:
+        array = self._array
+        is_plain = type(self.native) is np.ndarray and array.dtype.kind in "fiub"
+        if is_plain and array.flags.c_contiguous and new_rows_of(plan) is None:
+            return gather(array, plan.source)
+        return super().apply(plan, keep_index=keep_index)
 
     def take(self, rows: Indices, *, keep_index: bool = True) -> Any:
         return (

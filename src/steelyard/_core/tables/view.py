@@ -14,7 +14,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from steelyard._core import sparse
-from steelyard._core.arrays import Array, Floats, Mask, Matrix, Order, is_within
+from steelyard._core.arrays import Array, Floats, Mask, Matrix, Order
+from steelyard._core.passes import is_within
 from steelyard._core.plan import NewRows
 from steelyard._core.points import Points
 from steelyard._core.tables.columns import Column, Kind

@@ -11,6 +11,7 @@ from steelyard._core.points import Points
 from steelyard._core.threads import read_only
 from steelyard._sampling.algorithms.task import Task
 from steelyard._sampling.kernels.neighbours import Neighbours, any_nearer, nearest
+from steelyard._sampling.kernels.search import index_rows
 
 # Rows within a block are measured one by one, and each block indexes the store afresh.
 _BLOCK_SIZES = (256, 4096)
@@ -43,11 +44,12 @@ class NeighbourVote:
         return nearest(points, self._k, rows, among, include_self=True, n_jobs=self._n_jobs)
 
     def misclassified(self, store: Indices, rows: Indices) -> Mask:
-        if self._k == 1 and len(store) > _SMALL_STORE:
+        is_rival = self._is_rival[store]
+        if self._k == 1 and (len(store) > _SMALL_STORE or (~is_rival).sum() == 1):
             # Any rival will do that is nearer than the nearest stored row of the class.
-            is_rival = self._is_rival[store]
             own, rivals = self._search(store[~is_rival], rows), np.sort(store[is_rival])
-            return any_nearer(self._task.points, rows, rivals, own, self._n_jobs)
+            index = index_rows(self._task.points, rivals, 1, len(rows), self._n_jobs)
+            return any_nearer(index, rows, own)
         found, _ = self._search(store, rows)
         return self._is_rival[found].sum(axis=1) >= self._votes_to_fail(rows)
 

@@ -10,7 +10,8 @@ from steelyard._core.arrays import Floats, Indices
 from steelyard._core.points import Points
 from steelyard._sampling.algorithms.search import Search
 from steelyard._sampling.algorithms.task import Task
-from steelyard._sampling.kernels.neighbours import any_within
+from steelyard._sampling.kernels.neighbours import any_within, nearest_in
+from steelyard._sampling.kernels.search import index_rows
 
 _STRIDE = 32  # One row in so many is scored to guess the cut-off.
 _FEW_ROWS = 4096  # Below this, guessing costs more than it saves.
@@ -54,17 +55,23 @@ def _closest_within_cutoff(task: Task, rows: Indices, count: int, search: Search
 
     None if that would leave too many rows to be worth it, or proves to leave too few.
     """
-    sample = np.sort(_scores(task, rows[::_STRIDE], search, farthest=False))
-    expected = count / _STRIDE
+    sample, expected = rows[::_STRIDE], count / _STRIDE
     rank = math.ceil(expected + 3 * math.sqrt(expected)) + 3
     if 4 * rank > len(sample):
         return None
-    cutoff = sample[rank]
-    # A sum of k distances is at least k times the least. The margins cover its rounding.
-    reach = (cutoff / search.k) ** 2 * (1 + 1e-6) + 1e-300
+    search.require_rows(task, task.labels.minority, own=0)
     minority = task.labels.rows(task.labels.minority)
-    rows = rows[any_within(task.points, rows, minority, reach, search.n_jobs)]
-    scores = _scores(task, rows, search, farthest=False)
+    search.note(task.points, minority)
+    index = index_rows(task.points, minority, search.k, len(rows), search.n_jobs)
+
+    def scores_of(rows: Indices) -> Floats:
+        found = nearest_in(index, search.k, rows, include_self=True)
+        return np.sqrt(found.squared_distances).sum(axis=1)
+
+    cutoff = np.sort(scores_of(sample))[rank]
+    # A sum of k distances is at least k times the least. The margins cover its rounding.
+    rows = rows[any_within(index, rows, (cutoff / search.k) ** 2 * (1 + 1e-6) + 1e-300)]
+    scores = scores_of(rows)
     return rows[lowest(scores, count)] if (scores <= cutoff).sum() >= count else None
 
 

@@ -74,8 +74,8 @@ def draw_from_seeds(
     """One new row for each of `seeds`, which are positions within the class."""
     rows = task.labels.rows(code)
     neighbours = search.nearest(task.points, rows, rows).rows
-    ranks = rng.randint(0, search.k, len(seeds))
-    return NewRows(rows[seeds], neighbours[seeds, ranks], rng.uniform(size=len(seeds)))
+    pairs = rng.randint(0, search.k, len(seeds)) + seeds * search.k
+    return NewRows(rows[seeds], neighbours.take(pairs), rng.uniform(size=len(seeds)))
 
 
 def danger_rows(task: Task, code: int, m_search: Search) -> Indices:

@@ -25,6 +25,7 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.points import Points
+from steelyard._core.threads import read_only
 
 LANES = 64  # Rows in a block, and bits in a mask.
 PACKED_NORM = 32_000  # Each cell fits 16 bits, and by Cauchy-Schwarz each dot product fits 32.
@@ -62,9 +63,12 @@ def frame_of(points: Points, rows: Indices, n_queries: int) -> Frame:
 
     It is judged by samples. A poor one costs time, and changes no result.
     """
+    from steelyard._sampling.kernels.tree_loops import count_close_pairs
+
     sample = points.numbers[rows[:: len(rows) // LANES + 1]]
     n_columns, n_codes = sample.shape[1], points.codes.shape[1]
-    centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    few = np.sort(sample[:: len(sample) // 16 + 1].T)
+    centre = few[:, few.shape[1] // 2].astype(np.float64)
     sample = sample - centre
     # A power of two scales without rounding.
     scale = 2.0 ** -min(max(math.frexp(np.abs(sample).max(initial=0.0))[1], -400), 400)
@@ -74,7 +78,7 @@ def frame_of(points: Points, rows: Indices, n_queries: int) -> Frame:
     if (
         n_columns >= _PACKED_COLUMNS
         and n_columns * n_queries * len(rows) >= _PACKED_WORK
-        and _count_close_pairs(points.numbers, rows, centre) <= _MAX_CLOSE_PAIRS
+        and count_close_pairs(read_only(points.numbers), rows, centre, _CLOSE) <= _MAX_CLOSE_PAIRS
     ):
         spread = np.square(sample * scale).sum(axis=0)
         widest = np.argsort(-spread)
@@ -105,21 +109,9 @@ def frame_of(points: Points, rows: Indices, n_queries: int) -> Frame:
     )
 
 
-def _count_close_pairs(numbers: Floats, rows: Indices, centre: Floats) -> int:
-    """Among eight runs of eight consecutive rows, the pairs that are close but not the same."""
-    runs = np.arange(8)[:, None] * (len(rows) // 8) + np.arange(min(8, len(rows) // 8))
-    sample = numbers[rows[runs.ravel()]] - centre
-    with np.errstate(over="ignore", invalid="ignore"):
-        dots = sample @ sample.T
-        sizes = dots.diagonal() + dots.diagonal()[:, None]
-        a, b = np.nonzero(sizes - 2 * dots < _CLOSE**2 * sizes / 2)
-    a, b = a[a < b], b[a < b]
-    return int((sample[a] != sample[b]).any(axis=1).sum())
-
-
 def aligned_floats(*shape: int) -> Array:
     """An empty float32 array on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
     room = np.empty(size + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
+    start = -room.__array_interface__["data"][0] % 64 // 4
     return room[start : start + size].reshape(shape)

@@ -11,13 +11,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from steelyard._core.arrays import Floats, Indices, Mask, row_dtype
+from steelyard._core.arrays import Floats, Indices, Mask, row_blocks, row_dtype
 from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._core.threads import run_in_chunks
 from steelyard._sampling.kernels.search import (
+    NO_HOME,
     NO_LIMIT,
     NO_ROW,
+    Index,
     Request,
     TreeIndex,
     index_rows,
@@ -28,7 +30,7 @@ from steelyard._sampling.kernels.search import (
 _LEAF_BUDGETS = (8, 64, NO_LIMIT)
 # Past this many classes, a tree for each costs more than the full search that it avoids.
 _MANY_CLASSES = 16
-_BLOCK_QUERIES = 2**16  # Bounds the memory of the intermediate results.
+_BLOCK_QUERIES = 2**17  # Bounds the memory of the intermediate results.
 
 ClassTrees: TypeAlias = dict[int, TreeIndex]  # By class code.
 
@@ -54,65 +56,52 @@ def nearest(
         key = (k, queries.tobytes(), among is None or among.tobytes(), farthest, include_self)
         if key in points.searches:
             return Neighbours(*map(np.copy, points.searches[key]))
-    request = Request.blank(queries, k)
-    request = request._replace(sign=-1.0 if farthest else 1.0, skip_self=not include_self)
+    among = np.arange(len(points)) if among is None else among
     if len(queries):
-        among = np.arange(len(points)) if among is None else among
-        index_rows(searchable(points), among, k, len(queries), n_jobs).search(request)
-    found = Neighbours(request.found, np.abs(request.best, out=request.best))
+        index = index_rows(points, among, k, len(queries), n_jobs)
+        found = nearest_in(index, k, queries, farthest=farthest, include_self=include_self)
+    else:
+        found = Neighbours(np.empty((0, k), np.intp), np.empty((0, k)))
     if points.searches is not None:
         points.searches[key] = tuple(map(np.copy, found))
     return found
 
 
-def any_nearer(
-    points: Points, queries: Indices, among: Indices, than: Neighbours, n_jobs: int | None = None
-) -> Mask:
-    """Whether some row of `among`, a query itself included, is nearer than its row in `than`."""
+def nearest_in(
+    index: Index, k: int, queries: Indices, *, farthest: bool = False, include_self: bool = False
+) -> Neighbours:
+    """As `nearest`, among rows that are indexed already."""
+    request = Request.blank(queries, k)
+    index.search(request._replace(sign=-1.0 if farthest else 1.0, skip_self=not include_self))
+    return Neighbours(request.found, np.abs(request.best, out=request.best))
+
+
+def any_nearer(index: Index, queries: Indices, than: Neighbours) -> Mask:
+    """Whether some indexed row, a query itself included, is nearer than its row in `than`."""
     request = Request(np.array(queries, np.intp), than.squared_distances.copy(), than.rows.copy())
-    index = index_rows(searchable(points), among, 1, len(queries), n_jobs)
     index.search(request._replace(skip_self=False, first_will_do=True))
     return request.found[:, 0] != than.rows[:, 0]
 
 
-def any_within(
-    points: Points, queries: Indices, among: Indices, squared: float, n_jobs: int | None = None
-) -> Mask:
-    """Whether some row of `among` is at no more than this squared distance from each query."""
+def any_within(index: Index, queries: Indices, squared: float) -> Mask:
+    """Whether some indexed row is at no more than this squared distance from each query."""
     shape = (len(queries), 1)
     edge = Neighbours(np.broadcast_to(NO_ROW, shape), np.broadcast_to(squared, shape))
-    return any_nearer(points, queries, among, edge, n_jobs)
-
-
-def _in_blocks(wanted: Mask, order: Indices) -> Iterator[Indices]:
-    """The `wanted` rows, a block at a time: first those that `order` lists, in that order."""
-    left = wanted.copy()
-    listed = order[wanted[order]]
-    left[listed] = False
-    for rows in (listed, np.flatnonzero(left)):
-        for start in range(0, len(rows), _BLOCK_QUERIES):
-            yield rows[start : start + _BLOCK_QUERIES]
+    return any_nearer(index, queries, edge)
 
 
 def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> Indices:
     """The rows that are their nearest neighbour's nearest neighbour, across two classes."""
     # Every link has an end outside the largest class, so that class need not be searched from.
-    is_end = labels.codes != labels.counts.argmax()
+    ends: Indices = np.flatnonzero(labels.codes != labels.counts.argmax())
     rows = np.arange(len(points), dtype=row_dtype(len(points)))
-    index = index_rows(searchable(points), rows, 1, 2 * int(is_end.sum()), n_jobs)
-
-    def nearest_to(rows: Indices) -> Indices:
-        request = Request.blank(rows, 1)
-        index.search(request)
-        return request.found[:, 0]
-
+    index = index_rows(points, rows, 1, 2 * len(ends), n_jobs)
+    partners = nearest_in(index, 1, ends).rows[:, 0]
+    across = labels.codes[partners] != labels.codes[ends]
+    ends, partners = ends[across], partners[across]
+    mutual = nearest_in(index, 1, partners).rows[:, 0] == ends
     linked = np.zeros(len(points), dtype=bool)
-    for ends in _in_blocks(is_end, index.rows):
-        partners = nearest_to(ends)
-        across = labels.codes[partners] != labels.codes[ends]
-        ends, partners = ends[across], partners[across]
-        mutual = nearest_to(partners) == ends
-        linked[ends[mutual]] = linked[partners[mutual]] = True
+    linked[ends[mutual]] = linked[partners[mutual]] = True
     return np.flatnonzero(linked)
 
 
@@ -137,7 +126,8 @@ def own_class_witnesses(
     Missing ones are -1, so its j nearest neighbours all share its class exactly when column j - 1
     is a row. Any such rows will do, which is far cheaper than finding the nearest.
 
-    `trees` keeps the indexes for a later call, whose k and `among` may only shrink.
+    The `asked` rows must be in `among`. `trees` keeps the indexes for a later call, whose k and
+    `among` may only shrink.
     """
     points = searchable(points)
     if points.is_sparse or labels.n_classes > _MANY_CLASSES:
@@ -156,32 +146,50 @@ def own_class_witnesses(
             del trees[code]
         if code not in trees and members.any():
             trees[code] = TreeIndex(points, np.flatnonzero(members), k, n_queries, n_jobs)
-    for code, tree in trees.items():
+    for tree in trees.values():
         others = [other for other in trees.values() if other is not tree]
-        for queries in _in_blocks(asked & (labels.codes == code), tree.rows):
-            yield queries, _witnesses_of_class(queries, k, tree, others)
+        # A surplus copy has the witnesses of its stand-in, which k of its copies also precede.
+        is_asked = asked[tree.surplus]
+        copies, stand_ins = tree.surplus[is_asked], tree.stand_ins[is_asked]
+        wanted = asked.copy()
+        wanted[stand_ins] = True
+        places = np.flatnonzero(wanted.take(tree.rows))
+        queries = tree.rows[places].astype(np.intp)
+        found = np.empty((len(places), k), tree.rows.dtype)
+        for block in row_blocks(len(places), 1, _BLOCK_QUERIES):
+            _find_witnesses(queries[block], places[block], tree, others, found[block])
+        if len(copies):
+            position = np.empty(len(points), np.intp)
+            position[queries] = np.arange(len(queries))
+            position[copies] = position[stand_ins]
+            queries = np.concatenate([queries[asked[queries]], copies])
+            found = found.take(position[queries], axis=0)
+        if len(queries):
+            yield queries, found
 
 
-def _witnesses_of_class(
-    queries: Indices, k: int, own: TreeIndex, others: list[TreeIndex]
-) -> Indices:
-    close = Request.blank(queries, k)._replace(first_will_do=True, max_leaves=0)
-    own.search(close)
-    # A row of another class matters only if it beats the k just found in the query's own leaf.
-    rival = Request(close.queries, close.best[:, -1:].copy(), close.found[:, -1:].copy())
+def _find_witnesses(
+    queries: Indices, places: Indices, own: TreeIndex, others: list[TreeIndex], witnesses: Indices
+) -> None:
+    """Fill in the `witnesses` of `queries`, which are `own.rows[places]`."""
+    k, ceilings = witnesses.shape[1], own.leaf_mates(places, witnesses)
+    # A row of another class matters only if it may beat the k just found in the query's own leaf.
+    rival = Request(queries, ceilings[:, None].copy(), np.full((len(queries), 1), NO_ROW))
     for tree in others:
-        tree.search(rival)
-    witnesses = close.found
-    unsettled = np.flatnonzero(rival.found[:, 0] != close.found[:, -1])
+        tree.search(rival, np.full(len(queries), NO_HOME))
+    best, bounds = rival.best[:, 0], rival.found[:, 0]
+    unsettled = np.flatnonzero((bounds != NO_ROW) | ~(ceilings < np.inf))
     for budget in _LEAF_BUDGETS:
         if not len(unsettled):
             break
-        best, bound = rival.best[unsettled], rival.found[unsettled]
-        closer = Request(close.queries[unsettled], best.repeat(k, axis=1), bound.repeat(k, axis=1))
-        own.search(closer._replace(first_will_do=True, max_leaves=budget))
-        witnesses[unsettled] = np.where(closer.found == bound, -1, closer.found)
-        unsettled = unsettled[closer.found[:, -1] == bound[:, 0]]
-    return witnesses
+        bound = bounds[unsettled].repeat(k).reshape(-1, k)
+        closer = Request(queries[unsettled], best[unsettled].repeat(k).reshape(-1, k), bound.copy())
+        homes = own.homes_at(places[unsettled])
+        own.search(closer._replace(first_will_do=True, max_leaves=budget), homes)
+        is_missing = closer.found == bound
+        closer.found[is_missing] = -1
+        witnesses[unsettled] = closer.found
+        unsettled = unsettled[is_missing[:, -1]]
 
 
 def nearest_profiles(profiles: Floats, k: int, n_jobs: int | None) -> Indices:

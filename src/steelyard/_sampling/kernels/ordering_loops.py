@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
+
 from steelyard._core.arrays import Floats, Indices
 from steelyard._core.kernels.jit import inlined, kernel
-from steelyard._sampling.kernels.tree_loops import partition
 
 _ROWS_TO_JUDGE_AXIS = 48
 _POWER_STEPS = 4
@@ -23,6 +24,37 @@ def dot(a: Floats, b: Floats) -> float:
     for j in range(whole, len(a)):
         w += a[j] * b[j]
     return (w + x) + (y + z)
+
+
+@inlined
+def _partition(keys: Floats, rows: Indices, start: int, stop: int, middle: int) -> None:
+    """Reorder a run so that no key before `middle` is above it, and none after is below."""
+    while stop - start > 1:
+        a, b, c = keys[start], keys[(start + stop) // 2], keys[stop - 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        below = _move_forward(keys, rows, start, stop, pivot, False)
+        if middle < below:
+            stop = below
+        elif below > start:
+            start = below
+        else:  # The pivot is the least key: step over all that equal it.
+            start = _move_forward(keys, rows, start, stop, pivot, True)
+            if middle < start or start == below:
+                return
+
+
+@inlined
+def _move_forward(
+    keys: Floats, rows: Indices, start: int, stop: int, pivot: float, or_equal: bool
+) -> int:
+    # Swapping always, and advancing sometimes, leaves no branch to mispredict.
+    end = np.uintp(start)
+    for i in range(np.uintp(start), np.uintp(stop)):
+        key, row = keys[i], rows[i]
+        keys[i], rows[i] = keys[end], rows[end]
+        keys[end], rows[end] = key, row
+        end += np.uintp((key < pivot) | (or_equal & (key == pivot)))
+    return np.intp(end)  # type: ignore[return-value]
 
 
 @kernel
@@ -78,7 +110,7 @@ def order_in_space(
                     along += Z[rows[i], j] * axis[j]
                 keys[i] = -along if behind > 0 else along
             middle = (start + stop) // 2
-            partition(keys, rows, start, stop, middle)
+            _partition(keys, rows, start, stop, middle)
             stack[depth, 0], stack[depth, 1] = middle, stop
             stack[depth + 1, 0], stack[depth + 1, 1] = start, middle
             depth += 2

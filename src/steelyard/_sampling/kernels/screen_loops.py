@@ -15,11 +15,14 @@ from steelyard._sampling.kernels.simd_loops import (
     FLOAT,
     FLOATS,
     INT,
+    INTS,
     WORD,
     ZEROS,
     Emitter,
     vector_step,
 )
+
+FAR, _NEAR = 1e38, 1e-37  # Within float32's normal range.
 
 
 def _sum_gaps(
@@ -212,3 +215,21 @@ def least_lanes(emit: Emitter, screened: Any, member: Any, sign: Any, lanes: Any
     wanted = builder.bitcast(lanes, ir.VectorType(ir.IntType(1), LANES))
     least = emit.extreme(builder.select(wanted, signed, FLOATS([math.inf] * LANES)), "<")
     return builder.and_(lanes, emit.at_most(signed, emit.splat(least)))
+
+
+@vector_step(types.void)
+def keep_least(emit: Emitter, screened: Any, lane: Any, least: Any, count: Any) -> None:
+    """Merge `screened[lane]` into `count` vectors that hold each lane's least values, in order.
+
+    A value carries `lane` in its low bits. NaN, and the lane's own value, count as `FAR`.
+    """
+    builder, tag = emit.builder, emit.splat(emit.builder.trunc(lane, INT))
+    values = emit.choose(emit.load(emit.row(screened, lane)), "<", emit.floats(FAR))
+    is_own = builder.icmp_signed("==", INTS(list(range(LANES))), tag)
+    values = builder.select(is_own, emit.floats(FAR), emit.choose(values, ">", emit.floats(_NEAR)))
+    bits = builder.or_(builder.and_(builder.bitcast(values, INTS), emit.splat(INT(-LANES))), tag)
+    carried = emit.variable(builder.bitcast(bits, FLOATS))
+    with emit.loop(0, count) as rank:
+        held, new = emit.load(emit.row(least, rank)), builder.load(carried)
+        emit.store(emit.choose(new, "<", held), emit.row(least, rank))
+        builder.store(emit.choose(new, ">", held), carried)

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask, Matrix
 from steelyard._core.points import Points
-from steelyard._core.threads import read_only, run_in_chunks
+from steelyard._core.threads import (
+    LARGEST_CHUNK,
+    read_only,
+    run_in_chunks,
+    run_together,
+    threads_for,
+)
 from steelyard._sampling.kernels.frame import LANES, Frame, aligned_floats
-from steelyard._sampling.kernels.tree import build_tree, lane_bits
+from steelyard._sampling.kernels.tree import build_tree, lane_bits, stand_ins_of
 
 NO_ROW = np.iinfo(np.intp).max  # Loses every tie, so any real row replaces it.
-NO_LIMIT = -1
+NO_LIMIT = NO_HOME = -1
+_FEW_LEAVES = 4  # Nearly every query visits them all, so it matters little where it starts.
 _WORTH_KEEPING = 0.75  # A tree with a smaller share of its rows left is built anew.
 
 _DENSE_COLUMNS = 256
@@ -44,6 +53,10 @@ class Rows(NamedTuple):
     numbers: Floats
     codes: Indices
     mismatch: float
+
+    @classmethod
+    def of(cls, points: Points) -> Rows:
+        return cls(read_only(points.numbers), read_only(points.codes), float(points.mismatch))
 
 
 class Group(NamedTuple):
@@ -105,12 +118,14 @@ class TreeIndex:
     def __init__(
         self, points: Points, rows: Indices, k: int, n_queries: int, n_jobs: int | None
     ) -> None:
-        self._table = Rows(
-            read_only(points.numbers), read_only(points.codes), float(points.mismatch)
-        )
-        self._tree, self._n_jobs = build_tree(points, rows, k + 1, n_queries, n_jobs), n_jobs
+        self._table, self._n_given, self._n_jobs = Rows.of(points), len(rows), n_jobs
+        # The surplus copies, which are left out, and the held row that stands for each.
+        self.surplus = self.stand_ins = rows[:0]
+        if (stand_ins := stand_ins_of(points, rows, k + 1)) is not None:
+            is_held = stand_ins == rows
+            rows, self.surplus, self.stand_ins = rows[is_held], rows[~is_held], stand_ins[~is_held]
+        self._tree = build_tree(points, rows, n_queries, n_jobs)
         self.rows = self._tree.splits.rows  # Those that are held, with close ones together.
-        self._n_given = len(rows)
 
     def narrow_to(self, wanted: Mask) -> bool:
         """Find only the `wanted` ones of its rows from now on; False if that takes a new index."""
@@ -118,10 +133,34 @@ class TreeIndex:
         if n_wanted == self._n_given:
             return True
         # A surplus copy was left out, and might now be needed.
-        if len(self.rows) < self._n_given or n_wanted < _WORTH_KEEPING * self._n_given:
+        if len(self.surplus) or n_wanted < _WORTH_KEEPING * self._n_given:
             return False
         self._tree = self._tree._replace(present=lane_bits(wanted[self.rows]))
         return True
+
+    def homes_at(self, places: Indices) -> Indices:
+        """The leaf nodes that hold `self.rows[places]`."""
+        return np.flatnonzero(self._tree.splits.n_leaves == 1)[places // LANES]
+
+    def leaf_mates(self, places: Indices, found: Indices) -> Floats:
+        """Fill `found` with close rows from the own leaf of each of `self.rows[places]`.
+
+        Return a squared distance that none of them exceeds, or infinity if the leaf has too few.
+        """
+        from steelyard._sampling.kernels.search_loops import find_leaf_mates
+
+        tree, ceilings, k = self._tree, np.empty(len(places)), found.shape[1]
+
+        def screen(start: int, stop: int) -> None:
+            run, group, least = (
+                slice(start, stop),
+                Group.in_frame(tree.frame),
+                aligned_floats(k, LANES),
+            )
+            find_leaf_mates(tree, places[run], group, least, found[run], ceilings[run])
+
+        run_in_chunks(screen, len(places), 100 + 8 * tree.frame.n_cells, self._n_jobs, LANES)
+        return ceilings
 
     def _locate(self, queries: Indices) -> tuple[Indices, Indices]:
         """Each query's own leaf, and the order that puts the queries of one leaf together."""
@@ -129,27 +168,44 @@ class TreeIndex:
 
         (numbers, codes, _), tree = self._table, self._tree
         homes, n_leaves = np.zeros(len(queries), np.intp), len(tree.leaves)
+        if n_leaves <= _FEW_LEAVES and tree.frame.n_runs:
+            return homes + NO_HOME, np.arange(len(queries))
 
         def descend(start: int, stop: int) -> None:
             find_homes(numbers, codes, tree.splits, queries[start:stop], homes[start:stop])
 
-        run_in_chunks(descend, len(queries), 10 * n_leaves.bit_length(), self._n_jobs)
+        run_in_chunks(descend, len(queries), 20 * n_leaves.bit_length(), self._n_jobs)
         # NumPy sorts 16-bit keys in linear time.
         keys = (homes >> (n_leaves >> 15).bit_length()).astype(np.uint16)
         return homes, np.argsort(keys, kind="stable")
 
-    def search(self, request: Request) -> None:
+    def search(self, request: Request, homes: Indices | None = None) -> None:
+        """If close queries are together already, `homes` gives each its own leaf, or `NO_HOME`."""
+        n_queries = len(request.queries)
+        homes, order = (
+            self._locate(request.queries) if homes is None else (homes, np.arange(n_queries))
+        )
+        n_leaves, width, _ = self._tree.leaves.shape
+        visited = n_leaves if request.max_leaves == NO_LIMIT else request.max_leaves + 1
+        cost = 500 + 4 * visited * width
+        n_threads = threads_for(n_queries * cost, self._n_jobs)
+        size = n_threads * max(LANES, int(LARGEST_CHUNK / cost))
+        for start in range(0, n_queries, size):
+            self._walk(request, order[start : start + size], homes, n_threads)
+
+    def _walk(self, request: Request, order: Indices, homes: Indices, n_threads: int) -> None:
         from steelyard._sampling.kernels.search_loops import search_tree
 
-        homes, order = self._locate(request.queries)
-        n_leaves, width, _ = self._tree.leaves.shape
+        # With few groups, smaller ones give every thread as many.
+        per_thread = math.ceil(len(order) / (LANES * n_threads))
+        size = LANES if per_thread > 8 else math.ceil(len(order) / (per_thread * n_threads))
+        tickets = np.zeros(1, np.intp)
 
-        def walk(start: int, stop: int) -> None:
+        def walk() -> None:
             group = Group.in_frame(self._tree.frame)
-            search_tree(self._table, self._tree, request, order[start:stop], homes, group)
+            search_tree(self._table, self._tree, request, order, homes, size, tickets, group)
 
-        visited = n_leaves if request.max_leaves == NO_LIMIT else request.max_leaves + 1
-        run_in_chunks(walk, len(order), 500 + 4 * visited * width, self._n_jobs, LANES)
+        run_together(walk, n_threads)
 
 
 class ColumnIndex:
@@ -175,6 +231,23 @@ class ColumnIndex:
         run_in_chunks(scan, len(request.queries), 20 * len(self.rows), self._n_jobs)
 
 
+class OneRow:
+    """A single dense row, which is measured sooner than screened."""
+
+    def __init__(self, points: Points, rows: Indices, n_jobs: int | None) -> None:
+        self._table, self._row, self._n_jobs = Rows.of(points), int(rows[0]), n_jobs
+
+    def search(self, request: Request) -> None:
+        from steelyard._sampling.kernels.search_loops import offer_row
+
+        work = partial(offer_row, self._table, self._row, request)
+        cost = 30 + 4 * self._table.numbers.shape[1]
+        run_in_chunks(work, len(request.queries), cost, self._n_jobs)
+
+
+Index: TypeAlias = TreeIndex | ColumnIndex | OneRow
+
+
 def searchable(points: Points) -> Points:
     """`points`, made dense if they are sparse but narrow: a tree is then faster and as small."""
     if not points.is_sparse:
@@ -186,9 +259,10 @@ def searchable(points: Points) -> Points:
     return Points(points.numbers.toarray(), points.codes, points.mismatch)
 
 
-def index_rows(
-    points: Points, rows: Indices, k: int, n_queries: int, n_jobs: int | None
-) -> TreeIndex | ColumnIndex:
+def index_rows(points: Points, rows: Indices, k: int, n_queries: int, n_jobs: int | None) -> Index:
+    points = searchable(points)
     if points.is_sparse:
         return ColumnIndex(points, rows, n_jobs)
+    if len(rows) == 1:
+        return OneRow(points, rows, n_jobs)
     return TreeIndex(points, rows, k, n_queries, n_jobs)

@@ -15,6 +15,8 @@ from steelyard._core.kernels.jit import heapless_kernel, inlined, lowest_bit
 from steelyard._sampling.kernels.block_loops import load_block, square_lengths
 from steelyard._sampling.kernels.frame import LANES, RUN_HEADER, Frame
 from steelyard._sampling.kernels.screen_loops import (
+    FAR,
+    keep_least,
     lanes_equal,
     lanes_within,
     least_lanes,
@@ -22,8 +24,8 @@ from steelyard._sampling.kernels.screen_loops import (
     screen_gaps,
     screen_run,
 )
-from steelyard._sampling.kernels.search import Group, Request, Rows
-from steelyard._sampling.kernels.simd_loops import count_bits
+from steelyard._sampling.kernels.search import NO_HOME, Group, Request, Rows
+from steelyard._sampling.kernels.simd_loops import count_bits, take_ticket
 from steelyard._sampling.kernels.tree import Tree
 
 # Squares this small may have vanished, in float32 and in float64.
@@ -132,13 +134,14 @@ def _near_node(tree: Tree, node: int, group: Group, members: int) -> int:
 
 
 @inlined
-def _screen_leaf(tree: Tree, leaf: int, group: Group, members: int, sign: float) -> int:
-    """Fill `group.screened`, and return those of `members` that some row of the leaf may help.
+def _screen_leaf(
+    tree: Tree, leaf: int, cells: Floats, members: int, limits: Floats, screened: Floats
+) -> int:
+    """Fill `screened`, and return those of `members` that some row of the leaf may help.
 
-    A sum only grows, so a member that seeks the nearest drops out once all are past its limit.
+    A sum only grows, so a member drops out once all are past its limit.
     """
-    frame, leaves, cells, screened = tree.frame, tree.leaves, group.cells, group.screened
-    limits = group.limits if sign > 0 else group.no_limits
+    frame, leaves = tree.frame, tree.leaves
     start, n_pairs = leaf * frame.n_cells, frame.run_pairs
     n_packed = frame.n_runs * (RUN_HEADER + n_pairs)
     has_floats = n_packed < frame.n_cells
@@ -200,27 +203,40 @@ def _settle(
 
 @heapless_kernel
 def search_tree(
-    table: Rows, tree: Tree, request: Request, order: Indices, homes: Indices, group: Group
+    table: Rows,
+    tree: Tree,
+    request: Request,
+    order: Indices,
+    homes: Indices,
+    group_size: int,
+    tickets: Indices,
+    group: Group,
 ) -> None:
-    """Search for the queries at `order`, which share one walk of the tree in groups of LANES.
+    """Search for the queries at `order`, in groups that share one walk of the tree.
 
     Each query tries its own leaf first. After that a node is entered only by the members, one
-    bit each, that are within reach of its box.
+    bit each, that are within reach of its box. Threads share out the groups by `tickets`.
     """
     stack, boxes, splits, sign = group.stack, tree.boxes, tree.splits, request.sign
-    for start in range(0, len(order), LANES):
-        size = min(LANES, len(order) - start)
+    limits = group.limits if sign > 0 else group.no_limits
+    while True:
+        start = take_ticket(tickets) * group_size
+        size = min(group_size, len(order) - start)
+        if size <= 0:
+            return
         waiting = -1 if size == LANES else (1 << size) - 1
         stack[0, 0], stack[0, 1], stack[0, 2], depth = 0, waiting, 0, 1
         for member in range(LANES):  # Spare lanes repeat the last query, and never wait.
             group.queries[member] = query = order[start + min(member, size - 1)]
             group.homes[member] = home = homes[query]
-            if member == 0 or home != stack[depth - 1, 0]:
+            if home == NO_HOME:
+                continue
+            if depth == 1 or home != stack[depth - 1, 0]:
                 stack[depth, 0], stack[depth, 1], stack[depth, 2] = home, 0, 1
                 depth += 1
             stack[depth - 1, 1] |= 1 << member
         _enrol(table, tree.frame, request, group)
-        guide, leaves_left = group.homes[size // 2], request.max_leaves
+        leaves_left = request.max_leaves
 
         while depth and waiting:
             depth -= 1
@@ -236,7 +252,7 @@ def search_tree(
             if splits.n_leaves[node] > 1:
                 near, far = splits.children[node, 0], splits.children[node, 1]
                 j = tree.frame.place[splits.column[node]]
-                if boxes[guide, 0, j] + boxes[guide, 1, j] > 2 * boxes[far, 0, j]:
+                if group.values[j, size // 2] > boxes[far, 0, j]:
                     near, far = far, near
                 stack[depth, 0], stack[depth, 1], stack[depth, 2] = far, members, 0
                 stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = near, members, 0
@@ -244,9 +260,47 @@ def search_tree(
                 continue
 
             leaf, leaves_left = splits.first_leaf[node], leaves_left - 1 + is_home
-            members = _screen_leaf(tree, leaf, group, members, sign)
+            members = _screen_leaf(tree, leaf, group.cells, members, limits, group.screened)
             while members:
                 member = lowest_bit(members)
                 members &= members - 1
                 if _settle(table, tree, request, group, leaf, member):
                     waiting &= ~(1 << member)
+
+
+@heapless_kernel
+def find_leaf_mates(
+    tree: Tree, places: Indices, group: Group, least: Floats, found: Indices, ceilings: Floats
+) -> None:
+    """Screen each leaf against itself, as `TreeIndex.leaf_mates` describes."""
+    leaf, screened = -1, group.screened
+    for i, place in enumerate(places):
+        if place // LANES != leaf:
+            leaf = place // LANES
+            lanes = tree.present[leaf]
+            _screen_leaf(tree, leaf, tree.leaves[leaf], lanes, group.no_limits, screened)
+            for rank in range(len(least)):
+                for member in range(LANES):
+                    least[rank, member] = math.inf
+            # Distance is symmetric, so `screened[lane]` also holds one candidate for every row.
+            while lanes:
+                lane = lowest_bit(lanes)
+                lanes &= lanes - 1
+                keep_least(screened, lane, least, len(least))
+        member, ceilings[i] = place % LANES, math.inf
+        # The lane's number has replaced the last digits.
+        last = least[-1, member] * (1 + 2.0**-16)
+        if last < FAR:
+            ceilings[i] = distance_ceiling(last, tree.squares[leaf, member], tree.frame)
+            for rank in range(len(least)):
+                lane = np.float32(least[rank, member]).view(np.int32) % LANES
+                found[i, rank] = tree.splits.rows[leaf * LANES + lane]
+
+
+@heapless_kernel
+def offer_row(table: Rows, row: int, request: Request, start: int, stop: int) -> None:
+    for query in range(start, stop):
+        own_row = request.queries[query]
+        if not (request.skip_self and row == own_row):
+            distance = squared_distance(table.numbers, table.codes, table.mismatch, own_row, row)
+            offer(request.best, request.found, query, request.sign * distance, row)

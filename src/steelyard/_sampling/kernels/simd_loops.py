@@ -114,3 +114,9 @@ vector_step = Emitter.step
 @vector_step(types.int64)
 def count_bits(emit: Emitter, bits: Any) -> Any:
     return emit.builder.ctpop(bits)
+
+
+@vector_step(types.int64)
+def take_ticket(emit: Emitter, counter: Any) -> Any:
+    """Read a counter and add one to it, so that no two threads read the same number."""
+    return emit.builder.atomic_rmw("add", counter, counter.type.pointee(1), "monotonic")

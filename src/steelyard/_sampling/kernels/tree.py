@@ -8,14 +8,13 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask, row_dtype
 from steelyard._core.points import Points
-from steelyard._core.threads import read_only, run_in_chunks
+from steelyard._core.threads import read_only, run_in_chunks, threads_for
 from steelyard._sampling.kernels.frame import LANES, Frame, aligned_floats, frame_of
 
 _SAMPLE = 2048  # Rows that are checked for copies...
-_COSTLY_TO_HASH = 128  # ...or a quarter as many, from this many columns.
+_COSTLY_TO_HASH = 128  # ...or an eighth as many, from this many columns.
 # In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
 _WIDE, _FEW_QUERIES, _FEW_QUERY_CELLS = 24, 500, 100_000
-_SUBTREES = 4  # That go to separate threads, once the nodes above them are split.
 
 Span: TypeAlias = tuple[int, int]  # A range of nodes.
 
@@ -35,6 +34,7 @@ class Tree(NamedTuple):
     splits: Splits
     frame: Frame
     leaves: Floats  # (leaf, cell, lane)
+    squares: Floats  # (leaf, lane): a row's squared length in the frame.
     boxes: Floats  # (node, low or high, feature)
     present: Indices  # For each leaf, a bit for each lane whose row may be found.
 
@@ -45,19 +45,18 @@ def lane_bits(flags: Mask) -> Indices:
     return np.frombuffer(packed + bytes(-len(packed) % 8), "<i8")
 
 
-def build_tree(
-    points: Points, rows: Indices, copies: int, n_queries: int, n_jobs: int | None
-) -> Tree:
-    """Index `rows`, which ascend. Of identical rows, only the first `copies` are held."""
+def build_tree(points: Points, rows: Indices, n_queries: int, n_jobs: int | None) -> Tree:
+    """Index `rows`, which ascend."""
     from steelyard._sampling.kernels.tree_loops import fill_nodes
 
     numbers, codes = read_only(points.numbers), read_only(points.codes)
-    rows = _without_surplus_copies(numbers, codes, rows, copies)
+    rows = rows.astype(row_dtype(len(numbers)))
     splits, top, subtrees = _split(numbers, codes, points.mismatch, rows, n_queries, n_jobs)
     frame = frame_of(points, rows, n_queries)
     leaves = aligned_floats(splits.n_leaves[0], frame.n_cells, LANES)
     boxes = np.empty((len(splits.value), 2, frame.width), np.float32)
-    tree = Tree(splits, frame, leaves, boxes, lane_bits(np.ones(len(rows), dtype=bool)))
+    squares = aligned_floats(len(leaves), LANES)
+    tree = Tree(splits, frame, leaves, squares, boxes, lane_bits(np.ones(len(rows), dtype=bool)))
 
     def fill(spans: list[Span]) -> None:
         held, values = np.empty(LANES, np.intp), aligned_floats(frame.width, LANES)
@@ -90,40 +89,49 @@ def _split(
     )
     few_queries = n_queries <= _FEW_QUERIES or n_queries * width <= _FEW_QUERY_CELLS
     coarseness = n_leaves // 6 if width >= _WIDE and few_queries else 1
-    keys = np.empty(len(rows))
+    keys = np.empty_like(rows)
 
-    def split(spans: list[Span]) -> None:
-        for first, last in spans:
-            split_nodes(
-                numbers, codes, mismatch, splits, first, last, coarseness, keys, np.empty(width)
-            )
+    def split(spans: list[Span], cost: float) -> None:
+        def split_some(start: int, stop: int) -> None:
+            sums = np.empty(width)
+            for first, last in spans[start:stop]:
+                split_nodes(numbers, codes, mismatch, splits, first, last, coarseness, keys, sums)
 
+        run_in_chunks(split_some, len(spans), cost / len(spans), n_jobs)
+
+    # The top is split level by level, until there are subtrees enough for the threads to share.
     top: list[Span] = []
-    roots = [0]
-    while len(roots) < _SUBTREES and splits.n_leaves[roots[0]] > LANES:
-        node = roots.pop(0)
-        top.append((node, node + 1))
-        split(top[-1:])
-        roots += splits.children[node].tolist()
+    roots, cost = [0], len(rows) * (width + 150)
+    n_threads = threads_for(cost, n_jobs)
+    n_subtrees = n_threads if n_threads.bit_count() == 1 else 2 * n_threads
+    while len(roots) < n_subtrees and splits.n_leaves[roots].min() > 1:
+        top += (level := [(root, root + 1) for root in roots])
+        split(level, 40 * len(rows))
+        roots = splits.children[roots].ravel().tolist()
     subtrees = [(root, root + 2 * int(splits.n_leaves[root]) - 1) for root in roots]
-    cost = len(rows) * (width + 150) / len(subtrees)
-    run_in_chunks(lambda start, stop: split(subtrees[start:stop]), len(subtrees), cost, n_jobs)
+    split(subtrees, cost)
     return splits, top, subtrees
 
 
-def _without_surplus_copies(numbers: Array, codes: Array, rows: Indices, copies: int) -> Indices:
-    """Ties go to the lowest row, so later copies are never found, but each would be measured."""
-    from steelyard._sampling.kernels.tree_loops import drop_surplus_copies
+def stand_ins_of(points: Points, rows: Indices, copies: int) -> Indices | None:
+    """For each of `rows`, itself, or past the first `copies` of a row, the last of those.
 
+    Ties go to the lowest row, so later copies are never found, but each would be measured. None
+    if copies are too rare to matter.
+    """
+    from steelyard._sampling.kernels.tree_loops import find_stand_ins
+
+    numbers, codes = read_only(points.numbers), read_only(points.codes)
     dtype = row_dtype(len(numbers))
 
-    def thinned(rows: Indices, copies: int) -> Indices:
-        kept = rows.astype(dtype)
-        slots = np.zeros((1 << (2 * len(rows)).bit_length(), 2), np.int32)
-        return kept[: drop_surplus_copies(numbers, codes, kept, copies, slots)]
+    def search(rows: Indices, copies: int) -> Indices:
+        slots = np.zeros((1 << (2 * len(rows)).bit_length(), 2), dtype)
+        stand_ins = np.empty(len(rows), dtype)
+        find_stand_ins(numbers, codes, rows.astype(dtype), copies, slots, stand_ins)
+        return stand_ins
 
-    size = _SAMPLE if numbers.shape[1] < _COSTLY_TO_HASH else _SAMPLE // 4
+    size = _SAMPLE if numbers.shape[1] < _COSTLY_TO_HASH else _SAMPLE // 8
     sample = rows[:: len(rows) // size + 1]
-    if len(rows) <= _SAMPLE or len(thinned(sample, 1)) == len(sample):
-        return rows.astype(dtype)
-    return thinned(rows, copies)
+    if len(rows) <= _SAMPLE or (search(sample, 1) == sample).all():
+        return None
+    return search(rows, copies)

@@ -1,10 +1,12 @@
 """Compiled loops that build a `Tree` and find each query's own leaf in it."""
 
+import math
+
 import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.kernels.jit import heapless_kernel, inlined
-from steelyard._sampling.kernels.block_loops import lane_range, load_block
+from steelyard._sampling.kernels.block_loops import lane_range, load_block, square_lengths
 from steelyard._sampling.kernels.frame import LANES
 from steelyard._sampling.kernels.tree import Splits, Tree
 
@@ -21,34 +23,60 @@ def _feature(numbers: Array, codes: Array, row: int, feature: int) -> float:
 
 
 @inlined
-def partition(keys: Floats, rows: Indices, start: int, stop: int, middle: int) -> None:
-    """Reorder a run so that no key before `middle` is above it, and none after is below."""
-    while stop - start > 1:
-        a, b, c = keys[start], keys[(start + stop) // 2], keys[stop - 1]
-        pivot = max(min(a, b), min(max(a, b), c))
-        below = _move_forward(keys, rows, start, stop, pivot, False)
-        if middle < below:
-            stop = below
-        elif below > start:
-            start = below
-        else:  # The pivot is the least key: step over all that equal it.
-            start = _move_forward(keys, rows, start, stop, pivot, True)
-            if middle < start or start == below:
-                return
+def _ordinal(bits: int) -> int:
+    """Turn a float32's bits into an integer that sorts as the float does, or back again."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 @inlined
-def _move_forward(
-    keys: Floats, rows: Indices, start: int, stop: int, pivot: float, or_equal: bool
-) -> int:
-    # Swapping always, and advancing sometimes, leaves no branch to mispredict.
-    end = np.uintp(start)
-    for i in range(np.uintp(start), np.uintp(stop)):
+def _cut(keys: Indices, n_left: int) -> tuple[int, int]:
+    """A key, and how many of its equals make up `n_left` together with the keys below it.
+
+    Counting is done in vector registers, so bisection is quicker than moving the keys about.
+    """
+    low, high, below_low = -(2**31), 2**31, 0
+    while high - low > 1 and below_low != n_left:
+        guess, below = np.int32((low + high) >> 1), np.int32(0)
+        for i in range(len(keys)):
+            below = np.int32(below + (keys[i] < guess))
+        if below <= n_left:
+            low, below_low = guess, below  # type: ignore[assignment]
+        else:
+            high = guess  # type: ignore[assignment]
+    return low, n_left - below_low
+
+
+@inlined
+def _halve(
+    numbers: Array,
+    codes: Array,
+    feature: int,
+    unit: float,
+    rows: Indices,
+    n_left: int,
+    keys: Indices,
+) -> float:
+    """Move to the front the `n_left` rows that are lowest in `feature`; return the boundary.
+
+    Both sides keep their order, so that the table is always read forwards. Values are compared in
+    float32, as multiples of `unit`. Rounding them can cost time, but changes no result.
+    """
+    origin, per_unit = _feature(numbers, codes, rows[0], feature), 1 / unit
+    for i in range(len(rows)):
+        value = np.float32((_feature(numbers, codes, rows[i], feature) - origin) * per_unit)
+        keys[i] = _ordinal(np.float32(value).view(np.int32))
+    cut, n_ties = _cut(keys, n_left)
+    left = right = np.uintp(0)
+    # Writing to both sides, and advancing one, leaves no branch to mispredict.
+    for i in range(len(rows)):
         key, row = keys[i], rows[i]
-        keys[i], rows[i] = keys[end], rows[end]
-        keys[end], rows[end] = key, row
-        end += np.uintp((key < pivot) | (or_equal & (key == pivot)))
-    return np.intp(end)  # type: ignore[return-value]
+        goes_left = np.uintp(key < cut + (n_ties > 0))
+        n_ties -= key == cut
+        rows[left] = keys[right] = row
+        left, right = left + goes_left, right + (np.uintp(1) - goes_left)
+    for i in range(len(rows) - n_left):
+        rows[np.uintp(n_left + i)] = keys[i]
+    return origin + unit * np.int32(_ordinal(cut)).view(np.float32)
 
 
 @inlined
@@ -82,7 +110,7 @@ def split_nodes(
     first: int,
     last: int,
     coarseness: int,
-    keys: Floats,
+    keys: Indices,
     sums: Floats,
 ) -> None:
     """Halve each node, along its widest feature if it has over `coarseness` leaves."""
@@ -98,10 +126,11 @@ def split_nodes(
         middle = start + n_left * LANES
         if n_leaves > coarseness:
             widest = _widest_feature(numbers, codes, mismatch, rows[start:stop], node, sums)
-            for i in range(start, stop):
-                keys[i] = _feature(numbers, codes, rows[i], widest)
-            partition(keys, rows, start, stop, middle)
-            splits.column[node], splits.value[node] = widest, keys[middle]
+            unit = math.sqrt(sums[widest]) or 1.0
+            splits.column[node] = widest
+            splits.value[node] = _halve(
+                numbers, codes, widest, unit, rows[start:stop], middle - start, keys[start:stop]
+            )
         left, right = node + 1, node + 2 * n_left
         splits.children[node, 0], splits.children[node, 1] = left, right
         splits.first_leaf[left], splits.n_leaves[left] = splits.first_leaf[node], n_left
@@ -113,7 +142,7 @@ def fill_nodes(
     numbers: Array, codes: Array, tree: Tree, first: int, last: int, rows: Indices, values: Floats
 ) -> None:
     """Load the leaves and bound the nodes, children before parents."""
-    splits, frame, leaves, boxes, _ = tree
+    splits, frame, leaves, boxes = tree.splits, tree.frame, tree.leaves, tree.boxes
     for node in range(last - 1, first - 1, -1):
         if splits.n_leaves[node] > 1:
             left, right = splits.children[node, 0], splits.children[node, 1]
@@ -125,6 +154,7 @@ def fill_nodes(
         for lane in range(LANES):
             rows[lane] = splits.rows[min(leaf * LANES + lane, len(splits.rows) - 1)]
         load_block(numbers, codes, rows, frame, values, leaves, leaf * frame.n_cells)
+        square_lengths(values, frame.n_numbers, tree.squares[leaf])
         for j in range(frame.width):
             boxes[node, 0, j], boxes[node, 1, j] = lane_range(values, j)
 
@@ -147,14 +177,37 @@ def find_homes(
 
 
 @heapless_kernel
-def drop_surplus_copies(
-    numbers: Array, codes: Array, rows: Indices, copies: int, slots: Indices
-) -> int:
-    """Move to the front of `rows` the first `copies` of each distinct row; return how many.
+def count_close_pairs(numbers: Array, rows: Indices, centre: Floats, share: float) -> int:
+    """In eight runs of eight rows, the pairs that differ by less than `share` of their length.
 
-    `slots` is a hash table of (1 + position of the first copy, copies seen).
+    A matrix product would wake the threads of BLAS, which then spin on the cores that we need.
     """
-    width, last_slot, n_kept = numbers.shape[1] + codes.shape[1], len(slots) - 1, 0
+    count, stride = 0, len(rows) // 8
+    for run in range(8):
+        sample = rows[run * stride : run * stride + min(8, stride)]
+        for i, a in enumerate(sample):
+            reach = 0.0
+            for j in range(numbers.shape[1]):
+                reach += (share * (numbers[a, j] - centre[j])) ** 2
+            for b in sample[:i]:
+                total = 0.0
+                for j in range(numbers.shape[1]):
+                    total += (np.float64(numbers[a, j]) - numbers[b, j]) ** 2
+                    if total >= reach:
+                        break
+                count += 0 < total < reach
+    return count
+
+
+@heapless_kernel
+def find_stand_ins(
+    numbers: Array, codes: Array, rows: Indices, copies: int, slots: Indices, stand_ins: Indices
+) -> None:
+    """Each of the first `copies` of a row stands for itself, and the last of them for the rest.
+
+    `slots` is a hash table of (the last copy so far, copies seen).
+    """
+    width, last_slot = numbers.shape[1] + codes.shape[1], len(slots) - 1
     for i in range(len(rows)):
         row, digest = rows[i], np.int64(0)
         for j in range(width):
@@ -164,17 +217,14 @@ def drop_surplus_copies(
             mixed = (mixed ^ (mixed >> 29)) * _ODD_BITS
             digest += mixed ^ (mixed >> 32)
         slot = digest & last_slot
-        while slots[slot, 0]:
-            first, same = rows[slots[slot, 0] - 1], True
+        while slots[slot, 1]:
+            other, same = slots[slot, 0], True
             for j in range(width):
-                same &= _feature(numbers, codes, row, j) == _feature(numbers, codes, first, j)
+                same &= _feature(numbers, codes, row, j) == _feature(numbers, codes, other, j)
             if same:
                 break
             slot = (slot + 1) & last_slot
-        if not slots[slot, 0]:
-            slots[slot, 0] = n_kept + 1
         if slots[slot, 1] < copies:
+            slots[slot, 0] = row
             slots[slot, 1] += 1
-            rows[n_kept] = row
-            n_kept += 1
-    return n_kept
+        stand_ins[i] = slots[slot, 0]
