@@ -49,7 +49,7 @@ class BitmapForest(NamedTuple):
     @classmethod
     def of(cls, nodes: Nodes, roots: Indices) -> BitmapForest:
         feature, threshold, left, value = nodes
-        tree, levels, level = np.empty(len(left), np.intp), [], roots.astype(np.intp)
+        tree, levels, level = np.empty(len(left), np.intp), [], roots
         tree[level] = np.arange(len(roots))
         while len(level):
             levels.append(inner := level[feature[level] >= 0])

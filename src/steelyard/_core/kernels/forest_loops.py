@@ -200,12 +200,12 @@ def _cut_indicator(
 @inlined
 def _tally_rows(sample: Sample, work: Workspace) -> bool:
     """Give each row its tally, and say whether there are two classes and any sum of them fits."""
-    total = 0
+    total = np.int64(0)
     for row in sample.rows:
         weight = np.int64(sample.weights[row])
         work.row_tallies[row] = 1 + (weight << _TALLY_BITS * (1 + (sample.codes[row] > 0)))
         total += weight
-    return work.totals.shape[1] == 2 and total <= _TALLY_MASK
+    return bool(work.totals.shape[1] == 2 and total <= _TALLY_MASK)
 
 
 @inlined
