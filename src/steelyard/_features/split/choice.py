@@ -119,7 +119,7 @@ def _time_that_matters(dates: dict[str, Floats], screen: Screen) -> str | None:
 
 def _same_order(first: Floats, second: Floats) -> bool:
     ranks = [np.searchsorted(np.sort(times), times) for times in (first, second)]
-    return bool(np.corrcoef(np.array(ranks))[0, 1] >= _SAME_ORDER)
+    return bool(np.min(np.corrcoef(np.array(ranks))) >= _SAME_ORDER)
 
 
 def _unit_that_matters(units: dict[str, Unit], screen: Screen) -> str | None:
