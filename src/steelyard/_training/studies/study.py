@@ -149,7 +149,11 @@ class Study:
     @property
     def fit_options(self) -> dict[str, Any]:
         recipe = self._treatments[self._advised]
-        options = {"model": recipe.model, "treatment": recipe.method, "ratio": recipe.ratio}
+        options: dict[str, Any] = {
+            "model": recipe.model,
+            "treatment": recipe.method,
+            "ratio": recipe.ratio,
+        }
         if recipe.given_model is not None:
             options["model"] = recipe.given_model
         if recipe.given is not None:
