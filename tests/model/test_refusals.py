@@ -221,6 +221,18 @@ def test_one_time_without_a_zone_among_zoned_ones_is_refused(as_text, saved, tmp
     assert len(model.predict(X, accept=["at"])) == 300
 
 
+@pytest.mark.parametrize("time", [[], ["--time", "at"]])
+def test_a_fit_refuses_the_mix_of_zones_that_scoring_would(time, tmp_path):
+    X, y = payments(300, seed=1)
+    X = X.astype({"at": object})
+    X.loc[217, "at"] = X.loc[217, "at"].tz_localize(None)
+    with pytest.raises(DataError, match="times without one") as refused:
+        RareEventClassifier().fit(X, y, time="at" if time else None)
+    X.assign(y=y).to_csv(file := tmp_path / "mixed.csv", index=False)
+    ran = command("fit", file, "--target", "y", *time, "-o", tmp_path / "m.steelyard")
+    assert {(e.code, e.column) for e in (refused.value, ran.exception)} == {("mixed_zones", "at")}
+
+
 def test_a_row_far_past_its_history_is_refused_in_any_batch(followed):
     model, X, *past = followed
     late = X.copy()

@@ -125,3 +125,19 @@ def test_precision_at_100_cards_a_day_is_the_literal_one():
     for impact in (result.frozen, checked.impact):
         (own,) = (p for p in impact.precision_at_k if (p.entity, p.k) == ("customer", 100))
         assert (own.precision, own.days) == pytest.approx((np.mean(shares), 14))
+
+
+@pytest.mark.parametrize("told_by", ["weight", "audit_weight", "prevalence"])
+def test_the_figures_of_a_sample_are_those_of_its_population(told_by):
+    X, y = drifting(2)
+    X, weights = X.drop(columns="card"), np.where(y, 1.0, 10.0)
+    model, given = QUICK, X.assign(**{told_by: weights})
+    if told_by == "prevalence":
+        model, given = clone(QUICK).set_params(prevalence=y.sum() / weights.sum()), X
+    (found,) = backtest(model, given, y, time="paid", period="1w").periods
+    week = X["paid"] >= "2024-01-08"
+    fitted = clone(model).fit(given[~week], y[~week], time="paid")
+    scores = fitted.predict_proba(given[week])[:, 1]
+    expected = average_precision_score(y[week], scores, sample_weight=weights[week])
+    assert found.frozen["average_precision"] == pytest.approx(expected)
+    assert ("alerts_per_day" in found.frozen) == (told_by != "prevalence")

@@ -71,7 +71,11 @@ def learn_field(
         raise source.error("personal_values", f"holds {held}, which a model would store.", remedy)
     role = "number" if role == "amount" else role
     kind, contract = _contract_for(column, source, role)
-    column = contract.read(column, source).column
+    read = contract.read(column, source)
+    if read.violations.get("lost_zone"):  # Scoring would refuse the same rows.
+        finding = "has times with a zone and times without one, which share no clock."
+        raise source.error("mixed_zones", finding, "Give all of them their zone, or none.")
+    column = read.column
     field = Field(
         name,
         kind,

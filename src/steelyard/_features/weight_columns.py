@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -29,22 +28,30 @@ def take_weights(
 
     A column that the user dropped, or gave a role, is left as it is.
     """
-    dropped = positions_of(table, options.drop, "drop")
-    settled = {*dropped, *positions_of(table, options.roles, "roles")}
-    if (name := _find_weight_column(table, problem.labels.codes, settled)) is None:
+    name, weights = row_weights(table, problem.labels.codes, problem.weights, options)
+    if name is None:
         return problem, options, []
-    (position,) = positions_of(table, name, "drop")
     finding = "holds row weights, and is not learned from."
     if problem.weights is None or name == AUDIT_WEIGHT:
-        own = _weights_in(table.column(position), name)
-        problem = replace(problem, weights=with_audit_weights(problem.weights, own))
         finding = "holds row weights, so it weights the rows, and is not learned from."
     remedy = Remedy(
         f"If it is a measurement, pass roles={{{name!r}: 'number'}}.",
         f"If it is a measurement, give --role {name}=number.",
     )
     notice = CellSource(name).notice("weight_column", finding, remedy)
-    return problem, replace(options, drop=[*dropped, position]), [notice]
+    drop = [*positions_of(table, options.drop, "drop"), *positions_of(table, name, "drop")]
+    return replace(problem, weights=weights), replace(options, drop=drop), [notice]
+
+
+def row_weights(
+    table: Table, classes: Indices, given: Floats | None, options: ColumnOptions
+) -> tuple[str | None, Floats | None]:
+    """Return the name of any column of weights, and the rows' weights with the `given` ones."""
+    name = _find_weight_column(table, classes, options)
+    if name is None or (given is not None and name != AUDIT_WEIGHT):
+        return name, given
+    (position,) = positions_of(table, name, "drop")
+    return name, with_audit_weights(given, _weights_in(table.column(position), name))
 
 
 def audit_weights(table: Table) -> Floats | None:
@@ -71,7 +78,9 @@ def _weights_in(column: Column, name: str) -> Floats:
     return np.ones(len(column.values)) if weights is None else weights
 
 
-def _find_weight_column(table: Table, classes: Indices, settled: Collection[int]) -> str | None:
+def _find_weight_column(table: Table, classes: Indices, options: ColumnOptions) -> str | None:
+    dropped = positions_of(table, options.drop, "drop")
+    settled = {*dropped, *positions_of(table, options.roles, "roles")}
     found = [
         name
         for position, name in enumerate(names_of(table) or ())

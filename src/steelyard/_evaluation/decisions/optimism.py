@@ -78,8 +78,7 @@ def _confusion(tp: Floats, fp: Floats, positives: Floats, negatives: Floats) -> 
 def cross_fitted_decisions(held_out: OutOfFoldScores, measure: Measure) -> Indices:
     """Decide among many classes, each row by offsets that were searched for on other rows."""
     rng, codes = np.random.RandomState(0), held_out.codes
-    unit = next(u for u in (held_out.groups, held_out.records, held_out.rows) if u is not None)
-    _, first, unit = np.unique(unit, return_index=True, return_inverse=True)
+    _, first, unit = np.unique(held_out.units, return_index=True, return_inverse=True)
     turns = np.argsort(np.argsort(codes[first] + rng.uniform(size=len(first))))
     fold, decisions = turns[unit] % _OFFSET_FOLDS, np.empty(len(codes), np.intp)
     for number in np.unique(fold):

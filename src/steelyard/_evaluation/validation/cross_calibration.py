@@ -27,6 +27,5 @@ def _folds(held: OutOfFoldScores, seed: int) -> Indices:
     """Part the rows by period, or else at random, but never a group or the copies of a record."""
     if held.times is not None:
         return np.searchsorted(np.quantile(held.times, np.arange(1, _FOLDS) / _FOLDS), held.times)
-    units = next(own for own in (held.groups, held.records, held.rows) if own is not None)
-    distinct, places = np.unique(units, return_inverse=True)
+    distinct, places = np.unique(held.units, return_inverse=True)
     return np.random.RandomState(seed).permutation(len(distinct))[places] % _FOLDS

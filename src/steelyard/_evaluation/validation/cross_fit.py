@@ -117,6 +117,11 @@ class OutOfFoldScores:
     def row_weights(self) -> Floats:
         return np.ones(len(self.codes)) if self.weights is None else self.weights
 
+    @property
+    def units(self) -> Indices:
+        """The same for rows that no split may part: a group, or the copies of a record."""
+        return next(own for own in (self.groups, self.records, self.rows) if own is not None)
+
 
 def cross_fit(
     folds: Sequence[Fold],

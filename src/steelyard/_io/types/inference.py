@@ -103,7 +103,12 @@ def _candidates(
             return text
         if kind == "number" and ("code",) in facts:
             return text
-    if wanted == "dated" and ("zone",) in facts and ("no zone",) in facts:
+    if (
+        kind == "date"
+        and wanted in (None, "dated")
+        and ("zone",) in facts
+        and ("no zone",) in facts
+    ):
         return text  # As one type, the times would no longer show which of them lack a zone.
     allowed = _allowed_readings(name, kind, survey, hints)
     readings = [key for key in allowed if ("unfit", key) not in facts]

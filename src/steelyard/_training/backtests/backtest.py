@@ -25,6 +25,7 @@ from steelyard._evaluation.periods import Period
 from steelyard._evaluation.scored import Scored
 from steelyard._features.durations import read_duration
 from steelyard._features.preparing import Training
+from steelyard._features.schema_learning import ColumnOptions
 from steelyard._model.check.comparison import in_terms_of, matching_classes
 from steelyard._model.check.labels import ranked_entities
 from steelyard._model.check.slices import rows_of, slice_of
@@ -130,7 +131,8 @@ def replay(
     classifier: Any, given: Training, schedule: Schedule, progress: bool | Progress
 ) -> Backtest:
     require_time(given.time)
-    line = Timeline.read(given, classifier.label_delay, schedule.as_of)
+    options = ColumnOptions(classifier.roles, classifier.drop, label_delay=classifier.label_delay)
+    line = Timeline.read(given, options, schedule.as_of)
     period = Period.read(schedule.period, dated=line.times.dated)
     seed = seed_of(classifier.random_state)
     run = _Replay(clone(classifier).set_params(random_state=seed, progress=False), line)
@@ -238,6 +240,8 @@ class _Replay:
         frozen, keys = self.line.score(first, rows, self.classifier.n_jobs)
         if not frozen.row_weights.any():
             return
+        if self.classifier.prevalence is not None:
+            frozen = self.line.at_prevalence(frozen, first)
         refitted = frozen
         if latest is not first:
             own = in_terms_of(

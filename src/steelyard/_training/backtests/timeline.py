@@ -12,6 +12,7 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.tables import Column, take_rows
 from steelyard._evaluation.scored import Scored
+from steelyard._evaluation.stats.confusion import ratio
 from steelyard._evaluation.validation.row_values import (
     as_column,
     known_codes,
@@ -24,7 +25,8 @@ from steelyard._features.raw import dense_table
 from steelyard._features.records import read_past
 from steelyard._features.row_times import RowTimes
 from steelyard._features.schema import Schema
-from steelyard._features.schema_learning import positions_of
+from steelyard._features.schema_learning import ColumnOptions, positions_of
+from steelyard._features.weight_columns import row_weights
 from steelyard._model.check.labels import entity_keys
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
@@ -43,8 +45,8 @@ class Timeline:
     is_labelled: Mask  # A label that is still younger than the delay does not count.
 
     @classmethod
-    def read(cls, given: Training, label_delay: Any, as_of: Any) -> Timeline:
-        table = dense_table(given.X)
+    def read(cls, given: Training, options: ColumnOptions, as_of: Any) -> Timeline:
+        table, label_delay = dense_table(given.X), options.label_delay
         if isinstance(given.time, str):
             name, column = given.time, table.column(positions_of(table, given.time, "time")[0])
         else:
@@ -55,9 +57,12 @@ class Timeline:
             as_column("groups", given.groups, table.n_rows)
         classes = as_column("y", given.y, table.n_rows).as_category()
         is_labelled = ~classes.missing & ~times.too_young(label_delay, as_of)
-        line = cls(
-            given, times, classes, read_weights(given.sample_weight, table.n_rows), is_labelled
-        )
+        # Rows without a label must not count as a class that a sample kept whole.
+        commonest = np.bincount(classes.values, ~classes.missing, minlength=1).argmax()
+        codes = np.where(classes.missing, commonest, classes.values)
+        weights = read_weights(given.sample_weight, table.n_rows)
+        _, weights = row_weights(table, codes, weights, options)
+        line = cls(given, times, classes, weights, is_labelled)
         if given.class_sizes is None:
             return line
         rates = line._rows_per_drawn_row[classes.values]
@@ -104,6 +109,15 @@ class Timeline:
         refusals = tuple(notice for notice in scorer.notices(reading) if notice.refusing)
         keys = entity_keys(model.schema, reading.events, len(rows))
         return replace(scored, times=times.dates, notices=refusals), keys
+
+    def at_prevalence(self, scored: Scored, model: Model) -> Scored:
+        """Weight the classes to their stated shares. Such a sample tells no day's real count."""
+        rows = np.flatnonzero(self.is_labelled)
+        codes = model.own_codes(self._codes(rows, model.labels))
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        totals = np.bincount(codes[codes >= 0], weights[codes >= 0], len(model.prior))
+        factors = np.append(ratio(model.prior * totals.sum(), totals), 1)  # 1 without a label.
+        return replace(scored, weights=scored.row_weights * factors[scored.row_labels], times=None)
 
     def _codes(self, rows: Indices, classes: Array) -> Indices:
         codes = known_codes(take_rows(self.given.y, rows), classes, len(rows))
