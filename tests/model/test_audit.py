@@ -14,7 +14,7 @@ from steelyard._app.cli.app import app
 from steelyard._evaluation.stats.audited import WeightedCount, share_of
 from steelyard._io import opening
 from steelyard.decision import Budget
-from steelyard.exceptions import InvalidParameterError
+from steelyard.exceptions import DataError, InvalidParameterError
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
 QUICK = {"model": "logistic", "treatment": "none", "n_jobs": 1, "random_state": 0}
@@ -143,6 +143,8 @@ def test_an_audit_with_entities_needs_its_table_in_the_history():
     found = model.check(*given, (rows, [*y[:2400], *[None] * 600]))
     assert found.goal.measures["precision"].value == pytest.approx(given[1][sample.flagged].mean())
     assert "history" not in " ".join(found.problems)
+    with pytest.raises(DataError, match="audit's sample"):
+        model.recalibrate(*given, past)
 
 
 def test_alerts_alone_cannot_tell_and_an_audit_is_advised(saved):
@@ -153,6 +155,30 @@ def test_alerts_alone_cannot_tell_and_an_audit_is_advised(saved):
         assert "cannot tell" in found.verdict
         assert "steelyard audit" in found.advice
         assert "recall" not in found.goal.measures
+        assert found.ok
+
+
+def test_a_fault_that_flags_every_row_is_not_taken_for_alerts(saved):
+    broken = X.with_columns(pl.col("a") / 10 + 2.5)
+    assert not any(load(saved).check(broken, labels).ok for labels in (y, None))
+
+
+def test_a_check_allows_for_the_groups_of_the_fit(tmp_path):
+    rows = X[:3000].with_columns(y=y[:3000], who=pl.format("p{}", pl.int_range(3000)))
+    once, often, path = tmp_path / "once.csv", tmp_path / "often.csv", tmp_path / "m.steelyard"
+    rows.write_csv(once)
+    pl.concat([rows] * 4).write_csv(often)
+    command(
+        "fit",
+        once,
+        "-o",
+        path,
+        *["--target", "y", "--group", "who", "--model", "logistic", "--method", "none"],
+    )
+    first, second = (command("check", path, own)["performance"]["roc_auc"] for own in (once, often))
+    assert second["low"] == pytest.approx(first["low"], abs=0.003)  # Copies tell nothing more.
+    found = load(path).check(pl.read_csv(often), np.tile(y[:3000], 4))
+    assert found.performance["roc_auc"].low == pytest.approx(second["low"])
 
 
 def test_a_fit_on_reviewed_rows_says_so_and_keeps_the_class(saved, tmp_path):

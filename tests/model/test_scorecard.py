@@ -9,7 +9,6 @@ from steelyard import RareEventClassifier, compare, load
 from steelyard._core.integrity import Invalid
 from steelyard._features.table_encoding import Encoder
 from steelyard._model.file.checks import validate
-from steelyard._model.scorecard import scorecard_of
 from steelyard.exceptions import InvalidParameterError
 from tests.classifier.tables import normal_rows, quick
 from tests.model.explain.tables import payments
@@ -61,7 +60,7 @@ def test_the_card_gives_the_models_probabilities(n_classes, options, tmp_path):
     y = np.where((X.noise > 1) & (n_classes == 3), "refund", y)
     quick(model="scorecard", **options).fit(X, y).save(tmp_path / "m")
     model = load(tmp_path / "m")
-    card, new = scorecard_of(model._model), payments(200, seed=1)[0]
+    card, new = model.formula(), payments(200, seed=1)[0]
     new.loc[:5, "channel"], new.loc[3:9, ["amount", "paid_at", "wait"]] = "phone", None
     amount = next(term for term in card.terms if term.column == "amount")
     new.loc[20 : 18 + len(amount.bands), "amount"] = [band.low for band in amount.bands[1:]]
@@ -69,7 +68,7 @@ def test_the_card_gives_the_models_probabilities(n_classes, options, tmp_path):
 
 
 def test_it_finds_the_true_odds_ratios(fitted):
-    card = scorecard_of(fitted._model)
+    card = fitted.formula()
     terms = {term.name: term for term in card.terms}
 
     def effect(name, risky, usual):
@@ -103,7 +102,7 @@ def test_compare_takes_it_and_ensembles_keep_their_members():
     assert study["weights"].metrics["roc_auc"].mean > 0.8
     with pytest.raises(InvalidParameterError, match="The scorecard is one model"):
         quick(model="scorecard", treatment="easy").fit(X, y)
-    assert scorecard_of(quick().fit(X, y)._model) is None
+    assert not quick().fit(X, y)._model.is_readable
 
 
 def test_a_card_that_would_not_be_the_model_is_refused(fitted):

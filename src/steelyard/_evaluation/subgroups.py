@@ -23,7 +23,7 @@ _MAX_COLUMNS = 10
 _FEW_NUMBERS = 10
 _CROWDED = 50
 _RANGES = 4
-_MOST_SITES = 30
+MOST_SITES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def group_by(name: str, column: Column) -> Grouping:
 def sites_in(name: str, groups: Column) -> list[Grouping]:
     """Return a fit's groups as a grouping if they are few, as hospitals are, and else nothing."""
     column = groups.as_category()
-    if len(np.asarray(column.levels)) > _MOST_SITES:
+    if len(np.asarray(column.levels)) > MOST_SITES:
         return []
     return [grouping] if (grouping := group_by(name, column)).names else []
 

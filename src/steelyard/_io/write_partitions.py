@@ -48,6 +48,11 @@ def is_folder_output(path: str | Path) -> bool:
     return str(path).endswith(("/", os.sep)) or os.path.isdir(path) or not Path(path).suffix
 
 
+def has_types(output: str) -> bool:
+    """Say whether an output is named as a format with types. In any other, text stays text."""
+    return output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx"))
+
+
 def check_table_output(path: str | Path, *inputs: str | None) -> None:
     """Raise `DataError` unless `path` can be written and is no part of `inputs`, a table first.
 

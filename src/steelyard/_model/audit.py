@@ -12,7 +12,7 @@ from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule, best_other
 from steelyard._evaluation.scored import Scored
 from steelyard._features.events import Events
-from steelyard._features.schema import Reading
+from steelyard._features.schema import Formats, Reading
 from steelyard._features.weight_columns import with_audit_weights
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
@@ -98,12 +98,17 @@ def as_audit(model: Model, scored: Scored, of_audit: Floats | None) -> Scored:
 
 
 def score_for_check(
-    scorer: Scorer, X: Any, labels: Indices, weights: Floats | None, of_audit: Floats | None
+    scorer: Scorer,
+    X: Any,
+    labels: Indices,
+    weights: Floats | None,
+    of_audit: Floats | None,
+    formats: Formats | None = None,
 ) -> tuple[Reading, Scored]:
     """Score labelled rows. An audit is scored as when it was drawn, without its labels."""
     model, weights = scorer.model, with_audit_weights(weights, of_audit)
     if of_audit is not None or may_be_audit(weights):
-        reading = scorer.read(X)
+        reading = scorer.read(X, None, formats)
         scored = as_audit(model, scorer.score(X, reading, labels, weights), of_audit)
         # Without its history an audit scores otherwise, so its pattern shows only roughly.
         if (scored.is_audit or _resembles_audit(model, scored)) and scorer.store is None:
@@ -113,7 +118,7 @@ def score_for_check(
                 return reading, scored
         if scored.is_audit or model.schema.history is None:
             return reading, scored
-    reading = scorer.read(X, labels)
+    reading = scorer.read(X, labels, formats)
     return reading, scorer.score(X, reading, labels, weights)
 
 

@@ -11,13 +11,11 @@ from steelyard._core.tables import Table, as_table
 from steelyard._evaluation.stats.intervals import TAIL
 from steelyard._model.arrays import Additive
 from steelyard._model.model import Model
-from steelyard._model.sources import Blend
 from steelyard.exceptions import InvalidParameterError, Remedy
 
 
 def _part(model: Model) -> Additive | None:
-    source = model.source
-    leaf = source.leaves[0] if isinstance(source, Blend) and source.is_scorecard else None
+    leaf = model.blend.leaves[0] if model.is_readable else None
     return leaf if isinstance(leaf, Additive) else None
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._core.tables import Table
+from steelyard._core.tables import Table, as_table
 from steelyard._evaluation.decisions.costs import Costs
 from steelyard._evaluation.decisions.goals import (
     BestMeasure,
@@ -51,7 +51,7 @@ from steelyard._model.check.histograms import AnyHistogram
 from steelyard._model.parameters import Parameter
 from steelyard._model.sources import Blend, ScoreSource
 from steelyard._model.summary import GoalStatus, Summary
-from steelyard.exceptions import DataError
+from steelyard.exceptions import DataError, InvalidParameterError, Remedy
 
 MAX_CLASSES = 200
 
@@ -111,7 +111,7 @@ class Model:
     @property
     def is_readable(self) -> bool:
         """Whether it is a scorecard or an equation."""
-        return isinstance(self.source, Blend) and self.source.is_scorecard
+        return isinstance(self.source, Blend) and self.source.is_readable
 
     @cached_property
     def checked_histograms(self) -> tuple[AnyHistogram, ...]:
@@ -132,6 +132,12 @@ class Model:
     def names(self) -> list[str]:
         """The classes as text, spelled as in the training file."""
         return list(self.summary.classes)
+
+    @cached_property
+    def class_keys(self) -> list[str]:
+        """The names under which each of many classes has its own probability in an output."""
+        names = self.names
+        return [f"probability_{name}" for name in names] if len(names) > 2 else []
 
     @cached_property
     def reference(self) -> Floats:
@@ -159,6 +165,23 @@ class Model:
 
     def calibrated(self, margins: Floats) -> Floats:
         return rescale(self.calibrator.probabilities(margins), self.odds_factors)
+
+    def held_out(self, held: OutOfFoldScores, X: Any = None) -> Scored:
+        """Decide the held-out rows of the fit. `X` is the training table, which may hold costs."""
+        costs = None if X is None else as_table(X).take(held.rows)
+        return Scored.held_out(held).decided(self.goal, self.rule, costs)
+
+    def require_rule_for_parts(self, reader: str) -> None:
+        """Refuse a rule that must see every row at once, for a `reader` that never does."""
+        if isinstance(rule := self.rule, TopKRule):
+            raise InvalidParameterError(
+                f"An exact budget needs all the rows at once, which {reader} does not have.",
+                code="exact_budget",
+                remedy=Remedy(
+                    f"Use Budget({rule.share:g}), or call predict.",
+                    f"Give --goal budget={rule.share:g}, or call predict in Python.",
+                ),
+            )
 
     def with_goal(self, goal: Goal, held_out: OutOfFoldScores | None) -> Model:
         """Return the model with a rule for another goal."""

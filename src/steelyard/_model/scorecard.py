@@ -46,10 +46,17 @@ class Estimates:
         }
 
 
-def scorecard_of(model: Model) -> Formula | None:
-    """Return a scorecard or an equation, calibrated and at the stated prevalence; else None."""
+def formula_of(model: Model, points: Any = None) -> Formula:
+    """Return a scorecard or an equation, calibrated and at the stated prevalence; refuse others."""
     if not model.is_readable:
-        return None
+        raise InvalidParameterError(
+            "Only an equation or a scorecard prints whole, and only a scorecard has points.",
+            code="not_a_scorecard",
+            remedy=Remedy(
+                "Fit it with model='equation' or model='scorecard'.",
+                "Fit it with --model equation or --model scorecard.",
+            ),
+        )
     blend, inputs = model.blend, model.schema.inputs
     part, slope = blend.members[0].part, float(blend.weights[0])
     offsets = blend.intercepts + np.log(model.odds_factors)
@@ -85,7 +92,7 @@ def scorecard_of(model: Model) -> Formula | None:
             strength += encoder.shares @ np.abs(table - encoder.shares @ table).sum(axis=1)
             terms.append((float(strength), term))
     read, half = {term.input for _, term in terms}, np.linalg.norm(in_intercept @ estimates.reach)
-    return Formula(
+    formula = Formula(
         "equation" if any(c.model == "equation" for c in model.summary.candidates) else "scorecard",
         tuple(model.names[c] for c in others),
         model.names[baseline],
@@ -95,19 +102,6 @@ def scorecard_of(model: Model) -> Formula | None:
         slope,
         (float(intercepts[0] - half), float(intercepts[0] + half)) if half else None,
     )
-
-
-def formula_of(model: Model, points: Any = None) -> Formula:
-    """Return the model's formula, with `points` if they are given, or refuse another model."""
-    if (formula := scorecard_of(model)) is None:
-        raise InvalidParameterError(
-            "Only an equation or a scorecard prints whole, and only a scorecard has points.",
-            code="not_a_scorecard",
-            remedy=Remedy(
-                "Fit it with model='equation' or model='scorecard'.",
-                "Fit it with --model equation or --model scorecard.",
-            ),
-        )
     return formula if points is None else with_points(formula, points)
 
 

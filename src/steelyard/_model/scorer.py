@@ -17,10 +17,9 @@ from steelyard._core.kernels.forest import compiled_loops, load_bitmap_loop
 from steelyard._core.refusals import refuse_or_note, unaccepted
 from steelyard._core.tables import Table, as_table, collected
 from steelyard._evaluation.decisions.costs import cost_per_row
-from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
+from steelyard._evaluation.decisions.rules import TieSplittingRule
 from steelyard._evaluation.decisions.tie_breaking import Cells, TieBreaker, cells_at
 from steelyard._evaluation.scored import Scored, apply_rule
-from steelyard._evaluation.validation.cross_fit import OutOfFoldScores
 from steelyard._features.events import Events
 from steelyard._features.far_values import far_values, notes_by_row
 from steelyard._features.history_checks import history_notices
@@ -42,7 +41,7 @@ from steelyard._model.arrays import Oblique, Trees
 from steelyard._model.model import Model
 from steelyard._model.raw_rows import rows_like
 from steelyard._model.sources import FittedEstimator, ScoreColumn
-from steelyard.exceptions import InvalidParameterError, Notice, Remedy
+from steelyard.exceptions import Notice
 
 
 class StoredPast(ABC):
@@ -255,27 +254,10 @@ class Scorer:
             return ()
         return tuple(far_values(self.model.schema, reading.table, self.accepted))
 
-    def held_out(self, held: OutOfFoldScores, X: Any = None) -> Scored:
-        """Decide the held-out rows of the fit. `X` is the training table, which may hold costs."""
-        costs = None if X is None else as_table(X).take(held.rows)
-        return Scored.held_out(held).decided(self.model.goal, self.model.rule, costs)
-
     def count_ties(self, reading: Reading) -> int:
         """Count the rows that are tied at a budget's threshold."""
         assert isinstance(self.model.rule, TieSplittingRule)
         return int(self.model.rule.tied(self.probabilities(reading)).sum())
-
-    def require_rule_for_parts(self, reader: str) -> None:
-        """Refuse a rule that must see every row at once, for a `reader` that never does."""
-        if isinstance(rule := self.model.rule, TopKRule):
-            raise InvalidParameterError(
-                f"An exact budget needs all the rows at once, which {reader} does not have.",
-                code="exact_budget",
-                remedy=Remedy(
-                    f"Use Budget({rule.share:g}), or call predict.",
-                    f"Give --goal budget={rule.share:g}, or call predict in Python.",
-                ),
-            )
 
     def warm_up(self) -> None:
         """Load the compiled code, so that no later call waits for it."""
@@ -289,15 +271,9 @@ class Scorer:
         blend = self.model.blend
         blend.margins_of_encoded(np.zeros((1, blend.encoder.width), np.float32), 1)
 
-    @cached_property
-    def class_keys(self) -> list[str]:
-        """The names under which each of many classes has its own probability in an output."""
-        names = self.model.names
-        return [f"probability_{name}" for name in names] if len(names) > 2 else []
-
     def results(self, scored: Scored, labels: Sequence[Any]) -> list[dict[str, Any]]:
         """Return for each row the columns that `score` adds, with decisions among `labels`."""
-        positive, keys, results = self.model.positive, self.class_keys, []
+        positive, keys, results = self.model.positive, self.model.class_keys, []
         pairs = zip(scored.probabilities.tolist(), scored.row_decisions.tolist(), strict=True)
         for own, code in pairs:
             shown = own[code if positive is None else positive]

@@ -51,7 +51,7 @@ class Blend:
         return next((leaf for leaf in self.leaves if isinstance(leaf, ExternalEstimator)), None)
 
     @property
-    def is_scorecard(self) -> bool:
+    def is_readable(self) -> bool:
         """Whether it is one table of log-odds, which only factors of the odds may rescale."""
         part = self.members[0].part
         while isinstance(part, Rescaled):

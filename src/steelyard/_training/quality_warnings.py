@@ -88,7 +88,7 @@ def too_few_cases(
     The R² is that of the held-out rows, at the class shares of the `sample` that was learned from.
     It is taken one standard error low, since a small sample may flatter itself.
     """
-    if not blend.is_scorecard:
+    if not blend.is_readable:
         return
     [part], features = blend.leaves, blend.encoder.features
     assert isinstance(part, Additive)

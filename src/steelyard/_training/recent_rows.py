@@ -9,7 +9,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.labels import Labels
-from steelyard._core.tables import Table, TypedTable, as_table
+from steelyard._core.tables import TypedTable, as_table
 from steelyard._core.words import counted
 from steelyard._evaluation.decisions.goals import Goal
 from steelyard._evaluation.decisions.promises import Promise
@@ -21,12 +21,13 @@ from steelyard._evaluation.validation.row_values import read_groups
 from steelyard._evaluation.validation.target import ClassTarget
 from steelyard._features.leakage_checks import find_records
 from steelyard._features.preparing import Prepared
-from steelyard._features.schema import Formats, look_for, names_of
+from steelyard._features.schema import Formats
 from steelyard._features.schema_learning import ColumnOptions
-from steelyard._features.weight_columns import take_weights
+from steelyard._features.weight_columns import audit_weights, take_weights
+from steelyard._model.audit import score_for_check
 from steelyard._model.check.breakdown import Slicing, dating_column, label_delay_of
 from steelyard._model.check.histograms import sum_scores
-from steelyard._model.check.labels import are_all_alerts, picked_by_score
+from steelyard._model.check.labels import are_all_alerts, groups_in, picked_by_score
 from steelyard._model.model import Model
 from steelyard._model.scorer import Scorer
 from steelyard._training.fitting import folds_for
@@ -53,10 +54,14 @@ def prepare_recent(scorer: Scorer, given: RecentRows, goal: Goal) -> Prepared:
     """Read the rows as the model does, and keep those that can calibrate it."""
     table = as_table(given.X)
     scorer = scorer.watching(table)
-    model, reading = scorer.model, scorer.read(table, given.labels, given.formats)
-    schema, codes, notices = model.schema, model.own_codes(given.labels), scorer.notices(reading)
+    model, scorer = scorer.model, scorer.changed(ties_before=0)
+    reading, scored = score_for_check(
+        scorer, table, given.labels, given.weights, audit_weights(table), given.formats
+    )
+    notices = [*scorer.screened(scored.notices), *scorer.notices(reading)]
+    schema, codes = model.schema, scored.row_labels
     times = Slicing(as_of=given.as_of, time=given.time).times_of(model, reading, table)
-    groups = _groups(model, table, given.groups)
+    groups = read_groups(groups_in(model, table, given.groups), table.n_rows)
     _require_split(model, goal, has_times=times is not None, has_groups=groups is not None)
     is_final = np.ones(table.n_rows, dtype=bool)
     if times is not None:
@@ -90,8 +95,7 @@ def prepare_recent(scorer: Scorer, given: RecentRows, goal: Goal) -> Prepared:
     weights = weights.copy()
     weights[rows] = 1 if problem.weights is None else problem.weights
     weights /= 1 if given.chances is None else given.chances
-    scored = scorer.changed(ties_before=0).score(table, reading, given.labels, weights)
-    _refuse_picked_rows(model, scored.take(is_final))
+    _refuse_picked_rows(model, replace(scored, weights=weights).take(is_final))
     if (stand_for := weights[is_final].sum() / weights[rows].sum()) > 1 + 1e-9:
         # The counts a day are of all rows, with or without a label.
         own_weights = np.ones(len(rows)) if problem.weights is None else problem.weights
@@ -106,18 +110,6 @@ def prepare_recent(scorer: Scorer, given: RecentRows, goal: Goal) -> Prepared:
     dates = None if times is None else times.take(rows).dates
     events = reading.events and reading.events.take(rows)
     return Prepared(problem, schema, own, notices, split, dates, events)
-
-
-def grouping_column(model: Model) -> str | None:
-    """Return the column that grouped the rows of the fit, or was found to recur."""
-    return model.summary.split.group or model.summary.split.unit or model.origin.group
-
-
-def _groups(model: Model, table: Table, given: Any) -> Indices | None:
-    names = names_of(table) or []
-    if given is None and (name := look_for(grouping_column(model), names)):
-        given = table.column(names.index(name)).cells()
-    return read_groups(given, table.n_rows)
 
 
 def _require_split(model: Model, goal: Goal, *, has_times: bool, has_groups: bool) -> None:

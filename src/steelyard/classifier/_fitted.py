@@ -38,6 +38,7 @@ from steelyard._model.check.comparison import (
 )
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.judging import Check, judge
+from steelyard._model.check.labels import groups_in
 from steelyard._model.check.verdicts import advising_recalibration, recalibration_call
 from steelyard._model.disclosure import disclosed_columns
 from steelyard._model.explain.explanation import Explanation
@@ -224,6 +225,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         period: Any = None,
         as_of: Any = None,
         time: Any = None,
+        groups: Any = None,
         against: FittedClassifier | None = None,
         accept: Any = None,
     ) -> Check:
@@ -247,6 +249,9 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
             delay count as unlabelled, whatever their label.
         time : str or vector, optional
             The rows' times. By default, the column that dated the rows of the fit.
+        groups : vector, optional
+            Rows that belong together, for which the tests allow unless there are only a few
+            groups, as of sites. By default, the column that grouped the rows of the fit.
         against : RareEventClassifier, optional
             An older model, to compare with on these rows. Neither should have been fitted on them.
         accept : list, optional
@@ -280,13 +285,14 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         warn_of(notice for notice in notices if not notice.refusing)
         refusals = [str(notice) for notice in notices if notice.refusing]
         times = slicing.times_of(model, reading, table)
-        found = judge(
-            model, Evidence.of(model, reading, scored, old, slicing, times), new_classes, refusals
-        )
+        own = groups_in(model, table, groups)
+        evidence = Evidence.of(model, reading, scored, old, slicing, times, own)
+        found = judge(model, evidence, new_classes, refusals)
         if found.command is None:
             return found
         given = {"sample_weight": sample_weight, "history": history, "time": time, "as_of": as_of}
-        return advising_recalibration(found, recalibration_call(**given, accept=accept))
+        call = recalibration_call(**given, groups=groups, accept=accept)
+        return advising_recalibration(found, call)
 
     def audit(
         self,

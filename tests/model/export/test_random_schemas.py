@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steelyard._model.scorecard import scorecard_of
 from tests.classifier.tables import quick
 from tests.model.export.helpers import assert_same_answers, run_onnx, session_of, sql_answers
 
@@ -57,8 +56,8 @@ def case(seed, member):
     if zone := ZONES[seed % len(ZONES)]:
         X = X.with_columns(pl.selectors.datetime().dt.convert_time_zone(zone))
     model = quick(model=member).fit(X, y, time=False)
-    pools, card = {c.name: c.unique(maintain_order=True) for c in X}, scorecard_of(model._model)
-    for term in card.terms if card else ():
+    pools = {c.name: c.unique(maintain_order=True) for c in X}
+    for term in model.formula().terms if model._model.is_readable else ():
         if X[term.column].dtype == pl.Float64 and term.measure == "number":
             edges = np.array([band.high for band in term.bands[:-1]])
             near = [edges, np.nextafter(edges, -np.inf), edges.astype(np.float32)]

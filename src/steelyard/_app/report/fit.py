@@ -40,8 +40,7 @@ from steelyard._features.schema_learning import ordering_times
 from steelyard._model.explain.effects import column_effects
 from steelyard._model.formula import Term
 from steelyard._model.model import Model
-from steelyard._model.scorecard import scorecard_of
-from steelyard._model.scorer import Scorer
+from steelyard._model.scorecard import formula_of
 from steelyard._model.summary import MEASURE_WORDS
 from steelyard.classifier import RareEventClassifier, Summary
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -126,10 +125,11 @@ def fit_page(
             importance = partial(of_model.importance_after_fit, classifier, problem, held.rows)
         views = _scored.views_of(model, origin, _decided_if_possible(model, held, training))
         if origin.groupings:
-            scored = Scorer(model).held_out(held, None if training is None else training.X)
+            scored = model.held_out(held, None if training is None else training.X)
             groupings = [grouping.take(held.rows) for grouping in origin.groupings]
             subgroups = _scored.subgroups_of(model, groupings, scored)
-    section, card = _scored.importance_section(importance), scorecard_of(model)
+    section = _scored.importance_section(importance)
+    card = formula_of(model) if model.is_readable else None
     effects = [] if card or not problem else _effects(classifier, problem, section["importance"])
     return render_page(
         "fit.html",
@@ -156,11 +156,11 @@ def fit_page(
 def _decided_if_possible(model: Model, held: OutOfFoldScores, training: Training | None) -> Scored:
     """Decide the held-out rows, unless that takes costs of each row which are not at hand."""
     if not isinstance(model.rule, PerRowCostRule):
-        return Scorer(model).held_out(held)
+        return model.held_out(held)
     has_arrays = any(isinstance(cost, tuple) for cost in vars(model.goal).values())
     if training is None or has_arrays or model.summary.recalibrated:
         return Scored.held_out(held)
-    return Scorer(model).held_out(held, training.X)
+    return model.held_out(held, training.X)
 
 
 def _effects(

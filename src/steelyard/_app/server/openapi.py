@@ -47,7 +47,7 @@ def describe_health(has_token: bool) -> Json:
 
 def describe_scoring(scorer: Scorer, store: HistoryStore | None, has_token: bool) -> Json:
     result = {"probability": _PROBABILITY, "decision": {"enum": list(scorer.model.classes)}}
-    result |= dict.fromkeys(scorer.class_keys, _PROBABILITY)
+    result |= dict.fromkeys(scorer.model.class_keys, _PROBABILITY)
     explained = _object(result | {"note": _TEXT, "reasons": _list_of(_TEXT)}, list(result))
     answer = _object({"results": _list_of(explained), "warnings": _list_of(_TEXT)})
     return _post(

@@ -28,7 +28,7 @@ def serve(
 ) -> None:
     """Serve the model until SIGTERM or Ctrl-C, then finish the requests under way."""
     token = token_for(host)
-    scorer.require_rule_for_parts("a server")
+    scorer.model.require_rule_for_parts("a server")
     with opening_store as store, ExitStack() as stack:
         scorer.warm_up()
         app = make_app(scorer, checksum, token, max_bytes, store)

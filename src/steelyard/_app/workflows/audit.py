@@ -23,7 +23,12 @@ from steelyard._features.violations import ContractViolations
 from steelyard._features.weight_columns import AUDIT_WEIGHT
 from steelyard._io.dataset import Partition
 from steelyard._io.options import EveryRow, ReadOptions
-from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
+from steelyard._io.write_partitions import (
+    OutputRows,
+    check_table_output,
+    has_types,
+    write_partitions,
+)
 from steelyard._model.audit import Audit, audit_levels, draw_audit, require_alerts
 from steelyard.exceptions import DataError, Notice
 
@@ -57,7 +62,7 @@ def audit(
     check_table_output(output, file, model, scoring.history)
     fitted = model_with_goal(model, aim)
     require_alerts(fitted)
-    typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
+    typed = None if has_types(output) else ()
     reading = EveryRow(**vars(reading))
     with runner_for(run, progress) as runner:
         table, reader = open_for(fitted, file, scoring, reading, runner, cut=True, typed=typed)

@@ -56,6 +56,7 @@ from steelyard._model.check.comparison import (
 )
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.judging import judge
+from steelyard._model.check.labels import grouping_column, groups_in
 from steelyard._model.check.verdicts import advising_recalibration
 from steelyard._model.model import Model
 from steelyard.classifier import Check, RareEventClassifier
@@ -99,6 +100,7 @@ class _CheckJob:
     audit_weight: str | None
     slicing: Slicing
     time: str | None
+    group: str | None
     keeps_rows: bool
     seed: int
     n_jobs: int
@@ -255,15 +257,9 @@ def _plan(
         row_bytes = 8 * n_scores + (bytes_per_row(table) if keeps_rows else 0)
         rates = FOR_CHECK.for_rows_of(row_bytes).sizes(counts) / np.maximum(counts, 1)
     of_audit = look_for(AUDIT_WEIGHT, table.columns)
-    settings = (
-        weight,
-        of_audit,
-        slicing,
-        time,
-        keeps_rows,
-        seed,
-        runner.jobs_for(len(table.partitions)),
-    )
+    group = look_for(grouping_column(model), table.columns)
+    n_jobs = runner.jobs_for(len(table.partitions))
+    settings = weight, of_audit, slicing, time, group, keeps_rows, seed, n_jobs
     return _CheckJob(reader, coder, codes, rates, *settings, new_classes)
 
 
@@ -291,6 +287,7 @@ def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
         job.weight,
         job.audit_weight,
         job.time,
+        job.group,
         *(grouping.column for grouping in job.slicing.groupings),
     ]
     cells = part.raw([name for name in dict.fromkeys(names) if name is not None])
@@ -330,7 +327,8 @@ def _check_part(item: tuple[ScoringPart, ...], job: _CheckJob) -> _CheckedPart:
     slicing = replace(job.slicing, groupings=groupings)
     with part.file.naming_errors():
         times = slicing.times_of(model, reading, frame)
-    evidence = Evidence.of(model, reading, scored, old, slicing, times).sampled(rows, chances[rows])
+    evidence = Evidence.of(model, reading, scored, old, slicing, times, groups_in(model, frame))
+    evidence = evidence.sampled(rows, chances[rows])
     return _CheckedPart(evidence, reading.violations, old_violations, features, history)
 
 

@@ -18,7 +18,7 @@ from steelyard._model.explain.explanation import Explanation, RowExplanation
 from steelyard._model.file.archive import read_model
 from steelyard._model.formula import Formula
 from steelyard._model.model import Model
-from steelyard._model.scorecard import formula_of, scorecard_of
+from steelyard._model.scorecard import formula_of
 from steelyard._model.summary import as_plain
 from steelyard.exceptions import InvalidParameterError
 
@@ -52,7 +52,7 @@ class ExplainedRow:
 def describe_model(path: str, points: str | None = None) -> DescribedModel:
     model = read_model(path)
     if points is None:
-        return DescribedModel(model, scorecard_of(model))
+        return DescribedModel(model, formula_of(model) if model.is_readable else None)
     return DescribedModel(model, formula_of(model, numbers_in(points, "points")))
 
 

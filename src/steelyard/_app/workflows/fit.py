@@ -40,7 +40,6 @@ from steelyard._io.output import check_output
 from steelyard._model.check.slices import Slice
 from steelyard._model.model import FileOrigin
 from steelyard._model.parameters import stored_parameters
-from steelyard._model.scorer import Scorer
 from steelyard._model.summary import as_plain
 from steelyard.classifier import RareEventClassifier
 from steelyard.exceptions import InvalidParameterError
@@ -114,7 +113,7 @@ def fit(
     if data.group and (held := classifier._held_out) is not None:
         model, groups = classifier._model, as_table(data.frame[[data.group]]).column(0)
         for grouping in sites_in(data.group, groups):
-            scored = Scorer(model).held_out(held, training.X)
+            scored = model.held_out(held, training.X)
             sites = subgroups_of(model, [grouping.take(held.rows)], scored)[0][1][1:]
             others = [own for own in told.groupings if own.column != data.group]
             told = replace(told, groupings=[grouping, *others])

@@ -31,7 +31,8 @@ from steelyard._io.options import ReadOptions
 from steelyard._io.output import check_output
 from steelyard._io.sample import bytes_per_row, draw_sample, is_small, strata
 from steelyard._model.check.breakdown import dating_column
-from steelyard._training.recent_rows import RecentRows, grouping_column
+from steelyard._model.check.labels import grouping_column
+from steelyard._training.recent_rows import RecentRows
 from steelyard.classifier import RareEventClassifier, load
 from steelyard.exceptions import DataError, InvalidParameterError
 

@@ -25,11 +25,15 @@ from steelyard._io.dataset import Dataset
 from steelyard._io.formats.layout import DOUBTFUL_HEADER
 from steelyard._io.names import free_names
 from steelyard._io.options import EveryRow, ReadOptions, advice
-from steelyard._io.write_partitions import OutputRows, check_table_output, write_partitions
+from steelyard._io.write_partitions import (
+    OutputRows,
+    check_table_output,
+    has_types,
+    write_partitions,
+)
 from steelyard._model.explain.reasons import reasons_in_words
 from steelyard._model.intervals import probability_intervals, require_intervals
 from steelyard._model.model import Model
-from steelyard._model.scorer import Scorer
 from steelyard.exceptions import DataError, Notice
 
 
@@ -75,8 +79,7 @@ def score(
     fitted = model_with_goal(model, aim)
     if interval:
         require_intervals(fitted)
-    # Text stays text unless the output is named as a format with types.
-    typed = None if output.rstrip("/").lower().endswith((".parquet", ".pq", ".xlsx")) else ()
+    typed = None if has_types(output) else ()
     reading = EveryRow(**vars(reading))
     with runner_for(run, progress) as runner:
         table, reader = open_for(fitted, file, scoring, reading, runner, cut=True, typed=typed)
@@ -151,7 +154,7 @@ def _score_part(
         "probability": pl.Series(probabilities[np.arange(len(codes)), shown]),
         "decision": labels.gather(codes),
     }
-    added |= dict(zip(Scorer(model).class_keys, map(pl.Series, probabilities.T), strict=False))
+    added |= dict(zip(model.class_keys, map(pl.Series, probabilities.T), strict=False))
     if interval:
         low, high = map(pl.Series, probability_intervals(model, reading.table).T)
         added |= {"probability_low": low, "probability_high": high}

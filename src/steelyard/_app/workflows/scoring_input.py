@@ -143,7 +143,7 @@ def open_for(
         scorer = scorer.watching(table.columns)
         schema = scorer.model.schema
     if len(table.partitions) > 1:
-        scorer.require_rule_for_parts("streaming")
+        model.require_rule_for_parts("streaming")
     reader = FileScorer(scorer, ModelColumns.among(table.columns, schema, schema.needed, **own))
     target = labels or origin.target
     past = read_history_file(
@@ -152,11 +152,11 @@ def open_for(
     if schema.history is None:
         return table, reader
     # An audit judges the decisions that were made before its labels were known.
-    is_audit = not refuses and look_for(AUDIT_WEIGHT, table.columns)
+    is_audit = (watches or not refuses) and look_for(AUDIT_WEIGHT, table.columns)
     events = events_of(table, schema, model.labels, None if is_audit else labels, runner)
     known = events if past is None else events.joined_with(past)
     notices = scorer.screened(scorer.changed(past=past).history_notices(events))
-    notices += audit_history_notices(events, past) if is_audit else []
+    notices += scorer.screened(audit_history_notices(events, past) if is_audit else [])
     return table, replace(reader, scorer=scorer.changed(past=known), notices=tuple(notices))
 
 

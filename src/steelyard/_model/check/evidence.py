@@ -19,11 +19,9 @@ from steelyard._model.check.breakdown import Breakdown, Slicing, without_young_l
 from steelyard._model.check.comparison import PairedTotals
 from steelyard._model.check.drift import count_columns
 from steelyard._model.check.histograms import sum_scores
-from steelyard._model.check.labels import entity_keys
+from steelyard._model.check.labels import entity_keys, group_keys
 from steelyard._model.check.scores import with_complete_history
 from steelyard._model.model import Model
-
-_UNSLICED = Slicing()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +38,7 @@ class Evidence:
     alerts: Floats  # The weight of the flagged rows, that of all, and its sum of squares.
     scored: Scored
     entities: Indices  # Of the scored rows: (row, entity).
+    groups: Indices  # Likewise, with one column or none.
     breakdown: Breakdown
     # The same rows as an older model scored them, in terms of this one's classes.
     old: Scored | None = None
@@ -52,8 +51,9 @@ class Evidence:
         reading: Reading,
         scored: Scored,
         old: Scored | None,
-        slicing: Slicing = _UNSLICED,
-        times: RowTimes | None = None,
+        slicing: Slicing,
+        times: RowTimes | None,
+        groups: Any,
     ) -> Evidence:
         scored, is_young = without_young_labels(model, scored, times, slicing.as_of)
         weights = scored.row_weights
@@ -77,6 +77,7 @@ class Evidence:
             np.array([flagged.sum(), counted.sum(), counted @ counted]),
             scored,
             entities,
+            group_keys(groups, len(scored)),
             Breakdown.of(model, scored, entities, slicing, times),
             old,
             None if old is None else PairedTotals.of(model, scored, old),
@@ -90,8 +91,8 @@ class Evidence:
             for own in (self.scored, self.old)
         )
         assert scored is not None
-        entities, breakdown = self.entities[rows], self.breakdown.sampled(rows)
-        return replace(self, scored=scored, entities=entities, breakdown=breakdown, old=old)
+        kept = replace(self, entities=self.entities[rows], groups=self.groups[rows])
+        return replace(kept, scored=scored, breakdown=self.breakdown.sampled(rows), old=old)
 
     def with_rows(self, **columns: Any) -> Evidence:
         """Replace columns of the scored rows, for both models alike."""
@@ -112,6 +113,7 @@ class Evidence:
             reduce(add, (part.alerts for part in parts)),
             Scored.joined([part.scored for part in parts]),
             np.concatenate([part.entities for part in parts]),
+            np.concatenate([part.groups for part in parts]),
             Breakdown.joined([part.breakdown for part in parts]),
             Scored.joined(olds) if olds else None,
             reduce(add, paired) if paired else None,

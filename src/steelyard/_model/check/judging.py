@@ -148,7 +148,7 @@ def judge(
     totals = evidence.totals
     scale = totals.weight / totals.squares
     of_scores, columns, unchecked = find_drift(model, evidence.columns, evidence.score_bins, scale)
-    groups, effect = clusters_of(model, evidence.scored, evidence.entities)
+    groups, effect = clusters_of(model, evidence.scored, evidence.entities, evidence.groups)
     evidence = evidence.with_rows(groups=groups)
     now = with_all_labels = evaluate(evidence.scored, model.goal, model.positive, totals)
     picked = picked_by_score(

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from steelyard._core.arrays import Floats, Indices
+from steelyard._core.tables import Table
 from steelyard._evaluation.evaluate import Totals
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.stats.dependence import design_effect
 from steelyard._evaluation.stats.stability import distance
+from steelyard._evaluation.subgroups import MOST_SITES
+from steelyard._evaluation.validation.row_values import as_column
 from steelyard._features.events import Events
-from steelyard._features.schema import Schema
+from steelyard._features.schema import Schema, look_for, names_of
 from steelyard._model.model import Model
 
 _LEVEL = 0.005
@@ -76,19 +81,47 @@ def entity_keys(schema: Schema, events: Events | None, n_rows: int) -> Indices:
     keys = []
     for e in ranked_entities(schema):
         assert events is not None
-        codes = events.entities[e]
-        hashes = [zlib.crc32(level.encode(errors="replace")) for level in events.levels[e]]
-        # A row without the entity belongs with no other.
-        keys.append(np.where(codes < 0, -1 - np.arange(n_rows), np.array([*hashes, 0])[codes]))
+        keys.append(_keys(events.entities[e], events.levels[e]))
     return np.array(keys, np.int64).reshape(len(keys), n_rows).T
 
 
-def clusters_of(model: Model, scored: Scored, keys: Indices) -> tuple[Indices | None, float]:
-    """Return the entity in which the cases cluster most, and the design effect of that.
+def grouping_column(model: Model) -> str | None:
+    """Return the column that grouped the rows of the fit, or was found to recur."""
+    return model.summary.split.group or model.summary.split.unit or model.origin.group
+
+
+def groups_in(model: Model, table: Table, given: Any = None) -> Any:
+    """Return the groups that are `given`, or else the table's values of the fit's column."""
+    names = names_of(table) or []
+    if given is None and (name := look_for(grouping_column(model), names)):
+        return table.column(names.index(name)).cells()
+    return given
+
+
+def group_keys(groups: Any, n_rows: int) -> Indices:
+    """Return a column of keys, as of an entity, or no column if there are no groups."""
+    if groups is None:
+        return np.zeros((n_rows, 0), np.int64)
+    column = as_column("groups", groups, n_rows).as_category()
+    codes = np.where(column.missing, -1, column.values.astype(np.int64))
+    return _keys(codes, map(str, column.distinct()))[:, None]
+
+
+def _keys(codes: Indices, levels: Iterable[str]) -> Indices:
+    hashes = [zlib.crc32(level.encode(errors="replace")) for level in levels]
+    # A row without a value belongs with no other.
+    return np.where(codes < 0, -1 - np.arange(len(codes)), np.array([*hashes, 0])[codes])
+
+
+def clusters_of(
+    model: Model, scored: Scored, entities: Indices, groups: Indices
+) -> tuple[Indices | None, float]:
+    """Return the entity or group in which the cases cluster most, and the design effect of that.
 
     Ten frauds at one compromised terminal say little more than one does. Without labelled cases,
-    it goes by the alerts.
+    it goes by the alerts. A few groups are sites, and a check is about those very ones.
     """
+    keys = np.hstack([entities, groups]) if len(np.unique(groups)) > MOST_SITES else entities
     rows, outcomes = scored.row_labels >= 0, scored.row_labels
     if not np.isin(outcomes, model.judged).any():
         rows, outcomes = np.ones(len(scored), dtype=bool), scored.row_decisions

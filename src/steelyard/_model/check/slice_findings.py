@@ -14,7 +14,7 @@ from steelyard._model.check.breakdown import BY_PERIOD, Breakdown, dating_column
 from steelyard._model.check.evidence import Evidence
 from steelyard._model.check.goal_status import goal_status
 from steelyard._model.check.labels import flagged_are_labelled
-from steelyard._model.check.slices import Slice, compared, slice_of, stricter
+from steelyard._model.check.slices import Slice, compared, slice_of, stricter, within
 from steelyard._model.model import Model
 
 if TYPE_CHECKING:
@@ -32,9 +32,10 @@ def judge_slices(
     code, widening = min(model.judged, key=model.prior.__getitem__), stricter(n_slices)
     judged: list[Slice] = []
     for by, is_period, slices in families:
-        family = []
+        family, is_clustered = [], False
         for value, totals, rows in slices:
-            scored, counted = evidence.scored.take(rows), totals
+            scored, counted = within(evidence.scored, rows), totals
+            is_clustered |= scored.groups is not None  # Not if the slices are the clusters.
             if picked:
                 counted = replace(totals, labelled_rows=0)
             found = evaluate(scored, model.goal, model.positive, counted)
@@ -48,7 +49,7 @@ def judge_slices(
             if isinstance(model.goal, Budget) and not is_period:  # All subgroups share one budget.
                 goal = replace(goal, status="unknown")
             family.append(replace(own, goal=goal, labelled_rows=totals.labelled_rows))
-        judged += compared(family, n_slices, effect)
+        judged += compared(family, n_slices, effect if is_clustered else 1.0)
     return tuple(judged)
 
 

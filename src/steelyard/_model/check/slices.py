@@ -82,7 +82,7 @@ def measure_slices(
     scored, grouping = scored.take(counted), grouping.take(counted)
     whole = slice_of(grouping.column, ALL_ROWS, evaluate(scored, None, code), code, names)
     parts = [
-        slice_of(grouping.column, name, evaluate(_within(scored, rows), None, code), code, names)
+        slice_of(grouping.column, name, evaluate(within(scored, rows), None, code), code, names)
         for name, rows in zip(
             grouping.names, rows_of(grouping.codes, len(grouping.names)), strict=True
         )
@@ -91,7 +91,7 @@ def measure_slices(
     return [whole, *compared(parts, len(parts), 1.0)]
 
 
-def _within(scored: Scored, rows: Indices) -> Scored:
+def within(scored: Scored, rows: Indices) -> Scored:
     """Take a slice's rows. If they are all of one site, its figures are of that site alone."""
     own = scored.take(rows)
     return own if own.groups is None or np.ptp(own.groups) else replace(own, groups=None)

@@ -30,6 +30,7 @@ RANKING_WORDS = {
 }
 _FEW_ROWS = 100
 _FALL_IN_PRECISION = 0.5  # Of the fit's. It is judged apart only if nothing else can be.
+_LIFT = 2
 _AUDIT = (
     "To estimate the recall, label the rows that an audit of the whole table chooses, and check "
     "those: see `steelyard audit`, or the model's `audit`."
@@ -43,13 +44,19 @@ _REFIT = (
 def with_verdict(
     found: Check, model: Model, class_sizes: Indices, refusals: Sequence[str], *, only_alerts: bool
 ) -> Check:
-    problems = (*refusals, *_problems(found, model))
+    # Only labels tell a file of alerts from a fault that flags every row.
+    are_alerts = only_alerts and _richer_in_cases(found, model)
+    if are_alerts and found.goal.measure == "alert_rate":
+        found = replace(found, goal=replace(found.goal, status="unknown"))
+    problems = (*refusals, *_problems(found, model), *(() if are_alerts else _changes(found)))
     found = replace(found, ok=not problems, problems=problems)
     verdict, advice = _verdict(found, model) if found.ok else _bad_verdict(found)
-    if only_alerts:
-        verdict = "These rows are all flagged, so they cannot tell whether the model still works."
+    if are_alerts and found.ok:
+        verdict = "These rows are alerts alone, so they cannot tell whether the model still works."
         advice = f"Alerts alone look like drift, and show no miss. {_AUDIT}"
-        advice += " If these are all the rows, see whether the file is at fault."
+    elif only_alerts and not are_alerts:
+        verdict = "Every row is flagged, and no labels show that these are only the alerts."
+        advice = f"If these are all the rows, see whether the file is at fault. {_AUDIT}"
     if refusals:  # Any other finding may only follow from them.
         verdict = "Scoring would refuse these rows."
         advice = "Put the rows or their history right, and check again before you judge the model."
@@ -58,6 +65,12 @@ def with_verdict(
     if refusals or only_alerts or not _needs_recalibrating(found, model, class_sizes):
         return found
     return advising_recalibration(found, recalibration_call())
+
+
+def _richer_in_cases(found: Check, model: Model) -> bool:
+    """Whether the flagged rows clearly hold far more cases than rows at large did."""
+    precision = found.goal.measures.get("precision")
+    return precision is not None and bool(precision.low > _LIFT * model.prior[model.positive])
 
 
 def recalibration_call(**given: object) -> str:
@@ -192,6 +205,9 @@ def _problems(found: Check, model: Model) -> Iterator[str]:
         yield _new_classes(found, model)
     if found.against and found.against.verdict == "worse":
         yield _comparison(found.against)
+
+
+def _changes(found: Check) -> Iterator[str]:
     if (alerts := found.alerts) and alerts["changed"]:
         yield (
             f"The alert rate has changed, from {alerts['expected']:.3g} to "

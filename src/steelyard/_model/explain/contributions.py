@@ -69,7 +69,7 @@ def _of_block(model: Model, table: Table, classes: list[int], n_jobs: int | None
         active,
         base,
         mixtures.of_rows()[:, classes],
-        additive=model.blend.is_scorecard and len(model.classes) == 2,
+        additive=model.is_readable and len(model.classes) == 2,
         batch=max(1, _BLOCK_CELLS // (width + 4 * len(model.classes))),
     )
     return Contributions(values, base, exact)

@@ -87,7 +87,7 @@ def require_onnx_size(n_bytes: int) -> None:
 
 def require_sql_can(model: Model, table: str) -> None:
     """Refuse what SQL cannot do in any dialect."""
-    if not _blend_of(model).is_scorecard:
+    if not _blend_of(model).is_readable:
         raise ExportError(
             "Only a scorecard or an equation can be exported as SQL, and this model is made of "
             f"{listed(c.name for c in model.summary.candidates if c.weight)}.",

@@ -23,7 +23,7 @@ from steelyard._model.export.sql import Select, select
 from steelyard._model.export.sql_text import identifier
 from steelyard._model.export.trial import Agreement, Answers, Trial
 from steelyard._model.model import Model
-from steelyard._model.scorecard import scorecard_of
+from steelyard._model.scorecard import formula_of
 from steelyard.exceptions import ExportError, InvalidParameterError
 
 DEFAULT_TABLE = "data"
@@ -92,8 +92,7 @@ def make_sql(model: Model, table: str, dialect_name: str | None = None) -> Expor
         )
     dialect = SQLITE_AND_DUCKDB if dialect_name is None else DIALECTS[dialect_name]
     limits.require_sql_can(model, table)
-    card = scorecard_of(model)
-    assert card is not None
+    card = formula_of(model)
     read = {term.input for term in card.terms}
     used = [each for each in inputs_of(model) if each.position in read or each.costs is not None]
     inputs = tuple(replace(each, name=each.column) for each in used)

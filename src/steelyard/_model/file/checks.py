@@ -97,7 +97,7 @@ def _usual_values(model: Model) -> None:
 def _scorecard(model: Model) -> None:
     """Check that a scorecard is the whole model, so that what is printed is what scores."""
     for card in (leaf for leaf in model.blend.leaves if isinstance(leaf, Additive)):
-        require(model.blend.is_scorecard, "its scorecard is blended")
+        require(model.blend.is_readable, "its scorecard is blended")
         features, n_banded = model.encoder.features, len(card.starts) - 1
         sizes = [f.n_bands if isinstance(f, BandEncoder) else 0 for f in features[:n_banded]]
         matches = all(sizes) and np.array_equal(card.starts, np.cumsum([0, *sizes]))
