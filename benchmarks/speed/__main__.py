@@ -1,23 +1,23 @@
-"""Steelyard beside imbalanced-learn: time, peak memory, and whether the rows agree.
+"""Steelyard beside imbalanced-learn, by the wall clock on all cores, and then on one thread.
 
-python benchmarks/speed --short             a quarter of the rows, in about a minute
-python benchmarks/speed                     the methods with a target, in about eight minutes
-python benchmarks/speed --methods others --shapes 20000x200,covertype --limit 1
+python benchmarks/speed --quick     a run of over a second is timed once: about five minutes
+python benchmarks/speed             the median of at least three runs: about a quarter of an hour
+python benchmarks/speed --quick --methods others --shapes 16000x150,covertype --limit 1
 """
 
 import argparse
 import math
-from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import numpy as np
-from brute_force import agrees
-from cases import CASES, GENERATED, REAL
+from cases import CASES, DATA, GENERATED, TABLES
 from machine import describe, set_conditions
-from measuring import Measured, measure, own_process
+from measuring import Job, Measured, measure, own_process, serial_seconds
 from rivals import ENN_RIVALS
 
 GROUPS = {
@@ -25,22 +25,38 @@ GROUPS = {
     "others": [name for name, case in CASES.items() if not case.target],
     "all": list(CASES),
 }
+Pools = dict[tuple[str, bool], Executor]  # By library, and whether it has all cores.
+
+
+class Ratios(NamedTuple):
+    all_cores: float  # Times faster than the peer.
+    one_thread: float
+    our_gain: float  # From one thread to all cores.
+    serial_share: float
+
+    def cells(self) -> list[str]:
+        return [*(f"{ratio:.3g}" for ratio in self[:3]), f"{self.serial_share:.0%}"]
+
+
+RATIOS = "Times faster | On one thread | Our gain from all cores | Serial share"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    real = [shape for shapes in TABLES.values() for shape in shapes if shape not in GENERATED]
     parser.add_argument("--methods", default="targets", help=f"names, or {', '.join(GROUPS)}")
-    parser.add_argument(
-        "--shapes", default=",".join(GENERATED), help=f"ROWSxCOLUMNS, or {', '.join(REAL)}"
-    )
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/bench"))
-    parser.add_argument("--short", action="store_true", help="use a quarter of the rows")
+    parser.add_argument("--shapes", help=f"ROWSxCOLUMNS, or {', '.join(real)}")
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of the real tables")
+    parser.add_argument("--quick", action="store_true", help="time a long run only once")
     parser.add_argument("--limit", type=float, help="cut rows to about this many seconds")
-    parser.add_argument("--all-cores", action="store_true", help="and time by the wall clock")
-    parser.add_argument("--no-rivals", action="store_true", help="leave out intelex and faiss")
-    return parser.parse_args()
+    parser.add_argument("--rivals", action="store_true", help="add intelex and faiss to ENN")
+    args = parser.parse_args()
+    default = [*GENERATED, *(real if args.data.is_dir() else ())]
+    args.shapes = args.shapes.split(",") if args.shapes else default
+    args.methods = GROUPS.get(args.methods, args.methods.split(","))
+    return args
 
 
 def agreement(name: str, ours: Measured, peer: Measured) -> str:
@@ -51,66 +67,78 @@ def agreement(name: str, ours: Measured, peer: Measured) -> str:
     if name == "gus":
         return "no peer"
     same = ours.result.shape == peer.result.shape and np.allclose(ours.result, peer.result, 1e-9)
-    return "same" if same else "DIFFERENT"
+    return "same" if same else "differ"
 
 
 def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def compare(
-    name: str, shape: str, pools: dict[str, Executor], args: argparse.Namespace
-) -> dict[str, float]:
-    """Print a row for each peer, and return how many times faster steelyard is."""
-    job = name, shape, args.data, 0.25 if args.short else 1
-    limit = args.limit and args.limit / (5 if CASES[name].fits_scikit_learn else 1)
-    peers = {"imblearn": pools["imblearn"].submit(measure, "imblearn", *job, None, limit).result()}
-    rows = peers["imblearn"].rows
-    ours = pools["steelyard"].submit(measure, "steelyard", *job, rows).result()
-    for rival in ENN_RIVALS if name == "enn" and not args.no_rivals else ():
-        peers[rival] = pools[rival].submit(measure, rival, *job, rows).result()
-    for library, peer in peers.items():
-        verdict = agreement(name, ours, peer)
-        if verdict == "DIFFERENT" and (shape in REAL or name == "smoten"):
-            check = pools["steelyard"].submit
-            exact = check(agrees, name, shape, args.data).result() if shape in REAL else None
-            verdict = {True: "brute force", None: "ties", False: "DIFFERENT"}[exact]
-        times = f"{peer.seconds:.3g}", f"{ours.seconds:.3g}", f"{peer.seconds / ours.seconds:.1f}"
-        sizes = (f"{size:.0f}" for size in (peer.peak_mb, ours.peak_mb, ours.output_mb))
-        print_row(f"`{name}`", shape, f"{rows:,}", library, *times, *sizes, verdict)
-    ratios = {f"`{name}`": peers["imblearn"].seconds / ours.seconds}
-    if len(peers) > 1:
-        fastest = min(peer.seconds for peer in peers.values())
-        ratios[f"`{name}`, against the fastest rival"] = fastest / ours.seconds
-    return ratios
+def compare(job: Job, pools: Pools, args: argparse.Namespace) -> Iterator[tuple[str, Ratios]]:
+    """Print a row for each peer, and yield its label and its ratios."""
+
+    def timed(library: str) -> list[Measured]:
+        return [pools[library, on].submit(measure, library, job).result() for on in (True, False)]
+
+    if args.limit:
+        limit = args.limit / (5 if CASES[job.method].fits_scikit_learn else 1)
+        rows = pools["imblearn", False].submit(job.rows_within, limit).result()
+        job = job._replace(rows=rows)
+    rivals = ENN_RIVALS if job.method == "enn" and args.rivals else ()
+    peers = {library: timed(library) for library in ("imblearn", *rivals)}
+    ours, ours_alone = timed("steelyard")
+    serial = math.nan
+    if not math.isnan(ours.seconds):
+        serial = pools["steelyard", True].submit(serial_seconds, job).result()
+    for library, (peer, peer_alone) in peers.items():
+        label = f"`{job.method}`" + ("" if library == "imblearn" else f", against {library}")
+        ratios = Ratios(
+            peer.seconds / ours.seconds,
+            peer_alone.seconds / ours_alone.seconds,
+            ours_alone.seconds / ours.seconds,
+            min(serial / ours_alone.seconds, 1),
+        )
+        times = f"{peer.seconds:.3g}", f"{ours.seconds:.3g}"
+        sizes = f"{peer.peak_mb:.0f}", f"{ours.peak_mb:.0f}"
+        verdict = agreement(job.method, ours, peer)
+        print_row(label, job.shape, f"{ours.rows:,}", *times, *ratios.cells(), *sizes, verdict)
+        if not math.isnan(ratios.all_cores):
+            yield label, ratios
+
+
+def summarise(found: dict[str, dict[str, Ratios]], shapes: list[str]) -> None:
+    """Print geometric means over each kind of table."""
+    listed = {shape for group in TABLES.values() for shape in group}
+    kinds = {**TABLES, "other": [shape for shape in shapes if shape not in listed]}
+    print_row("Method | Tables", RATIOS)
+    print("|---|---|--:|--:|--:|--:|")
+    for kind, group in kinds.items():
+        for label, by_shape in found.items():
+            if chosen := [by_shape[shape] for shape in group if shape in by_shape]:
+                means = Ratios(*map(geometric_mean, zip(*chosen, strict=True)))
+                print_row(label, f"{len(chosen)} {kind}", *means.cells())
 
 
 def main() -> None:
     args = parse_arguments()
-    names, shapes = GROUPS.get(args.methods, args.methods.split(",")), args.shapes.split(",")
-    set_conditions(all_cores=args.all_cores)
-    ratios: dict[str, list[float]] = defaultdict(list)
+    found: dict[str, dict[str, Ratios]] = {}
     with ExitStack() as stack:
-        libraries = "imblearn", "steelyard", *ENN_RIVALS
-        pools = {library: stack.enter_context(own_process()) for library in libraries}
-        print(pools["imblearn"].submit(describe).result())
-        print_row(
-            "Method | Table | Rows | Peer | Peer s | Ours s | Ratio",
-            "Peer MB | Ours MB | Output MB | Rows agree",
-        )
-        print("|---|---|--:|---|--:|--:|--:|--:|--:|--:|---|")
-        for shape in shapes:
-            for name in names:
-                for label, ratio in compare(name, shape, pools, args).items():
-                    ratios[label].append(ratio)
+        pools: Pools = {}
+        for all_cores in (True, False):
+            set_conditions(all_cores=all_cores)
+            for library in ("imblearn", "steelyard", *(ENN_RIVALS if args.rivals else ())):
+                pools[library, all_cores] = pool = stack.enter_context(own_process())
+                conditions = pool.submit(describe).result()  # Starts the process now.
+            print(conditions)
+        print_row("Method | Table | Rows | Peer s | Ours s", RATIOS, "Peer MB | Ours MB | Rows")
+        print("|---|---|" + "--:|" * 9 + "---|")
+        for shape in args.shapes:
+            for method in args.methods:
+                job = Job(method, shape, args.data, least_runs=1 if args.quick else 3)
+                for label, ratios in compare(job, pools, args):
+                    found.setdefault(label, {})[shape] = ratios
     print()
-    print_row("Times faster", *shapes, "Geometric mean", "Target")
-    print("|---|" + "--:|" * (len(shapes) + 2))
-    targets = {f"`{name}`": case.target for name, case in CASES.items()}
-    for label, found in ratios.items():
-        if known := [ratio for ratio in found if not math.isnan(ratio)]:
-            figures = (f"{ratio:.1f}" for ratio in (*found, geometric_mean(known)))
-            print_row(label, *figures, targets.get(label) or "")
+    summarise(found, args.shapes)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,22 @@
-"""Where distances tie, the peer's rows are arbitrary, so ours are checked against brute force."""
+"""Where distances tie, the peer's rows are arbitrary, so ours are checked against brute force.
 
+python benchmarks/speed/brute_force.py [FOLDER]
+"""
+
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import CASES
+from cases import CASES, DATA, LARGE, SMALL
 from measuring import table
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
 from steelyard._core.points import Points
 from steelyard._sampling.kernels.neighbours import nearest
+from steelyard.exceptions import DataError, NotApplicableError
 from steelyard.under_sampling import EditedNearestNeighbours, TomekLinks
 
 _SAMPLE_ROWS, _SPOT_CHECKS = 3000, 100
@@ -88,3 +93,16 @@ def agrees(name: str, shape: str, folder: Path) -> bool | None:
         for params in ({}, {parameter: BruteForce(count)})
     )
     return np.array_equal(ours, brute)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else DATA
+    for shape in (*LARGE, *SMALL):
+        for name in (name for name, case in CASES.items() if case.target):
+            try:
+                verdict = {True: "agrees", False: "DIFFERS", None: "no check"}[
+                    agrees(name, shape, folder)
+                ]
+            except (DataError, NotApplicableError):
+                verdict = "refused"
+            print(f"| `{name}` | {shape} | {verdict} |", flush=True)

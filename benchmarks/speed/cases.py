@@ -10,8 +10,12 @@ from machine import on_one_thread
 from rivals import ENN_RIVALS
 from sklearn.datasets import make_classification
 
-GENERATED = ("100000x8", "50000x30", "20000x200", "20000x768")
-REAL = ("covertype", "donors")
+GENERATED = ("80000x6", "40000x20", "30000x50", "16000x150", "12000x512")
+LARGE = ("mammography", "jm1", "shuttle_multi", "donors", "covertype")  # Over 10,000 rows.
+SMALL = ("oil_spill", "yeast_me2", "ozone_8hr", "wine_quality_white", "page_blocks_multi")
+TABLES = {"generated": GENERATED, "large real": LARGE, "small real": SMALL}
+DATA = Path("../shared/data/bench")
+_MOST_ROWS = {"donors": 20_000}  # Nearly all are copies, on which the peer's time is quadratic.
 Data = tuple[np.ndarray, np.ndarray]
 
 
@@ -23,16 +27,17 @@ def generate(n_rows: int, width: int, share: float = 0.01) -> Data:
 
 
 def load(shape: str, folder: Path) -> Data:
-    """In random order, so that the first rows are a fair sample."""
-    if shape not in REAL:
+    """The complete rows, in random order, so that the first ones are a fair sample."""
+    if shape not in (*LARGE, *SMALL):
         n_rows, width = map(int, shape.split("x"))
         return generate(n_rows, width)
     import polars as pl
 
-    frame = pl.read_parquet(folder / f"{shape}.parquet")
-    order = np.random.default_rng(0).permutation(frame.height)
+    frame = pl.read_parquet(folder / f"{shape}.parquet").drop_nulls()
+    order = np.random.default_rng(0).permutation(frame.height)[: _MOST_ROWS.get(shape)]
     X = frame.drop("label").cast(pl.Float64).to_numpy()[order]
-    return np.ascontiguousarray(X), frame["label"].to_numpy()[order]
+    y = np.unique(frame["label"].to_numpy(), return_inverse=True)[1]
+    return np.ascontiguousarray(X), y[order]
 
 
 class MixtureSearch:
@@ -69,7 +74,8 @@ class Case:
         return X
 
     def build(self, library: str, width: int, **params: Any) -> Any:
-        n_jobs = 1 if on_one_thread() else -1
+        # Steelyard uses every core by default, and the others must be told to.
+        n_jobs = 1 if on_one_thread() else None if library == "steelyard" else -1
         if library in ENN_RIVALS:
             return ENN_RIVALS[library](n_jobs)
         if self.estimator == "GaussianUnderSampler" and library != "steelyard":
@@ -84,18 +90,18 @@ class Case:
 
 OVER, UNDER = "over_sampling", "under_sampling"
 CASES = {
-    "enn": Case(UNDER, "EditedNearestNeighbours", 55),
-    "tomek": Case(UNDER, "TomekLinks", 100),
+    "enn": Case(UNDER, "EditedNearestNeighbours", 75),
+    "tomek": Case(UNDER, "TomekLinks", 150),
     "ncr": Case(UNDER, "NeighbourhoodCleaningRule"),
     "repeated-enn": Case(UNDER, "RepeatedEditedNearestNeighbours"),
-    "all-knn": Case(UNDER, "AllKNN", 90),
+    "all-knn": Case(UNDER, "AllKNN"),
     "cnn": Case(UNDER, "CondensedNearestNeighbour"),
-    "oss": Case(UNDER, "OneSidedSelection", 55),
-    "smote-enn": Case("combine", "SMOTEENN", 20),
+    "oss": Case(UNDER, "OneSidedSelection", 75),
+    "smote-enn": Case("combine", "SMOTEENN", 30),
     "smote-tomek": Case("combine", "SMOTETomek"),
     "adasyn": Case(OVER, "ADASYN", 4.5),
     "borderline-smote": Case(OVER, "BorderlineSMOTE"),
-    "near-miss": Case(UNDER, "NearMiss", 6),
+    "near-miss": Case(UNDER, "NearMiss", 7),
     "smotenc": Case(OVER, "SMOTENC", categories=2),
     "smote": Case(OVER, "SMOTE"),
     "ros": Case(OVER, "RandomOverSampler"),

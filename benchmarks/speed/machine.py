@@ -3,14 +3,14 @@
 import os
 from time import perf_counter, process_time
 
-# Some machines set these, which can halve the speed of the peer's matrix products.
-_BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+# Some machines set these, which can halve the speed of the peer's matrix products and threads.
+_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_WAIT_POLICY")
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
 def set_conditions(*, all_cores: bool) -> None:
     """For the processes that start after this, since BLAS reads its variables as it loads."""
-    for name in (*_BLAS_OVERRIDES, *_THREAD_LIMITS):
+    for name in (*_OVERRIDES, *_THREAD_LIMITS):
         os.environ.pop(name, None)
     if not all_cores:
         os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
@@ -35,5 +35,6 @@ def describe() -> str:
         for pool in threadpool_info()
         if pool["user_api"] == "blas"
     }
-    timing = "Processor time on one thread" if on_one_thread() else "Wall clock on all cores"
+    cores = f"Wall clock on {os.cpu_count()} cores"
+    timing = "Processor time on one thread" if on_one_thread() else cores
     return f"{timing} of {binding.get_host_cpu_name()}. BLAS: {'; '.join(sorted(kernels))}.\n"

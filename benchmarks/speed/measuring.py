@@ -5,22 +5,27 @@ import gc
 import math
 import multiprocessing
 import re
+import statistics
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from cases import CASES, Case, Data, load
 from joblib.externals.loky import get_reusable_executor
-from machine import clock
+from machine import clock, on_one_thread
 from sklearn.metrics import roc_auc_score
 
 _WARM_UP_ROWS = 1500
+_SECONDS, _MOST_RUNS = 0.3, 21  # A short run is repeated until one of these is reached.
+_warm: set[tuple[str, str]] = set()
 _loaded: dict[str, Data] = {}
 
 
@@ -28,7 +33,6 @@ _loaded: dict[str, Data] = {}
 class Measured:
     seconds: float
     peak_mb: float  # Above what the process held before, the output included; Linux only.
-    output_mb: float
     rows: int
     result: Any  # A number for each output row, or a classifier's ROC AUC; text if it refused.
 
@@ -79,70 +83,104 @@ def own_process() -> Iterator[ProcessPoolExecutor]:
 
 
 def fingerprint(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return X @ np.random.default_rng(0).uniform(1, 2, X.shape[1]) + y
+    """Without BLAS, whose threads would go on spinning while the next run is timed."""
+    return np.einsum("ij,j->i", X, np.random.default_rng(0).uniform(1, 2, X.shape[1])) + y
 
 
 def table(shape: str, folder: Path) -> Data:
     if shape not in _loaded:
         _loaded.clear()
         _loaded[shape] = load(shape, folder)
+        time.sleep(0.15)  # Until the threads of BLAS have stopped spinning.
     return _loaded[shape]
 
 
-def measure(
-    library: str,
-    name: str,
-    shape: str,
-    folder: Path,
-    share: float,
-    rows: int | None,
-    limit: float | None = None,
-) -> Measured:
-    """With `rows=None`, on a `share` of the rows, cut to what should take `limit` seconds."""
-    warnings.simplefilter("ignore")
-    case, (X, y) = CASES[name], table(shape, folder)
-    X = case.prepare(X)
+class Job(NamedTuple):
+    method: str
+    shape: str
+    folder: Path
+    least_runs: int
+    rows: int | None = None
 
-    def trial(n_rows: int) -> float:
-        start = clock()
+    def data(self) -> Data:
+        warnings.simplefilter("ignore")
+        X, y = table(self.shape, self.folder)
+        return CASES[self.method].prepare(X)[: self.rows], y[: self.rows]
+
+    def runner(self, library: str) -> Callable[[], Any]:
+        case, (X, y) = CASES[self.method], self.data()
+        # A classifier keeps a fifth of the rows back, to show that it is as accurate.
+        fitted = len(y) * 4 // 5 if case.is_classifier else len(y)
+        return runner(case, library, X[:fitted], y[:fitted])
+
+    def trial(self, library: str, rows: int) -> float:
+        run, start = self._replace(rows=rows).runner(library), clock()
         try:
-            runner(case, library, X[:n_rows], y[:n_rows])()
+            run()
         except (ValueError, RuntimeError):  # A small sample may hold too few rare rows.
             return 0.0
         return clock() - start
 
-    trial(_WARM_UP_ROWS)
-    most = int(share * len(y))
-    rows = rows or (_rows_within(limit, most, trial) if limit else most)
-    # A classifier keeps a fifth of the rows back, to show that it is as accurate.
-    fitted = rows * 4 // 5 if case.is_classifier else rows
-    run = runner(case, library, X[:fitted], y[:fitted])
-    if library == "steelyard":
-        trial(min(rows, 4 * _WARM_UP_ROWS) if not case.fits_scikit_learn else _WARM_UP_ROWS)
+    def rows_within(self, limit: float) -> int:
+        """Double the rows until the peer's time is telling, and extrapolate it to `limit`."""
+        rows, most, before, seconds = _WARM_UP_ROWS, len(self.data()[1]), 0.0, 0.0
+        self.trial("imblearn", rows)
+        while seconds < limit / 25 and 2 * rows < most:
+            rows *= 2
+            before, seconds = seconds, self.trial("imblearn", rows)
+        if not seconds:
+            return most
+        growth = min(2.5, max(1.3, math.log2(seconds / before))) if before else 2.5
+        return min(most, max(rows, int(round(rows * (limit / seconds) ** (1 / growth), -3))))
+
+
+def measure(library: str, job: Job) -> Measured:
+    """The median time. The first run counts only if it is long, and so mostly not a warm-up."""
+    (X, y), run = job.data(), job.runner(library)
+    if (library, job.method) not in _warm:
+        _warm.add((library, job.method))
+        job.trial(library, _WARM_UP_ROWS)
+    if library == "steelyard" and not CASES[job.method].fits_scikit_learn:
+        job.trial(library, len(y))  # Loads the compiled loops that this table needs.
     try:
         output, seconds, peak = timed_with_peak(run)
     except (ValueError, RuntimeError) as refusal:
-        return Measured(math.nan, math.nan, 0, rows, type(refusal).__name__)
-    if case.is_classifier:
-        size, result = (
-            0.0,
-            roc_auc_score(y[fitted:rows], output.predict_proba(X[fitted:rows])[:, 1]),
-        )
+        return Measured(math.nan, math.nan, len(y), type(refusal).__name__)
+    if CASES[job.method].is_classifier:
+        held = slice(len(y) * 4 // 5, None)
+        result = roc_auc_score(y[held], output.predict_proba(X[held])[:, 1])
     else:
-        size, result = sum(part.nbytes for part in output) / 2**20, fingerprint(*output)
+        result = fingerprint(*output)
     del output
-    return Measured(
-        min(seconds, best_time(run, 0.6)) if seconds < 1 else seconds, peak, size, rows, result
-    )
+    times = [seconds] if seconds > 1 else []
+    while len(times) < job.least_runs or (sum(times) < _SECONDS and len(times) < _MOST_RUNS):
+        start = clock()
+        run()
+        times.append(clock() - start)
+    if library != "steelyard" and not on_one_thread():
+        time.sleep(0.15)  # Until its idle threads have stopped spinning.
+    return Measured(statistics.median(times), peak, len(y), result)
 
 
-def _rows_within(limit: float, most: int, trial: Callable[[int], float]) -> int:
-    """Double the rows until the time is telling, and extrapolate its growth from there."""
-    rows, before, seconds = _WARM_UP_ROWS, 0.0, 0.0
-    while seconds < limit / 25 and 2 * rows < most:
-        rows *= 2
-        before, seconds = seconds, trial(rows)
-    if not seconds:
-        return most
-    growth = min(2.5, max(1.3, math.log2(seconds / before))) if before else 2.5
-    return min(most, max(rows, int(round(rows * (limit / seconds) ** (1 / growth), -3))))
+def serial_seconds(job: Job) -> float:
+    """The calling thread's processor time outside the sections that steelyard's threads share."""
+    from steelyard._core import threads
+    from steelyard._sampling.kernels import search
+
+    run, run_together, times = job.runner("steelyard"), threads.run_together, []
+
+    def uncounted(work: Callable[[], object], n_threads: int) -> None:
+        start = time.thread_time()
+        run_together(work, n_threads)
+        times[-1] -= (time.thread_time() - start) * (n_threads > 1)
+
+    with (
+        patch.object(threads, "run_together", uncounted),
+        patch.object(search, "run_together", uncounted),
+    ):
+        stop = clock() + _SECONDS
+        while len(times) < 5 and clock() < stop:
+            times.append(-time.thread_time())
+            run()
+            times[-1] += time.thread_time()
+    return statistics.median(times)

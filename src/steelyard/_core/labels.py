@@ -36,16 +36,20 @@ class Labels:
         if values.dtype.kind in "iub" and len(values):
             low, high = int(values.min()), int(values.max())
             if high - low < _SMALL_RANGE and high < 2**63:
-                return cls._of_small_integers(values, low)
+                return cls._of_small_integers(values, low, high)
         _refuse_missing(values)
         classes, codes = _sorted_codes(values)
         _refuse_continuous(classes)
         return cls(classes, codes, np.bincount(codes, minlength=len(classes)))
 
     @classmethod
-    def _of_small_integers(cls, values: Array, low: int) -> Labels:
+    def _of_small_integers(cls, values: Array, low: int, high: int) -> Labels:
         offsets = np.subtract(values, low, dtype=np.intp, casting="unsafe")
-        counts = np.bincount(offsets)
+        if high - low == 1:  # Counting is several times quicker than binning.
+            ones = np.count_nonzero(offsets)
+            counts = np.array([len(offsets) - ones, ones])
+        else:
+            counts = np.bincount(offsets)
         present = np.flatnonzero(counts)
         codes = offsets if len(present) == len(counts) else (np.cumsum(counts > 0) - 1)[offsets]
         return cls((present + low).astype(values.dtype), codes, counts[present])
@@ -77,12 +81,12 @@ class Labels:
         """Whether each row belongs to one of these classes."""
         chosen = np.zeros(self.n_classes, dtype=bool)
         chosen[list(codes)] = True
-        return chosen[self.codes]
+        return chosen.take(self.codes)
 
     def grouped(self, keep: Mask) -> Indices:
         """The rows to keep, class by class and in input order within each."""
         rows = (self.rows(code) for code in range(self.n_classes))
-        return np.concatenate([of_class[keep[of_class]] for of_class in rows])
+        return np.concatenate([of_class[keep.take(of_class)] for of_class in rows])
 
     def take(self, rows: Indices) -> Labels:
         """The labels of `rows`, under the same codes; a class may end up empty."""

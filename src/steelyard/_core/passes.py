@@ -16,7 +16,7 @@ def is_within(values: Array, limit: float) -> bool:
         blocks = (cells[i : i + _BLOCK_CELLS] for i in range(start, stop, _BLOCK_CELLS))
         verdicts.append(all(-limit < float(b.min()) and float(b.max()) < limit for b in blocks))
 
-    run_in_chunks(check, len(cells), 2, None, _BLOCK_CELLS)
+    run_in_chunks(check, len(cells), 4, None, _BLOCK_CELLS)
     return all(verdicts)
 
 
@@ -28,5 +28,5 @@ def gather(array: Array, rows: Indices) -> Array:
         # In its default mode, `take` would write to a buffer first.
         array.take(rows[start:stop], axis=0, out=out[start:stop], mode="wrap")
 
-    run_in_chunks(copy, len(rows), 10 + array[:1].nbytes / 2, None)
+    run_in_chunks(copy, len(rows), 20 + array[:1].nbytes / 2, None)
     return out

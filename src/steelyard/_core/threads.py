@@ -47,7 +47,7 @@ def thread_count(n_jobs: int | None) -> int:
     in_worker_thread = threading.current_thread() is not threading.main_thread()
     if in_worker_thread and joblib.parallel.get_active_backend()[0].nesting_level:
         return 1
-    limits = [_cores(), *(pool["num_threads"] for pool in _pools("openmp").info())]
+    limits = [_cores(), *(pool.num_threads for pool in _pools("openmp").lib_controllers)]
     for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
         if os.environ.get(variable, "").isdigit():
             limits.append(int(os.environ[variable]))

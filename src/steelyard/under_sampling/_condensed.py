@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -106,7 +107,8 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
             if is_plain_euclidean(classifier)
             else _RefittedClassifier(task, classifier)
         )
-        minority, kept, self.estimators_ = labels.rows(labels.minority), [], []
+        minority, kept, self._stores = labels.rows(labels.minority), [], []
+        vars(self).pop("estimators_", None)
         for code in range(labels.n_classes):
             rows = labels.rows(code)
             if code in task.targets and code != labels.minority:
@@ -114,12 +116,17 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
                 self._require_voters(len(minority) + len(seeds), classifier.n_neighbors)
                 rows, trained_on = self._condense(task, code, seeds, knn)
                 store = np.concatenate([minority, trained_on])
-                matrix = task.points.embedded(store)
-                self.estimators_.append(
-                    clone(classifier).fit(matrix, labels.classes[labels.codes[store]].tolist())
-                )
+                classes = labels.classes[labels.codes[store]]
+                self._stores.append((clone(classifier), task.points.embedded(store), classes))
             kept.append(rows)
         return Plan(len(labels), np.concatenate(kept))
+
+    @cached_property
+    def estimators_(self) -> list[Any]:
+        """The classifier of each condensed class, fitted when first read: few callers do."""
+        if not hasattr(self, "_stores"):
+            raise AttributeError(f"{type(self).__name__} has no estimators_ before fit_resample.")
+        return [classifier.fit(X, y.tolist()) for classifier, X, y in self._stores]
 
     def _require_voters(self, have: int, need: int) -> None:
         if have < need:

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from steelyard._core import threads
 from steelyard._core.labels import Labels
+from steelyard._core.passes import is_within
 from steelyard._core.points import Points
 from steelyard._sampling.kernels import frame, neighbours
 from steelyard._sampling.kernels.neighbours import (
@@ -25,6 +26,7 @@ from steelyard._sampling.kernels.neighbours import (
     tomek_links,
 )
 from steelyard._sampling.kernels.search import index_rows
+from steelyard.combine import SMOTEENN
 from tests.sampling.kernels.hard_tables import STYLES, ranking, squared_distances
 
 
@@ -153,6 +155,43 @@ def test_a_table_large_enough_for_threads_and_for_thinning_copies(style):
         assert_array_equal(nearest(points, 4, rows, n_jobs=n_jobs).rows, ranked)
         witnesses = all_witnesses(points, Labels.encode(y), 4, n_jobs)
         assert_array_equal(witnesses[:, -1] >= 0, (y[ranked] == y[:, None]).all(axis=1))
+
+
+def test_surplus_copies_are_judged_like_any_row():
+    rng = np.random.default_rng(0)
+    points, rows = Points.plain(rng.integers(0, 6, (3000, 3)) * 0.1), np.arange(3000)
+    y, asked = (rng.random(3000) < 0.2).astype(int), rng.random(3000) < 0.3
+    expected = np.logical_and.accumulate(y[ranking(points, rows)[:, :3]] == y[:, None], axis=1)
+    blocks = own_class_witnesses(points, Labels.encode(y), 3, asked)
+    queries, found = map(np.concatenate, zip(*blocks, strict=True))
+    assert_array_equal(np.sort(queries), rows[asked])
+    assert_array_equal(found >= 0, expected[queries])
+    assert not (found == queries[:, None]).any()
+
+
+def test_n_jobs_also_limits_checking_and_copying_the_rows(monkeypatch):
+    monkeypatch.setattr(threads, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(threads, "_helpers", lambda: pytest.fail("A helper was asked for."))
+    X, y = np.random.default_rng(0).normal(size=(300, 4)), np.arange(300) < 50
+    sampler = SMOTEENN(n_jobs=1, random_state=0)
+    assert len(sampler.fit_resample(X, y)[0]) == len(sampler.plan_)
+
+
+def test_chunks_cover_every_item_once_even_if_the_pool_is_shut_down():
+    for _ in range(2):
+        runs = []
+        threads.run_in_chunks(lambda *run, runs=runs: runs.append(run), 1001, 1e5, None, 8)
+        assert [item for run in sorted(runs) for item in range(*run)] == list(range(1001))
+        threads._helpers().shutdown()
+    threads._helpers.cache_clear()
+
+
+@pytest.mark.parametrize("cell", [0, 2**16 - 1, 2**16, 2**20 + 4])
+def test_one_odd_cell_is_found_by_whichever_thread_meets_it(cell):
+    values = np.zeros(2**20 + 5)
+    assert is_within(values, 1)
+    for values[cell] in (np.nan, -1, 1):
+        assert not is_within(values, 1)
 
 
 def search_a_large_table(_=None):

@@ -25,8 +25,8 @@ def interpolate_matrix(X: Floats, source: Indices, new_at: Indices, new: NewRows
             read_only(X), new.source[run], new.partner[run], new.step[run], new_at[run], out
         )
 
-    run_in_chunks(copy, len(copied_at), 4 * X.shape[1], None)
-    run_in_chunks(write, len(new), 4 * X.shape[1], None)
+    run_in_chunks(copy, len(copied_at), 30 + 4 * X.shape[1], None)
+    run_in_chunks(write, len(new), 30 + 4 * X.shape[1], None)
     return out
 
 

@@ -15,6 +15,7 @@ from steelyard._sampling.kernels.simd_loops import (
     FLOATS,
     INT,
     INTS,
+    WORD,
     ZEROS,
     Emitter,
     vector_step,
@@ -44,6 +45,10 @@ def _load_square(
     origin, vectors = emit.load(emit.at(centre, column), doubles), []
     for i in range(_SIDE):
         start = builder.mul(builder.load(emit.at(rows, lane, i)), n_columns)
+        ahead = builder.urem(builder.add(lane, WORD(_SIDE + i)), WORD(LANES))
+        emit.prefetch(
+            emit.at(numbers, builder.mul(builder.load(emit.at(rows, ahead)), n_columns), column)
+        )
         cells = builder.fpext(emit.load(emit.at(numbers, start, column), stored), doubles)
         scaled = builder.fmul(builder.fsub(cells, origin), emit.splat(scale, _SIDE))
         vectors.append(builder.fptrunc(scaled, ir.VectorType(FLOAT, _SIDE)))
@@ -56,6 +61,11 @@ def _load_square(
             vectors[i], vectors[i + size] = emit.pick(a, b, upper), emit.pick(a, b, lower)
     for i, vector in enumerate(vectors):
         emit.store(vector, emit.at(emit.row(values, builder.load(emit.at(place, column, i))), lane))
+
+
+@vector_step(types.void)
+def _prefetch(emit: Emitter, numbers: Any, cell: Any) -> None:
+    emit.prefetch(emit.at(numbers, cell))
 
 
 def _sum_squares(emit: Emitter, values: Any, count: Any) -> Any:
@@ -131,6 +141,9 @@ def load_block(
 ) -> None:
     """Put `rows` in `values` as float32, and in `cells`, from `at` on, as the screen takes them."""
     centre, place, n_columns = frame.centre, frame.place, numbers.shape[1]
+    for row in rows:  # They lie scattered, so all are sent for before the first is needed.
+        _prefetch(numbers, row * n_columns)
+        _prefetch(numbers, (row + 1) * n_columns - 1)
     if n_columns >= _SIDE:
         for lane in range(0, LANES, _SIDE):
             for start in range(0, n_columns, _SIDE):

@@ -13,6 +13,7 @@ import numpy as np
 
 from steelyard._core.arrays import Floats, Indices, Mask, row_blocks, row_dtype
 from steelyard._core.labels import Labels
+from steelyard._core.passes import gather
 from steelyard._core.points import Points
 from steelyard._core.threads import run_in_chunks
 from steelyard._sampling.kernels.search import (
@@ -76,10 +77,12 @@ def nearest_in(
     return Neighbours(request.found, np.abs(request.best, out=request.best))
 
 
-def any_nearer(index: Index, queries: Indices, than: Neighbours) -> Mask:
-    """Whether some indexed row, a query itself included, is nearer than its row in `than`."""
+def any_nearer(
+    index: Index, queries: Indices, than: Neighbours, *, include_self: bool = True
+) -> Mask:
+    """Whether some indexed row is nearer to each query than its row in `than`."""
     request = Request(np.array(queries, np.intp), than.squared_distances.copy(), than.rows.copy())
-    index.search(request._replace(skip_self=False, first_will_do=True))
+    index.search(request._replace(skip_self=not include_self, first_will_do=True))
     return request.found[:, 0] != than.rows[:, 0]
 
 
@@ -96,10 +99,12 @@ def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> In
     ends: Indices = np.flatnonzero(labels.codes != labels.counts.argmax())
     rows = np.arange(len(points), dtype=row_dtype(len(points)))
     index = index_rows(points, rows, 1, 2 * len(ends), n_jobs)
-    partners = nearest_in(index, 1, ends).rows[:, 0]
-    across = labels.codes[partners] != labels.codes[ends]
-    ends, partners = ends[across], partners[across]
-    mutual = nearest_in(index, 1, partners).rows[:, 0] == ends
+    found = nearest_in(index, 1, ends)
+    across = labels.codes[found.rows[:, 0]] != labels.codes[ends]
+    ends, partners = ends[across], found.rows[across, 0]
+    # One row that is nearer to the partner breaks a link, so the search can stop at it.
+    back = Neighbours(ends[:, None], found.squared_distances[across])
+    mutual = ~any_nearer(index, partners, back, include_self=False)
     linked = np.zeros(len(points), dtype=bool)
     linked[ends[mutual]] = linked[partners[mutual]] = True
     return np.flatnonzero(linked)
@@ -163,7 +168,7 @@ def own_class_witnesses(
             position[queries] = np.arange(len(queries))
             position[copies] = position[stand_ins]
             queries = np.concatenate([queries[asked[queries]], copies])
-            found = found.take(position[queries], axis=0)
+            found = gather(found, position[queries])
         if len(queries):
             yield queries, found
 

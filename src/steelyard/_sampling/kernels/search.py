@@ -121,9 +121,10 @@ class TreeIndex:
         self._table, self._n_given, self._n_jobs = Rows.of(points), len(rows), n_jobs
         # The surplus copies, which are left out, and the held row that stands for each.
         self.surplus = self.stand_ins = rows[:0]
-        if (stand_ins := stand_ins_of(points, rows, k + 1)) is not None:
-            is_held = stand_ins == rows
-            rows, self.surplus, self.stand_ins = rows[is_held], rows[~is_held], stand_ins[~is_held]
+        if (stand_ins := stand_ins_of(points, rows, k + 1, n_jobs)) is not None:
+            surplus, held = np.flatnonzero(stand_ins != rows), np.flatnonzero(stand_ins == rows)
+            self.surplus, self.stand_ins = rows[surplus], stand_ins[surplus].astype(rows.dtype)
+            rows = rows[held]
         self._tree = build_tree(points, rows, n_queries, n_jobs)
         self.rows = self._tree.splits.rows  # Those that are held, with close ones together.
 
@@ -159,7 +160,7 @@ class TreeIndex:
             )
             find_leaf_mates(tree, places[run], group, least, found[run], ceilings[run])
 
-        run_in_chunks(screen, len(places), 100 + 8 * tree.frame.n_cells, self._n_jobs, LANES)
+        run_in_chunks(screen, len(places), 200 + 12 * tree.frame.n_cells, self._n_jobs, LANES)
         return ceilings
 
     def _locate(self, queries: Indices) -> tuple[Indices, Indices]:
@@ -174,7 +175,7 @@ class TreeIndex:
         def descend(start: int, stop: int) -> None:
             find_homes(numbers, codes, tree.splits, queries[start:stop], homes[start:stop])
 
-        run_in_chunks(descend, len(queries), 20 * n_leaves.bit_length(), self._n_jobs)
+        run_in_chunks(descend, len(queries), 25 * n_leaves.bit_length(), self._n_jobs)
         # NumPy sorts 16-bit keys in linear time.
         keys = (homes >> (n_leaves >> 15).bit_length()).astype(np.uint16)
         return homes, np.argsort(keys, kind="stable")
@@ -187,7 +188,8 @@ class TreeIndex:
         )
         n_leaves, width, _ = self._tree.leaves.shape
         visited = n_leaves if request.max_leaves == NO_LIMIT else request.max_leaves + 1
-        cost = 500 + 4 * visited * width
+        # A query is loaded, screened against some leaves, and measured against some rows.
+        cost = 500 + 4 * visited * width + (200 + 20 * width) * (1 + request.best.shape[1])
         n_threads = threads_for(n_queries * cost, self._n_jobs)
         size = n_threads * max(LANES, int(LARGEST_CHUNK / cost))
         for start in range(0, n_queries, size):

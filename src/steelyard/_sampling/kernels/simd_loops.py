@@ -47,6 +47,11 @@ class Emitter(BaseEmitter):
     def store(self, vector: Any, data: Any) -> None:
         self.builder.store(vector, self.builder.bitcast(data, vector.type.as_pointer()), align=4)
 
+    def prefetch(self, data: Any) -> None:
+        """Start to bring the cache line at `data` in from memory."""
+        address = self.builder.bitcast(data, ir.IntType(8).as_pointer())
+        self.call("prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+
     def pick(self, a: Any, b: Any, lanes: Any) -> Any:
         """The given lanes of `a` followed by `b`."""
         return self.builder.shuffle_vector(a, b, ir.VectorType(INT, len(lanes))(list(lanes)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ _SAMPLE = 2048  # Rows that are checked for copies...
 _COSTLY_TO_HASH = 128  # ...or an eighth as many, from this many columns.
 # In many dimensions boxes rule out little, so for few queries a fine tree does not repay its cost.
 _WIDE, _FEW_QUERIES, _FEW_QUERY_CELLS = 24, 500, 100_000
+_NARROW, _QUERIES_PER_CELL = 16, 16  # In few dimensions, a query visits only a few cells.
 
 Span: TypeAlias = tuple[int, int]  # A range of nodes.
 
@@ -64,7 +66,7 @@ def build_tree(points: Points, rows: Indices, n_queries: int, n_jobs: int | None
         for first, last in spans:
             fill_nodes(numbers, codes, tree, first, last, held, values)
 
-    cost = len(rows) * (2 * frame.width + 50) / len(subtrees)
+    cost = len(rows) * (8 * frame.width + 100) / len(subtrees)
     run_in_chunks(lambda start, stop: fill(subtrees[start:stop]), len(subtrees), cost, n_jobs)
     if top:
         fill(top[::-1])
@@ -87,8 +89,7 @@ def _split(
         np.zeros(n_nodes, np.intp),
         np.zeros(n_nodes),
     )
-    few_queries = n_queries <= _FEW_QUERIES or n_queries * width <= _FEW_QUERY_CELLS
-    coarseness = n_leaves // 6 if width >= _WIDE and few_queries else 1
+    coarseness = _coarseness(n_leaves, width, n_queries)
     keys = np.empty_like(rows)
 
     def split(spans: list[Span], cost: float) -> None:
@@ -101,7 +102,7 @@ def _split(
 
     # The top is split level by level, until there are subtrees enough for the threads to share.
     top: list[Span] = []
-    roots, cost = [0], len(rows) * (width + 150)
+    roots, cost = [0], len(rows) * (width + 200)
     n_threads = threads_for(cost, n_jobs)
     n_subtrees = n_threads if n_threads.bit_count() == 1 else 2 * n_threads
     while len(roots) < n_subtrees and splits.n_leaves[roots].min() > 1:
@@ -113,21 +114,32 @@ def _split(
     return splits, top, subtrees
 
 
-def stand_ins_of(points: Points, rows: Indices, copies: int) -> Indices | None:
+def _coarseness(n_leaves: int, width: int, n_queries: int) -> int:
+    """The most leaves of a node whose rows are not worth sorting for so few queries."""
+    if width < _NARROW:
+        return n_leaves * _QUERIES_PER_CELL // max(1, n_queries)
+    few_queries = n_queries <= _FEW_QUERIES or n_queries * width <= _FEW_QUERY_CELLS
+    return n_leaves // 6 if width >= _WIDE and few_queries else 1
+
+
+def stand_ins_of(points: Points, rows: Indices, copies: int, n_jobs: int | None) -> Indices | None:
     """For each of `rows`, itself, or past the first `copies` of a row, the last of those.
 
     Ties go to the lowest row, so later copies are never found, but each would be measured. None
     if copies are too rare to matter.
     """
-    from steelyard._sampling.kernels.tree_loops import find_stand_ins
+    from steelyard._sampling.kernels.tree_loops import digest_rows, find_stand_ins
 
     numbers, codes = read_only(points.numbers), read_only(points.codes)
     dtype = row_dtype(len(numbers))
 
     def search(rows: Indices, copies: int) -> Indices:
-        slots = np.zeros((1 << (2 * len(rows)).bit_length(), 2), dtype)
-        stand_ins = np.empty(len(rows), dtype)
-        find_stand_ins(numbers, codes, rows.astype(dtype), copies, slots, stand_ins)
+        rows, digests = rows.astype(dtype), np.empty(len(rows), np.uint32)
+        stand_ins, cost = np.empty_like(rows), 100 + 8 * (numbers.shape[1] + codes.shape[1])
+        run_in_chunks(partial(digest_rows, numbers, codes, rows, digests), len(rows), cost, n_jobs)
+        n_parts = threads_for(len(rows) * cost, n_jobs)
+        match = partial(find_stand_ins, numbers, codes, rows, digests, copies, stand_ins, n_parts)
+        run_in_chunks(match, n_parts, len(rows) * cost / n_parts, n_jobs)
         return stand_ins
 
     size = _SAMPLE if numbers.shape[1] < _COSTLY_TO_HASH else _SAMPLE // 8

@@ -1,16 +1,22 @@
 """Compiled loops that build a `Tree` and find each query's own leaf in it."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 from steelyard._core.arrays import Array, Floats, Indices
-from steelyard._core.kernels.jit import heapless_kernel, inlined
+from steelyard._core.kernels.jit import heapless_kernel, inlined, kernel
 from steelyard._sampling.kernels.block_loops import lane_range, load_block, square_lengths
 from steelyard._sampling.kernels.frame import LANES
+from steelyard._sampling.kernels.simd_loops import WORD, Emitter, vector_step
 from steelyard._sampling.kernels.tree import Splits, Tree
 
-_PAIRS = 24
+_PAIRS, _KEY_LANES = 24, 16
+_LEAST, _MOST = -(2**31), 2**31 - 1
 _ODD_BITS = 0x2545F4914F6CDD1D
 
 
@@ -28,21 +34,47 @@ def _ordinal(bits: int) -> int:
     return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
+@vector_step(types.UniTuple(types.int64, 3))
+def _count_below(emit: Emitter, keys: Any, count: Any, guess: Any) -> Any:
+    """Of the first `count` keys: how many are below `guess`, their greatest, and the next key."""
+    builder, kind = emit.builder, ir.VectorType(keys.type.pointee, _KEY_LANES)
+    zeros, ones, least, most = (kind([value] * _KEY_LANES) for value in (0, 1, _LEAST, _MOST))
+    below, under, over = map(emit.variable, (zeros, least, most))
+    edge = emit.splat(builder.trunc(guess, kind.element), _KEY_LANES)
+    suffix = f"v{_KEY_LANES}{kind.element}"
+    greater, lesser = (partial(emit.call, f"{name}.{suffix}", kind) for name in ("smax", "smin"))
+    with emit.loop(0, builder.udiv(count, WORD(_KEY_LANES))) as i:
+        some = emit.load(emit.at(keys, builder.mul(i, WORD(_KEY_LANES))), kind)
+        is_below = builder.icmp_signed("<", some, edge)
+        emit.update(below, builder.add, builder.select(is_below, ones, zeros))
+        emit.update(under, greater, builder.select(is_below, some, least))
+        emit.update(over, lesser, builder.select(is_below, most, some))
+    totals = [
+        emit.call(f"vector.reduce.{name}.{suffix}", kind.element, builder.load(total))
+        for name, total in (("add", below), ("smax", under), ("smin", over))
+    ]
+    words = [builder.sext(total, WORD) for total in totals]
+    return emit.context.make_tuple(builder, types.UniTuple(types.int64, 3), words)
+
+
 @inlined
 def _cut(keys: Indices, n_left: int) -> tuple[int, int]:
     """A key, and how many of its equals make up `n_left` together with the keys below it.
 
     Counting is done in vector registers, so bisection is quicker than moving the keys about.
     """
-    low, high, below_low = -(2**31), 2**31, 0
-    while high - low > 1 and below_low != n_left:
-        guess, below = np.int32((low + high) >> 1), np.int32(0)
-        for i in range(len(keys)):
-            below = np.int32(below + (keys[i] < guess))
+    low, high, below_low = _LEAST, _MOST, 0  # The key that is sought lies from one to the other.
+    whole = len(keys) // LANES * LANES
+    while low < high and below_low != n_left:
+        guess = (low + high + 1) >> 1
+        below, under, over = _count_below(keys, whole, guess)
+        for key in keys[whole:]:
+            below += key < guess
+            under, over = (max(under, key), over) if key < guess else (under, min(over, key))
         if below <= n_left:
-            low, below_low = guess, below  # type: ignore[assignment]
+            low, below_low = over, below
         else:
-            high = guess  # type: ignore[assignment]
+            high = under
     return low, n_left - below_low
 
 
@@ -200,31 +232,65 @@ def count_close_pairs(numbers: Array, rows: Indices, centre: Floats, share: floa
 
 
 @heapless_kernel
+def digest_rows(
+    numbers: Array, codes: Array, rows: Indices, digests: Indices, start: int, stop: int
+) -> None:
+    for i in range(start, stop):
+        row, digest = np.uintp(rows[i]), np.int64(0)
+        # A sum, so that no cell waits for the one before it.
+        for j in range(numbers.shape[1]):
+            digest += _mixed(np.float64(numbers[row, j]).view(np.int64), j)
+        for j in range(codes.shape[1]):
+            digest += _mixed(np.int64(codes[row, j]), -1 - j)
+        digests[i] = digest
+
+
+@inlined
+def _mixed(bits: int, column: int) -> int:
+    bits = ((bits ^ (bits >> 32)) + column) * _ODD_BITS
+    bits = (bits ^ (bits >> 29)) * _ODD_BITS
+    return bits ^ (bits >> 32)
+
+
+@inlined
+def _are_same(numbers: Array, codes: Array, a: int, b: int) -> bool:
+    differences = 0
+    for j in range(numbers.shape[1]):
+        differences += numbers[np.uintp(a), j] != numbers[np.uintp(b), j]
+    for j in range(codes.shape[1]):
+        differences += codes[a, j] != codes[b, j]
+    return differences == 0
+
+
+@kernel
 def find_stand_ins(
-    numbers: Array, codes: Array, rows: Indices, copies: int, slots: Indices, stand_ins: Indices
+    numbers: Array,
+    codes: Array,
+    rows: Indices,
+    digests: Indices,
+    copies: int,
+    stand_ins: Indices,
+    n_parts: int,
+    first_part: int,
+    last_part: int,
 ) -> None:
     """Each of the first `copies` of a row stands for itself, and the last of them for the rest.
 
-    `slots` is a hash table of (the last copy so far, copies seen).
+    The digests' range is cut into `n_parts`, so that all copies of a row go to one thread.
     """
-    width, last_slot = numbers.shape[1] + codes.shape[1], len(slots) - 1
+    mine, count, size = np.empty_like(rows), 0, 2
     for i in range(len(rows)):
-        row, digest = rows[i], np.int64(0)
-        for j in range(width):
-            bits = np.float64(_feature(numbers, codes, row, j)).view(np.int64)
-            # A sum, so that no cell waits for the one before it.
-            mixed = ((bits ^ (bits >> 32)) + j) * _ODD_BITS
-            mixed = (mixed ^ (mixed >> 29)) * _ODD_BITS
-            digest += mixed ^ (mixed >> 32)
-        slot = digest & last_slot
-        while slots[slot, 1]:
-            other, same = slots[slot, 0], True
-            for j in range(width):
-                same &= _feature(numbers, codes, row, j) == _feature(numbers, codes, other, j)
-            if same:
-                break
-            slot = (slot + 1) & last_slot
+        mine[count] = i
+        part = (np.int64(digests[i]) * n_parts) >> 32
+        count += (first_part <= part) & (part < last_part)
+    while size < 2 * count:
+        size *= 2
+    slots = np.zeros((size, 2), rows.dtype)  # A hash table of (the last copy so far, copies seen).
+    for i in mine[:count]:
+        slot = np.int64(digests[i]) & (size - 1)
+        while slots[slot, 1] and not _are_same(numbers, codes, rows[i], slots[slot, 0]):
+            slot = (slot + 1) & (size - 1)
         if slots[slot, 1] < copies:
-            slots[slot, 0] = row
+            slots[slot, 0] = rows[i]
             slots[slot, 1] += 1
         stand_ins[i] = slots[slot, 0]
