@@ -25,7 +25,7 @@ from steelyard._features.leakage_checks import (
 )
 from steelyard._features.raw import read_features
 from steelyard._features.roles import checked_role
-from steelyard._features.row_times import RowTimes, zone_of
+from steelyard._features.row_times import RowTimes
 from steelyard._features.schema import Formats, Schema
 from steelyard._features.schema_learning import (
     ColumnOptions,
@@ -38,6 +38,7 @@ from steelyard._features.selection import with_selection
 from steelyard._features.split.applying import candidates_in, describe_split, following
 from steelyard._features.split.choice import Choice, choose_split
 from steelyard._features.split.row_split import RowSplit
+from steelyard._features.times import zone_of
 from steelyard._features.weight_columns import take_weights
 from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
@@ -162,7 +163,7 @@ def prepare(
         candidates = candidates_in(schema, columns, left_out, options.formats, problem.kept)
         choice = choose_split(problem, candidates, {*roles, *entities}, by_time=by_time)
     ordering = None if position is None else schema.name_of(position)
-    zone = "" if position is None else zone_of(schema.fields[position])
+    zone = "" if position is None else zone_of(schema.fields[position].contract)
     schema, problem = following(choice, schema, ordering, roles)
     warnings = selected + weighted + strays
     if learns:

@@ -16,7 +16,7 @@ from steelyard._features.contract import CellSource
 from steelyard._features.durations import read_duration
 from steelyard._features.fields import Field
 from steelyard._features.schema_learning import ColumnOptions, learn_time
-from steelyard._features.times import DateContract
+from steelyard._features.times import zone_of
 from steelyard._io.cells.zones import on_the_clock
 from steelyard.exceptions import InvalidParameterError
 
@@ -39,7 +39,7 @@ class RowTimes:
     @classmethod
     def of(cls, field: Field, column: Column) -> RowTimes:
         """Take the times of a column that a schema has read."""
-        return cls(in_seconds(column), column.kind == "time", zone_of(field))
+        return cls(in_seconds(column), column.kind == "time", zone_of(field.contract))
 
     @property
     def local(self) -> Floats:
@@ -78,7 +78,3 @@ class RowTimes:
         if moment.tzinfo is None:
             return moment.replace(tzinfo=dt.UTC).timestamp()
         return float(on_the_clock(moment.timestamp(), self.zone))
-
-
-def zone_of(field: Field) -> str:
-    return field.contract.zone if isinstance(field.contract, DateContract) else ""

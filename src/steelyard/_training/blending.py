@@ -180,7 +180,7 @@ class _Race:
         self.done += len(folds) * len(recipes)
         for name, by_fold in results.items():
             if error := next((result.error for result in by_fold if result.error), None):
-                self.skipped[name] = error
+                self.skipped[name] = self.progress.worded(error)
         return {name: by_fold for name, by_fold in results.items() if name not in self.skipped}
 
 

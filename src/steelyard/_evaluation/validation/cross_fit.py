@@ -56,7 +56,7 @@ class Learner(Protocol):
 @dataclass(frozen=True)
 class FoldResult:
     scores: Floats | None
-    error: str | None = None
+    error: Notice | None = None
     warnings: tuple[Notice, ...] = ()  # The code of each is the name of its category.
     seconds: float = 0.0
 
@@ -189,8 +189,9 @@ def _attempt(fold: Fold, learner: Learner, on_error: OnError) -> FoldResult:
     except Exception as error:  # A user's estimator may raise anything.
         if on_error == "raise" or isinstance(error, MemoryError):
             raise
-        own = isinstance(error, SteelyardError)
-        return FoldResult(None, str(error) if own else f"{type(error).__name__}: {error}")
+        if isinstance(error, SteelyardError):
+            return FoldResult(None, error.notice)
+        return FoldResult(None, Notice(kind := type(error).__name__, f"{kind}: {error}"))
 
 
 @contextmanager

@@ -18,8 +18,9 @@ from steelyard._evaluation.periods import Period
 from steelyard._evaluation.scored import Scored
 from steelyard._evaluation.subgroups import MISSING, Grouping
 from steelyard._evaluation.validation.row_values import as_column
-from steelyard._features.row_times import RowTimes, zone_of
+from steelyard._features.row_times import RowTimes
 from steelyard._features.schema import Reading, look_for, names_of
+from steelyard._features.times import zone_of
 from steelyard._io.names import find_column
 from steelyard._model.check.slices import rows_of
 from steelyard._model.model import Model
@@ -66,7 +67,7 @@ class Slicing:
         if (j := own.get(look_for(name, list(own)) or "")) is not None:  # It has been read already.
             field, history = schema.fields[j], schema.history
             if history and j == history.time and reading.events is not None:
-                return RowTimes(reading.events.time, history.dated, zone_of(field))
+                return RowTimes(reading.events.time, history.dated, zone_of(field.contract))
             if field.is_feature and field.kind == "date":
                 return RowTimes.of(field, reading.table.column(schema.features.index(j)))
         names = names_of(table) or [f"column {j}" for j in range(table.n_columns)]

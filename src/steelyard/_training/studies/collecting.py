@@ -16,11 +16,7 @@ from steelyard._training.recipes.recipe import Recipe
 from steelyard._training.studies.at_goal import StudyGoal
 from steelyard._training.studies.measuring import METRICS
 from steelyard._training.studies.recipes import Lineup
-from steelyard._training.studies.results import (
-    Result,
-    Skipped,
-    summarise,
-)
+from steelyard._training.studies.results import Result, Skipped, summarise
 from steelyard._training.studies.running import FoldScores, fold_scores, run
 from steelyard.exceptions import ComponentLimitWarning, DataError
 
@@ -32,12 +28,14 @@ def collect(
     recipes: dict[str, Recipe],
     found: dict[str, list[FoldResult]],
     tune: bool,
+    progress: Progress,
 ) -> tuple[list[Result], list[Skipped], dict[str, list[FoldScores]]]:
     """Return the recipes' results, those that could not run, and the scores by outer fold."""
     results, skipped, scores = [], [], {}
     for name, recipe in recipes.items():
         outer = [found[name][fold.split] for fold in design.folds] if name in found else []
-        reason = recipe.obstacle or next((each.error for each in outer if each.error), None)
+        errors = (progress.worded(each.error) for each in outer if each.error)
+        reason = recipe.obstacle or next(errors, None)
         if reason and lineup.baseline_of.get(name) == name:
             raise DataError(
                 f"The untreated model cannot be fitted, so nothing can be compared. {reason}"
@@ -79,7 +77,7 @@ def metric_by_fold(
     for recipe in lineup.recipes:
         with suppress(DataError):
             results, _, scores = collect(
-                problem, design, lineup, {recipe.name: recipe}, found, False
+                problem, design, lineup, {recipe.name: recipe}, found, False, progress
             )
             for result in results:
                 if aim and metric not in METRICS:

@@ -247,7 +247,7 @@ def study_of(
         found[own.name] = [FoldResult(own.scores(Fold(problem, split))) for split in design.splits]
         recipes[own.name] = own.recipe
 
-    measured, skipped, scores = collect(problem, design, lineup, recipes, found, tune)
+    measured, skipped, scores = collect(problem, design, lineup, recipes, found, tune, reporter)
     if aim:
         measured = [aim.added_to(r, problem, scores[r.name], design.overlap) for r in measured]
     of_score = None if own is None else measured.pop()
