@@ -143,7 +143,8 @@ def test_columns_are_matched_by_name_in_any_container():
         assert model.predict_proba(table) == pytest.approx(expected)
     assert model.predict_proba(payments[7]) == pytest.approx(expected[7:8])
     assert np.isfinite(model.predict_proba(payments.with_columns(channel=pl.lit("drone")))).all()
-    assert np.isfinite(model.predict_proba(payments.with_columns(amount=None))).all()
+    emptied = payments.with_columns(amount=None)
+    assert np.isfinite(model.predict_proba(emptied, accept=["amount"])).all()
     with pytest.raises(SteelyardError, match=r"column 'amount'.*Did you mean 'amnt'"):
         model.predict(payments.rename({"amount": "amnt"}))
     with pytest.raises(SteelyardError, match="'amount' held numbers in training, but now text"):

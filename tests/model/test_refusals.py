@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 from steelyard import RareEventClassifier, load
 from steelyard._app.cli.app import app
 from steelyard._app.server.scoring import answer_scoring
+from steelyard._app.server.store_log import StoreLog
 from steelyard._io import opening
 from steelyard._model.scorer import Scorer
 from steelyard.exceptions import DataError, InvalidParameterError
@@ -187,11 +189,11 @@ def test_a_first_day_and_the_past_of_one_card_are_scored(followed):
         first = model.predict_proba(X[:1], history=[])[0, 1]
     own = (past["card"] == row["card"]) & (past.index < 200)
     assert model.decide(row, (past[own], labels[own]))["probability"] == pytest.approx(first)
-    scorer = Scorer(model._model)
-    answer = answer_scoring(scorer, json.dumps({"rows": [row], "history": []}).encode())
+    answer_to = partial(answer_scoring, Scorer(model._model), None, StoreLog())
+    answer = answer_to(json.dumps({"rows": [row], "history": []}).encode())
     assert answer["results"][0]["probability"] == pytest.approx(first)
     with pytest.raises(DataError, match="history"):
-        answer_scoring(scorer, json.dumps({"rows": [row]}).encode())
+        answer_to(json.dumps({"rows": [row]}).encode())
 
 
 def test_new_entities_are_refused_only_where_entities_recur(followed):

@@ -19,6 +19,7 @@ _MARKS = re.compile(r"[\s()./-]")
 _PHONE = re.compile(r"\+[1-9][0-9]{0,2}[0-9 ()-]{7,18}|\([0-9]{3}\) ?[0-9]{3}-[0-9]{4}")
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 # Seven digits or more, however they are spaced, as in every phone, card and bank number.
+_LIST_OF_CODES = re.compile(r"[1-9]\d{0,2}(?: [1-9]\d{0,2})+")
 _LONG_NUMBER = re.compile(r"\d(?:[\s()./*•‐-―-]{0,3}[\d*•]){6,}")
 _DIGIT = re.compile(r"\d")
 _NAMED_NUMBER = re.compile(r"\+?[A-Z]{0,6}[0-9*X]{6,}[A-Z0-9]{0,12}")
@@ -45,6 +46,8 @@ def holds_an_address(text: str) -> bool:
 
 def with_numbers_masked(text: str) -> str:
     """Turn each digit of a long number into 0. That a text has such a number may still matter."""
+    if _LIST_OF_CODES.fullmatch(text):
+        return text
     return _LONG_NUMBER.sub(lambda number: _DIGIT.sub("0", number[0]), text)
 
 

@@ -172,7 +172,9 @@ def test_a_check_on_a_sample_counts_every_row_where_it_can(steelyard, monkeypatc
     whole = steelyard("check m t.parquet --json").json
     monkeypatch.setattr(_checking, "FOR_CHECK", SampleSize(4000, 4000))
     found = steelyard("check m t --json --report r.html --by label").json
-    assert same(found, whole, but=("notes", "metrics", "calibration", "ranking", "recalibration"))
+    sampled = ("notes", "metrics", "calibration", "ranking", "recalibration", "performance")
+    assert same(found, whole, but=(*sampled, "slices"))
+    assert sum(part["rows"] for part in found["slices"]) == 60_000
     assert found["metrics"] == pytest.approx(whole["metrics"], abs=0.01)
     assert "drawn at known rates" in found["notes"][-1]
     assert "60,000 rows" in Path("r.html").read_text()

@@ -132,7 +132,7 @@ def test_any_other_classifier_works_and_save_says_what_to_do(model, tmp_path):
     rows, y = normal_rows(400)
     fitted = quick(model=model).fit(rows, y)
     assert fitted.predict_proba(rows)[:, 1].mean() == pytest.approx(y.mean(), rel=0.3)
-    with pytest.raises(ModelFileError, match=f"{type(model).__name__} does not convert.*joblib"):
+    with pytest.raises(ModelFileError, match=f"{type(model).__name__} has no form as.*joblib"):
         fitted.save(tmp_path / "m")
 
 
