@@ -8,7 +8,7 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
-# The menu is made from docs/index.md: Start, Guides, Reference, Evidence and Internals.
+# The menu is made from docs/index.md: Start, Paths, Guides and Reference.
 hooks: [docs/navigation.py]
 validation:
   omitted_files: warn # So that a strict build fails on a page that index.md leaves out.

@@ -1,75 +1,82 @@
-"""The manual's examples run and print what it says, and its reference is complete."""
+"""The manual's examples run and print what it shows, and its references are complete."""
 
-import os
+import ast
 import re
 import shutil
-import socket
-import subprocess
-import sys
-import textwrap
-import warnings
 from pathlib import Path
 
 import pytest
-from sklearn import config_context
+
+from docs import options
+from docs.examples import BLOCK, PAGES, agrees, rewrite, run_page
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "src" / "steelyard"
-PYTHON_BLOCK = re.compile(r"^( *)```python\b[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
-OUTPUT_BLOCK = re.compile(r"^```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 TUTORIAL = "docs/tutorial.md"
+QUICK = {"columns", "messages", "model-file", "thresholds"}
 
 
-def examples_in(text):
-    """Each Python block, padded so that a traceback gives its line on the page."""
-    return [
-        "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
-        for block in PYTHON_BLOCK.finditer(text)
-    ]
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=() if page.stem in QUICK else pytest.mark.slow)
+        for page in PAGES
+        if any(not block["skipped"] for block in BLOCK.finditer(page.read_text("utf-8")))
+    ],
+)
+def test_examples_print_what_the_page_shows(page, tmp_path):
+    if "\ncurl " in page.read_text("utf-8") and not (shutil.which("bash") and shutil.which("curl")):
+        pytest.skip("needs bash and curl")
+    for output in list(run_page(page, tmp_path)):
+        assert agrees(output.printed, output.shown), (
+            f"Run docs/examples.py on {page.name}. It shows\n{output.shown}for\n{output.printed}"
+        )
 
 
-PAGES = {
-    page.relative_to(ROOT).as_posix(): examples
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    if (examples := examples_in(page.read_text(encoding="utf-8")))
-}
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_block_is_an_example_or_its_output(page):
+    assert "```" not in BLOCK.sub("", page.read_text("utf-8"))
 
 
-def test_finds_python_blocks_and_no_others():
-    page = "```sh\nls\n```\n```python\na = 1\n```\n- In a list:\n  ```python\n  b = 2\n  ```\n"
-    assert examples_in(page) == ["\n" * 4 + "a = 1\n", "\n" * 8 + "b = 2\n"]
+def test_rewriting_fills_in_the_output_and_keeps_its_omissions(tmp_path):
+    page = tmp_path / "page.md"
+    code = "```python\nprint('a 1', 'b 2', 'c 3', 'd 4', sep='\\n')\n```\n\n"
+    page.write_text(code + "```text\n...\nb 0\nx\n...\n```\n")
+    rewrite(page)
+    assert page.read_text() == code + "```text\n...\nb 2\nc 3\n...\n```\n"
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    with config_context(), warnings.catch_warnings():  # Undoes a page's settings.
-        for example in PAGES[page]:
-            exec(compile(example, ROOT / page, "exec"), namespace)
-    if page == TUTORIAL:
-        shown = "".join(OUTPUT_BLOCK.findall((ROOT / page).read_text(encoding="utf-8")))
-        for printed, line in zip(
-            capsys.readouterr().out.splitlines(), shown.splitlines(), strict=True
-        ):
-            assert agrees(printed, line), f"Run docs/refresh_tutorial.py:\n{printed}\n{line}"
-
-
-def agrees(printed, shown):
-    """The last digit may differ by processor, and so may the rows that GUS draws."""
-    ours, theirs = ([float(number) for number in NUMBER.findall(line)] for line in (printed, shown))
-    last_digit = 10.0 ** -max(map(len, re.findall(r"\.(\d+)", shown)), default=2)
-    slack = 0.2 if shown.startswith("GUS") else 1.5 * last_digit
-    same_words = NUMBER.sub("", printed).split() == NUMBER.sub("", shown).split()
-    return same_words and ours == pytest.approx(theirs, abs=slack)
+def test_a_command_that_fails_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```sh\nsteelyard inspect absent.csv\n```\n")
+    with pytest.raises(RuntimeError, match="ended with 2, not 0"):
+        list(run_page(page, tmp_path))
 
 
 def test_a_stale_line_is_noticed():
-    assert agrees("tree 0.98 [64]", "tree 0.97 [64]")
-    assert not any(
-        agrees("a 0.98 [64]", line) for line in ("a 0.96 [64]", "a 0.98 [65]", "b 0.98 [64]")
-    )
+    assert agrees("tree 0.58 [24] in 3 s", "tree 0.57 [24] in 12 s")
+    stale = ("a 0.54 [24]", "a 0.58 [25]", "b 0.58 [24]", "a -0.58 [24]", "a 0.58 [24] 1")
+    assert not any(agrees("a 0.58 [24]", line) for line in stale)
+
+
+def test_the_reference_of_options_is_current():
+    assert options.PAGE.read_text("utf-8") == options.current_page(), "Run docs/options.py"
+
+
+def test_the_list_of_messages_has_every_code():
+    codes = set()
+    for path in PACKAGE.rglob("*.py"):
+        for call in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(call, ast.Call):
+                given = [word.value for word in call.keywords if word.arg == "code"]
+                if re.search(r"(?i)(notice|\.error|refusal|log\.warn)$", ast.unparse(call.func)):
+                    given += call.args[:2]
+                codes |= {str(word.value) for word in given if isinstance(word, ast.Constant)}
+    codes = {code for code in codes if re.fullmatch("[a-z_]+", code)}
+    listed = re.findall(r"`(\w+)`", (ROOT / "docs" / "messages.md").read_text("utf-8"))
+    assert "leak" in codes
+    assert codes - set(listed) == set()
 
 
 def test_the_tutorial_quotes_only_numbers_from_its_code_and_results():
@@ -89,30 +96,3 @@ def test_every_public_module_has_a_reference_page():
     modules = {".".join(path.parts).removesuffix(".__init__") for path in paths}
     public = {name for name in modules if not re.search(r"(^|\.)_|^cli\b", name)}
     assert public - {page.stem for page in (ROOT / "docs" / "api").glob("*.md")} == set()
-
-
-@pytest.mark.skipif(
-    not (shutil.which("bash") and shutil.which("curl")), reason="needs bash and curl"
-)
-def test_the_guide_runs_from_top_to_bottom(tmp_path):
-    page = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
-    script = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", page))
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", 0)) as two,
-    ):
-        ports = {"8765": one.getsockname()[1], "8766": two.getsockname()[1]}
-    script = re.sub("876[56]", lambda found: str(ports[found[0]]), script)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(
-        ["bash", "-ec", "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + script],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path, "no_proxy": "127.0.0.1"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
-    assert '"probability"' in done.stdout
-    assert '{"labelled": 1, "unknown": []}' in done.stdout
-    assert "reason_3" in (tmp_path / "scored.csv").read_text()
-    assert (tmp_path / "fraud.onnx").stat().st_size

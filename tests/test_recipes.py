@@ -22,9 +22,10 @@ from steelyard.exceptions import DataError
 from steelyard.over_sampling import SMOTE
 from steelyard.pipeline import make_pipeline
 
-PAGE = (Path(__file__).resolve().parents[1] / "docs" / "recipes.md").read_text(encoding="utf-8")
-START, *REST = re.findall(r"(?ms)^```py\w*\n(.*?)^```", PAGE)
-RECIPES = dict(zip(re.findall(r"(?m)^## (.*)", PAGE), REST, strict=True))
+PAGE = (Path(__file__).resolve().parents[1] / "docs" / "files.md").read_text(encoding="utf-8")
+SECTIONS = PAGE.partition("## Databases\n")[2]
+START, *REST = re.findall(r"(?ms)^```python\n(.*?)^```", SECTIONS)
+RECIPES = dict(zip(re.findall(r"(?m)^##+ (.*)", SECTIONS), REST, strict=True))
 
 
 @pytest.mark.parametrize("name", ["DuckDB", "SQLite", "PostgreSQL"])
