@@ -28,6 +28,7 @@ def results_in(folder):
     return {path.name: path.stat().st_mtime_ns for path in (folder / "results").iterdir()}
 
 
+@pytest.mark.slow
 def test_quick_mode_writes_every_part_and_resumes(tmp_path, monkeypatch):
     tiny = replace(QUICK, most_rows=150, large_rows=400, clustered_tables=1)
     monkeypatch.setattr(command, "QUICK", tiny)

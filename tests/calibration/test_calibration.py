@@ -31,6 +31,7 @@ FOLDS = "the folds are drawn by row, so a weight of 2 is not the same as a repea
         f"check_sample_weight_equivalence_on_{kind}_data": FOLDS for kind in ("dense", "sparse")
     },
 )
+@pytest.mark.slow
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -37,6 +37,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_the_default_blend_comes_near_the_true_probabilities():
     X, y = normal_rows(1200, rate=0.05)
     model = RareEventClassifier(n_jobs=1, random_state=0).fit(X, y)
@@ -61,6 +62,7 @@ def test_the_default_blend_comes_near_the_true_probabilities():
         *(("rotation-trees", t) for t in ("balanced-forest", "self-paced")),
     ],
 )
+@pytest.mark.slow
 def test_rebalanced_scores_become_probabilities(model, treatment):
     X, y = normal_rows(1000)
     fitted = quick(model=model, treatment=treatment).fit(X, y)

@@ -112,6 +112,7 @@ def ordinary(fitted):
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
+@pytest.mark.slow
 def test_both_paths_give_the_same_scores_errors_and_warnings(ordinary, data):
     scorer, taken = ordinary
     changes = st.lists(st.sampled_from(taken), max_size=6).map(dict)
@@ -119,6 +120,7 @@ def test_both_paths_give_the_same_scores_errors_and_warnings(ordinary, data):
     assert assert_paths_agree(scorer, data.draw(st.lists(row, min_size=1, max_size=9)))
 
 
+@pytest.mark.slow
 def test_no_mixture_of_cells_fails_with_anything_but_a_data_error(ordinary):
     rng, huge = np.random.default_rng(0), [10**400, -(2**63), 2**63, "1e999", "9" * 5000, "\0"]
     for name in ("amount", "shop", "at"):

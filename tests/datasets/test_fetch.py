@@ -81,6 +81,7 @@ def test_downloads_once_and_then_reads_the_cache(server, tmp_path, capsys):
 @pytest.mark.parametrize(
     "arguments", [{}, {"filter_data": (19, "oil", 3), "shuffle": True, "random_state": 4}]
 )
+@pytest.mark.slow
 def test_imbalanced_learn_reads_the_same_from_our_cache(oracle, tmp_path, arguments):
     def theirs():
         from imblearn.datasets import fetch_datasets

@@ -141,6 +141,7 @@ def cross_validated(library, name, X, y):
         ("RUSBoostClassifier", 0.03),
     ],
 )
+@pytest.mark.slow
 def test_scores_match_imbalanced_learn_within_noise(oracle, shared_data, name, tolerance):
     gaps = []
     for table in ("pima", "cmc", "vehicle", "housing", "mf-morph", "wdbc"):

@@ -197,6 +197,7 @@ def test_times_of_day_are_used_and_a_trend_stays_level():
     np.testing.assert_allclose(soon, late, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_file_holds_no_rare_value_and_gives_the_same_scores(tmp_path):
     X = pd.DataFrame(
         {

@@ -89,6 +89,7 @@ LATE = {
 
 @pytest.mark.parametrize("order", [1, -1], ids=["late", "early"])
 @pytest.mark.parametrize("case", LATE)
+@pytest.mark.slow
 def test_every_cell_counts_towards_the_type(tmp_path, case, order):
     usual, other = LATE[case]
     path = column_file(tmp_path, ([usual] * 150 + [other] * 120)[::order])
@@ -341,6 +342,7 @@ def outcome(path):
 @example(cells=["9" * 20, "1.5"], cuts=[1], n_bytes=24)
 @example(cells=["5 kg", "8", "6 g"], cuts=[1, 2], n_bytes=24)
 @example(cells=["0", "5%", "8"], cuts=[1], n_bytes=24)
+@pytest.mark.slow
 def test_cutting_a_table_anywhere_changes_nothing(
     tmp_path_factory, monkeypatch, cells, cuts, n_bytes
 ):

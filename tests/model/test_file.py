@@ -37,6 +37,7 @@ def test_a_version_1_file_still_gives_its_scores(path):
     assert model.predict(ROWS).tolist() == expected["decision"]
 
 
+@pytest.mark.slow
 def test_scoring_loads_neither_lightgbm_nor_a_pickle():
     code = (
         "import sys, steelyard; from tests.model.damage import ROWS, VERSION_1\n"
@@ -179,6 +180,7 @@ def test_what_cannot_be_saved_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_damaged_files_are_refused_or_valid(tmp_path):
     outcomes = set()
     for seed in range(120):

@@ -80,6 +80,7 @@ def test_each_rotation_keeps_distances():
 
 
 @pytest.mark.parametrize("name", ["neural-net", "rotation-trees"])
+@pytest.mark.slow
 def test_the_informative_columns_of_a_wide_table_are_kept(name):
     X, y = normal_rows(700, rate=0.2)
     X = np.column_stack([np.random.default_rng(1).random((700, 400)) < 0.02, X])

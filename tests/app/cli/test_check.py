@@ -30,6 +30,7 @@ def test_a_dead_model_is_called_one_everywhere(run):
     assert json.loads(run("check m new.csv --json").out)["ranking"]["status"] == "chance"
 
 
+@pytest.mark.slow
 def test_against_an_old_model_as_in_python_whole_or_in_parts(run):
     run(f"{FIT} --time date --entity customer --label-delay 0 -o new")
     run(

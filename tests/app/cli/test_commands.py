@@ -17,6 +17,7 @@ METRICS = {"average_precision", "roc_auc", "f1", "g_mean", "mcc", "recall", "pre
     ("options", "scheme"),
     [("", "stratified"), ("--group customer", "grouped"), ("--time date --folds 3", "time")],
 )
+@pytest.mark.slow
 def test_compare_prints_the_promised_json(steelyard, options, scheme):
     study = steelyard(f"compare payments.csv --target fraud --json {QUICK} {options}").json
     assert (study["positive"], study["design"]["scheme"]) == ("1", scheme)
@@ -30,6 +31,7 @@ def test_compare_prints_the_promised_json(steelyard, options, scheme):
         )
 
 
+@pytest.mark.slow
 def test_compare_prints_tables_and_the_same_verdict(steelyard):
     shown = steelyard(f"compare --example digits --quiet {QUICK} --methods rus")
     study = steelyard(f"compare --example digits --json {QUICK} --methods rus").json
@@ -141,6 +143,7 @@ def test_bad_input_gets_one_message(steelyard, line, words):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="process groups are POSIX")
+@pytest.mark.slow
 def test_ctrl_c_ends_a_parallel_study_without_a_traceback():
     command = [sys.executable, "-m", "steelyard", "compare", "--example", "digits", "--jobs", "2"]
     command += ["--methods", "rus", "--repeats", "6"]

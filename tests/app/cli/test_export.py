@@ -8,6 +8,7 @@ from tests.model.export.helpers import onnxruntime, run_onnx, run_sql
 FIT = "fit payments.csv --target fraud --drop customer --method none --jobs 1 -o m --model"
 
 
+@pytest.mark.slow
 def test_both_formats_give_the_answers_of_score(steelyard):
     assert steelyard(f"{FIT} scorecard").status == 0
     steelyard("score m payments.csv --goal cost=5:amount -o scored.csv")

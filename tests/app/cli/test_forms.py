@@ -59,6 +59,7 @@ def scores(steelyard, file, *more):
 
 @settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 999), trained_on=st.sampled_from(FILES))
+@pytest.mark.slow
 def test_every_form_gives_the_same_probabilities(steelyard, monkeypatch, seed, trained_on):
     save_all(frame := table(seed))
     assert steelyard(f"fit {trained_on} --target label -o m {QUICK}").status == 0

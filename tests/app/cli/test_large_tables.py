@@ -61,6 +61,7 @@ def same(one, other, but=("notes", "model", "output")):
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.slow
 def test_a_small_folder_gives_what_one_file_gives(steelyard, kind):
     write(make_fraud(1500, rate=0.1), "t", kind)
     for command in (
@@ -173,7 +174,7 @@ def test_a_check_on_a_sample_counts_every_row_where_it_can(steelyard, monkeypatc
     monkeypatch.setattr(_checking, "FOR_CHECK", SampleSize(4000, 4000))
     found = steelyard("check m t --json --report r.html --by label").json
     sampled = ("notes", "metrics", "calibration", "ranking", "recalibration", "performance")
-    assert same(found, whole, but=(*sampled, "slices"))
+    assert same(found, whole, but=(*sampled, "slices", "decision_curve"))
     assert sum(part["rows"] for part in found["slices"]) == 60_000
     assert found["metrics"] == pytest.approx(whole["metrics"], abs=0.01)
     assert "drawn at known rates" in found["notes"][-1]

@@ -91,6 +91,7 @@ def test_inspect_starts_without_the_heavy_libraries(steelyard):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal.")
+@pytest.mark.slow
 def test_sigterm_leaves_no_partial_file(steelyard):
     code = "import os\nos.fsync = lambda _: os.kill(os.getpid(), 15)\nmain()"
     line = "resample payments.csv --target fraud --method rus -o o.csv"
@@ -99,6 +100,7 @@ def test_sigterm_leaves_no_partial_file(steelyard):
     assert [path.name for path in Path().iterdir()] == ["payments.csv"]
 
 
+@pytest.mark.slow
 def test_score_starts_without_the_heavy_libraries(steelyard):
     steelyard("fit payments.csv --target fraud --model forest --method none -o m")
     steelyard("score m payments.csv --goal budget=0.1 -o here.csv")

@@ -24,6 +24,7 @@ def flat(value):
     return [leaf for item in value for leaf in flat(item)] if isinstance(value, list) else [value]
 
 
+@pytest.mark.slow
 def test_slices_are_those_of_python_whole_or_in_parts(steelyard):
     table(3000, 0).write_csv("old.csv")
     rows = table(4000, 1, "2024-03-01").sample(fraction=1, shuffle=True, seed=0)

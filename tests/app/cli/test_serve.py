@@ -68,6 +68,7 @@ def bad_requests(row):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal.")
+@pytest.mark.slow
 def test_sixteen_clients_get_the_answers_of_score(steelyard):
     steelyard(f"{FIT} --model lightgbm --drop customer")
     steelyard("score m payments.csv --reasons 1 -o scored.csv")
@@ -124,6 +125,7 @@ def test_sixteen_clients_get_the_answers_of_score(steelyard):
         assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_token_and_a_history(steelyard):
     table = make_fraud(700, rate=0.1).sort("date")
     table[:600].write_csv("payments.csv")

@@ -66,6 +66,7 @@ def expected(truth, scores, cut, prices=(1, 10), weights=None):
     return [tp + fp, tp, fn, fp, prices[0] * fp + prices[1] * fn]
 
 
+@pytest.mark.slow
 def test_the_slider_matches_python(visit, study, payments):
     page, truth = visit(study.to_html()), payments["fraud"].to_numpy()
     page.fill("#false-alarm-price", "2.5")
@@ -102,6 +103,7 @@ def test_weights_and_many_classes(visit):
     assert figures == pytest.approx(expected(y == 2, scores, cut, weights=weights), abs=0.51)
 
 
+@pytest.mark.slow
 def test_reads_the_same_without_scripts(visit, study):
     html = study.to_html()
     with_script, without = visit(html), visit(html, java_script_enabled=False)

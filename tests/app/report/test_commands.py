@@ -35,6 +35,7 @@ def report():
     return page
 
 
+@pytest.mark.slow
 def test_compare_writes_a_report(run):
     line = f"{COMPARE} --group customer --drop shop --report r.html --by SHOP,customer --json"
     status, out, err = run(line)
@@ -46,6 +47,7 @@ def test_compare_writes_a_report(run):
     assert f"steelyard {line} Seed 0" in text_of(report(), "reproduce")
 
 
+@pytest.mark.slow
 def test_a_row_that_was_left_out_is_not_quoted(run):
     with open("in.csv", "a") as file:
         file.write("\nSource: Ada Quill (audit)\n")
@@ -72,6 +74,7 @@ def test_bad_options_are_refused_before_the_study(run, monkeypatch, options, mes
     assert os.listdir() == ["in.csv"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_the_old_report_and_prints_the_results(run, monkeypatch):
     def write_half(path, data):
         with path.open("wb") as file:
@@ -87,6 +90,7 @@ def test_a_full_disk_keeps_the_old_report_and_prints_the_results(run, monkeypatc
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.slow
 def test_a_full_standard_output_is_one_message():
     with open("/dev/full", "w") as full, start("-m", "steelyard", stdout=full) as process:
         err = process.stderr.read()
@@ -95,6 +99,7 @@ def test_a_full_standard_output_is_one_message():
     assert "Verdict" in report()
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_silent_and_the_report_is_whole():
     with start("-m", "steelyard", stdout=subprocess.PIPE) as process:
         process.stdout.close()

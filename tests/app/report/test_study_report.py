@@ -101,6 +101,7 @@ def test_folds_in_time_count_only_the_rows_tested():
     assert f"Each of these {tested} rows" in text_of(study.to_html())
 
 
+@pytest.mark.slow
 def test_many_classes_stay_under_the_limit():
     rng = np.random.default_rng(0)
     labels = np.arange(2800) % 70

@@ -73,6 +73,7 @@ def in_batches(rows, size, run):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("member", ["lightgbm", "tree", "logistic", "scorecard", "equation"])
+@pytest.mark.slow
 def test_onnx(member, seed, tmp_path):
     pytest.importorskip("onnx")
     model, rows = case(seed, member)
@@ -93,6 +94,7 @@ def test_a_scorecard_gives_a_decimal_the_same_band_as_a_float32(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_sql(seed, database):
     same_in_sql(*case(seed, "scorecard"), database)
 

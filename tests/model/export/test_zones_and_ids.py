@@ -50,6 +50,7 @@ def test_onnx_and_single_rows_agree(name, models, new, tmp_path):
     np.testing.assert_allclose(single, model.predict_proba(new)[:, 1], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_sql_agrees(models, new, database):
     model = models["scorecard"]
     result = database.fill(new).run(model.to_sql(dialect=database.dialect))

@@ -94,6 +94,7 @@ def test_no_scheduler_at_the_address(steelyard, monkeypatch):
 
 
 @pytest.mark.usefixtures("folders")
+@pytest.mark.slow
 def test_killed_workers_change_nothing(steelyard, client, monkeypatch, tmp_path):
     """A worker dies with a part's work done but not reported: when counting, and when writing."""
     as_if_large(monkeypatch)
@@ -127,6 +128,7 @@ def test_killed_workers_change_nothing(steelyard, client, monkeypatch, tmp_path)
 
 
 @pytest.mark.usefixtures("folders")
+@pytest.mark.slow
 def test_workers_sample_score_and_check_as_one_process_does(steelyard, client):
     quick = "--model logistic --method none --sample 250"
     for name, where in {"here": "", "there": f"--scheduler {client.scheduler.address}"}.items():

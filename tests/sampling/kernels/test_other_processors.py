@@ -28,6 +28,7 @@ test_cells.test_cells_are_those_of_the_densities(7, 10)
 
 
 @pytest.mark.parametrize("features", ["", "avx2,fma"], ids=["generic", "avx2"])
+@pytest.mark.slow
 def test_same_rows(features):
     needed = features.split(",") if features else []
     if needed and not binding.get_host_cpu_features().get("avx512f"):

@@ -40,6 +40,7 @@ either = pytest.mark.parametrize("epoch_of", [from_function, from_class])
         lambda library: import_module(f"{library}.over_sampling").RandomOverSampler(random_state=1),
     ],
 )
+@pytest.mark.slow
 def test_gives_the_batches_of_imbalanced_learn(oracle, choose):
     arguments = {"sample_weight": ROW, "batch_size": 10, "random_state": 0}
 

@@ -57,6 +57,7 @@ def assert_fit_repeats(study, result, fold_scores, path):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_every_method_has_the_same_out_of_fold_scores(method, every_method, fold_scores, tmp_path):
     study = every_method[METHODS[method].own_model is not None]
     if reasons := [skipped.reason for skipped in study.skipped if skipped.method == method]:

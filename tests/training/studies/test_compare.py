@@ -251,6 +251,7 @@ def test_ids_leaks_and_copies_are_pointed_out():
     )
 
 
+@pytest.mark.slow
 def test_a_large_table_states_its_plan(capsys):
     compare(*blobs((21_000, 300)), methods=["rus"], progress=True)
     assert "Plan: 4 methods and models × 10 fits" in capsys.readouterr().err
