@@ -43,8 +43,9 @@ BLOCK = re.compile(
     r"(?:\n```text\n(?P<shown>.*?)^```\n)?",
     re.MULTILINE | re.DOTALL,
 )
-NUMBER = re.compile(r"[-+]?\d+(?:,\d{3})*(?:\.(\d+))?")
+NUMBER = re.compile(r"[-+]?\d+(?:,\d{3})*(?:\.(\d+))?(e[-+]?\d+)?")
 TIME_OR_SIZE = re.compile(r"[\d.,]+ ?(?:ms|s|seconds?|min|minutes?|kB|MB)\b")
+ROUNDING = 1e-9
 OMITTED = "..."
 PORT = "8000"
 WIDTH = 100  # Sentences are wrapped as in a terminal.
@@ -153,7 +154,7 @@ def agrees(printed: str, shown: str) -> bool:
     pairs = list(zip(NUMBER.finditer(ours), NUMBER.finditer(theirs), strict=False))
     for one, other in pairs:
         new, old = (float(number[0].replace(",", "")) for number in (one, other))
-        last_digits = 2.5 * 10.0 ** -len(other[1]) if other[1] else 0
+        last_digits = 2.5 * 10.0 ** -len(other[1]) if other[1] and not other[2] else ROUNDING
         if abs(new - old) > max(last_digits, 0.02 * abs(old)):
             return False
     return len(NUMBER.findall(ours)) == len(NUMBER.findall(theirs))

@@ -56,6 +56,8 @@ def test_a_command_that_fails_is_noticed(tmp_path):
 
 def test_a_stale_line_is_noticed():
     assert agrees("tree 0.58 [24] in 3 s", "tree 0.57 [24] in 12 s")
+    assert agrees("at most 6e-17", "at most 1e-16")
+    assert not agrees("1.3e-05", "1.3e-04")
     stale = ("a 0.54 [24]", "a 0.58 [25]", "b 0.58 [24]", "a -0.58 [24]", "a 0.58 [24] 1")
     assert not any(agrees("a 0.58 [24]", line) for line in stale)
 

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
-from steelyard import load
+from steelyard import RareEventClassifier, load
 from steelyard._io.sample import SampleSize
 
 
@@ -95,3 +95,10 @@ def test_a_database_file_is_refused_with_the_way_to_export_it(steelyard, library
     refused = steelyard("inspect payments.db")
     assert refused.status == 2
     assert f"Export one table, and give that: {library}" in " ".join(refused.err.split())
+
+
+def test_check_asks_for_the_labels_of_a_model_from_python(steelyard):
+    rows = write("rows.csv", 1000, 0)
+    RareEventClassifier(score_column="Risk").fit(rows.select("Risk"), rows["y"]).save("m")
+    assert "--target" in steelyard("check m rows.csv").err
+    assert "--target" not in steelyard("check m rows.csv --target y").err

@@ -60,7 +60,7 @@ from steelyard._model.check.labels import grouping_column, groups_in
 from steelyard._model.check.verdicts import advising_recalibration
 from steelyard._model.model import Model
 from steelyard.classifier import Check, RareEventClassifier
-from steelyard.exceptions import DataError, InvalidParameterError, Notice
+from steelyard.exceptions import DataError, InvalidParameterError, Notice, Remedy
 
 FOR_CHECK = SampleSize(500_000, 1_000_000)
 _ROWS_TO_GROUP = 1_000_000  # The subgroups of a larger table are chosen from a sample.
@@ -197,6 +197,9 @@ def check(
             f"{unlabelled:,} of {found.rows:,} rows have no label, so they "
             "count towards drift only. If that is expected, give --skip-unlabelled."
         )
+    if job.coder is None and roles[0] is None and not options.skip_unlabelled:
+        text = "The model does not know which column holds the labels, so none was read."
+        notices.append(Notice("no_target", text, remedy=Remedy("Name it with --target COL.")))
     remarks = warn_all(progress, notices)
     splits = list(job.slicing.groupings)
     title = "Standard input" if file == "-" else file
