@@ -271,3 +271,12 @@ def test_a_booster_scores_raw_rows_with_its_own_categories(library):
     assert np.array_equal(np.argsort(found, kind="stable"), np.argsort(theirs, kind="stable"))
     rows = [row | {"b": None} for row in X.head(1).to_dict("records")] + X[1:9].to_dict("records")
     assert [fitted.decide(row)["probability"] for row in rows] == pytest.approx(found[:9])
+
+
+def test_asking_for_no_treatment_suits_a_fitted_estimator():
+    X = np.random.default_rng(0).normal(size=(900, 2))
+    y = X[:, 0] + np.random.default_rng(1).normal(size=900) > 1.5
+    own = LogisticRegression().fit(X[:300], y[:300])
+    model = RareEventClassifier(model=FrozenEstimator(own), treatment="none").fit(X[300:], y[300:])
+    expected = roc_auc_score(y, own.predict_proba(X)[:, 1])
+    assert roc_auc_score(y, model.predict_proba(X)[:, 1]) == pytest.approx(expected)

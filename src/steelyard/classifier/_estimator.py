@@ -288,7 +288,7 @@ class RareEventClassifier(RecalibratableClassifier):
         flags = {"treatment": "--method", "ratio": "--ratio", "entities": "--entity"}
         flags |= {} if self.score_column is None else {"model": "--model"}
         for name, flag in flags.items():
-            if getattr(self, name) not in (None, "auto", [], ()):
+            if getattr(self, name) not in (None, "auto", "none", [], ()):
                 advice = "Leave out {}, or else the scores."
                 raise InvalidParameterError(
                     "Your own scores are only calibrated, so there is no model to choose, "
