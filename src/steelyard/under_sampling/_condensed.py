@@ -108,7 +108,7 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
             else _RefittedClassifier(task, classifier)
         )
         minority, kept, self._stores = labels.rows(labels.minority), [], []
-        vars(self).pop("estimators_", None)
+        self.__dict__.pop("estimators_", None)
         for code in range(labels.n_classes):
             rows = labels.rows(code)
             if code in task.targets and code != labels.minority:

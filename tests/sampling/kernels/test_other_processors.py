@@ -10,9 +10,10 @@ from llvmlite import binding
 
 CHECK = """
 import numpy as np
+from steelyard._core.labels import Labels
 from steelyard._core.points import Points
 from steelyard._sampling.kernels import frame
-from steelyard._sampling.kernels.neighbours import nearest
+from steelyard._sampling.kernels.neighbours import nearest, own_class_witnesses
 from tests.sampling.kernels import test_cells
 from tests.sampling.kernels.hard_tables import STYLES, ranking
 
@@ -22,7 +23,11 @@ for style, make in STYLES.items():
     for width in (3, 141):
         codes = rng.integers(0, 3, (len(rows), 1), dtype=np.int32)
         points = Points(make(rng, (len(rows), width)).astype(np.float64), codes, 0.7)
-        assert (nearest(points, 3, rows).rows == ranking(points, rows)[:, :3]).all(), style
+        ranked, y = ranking(points, rows)[:, :3], rows % 5 == 0
+        assert (nearest(points, 3, rows).rows == ranked).all(), style
+        for asked, found in own_class_witnesses(points, Labels.encode(y), 3, rows >= 0):
+            agree = (y[ranked[asked]] == y[asked, None]).all(axis=1)
+            assert ((found[:, -1] >= 0) == agree).all(), style
 test_cells.test_cells_are_those_of_the_densities(7, 10)
 """
 

@@ -286,11 +286,11 @@ def find_stand_ins(
     while size < 2 * count:
         size *= 2
     slots = np.zeros((size, 2), rows.dtype)  # A hash table of (the last copy so far, copies seen).
-    for i in mine[:count]:
-        slot = np.int64(digests[i]) & (size - 1)
-        while slots[slot, 1] and not _are_same(numbers, codes, rows[i], slots[slot, 0]):
+    for at in mine[:count]:
+        slot = np.int64(digests[at]) & (size - 1)
+        while slots[slot, 1] and not _are_same(numbers, codes, rows[at], slots[slot, 0]):
             slot = (slot + 1) & (size - 1)
         if slots[slot, 1] < copies:
-            slots[slot, 0] = rows[i]
+            slots[slot, 0] = rows[at]
             slots[slot, 1] += 1
-        stand_ins[i] = slots[slot, 0]
+        stand_ins[at] = slots[slot, 0]
