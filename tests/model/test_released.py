@@ -1,4 +1,4 @@
-"""What earlier releases stored: model files of versions 1 and 2, and pickled estimators."""
+"""What earlier releases stored: model files of each version, and pickled estimators."""
 
 import gzip
 import json
@@ -112,3 +112,17 @@ def test_results_that_the_release_of_version_2_pickled_can_still_be_read():
     assert study.to_dict()["verdict"] == study.verdict
     assert "rus" in study.to_html()
     assert len(unpickled("explanation").reasons()) == 3
+
+
+VERSION_3 = zipfile.ZipFile(FOLDER / "version-3.zip")
+
+
+@pytest.mark.filterwarnings("ignore::steelyard.exceptions.SteelyardWarning")
+@pytest.mark.parametrize("file", [n for n in VERSION_3.namelist() if n.endswith(".steelyard")])
+def test_a_file_of_version_3_gives_the_answers_that_it_gave(file, tmp_path):
+    model, table = load(VERSION_3.extract(file, tmp_path)), TABLE_2.drop("fraud")
+    past = {"history": (table, TABLE_2["fraud"])} if model.entities else {}
+    expected = json.loads(VERSION_3.read("answers.json"))[file]
+    for method, answer in expected.items():
+        found = getattr(model, method)(table.head(12), **past)
+        np.testing.assert_allclose(found, answer, atol=1e-6)

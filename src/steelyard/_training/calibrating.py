@@ -19,14 +19,8 @@ from steelyard._features.encoders import OneHotEncoder
 from steelyard._features.preparing import Prepared
 from steelyard._features.table_encoding import Encoder, learn_plain_encoder
 from steelyard._model.sources import ScoreSource
-from steelyard._training.fitting import (
-    Fit,
-    Job,
-    LearnedSource,
-    fit_model,
-    folds_for,
-    rows_to_learn_from,
-)
+from steelyard._training.finishing import Fit, Job, LearnedSource
+from steelyard._training.fitting import fit_model, folds_for, rows_to_learn_from
 from steelyard._training.own_scores import OwnSource, calibrated, roles_beside
 
 

@@ -21,7 +21,8 @@ from steelyard._evaluation.validation.problem import Problem
 from steelyard._features.preparing import Prepared
 from steelyard._model.model import Model
 from steelyard._training.calibrating import Calibrated, learn_calibration, watching_encoder
-from steelyard._training.fitting import Fit, Job, LearnedSource, fit_model
+from steelyard._training.finishing import Fit, Job, LearnedSource
+from steelyard._training.fitting import fit_model
 from steelyard.exceptions import DataError
 
 _LEAST_SLOPE = 0.01

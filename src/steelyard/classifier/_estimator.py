@@ -39,7 +39,8 @@ from steelyard._moved import PickledRecord
 from steelyard._sampling.seeding import seed_of
 from steelyard._training.calibrating import fit_own_scores
 from steelyard._training.candidates import make_candidates
-from steelyard._training.fitting import Job, fit_model
+from steelyard._training.finishing import Job
+from steelyard._training.fitting import fit_model
 from steelyard._training.own_scores import own_source, with_score_role
 from steelyard._training.recipes.resolving import MODEL, RATIO
 from steelyard.classifier._fitted import warn_of

@@ -13,7 +13,7 @@ from steelyard._evaluation.stats.odds import PREVALENCE
 from steelyard._evaluation.validation.row_values import known_codes, read_weights
 from steelyard._model.parameters import Parameter
 from steelyard._model.scorer import Scorer
-from steelyard._training.fitting import Job
+from steelyard._training.finishing import Job
 from steelyard._training.recalibrating import recalibrated
 from steelyard._training.recent_rows import RecentRows, prepare_recent
 from steelyard.classifier._fitted import FittedClassifier, warn_of
