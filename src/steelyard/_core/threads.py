@@ -20,10 +20,10 @@ from threadpoolctl import ThreadpoolController
 from steelyard._core.arrays import Array
 
 # Costs are in arithmetic operations. With less than this to do, a thread is not worth waking.
-_WORTH_A_THREAD = 1e6
+_WORTH_A_THREAD = 2e6
 # Ctrl-C is noticed between chunks, so none may take more than a moment.
 LARGEST_CHUNK = 2e10
-_SMALLEST_CHUNK = 5e5
+_SMALLEST_CHUNK = 1e6
 
 _default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
 

@@ -96,17 +96,24 @@ def any_within(index: Index, queries: Indices, squared: float) -> Mask:
 def tomek_links(points: Points, labels: Labels, n_jobs: int | None = None) -> Indices:
     """The rows that are their nearest neighbour's nearest neighbour, across two classes."""
     # Every link has an end outside the largest class, so that class need not be searched from.
-    ends: Indices = np.flatnonzero(labels.codes != labels.counts.argmax())
+    is_end = labels.codes != labels.counts.argmax()
+    all_ends: Indices = np.flatnonzero(is_end)
     rows = np.arange(len(points), dtype=row_dtype(len(points)))
-    index = index_rows(points, rows, 1, 2 * len(ends), n_jobs)
-    found = nearest_in(index, 1, ends)
-    across = labels.codes[found.rows[:, 0]] != labels.codes[ends]
-    ends, partners = ends[across], found.rows[across, 0]
-    # One row that is nearer to the partner breaks a link, so the search can stop at it.
-    back = Neighbours(ends[:, None], found.squared_distances[across])
-    mutual = ~any_nearer(index, partners, back, include_self=False)
+    index = index_rows(points, rows, 1, 2 * len(all_ends), n_jobs)
+    if len(all_ends) > _BLOCK_QUERIES:  # A block of close rows is searched sooner.
+        listed = index.rows[is_end[index.rows]]
+        is_end[listed] = False
+        all_ends = np.concatenate([listed, np.flatnonzero(is_end)])
     linked = np.zeros(len(points), dtype=bool)
-    linked[ends[mutual]] = linked[partners[mutual]] = True
+    for block in row_blocks(len(all_ends), 1, _BLOCK_QUERIES):
+        ends = all_ends[block]
+        found = nearest_in(index, 1, ends)
+        across = labels.codes[found.rows[:, 0]] != labels.codes[ends]
+        ends, partners = ends[across], found.rows[across, 0]
+        # One row that is nearer to the partner breaks a link, so the search can stop at it.
+        back = Neighbours(ends[:, None], found.squared_distances[across])
+        mutual = ~any_nearer(index, partners, back, include_self=False)
+        linked[ends[mutual]] = linked[partners[mutual]] = True
     return np.flatnonzero(linked)
 
 
@@ -153,31 +160,43 @@ def own_class_witnesses(
             trees[code] = TreeIndex(points, np.flatnonzero(members), k, n_queries, n_jobs)
     for tree in trees.values():
         others = [other for other in trees.values() if other is not tree]
-        # A surplus copy has the witnesses of its stand-in, which k of its copies also precede.
-        is_asked = asked[tree.surplus]
-        copies, stand_ins = tree.surplus[is_asked], tree.stand_ins[is_asked]
-        wanted = asked.copy()
-        wanted[stand_ins] = True
-        places = np.flatnonzero(wanted.take(tree.rows))
-        queries = tree.rows[places].astype(np.intp)
-        found = np.empty((len(places), k), tree.rows.dtype)
-        for block in row_blocks(len(places), 1, _BLOCK_QUERIES):
-            _find_witnesses(queries[block], places[block], tree, others, found[block])
-        if len(copies):
-            position = np.empty(len(points), np.intp)
-            position[queries] = np.arange(len(queries))
-            position[copies] = position[stand_ins]
-            queries = np.concatenate([queries[asked[queries]], copies])
-            found = gather(found, position[queries])
-        if len(queries):
-            yield queries, found
+        if asked[tree.surplus].any():
+            yield _witnesses_with_copies(asked, k, tree, others)
+        else:
+            yield from _witnesses_of_held_rows(asked, k, tree, others)
+
+
+def _witnesses_with_copies(
+    asked: Mask, k: int, own: TreeIndex, others: list[TreeIndex]
+) -> tuple[Indices, Indices]:
+    """A surplus copy has the witnesses of its stand-in, which k of its copies also precede."""
+    is_asked, wanted = asked[own.surplus], asked.copy()
+    copies, stand_ins = own.surplus[is_asked], own.stand_ins[is_asked]
+    wanted[stand_ins] = True
+    blocks = _witnesses_of_held_rows(wanted, k, own, others)
+    held, found = map(np.concatenate, zip(*blocks, strict=True))
+    position = np.empty(len(asked), np.intp)
+    position[held] = np.arange(len(held))
+    position[copies] = position[stand_ins]
+    queries = np.concatenate([held[asked[held]], copies])
+    return queries, gather(found, position[queries])
+
+
+def _witnesses_of_held_rows(
+    asked: Mask, k: int, own: TreeIndex, others: list[TreeIndex]
+) -> Iterator[tuple[Indices, Indices]]:
+    places = np.flatnonzero(asked.take(own.rows))
+    for block in row_blocks(len(places), 1, _BLOCK_QUERIES):
+        queries = own.rows[places[block]].astype(np.intp)
+        yield queries, _find_witnesses(queries, places[block], k, own, others)
 
 
 def _find_witnesses(
-    queries: Indices, places: Indices, own: TreeIndex, others: list[TreeIndex], witnesses: Indices
-) -> None:
-    """Fill in the `witnesses` of `queries`, which are `own.rows[places]`."""
-    k, ceilings = witnesses.shape[1], own.leaf_mates(places, witnesses)
+    queries: Indices, places: Indices, k: int, own: TreeIndex, others: list[TreeIndex]
+) -> Indices:
+    """The witnesses of `queries`, which are `own.rows[places]`."""
+    witnesses = np.empty((len(queries), k), own.rows.dtype)
+    ceilings = own.leaf_mates(places, witnesses)
     # A row of another class matters only if it may beat the k just found in the query's own leaf.
     rival = Request(queries, ceilings[:, None].copy(), np.full((len(queries), 1), NO_ROW))
     for tree in others:
@@ -195,6 +214,7 @@ def _find_witnesses(
         closer.found[is_missing] = -1
         witnesses[unsettled] = closer.found
         unsettled = unsettled[is_missing[:, -1]]
+    return witnesses
 
 
 def nearest_profiles(profiles: Floats, k: int, n_jobs: int | None) -> Indices:

@@ -237,12 +237,12 @@ class OneRow:
     """A single dense row, which is measured sooner than screened."""
 
     def __init__(self, points: Points, rows: Indices, n_jobs: int | None) -> None:
-        self._table, self._row, self._n_jobs = Rows.of(points), int(rows[0]), n_jobs
+        self._table, self.rows, self._n_jobs = Rows.of(points), rows, n_jobs
 
     def search(self, request: Request) -> None:
         from steelyard._sampling.kernels.search_loops import offer_row
 
-        work = partial(offer_row, self._table, self._row, request)
+        work = partial(offer_row, self._table, int(self.rows[0]), request)
         cost = 30 + 4 * self._table.numbers.shape[1]
         run_in_chunks(work, len(request.queries), cost, self._n_jobs)
 
