@@ -1,7 +1,7 @@
 """Steelyard beside imbalanced-learn, by the wall clock on all cores, and then on one thread.
 
-python benchmarks/speed --quick     a run of over a second is timed once: about five minutes
-python benchmarks/speed             the median of at least three runs: about a quarter of an hour
+python benchmarks/speed --quick     a run of over a second is timed once: about ten minutes
+python benchmarks/speed             the median of at least three runs: about three times as long
 python benchmarks/speed --quick --methods others --shapes 16000x150,covertype --limit 1
 """
 

@@ -59,7 +59,7 @@ class _RefittedClassifier:
 
 class _Condensing(DistanceSampler, BaseCleaningSampler):
     _selects_rows = True
-    _holds_rows = ("estimators_",)
+    _holds_rows = ("estimators_", "_stores")
     _rules: ClassVar[Rules] = {
         **DISTANCE_RULES,
         "random_state": SEED,
@@ -125,7 +125,9 @@ class _Condensing(DistanceSampler, BaseCleaningSampler):
     def estimators_(self) -> list[Any]:
         """The classifier of each condensed class, fitted when first read: few callers do."""
         if not hasattr(self, "_stores"):
-            raise AttributeError(f"{type(self).__name__} has no estimators_ before fit_resample.")
+            raise AttributeError(
+                f"{type(self).__name__} has no estimators_ before fit_resample, or after pickling."
+            )
         return [classifier.fit(X, y.tolist()) for classifier, X, y in self._stores]
 
     def _require_voters(self, have: int, need: int) -> None:
