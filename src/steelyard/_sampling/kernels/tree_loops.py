@@ -282,7 +282,7 @@ def find_stand_ins(
     for i in range(len(rows)):
         mine[count] = i
         part = (np.int64(digests[i]) * n_parts) >> 32
-        count += (first_part <= part) & (part < last_part)
+        count += (first_part <= part) & (part < last_part)  # type: ignore[assignment]
     while size < 2 * count:
         size *= 2
     slots = np.zeros((size, 2), rows.dtype)  # A hash table of (the last copy so far, copies seen).
