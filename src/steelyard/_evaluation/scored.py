@@ -99,11 +99,9 @@ class Scored:
         (false_alarm, hit, miss), truth = self.costs.T, labels == positive
         return np.where(decisions == positive, np.where(truth, hit, false_alarm), truth * miss)
 
-    def decided(
-        self, goal: Goal, rule: DecisionRule, X: Any = None, ties_before: float = 0
-    ) -> Scored:
+    def decided(self, goal: Goal, rule: DecisionRule, X: Any = None) -> Scored:
         """Return these rows with the rule's decisions."""
-        decisions, costs = apply_rule(goal, rule, self.probabilities, X, ties_before)
+        decisions, costs = apply_rule(goal, rule, self.probabilities, X)
         return replace(self, decisions=decisions, costs=costs)
 
 

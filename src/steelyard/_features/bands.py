@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from steelyard._core.arrays import Array, Floats, Indices
 from steelyard._core.integrity import MISTYPED, require, require_shape, rises
 from steelyard._core.tables import Column, Table
+from steelyard._evaluation.periods import DAY
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.contract import MIN_COUNT
-from steelyard._features.durations import DAY, HOUR, unit_for
+from steelyard._features.durations import HOUR, unit_for
 from steelyard._features.encoders import DatetimeEncoder
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from steelyard._evaluation.periods import DAY
 from steelyard.exceptions import InvalidParameterError
 
-_MINUTE, HOUR, DAY = 60, 3600, 86_400
+_MINUTE, HOUR = 60, 3600
 _UNITS = {
     **dict.fromkeys(("s", "sec", "second"), 1),
     **dict.fromkeys(("min", "minute"), _MINUTE),

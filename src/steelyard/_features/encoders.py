@@ -9,9 +9,9 @@ import numpy as np
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.integrity import MISTYPED, require
 from steelyard._core.tables import Column, Table
+from steelyard._evaluation.periods import DAY
 from steelyard._evaluation.validation.row_values import in_seconds, in_units
 from steelyard._features.contract import MIN_COUNT, rounded
-from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
 from steelyard._features.times import zone_of

@@ -17,8 +17,8 @@ import numpy as np
 from steelyard._core.arrays import Floats
 from steelyard._core.tables import Column
 from steelyard._core.tables.objects import object_array
+from steelyard._evaluation.periods import DAY
 from steelyard._features.bands import BandEncoder, measure_of
-from steelyard._features.durations import DAY
 from steelyard._features.encoders import (
     LIMIT,
     MISSING_CODE,

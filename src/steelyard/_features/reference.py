@@ -11,10 +11,10 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Mask
 from steelyard._core.tables import Column
+from steelyard._evaluation.periods import DAY
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.bands import roundest
 from steelyard._features.contract import MIN_COUNT
-from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.table_encoding import Encoder
 from steelyard._features.target_encoder import TargetEncoder

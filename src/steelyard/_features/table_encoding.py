@@ -12,8 +12,8 @@ import numpy as np
 from steelyard._core import sparse
 from steelyard._core.arrays import Floats, Indices, Matrix
 from steelyard._core.tables import Column, Table
+from steelyard._evaluation.periods import DAY
 from steelyard._features.bands import BandEncoder, learn_bands, roundest, with_shares
-from steelyard._features.durations import DAY
 from steelyard._features.encoders import (
     MISSING_CODE,
     DatetimeEncoder,

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from steelyard._features.durations import DAY, unit_for
+from steelyard._evaluation.periods import DAY
+from steelyard._features.durations import unit_for
 from steelyard._features.fields import Field
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

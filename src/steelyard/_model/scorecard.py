@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from steelyard._core.arrays import Floats
+from steelyard._evaluation.periods import DAY
 from steelyard._features.bands import BandEncoder, Measure, roundest
-from steelyard._features.durations import DAY, HOUR
+from steelyard._features.durations import HOUR
 from steelyard._features.encoders import NumberEncoder
 from steelyard._features.fields import Field
 from steelyard._features.schema import Schema

@@ -10,9 +10,9 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats, Indices, Mask
 from steelyard._core.tables import Column
+from steelyard._evaluation.periods import DAY
 from steelyard._evaluation.validation.row_values import in_seconds
 from steelyard._features.categories import spelled
-from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.roles import FEW_LEVELS
 from steelyard._io.cells.ids import is_named_like_an_id

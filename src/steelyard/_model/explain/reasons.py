@@ -7,8 +7,8 @@ import numpy as np
 from steelyard._core.arrays import Floats, Indices, Mask
 from steelyard._core.tables import Table, as_table
 from steelyard._core.words import shown
+from steelyard._evaluation.periods import DAY
 from steelyard._evaluation.validation.row_values import in_seconds
-from steelyard._features.durations import DAY
 from steelyard._features.fields import Field
 from steelyard._features.times import zone_of
 from steelyard._features.value_words import WEEKDAYS, date_words, value_words

@@ -9,9 +9,10 @@ import numpy as np
 
 from steelyard._core.arrays import Array, Floats
 from steelyard._core.tables.objects import object_array
+from steelyard._evaluation.periods import DAY
 from steelyard._features.bands import BandEncoder
 from steelyard._features.categories import CategoryContract
-from steelyard._features.durations import DAY, HOUR
+from steelyard._features.durations import HOUR
 from steelyard._features.encoders import DatetimeEncoder, NumberEncoder
 from steelyard._features.numbers import NumberContract, numeric_marks
 from steelyard._features.table_encoding import Feature

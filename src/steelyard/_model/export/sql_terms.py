@@ -8,9 +8,10 @@ from math import ceil, isfinite
 
 import numpy as np
 
+from steelyard._evaluation.periods import DAY
 from steelyard._features.bands import as_float32
 from steelyard._features.categories import CategoryContract, spelled
-from steelyard._features.durations import DAY, HOUR
+from steelyard._features.durations import HOUR
 from steelyard._features.encoders import LIMIT, MISSING_CODE
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks

@@ -12,11 +12,12 @@ from steelyard._core.arrays import Array, Floats, Mask
 from steelyard._core.tables import Column, TypedTable
 from steelyard._core.tables.objects import object_array
 from steelyard._evaluation.decisions.rules import TieSplittingRule, TopKRule
+from steelyard._evaluation.periods import DAY
 from steelyard._evaluation.scored import apply_rule
 from steelyard._features.bands import BandEncoder
 from steelyard._features.categories import CategoryContract
 from steelyard._features.contract import CellSource
-from steelyard._features.durations import DAY, HOUR
+from steelyard._features.durations import HOUR
 from steelyard._features.encoders import DatetimeEncoder, NumberEncoder
 from steelyard._features.fields import Field
 from steelyard._features.numbers import NumberContract, numeric_marks

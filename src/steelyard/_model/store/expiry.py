@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from steelyard._core.arrays import Floats
-from steelyard._features.durations import DAY
+from steelyard._evaluation.periods import DAY
 from steelyard._model.store.database import Transaction
 from steelyard._model.store.state import ERASED, EVENTS, State, write_state
 

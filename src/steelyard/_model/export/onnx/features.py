@@ -8,9 +8,10 @@ from typing import assert_never
 
 import numpy as np
 
+from steelyard._evaluation.periods import DAY
 from steelyard._features.bands import BandEncoder
 from steelyard._features.categories import CategoryContract
-from steelyard._features.durations import DAY, HOUR
+from steelyard._features.durations import HOUR
 from steelyard._features.encoders import (
     EXCESS_WEIGHT,
     LIMIT,
